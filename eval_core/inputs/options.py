@@ -1,0 +1,20 @@
+"""What a user may say about how a file is read. Whatever is left out is taken from the file."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from eval_core.settings import Section
+
+
+class FileOptions(Section):
+    columns: dict[str, str | int] = Field(default_factory=dict)  # role → name, or position from 1
+    where: str | None = None  # a SQL condition over the file's own columns
+    query: str | None = None  # a SQL query of the user's, for nested files and DuckDB files
+    time_format: str | None = None
+
+
+class LogOptions(FileOptions):
+    path: str | list[str]
+    on_overwrite: Literal["append", "replace"] | None = None
+    max_malformed: float = Field(default=0.001, ge=0, le=1)

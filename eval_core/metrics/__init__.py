@@ -1,0 +1,1 @@
+"""Placements become per-user values here. No I/O."""

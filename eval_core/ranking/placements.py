@@ -1,0 +1,47 @@
+"""Placements: where each relevant item stands in its user's ranking."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from eval_core.arrays import Bools, Floats, Ints
+from eval_core.ranking.batch import Batch, Pairs
+
+
+@dataclass(frozen=True)
+class Top:
+    """The items that reach a user's first k positions, sorted by user and then by position.
+
+    A tie that crosses the cutoff is cut to its first members by id as text, so `tied` can exceed the
+    rows given for it, and no user has more than k rows.
+    """
+
+    user: Ints
+    item: Ints  # UNKNOWN for a listed item that has no code
+    above: Ints
+    tied: Ints
+
+
+@dataclass(frozen=True)
+class Placements:
+    """One model's ranking of one batch. `above` and `tied` have a row per pair of `batch.relevant`."""
+
+    above: Ints  # slots strictly above the item, other relevant items included
+    tied: Ints  # the size of its tie, itself included; 0 if it is unranked, or known to be too deep
+    length: Ints  # per user: the slots of the ranking, seen items removed
+    served: Bools  # per user: whether the model gave them a ranking at all
+    top: Top | None = None
+    counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
+
+
+class Ranker(Protocol):
+    """Any kind of model, ready to be asked about a batch."""
+
+    def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        """Rank the catalogue less each user's seen items.
+
+        An item with `depth` or more slots above it may be reported as unranked; None asks for every
+        exact place. `top` asks for that many of each user's first items as well.
+        """
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        """A number per pair that orders a user's items as `place` does: higher is better, -inf unranked."""

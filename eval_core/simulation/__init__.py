@@ -1,0 +1,1 @@
+"""A seeded shop, for the demo, the tests and the benchmarks."""

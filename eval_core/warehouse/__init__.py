@@ -1,0 +1,1 @@
+"""The event store, run folders, verdicts and the published database."""
