@@ -1,0 +1,77 @@
+"""The shop's recommendation strip: what it shows, what is clicked, and what other lists would have earned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Bools, Floats, Ints
+from eval_core.simulation.shop import SECONDS_PER_DAY, Shop, Views
+
+SLOTS = 10
+_LOOKED_AT = 1 / np.log2(np.arange(SLOTS) + 2)  # the chance that a user looks at each position
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """A day's requests, a row each. `item`, `clicked` and `propensity` have a column per slot."""
+
+    shop: Shop
+    day: int
+    user: Ints
+    second: Ints
+    item: Ints
+    clicked: Bools
+    propensity: Floats
+
+    def clicks(self) -> Views:
+        request, slot = np.nonzero(self.clicked)
+        return Views(self.user[request], self.item[request, slot], self.second[request])
+
+    def impressions(self) -> pl.DataFrame:
+        request, slot = np.divmod(np.arange(self.item.size), SLOTS)
+        return pl.DataFrame(
+            {
+                "request_id": (self.day << 32) + request,
+                "user_id": self.shop.user_ids.gather(self.user[request]),
+                "item_id": self.shop.item_ids.gather(self.item.ravel()),
+                "position": slot + 1,
+                "reward": self.clicked.ravel().astype(np.int8),
+                "propensity": self.propensity.ravel(),
+                "time": self.shop.times(self.day, self.second[request]),
+            }
+        )
+
+    def true_rewards(self, lists: Ints) -> Floats:
+        """The clicks that each request would earn on average if it showed the user's row of `lists`."""
+        return self.shop.attraction(self.day, self.user[:, None], lists[self.user, :SLOTS]) @ _LOOKED_AT
+
+
+def serve(shop: Shop, day: int, lists: Ints, requests: int, randomised: float) -> Traffic:
+    """Answer about `requests` requests with each user's row of `lists`, and a share of them at random."""
+    random = shop.random("serve", day)
+    user = shop.visitors(day, requests, random)
+    usual = lists[user, :SLOTS]
+    chance = _chance_in_random_slate(shop.appeal(day))
+    item = usual.copy()
+    explores = random.random(len(user)) < randomised
+    item[explores] = _random_slates(chance, int(explores.sum()), random)
+    is_usual = (item[:, :, None] == usual[:, None, :]).any(axis=2)
+    propensity = np.minimum(randomised * chance[item] + (1 - randomised) * is_usual, 1)
+    clicked = random.random(item.shape) < _LOOKED_AT * shop.attraction(day, user[:, None], item)
+    return Traffic(
+        shop, day, user, random.integers(SECONDS_PER_DAY, size=len(user)), item, clicked, propensity
+    )
+
+
+def _chance_in_random_slate(appeal: Floats) -> Floats:
+    """Any item on sale may be shown, and better sellers more often: it costs fewer clicks and tells more."""
+    # Appeal sums to 1 in each genre, and the cap keeps every chance under 1 even in a shop of few genres.
+    weight = np.minimum(appeal, np.sort(appeal)[-SLOTS])
+    return SLOTS * weight / float(weight.sum())
+
+
+def _random_slates(chance: Floats, count: int, random: np.random.Generator) -> Ints:
+    """Systematic sampling: each item is in a slate with exactly its chance, and never twice."""
+    points = random.random((count, 1)) + np.arange(SLOTS)
+    return random.permuted(np.searchsorted(np.cumsum(chance)[:-1], points), axis=1)
