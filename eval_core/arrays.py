@@ -41,7 +41,9 @@ def ranges(first: Ints | int, length: Ints) -> Ints:
     [10, 11, 20, 21, 22]
     """
     ends = np.cumsum(length)
-    return np.repeat(first - ends + length, length) + np.arange(ends[-1] if len(ends) else 0)
+    values: Ints = np.repeat(first - ends + length, length)
+    values += np.arange(len(values))
+    return values
 
 
 def slices_of_weight(weight: Ints, limit: int) -> list[slice]:
@@ -60,3 +62,24 @@ def order_within(group: Ints, key: Numbers) -> Ints:
     # NumPy sorts 16-bit numbers by radix, which makes this several times faster than lexsort.
     narrow = group.astype(np.min_scalar_type(int(group.max(initial=0))))
     return by_key[np.argsort(narrow[by_key], kind="stable")]
+
+
+def distinct(*columns: Ints) -> tuple[Ints, Ints]:
+    """One row for each distinct combination of values, and for every row which combination it is.
+
+    >>> [part.tolist() for part in distinct(np.array([5, 3, 5]), np.array([1, 1, 1]))]
+    [[1, 2], [1, 0, 1]]
+    """
+    key, span = np.zeros(len(columns[0]), dtype=np.int64), 1
+    for column in columns:
+        low = int(column.min()) if len(column) else 0
+        width = int(column.max(initial=low)) - low + 1
+        if span * width >= 1 << 63:
+            key, span = np.unique(key, return_inverse=True)[1], len(key)
+        key, span = key * width + (column - low), span * width
+    if span > 8 * len(key):
+        key, span = np.unique(key, return_inverse=True)[1], len(key)
+    row_with_key = np.full(span, -1)
+    row_with_key[key] = np.arange(len(key))
+    present = row_with_key >= 0
+    return row_with_key[present], (np.cumsum(present) - 1)[key]

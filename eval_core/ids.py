@@ -58,7 +58,8 @@ class Vocabulary:
         if self._table is not None:
             before_first, table = self._table
             # Both ends of the table say UNKNOWN, and every id outside it is clipped to an end.
-            return table.take(np.subtract(ids.to_numpy(), before_first, dtype=np.int64), mode="clip")
+            slots: Ints = np.subtract(ids.to_numpy(), before_first, dtype=np.int64)
+            return table.take(slots, mode="clip")
         found = ids.cast(pl.Int64).to_frame("id").join(self._numbers, "id", "left", maintain_order="left")
         return found["code"].fill_null(UNKNOWN).to_numpy()
 

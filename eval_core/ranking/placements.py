@@ -11,8 +11,8 @@ from eval_core.ranking.batch import Batch, Pairs
 class Top:
     """The items that reach a user's first k positions, sorted by user and then by position.
 
-    A tie that crosses the cutoff is cut to its first members by id as text, so `tied` can exceed the
-    rows given for it, and no user has more than k rows.
+    A list gives the whole of a tie that crosses the cutoff. A model that ranks the whole catalogue gives
+    the members that come first by id as text, so there `tied` can exceed the rows given.
     """
 
     user: Ints
