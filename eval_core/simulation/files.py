@@ -47,7 +47,7 @@ def plausible_lists(
     for first in range(0, shop.users, step):
         user = np.arange(first, min(first + step, shop.users))
         draw = shop.random("lists", day, seed, first).random((len(user), k), dtype=np.float32)
-        taste = np.sum([draw >= edge for edge in edges], axis=0, dtype=np.int8)
+        taste = np.searchsorted(edges, draw, side="right")
         place = np.take_along_axis(shop.genre_starts[shop.tastes[user]], taste, axis=1) - 1
         for source in range(shop.tastes.shape[1]):
             chosen = taste == source

@@ -66,8 +66,8 @@ def serve(shop: Shop, day: int, lists: Ints, requests: int, randomised: float) -
 
 def _chance_in_random_slate(appeal: Floats) -> Floats:
     """Any item on sale may be shown, and better sellers more often: it costs fewer clicks and tells more."""
-    # Appeal sums to 1 in each genre, and the cap keeps every chance under 1 even in a shop of few genres.
-    weight = np.minimum(appeal, np.sort(appeal)[-SLOTS])
+    # With as many items at the cap as there are slots, no chance can exceed 1.
+    weight: Floats = np.minimum(appeal, np.sort(appeal)[-SLOTS])
     return SLOTS * weight / float(weight.sum())
 
 

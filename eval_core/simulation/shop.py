@@ -114,7 +114,8 @@ class Shop:
         """Each item's share of its genre's views; 0 before its launch."""
         age = day - self._launch
         weight = self._quality * (age >= 0) * (1 + 2 * (self._launch > 0) * np.exp(-np.abs(age) / 7))
-        return weight / np.add.reduceat(weight, self.genre_starts[:-1])[self.genre_of_item]
+        share: Floats = weight / np.add.reduceat(weight, self.genre_starts[:-1])[self.genre_of_item]
+        return share
 
     def attraction(self, day: int, user: Ints, item: Ints) -> Floats:
         """The chance that a user clicks a recommended item, if they look at it."""
