@@ -11,7 +11,11 @@ class FileOptions(Section):
     columns: dict[str, str | int] = Field(default_factory=dict)  # role → name, or position from 1
     where: str | None = None  # a SQL condition over the file's own columns
     query: str | None = None  # a SQL query of the user's, for nested files and DuckDB files
-    time_format: str | None = None
+    time_format: str | None = None  # a strptime format, or an epoch unit such as "seconds"
+    header: bool | None = None
+    separator: str | None = Field(default=None, min_length=1, max_length=4)
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
 
 
 class LogOptions(FileOptions):

@@ -1,0 +1,138 @@
+"""Which column plays which role: by the user's mapping, or else by its usual name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from eval_core.errors import InputError, suggestion
+
+_ITEM_LISTS = (
+    "items itemids itemlist recommendations recommendeditems recs predictions prediction topk ranking "
+    "products productids articles articleids movieids labels candidates"
+)
+_RATINGS = "rating ratings stars overall bookrating"
+# Per role, names in order of trust. Two columns of equal trust are ambiguous.
+_USUAL = {
+    "user": [
+        "userid",
+        "user uid",
+        "customerid visitorid memberid reviewerid clientid accountid customer visitor useridx userindex",
+        "userpseudoid queryid qid",
+        "sessionid session query",
+    ],
+    "item": [
+        "itemid",
+        "item iid",
+        "movieid productid articleid stockcode trackid songid bookid videoid contentid businessid newsid "
+        "animeid recipeid gameid docid documentid corpusid itemidx itemindex aid",
+        "sku asin isbn product movie article docno",
+        _ITEM_LISTS,
+    ],
+    "time": [
+        "timestamp eventtime eventtimestamp",
+        "time ts datetime invoicedate unixreviewtime tdat occurredat eventts timestampms unixtime",
+        "createdat eventdate orderdate transactiondate purchasedate",
+        "date",
+        "dt day ds",
+    ],
+    "event": ["event eventtype eventname", "action actiontype behavior behaviortype behaviour", "type"],
+    "value": [_RATINGS],
+    "grade": ["grade", "relevance rel", _RATINGS, "score label"],
+    "rank": ["rank ranks", "position pos rnk", "ranking"],
+    "score": ["score scores", "prediction pred predictedrating probability similarity", "rating relevance"],
+    "position": ["position", "pos rank slot"],
+    "reward": ["reward", "click clicked"],
+    "request": ["requestid request", "impressionid slateid"],
+    "propensity": ["propensity propensityscore"],
+}
+_TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL.items()}
+USUAL_NAMES = frozenset(name for tiers in _TIERS.values() for tier in tiers for name in tier)
+ITEM_LIST_NAMES = frozenset(_ITEM_LISTS.split())
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A name without its case, padding, punctuation or RecBole type.
+
+    >>> plain(" USER_ID "), plain("user_id:token")
+    ('userid', 'userid')
+    """
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.lower())
+
+
+def assign_roles(
+    source: str,
+    columns: Sequence[str],
+    required: Sequence[str],
+    optional: Sequence[str],
+    mapping: Mapping[str, str | int],
+    *,
+    lenient: bool = False,
+) -> dict[str, str]:
+    """Role → column. A `lenient` mapping may name roles and columns that this source lacks."""
+    roles = [*required, *optional]
+    found = {}
+    for role, wanted in mapping.items():
+        column = mapped_column(columns, wanted)
+        if role in roles and column is not None:
+            found[role] = column
+        elif not lenient:
+            raise _bad_mapping(source, columns, roles, role, wanted)
+    if len(set(found.values())) < len(found):
+        raise InputError(f"{source}: `columns` gives one column two roles. Give each role its own.")
+    for role in roles:
+        if role not in found:
+            free = [column for column in columns if column not in found.values()]
+            if column := usual_column(source, free, role):
+                found[role] = column
+            elif role in required:
+                raise _missing(source, columns, role)
+    return {role: found[role] for role in roles if role in found}
+
+
+def usual_column(source: str, columns: Sequence[str], role: str) -> str | None:
+    for tier in _TIERS[role]:
+        found = [column for column in columns if plain(column) in tier]
+        if len(found) > 1:
+            raise InputError(
+                f"{source}: both '{found[0]}' and '{found[1]}' could be the {role} column. "
+                f'Choose one with columns = {{ {role} = "{found[0]}" }}.'
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
+    if isinstance(wanted, int):
+        return columns[wanted - 1] if 1 <= wanted <= len(columns) else None
+    if wanted in columns:
+        return wanted
+    return next((column for column in columns if plain(column) == plain(wanted)), None)
+
+
+def numbered(width: int) -> list[str]:
+    """The names that the columns of a file without a header go by."""
+    return [f"column{position}" for position in range(1, width + 1)]
+
+
+def _bad_mapping(
+    source: str, columns: Sequence[str], roles: Sequence[str], role: str, wanted: str | int
+) -> InputError:
+    if role not in roles:
+        return InputError(f"{source}: `columns` names an unknown role '{role}'. {suggestion(role, roles)}")
+    if isinstance(wanted, int):
+        return InputError(f"{source}: no column {wanted} for {role}. Positions run from 1 to {len(columns)}.")
+    return InputError(f"{source}: no column '{wanted}' for {role}. {suggestion(wanted, columns)}")
+
+
+def _missing(source: str, columns: Sequence[str], role: str) -> InputError:
+    if columns[:1] == numbered(1):
+        return InputError(
+            f"{source}: no header names the {role} column. "
+            "Give positions from 1, as in columns = { user = 1, item = 2 }."
+        )
+    return InputError(
+        f"{source}: no {role} column among {', '.join(columns[:30]) or 'no columns'}. "
+        f'Name it with columns = {{ {role} = "..." }}.'
+    )
