@@ -1,0 +1,111 @@
+"""Seeded draws of negatives.
+
+A user's draw depends only on the seed, their id as text, and the ids and weights of their eligible items.
+All arithmetic is on integers, with no library's random generator, so no upgrade can change it.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from eval_core.arrays import Ints, ranges, slices_of_weight, starts_run
+from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
+
+Bits = NDArray[np.uint64]
+
+_PAIRS_AT_ONCE = 1 << 16  # so that the working arrays stay in the processor's cache
+_ITEM_BITS = (1 << 32) - 1
+
+
+class Sampler:
+    """Draws without replacement: each next item with a chance proportional to its weight among those left.
+
+    Items lie along a line in the order of their ids as text, each as long as its weight: 1, or if
+    `weighted` its popularity + 1. A draw is a random point on what is left of that line.
+    """
+
+    def __init__(self, catalogue: Catalogue, weighted: bool, seed: int) -> None:
+        self._seed = seed % (1 << 64)
+        self._codes = catalogue.items.ids[: catalogue.size].cast(pl.String).arg_sort().to_numpy().astype(int)
+        self._positions = np.argsort(self._codes)
+        self._weight = catalogue.popularity[self._codes].astype(np.int64) * weighted + 1
+        self._end = np.cumsum(self._weight)
+        self._start = self._end - self._weight
+        self._length = int(self._weight.sum())
+        # The item at every 2^shift-th point of the line, which spares most points a binary search.
+        self._shift = (self._length // (8 * catalogue.size + 1)).bit_length()
+        self._guide = np.searchsorted(self._end, np.arange(0, self._length, 1 << self._shift), "right")
+
+    def draw(self, batch: Batch, size: int) -> Pairs:
+        """`size` of each user's eligible items, or all of them where there are fewer."""
+        wanted = np.minimum(batch.negatives, min(size, batch.catalogue.size))
+        names = batch.user_ids.cast(pl.String).cast(pl.Binary).to_list()
+        streams = np.array([xxh3_64_intdigest(name, self._seed) for name in names], dtype=np.uint64)
+
+        def draw_for(users: slice) -> Ints:
+            blocked = np.concatenate([self._keys(pairs, users) for pairs in (batch.relevant, batch.seen)])
+            drawn = self._draw(streams[users], wanted[users], blocked)
+            return np.sort(pair_keys(drawn >> 32, self._codes[drawn & _ITEM_BITS])).astype(np.int32)
+
+        groups = slices_of_weight(wanted + batch.relevant.counts + batch.seen.counts, _PAIRS_AT_ONCE)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            items = np.concatenate([np.empty(0, dtype=np.int32), *pool.map(draw_for, groups)])
+        return Pairs(np.repeat(np.arange(len(batch), dtype=np.int32), wanted), items, len(batch))
+
+    def _keys(self, pairs: Pairs, users: slice) -> Ints:
+        """These users' catalogue items, as keys of the user's number in the slice and a position."""
+        rows = slice(pairs.starts[users.start], pairs.starts[users.stop])
+        inside = pairs.item[rows] < len(self._codes)
+        return pair_keys(pairs.user[rows][inside] - users.start, self._positions[pairs.item[rows][inside]])
+
+    def _draw(self, streams: Bits, wanted: Ints, blocked: Ints) -> Ints:
+        """Each round throws a point per missing item. Repeats are lost, and all that was hit is blocked.
+
+        So heavy items leave the line early, and a few rounds do however uneven the weights are.
+        """
+        missing, thrown = wanted.copy(), np.zeros_like(wanted)
+        drawn = [blocked[:0]]
+        while missing.any():
+            blocked = np.sort(np.concatenate([blocked, drawn[-1]]))
+            blocked = blocked[(missing > 0)[blocked >> 32]]
+            bits = _splitmix64(np.repeat(streams, missing), ranges(thrown + 1, missing))
+            hit = self._hit(bits, missing, blocked)
+            drawn.append(hit[starts_run(hit)])
+            thrown += missing
+            missing -= np.diff(_first_rows(drawn[-1], len(missing)))
+        return np.concatenate(drawn)
+
+    def _hit(self, bits: Bits, throws: Ints, blocked: Ints) -> Ints:
+        """The sorted keys of the items that the points fall on, for users with these numbers of throws."""
+        # Lay all the users' lines end to end, and cut the blocked items out.
+        position = blocked & _ITEM_BITS
+        cut = np.concatenate([[0], np.cumsum(self._weight[position])])
+        cuts_at = (blocked >> 32) * self._length + self._start[position] - cut[:-1]
+        bounds = np.arange(len(throws) + 1) * self._length - cut[_first_rows(blocked, len(throws))]
+        user = np.repeat(np.arange(len(throws)), throws)
+        points = np.sort(bounds[user] + (bits >> 1).view(np.int64) % np.diff(bounds)[user])
+        points += cut[np.searchsorted(cuts_at, points, "right")] - user * self._length
+        return pair_keys(user, self._item_at(points))
+
+    def _item_at(self, points: Ints) -> Ints:
+        position: Ints = self._guide[points >> self._shift]
+        further = np.flatnonzero(self._end[position] <= points)
+        position[further] = np.searchsorted(self._end, points[further], "right")
+        return position
+
+
+def _first_rows(sorted_keys: Ints, users: int) -> Ints:
+    return np.searchsorted(sorted_keys, np.arange(users + 1) << 32)
+
+
+def _splitmix64(streams: Bits, counters: Ints) -> Bits:
+    """Output number `counter` of the SplitMix64 generator that starts from each stream's state."""
+    bits: Bits = streams + counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> shift
+        bits *= np.uint64(multiplier)
+    bits ^= bits >> 31
+    return bits

@@ -1,0 +1,123 @@
+"""A model given as vectors: the score of a pair is their dot product, plus the item's bias."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Numbers
+from eval_core.errors import InputError
+
+# Sums of products of numbers up to this size stay finite in float64.
+_LARGEST = 1e150
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Factors:
+    """A vector per user and per item, and optionally a bias per item. Row i belongs to id i.
+
+    Ids are lists, arrays or series of whole numbers or text. Contiguous float32 and float64 matrices
+    are used where they are, not copied.
+
+    >>> Factors(["ann"], [[1.0, 2.0]], [7.0, 8.0], [[1, 0], [0, 1]]).item_ids.to_list()
+    [7, 8]
+    """
+
+    user_ids: pl.Series
+    user_factors: Numbers
+    item_ids: pl.Series
+    item_factors: Numbers
+    item_bias: Numbers | None
+
+    def __init__(
+        self, user_ids: Any, user_factors: Any, item_ids: Any, item_factors: Any, item_bias: Any = None
+    ) -> None:
+        users, items = _ids("user_ids", user_ids), _ids("item_ids", item_ids)
+        vars(self).update(
+            user_ids=users,
+            user_factors=_numbers("user_factors", user_factors, users, dimensions=2),
+            item_ids=items,
+            item_factors=_numbers("item_factors", item_factors, items, dimensions=2),
+            item_bias=None if item_bias is None else _numbers("item_bias", item_bias, items, dimensions=1),
+        )
+        if self.user_factors.shape[1] != self.item_factors.shape[1]:
+            raise InputError(
+                f"user_factors has {self.user_factors.shape[1]} columns and item_factors has "
+                f"{self.item_factors.shape[1]}. Take both from the same model, and pass a bias as item_bias."
+            )
+
+
+def _ids(name: str, given: Any) -> pl.Series:
+    ids = _as_series(name, given).alias(name)
+    if ids.is_empty():
+        raise InputError(f"{name} is empty. Give one id per row of the factors.")
+    if ids.has_nulls():
+        raise InputError(
+            f"{name}[{ids.is_null().arg_max()}] is missing, or is neither text nor an exact whole number. "
+            "Give ids as integers or strings."
+        )
+    if ids.n_unique() < len(ids):
+        raise InputError(
+            f"{name} holds {ids.filter(ids.is_duplicated())[0]!r} more than once. Keep one vector per id."
+        )
+    return ids
+
+
+def _as_series(name: str, given: Any) -> pl.Series:
+    """Integers or text, and null for whatever is not an id."""
+    if isinstance(given, pl.Series) and (given.dtype.is_integer() or given.dtype == pl.String):
+        return given
+    # Left to itself, NumPy would round a list's large integers and spell its NaN as text.
+    array = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
+    if array.ndim != 1:
+        raise InputError(f"{name} is not a flat list or array. Give the ids in the order of the rows.")
+    if array.dtype.kind in "iu":
+        return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
+    ids = [_as_id(value) for value in array]
+    if all(isinstance(id_, int) and abs(id_) < 1 << 63 for id_ in ids):
+        return pl.Series(ids, dtype=pl.Int64)
+    return pl.Series([None if id_ is None else str(id_) for id_ in ids], dtype=pl.String)
+
+
+def _as_id(value: object) -> int | str | None:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, int | np.integer):
+        return int(value)
+    # Where floats are more than 1 apart, an id has already lost digits.
+    if isinstance(value, float | np.floating) and value.is_integer() and np.spacing(np.abs(value)) <= 1:
+        return int(value)
+    return None
+
+
+def _numbers(name: str, given: Any, ids: pl.Series, dimensions: int) -> Numbers:
+    """The narrowest of float32 and float64 that holds the values, with one row per id."""
+    try:
+        array = np.asarray(given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{name} is not an array of numbers ({error}). Pass a NumPy array.") from error
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name} holds {array.dtype} values. Pass a dense array of real numbers.")
+    if array.ndim != dimensions or len(array) != len(ids) or not array.size:
+        wanted = f"({len(ids)}, factors)" if dimensions == 2 else f"({len(ids)},)"
+        raise InputError(
+            f"{name} has shape {array.shape}, but {ids.name} calls for {wanted}. Give one row per id."
+        )
+    array = np.ascontiguousarray(array, np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
+    _refuse_unusable(name, array, ids)
+    return array
+
+
+def _refuse_unusable(name: str, array: Numbers, ids: pl.Series) -> None:
+    # Both searches stop at the first NaN, and neither allocates.
+    for position in (int(array.argmax()), int(array.argmin())):
+        value = float(array.flat[position])
+        if not abs(value) <= _LARGEST:
+            cause = "so large that scores would overflow" if np.isfinite(value) else "not a finite number"
+            raise InputError(
+                f"{name} holds {value} for id {ids[position // (array.size // len(ids))]!r}, which is "
+                f"{cause}. Training has probably diverged: retrain, or leave that id out."
+            )

@@ -1,0 +1,142 @@
+"""Factors as a ranker: float32 matrix products on every core, made exact by a bound on their error."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import polars as pl
+from threadpoolctl import ThreadpoolController
+
+from eval_core.arrays import Floats, Ints, Numbers
+from eval_core.ids import UNKNOWN, Vocabulary
+from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.factors import Factors
+from eval_core.ranking.placements import Placements
+from eval_core.ranking.scorers import kernel
+from eval_core.ranking.scorers.state import Tile
+from eval_core.ranking.scorers.sweep import Group, Map, Sweep
+
+_GROUP_USERS = 5000
+_PAIRS_AT_ONCE = 2048
+# Products of vectors with lengths in this range are far from both ends of float32.
+_FLOAT32_LENGTHS = (1e-12, 1e17)
+_CEILING_MARGIN = 1e-9  # well above the rounding of a length or of an exact score
+
+
+class FactorRanker:
+    """Ranks the catalogue items that have a vector, for the users that have one."""
+
+    def __init__(self, factors: Factors, catalogue: Catalogue) -> None:
+        self._factors = factors
+        self._users = Vocabulary(factors.user_ids)
+        code = catalogue.items.encode(factors.item_ids)
+        self._items = _Items(factors, np.flatnonzero((code != UNKNOWN) & (code < catalogue.size)))
+        self._sweep = Sweep(catalogue, code[self._items.rows])
+        self._blas = ThreadpoolController()
+        self.items_without_vector = catalogue.size - len(self._items.rows)
+
+    def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        with self._every_core() as each:
+            return self._sweep.place(batch, self._groups(batch), depth, top, each)
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        with self._every_core() as each:
+            return self._sweep.score(batch, self._groups(batch), pairs, each)
+
+    def _groups(self, batch: Batch) -> list[Group]:
+        row = self._users.encode(batch.user_ids)
+        served = np.flatnonzero(row != UNKNOWN)
+        if not len(served) or not len(self._items.rows):
+            return []
+        threads = pl.thread_pool_size()
+        groups = min(len(served), threads * -(-len(served) // (threads * _GROUP_USERS)))
+        return [
+            Group(users, _Products(self._factors.user_factors[row[users]], self._items))
+            for users in np.array_split(served, groups)
+        ]
+
+    @contextmanager
+    def _every_core(self) -> Iterator[Map]:
+        # With one BLAS thread per worker, a tile is counted on the core whose cache holds it.
+        with self._blas.limit(limits=1, user_api="blas"), ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            yield pool.map
+
+
+class _Items:
+    """The item vectors by column: highest possible score first. The matrix itself is never copied."""
+
+    def __init__(self, factors: Factors, rows: Ints) -> None:
+        self._factors = factors
+        self.biased = factors.item_bias is not None
+        bias = np.zeros(len(rows)) if factors.item_bias is None else factors.item_bias[rows].astype(float)
+        length = _lengths(factors.item_factors)[rows]
+        typical_user = np.median(_lengths(factors.user_factors[:: len(factors.user_ids) // 1000 + 1]))
+        order = np.argsort(-(length * (typical_user or 1) + bias))
+        self.rows, self.length, self.bias = rows[order], length[order], bias[order]
+        self.longest_from = np.maximum.accumulate(self.length[::-1])[::-1]
+        self.highest_bias_from = np.maximum.accumulate(self.bias[::-1])[::-1]
+        self.size = (self.length + np.abs(self.bias)).max(initial=0)
+
+    def vectors(self, columns: slice | Ints) -> Floats:
+        return self.extended(self._factors.item_factors.take(self.rows[columns], axis=0), self.bias[columns])
+
+    def extended(self, vectors: Numbers, last: Floats | float) -> Floats:
+        """In float64. A bias is one more factor, which is 1 for every user."""
+        extended = np.empty((len(vectors), vectors.shape[1] + self.biased))
+        extended[:, : vectors.shape[1]] = vectors
+        if self.biased:
+            extended[:, -1] = last
+        return extended
+
+
+class _Products:
+    """The `Scorer` of one group of users."""
+
+    def __init__(self, vectors: Numbers, items: _Items) -> None:
+        self._items = items
+        self._length = _lengths(vectors)
+        self._exact = items.extended(vectors, 1.0)
+        shortest, longest = _FLOAT32_LENGTHS
+        fits = all(size == 0 or shortest < size < longest for size in (self._length.max(), items.size))
+        self._dtype = np.dtype("float32" if fits else "float64")
+        self._rough = self._exact.astype(self._dtype, copy=False)
+
+    def pair_scores(self, pairs: Pairs) -> tuple[Floats, Floats]:
+        scores = np.empty(len(pairs))
+        for first in range(0, len(pairs), _PAIRS_AT_ONCE):
+            rows = slice(first, first + _PAIRS_AT_ONCE)
+            item_vectors = self._items.vectors(pairs.item[rows])
+            kernel.exact_scores(self._exact, pairs.user[rows], item_vectors, scores[rows])
+        return scores, np.zeros(len(pairs))
+
+    def tiles(self, blocks: list[Ints], columns: slice) -> Iterator[Tile]:
+        exact = self._items.vectors(columns)
+        rough = exact.astype(self._dtype, copy=False).T
+        slack = self._slack(columns)
+        room = np.empty((len(blocks[0]), len(exact)), dtype=rough.dtype)
+        for users in blocks:
+            scores = np.matmul(self._rough.take(users, axis=0), rough, out=room[: len(users)])
+            yield Tile(users, columns.start, scores, slack[users], self._exact, exact)
+
+    def ceiling(self, users: Ints, first_column: int) -> Floats:
+        """By Cauchy-Schwarz, a dot product is at most the product of the two lengths."""
+        product = self._length[users] * self._items.longest_from[first_column]
+        bias = self._items.highest_bias_from[first_column]
+        ceiling: Floats = product + bias + _CEILING_MARGIN * (product + abs(bias))
+        return ceiling
+
+    def _slack(self, columns: slice) -> Floats:
+        """Per user, a bound on the error of a rough score, in whatever order BLAS adds its terms."""
+        precision, longest = np.finfo(self._dtype), self._items.length[columns].max()
+        terms = self._length * longest + np.abs(self._items.bias[columns]).max()
+        underflow = float(precision.tiny) * (1 + self._length + longest)
+        return np.where(terms > 0, (self._exact.shape[1] + 4) * (float(precision.eps) * terms + underflow), 0)
+
+
+def _lengths(vectors: Numbers) -> Floats:
+    """Euclidean lengths, rounded up where squares underflow, so that only a zero vector has length 0."""
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+    tiny = np.flatnonzero(lengths < 1e-140)
+    lengths[tiny] = 1e-140 * vectors[tiny].any(axis=1)
+    return lengths

@@ -1,0 +1,138 @@
+"""Ranking by tiles: users sweep the catalogue, likely winners first, and leave once they are settled."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Bools, Floats, Ints
+from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.placements import Placements, Top
+from eval_core.ranking.scorers import kernel
+from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Tile
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+TILE_USERS = 256
+TILE_COLUMNS = 1024
+# Most users are settled by the first few items, so tiles start this narrow and double.
+_FIRST_COLUMNS = 64
+
+
+class Scorer(Protocol):
+    """A model's scores for one group of users, who are known by their position in it."""
+
+    def pair_scores(self, pairs: Pairs) -> tuple[Floats, Floats]:
+        """The score of each user and column, and how far from it another score still ties."""
+
+    def tiles(self, blocks: list[Ints], columns: slice) -> Iterator[Tile]:
+        """A tile per block of users."""
+
+    def ceiling(self, users: Ints, first_column: int) -> Floats | float:
+        """No score of these users from this column on is higher."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Users of a batch who sweep together, on one thread."""
+
+    users: Ints
+    scorer: Scorer
+
+
+@dataclass(frozen=True)
+class _Swept:
+    rows: Ints  # of `batch.relevant`
+    above: Ints
+    tied: Ints
+    length: Ints
+    top: Top
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The items that a model can rank, in the order in which they are tried."""
+
+    catalogue: Catalogue
+    codes: Ints  # per column
+
+    def place(
+        self, batch: Batch, groups: list[Group], depth: int | None, top: int, each: Map = map
+    ) -> Placements:
+        """Placements for the users of these groups; the rest are not served."""
+        depth = len(self.codes) if depth is None else min(depth, len(self.codes))
+        above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
+        length, served = np.zeros(len(batch), dtype=np.int64), np.zeros(len(batch), dtype=bool)
+        tops = [Top(*np.empty((4, 0), dtype=np.int32))]
+        parts: Iterable[_Swept] = each(lambda group: self._sweep(batch, group, depth, top), groups)
+        for group, part in zip(groups, parts, strict=True):
+            above[part.rows], tied[part.rows] = part.above, part.tied
+            length[group.users], served[group.users] = part.length, True
+            tops.append(part.top)
+        columns = (np.concatenate([getattr(part, field.name) for part in tops]) for field in fields(Top))
+        return Placements(above, tied, length, served, Top(*columns) if top else None)
+
+    def score(self, batch: Batch, groups: list[Group], pairs: Pairs, each: Map = map) -> Floats:
+        """The pairs' scores, and -inf for those that `place` does not rank."""
+        scores = np.full(len(pairs), -np.inf)
+
+        def score_group(group: Group) -> tuple[Ints, Floats]:
+            ranked, rows = self._in_columns(pairs, group)
+            values, noise = group.scorer.pair_scores(ranked)
+            if noise.any():
+                levels, level = Levels.of(ranked, values, noise)
+                values = (levels.low[level] + levels.high[level]) / 2
+            return rows, values
+
+        for rows, values in each(score_group, groups):
+            scores[rows] = values
+        scores[batch.seen.find(pairs.user, pairs.item)[0]] = -np.inf
+        return scores
+
+    def _sweep(self, batch: Batch, group: Group, depth: int, top: int) -> _Swept:
+        relevant, rows = self._in_columns(batch.relevant, group)
+        seen, _ = self._in_columns(batch.seen, group)
+        levels, level = Levels.of(relevant, *group.scorer.pair_scores(relevant))
+        text_rank = self._text_rank if top else np.empty(0, dtype=np.int32)
+        leaders = Leaders.none(len(group.users), min(top, len(self.codes)), text_rank)
+        if top:
+            kernel.offer_all(leaders, relevant.user.astype(int), levels.low[level], relevant.item.astype(int))
+        unsettled = (relevant.counts > 0) | (top > 0)
+        self._tally(group.scorer, unsettled, Hidden.of(relevant, seen), levels, leaders, depth)
+        above, tied = levels.places(relevant.user, level, depth)
+        return _Swept(rows, above, tied, len(self.codes) - seen.counts, leaders.top(group.users, self.codes))
+
+    def _tally(
+        self, scorer: Scorer, unsettled: Bools, hidden: Hidden, levels: Levels, leaders: Leaders, depth: int
+    ) -> None:
+        users, floor, start = np.flatnonzero(unsettled), np.full(len(unsettled), -np.inf), 0
+        while start < len(self.codes):
+            users = users[(floor[users] < np.inf) & (floor[users] <= scorer.ceiling(users, start))]
+            if not len(users):
+                return
+            stop = min(start + min(max(start, _FIRST_COLUMNS), TILE_COLUMNS), len(self.codes))
+            blocks = [users[first : first + TILE_USERS] for first in range(0, len(users), TILE_USERS)]
+            for tile in scorer.tiles(blocks, slice(start, stop)):
+                kernel.tally(tile, hidden, levels, leaders, depth, floor)
+            start = stop
+
+    def _in_columns(self, pairs: Pairs, group: Group) -> tuple[Pairs, Ints]:
+        """The group's pairs whose item has a column, with that in place of its code; and their rows."""
+        own, rows = pairs.of_users(group.users)
+        column = self._columns[own.item]
+        ranked = column >= 0
+        return Pairs(own.user[ranked], column[ranked], own.users), rows[ranked]
+
+    @cached_property
+    def _columns(self) -> Ints:
+        columns = np.full(len(self.catalogue.items), -1, dtype=np.int32)
+        columns[self.codes] = np.arange(len(self.codes))
+        return columns
+
+    @cached_property
+    def _text_rank(self) -> Ints:
+        ids = self.catalogue.items.ids.gather(self.codes).cast(pl.String)
+        return ids.rank("ordinal").to_numpy().astype(np.int32)
