@@ -1,0 +1,34 @@
+"""nightrank: offline evaluation for recommenders. See `evaluate` to start."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eval_core.errors import InputError
+    from eval_core.evaluation import compare, evaluate
+    from eval_core.ranking.factors import Factors
+    from eval_core.results import Comparison, Result
+    from eval_core.reward import estimate_reward
+
+__all__ = ["Comparison", "Factors", "InputError", "Result", "compare", "estimate_reward", "evaluate"]
+
+# Names are imported on first use, so that `nightrank --help` does not wait for polars.
+_MODULES = {
+    "Comparison": "results",
+    "Factors": "ranking.factors",
+    "InputError": "errors",
+    "Result": "results",
+    "compare": "evaluation",
+    "estimate_reward": "reward",
+    "evaluate": "evaluation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'eval_core' has no attribute '{name}'")
+    return getattr(import_module(f"eval_core.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,132 @@
+"""A model's lists, read a chunk at a time: checked, coded, and regrouped into batches of whole users."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Ints, Numbers
+from eval_core.errors import InputError
+from eval_core.ids import UNKNOWN, Vocabulary
+from eval_core.inputs.checked import refuse_any, refuse_missing
+from eval_core.inputs.overlap import check_shared, check_spelling
+from eval_core.inputs.tables import Table
+from eval_core.ranking.lists import best_first
+
+MAX_RANK = 10_000_000
+CHUNK_ROWS = 1_000_000
+# Item ids of each chunk whose spelling is compared with the known ones.
+_SAMPLE_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Chunk:
+    first_row: int
+    rows: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class CodedRows:
+    """Rows of the users who are scored. Each run of rows with one user is given once, with its length."""
+
+    users: Ints
+    lengths: Ints
+    item: Ints
+    order: Numbers  # lower is better
+
+
+class ListReader:
+    """One pass over a table of lists: `code` each of `chunks()`, in any thread, and then `finish`."""
+
+    def __init__(self, table: Table, users: Vocabulary, items: Vocabulary, known_name: str) -> None:
+        self._table, self._users, self._items, self._known_name = table, users, items, known_name
+        self.ranked = "rank" in (table.rows.collect_schema() if table.frame is None else table.frame.schema)
+        self.row_count, self._first_rank = self._survey()
+        if not self.row_count:
+            raise InputError(f"{table.name} holds no recommendation. Check the job that wrote it.")
+        self._served = np.zeros(len(users), dtype=bool)
+        self._strangers: list[pl.Series] = []
+        self._item_samples: list[pl.Series] = []
+
+    def chunks(self, size: int = CHUNK_ROWS) -> Iterator[Chunk]:
+        """Chunks that end where the user changes. A user's rows may still be spread over several."""
+        frame = self._table.frame
+        pieces = (
+            self._table.rows.collect_batches(chunk_size=size) if frame is None else frame.iter_slices(size)
+        )
+        first_row, held = 0, None
+        for piece in pieces:
+            rows = piece if held is None else held.vstack(piece)
+            is_last = first_row + len(rows) == self.row_count
+            end = len(rows) if is_last else _start_of_last_run(rows["user"])
+            if end:
+                yield Chunk(first_row, rows[:end])
+            first_row, held = first_row + end, rows[end:]
+        if first_row != self.row_count:
+            raise InputError(f"{self._table.name} changed while it was read. Run again once it is complete.")
+
+    def code(self, chunk: Chunk) -> CodedRows:
+        rows = chunk.rows
+        refuse_missing(self._table, rows, chunk.first_row)
+        order = self._positions(chunk) if self.ranked else best_first(rows["score"].to_numpy())
+        self._item_samples.append(
+            rows["item"].sample(min(len(rows), _SAMPLE_ROWS), with_replacement=True, seed=0)
+        )
+        item = self._items.encode(rows["item"])
+
+        first = np.concatenate([[0], _changes(rows["user"])])
+        ids, lengths = rows["user"].gather(first), np.diff(first, append=len(rows))
+        users = self._users.encode(ids)
+        if not (known := users != UNKNOWN).all():
+            self._strangers.append(ids.filter(~known).unique())
+            kept = np.repeat(known, lengths)
+            users, lengths, item, order = users[known], lengths[known], item[kept], order[kept]
+        self._served[users] = True
+        return CodedRows(users, lengths, item, order)
+
+    def finish(self) -> dict[str, int]:
+        """Refuse ids that do not meet the known ones, and count the users whose lists were of no use."""
+        name, users = self._table.name, self._users
+        strangers = pl.concat(self._strangers).unique() if self._strangers else pl.Series(dtype=pl.String)
+        if len(strangers):
+            served = users.ids.filter(self._served).cast(strangers.dtype)
+            check_shared("user", pl.concat([strangers, served]), name, users, self._known_name)
+        check_spelling("item", pl.concat(self._item_samples).unique(), name, self._items, self._known_name)
+        return {"users_with_list_only": len(strangers), "empty_lists": self._table.empty_lists}
+
+    def _survey(self) -> tuple[int, int]:
+        """The number of rows, and whether ranks count from 0 or from 1."""
+        if (frame := self._table.frame) is not None:
+            rows, lowest = len(frame), frame["rank"].min() if self.ranked else 1
+        else:
+            lowest_rank = pl.col("rank").min() if self.ranked else pl.lit(1)
+            rows, lowest = self._table.rows.select(pl.len(), lowest_rank).collect(engine="streaming").row(0)
+        return rows, 0 if lowest == 0 else 1
+
+    def _positions(self, chunk: Chunk) -> Ints:
+        rank = chunk.rows["rank"]
+        values = rank.to_numpy()
+        if rank.dtype.is_float() or values.min() < 0 or values.max() > MAX_RANK:
+            rank = rank.cast(pl.Float64)
+            cause = (
+                f"the rank is not a whole number from 0 to {MAX_RANK:,}. "
+                "A rank is a position in the list; if this column holds scores, name it as the score."
+            )
+            refuse_any(
+                self._table, (rank < 0) | (rank > MAX_RANK) | (rank != rank.floor()), cause, chunk.first_row
+            )
+        positions: Ints = np.subtract(values, self._first_rank, dtype=np.int32, casting="unsafe")
+        return positions
+
+
+def _changes(ids: pl.Series) -> Ints:
+    """The rows whose id differs from the one before."""
+    return ids[1:].ne_missing(ids[:-1]).arg_true().to_numpy().astype(np.int64) + 1
+
+
+def _start_of_last_run(ids: pl.Series, reach: int = 1024) -> int:
+    tail = ids[-reach:]
+    if len(changes := _changes(tail)):
+        return len(ids) - len(tail) + int(changes[-1])
+    return 0 if reach >= len(ids) else _start_of_last_run(ids, reach * 32)

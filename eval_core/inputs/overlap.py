@@ -1,0 +1,50 @@
+"""Two sides whose ids do not meet score 0 and look like a bad model. They are refused instead."""
+
+import polars as pl
+
+from eval_core.errors import InputError
+from eval_core.ids import UNKNOWN, Vocabulary
+
+# This many ids that match only when loosened are no coincidence, even if most other ids match as they are.
+_TOO_MANY = 10
+
+
+def _loosened(ids: pl.Series) -> pl.Series:
+    return ids.str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
+
+
+def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
+    """Refuse distinct `ids` if they match the known ones only once zeros, case or padding are dropped."""
+    if ids.dtype.is_integer() and known.ids.dtype.is_integer():
+        return
+    is_known = pl.Series(known.encode(ids) != UNKNOWN)
+    if is_known.all():
+        return
+    text, known_text = ids.cast(pl.String), known.ids.cast(pl.String)
+    exact, others, known_loosened = text.filter(is_known), text.filter(~is_known), _loosened(known_text)
+    loose = others.filter(_loosened(others).is_in(known_loosened.implode()))
+    # Only some ids have zeros to lose. If none of those survived, it does not help that the rest match.
+    survivors = exact if len(loose) < _TOO_MANY else exact.filter(_loosened(exact) != exact)
+    if len(loose) > len(survivors):
+        example = loose.sort().head(1)
+        twin = known_text.filter(known_loosened == _loosened(example).item())[0]
+        same_letters = twin.strip().lower() == example.item().strip().lower()
+        lost = "letter case or padding" if same_letters else "leading zeros"
+        raise InputError(
+            f"{name}: {role} ids match those of {known_name} only without {lost}: '{example.item()}' here, "
+            f"'{twin}' there. Ids are compared as text, so save both sides with the ids as text, spelled alike."
+        )
+
+
+def check_shared(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
+    """Also refuse them if not one is known."""
+    check_spelling(role, ids, name, known, known_name)
+    if (known.encode(ids) == UNKNOWN).all():
+        raise InputError(
+            f"{name} and {known_name} share no {role}: the first has {_examples(ids)}, the second "
+            f"{_examples(known.ids)}. Check that both hold the same kind of {role} id, not a model's own indices."
+        )
+
+
+def _examples(ids: pl.Series) -> str:
+    return ", ".join(f"'{example}'" for example in ids.sort().head(3)) or "none"

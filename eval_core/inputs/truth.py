@@ -1,0 +1,133 @@
+"""Relevance, history and a catalogue that were split already → everyone who is scored, as one batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Floats, Ints, runs, starts_run
+from eval_core.errors import InputError
+from eval_core.ids import UNKNOWN, Vocabulary, common_type
+from eval_core.inputs.overlap import check_shared, check_spelling
+from eval_core.ranking.baselines import POPULAR_DAYS
+from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
+
+
+@dataclass(frozen=True)
+class Named:
+    """Checked rows, and what to call them in a message."""
+
+    name: str
+    rows: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Truth:
+    name: str
+    everyone: Batch
+    users: Vocabulary
+    counts: dict[str, int]
+
+
+def assemble(
+    relevance: Named,
+    history: Named | None,
+    catalogue: Named | None,
+    *,
+    exclude_seen: bool,
+    further_items: Sequence[pl.Series] = (),
+) -> Truth:
+    """Without a catalogue, it is every item of the relevance, the history and `further_items`."""
+    users = Vocabulary(relevance.rows["user"].unique().sort())
+    items, size = _items(relevance, history, catalogue, further_items)
+    keys = pair_keys(users.encode(relevance.rows["user"]), items.encode(relevance.rows["item"]))
+    keys, grade = _strongest(keys, relevance.rows["grade"].to_numpy())
+    counts = {
+        "relevance_rows_merged": len(relevance.rows) - len(keys),
+        "pairs_not_relevant": int((grade == 0).sum()),
+    }
+
+    seen, popularity, kept = Pairs.none(len(users)), np.zeros(len(items), dtype=np.int64), grade > 0
+    if history:
+        seen_item = items.encode(history.rows["item"])
+        popularity = _popularity(history.rows, seen_item, len(items))
+        check_spelling("user", history.rows["user"].unique(), history.name, users, relevance.name)
+        if exclude_seen:
+            seen_user = users.encode(history.rows["user"])
+            seen = Pairs.from_keys(
+                _distinct(pair_keys(seen_user, seen_item)[seen_user != UNKNOWN]), len(users)
+            )
+            was_seen = np.isin(keys, seen.keys, assume_unique=True)
+            counts["relevant_pairs_seen"] = int((kept & was_seen).sum())
+            kept &= ~was_seen
+    if not kept.any():
+        raise InputError(_nothing_relevant(relevance.name, counts))
+
+    relevant = Pairs.from_keys(keys[kept], len(users))
+    everyone = Batch(users.ids, relevant, grade[kept], seen, Catalogue(items, size, popularity))
+    if not relevant.counts.all():
+        everyone = everyone.of_users(np.flatnonzero(relevant.counts))
+    counts |= {
+        "users": len(everyone),
+        "users_with_nothing_relevant": len(users) - len(everyone),
+        "relevant_pairs": len(relevant),
+        "relevant_pairs_outside_catalogue": int((relevant.item >= size).sum()),
+        "catalogue_items": size,
+    }
+    return Truth(relevance.name, everyone, Vocabulary(everyone.user_ids), counts)
+
+
+def _items(
+    relevance: Named, history: Named | None, catalogue: Named | None, further: Sequence[pl.Series]
+) -> tuple[Vocabulary, int]:
+    """All items, with the catalogue's first, and how many those are."""
+    graded = Vocabulary(relevance.rows["item"].unique())
+    logged = [graded.ids]
+    if history:
+        logged.append(history.rows["item"].unique())
+        check_spelling("item", logged[-1], history.name, graded, relevance.name)
+    if not catalogue:
+        items = _union(*logged, *further)
+        return items, len(items)
+    listed = catalogue.rows["item"].unique()
+    check_shared("item", listed, catalogue.name, graded, relevance.name)
+    return _union(listed, *logged), len(listed)
+
+
+def _union(*ids: pl.Series) -> Vocabulary:
+    return Vocabulary(ids[0] if len(ids) == 1 else pl.concat(common_type(*ids)).unique(maintain_order=True))
+
+
+def _distinct(keys: Ints) -> Ints:
+    keys = np.sort(keys)
+    return keys[starts_run(keys)]
+
+
+def _strongest(keys: Ints, grade: Floats) -> tuple[Ints, Floats]:
+    """The distinct keys in order, each with its highest grade."""
+    if not len(keys) or grade.min() == grade.max():
+        keys = _distinct(keys)
+        return keys, grade[: len(keys)]
+    order = np.argsort(keys)
+    keys, grade = keys[order], grade[order]
+    first, _ = runs(keys)
+    return (keys, grade) if len(first) == len(keys) else (keys[first], np.maximum.reduceat(grade, first))
+
+
+def _popularity(history: pl.DataFrame, item: Ints, items: int) -> Ints:
+    rows = history.with_columns(item=item)
+    if "time" in rows.columns:
+        rows = rows.filter(pl.col("time") > pl.col("time").max() - timedelta(days=POPULAR_DAYS))
+    user = Vocabulary(rows["user"].unique()).encode(rows["user"])
+    return np.bincount(_distinct(pair_keys(user, rows["item"].to_numpy())).astype(np.int32), minlength=items)
+
+
+def _nothing_relevant(name: str, counts: dict[str, int]) -> str:
+    if counts.get("relevant_pairs_seen"):
+        return (
+            f"Every relevant item of {name} is in the history, so nobody can be scored. "
+            "Pass only the training rows as the history, or keep seen items."
+        )
+    return f"{name} has no row with a grade above 0, so nobody can be scored. Check its grades and any minimum rating."

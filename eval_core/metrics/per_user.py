@@ -1,0 +1,146 @@
+"""Placements → each user's value of each metric."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Floats, Ints, order_within, runs
+from eval_core.metrics import formulas
+from eval_core.metrics.credit import Credit, Shapes, credits
+from eval_core.metrics.names import Metric, deepest_cutoff
+from eval_core.metrics.sampling import sampled_credits
+from eval_core.ranking.batch import Pairs, pair_keys
+from eval_core.ranking.placements import Placements
+
+# A sum of chances that should be 1 misses it by less than this. Anything further off is left to be seen.
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class Values:
+    """A row per metric and a column per user: the expectation over tie orders, and its extremes."""
+
+    value: Floats
+    worst: Floats
+    best: Floats
+
+    @classmethod
+    def exact(cls, value: Floats) -> "Values":
+        """Where nothing ties, one array serves as all three."""
+        return cls(value, value, value)
+
+    def of_users(self, users: Ints) -> "Values":
+        if self.worst is self.value:
+            return Values.exact(self.value[:, users])
+        return Values(self.value[:, users], self.worst[:, users], self.best[:, users])
+
+    def filled_in(self, users: Ints, part: "Values") -> "Values":
+        """These values with `part` written over the columns of `users`, in place where possible."""
+        whole = self
+        if self.worst is self.value and part.worst is not part.value:
+            whole = Values(self.value, self.value.copy(), self.value.copy())
+        whole.value[:, users] = part.value
+        if whole.worst is not whole.value:
+            whole.worst[:, users], whole.best[:, users] = part.worst, part.best
+        return whole
+
+
+class Grader:
+    """Grades any number of rankings against one batch's relevance. Every user has a relevant item."""
+
+    def __init__(self, relevant: Pairs, grade: Floats, metrics: Sequence[Metric]) -> None:
+        self._metrics, self._depth, self._users = metrics, deepest_cutoff(metrics), relevant.users
+        self._credits = {formulas.credit_of(metric) for metric in metrics}
+        # Pairs are kept in the ideal order, so that a tie's members are always best first.
+        all_equal = not len(grade) or grade.min() == grade.max()
+        self._ideal = slice(None) if all_equal else order_within(relevant.user, -grade)
+        self._user, self._grade = relevant.user, grade[self._ideal]
+        self._per_user = self._describe_users(relevant)
+
+    def full(self, above: Ints, tied: Ints) -> Values:
+        """Values over everything that was ranked."""
+        above, tied = above[self._ideal], tied[self._ideal]
+        counted = (tied > 0) if self._depth is None else (tied > 0) & (above < self._depth)
+        return self._values(
+            np.flatnonzero(counted), above, tied, lambda shapes, _: credits(shapes, self._credits)
+        )
+
+    def uniform(self, placements: Placements, negatives: Ints, size: int) -> Values:
+        """Expected values among each user's relevant items and `size` of their `negatives`."""
+        user, above, tied = self._user, placements.above[self._ideal], placements.tied[self._ideal]
+        # A ranking says nothing of what it leaves out, so all of that ties behind it.
+        unranked = tied == 0
+        left_out = np.bincount(user[unranked], minlength=self._users) + negatives
+        above = np.where(unranked, placements.length[user], above)
+        tied = np.where(unranked, left_out[user], tied)
+
+        def expected_credits(shapes: Shapes, users: Ints) -> dict[Credit, Floats]:
+            return sampled_credits(shapes, negatives[users], size, self._depth, self._credits)
+
+        return self._values(np.flatnonzero(placements.served[user]), above, tied, expected_credits)
+
+    def _values(
+        self, rows: Ints, above: Ints, tied: Ints, credit: Callable[[Shapes, Ints], dict[Credit, Floats]]
+    ) -> Values:
+        rows = rows[np.argsort(pair_keys(self._user[rows], above[rows]), kind="stable")]
+        user, grade, above, tied = self._user[rows], self._grade[rows], above[rows], tied[rows]
+        earlier = np.arange(len(rows)) - np.repeat(*runs(user))  # relevant items before this one, best first
+
+        def total(shapes: Shapes) -> Floats:
+            counted = np.flatnonzero(shapes.relevant_above < (self._depth or np.inf))
+            earned = credit(shapes[counted], user[counted])
+            return self._finish(self._sums(self._metrics, user[counted], grade[counted], earned))
+
+        if tied.max(initial=1) == 1:
+            return Values.exact(total(Shapes.untied(above, earlier)))
+        first, members = runs(user, above)
+        relevant_tied, turn = np.repeat(members, members), np.arange(len(rows)) - np.repeat(first, members)
+        relevant_above = earlier - turn
+        return Values(
+            value=total(Shapes(above, tied, relevant_above, relevant_tied)),
+            worst=total(Shapes.untied(above + tied - 1 - turn, relevant_above + relevant_tied - 1 - turn)),
+            best=total(Shapes.untied(above + turn, earlier)),
+        )
+
+    def _sums(
+        self, metrics: Sequence[Metric], user: Ints, grade: Floats, earned: dict[Credit, Floats]
+    ) -> Floats:
+        """Each metric's sum over each user's placements."""
+        placements = pl.DataFrame(
+            {"user": user, "grade": grade, **{str(name): earned[name] for name in earned}}
+        )
+        sums = (
+            placements.lazy()
+            .set_sorted("user")
+            .group_by("user")
+            .agg(formulas.earned(metric).sum().alias(str(metric)) for metric in metrics)
+            .collect(engine="in-memory")
+        )
+        dense = np.zeros((len(metrics), self._users))
+        dense[:, sums["user"].to_numpy()] = sums.drop("user").to_numpy().T
+        return dense
+
+    def _finish(self, sums: Floats) -> Floats:
+        names = [str(metric) for metric in self._metrics]
+        frame = self._per_user.hstack([pl.Series(name, row) for name, row in zip(names, sums, strict=True)])
+        chosen = (formulas.value(metric, pl.col(str(metric))).alias(str(metric)) for metric in self._metrics)
+        values: Floats = frame.select(chosen).to_numpy(writable=True).T
+        values[np.abs(values - 1) < _ROUNDING] = 1.0
+        return values
+
+    def _describe_users(self, relevant: Pairs) -> pl.DataFrame:
+        """What the divisors need: each user's relevant count, best grade and ideal sums."""
+        best_grade = self._grade[relevant.starts[:-1]]
+        for metric in self._metrics:
+            formulas.check_gain(metric, best_grade.max(initial=0))
+        columns = {"relevant": relevant.counts, "best_grade": best_grade}
+        if ideals := list(dict.fromkeys(filter(None, map(formulas.ideal_of, self._metrics)))):
+            place = np.arange(len(relevant)) - relevant.starts[self._user]
+            places = np.arange(relevant.counts.max(initial=0))
+            by_place = credits(Shapes.untied(places, places), {formulas.credit_of(ideal) for ideal in ideals})
+            earned = {credit: values[place] for credit, values in by_place.items()}
+            sums = self._sums(ideals, self._user, self._grade, earned)
+            columns |= {f"ideal {ideal}": row for ideal, row in zip(ideals, sums, strict=True)}
+        return pl.DataFrame(columns)

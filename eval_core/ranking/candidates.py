@@ -1,0 +1,76 @@
+"""Candidates: what a user's relevant items compete with."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from eval_core.arrays import Ints
+from eval_core.errors import InputError
+from eval_core.ranking.batch import Batch, Pairs
+from eval_core.ranking.lists import Lists, best_first
+from eval_core.ranking.placements import Placements, Ranker
+
+FULL = "full"
+MAX_NEGATIVES = 10_000
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """All of a user's relevant items, and `size` negatives drawn uniformly or by popularity.
+
+    >>> str(Sampling.parse(" Uniform:100"))
+    'uniform:100'
+    """
+
+    kind: str
+    size: int
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        parts = re.fullmatch(r"(uniform|popular):([0-9]{1,18})", "".join(str(name).lower().split()))
+        if not parts:
+            raise InputError(f"The candidates '{name}' cannot be read. Write uniform:100 or popular:100.")
+        if not 1 <= int(parts[2]) <= MAX_NEGATIVES:
+            raise InputError(
+                f"The candidates '{name}' need from 1 to {MAX_NEGATIVES:,} negatives. "
+                "The full catalogue is always scored as well."
+            )
+        return cls(parts[1], int(parts[2]))
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.size}"
+
+
+def parse_samplings(names: str | Iterable[str]) -> tuple[Sampling, ...]:
+    return tuple(dict.fromkeys(map(Sampling.parse, [names] if isinstance(names, str) else names)))
+
+
+def with_negatives(batch: Batch, negatives: Pairs) -> Pairs:
+    """Each user's candidate set."""
+    return Pairs.from_keys(np.sort(np.concatenate([batch.relevant.keys, negatives.keys])), len(batch))
+
+
+def place_among(candidates: Pairs, ranker: Ranker, batch: Batch, whole: Placements) -> Placements:
+    """Placements within drawn candidate sets, for the users that the model's `whole` ranking serves."""
+    order = best_first(ranker.score(batch, candidates))
+    drawn = Lists(candidates.user, candidates.item, order, ranked=False).place(batch)
+    return replace(drawn, tied=drawn.tied * whole.served[batch.relevant.user], served=whole.served)
+
+
+def others_listed(batch: Batch, placements: Placements) -> Ints:
+    """Per user, the slots of their list that hold no relevant item."""
+    return placements.length - np.bincount(batch.relevant.user[placements.tied > 0], minlength=len(batch))
+
+
+def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Placements:
+    """Scored candidate sets in which each negative that was left out counts as ranked first.
+
+    Otherwise a model would gain from every negative that it failed to score.
+    """
+    missing = np.maximum(np.minimum(size, batch.negatives) - others_listed(batch, placements), 0)
+    short = {"users_with_short_candidate_set": int((missing[placements.served] > 0).sum())}
+    above = placements.above + missing[batch.relevant.user]
+    return replace(placements, above=above, counts=placements.counts | short)

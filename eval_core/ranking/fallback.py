@@ -1,0 +1,40 @@
+"""A model that hands the users it cannot serve to another, as production does."""
+
+import numpy as np
+
+from eval_core.arrays import Bools, Floats
+from eval_core.ranking.batch import Batch, Pairs, pair_keys
+from eval_core.ranking.placements import Placements, Ranker, Top
+
+
+class WithFallback:
+    def __init__(self, model: Ranker, fallback: Ranker) -> None:
+        self._model, self._fallback = model, fallback
+
+    def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        own, other = self._model.place(batch, depth, top), self._fallback.place(batch, depth, top)
+        is_own = own.served[batch.relevant.user]
+        return Placements(
+            above=np.where(is_own, own.above, other.above),
+            tied=np.where(is_own, own.tied, other.tied),
+            length=np.where(own.served, own.length, other.length),
+            served=own.served | other.served,
+            top=_joined(own.top, other.top, own.served) if own.top and other.top else None,
+            counts=own.counts | {"users_on_fallback": int((~own.served).sum())},
+        )
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        served = self._model.place(batch, depth=1).served
+        return np.where(
+            served[pairs.user], self._model.score(batch, pairs), self._fallback.score(batch, pairs)
+        )
+
+
+def _joined(own: Top, other: Top, served: Bools) -> Top:
+    wanted = ~served[other.user]
+    user, item, above, tied = (
+        np.concatenate([getattr(own, name), getattr(other, name)[wanted]])
+        for name in ("user", "item", "above", "tied")
+    )
+    order = np.argsort(pair_keys(user, above), kind="stable")
+    return Top(user[order], item[order], above[order], tied[order])

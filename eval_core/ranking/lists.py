@@ -1,0 +1,113 @@
+"""Top-k lists → placements."""
+
+import numpy as np
+
+from eval_core.arrays import Floats, Ints, Numbers, order_within, starts_run
+from eval_core.ids import UNKNOWN
+from eval_core.ranking.batch import Batch, Pairs, pair_keys
+from eval_core.ranking.placements import Placements, Top
+
+
+def best_first(score: Numbers) -> Numbers:
+    """Scores as an order in which lower is better, with no loss of precision."""
+    return -score if score.dtype.kind == "f" else ~score
+
+
+class Lists:
+    """One batch's lists, as rows in any order. In `order`, lower is better and equal values tie.
+
+    With `ranked`, `order` is the position as served, from 0, and gaps stay gaps.
+    """
+
+    def __init__(self, user: Ints, item: Ints, order: Numbers, *, ranked: bool) -> None:
+        next_user = user[1:] > user[:-1]
+        same_user = user[1:] == user[:-1]
+        # Lists are nearly always saved in order and without ties, which spares the sort.
+        untied = bool((next_user | (same_user & (order[1:] > order[:-1]))).all())
+        if not untied and not (next_user | (same_user & (order[1:] >= order[:-1]))).all():
+            rows = order_within(user, order)
+            user, item, order = user[rows], item[rows], order[rows]
+        self.user, self.item = user, item
+        self._tie_starts: Ints | None = None
+        if not untied and not (new_tie := starts_run(user, order)).all():
+            self._tie_starts = np.append(np.flatnonzero(new_tie), len(user))
+        self._slots = self._served_slots(order) if ranked else None
+
+    @classmethod
+    def none(cls) -> "Lists":
+        nothing = np.empty(0, dtype=np.int32)
+        return cls(nothing, nothing, nothing, ranked=False)
+
+    def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
+        seen, _ = batch.seen.find(self.user, self.item)
+        hits, pairs, repeats = self._best_copies(batch.relevant)
+        above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
+        above[pairs], tied[pairs] = self.standing(hits, seen)
+
+        starts = self._starts(len(batch))
+        served = starts[1:] > starts[:-1]
+        length = np.diff(starts)
+        if self._slots is not None:
+            length[served] = self._slots[starts[1:][served] - 1] + 1
+        length -= np.diff(np.searchsorted(seen, starts))
+        counts = {
+            "list_rows": len(self.user),
+            "list_rows_seen": len(seen),
+            "list_rows_repeating_a_hit": repeats,
+        }
+        return Placements(above, tied, length, served, self._top(top, seen) if top else None, counts)
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        rows, found, _ = self._best_copies(pairs)
+        scores = np.full(len(pairs), -np.inf)
+        scores[found] = -self.standing(rows, removed=rows[:0])[0]
+        return scores
+
+    def standing(self, rows: Ints, removed: Ints) -> tuple[Ints, Ints]:
+        """The slots above each row and the size of its tie, once the `removed` rows have left."""
+        first, end = rows, rows + 1
+        if self._tie_starts is not None:
+            tie = np.searchsorted(self._tie_starts, rows, side="right")
+            first, end = self._tie_starts[tie - 1], self._tie_starts[tie]
+        user = self.user[rows]
+        starts = self._starts(int(user.max(initial=0)))
+        above = first - starts[user] if self._slots is None else self._slots[first].astype(np.int64)
+        if not len(removed):
+            return above, end - first
+        before = np.searchsorted(removed, first)
+        moved_up = before - np.searchsorted(removed, starts)[user]
+        return above - moved_up, end - first - (np.searchsorted(removed, end) - before)
+
+    def _starts(self, users: int) -> Ints:
+        return np.searchsorted(self.user, np.arange(users + 1, dtype=self.user.dtype))
+
+    def _served_slots(self, rank: Ints) -> Ints:
+        """The slot of each row. Positions never overlap, so a long tie pushes later ranks down."""
+        if self._tie_starts is None:
+            return rank
+        # A running maximum of rank − row, which the user's index in the high bits restarts for each user.
+        offset = (self.user.astype(np.int64) << 40) - np.arange(len(rank))
+        return np.maximum.accumulate(rank + offset) - offset
+
+    def _best_copies(self, pairs: Pairs) -> tuple[Ints, Ints, int]:
+        """The best row of each pair that is listed, which pair it is, and the number of further copies."""
+        rows, found = pairs.find(self.user, self.item)
+        best = np.full(len(pairs), len(self.user))
+        np.minimum.at(best, found, rows)
+        is_best = best[found] == rows
+        return rows[is_best], found[is_best], len(rows) - int(is_best.sum())
+
+    def _top(self, k: int, seen: Ints) -> Top:
+        unseen = np.ones(len(self.user), dtype=bool)
+        unseen[seen] = False
+        rows = np.flatnonzero(unseen)
+        if self._tie_starts is None:
+            # Without ties, only a user's first k remaining rows can reach the first k positions.
+            user = self.user[rows]
+            rows = rows[np.concatenate([np.ones(min(k, len(rows)), dtype=bool), user[k:] != user[:-k]])]
+        above, tied = self.standing(rows, seen)
+        inside = np.flatnonzero(above < k)
+        user, item = self.user[rows[inside]], self.item[rows[inside]]
+        kept = item == UNKNOWN
+        kept[np.unique(pair_keys(user, item + 1), return_index=True)[1]] = True
+        return Top(user[kept], item[kept], above[inside][kept], tied[inside][kept])

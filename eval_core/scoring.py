@@ -1,0 +1,86 @@
+"""One model against one batch. `evaluate`, `score` and the flows all score through here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from eval_core.metrics.names import Metric, deepest_cutoff
+from eval_core.metrics.per_user import Grader, Values
+from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.candidates import FULL, Sampling, place_among, with_negatives
+from eval_core.ranking.draws import Sampler
+from eval_core.ranking.placements import Placements, Ranker
+
+# Users times negatives that are drawn at once.
+_DRAWS_PER_BATCH = 2_000_000
+
+
+def batch_size(users: int, samplings: Sequence[Sampling]) -> int:
+    """At most `users`, and fewer where large candidate sets have to be drawn."""
+    drawn = [sampling.size for sampling in samplings if sampling.kind == "popular"]
+    return min(users, _DRAWS_PER_BATCH // max(drawn, default=1))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to measure. It is the same for every batch and model."""
+
+    catalogue: Catalogue
+    metrics: tuple[Metric, ...]
+    samplings: tuple[Sampling, ...]
+    seed: int
+
+    def draw(self, batch: Batch, sampling: Sampling) -> Pairs:
+        """The candidate sets of this batch."""
+        sampler = self._by_popularity if sampling.kind == "popular" else self._uniform
+        return with_negatives(batch, sampler.draw(batch, sampling.size))
+
+    @cached_property
+    def _by_popularity(self) -> Sampler:
+        return Sampler(self.catalogue, weighted=True, seed=self.seed)
+
+    @cached_property
+    def _uniform(self) -> Sampler:
+        return Sampler(self.catalogue, weighted=False, seed=self.seed)
+
+
+@dataclass(frozen=True)
+class Scored:
+    placements: Placements
+    values: dict[str, Values]  # by candidates
+
+    @property
+    def counts(self) -> Counter[str]:
+        served, counts = int(self.placements.served.sum()), Counter(self.placements.counts)
+        counts["users_served"] = served - counts["users_on_fallback"]
+        counts["users_without_list"] = len(self.placements.served) - served
+        return counts
+
+
+class BatchScorer:
+    """Scores any number of models on one batch, sharing its ideal lists and its drawn candidates."""
+
+    def __init__(self, batch: Batch, plan: Plan) -> None:
+        self.batch, self._plan = batch, plan
+        self.grader = Grader(batch.relevant, batch.grade, plan.metrics)
+        self._drawn: dict[Sampling, Pairs] = {}
+
+    def score(self, ranker: Ranker, *, sampled: bool = True, top: int = 0) -> Scored:
+        samplings = self._plan.samplings if sampled else ()
+        # An item far down the catalogue can still come first among a few uniform negatives.
+        needs_every_place = any(sampling.kind == "uniform" for sampling in samplings)
+        depth = None if needs_every_place else deepest_cutoff(self._plan.metrics)
+        whole = ranker.place(self.batch, depth, top)
+        values = {FULL: self.grader.full(whole.above, whole.tied)}
+        for sampling in samplings:
+            values[str(sampling)] = self._sampled(ranker, whole, sampling)
+        return Scored(whole, values)
+
+    def _sampled(self, ranker: Ranker, whole: Placements, sampling: Sampling) -> Values:
+        if sampling.kind == "uniform":
+            return self.grader.uniform(whole, self.batch.negatives, sampling.size)
+        if sampling not in self._drawn:
+            self._drawn[sampling] = self._plan.draw(self.batch, sampling)
+        drawn = place_among(self._drawn[sampling], ranker, self.batch, whole)
+        return self.grader.full(drawn.above, drawn.tied)

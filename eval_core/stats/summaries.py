@@ -1,0 +1,32 @@
+"""Per-user values → a mean with its interval. Batches are tallied apart and then merged."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from eval_core.metrics.names import Metric
+from eval_core.metrics.per_user import Values
+from eval_core.stats.intervals import Moments, merge
+
+_MEASURES = ("users", "mean", "squares", "worst", "best")
+
+
+def tally(values: Values, metrics: Sequence[Metric], **labels: str) -> pl.DataFrame:
+    """A row per metric, under these labels."""
+    names = {label: [text] * len(metrics) for label, text in labels.items()} | {
+        "metric": list(map(str, metrics))
+    }
+    extremes = {"worst": values.worst.mean(axis=1), "best": values.best.mean(axis=1)}
+    return pl.DataFrame(names | Moments.of(values.value).columns() | extremes)
+
+
+def summarise(tallies: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The labels, `metric`, `value`, `ci_low`, `ci_high`, `worst`, `best` and `users`."""
+    parts = list(tallies)
+    keys = [name for name in parts[0].columns if name not in _MEASURES]
+    merged = merge(parts, keys)
+    low, high = Moments.from_frame(merged).interval()
+    interval = [pl.Series("ci_low", low, nan_to_null=True), pl.Series("ci_high", high, nan_to_null=True)]
+    return merged.hstack(interval).rename({"mean": "value"})[
+        [*keys, "value", "ci_low", "ci_high", "worst", "best", "users"]
+    ]
