@@ -9,7 +9,7 @@ from eval_core.arrays import Bools, Floats, Ints
 from eval_core.simulation.shop import SECONDS_PER_DAY, Shop, Views
 
 SLOTS = 10
-_LOOKED_AT = 1 / np.log2(np.arange(SLOTS) + 2)  # the chance that a user looks at each position
+LOOKED_AT = 1 / np.log2(np.arange(SLOTS) + 2)  # the chance that a user looks at each position
 
 
 @dataclass(frozen=True)
@@ -44,24 +44,31 @@ class Traffic:
 
     def true_rewards(self, lists: Ints) -> Floats:
         """The clicks that each request would earn on average if it showed the user's row of `lists`."""
-        return self.shop.attraction(self.day, self.user[:, None], lists[self.user, :SLOTS]) @ _LOOKED_AT
+        return self.shop.attraction(self.day, self.user[:, None], lists[self.user, :SLOTS]) @ LOOKED_AT
 
 
 def serve(shop: Shop, day: int, lists: Ints, requests: int, randomised: float) -> Traffic:
     """Answer about `requests` requests with each user's row of `lists`, and a share of them at random."""
     random = shop.random("serve", day)
     user = shop.visitors(day, requests, random)
-    usual = lists[user, :SLOTS]
-    chance = _chance_in_random_slate(shop.appeal(day))
-    item = usual.copy()
-    explores = random.random(len(user)) < randomised
-    item[explores] = _random_slates(chance, int(explores.sum()), random)
-    is_usual = (item[:, :, None] == usual[:, None, :]).any(axis=2)
-    propensity = np.minimum(randomised * chance[item] + (1 - randomised) * is_usual, 1)
-    clicked = random.random(item.shape) < _LOOKED_AT * shop.attraction(day, user[:, None], item)
+    item, propensity = slates(
+        lists[user, :SLOTS], _chance_in_random_slate(shop.appeal(day)), randomised, random
+    )
+    clicked = random.random(item.shape) < LOOKED_AT * shop.attraction(day, user[:, None], item)
     return Traffic(
         shop, day, user, random.integers(SECONDS_PER_DAY, size=len(user)), item, clicked, propensity
     )
+
+
+def slates(
+    usual: Ints, chance: Floats, randomised: float, random: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """The items shown and their propensities, when a share of the `usual` slates give way to random ones."""
+    item = usual.copy()
+    explores = random.random(len(usual)) < randomised
+    item[explores] = _random_slates(chance, int(explores.sum()), random)
+    is_usual = (item[:, :, None] == usual[:, None, :]).any(axis=2)
+    return item, np.minimum(randomised * chance[item] + (1 - randomised) * is_usual, 1)
 
 
 def _chance_in_random_slate(appeal: Floats) -> Floats:

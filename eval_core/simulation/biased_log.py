@@ -1,0 +1,53 @@
+"""A log that favours the model that wrote it, although another model would earn more clicks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from eval_core.arrays import Ints
+from eval_core.simulation.serving import LOOKED_AT, SLOTS, slates
+
+_RANK = 8
+
+
+@dataclass(frozen=True)
+class BiasedLog:
+    impressions: pl.DataFrame
+    lists: dict[str, pl.DataFrame]  # of the `old` model, which served the requests, and of the `new` one
+    true_reward: dict[str, float]
+
+
+def biased_log(randomised: float, users: int = 20_000, items: int = 100, seed: int = 0) -> BiasedLog:
+    """Each user makes one request, and a `randomised` share of requests gets a uniformly random slate.
+
+    With item bias b and affinity f, a user who looks at an item clicks with chance sigmoid(f + 0.5b − 3).
+    The old model scores 0.5f + b + noise, and the new one f + 0.5b + noise.
+    """
+    random = np.random.default_rng(seed)
+    bias = random.normal(size=items)
+    affinity = random.normal(size=(users, _RANK)) @ random.normal(size=(_RANK, items)) / np.sqrt(_RANK)
+    attraction = expit(affinity + 0.5 * bias - 3)
+    tops = {
+        model: np.argsort(-scores - random.normal(size=scores.shape), axis=1)[:, :SLOTS]
+        for model, scores in {"old": 0.5 * affinity + bias, "new": affinity + 0.5 * bias}.items()
+    }
+    item, propensity = slates(tops["old"], np.full(items, SLOTS / items), randomised, random)
+    clicked = random.random(item.shape) < LOOKED_AT * np.take_along_axis(attraction, item, axis=1)
+    impressions = _rows(item, "position").with_columns(
+        request_id="user_id", reward=clicked.ravel().astype(np.int8), propensity=propensity.ravel()
+    )
+    return BiasedLog(
+        impressions,
+        {model: _rows(top, "rank") for model, top in tops.items()},
+        {
+            model: float((np.take_along_axis(attraction, top, axis=1) @ LOOKED_AT).mean())
+            for model, top in tops.items()
+        },
+    )
+
+
+def _rows(item: Ints, position_name: str) -> pl.DataFrame:
+    user, slot = np.divmod(np.arange(item.size), SLOTS)
+    return pl.DataFrame({"user_id": user, "item_id": item.ravel(), position_name: slot + 1})

@@ -1,0 +1,167 @@
+"""The reward per request that a model would earn, estimated from what another system showed."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from eval_core.arrays import Floats
+from eval_core.ranking.placements import Top
+from eval_core.stats.intervals import CONFIDENCE, t_quantile
+from eval_core.stats.reweighting import Attention, Shown, user_sums
+
+MIN_EFFECTIVE_SIZE = 100
+MIN_SUPPORT, MAX_SUPPORT = 0.95, 1.05
+
+_SCHEMA = pl.Schema(
+    {"model": pl.String, "versus": pl.String}
+    | dict.fromkeys(("value", "low", "high", "support", "effective_size"), pl.Float64)
+    | {"requests": pl.Int64, "advice": pl.String}
+)
+
+
+@dataclass(frozen=True)
+class RewardEstimate:
+    """`low` and `high` are the value's 95% interval, or bounds if there is none; `advice` then says why."""
+
+    value: float | None
+    low: float
+    high: float
+    support: float  # the share of the lists' attention that falls on items the log could show
+    effective_size: float  # how many equally weighted rewards the estimate is worth
+    requests: int
+    advice: str | None
+    repeated_rows: int  # impressions that were dropped, because their request had shown the item already
+
+
+class _Ratio(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class RewardTotals:
+    """All that the estimates need from some users. Add the totals of batches that share no user.
+
+    Each user is a vector: their requests, then each model's reward, covered and listed sums. Every figure is
+    a ratio of two weightings of it, so the vectors' sums and products give every error, clustered by user.
+    """
+
+    models: tuple[str, ...]
+    users: int
+    sums: Floats
+    products: Floats
+    squared_terms: Floats  # per model
+    largest_reward: float
+    repeated_rows: int
+
+    @classmethod
+    def of(cls, shown: Shown, tops: Mapping[str, Top], attention: Attention) -> Self:
+        """One batch. Users who made no request are left out."""
+        models = [user_sums(shown, top, attention) for top in tops.values()]
+        parts = [part for sums in models for part in (sums.reward, sums.covered, sums.listed)]
+        vectors = np.array([shown.requests, *parts], dtype=np.float64)
+        return cls(
+            models=tuple(tops),
+            users=int(np.count_nonzero(shown.requests)),
+            sums=vectors.sum(axis=1),
+            products=vectors @ vectors.T,
+            squared_terms=np.array([sums.squared_terms for sums in models]),
+            largest_reward=float(shown.reward.max(initial=0)),
+            repeated_rows=shown.repeated_rows,
+        )
+
+    def __add__(self, other: "RewardTotals") -> "RewardTotals":
+        if self.models != other.models:
+            raise ValueError(f"Totals of {self.models} cannot be added to those of {other.models}.")
+        return RewardTotals(
+            self.models,
+            self.users + other.users,
+            self.sums + other.sums,
+            self.products + other.products,
+            self.squared_terms + other.squared_terms,
+            max(self.largest_reward, other.largest_reward),
+            self.repeated_rows + other.repeated_rows,
+        )
+
+    def estimate(self, model: str) -> RewardEstimate:
+        requests, reward, covered, listed = self._weightings(model)
+        earned, support = self._ratio(reward, requests), self._ratio(covered, listed)
+        squares = self.squared_terms[self.models.index(model)]
+        size = float((reward @ self.sums) ** 2 / squares) if squares else 0.0
+        low, high = max(0.0, earned.low), earned.high
+        advice = _advice(self.users, bool(listed @ self.sums), support, size)
+        if self.users < 2 or support.low > MAX_SUPPORT:  # the log says nothing that can be trusted
+            low, high = 0.0, self.largest_reward * self._ratio(listed, requests).value
+        elif advice:  # at best, whatever the log could not show earns the largest reward
+            high = max(high, self._ratio(reward + self.largest_reward * (listed - covered), requests).high)
+        value = None if advice else earned.value
+        return RewardEstimate(
+            value, low, high, support.value, size, int(self.sums[0]), advice, self.repeated_rows
+        )
+
+    def difference(self, model: str, versus: str) -> RewardEstimate:
+        """`model` less `versus` on the same requests, with the smaller support and effective size."""
+        first, second = self.estimate(model), self.estimate(versus)
+        support, size = min(first.support, second.support), min(first.effective_size, second.effective_size)
+        both = replace(first, support=support, effective_size=size)
+        if first.advice or second.advice:
+            advice = f"{model}: {first.advice}" if first.advice else f"{versus}: {second.advice}"
+            low, high = first.low - second.high, first.high - second.low
+            return replace(both, value=None, low=low, high=high, advice=advice)
+        requests, reward, _, _ = self._weightings(model)
+        return replace(both, **self._ratio(reward - self._weightings(versus)[1], requests)._asdict())
+
+    def table(self) -> pl.DataFrame:
+        """A row per model, with a null `versus`, and a row per pair of models."""
+        estimates = [(model, None, self.estimate(model)) for model in self.models]
+        differences = [(*pair, self.difference(*pair)) for pair in combinations(self.models, 2)]
+        rows = [
+            {"model": model, "versus": versus, **asdict(row)}
+            for model, versus, row in (*estimates, *differences)
+        ]
+        return pl.DataFrame(rows, _SCHEMA)
+
+    def _weightings(self, model: str) -> Floats:
+        """The four weightings that pick out requests, and this model's reward, covered and listed sums."""
+        first = 1 + 3 * self.models.index(model)
+        return np.eye(len(self.sums))[[0, first, first + 1, first + 2]]
+
+    def _ratio(self, numerator: Floats, denominator: Floats) -> _Ratio:
+        if not (total := float(denominator @ self.sums)):
+            return _Ratio(0.0, 0.0, 0.0)
+        value = float(numerator @ self.sums) / total
+        if self.users < 2:
+            return _Ratio(value, -np.inf, np.inf)
+        residual = numerator - value * denominator
+        squares = max(0.0, float(residual @ self.products @ residual)) * self.users / (self.users - 1)
+        reach = float(t_quantile((1 + CONFIDENCE) / 2, self.users) * np.sqrt(squares) / total)
+        return _Ratio(value, value - reach, value + reach)
+
+
+def _advice(users: int, has_lists: bool, support: _Ratio, effective_size: float) -> str | None:
+    """Why there can be no value, and what logging would mend that."""
+    if users < 2:
+        return "The impressions hold fewer than two users. Log the requests of more users."
+    if not has_lists:
+        return "The model has no list for any user in the impressions. Check that both use the same user ids."
+    if support.high < MIN_SUPPORT:
+        return (
+            f"Only {support.value:.0%} of the model's lists, weighted by position, is items that the log can "
+            "show. Serve a share of requests at random, or from this model, and log each item's propensity."
+        )
+    if support.low > MAX_SUPPORT:
+        return (
+            f"Support is {support.value:.2f}, so the logged propensities are too small. "
+            "Log the chance that the request showed the item at any position, not at the one it had."
+        )
+    if effective_size < MIN_EFFECTIVE_SIZE:
+        return (
+            f"The estimate rests on an effective sample of {int(effective_size)} rewards, and needs "
+            f"{MIN_EFFECTIVE_SIZE}. Log more requests, or serve a larger share at random or from this model."
+        )
+    return None

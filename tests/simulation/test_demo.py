@@ -1,0 +1,43 @@
+import datetime as dt
+import tomllib
+
+import polars as pl
+import pytest
+
+from eval_core import compare, estimate_reward
+from eval_core.simulation.demo import write_demo
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="module")
+def outputs(demo):
+    models = tomllib.loads(demo.config.read_text())["models"]
+    return {
+        name: demo.config.parent / own["path"].format(date=demo.last_date) for name, own in models.items()
+    }
+
+
+def test_sampling_and_the_log_each_pick_a_different_winner(demo, outputs):
+    log = pl.read_csv(demo.config.parent / "logs" / "*.csv", try_parse_dates=True)
+    before = pl.col("time").dt.date() < demo.last_date
+    grade = pl.col("event").replace_strict({"view": 1, "cart": 2, "purchase": 3})
+    truth = log.filter(~before).select("user_id", "item_id", grade=grade)
+    assert log["time"].max().date() == demo.last_date + dt.timedelta(days=6)
+
+    options = {"sampled": ["uniform:100"], "baselines": True, "fallback": "popular"}
+    results = compare(outputs, truth, ["ndcg@10"], seen=log.filter(before), **options)
+    knn, svd, als, popular = (results[model]["ndcg@10"] for model in ("knn", "svd", "als", "popular"))
+    assert knn > svd > als > popular
+    assert results.differences.filter("reversed").select("model", "versus").rows() == [("svd", "als")]
+    assert sorted(demo.true_reward, key=demo.true_reward.get) == ["popular", "knn", "svd", "als"]
+
+
+def test_the_impressions_support_an_estimate(demo, outputs):
+    shown = pl.read_parquet(demo.config.parent / "impressions")
+    window = shown.filter(pl.col("time").dt.date() >= demo.last_date)
+    # Users without history have no list here, and earn a little more through the fallback.
+    assert estimate_reward(outputs["knn"], window).value == pytest.approx(demo.true_reward["knn"], rel=0.15)

@@ -1,0 +1,121 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+from eval_core.ids import UNKNOWN
+from eval_core.ranking.placements import Top
+from eval_core.stats.exposure import RewardTotals
+from eval_core.stats.reweighting import Attention, Shown
+
+USERS, ITEMS = 400, 6
+CURVE = [1, 0.6, 0.3]
+ATTENTION = Attention(k=2, curve=CURVE)
+
+rng = np.random.default_rng(0)
+# Per user, requests that each show three items at random: (item, position, reward).
+REQUESTS = [
+    [
+        [
+            (item, slot + 1, 2.0 * (rng.random() < keenness))
+            for slot, item in enumerate(rng.permutation(ITEMS)[:3])
+        ]
+        for _ in range(rng.integers(0, 9))
+    ]
+    for keenness in rng.random(USERS)
+]
+LISTS = {
+    "a": [rng.permutation(ITEMS)[:2].tolist() for _ in range(USERS)],
+    "b": [rng.permutation(ITEMS)[: 2 * (user % 5 > 0)].tolist() for user in range(USERS)],  # some have none
+}
+
+
+def totals(users=slice(None), lists=LISTS):
+    requests = REQUESTS[users]
+    rows = [(user, *row) for user, own in enumerate(requests) for request in own for row in request]
+    columns = map(np.array, zip(*rows, strict=True))
+    shown = Shown(*columns, np.full(len(rows), 0.5), np.array([len(own) for own in requests]), 0)
+    tops = {}
+    for model, own in lists.items():
+        listed = [
+            (user, item, slot, 1) for user, top in enumerate(own[users]) for slot, item in enumerate(top)
+        ]
+        tops[model] = Top(*np.array(listed, dtype=np.int64).reshape(-1, 4).T)
+    return RewardTotals.of(shown, tops, ATTENTION)
+
+
+def terms(model):
+    """Per user, by the definition."""
+    return [
+        [
+            reward * CURVE[top.index(item)] / (CURVE[position - 1] * 0.5)
+            for request in requests
+            for item, position, reward in request
+            if item in top
+        ]
+        for top, requests in zip(LISTS[model], REQUESTS, strict=True)
+    ]
+
+
+def ratio_interval(earned):
+    requests = np.array([len(own) for own in REQUESTS])
+    earned, requests = earned[requests > 0], requests[requests > 0]
+    value = earned.sum() / requests.sum()
+    return value, *stats.ttest_1samp(
+        value + (earned - value * requests) / requests.mean(), 0
+    ).confidence_interval()
+
+
+def test_estimates_and_differences_match_the_definition():
+    earned = {model: np.array([sum(own) for own in terms(model)]) for model in LISTS}
+    expected = [ratio_interval(sums) for sums in (earned["a"], earned["b"], earned["a"] - earned["b"])]
+    table = totals().table()
+    assert table.select("model", "versus").rows() == [("a", None), ("b", None), ("a", "b")]
+    assert table.select("value", "low", "high").to_numpy() == pytest.approx(np.array(expected))
+    assert "repeated_rows" not in table.columns
+
+
+def test_the_effective_size_counts_terms():
+    z = np.concatenate(terms("a"))
+    assert totals().estimate("a").effective_size == pytest.approx(z.sum() ** 2 / (z**2).sum())
+
+
+def test_batches_merge_into_the_whole():
+    merged = totals(slice(7)) + totals(slice(7, 250)) + totals(slice(250, None))
+    assert_frame_equal(merged.table(), totals().table(), rel_tol=1e-10)
+
+
+def test_a_model_does_not_differ_from_itself():
+    same = totals(lists={"a": LISTS["a"], "again": LISTS["a"]}).difference("a", "again")
+    assert (same.value, same.low, same.high) == pytest.approx((0, 0, 0), abs=1e-7)
+
+
+def test_an_item_never_shown_lowers_support_and_leaves_a_difference_without_value():
+    table = totals(lists={"a": LISTS["a"], "novel": [[UNKNOWN, 0]] * USERS}).table()
+    novel, pair = table.row(1, named=True), table.row(2, named=True)
+    assert (novel["value"], pair["value"]) == (None, None)
+    assert novel["support"] == pytest.approx(0.6 / 1.6, abs=0.03)
+    assert novel["high"] - novel["low"] > 2  # the first position may earn the largest reward
+    assert pair["advice"].startswith("novel: Only")
+
+
+def test_a_model_without_lists_has_no_value():
+    table = totals(lists={"empty": [[]] * USERS}).table()
+    assert table.select("value", "high", pl.col("advice").str.contains("no list")).row(0) == (None, 0, True)
+
+
+@pytest.mark.parametrize(
+    ("above", "tied", "theta"),
+    [
+        ([0, 0, 2], [2, 2, 1], [0.8, 0.8, 0.3]),
+        ([0, 2], [1, 1], [1, 0.3]),
+        ([0, 1, 1, 1], [1, 3, 3, 3], [1, 0.3, 0.3, 0.3]),
+        ([0, 1, 1], [1, 50, 50], [1, 0.45, 0.45]),
+        ([0, 2], [2, 1], [0.8, 0.3]),
+    ],
+    ids=["tie", "gap", "tie across the cutoff", "tie cut to its first members", "tie with a repeat"],
+)
+def test_a_tie_shares_its_positions(above, tied, theta):
+    top = Top(np.zeros(len(above), dtype=int), np.arange(len(above)), np.array(above), np.array(tied))
+    assert Attention(3, CURVE).of_top(top) == pytest.approx(theta)
