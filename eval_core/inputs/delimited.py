@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from eval_core.errors import InputError
 from eval_core.inputs.dialect import MAX_COLUMNS, MAX_LINE_BYTES, Dialect, split_rows
 from eval_core.inputs.files import File
 from eval_core.inputs.scans import MAX_MALFORMED_ROWS, Malformed, Scan, exact_path
 from eval_core.sqlfiles import Connection, identifier, literal, statement
+
+T = TypeVar("T")
 
 _REASONS = {
     "MISSING COLUMNS": "fewer than {width} fields",
@@ -74,6 +77,13 @@ class DelimitedScan(Scan):
         )
         return pick(accepted, rows)
 
+    def texts(self, lines: Collection[int]) -> dict[int, str]:
+        return texts_of(self.path, lines)
+
+    def _numbers_with_commas(self, column: str) -> list[str]:
+        # Between commas such numbers are rare, and not worth a search of the whole file.
+        return self.sample(column) if self.dialect.separator == "," else super()._numbers_with_commas(column)
+
     def _starts(self, numbers: list[int]) -> dict[int, int]:
         return pick((line for line, _ in self._split()), numbers, start=1)
 
@@ -98,7 +108,12 @@ class DelimitedScan(Scan):
         )
 
 
-def pick(lines: Iterator[int], wanted: Collection[int], start: int = 0) -> dict[int, int]:
+def texts_of(path: Path, lines: Collection[int]) -> dict[int, str]:
+    with path.open(encoding="utf-8", errors="replace") as text:
+        return {line: found.rstrip("\n") for line, found in pick(text, lines, start=1).items()}
+
+
+def pick(lines: Iterator[T], wanted: Collection[int], start: int = 0) -> dict[int, T]:
     """The lines at the wanted places of a sequence, which is read no further than needed."""
     places = set(wanted)
     numbered = zip(range(start, max(places, default=-1) + 1), lines, strict=False)

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, Any, cast
 from urllib.parse import unquote
@@ -110,7 +111,7 @@ def matching(pattern: str, root: Path = Path()) -> list[str]:
         with _refusing_faults(pattern):
             remote = _filesystem(pattern)
             return sorted(remote.unstrip_protocol(path) for path in remote.glob(pattern.rstrip("/")))
-    pattern = os.path.normpath(os.path.expanduser(pattern))  # noqa: PTH111
+    pattern = _normal(pattern)
     if os.path.exists(root / pattern):  # noqa: PTH110
         return [pattern]
     return sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
@@ -120,7 +121,7 @@ def find_files(pattern: str, root: Path = Path()) -> list[File]:
     """The data files that a pattern names, with those in the folders that it names."""
     names = [name for match in matching(pattern, root) for name in _files_under(match, root)]
     # What the user spelled out counts as data whatever its name.
-    spelled_out = set(os.path.normpath(os.path.expanduser(pattern)).split("/"))  # noqa: PTH111
+    spelled_out = set(_normal(pattern).split("/"))
     return [
         File(name, name if is_remote(name) else str((root / name).absolute()))
         for name in sorted(set(names))
@@ -131,12 +132,29 @@ def find_files(pattern: str, root: Path = Path()) -> list[File]:
 def require_files(pattern: str, root: Path = Path()) -> list[File]:
     if files := find_files(pattern, root):
         return files
-    raise InputError(f"{pattern}: no such file, or no data file in it. Check the path.")
+    raise no_files(pattern)
+
+
+def no_files(pattern: str) -> InputError:
+    return InputError(f"{pattern}: no such file, or no data file in it. Check the path.")
+
+
+def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
+    """Whether a pattern would name a file if that were there: as a glob, as a folder, or else `exactly`."""
+    pattern, name = _normal(pattern), _normal(name)
+    if pattern == name:
+        return exactly
+    forms = (pattern.replace("**/", "*"), glob.escape(pattern))
+    return pattern == "." or any(fnmatchcase(name, form) or fnmatchcase(name, f"{form}/*") for form in forms)
 
 
 def fingerprint(path: str) -> str:
     """A hash of what a file, glob, folder or URL holds, whatever the names and times of its files."""
     return xxhash.xxh3_128_hexdigest("".join(sorted(file.digest() for file in require_files(path))).encode())
+
+
+def _normal(path: str) -> str:
+    return path.rstrip("/") if is_remote(path) else os.path.normpath(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _files_under(name: str, root: Path) -> list[str]:

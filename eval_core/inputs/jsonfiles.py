@@ -6,7 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from eval_core.errors import InputError
-from eval_core.inputs.delimited import pick
+from eval_core.inputs.delimited import pick, texts_of
 from eval_core.inputs.files import File
 from eval_core.inputs.scans import MAX_MALFORMED_ROWS, Malformed, Scan, column_types, exact_path
 from eval_core.sqlfiles import Connection, identifier, literal
@@ -55,7 +55,11 @@ class JsonScan(Scan):
         records = f"read_json_objects({self._arguments}) with ordinality as records(record, number)"
         query = f"select number - 1 from {records} where record is null or not starts_with(record, '{{')"
         rows = [row for (row,) in self.connection.execute(f"{query} limit {MAX_MALFORMED_ROWS}").fetchall()]
-        return [Malformed(line, "not a JSON object") for line in self.lines(rows).values()]
+        texts = self.texts(self.lines(rows).values())
+        return [Malformed(line, "not a JSON object", text) for line, text in texts.items()]
+
+    def texts(self, lines: Collection[int]) -> dict[int, str]:
+        return texts_of(self.path, lines) if self.has_lines else {}
 
     def lines(self, rows: Collection[int]) -> dict[int, int]:
         if not self.has_lines:

@@ -11,6 +11,9 @@ _ITEM_LISTS = (
     "products productids articles articleids movieids labels candidates"
 )
 _RATINGS = "rating ratings stars overall bookrating"
+_AMOUNT = re.compile(
+    "quantity|qty|price|amount|revenue|count|plays|duration|seconds|minutes|hours|playtime|watchtime|dwell"
+)
 # Per role, names in order of trust. Two columns of equal trust are ambiguous.
 _USUAL = {
     "user": [
@@ -83,24 +86,19 @@ def assign_roles(
     for role in roles:
         if role not in found:
             free = [column for column in columns if column not in found.values()]
-            if column := usual_column(source, free, role):
-                found[role] = column
+            if len(usual := usual_columns(free, role)) > 1:
+                raise _ambiguous(source, usual, role)
+            if usual:
+                found[role] = usual[0]
             elif role in required:
                 raise _missing(source, columns, role)
     return {role: found[role] for role in roles if role in found}
 
 
-def usual_column(source: str, columns: Sequence[str], role: str) -> str | None:
-    for tier in _TIERS[role]:
-        found = [column for column in columns if plain(column) in tier]
-        if len(found) > 1:
-            raise InputError(
-                f"{source}: both '{found[0]}' and '{found[1]}' could be the {role} column. "
-                f'Choose one with columns = {{ {role} = "{found[0]}" }}.'
-            )
-        if found:
-            return found[0]
-    return None
+def usual_columns(columns: Sequence[str], role: str) -> list[str]:
+    """The columns with the most trusted of the role's usual names."""
+    by_tier = ([column for column in columns if plain(column) in tier] for tier in _TIERS[role])
+    return next(filter(None, by_tier), [])
 
 
 def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
@@ -109,6 +107,15 @@ def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
     if wanted in columns:
         return wanted
     return next((column for column in columns if plain(column) == plain(wanted)), None)
+
+
+def is_amount(column: str) -> bool:
+    """Whether a value column is named as something to add up, which a rating is not.
+
+    >>> is_amount("Quantity"), is_amount("watch_seconds"), is_amount("rating"), is_amount("column3")
+    (True, True, False, False)
+    """
+    return _AMOUNT.search(plain(column)) is not None
 
 
 def numbered(width: int) -> list[str]:
@@ -124,6 +131,13 @@ def _bad_mapping(
     if isinstance(wanted, int):
         return InputError(f"{source}: no column {wanted} for {role}. Positions run from 1 to {len(columns)}.")
     return InputError(f"{source}: no column '{wanted}' for {role}. {suggestion(wanted, columns)}")
+
+
+def _ambiguous(source: str, columns: Sequence[str], role: str) -> InputError:
+    return InputError(
+        f"{source}: both '{columns[0]}' and '{columns[1]}' could be the {role} column. "
+        f'Choose one with columns = {{ {role} = "{columns[0]}" }}.'
+    )
 
 
 def _missing(source: str, columns: Sequence[str], role: str) -> InputError:

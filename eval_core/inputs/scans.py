@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from eval_core.errors import InputError
+from eval_core.inputs.spelling import notation_of
 from eval_core.sqlfiles import Connection, identifier, literal
 
 SAMPLE_ROWS = 2_000
@@ -49,6 +51,10 @@ class Scan:
         constants = [f"{literal(value)} as {identifier(key)}" for key, value in self.partitions.items()]
         return f"(select {', '.join(['*', *constants])} from {self._reader(noting_malformed)})"
 
+    def value(self, query: str, *parameters: object) -> Any:
+        """The one value that a query gives."""
+        return self.connection.execute(query, parameters).fetchall()[0][0]
+
     def cell(self, column: str) -> str:
         """SQL for a column's value."""
         return identifier(column)
@@ -58,6 +64,16 @@ class Scan:
         cells = f"select trim({identifier(column)}::varchar) as cell from {self.rows()}"
         query = f"from ({cells}) where cell <> '' and {condition} limit {SAMPLE_ROWS}"
         return [cell for (cell,) in self.connection.execute(query).fetchall()]
+
+    def number(self, column: str, decimal: str | None) -> str:
+        """SQL for a column's value as a double, which is null for NaN and for text that is no number."""
+        cell = identifier(column)
+        if self.columns[column] != "VARCHAR":
+            return f"nullif(try_cast({cell} as double), 'nan')"
+        if notation := notation_of(self._numbers_with_commas(column), decimal):
+            plain = f"replace(regexp_replace({cell}, {literal(notation.grouping)}, '', 'g'), ',', '.')"
+            cell = f"case when regexp_matches(trim({cell}), {literal(notation.form)}) then {plain} else {cell} end"
+        return f"nullif(try_cast({cell} as double), 'nan')"
 
     def is_filler(self) -> str:
         """SQL that is true for a row that only looks like one."""
@@ -71,6 +87,10 @@ class Scan:
         """Where rows, counted from 0, are in the file. This may read the file again."""
         return {row: row + 1 for row in rows}
 
+    def texts(self, lines: Collection[int]) -> dict[int, str]:
+        """Lines as they are written, in a file that has lines."""
+        return {}
+
     def place(self, row: int) -> str:
         return f"{self.name}, {self.unit} {self.lines([row]).get(row, row + 1)}"
 
@@ -78,6 +98,9 @@ class Scan:
         if malformed := self.malformed():
             first = malformed[0]
             raise InputError(f"{self.name}, {self.unit} {first.line}: {first.reason}. Mend or remove it.")
+
+    def _numbers_with_commas(self, column: str) -> list[str]:
+        return self.sample(column, "contains(cell, ',')")
 
     def _reader(self, noting_malformed: bool) -> str:
         return self.reader

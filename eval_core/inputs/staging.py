@@ -43,7 +43,7 @@ def utc_times(name: str, cells: pl.LazyFrame, given: str | None, zone: str, scra
 
 def _staged_part(scan: Scan, options: FileOptions, scratch: Scratch) -> Part:
     cells = [f"{scan.cell(column)} as {identifier(column)}" for column in scan.columns]
-    keep = f"not ({scan.is_filler()}) and {condition(scan, options.where)}"
+    keep = f"not ({scan.is_filler()}) and {condition(scan, options.where, options.decimal, {})}"
     rows = _staged(scan, f"{', '.join(cells)}, {keep} as {identifier(KEEP)}", scratch)
     scan.refuse_malformed()
     is_trec = isinstance(scan, DelimitedScan) and scan.dialect in (trec.RUN, trec.QRELS)

@@ -35,6 +35,8 @@ _OTHER_FORMATS = ["%Y%m%dT%H%M%S", "%Y%m%dT%H%M%S%z", "%a %b %d %H:%M:%S %Y", "%
 class UnsettledOrderError(InputError):
     """Every date reads both day first and month first. Another file may settle it."""
 
+    formats: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True)
 class TimeReading:
@@ -65,6 +67,10 @@ def time_reading(
     if date := _named_format(sample):
         return _written(text, date, zone)
     return TimeReading(ISO, _iso(f"{cell}::varchar", zone), True)
+
+
+def to_local(utc: str, zone: str) -> str:
+    return utc if zone == "UTC" else f"timezone({literal(zone)}, ({utc})::timestamptz)"
 
 
 def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
@@ -113,10 +119,12 @@ def _day_month_order(scan: Scan, column: str, example: re.Match[str], settled: C
         return day_first if only_day_first > only_month_first else month_first
     if len(known := {day_first, month_first} & set(settled)) == 1:
         return known.pop()
-    raise UnsettledOrderError(
+    error = UnsettledOrderError(
         f"{scan.name}: dates such as {example[0]} in column '{column}' could be day first or month first. "
         f'Set time_format = "{day_first}" or "{month_first}".'
     )
+    error.formats = (day_first, month_first)
+    raise error
 
 
 def _named_format(sample: list[str]) -> str | None:

@@ -1,0 +1,125 @@
+"""A first nightrank.toml, from a look at the log."""
+
+import json
+import os
+from pathlib import Path
+
+from eval_core.inputs.files import is_remote
+from eval_core.inputs.names import plain
+from eval_core.inputs.survey import Survey, survey_log
+
+_MOST_EVENT_NAMES = 40
+_GRADES = {
+    1: "view pageview productview viewitem detail detailview click clickitem selectitem pv open play read watch",
+    2: "cart addtocart addcart cartadd basket addtobasket wishlist addtowishlist like fav favorite favourite "
+    "save share bookmark checkout begincheckout",
+    3: "purchase order buy transaction booking conversion subscribe",
+}
+_GRADE_BY_NAME = {name: grade for grade, names in _GRADES.items() for name in names.split()}
+
+_OPENING = """\
+# Paths are relative to this file. `nightrank check` shows how everything is read.
+warehouse = "warehouse"
+timezone = "UTC"  # where your days start, and the zone of times that carry none
+"""
+_EVALUATION = """\
+[evaluation]
+window = "7d"  # relevance comes from this long after each date
+metrics = ["ndcg@10", "map@10", "mrr@10", "precision@10", "recall@10", "hit_rate@10"]
+# YOUR CHOICE: what counts as seen. "exclude" takes the items in a user's history out of their
+# relevance and their list, which suits films and articles. Where people buy the same things again,
+# use "keep", or narrow it, as in seen = {{ {events}within = "30d" }}.
+seen = "exclude"
+"""
+_CLOSING = """\
+# The baselines popular and random are always scored. Add a table for each model of yours:
+# [models.als]
+# path = "recs/als/{date}.parquet"  # user_id, item_id, rank; a file per date, trained on data before it
+
+[gate]
+metric = "ndcg@10"
+margin = 0.02  # a retrained model may be worse by this share and still pass
+"""
+
+
+def draft_configuration(log_path: str, folder: Path) -> str:
+    """The text of a configuration to be saved in `folder`. The log's path is as the user typed it."""
+    survey = survey_log(log_path)
+    strongest = max(survey.events, key=_grade, default=None)
+    events = f"events = [{_text(strongest)}], " if strongest else ""
+    log = _log_table(survey, _path_from(folder, log_path))
+    return "\n".join([_OPENING, log, _relevance_table(survey), _EVALUATION.format(events=events), _CLOSING])
+
+
+def _log_table(survey: Survey, path: str) -> str:
+    lines = ["[log]", f"path = {_text(path)}"]
+    if survey.query:
+        lines += ["# The events are nested. This makes a row of each.", f"query = {_text(survey.query)}"]
+    if survey.guessed:
+        lines.append(
+            f"# CHECK: {' and '.join(survey.guessed)} guessed from the order and look of the columns."
+        )
+        lines.append(f"# The first row is {_text(survey.first_row)}")
+    roles = ", ".join(f"{role} = {_text(column)}" for role, column in survey.columns.items())
+    lines.append(f"columns = {{ {roles} }}")
+    if survey.time_formats:
+        lines.append("# YOUR CHOICE: the dates could be day first or month first. Uncomment one.")
+        lines += [f"# time_format = {_text(form)}" for form in survey.time_formats]
+    for column, rows in survey.negative_amounts.items():
+        name = column if column.isidentifier() else '"' + column.replace('"', '""') + '"'
+        lines.append(f"# YOUR CHOICE: {rows:,} rows have a negative {_text(column)}. A return is not a hit.")
+        lines.append(f"where = {_text(f'{name} > 0')}")
+    return "\n".join(lines) + "\n"
+
+
+def _relevance_table(survey: Survey) -> str:
+    if survey.events:
+        return _event_grades(survey.events)
+    if survey.ratings:
+        low, high = survey.ratings
+        return (
+            f"# YOUR CHOICE: the grade is the rating, from {low:g} to {high:g}. To count low ones as not\n"
+            f"# relevant, uncomment both lines.\n# [relevance]\n# min_rating = {round(low + 0.7 * (high - low))}\n"
+        )
+    return (
+        "# YOUR CHOICE: every item that a user has an event for gets grade 1. For grades 1, 2 and 3 by the\n"
+        "# number of events, uncomment both lines.\n# [relevance]\n# thresholds = [1, 2, 5]\n"
+    )
+
+
+def _event_grades(events: dict[str, int]) -> str:
+    shown = dict(list(events.items())[:_MOST_EVENT_NAMES])
+    lines = [
+        "# YOUR CHOICE: the grade of each event, guessed from its name. A user's strongest event for an item",
+        "# counts, and 0 is not relevant.",
+        "[relevance.events]",
+    ]
+    for name, rows in shown.items():
+        # With one kind of event there is nothing to tell apart.
+        grade = _grade(name) or int(len(events) == 1)
+        lines.append(
+            f"{_text(name)} = {grade}  # {rows:,} seen{'' if grade else '; not a name for interest'}"
+        )
+    if len(events) > len(shown):
+        lines.append("# Rarer events are not listed, and get 0.")
+    if len(events) > 1 and not any(map(_grade, shown)):
+        lines.append("# No name was recognised: give at least one event a grade above 0.")
+    return "\n".join(lines) + "\n"
+
+
+def _grade(event: str) -> int:
+    name = plain(event)
+    stems = (name, name.removesuffix("s"), name.removesuffix("d"), name.removesuffix("ed"))
+    return max(_GRADE_BY_NAME.get(stem, 0) for stem in stems)
+
+
+def _path_from(folder: Path, path: str) -> str:
+    """Relative, so that the project can move, unless the user named a place outside it in full."""
+    if is_remote(path) or (Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute())):
+        return path
+    return os.path.relpath(Path(path).expanduser(), folder)
+
+
+def _text(value: str | int) -> str:
+    """A TOML value. JSON's escapes are TOML's too."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,41 @@
+-- Every row of a file goes in, in order, so that it can be counted and traced to its line.
+-- Only events keep their ids.
+insert into log_rows
+with cells as (
+    select
+        {user} as user_id,
+        {item} as item_id,
+        {time} as time,
+        {event} as event,
+        {value} as value,
+        {is_filler} as is_filler,
+        {is_kept} as is_kept,
+        {has_inexact_id} as has_inexact_id,
+        {has_value} as has_value
+    from {rows}
+),
+
+judged as (
+    select
+        *,
+        case
+            when is_filler then {FILLER}
+            when {is_forgotten} then {FORGOTTEN}
+            when not is_kept then {FILTERED}
+            when has_inexact_id then {INEXACT_ID}
+            when user_id is null or item_id is null then null
+            when time is null then {BAD_TIME}
+            when has_value and (value is null or isinf(value)) then {BAD_VALUE}
+        end as fate
+    from cells
+)
+
+select
+    {file_id},
+    case when fate is null then user_id end,
+    case when fate is null then item_id end,
+    time,
+    event,
+    value,
+    fate
+from judged
