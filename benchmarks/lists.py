@@ -10,9 +10,10 @@ from benchmarks.harness import Measurement, measure, print_table
 from benchmarks.peers.workload import ITEMS, Layout, list_files
 
 NOTES = """\
-NDCG, MAP, MRR, precision and recall at 10 and 100. Best of up to five warm calls; one if over 3 s.
+NDCG, MAP, MRR, precision and recall at 10 and 100. Best of 3 warm calls (20 if small, 1 if over 3 s).
 Frames are loaded off the clock: in the library each tool prefers, or in pandas for that row.
 Whatever else a tool needs first (dictionaries, arrays, ranks from scores) is on the clock.
+ranx_arrays is ranx given sorted arrays, which polars builds here, in place of its Qrels and Run.
 Peak memory is the whole process's, with its input. Ratio is the tool's time over nightrank's.
 """
 CUTOFFS = (10, 100)
@@ -30,8 +31,8 @@ ENVIRONMENTS = {
     "lenskit": "lenskit",
     "duckdb": None,
 }
-# ranx's objects and LensKit are many times slower than these, so they run on fewer rows.
-LIBRARIES = ("rectools", "ranx_arrays", "pytrec_eval", "replay")
+# The slower libraries run on fewer rows, unless they are asked for by name.
+FASTEST = ("rectools", "ranx_arrays")
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,22 @@ class Row:
     layout: Layout
     peers: tuple[str, ...]
     speed_up: float  # the target, over the fastest peer
-    frames: str | None = None
+    frames: str | None = None  # a frame library or "paths"; None lets each tool choose
+    repeats: int = 3
+
+    def chosen(self, names: list[str] | None) -> list[str]:
+        """Its own peers, or those among `names` that take its input."""
+        if names is None:
+            return list(self.peers)
+        return [name for name in names if (name == "duckdb") == (self.frames == "paths")]
 
 
 ROWS = {
-    "ranks": Row(100_000, "ranks", (*LIBRARIES, "ranx"), 10),
-    "strings": Row(100_000, "strings", LIBRARIES, 5),
-    "shuffled": Row(100_000, "shuffled", LIBRARIES, 5),
-    "pandas": Row(100_000, "ranks", LIBRARIES, 5, "pandas"),
-    "small": Row(1_000, "ranks", (*LIBRARIES, "ranx", "lenskit"), 3),
+    "ranks": Row(100_000, "ranks", (*FASTEST, "pytrec_eval", "replay", "ranx"), 10),
+    "strings": Row(100_000, "strings", (*FASTEST, "pytrec_eval"), 5),
+    "shuffled": Row(100_000, "shuffled", (*FASTEST, "pytrec_eval"), 5),
+    "pandas": Row(100_000, "ranks", FASTEST, 5, "pandas"),
+    "small": Row(1_000, "ranks", (*FASTEST, "pytrec_eval", "replay", "lenskit"), 3, repeats=20),
     **{
         f"parquet-{layout}{suffix}": Row(users, layout, ("duckdb",), 1, "paths")
         for suffix, users in (("", 100_000), ("-1m", 1_000_000))
@@ -70,15 +78,15 @@ class Benchmark:
         ours = self._time("nightrank", row, CUTOFFS)
         self._record(name, row, "nightrank", ours)
         ratios = {}
-        for peer in row.peers:
-            if peers is None or peer in peers:
-                theirs = self._time(peer, row, CUTOFFS)
-                ratios[peer] = theirs.seconds / ours.seconds
-                self._record(name, row, peer, theirs, ratios[peer], self._difference(row, ours, theirs))
-        if ratios:
-            fastest = min(ratios, key=ratios.__getitem__)
-            ratio = ratios[fastest]
-            self._judge(name, f"≥ {row.speed_up}× as fast as {fastest}", ratio, ratio >= row.speed_up)
+        for peer in row.chosen(peers):
+            theirs = self._time(peer, row, CUTOFFS)
+            ratios[peer] = theirs.seconds / ours.seconds
+            self._record(name, row, peer, theirs, ratios[peer], self._difference(row, ours, theirs))
+        # Against the fastest peer; and where that is ranx on bare arrays, against the next one too.
+        for peer, ratio in sorted(ratios.items(), key=lambda pair: pair[1]):
+            self._judge(name, f"≥ {row.speed_up}× as fast as {peer}", ratio, ratio >= row.speed_up)
+            if peer != "ranx_arrays":
+                break
         if row.frames == "paths":
             self._judge(name, f"< {PARQUET_GB:g} GB", ours.peak_gb, ours.peak_gb < PARQUET_GB)
 
@@ -96,7 +104,8 @@ class Benchmark:
     def _time(self, tool: str, row: Row, *options: object) -> Measurement:
         files, warm_up = (list_files(n, row.layout, self.seed) for n in (self._users(row), WARM_UP_USERS))
         arguments = (tool, row.frames, files, warm_up, *options)
-        return measure("benchmarks.peers.calls:means", *arguments, peer=ENVIRONMENTS.get(tool))
+        peer = ENVIRONMENTS.get(tool)
+        return measure("benchmarks.peers.calls:means", *arguments, peer=peer, repeats=row.repeats)
 
     def _difference(self, row: Row, ours: Measurement, theirs: Measurement) -> str:
         """From the values that were timed, and from a further call where a peer's definitions differ."""
@@ -127,7 +136,9 @@ def main() -> None:
     names = [*ROWS, SAMPLED]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=names, default=names)
-    parser.add_argument("--peers", nargs="*", choices=ENVIRONMENTS, help="default: all; with no names: none")
+    parser.add_argument(
+        "--peers", nargs="*", choices=ENVIRONMENTS, help="default: each row's own; no names: none"
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every number of users")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

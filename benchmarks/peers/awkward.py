@@ -69,7 +69,7 @@ ODD_CASES = {
     "no list": _odd("", [("a", 1)]),
     "short list": _odd("ab", [("a", 1), ("c", 1), ("d", 1)]),
     "no truth": _odd("abcde", []),
-    "only grade 0": _odd("abcde", [("a", 0)]),
+    "only grade 0": _odd("abcde", [("c", 0)]),
     "listed grade 0": _odd("abcde", [("a", 0), ("c", 1)]),
     "fractional grades": _odd("abcde", [("a", 0.5), ("c", 1.5)]),
     "tie": _odd("bcade", [("b", 1)], [1] * 5),
