@@ -94,7 +94,7 @@ def compare(
             with reader.open(model, "lists", name) as table:
                 results[name] = study.score_lists(table, standby)
     results |= {name: study.score_ranker(Baseline(name, items)) for name in BASELINES if baselines}
-    return Comparison(results)
+    return Comparison(results, known.counts, has_catalogue=catalogue is not None)
 
 
 def _check_options(

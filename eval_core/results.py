@@ -88,6 +88,8 @@ class Comparison:
     """Several models on the same users. `comparison["als"]` is one model's `Result`."""
 
     results: dict[str, Result]
+    counts: dict[str, int]  # those that all models share
+    has_catalogue: bool  # whether one was given
 
     @cached_property
     def summary(self) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from functools import cached_property
 from eval_core.metrics.names import Metric, deepest_cutoff
 from eval_core.metrics.per_user import Grader, Values
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
-from eval_core.ranking.candidates import FULL, Sampling, place_among, with_negatives
+from eval_core.ranking.candidates import FULL, Sampling, charged_for_missing, place_among, with_negatives
 from eval_core.ranking.draws import Sampler
 from eval_core.ranking.placements import Placements, Ranker
 
@@ -52,10 +52,12 @@ class Scored:
 
     @property
     def counts(self) -> Counter[str]:
-        served, counts = int(self.placements.served.sum()), Counter(self.placements.counts)
-        counts["users_served"] = served - counts["users_on_fallback"]
-        counts["users_without_list"] = len(self.placements.served) - served
-        return counts
+        placements = self.placements
+        users = {
+            "users_served": placements.users_served,
+            "users_without_list": int((~placements.served).sum()),
+        }
+        return Counter(placements.counts | users)
 
 
 class BatchScorer:
@@ -76,6 +78,13 @@ class BatchScorer:
         for sampling in samplings:
             values[str(sampling)] = self._sampled(ranker, whole, sampling)
         return Scored(whole, values)
+
+    def score_candidate_sets(self, scored_sets: Ranker, name: str) -> Scored:
+        """Lists that rank given candidates only. A name such as popular:100 says how many negatives are due."""
+        placements = scored_sets.place(self.batch, None)
+        if size := name.partition(":")[2]:
+            placements = charged_for_missing(self.batch, placements, int(size))
+        return Scored(placements, {name: self.grader.full(placements.above, placements.tied)})
 
     def _sampled(self, ranker: Ranker, whole: Placements, sampling: Sampling) -> Values:
         if sampling.kind == "uniform":

@@ -1,5 +1,7 @@
 """DuckDB connections, and the statements under sql/."""
 
+import glob
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -38,3 +40,9 @@ def identifier(name: str) -> str:
 
 def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def parquet_files(paths: Iterable[Path]) -> str:
+    """SQL that reads exactly these files, whatever characters their paths hold."""
+    names = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{names}], hive_partitioning = false, union_by_name = true)"

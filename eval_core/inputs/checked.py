@@ -6,7 +6,7 @@ from eval_core.errors import InputError
 from eval_core.inputs.tables import Table
 
 # Past this, sums of squared grades overflow.
-_MAX_GRADE = 1e100
+MAX_GRADE = 1e100
 
 
 def refuse_any(table: Table, bad: pl.Series, cause: str, first_row: int = 0) -> None:
@@ -54,5 +54,5 @@ def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
         grade < 0,
         "the grade is negative. Set a minimum rating to make low ratings 0, or mend the row.",
     )
-    refuse_any(table, grade > _MAX_GRADE, f"the grade is infinite or above {_MAX_GRADE:g}. Mend the row.")
+    refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Mend the row.")
     return rows.with_columns(grade=grade)

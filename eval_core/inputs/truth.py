@@ -47,6 +47,7 @@ def assemble(
     counts = {
         "relevance_rows_merged": len(relevance.rows) - len(keys),
         "pairs_not_relevant": int((grade == 0).sum()),
+        "positive_pairs": int((grade > 0).sum()),
     }
 
     seen, popularity, kept = Pairs.none(len(users)), np.zeros(len(items), dtype=np.int64), grade > 0

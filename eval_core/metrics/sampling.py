@@ -61,8 +61,8 @@ def _likely_range(pool: Ints, marked: Ints, draws: Ints) -> tuple[Ints, Ints]:
     means = _means_that_reach(int(draws.max(initial=0)))
 
     def most_of(kind: Ints) -> Ints:
-        likely = np.searchsorted(means, draws * kind / np.maximum(pool, 1))
-        return np.minimum(np.minimum(kind, draws), likely)
+        likely: Ints = np.searchsorted(means, draws * kind / np.maximum(pool, 1))
+        return likely.clip(max=np.minimum(kind, draws))
 
     return draws - most_of(pool - marked), most_of(marked)
 
@@ -71,4 +71,5 @@ def _likely_range(pool: Ints, marked: Ints, draws: Ints) -> tuple[Ints, Ints]:
 def _means_that_reach(draws: int) -> Floats:
     """For t = 1, 2, …: the mean above which t hits matter, by the bound P(X ≥ t) ≤ mean^t / t!."""
     hits = np.arange(1, draws + 1)
-    return np.exp((np.log(NEGLIGIBLE) + LOG_FACTORIAL.between(0, hits)) / hits)
+    means: Floats = np.exp((np.log(NEGLIGIBLE) + LOG_FACTORIAL.between(0, hits)) / hits)
+    return means

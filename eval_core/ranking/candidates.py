@@ -15,6 +15,8 @@ from eval_core.ranking.placements import Placements, Ranker
 
 FULL = "full"
 MAX_NEGATIVES = 10_000
+# With fewer users, a good model's lists could look like candidate sets by chance.
+_ENOUGH_TO_TELL = 100
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,33 @@ def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Plac
     short = {"users_with_short_candidate_set": int((missing[placements.served] > 0).sum())}
     above = placements.above + missing[batch.relevant.user]
     return replace(placements, above=above, counts=placements.counts | short)
+
+
+@dataclass(frozen=True)
+class ListPattern:
+    """Whether lists look like scored candidate sets, which would pass for a very good full ranking."""
+
+    users: int = 0
+    others: frozenset[int] = frozenset()  # the fewest and the most irrelevant slots of any list
+    all_relevant_listed: bool = True
+
+    @classmethod
+    def of(cls, batch: Batch, placements: Placements) -> Self:
+        served = placements.served & (placements.length < batch.catalogue.size / 2)
+        others = others_listed(batch, placements)[served]
+        is_whole_ranking = placements.users_served > served.sum()
+        return cls(
+            int(served.sum()),
+            frozenset((int(others.min()), int(others.max())) if len(others) else ()),
+            not is_whole_ranking and bool(placements.tied[served[batch.relevant.user]].all()),
+        )
+
+    def __add__(self, other: "ListPattern") -> "ListPattern":
+        listed = self.all_relevant_listed and other.all_relevant_listed
+        return ListPattern(self.users + other.users, self.others | other.others, listed)
+
+    @property
+    def negatives(self) -> int:
+        """The size of the candidate sets if the lists plainly are such sets, and else 0."""
+        plain = self.users >= _ENOUGH_TO_TELL and self.all_relevant_listed and len(self.others) == 1
+        return min(self.others) if plain else 0

@@ -53,6 +53,10 @@ class Lists:
         counts = {
             "list_rows": len(self.user),
             "list_rows_seen": len(seen),
+            # Read as unsigned, UNKNOWN is the highest code of all.
+            "list_rows_outside_catalogue": int(
+                np.count_nonzero(self.item.view(np.uint32) >= batch.catalogue.size)
+            ),
             "list_rows_repeating_a_hit": repeats,
         }
         return Placements(above, tied, length, served, self._top(top, seen) if top else None, counts)

@@ -32,6 +32,11 @@ class Placements:
     top: Top | None = None
     counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
 
+    @property
+    def users_served(self) -> int:
+        """By the model itself, and not by its fallback."""
+        return int(self.served.sum()) - self.counts.get("users_on_fallback", 0)
+
 
 class Ranker(Protocol):
     """Any kind of model, ready to be asked about a batch."""

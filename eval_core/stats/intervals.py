@@ -18,6 +18,11 @@ def t_quantile(chance: float, users: Numbers | float) -> Floats:
     return np.asarray(stdtrit(np.subtract(users, 1.0), chance))
 
 
+def group_means(values: Floats, sizes: Ints) -> Floats:
+    """Each row's mean over each group of `sizes` neighbouring columns."""
+    return np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=1) / sizes
+
+
 @dataclass(frozen=True)
 class Moments:
     """What an interval needs to know about several samples: each array has an entry per sample.
@@ -38,6 +43,15 @@ class Moments:
         mean = rows.mean(axis=1)
         distance = rows - mean[:, None]
         return cls(np.full(len(rows), rows.shape[1]), mean, np.einsum("ij,ij->i", distance, distance))
+
+    @classmethod
+    def of_groups(cls, values: Floats, sizes: Ints) -> Self:
+        """A sample per row and per group of `sizes` neighbouring columns, row by row."""
+        mean = group_means(values, sizes)
+        squares = np.add.reduceat(
+            (values - np.repeat(mean, sizes, axis=1)) ** 2, np.cumsum(sizes) - sizes, axis=1
+        )
+        return cls(np.tile(sizes, len(values)), mean.ravel(), squares.ravel())
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:

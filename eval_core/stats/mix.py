@@ -1,9 +1,11 @@
 """Why a mean moved: the mix of users changed, or the segments themselves did."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 
-def split_change(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+def split_change(before: pl.DataFrame, after: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
     """Split the change in the overall mean into `mix` and `within`, a row per segment.
 
     Both frames have `segment`, `users` and `value`, for segments that hold each user exactly once. The two
@@ -13,7 +15,7 @@ def split_change(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
         mix    = change in share · (mean value − the overall mean of both dates)
 
     So a segment's `mix` is negative if it grew while below average. A segment with users on one date only
-    has no change of its own, and counts wholly as mix.
+    has no change of its own, and counts wholly as mix. Each group of the columns `by` is a change of its own.
 
     >>> before = pl.DataFrame({"segment": ["cold", "warm"], "users": [20, 80], "value": [0.1, 0.5]})
     >>> after = pl.DataFrame({"segment": ["cold", "warm"], "users": [60, 40], "value": [0.15, 0.55]})
@@ -22,24 +24,30 @@ def split_change(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     """
     share_before, share_after = pl.col("share_before"), pl.col("share_after")
     old, new = pl.coalesce("value_before", "value_after"), pl.coalesce("value_after", "value_before")
-    overall = (share_before * old + share_after * new).sum() / 2
+    overall = (share_before * old + share_after * new).sum().over(by or pl.lit(0)) / 2
     return (
-        _shares(before, "before")
-        .join(_shares(after, "after"), "segment", "full", coalesce=True, validate="1:1", nulls_equal=True)
+        _shares(before, "before", by)
+        .join(
+            _shares(after, "after", by),
+            [*by, "segment"],
+            "full",
+            coalesce=True,
+            validate="1:1",
+            nulls_equal=True,
+        )
         .with_columns(share_before.fill_null(0), share_after.fill_null(0))
         .with_columns(
             mix=(share_after - share_before) * ((old + new) / 2 - overall),
             within=(share_before + share_after) / 2 * (new - old),
         )
-        .sort("segment")
+        .sort(*by, "segment")
     )
 
 
-def _shares(segments: pl.DataFrame, date: str) -> pl.DataFrame:
+def _shares(segments: pl.DataFrame, date: str, by: Sequence[str]) -> pl.DataFrame:
     users = pl.col("users")
     filled = segments.filter(users > 0)
-    if filled.is_empty():
+    if filled.is_empty() and not by:
         raise ValueError(f"There are no users {date} the change.")
-    return filled.select(
-        "segment", (users / users.sum()).alias(f"share_{date}"), pl.col("value").alias(f"value_{date}")
-    )
+    share = users / users.sum().over(by or pl.lit(0))
+    return filled.select(*by, "segment", share.alias(f"share_{date}"), pl.col("value").alias(f"value_{date}"))

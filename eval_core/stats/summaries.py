@@ -2,22 +2,37 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 from eval_core.metrics.names import Metric
 from eval_core.metrics.per_user import Values
-from eval_core.stats.intervals import Moments, merge
+from eval_core.metrics.segments import UserSegments
+from eval_core.stats.intervals import Moments, group_means, merge
 
 _MEASURES = ("users", "mean", "squares", "worst", "best")
 
 
-def tally(values: Values, metrics: Sequence[Metric], **labels: str) -> pl.DataFrame:
+def tally(values: Values, metrics: Sequence[Metric | str], **labels: str) -> pl.DataFrame:
     """A row per metric, under these labels."""
     names = {label: [text] * len(metrics) for label, text in labels.items()} | {
         "metric": list(map(str, metrics))
     }
     extremes = {"worst": values.worst.mean(axis=1), "best": values.best.mean(axis=1)}
     return pl.DataFrame(names | Moments.of(values.value).columns() | extremes)
+
+
+def tally_segments(
+    values: Values, metrics: Sequence[Metric], segments: UserSegments, **labels: str
+) -> pl.DataFrame:
+    """A row per metric and segment of users."""
+    own, sizes = values.of_users(segments.members), segments.sizes
+    names = {
+        "segment": segments.names * len(metrics),
+        "metric": np.repeat(list(map(str, metrics)), len(sizes)),
+    }
+    extremes = {"worst": group_means(own.worst, sizes).ravel(), "best": group_means(own.best, sizes).ravel()}
+    return pl.DataFrame(labels | names | Moments.of_groups(own.value, sizes).columns() | extremes)
 
 
 def summarise(tallies: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -1,0 +1,1 @@
+"""A module per command. Each imports its work inside the function."""

@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eval_core.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MARK = ".nightrank-demo"
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(
+        "nightrank-demo"
+    ),
+) -> None:
+    """Simulate a shop, evaluate several models over several nights, and show the results."""
+    import shlex
+
+    from eval_core.cli.commands.run import run_flow
+    from eval_core.cli.nights import print_night
+    from eval_core.cli.output import say
+    from eval_core.pipeline import progress
+    from eval_core.pipeline.nightly import FaultyNight
+    from eval_core.simulation.demo import write_demo
+
+    _claim(folder)
+    with progress.shown(), progress.step("Simulating a shop and training its models"):
+        shop = write_demo(folder)
+    night = run_flow(shop.config, shop.first_date, shop.last_date)
+    print_night(night)
+    if night.faults:
+        raise FaultyNight(night)
+    _print_truth(night.runs[-1].table("exposure"), shop.true_reward)
+    say(f"\nNext, in {shlex.quote(str(folder))}:", "bold")
+    say('  nightrank sql "select * from headline"\n  nightrank gate als --baseline svd')
+    say("  and open warehouse/report.html")
+
+
+def _print_truth(exposure: "pl.DataFrame", truth: dict[str, float]) -> None:
+    from eval_core.cli.output import number, print_table, say
+
+    say("\nThe shop is simulated, so the reward estimate can be held against the truth:\n")
+    own = (row for row in exposure.rows(named=True) if row["versus"] is None)
+    rows = (
+        [
+            row["model"],
+            number(truth[row["model"]]),
+            number(row["value"]),
+            f"{number(row['low'])} to {number(row['high'])}",
+        ]
+        for row in own
+    )
+    print_table(["clicks per request", "true", "estimated", "95% interval"], rows)
+
+
+def _claim(folder: Path) -> None:
+    """The demo writes a configuration and a warehouse, so it stays out of folders that are not its own."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (folder / _MARK).exists():
+            raise InputError(f"{folder} is not empty, and the demo would write over it. Name a new folder.")
+        (folder / _MARK).touch()
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to: {error.strerror}. Name another folder.") from None

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from eval_core.cli.options import CONFIG, Config
+from eval_core.errors import InputError
+
+
+def init(
+    log: Annotated[str, typer.Argument(help="The log: a file, a folder, or a quoted glob.")],
+    config: Config = CONFIG,
+) -> None:
+    """Write a commented nightrank.toml from a look at the log."""
+    from eval_core.cli.output import say
+    from eval_core.pipeline.init import draft_configuration
+
+    if config.exists():
+        raise InputError(f"{config} exists already. Remove it, or name another file with -c.")
+    text = draft_configuration(log, config.absolute().parent)
+    try:
+        config.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"{config} cannot be written: {error.strerror}. Name another file with -c."
+        ) from None
+    say(f"Wrote {config}. Read its comments, then try `nightrank check` and `nightrank run`.")

@@ -1,0 +1,75 @@
+"""The entry point: the commands, and how a refusal becomes a message and an exit status."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from eval_core.cli.commands import check, demo, explain, export, init, run, score, sql
+from eval_core.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Offline evaluation for recommenders: how good each model's ranking is, and whether a new one may ship.",
+    epilog="Exit status: 0 done or passed, 2 bad input, 3 gate failed, 4 gate inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _refusing(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(*arguments: Any, **options: Any) -> None:
+        try:
+            command(*arguments, **options)
+        except InputError as error:
+            from eval_core.cli.output import print_error
+
+            print_error(str(error))
+            raise typer.Exit(BAD_INPUT) from None
+
+    return guarded
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nightrank {version('nightrank')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+_COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    init.init,
+    check.check,
+    run.run,
+    sql.sql,
+    score.score,
+    explain.explain,
+    export.export,
+]
+for _command in _COMMANDS:
+    app.command()(_refusing(_command))
+
+
+def main() -> None:
+    # An id that the terminal's encoding lacks should not stop a result from being printed.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    app(prog_name="nightrank")

@@ -1,0 +1,67 @@
+"""What a night's runs found, for a person."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import polars as pl
+
+from eval_core.cli.leaderboard import print_counts, print_leaderboard, print_reversals
+from eval_core.cli.output import number, print_table, say
+from eval_core.metrics.segments import ALL
+from eval_core.pipeline.nightly import Night
+from eval_core.ranking.candidates import FULL
+from eval_core.stats.exposure import disagreement
+from eval_core.warehouse.runs import Run
+
+
+def print_night(night: Night) -> None:
+    if len(night.runs) > 1:
+        _print_trend(night.runs)
+    if night.runs:
+        _print_run(night.runs[-1])
+    if night.unchanged:
+        dates = night.unchanged[0] if len(night.unchanged) == 1 else f"{len(night.unchanged)} dates"
+        say(f"The inputs of {dates} have not changed, so nothing was added.", stderr=True)
+
+
+def _main_values(run: Run) -> dict[str, float]:
+    rows = run.table("metrics").filter(metric=run.facts["main_metric"], candidates=FULL, segment=ALL)
+    return dict(rows.sort("value", descending=True)["model", "value"].rows())
+
+
+def _print_trend(runs: Sequence[Run]) -> None:
+    values = [_main_values(run) for run in runs]
+    models = list(dict.fromkeys(model for own in reversed(values) for model in own))
+    rows = (
+        [
+            f"{run.facts['date']}{'' if run.facts['complete'] else ' (provisional)'}",
+            *map(number, map(own.get, models)),
+        ]
+        for run, own in zip(runs, values, strict=True)
+    )
+    print_table([runs[-1].facts["main_metric"], *models], rows)
+    say()
+
+
+def _print_run(run: Run) -> None:
+    facts, quality = run.facts, run.table("data_quality")
+    counts = dict(quality.filter(pl.col("model").is_null())["name", "count"].rows())
+    days = round((facts["window_end"] - facts["window_start"]) / dt.timedelta(days=1))
+    say(
+        f"{facts['date']}, {days}-day window: {counts['users']:,} users ({counts['users_cold']:,} cold), "
+        f"{counts['relevant_pairs']:,} relevant pairs, {counts['catalogue_items']:,} items",
+        "bold",
+    )
+    if not facts["complete"]:
+        say(f"Provisional: the window is incomplete, as {facts['incomplete_because']}.", "yellow")
+    say()
+    lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
+    print_leaderboard(
+        run.table("metrics").filter(segment=ALL), facts["main_metric"], lists, every_sampled=False
+    )
+    print_reversals(run.table("comparisons"), facts["main_metric"])
+    if run.has("exposure") and (
+        doubt := disagreement(run.table("exposure"), _main_values(run), facts["main_metric"])
+    ):
+        say(doubt, "yellow")
+    print_counts(quality)

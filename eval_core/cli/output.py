@@ -1,0 +1,54 @@
+"""Printing. Results go to standard output and all else to standard error. Users' text is never markup."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNLIMITED = 1_000_000
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text as it is, with control characters spelled out so that they cannot drive the terminal."""
+    return Text(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text), style)
+
+
+def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
+    Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+
+
+def print_error(message: str) -> None:
+    Console(stderr=True).print(Text("Error: ", "bold red") + plain(message), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=str, allow_nan=False))
+
+
+def terminal_width() -> int:
+    console = Console()
+    return console.width if console.is_terminal else _UNLIMITED
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str | Text]], left: Collection[int] = (0,)
+) -> None:
+    """Columns are right-aligned, except those in `left`. No cell is ever cut short."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for number, header in enumerate(headers):
+        table.add_column(plain(header), justify="left" if number in left else "right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row))
+    Console(width=_UNLIMITED).print(table)
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    if value is None:
+        return ""
+    return format(value, f"{'+' * signed},.{4 if abs(value) < 100 else 1}f")

@@ -1,0 +1,72 @@
+"""A query's result as a table, JSON or CSV. The last two stream, so their size is no matter."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from eval_core.cli.output import print_table, say
+
+_MOST_TABLE_ROWS = 1000
+_NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
+# What a spreadsheet would run as a formula. A plain signed number is not one.
+_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![0-9.]+$)")
+
+
+def print_as_table(result: DuckDBPyRelation) -> None:
+    kinds = [kind.id for kind in result.types]
+    rows = list(islice(_streamed(_as_text(result)), _MOST_TABLE_ROWS + 1))
+    cells = (
+        [
+            _rounded(cell) if cell and kind in ("float", "double") else cell or ""
+            for cell, kind in zip(row, kinds, strict=True)
+        ]
+        for row in rows[:_MOST_TABLE_ROWS]
+    )
+    print_table(
+        result.columns, cells, left=[at for at, kind in enumerate(kinds) if not _NUMBER_TYPE.fullmatch(kind)]
+    )
+    if len(rows) > _MOST_TABLE_ROWS:
+        say(f"These are the first {_MOST_TABLE_ROWS:,} rows. --csv and --json print them all.", stderr=True)
+
+
+def print_as_json(result: DuckDBPyRelation) -> None:
+    separator = "["
+    for (row,) in _streamed(result.set_alias("_row_").project("to_json(_row_)")):
+        # JSON has no NaN or infinity, though DuckDB writes them.
+        print(separator, json.dumps(json.loads(row, parse_constant=lambda _: None)), sep="\n  ", end="")
+        separator = ","
+    print("[]" if separator == "[" else "\n]")
+
+
+def print_as_csv(result: DuckDBPyRelation) -> None:
+    is_text = [not _NUMBER_TYPE.fullmatch(kind.id) for kind in result.types]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    rows = _streamed(_as_text(result))
+    writer.writerow(map(_inert, result.columns))
+    writer.writerows(
+        [_inert(cell) if text else cell for cell, text in zip(row, is_text, strict=True)] for row in rows
+    )
+
+
+def _as_text(result: DuckDBPyRelation) -> DuckDBPyRelation:
+    return result.project("columns(*)::varchar")
+
+
+def _streamed(result: DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
+    while rows := result.fetchmany(10_000):  # type: ignore[operator]  # DuckDB's hints lack the method
+        yield from rows
+
+
+def _rounded(text: str) -> str:
+    value = float(text)
+    return f"{value:.6f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _inert(cell: str | None) -> str | None:
+    return f"'{cell}" if cell and _FORMULA.match(cell) else cell

@@ -1,0 +1,6 @@
+"""nightrank.toml: its tables, and how it is read."""
+
+from eval_core.configuration.reading import read_configuration
+from eval_core.configuration.tables import Configuration, ModelSettings
+
+__all__ = ["Configuration", "ModelSettings", "read_configuration"]

@@ -1,0 +1,45 @@
+"""The configuration file → checked settings, or a message that names each key at fault."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from eval_core.configuration.tables import Configuration
+from eval_core.errors import InputError
+
+_MAX_BYTES = 1_000_000
+
+
+def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
+    file = Path(path)
+    try:
+        if file.stat().st_size > _MAX_BYTES:
+            raise InputError(
+                f"{file} is over {_MAX_BYTES:,} bytes, too large for a configuration. Check the path."
+            )
+        configuration = Configuration.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        raise InputError(
+            f"{file}: no such file. Write one with `nightrank init LOG`, or name one with -c."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{file} is not TOML in UTF-8: {error}. Mend that and try again.") from None
+    except ValidationError as error:
+        raise InputError("\n".join(f"{file}: {describe(fault)}" for fault in error.errors())) from None
+    configuration._file = file.absolute()
+    return configuration
+
+
+def describe(fault: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "missing":
+        return f"{key} is missing. Add it."
+    if fault["type"] == "value_error":
+        return f"{key + ': ' if key else ''}{fault['ctx']['error']}"
+    if fault["type"] == "model_type":
+        return f"{key} must be a table, written as [{key}]."
+    return f"{key} is {fault['input']!r}. {fault['msg']}."

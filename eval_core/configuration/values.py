@@ -1,0 +1,67 @@
+"""The kinds of value that settings take, each checked and brought to one spelling."""
+
+import re
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, ByteSize, TypeAdapter
+
+from eval_core.metrics.names import parse_metrics
+from eval_core.ranking.candidates import FULL, Sampling, parse_samplings
+
+MAX_DAYS = 3660
+_LEAST_MEMORY = 500_000_000
+
+
+def _days(given: Any) -> int:
+    parts = re.fullmatch(r"([0-9]{1,9}) *(d|days?|w|weeks?)", str(given).strip().lower())
+    if not parts:
+        raise ValueError(f'{given!r} is not a number of days or weeks. Write it like "7d" or "2w".')
+    days = int(parts[1]) * (7 if parts[2].startswith("w") else 1)
+    if not 1 <= days <= MAX_DAYS:
+        raise ValueError(f"{given!r} must come to between 1 and {MAX_DAYS:,} days.")
+    return days
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"'{name}' is not a time zone. Use a name such as UTC or Europe/Berlin.") from None
+
+
+def _bytes(given: Any) -> int:
+    size = int(TypeAdapter(ByteSize).validate_python(given))
+    if size < _LEAST_MEMORY:
+        raise ValueError(f'{given!r} is too little. Give at least "500MB".')
+    return size
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+def _candidate_sets(name: str) -> str:
+    name = name.strip().lower()
+    if name == FULL or not re.fullmatch(r"[a-z][\w-]*(:[0-9]{1,4})?|(uniform|popular):.*", name):
+        raise ValueError(f"'{name}' cannot name candidate sets. Use popular:100, or a word of your own.")
+    return str(Sampling.parse(name)) if is_sampling(name) else name
+
+
+def is_sampling(name: str) -> bool:
+    return name.startswith(("uniform:", "popular:"))
+
+
+def event_name(text: str) -> str:
+    """Event names match whatever their case and padding."""
+    return text.strip().lower()
+
+
+Days = Annotated[int, BeforeValidator(_days)]
+Zone = Annotated[str, AfterValidator(_zone)]
+Bytes = Annotated[int, BeforeValidator(_bytes)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+EventNames = Annotated[Names, AfterValidator(lambda names: tuple(sorted(set(map(event_name, names)))))]
+MetricNames = Annotated[Names, AfterValidator(lambda names: tuple(map(str, parse_metrics(names))))]
+SamplingNames = Annotated[Names, AfterValidator(lambda names: tuple(map(str, parse_samplings(names))))]
+CandidateSets = Annotated[str, AfterValidator(_candidate_sets)]

@@ -1,0 +1,77 @@
+"""A configuration with its log loaded: what every command starts from."""
+
+import datetime as dt
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+import polars as pl
+
+from eval_core.configuration import Configuration
+from eval_core.pipeline.calendar import Calendar, Timeline, Window, utc_now
+from eval_core.pipeline.grading import event_kinds
+from eval_core.pipeline.steps import Steps
+from eval_core.pipeline.workspace import Workspace
+from eval_core.warehouse.events import EventStore
+from eval_core.warehouse.loading import LoadReport
+from eval_core.warehouse.runs import Runs
+
+# DuckDB's share of `memory_limit`. It overshoots its own limit somewhat, and Python needs the rest.
+_DUCKDB_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Project:
+    configuration: Configuration
+    store: EventStore
+    runs: Runs
+    log: LoadReport
+    timeline: Timeline
+    event_kinds: pl.DataFrame
+    steps: Steps
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar.of(self.configuration)
+
+    def window(self, date: dt.date | None) -> Window:
+        """That date's window, or else the log's newest complete one."""
+        return self.timeline.window(date) if date else self.timeline.newest_complete()
+
+    @contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        """Room for one date's work. It is in the warehouse, so that workers share it and a rename commits it."""
+        parent = self.configuration.warehouse_folder / "work"
+        # Whatever is there was left by a killed run: the store's lock keeps other writers out.
+        shutil.rmtree(parent, ignore_errors=True)
+        parent.mkdir()
+        try:
+            folder = Path(mkdtemp(dir=parent))
+            folder.chmod(parent.stat().st_mode)
+            yield Workspace(folder)
+        finally:
+            shutil.rmtree(parent, ignore_errors=True)
+
+
+def duckdb_memory(configuration: Configuration) -> str:
+    return f"{int(configuration.memory_limit * _DUCKDB_SHARE)}B"
+
+
+@contextmanager
+def open_project(configuration: Configuration, steps: Steps | None = None) -> Iterator[Project]:
+    """Holds the warehouse's writer lock. Nothing that is loaded is kept until `store.commit()`."""
+    steps, runs = steps or Steps(), Runs(configuration.warehouse_folder)
+    with EventStore(configuration.warehouse_folder, memory_limit=duckdb_memory(configuration)) as store:
+        log = steps.run("Loading the log", load_log, store, configuration, watch=store.connection)
+        timeline = Timeline(store.connection, Calendar.of(configuration), utc_now())
+        kinds = event_kinds(store.connection, configuration, log)
+        yield Project(configuration, store, runs, log, timeline, kinds, steps)
+
+
+def load_log(store: EventStore, configuration: Configuration) -> LoadReport:
+    report = store.load(configuration.log, configuration.folder, configuration.timezone)
+    store.summarise()
+    return report

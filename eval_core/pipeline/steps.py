@@ -1,0 +1,58 @@
+"""How the steps of a run are called. The flows replace the two `_call` methods with Prefect tasks."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from eval_core.parallel import in_parallel
+from eval_core.pipeline import progress
+from eval_core.sqlfiles import Connection
+
+Done = TypeVar("Done")
+Job = TypeVar("Job")
+
+
+class Steps:
+    """Calls each step in this process, shows its progress and times it."""
+
+    def __init__(self) -> None:
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    def run(
+        self, label: str, step: Callable[..., Done], *arguments: Any, watch: Connection | None = None
+    ) -> Done:
+        """With `watch`, progress is that of the query which the connection is running."""
+        with self._timed(step), progress.step(label, watch=watch):
+            return self._call(step, *arguments)
+
+    def run_batches(
+        self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
+    ) -> list[Done]:
+        """Call `step(job, number)` for each batch, with at most `workers` at a time on this machine."""
+        with self._timed(step), progress.step(label, total=batches) as advance:
+            results = []
+            for result in self._call_batches(step, job, batches, workers):
+                results.append(result)
+                advance()
+            return results
+
+    def take_timings(self) -> dict[str, float]:
+        """Seconds by step, since this was last called."""
+        seconds, self._seconds = self._seconds, defaultdict(float)
+        return {name: round(value, 3) for name, value in seconds.items()}
+
+    def _call(self, step: Callable[..., Done], *arguments: Any) -> Done:
+        return step(*arguments)
+
+    def _call_batches(
+        self, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
+    ) -> Iterator[Done]:
+        return in_parallel(lambda number: step(job, number), range(batches), most=min(workers, batches))
+
+    @contextmanager
+    def _timed(self, step: Callable[..., Any]) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._seconds[step.__name__] += time.perf_counter() - started

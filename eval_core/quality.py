@@ -1,0 +1,60 @@
+"""The counts of `data_quality`: everything that was dropped, merged, unserved or unknown."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+# Each count's meaning, and the count that it is a part of.
+COUNTS: dict[str, tuple[str, str | None]] = {
+    "rows_read": ("rows were read from the log's files, over all dates", None),
+    "rows_without_user": ("log rows have no user, and were dropped", "rows_read"),
+    "rows_without_item": ("log rows have no item, and were dropped", "rows_read"),
+    "rows_filtered": ("log rows were left out by `where`", "rows_read"),
+    "rows_malformed": ("log rows are malformed, and were kept aside", "rows_read"),
+    "rows_forgotten": ("log rows were erased by `forget`", "rows_read"),
+    "events": ("log rows are stored as events", "rows_read"),
+    "events_in_future": ("events are dated in the future, and were set aside", "events"),
+    "window_events": ("events fall in the window", "events"),
+    "window_events_unmapped": ("window events have no grade in the rule, and count as 0", "window_events"),
+    "window_pairs": ("pairs of user and item met in the window", None),
+    "relevance_rows_merged": ("relevance rows repeat a pair, which keeps its highest grade", None),
+    "pairs_without_value": ("pairs have no rating or value, and count as 0", "window_pairs"),
+    "pairs_not_relevant": ("pairs have grade 0", "window_pairs"),
+    "positive_pairs": ("pairs have a grade above 0", "window_pairs"),
+    "relevant_pairs_seen": ("relevant pairs were seen before, and were removed", "positive_pairs"),
+    "relevant_pairs": ("pairs are relevant", "positive_pairs"),
+    "relevant_pairs_outside_catalogue": ("relevant pairs are outside the catalogue", "relevant_pairs"),
+    "catalogue_items": ("items are in the catalogue", None),
+    "recent_users": ("users have an event in the 28 days before the date", None),
+    "users": ("users have a relevant item, and are scored", None),
+    "users_cold": ("scored users have no history", "users"),
+    "users_with_nothing_relevant": ("users have no relevant item, and are not scored", None),
+    "users_without_attributes": ("scored users are not in the attribute file", "users"),
+    "attribute_columns_skipped": ("attribute columns have too many values to segment by unasked", None),
+    "impressions": ("impressions fall in the window", None),
+    "impressions_repeated": ("impressions repeat an item within a request, and count once", "impressions"),
+    "refused": ("refusals: the model was not scored, and `runs` says why", None),
+    "users_served": ("scored users were served by the model itself", "users"),
+    "users_on_fallback": ("scored users got the fallback", "users"),
+    "users_without_list": ("scored users have no list, and score 0", "users"),
+    "users_with_list_only": ("users have a list and nothing relevant", None),
+    "users_with_short_candidate_set": ("users lack negatives, which count as ranked first", "users"),
+    "empty_lists": ("lists are empty", None),
+    "list_rows": ("list rows belong to scored users", None),
+    "list_rows_seen": ("list rows were seen before, and were removed", "list_rows"),
+    "list_rows_outside_catalogue": ("list rows name an item outside the catalogue", "list_rows"),
+    "list_rows_repeating_a_hit": ("list rows repeat a relevant item, and waste their slot", "list_rows"),
+    "items_without_vector": ("catalogue items have no vector, and are not ranked", "catalogue_items"),
+}
+_SCHEMA = {"model": pl.String, "name": pl.String, "count": pl.Int64, "out_of": pl.Int64, "meaning": pl.String}
+
+
+def quality_rows(counts: Mapping[str | None, Mapping[str, int]]) -> pl.DataFrame:
+    """A row per count. `counts` is by model, and under None for what all models share."""
+    order, shared = list(COUNTS), counts.get(None, {})
+    rows = [
+        (model, name, own[name], {**shared, **own}.get(COUNTS[name][1] or ""), COUNTS[name][0])
+        for model, own in counts.items()
+        for name in sorted(own, key=order.index)
+    ]
+    return pl.DataFrame(rows, _SCHEMA, orient="row")

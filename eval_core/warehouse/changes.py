@@ -1,0 +1,22 @@
+"""The `changes` table: why each model's main metric moved since its previous date."""
+
+import polars as pl
+
+from eval_core.stats.mix import split_change
+
+_SERIES = ["date", "previous_date", "model", "metric", "dimension"]
+
+
+def changes(segments: pl.DataFrame) -> pl.DataFrame:
+    """From each segment's `users` and `value`, by date, model, metric and dimension."""
+    steps = segments.select(_SERIES).drop_nulls().unique()
+    earlier = segments.drop("previous_date").rename({"date": "previous_date"})
+    before = steps.join(earlier, _SERIES[1:])
+    after = segments.join(before, _SERIES, "semi")
+    return (
+        split_change(before, after, by=_SERIES)
+        .group_by(_SERIES)
+        .agg(pl.col("mix", "within").sum())
+        .with_columns(change=pl.col("mix") + pl.col("within"))
+        .sort(_SERIES)
+    )

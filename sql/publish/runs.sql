@@ -1,0 +1,5 @@
+-- A date's newest nightly run is its current one.
+insert into runs by name
+select *, coalesce(revision = max(revision) filter (kind = 'nightly') over (partition by date), false) as is_current
+from {run}
+order by date, revision

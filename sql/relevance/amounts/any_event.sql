@@ -1,0 +1,2 @@
+-- Any event makes the item relevant.
+1

@@ -1,0 +1,2 @@
+-- The number of events, each weighted by its grade.
+sum(event_grade)

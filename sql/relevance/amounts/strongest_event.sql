@@ -1,0 +1,2 @@
+-- The strongest event.
+max(event_grade)

@@ -1,0 +1,39 @@
+-- One row is a user and an item that met in the window, with their grade.
+create or replace temp table graded as
+with in_window as (
+    select
+        user_id,
+        item_id,
+        time,
+        value,
+        trim(events.event) collate nocase as event,
+        event_kinds.grade as event_grade,
+        event_kinds.is_mapped
+    from events
+    join event_kinds on events.event is not distinct from event_kinds.event
+    where time >= getvariable('cutoff') and time < getvariable('read_until')
+),
+
+measured as (
+    select
+        user_id,
+        item_id,
+        count(*) filter (not is_mapped) as unmapped_events,
+        (
+            {amount}
+        )::double as amount
+    from in_window
+    group by user_id, item_id
+)
+
+select
+    *,
+    case
+        when amount is null then 0
+        -- NaN compares above every number, so it is told apart before any comparison.
+        when isnan(amount) then if(getvariable('min_rating') is null, amount, 0)
+        when amount < getvariable('min_rating') then 0
+        when getvariable('thresholds') is null then amount
+        else len(list_filter(getvariable('thresholds')::double[], lambda threshold: threshold <= amount))
+    end as grade
+from measured
