@@ -82,6 +82,7 @@ def measure(
     peer: str | None = None,
     variables: Mapping[str, str] | None = None,
     repeats: int = 5,
+    slow_seconds: float = SLOW_SECONDS,
 ) -> Measurement:
     """The best time of a call, in a new process: in a peer's environment, or else in this one.
 
@@ -91,7 +92,7 @@ def measure(
     """
     python = environment(peer) if peer else sys.executable
     with tempfile.NamedTemporaryFile("r") as report:
-        request = json.dumps([prepare, arguments, repeats, report.name], default=str)
+        request = json.dumps([prepare, arguments, repeats, slow_seconds, report.name], default=str)
         process = time_command([python, "-m", "benchmarks.harness", request], variables=variables)
         seconds, values = json.load(report)
     return Measurement(seconds, process.peak_gb, values)
@@ -113,14 +114,14 @@ def _cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _measure_here(prepare: str, arguments: list[Any], repeats: int, report: str) -> None:
+def _measure_here(prepare: str, arguments: list[Any], repeats: int, slow_seconds: float, report: str) -> None:
     call = resolve_name(prepare)(*arguments)
     best = float("inf")
     for _ in range(repeats):
         start = time.perf_counter()
         values = call()
         best = min(best, time.perf_counter() - start)
-        if best > SLOW_SECONDS:
+        if best > slow_seconds:
             break
     Path(report).write_text(json.dumps([best, values], default=lambda array: array.tolist()))
 

@@ -1,16 +1,17 @@
 """Time nightrank beside other evaluators on top-100 lists, and check that their values agree."""
 
 import argparse
+import math
 import sys
 from dataclasses import dataclass
 from functools import cache
 
 import eval_core
-from benchmarks.harness import Measurement, measure, print_table
+from benchmarks.harness import SLOW_SECONDS, Measurement, measure, print_table
 from benchmarks.peers.workload import ITEMS, Layout, list_files
 
 NOTES = """\
-NDCG, MAP, MRR, precision and recall at 10 and 100. Best of 3 warm calls (20 if small, 1 if over 3 s).
+NDCG, MAP, MRR, precision and recall at 10 and 100. Best of a few warm calls; the slow libraries get one.
 Frames are loaded off the clock: in the library each tool prefers, or in pandas for that row.
 Whatever else a tool needs first (dictionaries, arrays, ranks from scores) is on the clock.
 ranx_arrays is ranx given sorted arrays, which polars builds here, in place of its Qrels and Run.
@@ -58,8 +59,8 @@ ROWS = {
     "pandas": Row(100_000, "ranks", FASTEST, 5, "pandas"),
     "small": Row(1_000, "ranks", (*FASTEST, "pytrec_eval", "replay", "lenskit"), 3, repeats=20),
     **{
-        f"parquet-{layout}{suffix}": Row(users, layout, ("duckdb",), 1, "paths")
-        for suffix, users in (("", 100_000), ("-1m", 1_000_000))
+        f"parquet-{layout}{suffix}": Row(users, layout, ("duckdb",), 1, "paths", repeats)
+        for suffix, users, repeats in (("", 100_000, 3), ("-1m", 1_000_000, 2))
         for layout in ("ranks", "scores", "shuffled")
     },
 }
@@ -104,8 +105,14 @@ class Benchmark:
     def _time(self, tool: str, row: Row, *options: object) -> Measurement:
         files, warm_up = (list_files(n, row.layout, self.seed) for n in (self._users(row), WARM_UP_USERS))
         arguments = (tool, row.frames, files, warm_up, *options)
-        peer = ENVIRONMENTS.get(tool)
-        return measure("benchmarks.peers.calls:means", *arguments, peer=peer, repeats=row.repeats)
+        return measure(
+            "benchmarks.peers.calls:means",
+            *arguments,
+            peer=ENVIRONMENTS.get(tool),
+            repeats=row.repeats,
+            # A first call can take twice as long, for fresh memory, and must not decide a target.
+            slow_seconds=math.inf if tool in (*FASTEST, "nightrank", "duckdb") else SLOW_SECONDS,
+        )
 
     def _difference(self, row: Row, ours: Measurement, theirs: Measurement) -> str:
         """From the values that were timed, and from a further call where a peer's definitions differ."""
