@@ -4,9 +4,6 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
 
 from duckdb import DuckDBPyRelation
 
@@ -20,7 +17,7 @@ _FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![0-9.]+$)")
 
 def print_as_table(result: DuckDBPyRelation) -> None:
     kinds = [kind.id for kind in result.types]
-    rows = list(islice(_streamed(_as_text(result)), _MOST_TABLE_ROWS + 1))
+    rows = _as_text(result).limit(_MOST_TABLE_ROWS + 1).fetchall()
     cells = (
         [
             _rounded(cell) if cell and kind in ("float", "double") else cell or ""
@@ -37,7 +34,7 @@ def print_as_table(result: DuckDBPyRelation) -> None:
 
 def print_as_json(result: DuckDBPyRelation) -> None:
     separator = "["
-    for (row,) in _streamed(result.set_alias("_row_").project("to_json(_row_)")):
+    for (row,) in result.set_alias("_row_").project("to_json(_row_)").iter_rows():
         # JSON has no NaN or infinity, though DuckDB writes them.
         print(separator, json.dumps(json.loads(row, parse_constant=lambda _: None)), sep="\n  ", end="")
         separator = ","
@@ -47,7 +44,7 @@ def print_as_json(result: DuckDBPyRelation) -> None:
 def print_as_csv(result: DuckDBPyRelation) -> None:
     is_text = [not _NUMBER_TYPE.fullmatch(kind.id) for kind in result.types]
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    rows = _streamed(_as_text(result))
+    rows = _as_text(result).iter_rows()
     writer.writerow(map(_inert, result.columns))
     writer.writerows(
         [_inert(cell) if text else cell for cell, text in zip(row, is_text, strict=True)] for row in rows
@@ -56,11 +53,6 @@ def print_as_csv(result: DuckDBPyRelation) -> None:
 
 def _as_text(result: DuckDBPyRelation) -> DuckDBPyRelation:
     return result.project("columns(*)::varchar")
-
-
-def _streamed(result: DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
-    while rows := result.fetchmany(10_000):  # type: ignore[operator]  # DuckDB's hints lack the method
-        yield from rows
 
 
 def _rounded(text: str) -> str:

@@ -16,7 +16,7 @@ def demo(
         "nightrank-demo"
     ),
 ) -> None:
-    """Simulate a shop, evaluate several models over several nights, and show the results."""
+    """Simulate a shop and evaluate a few models over five nights."""
     import shlex
 
     from eval_core.cli.commands.run import run_flow
