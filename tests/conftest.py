@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.project import Folder
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -18,3 +20,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; NIGHTRANK_TEST_DATA can name their folder")
     return folder
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty project folder."""
+    return Folder(tmp_path)

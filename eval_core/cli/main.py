@@ -7,7 +7,21 @@ from typing import Annotated, Any
 
 import typer
 
-from eval_core.cli.commands import check, demo, explain, export, init, run, score, sql
+from eval_core.cli.commands import (
+    check,
+    demo,
+    explain,
+    export,
+    forget,
+    gate,
+    init,
+    prune,
+    report,
+    run,
+    score,
+    serve,
+    sql,
+)
 from eval_core.errors import InputError
 
 BAD_INPUT = 2
@@ -59,10 +73,15 @@ _COMMANDS: list[Callable[..., None]] = [
     init.init,
     check.check,
     run.run,
+    serve.serve,
+    gate.gate,
     sql.sql,
     score.score,
     explain.explain,
     export.export,
+    report.report,
+    prune.prune,
+    forget.forget,
 ]
 for _command in _COMMANDS:
     app.command()(_refusing(_command))

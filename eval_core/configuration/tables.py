@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PrivateAttr, field_validator, model_validator
 
 from eval_core.configuration import values
+from eval_core.configuration.schedule import Schedule
 from eval_core.inputs.files import is_remote
 from eval_core.inputs.options import FileOptions, LogOptions
 from eval_core.metrics.names import DEFAULT_METRICS
@@ -145,6 +146,7 @@ class Configuration(Section):
     segments: Segments = Field(default_factory=Segments)
     impressions: Impressions | None = None
     gate: GateRules = Field(default_factory=GateRules)
+    schedule: Schedule = Field(default_factory=Schedule)
 
     _file: Path = PrivateAttr()
 
