@@ -49,6 +49,7 @@ class Plan:
 class Scored:
     placements: Placements
     values: dict[str, Values]  # by candidates
+    depth: int | None = None  # how far down the model was asked to rank
 
     @property
     def counts(self) -> Counter[str]:
@@ -77,7 +78,7 @@ class BatchScorer:
         values = {FULL: self.grader.full(whole.above, whole.tied)}
         for sampling in samplings:
             values[str(sampling)] = self._sampled(ranker, whole, sampling)
-        return Scored(whole, values)
+        return Scored(whole, values, depth)
 
     def score_candidate_sets(self, scored_sets: Ranker, name: str) -> Scored:
         """Lists that rank given candidates only. A name such as popular:100 says how many negatives are due."""

@@ -50,7 +50,10 @@ class Values:
 class Grader:
     """Grades any number of rankings against one batch's relevance. Every user has a relevant item."""
 
-    def __init__(self, relevant: Pairs, grade: Floats, metrics: Sequence[Metric]) -> None:
+    def __init__(
+        self, relevant: Pairs, grade: Floats, metrics: Sequence[Metric], *, extremes: bool = True
+    ) -> None:
+        self._extremes = extremes  # if not, `worst` and `best` merely repeat the value
         self._metrics, self._depth, self._users = metrics, deepest_cutoff(metrics), relevant.users
         self._credits = {formulas.credit_of(metric) for metric in metrics}
         # Pairs are kept in the ideal order, so that a tie's members are always best first.
@@ -98,8 +101,11 @@ class Grader:
         first, members = runs(user, above)
         relevant_tied, turn = np.repeat(members, members), np.arange(len(rows)) - np.repeat(first, members)
         relevant_above = earlier - turn
+        value = total(Shapes(above, tied, relevant_above, relevant_tied))
+        if not self._extremes:
+            return Values.exact(value)
         return Values(
-            value=total(Shapes(above, tied, relevant_above, relevant_tied)),
+            value,
             worst=total(Shapes.untied(above + tied - 1 - turn, relevant_above + relevant_tied - 1 - turn)),
             best=total(Shapes.untied(above + turn, earlier)),
         )

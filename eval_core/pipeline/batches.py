@@ -11,7 +11,8 @@ from eval_core.errors import InputError
 from eval_core.ids import Vocabulary
 from eval_core.inputs.impressions import code_impressions
 from eval_core.metrics.beyond_accuracy import measure_top
-from eval_core.metrics.per_user import Values
+from eval_core.metrics.names import Metric
+from eval_core.metrics.per_user import Grader, Values
 from eval_core.metrics.segments import ALL, UserSegments, split_by_item
 from eval_core.pipeline.job import Job, models_of
 from eval_core.pipeline.sources import Source
@@ -22,6 +23,8 @@ from eval_core.scoring import BatchScorer, Scored
 from eval_core.stats.comparisons import tally_differences
 from eval_core.stats.exposure import RewardTotals
 from eval_core.stats.summaries import tally, tally_segments
+
+CURVE_CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
 @dataclass
@@ -98,6 +101,7 @@ class _BatchWork:
             if source and source.kind == "lists":
                 self._outcome.patterns[name] = ListPattern.of(self._batch, scored.placements)
         self._write_values(results)
+        self._write_curves(results)
         self._write_tops()
         lists = [source.name for source in self._job.sources.values() if source.kind == "lists"]
         values = {name: scored.values for name, scored in results.items()}
@@ -144,6 +148,22 @@ class _BatchWork:
         job.workspace.keep("values", self._number, pl.concat(per_user))
         job.workspace.keep("relevance", self._number, pl.DataFrame(relevance))
         job.workspace.keep("users", self._number, users)
+
+    def _write_curves(self, results: dict[str, Scored]) -> None:
+        metrics = [Metric("ndcg", k) for k in CURVE_CUTOFFS]
+        grader = Grader(self._batch.relevant, self._batch.grade, metrics, extremes=False)
+        stop_early = [source.name for source in self._job.sources.values() if source.is_scorer]
+        tallies = []
+        for name, scored in results.items():
+            if FULL in scored.values:
+                values = grader.full(scored.placements.above, scored.placements.tied)
+                rows = tally(values, metrics, model=name).with_columns(metric=pl.Series(CURVE_CUTOFFS))
+                tallies.append(
+                    rows.filter(pl.col("metric") <= scored.depth)
+                    if name in stop_early and scored.depth
+                    else rows
+                )
+        self._job.workspace.write("curves", self._number, pl.concat(tallies))
 
     def _write_tops(self) -> None:
         job, tallies, items = self._job, [], []

@@ -18,7 +18,7 @@ from eval_core.pipeline.project import Project
 from eval_core.pipeline.record import Fingerprints, run_row
 from eval_core.pipeline.side_inputs import attention_of
 from eval_core.pipeline.sources import Source, find_source
-from eval_core.pipeline.split import Split, split_log
+from eval_core.pipeline.split import Split, free_memory, split_log
 from eval_core.pipeline.summaries import merged_counts, summary_tables
 from eval_core.pipeline.workspace import Workspace
 from eval_core.ranking.candidates import ListPattern, parse_samplings
@@ -70,6 +70,7 @@ def evaluate_date(project: Project, window: Window, entrants: Entrants, kind: st
     with project.workspace() as workspace:
         label = f"Splitting at {window.date}"
         split = steps.run(label, split_log, project, window, workspace, watch=project.store.connection)
+        free_memory(project)
         future = {"events_in_future": project.timeline.events_in_future}
         counts: dict[str | None, dict[str, int]] = {None: project.log.counts | future | split.counts}
         for number, source in entrants.standing().items():
@@ -119,7 +120,7 @@ def _score(
             if not (refusals := _refusals(job, outcomes)):
                 return job, outcomes
             entrants.refusals |= refusals
-            workspace.clear("run", "tallies", "differences", "top_tallies", "top_items")
+            workspace.clear("run", "tallies", "curves", "differences", "top_tallies", "top_items")
     finally:
         release_models()
 

@@ -59,7 +59,7 @@ class Models:
 
     @contextmanager
     def ranker(self, model: int, source: Source, batch: int) -> Iterator[Ranker]:
-        if source.kind in ("lists", "candidates"):
+        if not source.is_scorer:
             yield self._with_fallback(Partitions(self._workspace.lists(model)).lists(batch), source)
             return
         # A scorer uses every core by itself, and a user's function need not be safe in threads.

@@ -15,7 +15,7 @@ from eval_core.ranking.factors import Factors
 def read_model(source: Source, number: int, split: Split, workspace: Workspace) -> dict[str, int]:
     """Returns what it counted."""
     items = split.catalogue.items
-    if source.kind in ("factors", "function"):
+    if source.is_scorer:
         scorer = source.load_scorer()
         if not isinstance(scorer, Factors):
             return {}

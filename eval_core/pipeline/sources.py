@@ -43,6 +43,10 @@ class Source:
         return digest(self.content, self.settings.model_dump(exclude=_TIMING, exclude_defaults=True))
 
     @property
+    def is_scorer(self) -> bool:
+        return self.kind in ("factors", "function")
+
+    @property
     def wants_sampled(self) -> bool:
         """Sampled metrics need deep ranks, for which a function would be asked about every pair."""
         return self.kind != "function" if self.settings.sampled is None else self.settings.sampled

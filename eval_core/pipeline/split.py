@@ -66,7 +66,6 @@ def split_log(project: Project, window: Window, workspace: Workspace) -> Split:
     grades = fetch(connection, "select grade, count(*) as pairs from relevance group by grade order by grade")
     folders = {table: literal(workspace.folder / table) for table in ("relevance", "seen", "shown")}
     connection.execute(statement("relevance/write_batches", **folders))
-    connection.execute(statement("relevance/clear"))
 
     workspace.write_items(items)
     labelled, attribute_counts = label_users(users, project.configuration, window)
@@ -75,6 +74,10 @@ def split_log(project: Project, window: Window, workspace: Workspace) -> Split:
         workspace.write("users", batch, labelled[int(bounds[batch]) : int(bounds[batch + 1])])
     counts = {"window_events": window.events} | counts | attribute_counts
     return Split(Vocabulary(users["user_id"]), bounds, catalogue_of(items), grades, counts)
+
+
+def free_memory(project: Project) -> None:
+    project.store.connection.execute(statement("relevance/clear"))
 
 
 def _set_variables(project: Project, window: Window) -> None:

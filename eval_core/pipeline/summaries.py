@@ -25,6 +25,9 @@ def summary_tables(job: Job, outcomes: Sequence[BatchOutcome], counts: Counts) -
     tables = {
         "metrics": _metrics(job, merged[None]["catalogue_items"]),
         "comparisons": compare_models(job.workspace.each_batch("differences")),
+        "ndcg_by_k": summarise(job.workspace.each_batch("curves")).select(
+            "model", "value", "ci_low", "ci_high", k="metric"
+        ),
         "data_quality": quality_rows(merged),
     }
     if job.attention and (rewards := [outcome.rewards for outcome in outcomes if outcome.rewards]):

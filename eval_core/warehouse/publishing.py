@@ -17,7 +17,7 @@ from eval_core.warehouse.runs import FORMAT_VERSION, PER_USER, Run, Runs, flush
 DATABASE = "metrics.duckdb"
 # Each published table of per-user rows, and the run's folder that it is read from.
 PER_USER_TABLES = {"user_metrics": "values", "relevance": "relevance"}
-_CURRENT_ONLY = ("comparisons", "data_quality", "exposure")
+_CURRENT_ONLY = ("comparisons", "data_quality", "exposure", "ndcg_by_k")
 
 
 def publish(warehouse: Path, memory_limit: str) -> None:

@@ -51,6 +51,16 @@ create table metric_revisions ( -- One row is as in metrics, for every run: supe
     is_current boolean -- True for the run that metrics shows for this date.
 );
 
+create table ndcg_by_k ( -- One row is a model's NDCG at one cutoff, over the full catalogue and all users.
+    date date,
+    model varchar,
+    k integer, -- The cutoff. A scorer's rows end where it stopped ranking.
+    value double,
+    ci_low double,
+    ci_high double,
+    run_id varchar
+);
+
 create table comparisons ( -- One row is the paired difference between two models, for a date, candidates and metric.
     date date,
     model varchar,
