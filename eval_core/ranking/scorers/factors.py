@@ -1,12 +1,11 @@
 """Factors as a ranker: float32 matrix products on every core, made exact by a bound on their error."""
 
-from collections.abc import Iterator
+import math
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import polars as pl
-from threadpoolctl import ThreadpoolController
 
 from eval_core.arrays import Floats, Ints, Numbers
 from eval_core.ids import UNKNOWN, Vocabulary
@@ -14,9 +13,11 @@ from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.factors import Factors
 from eval_core.ranking.placements import Placements
 from eval_core.ranking.scorers import kernel
-from eval_core.ranking.scorers.state import Tile
-from eval_core.ranking.scorers.sweep import Group, Map, Sweep
+from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS
+from eval_core.ranking.scorers.state import Standings, Tile
+from eval_core.ranking.scorers.sweep import Group, Sweep
 
+_CACHE_LINE = 64
 _GROUP_USERS = 5000
 _PAIRS_AT_ONCE = 2048
 # Products of vectors with lengths in this range are far from both ends of float32.
@@ -33,16 +34,15 @@ class FactorRanker:
         code = catalogue.items.encode(factors.item_ids)
         self._items = _Items(factors, np.flatnonzero((code != UNKNOWN) & (code < catalogue.size)))
         self._sweep = Sweep(catalogue, code[self._items.rows])
-        self._blas = ThreadpoolController()
         self.items_without_vector = catalogue.size - len(self._items.rows)
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        with self._every_core() as each:
-            return self._sweep.place(batch, self._groups(batch), depth, top, each)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            return self._sweep.place(batch, self._groups(batch), depth, top, pool.map)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
-        with self._every_core() as each:
-            return self._sweep.score(batch, self._groups(batch), pairs, each)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            return self._sweep.score(batch, self._groups(batch), pairs, pool.map)
 
     def _groups(self, batch: Batch) -> list[Group]:
         row = self._users.encode(batch.user_ids)
@@ -55,12 +55,6 @@ class FactorRanker:
             Group(users, _Products(self._factors.user_factors[row[users]], self._items))
             for users in np.array_split(served, groups)
         ]
-
-    @contextmanager
-    def _every_core(self) -> Iterator[Map]:
-        # With one BLAS thread per worker, a tile is counted on the core whose cache holds it.
-        with self._blas.limit(limits=1, user_api="blas"), ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            yield pool.map
 
 
 class _Items:
@@ -110,14 +104,12 @@ class _Products:
             kernel.exact_scores(self._exact, pairs.user[rows], item_vectors, scores[rows])
         return scores, np.zeros(len(pairs))
 
-    def tiles(self, blocks: list[Ints], columns: slice) -> Iterator[Tile]:
-        exact = self._items.vectors(columns)
-        rough = exact.astype(self._dtype, copy=False).T
-        slack = self._slack(columns)
-        room = np.empty((len(blocks[0]), len(exact)), dtype=rough.dtype)
-        for users in blocks:
-            scores = np.matmul(self._rough.take(users, axis=0), rough, out=room[: len(users)])
-            yield Tile(users, columns.start, scores, slack[users], self._exact, exact)
+    def tally(self, users: Ints, columns: slice, standings: Standings) -> None:
+        items = self._items.vectors(columns)
+        panels = _panels(items, self._dtype)
+        room = _aligned((ROWS, len(panels) * PANEL), self._dtype)
+        tile = Tile(users, columns.start, columns.stop, room, self._slack(users, columns), self._exact, items)
+        kernel.multiply_and_tally(tile, self._rough, panels, standings)
 
     def ceiling(self, users: Ints, first_column: int) -> Floats:
         """By Cauchy-Schwarz, a dot product is at most the product of the two lengths."""
@@ -126,12 +118,28 @@ class _Products:
         ceiling: Floats = product + bias + _CEILING_MARGIN * (product + abs(bias))
         return ceiling
 
-    def _slack(self, columns: slice) -> Floats:
-        """Per user, a bound on the error of a rough score, in whatever order BLAS adds its terms."""
+    def _slack(self, users: Ints, columns: slice) -> Floats:
+        """Per user, a bound on the error of a rough score, in whatever order its terms are added."""
         precision, longest = np.finfo(self._dtype), self._items.length[columns].max()
-        terms = self._length * longest + np.abs(self._items.bias[columns]).max()
-        underflow = float(precision.tiny) * (1 + self._length + longest)
+        terms = self._length[users] * longest + np.abs(self._items.bias[columns]).max()
+        underflow = float(precision.tiny) * (1 + self._length[users] + longest)
         return np.where(terms > 0, (self._exact.shape[1] + 4) * (float(precision.eps) * terms + underflow), 0)
+
+
+def _panels(vectors: Floats, dtype: np.dtype[Any]) -> Numbers:
+    """The vectors as `multiply` reads them: PANEL at a time, factor by factor, filled up with NaN."""
+    if spare := -len(vectors) % LANES:
+        vectors = np.pad(vectors, [(0, spare), (0, 0)], constant_values=np.nan)
+    panels = _aligned((len(vectors) // PANEL, vectors.shape[1], PANEL), dtype)
+    panels[:] = vectors.reshape(len(panels), PANEL, -1).transpose(0, 2, 1)
+    return panels
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Numbers:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + _CACHE_LINE, dtype=np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def _lengths(vectors: Numbers) -> Floats:

@@ -3,9 +3,10 @@
 A relevant item is scored once, ahead of the sweep, and is hidden in the tiles: it never meets itself.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,15 @@ from eval_core.arrays import Floats, Ints, Numbers, slices_of_weight
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements
+from eval_core.ranking.scorers import kernel
 from eval_core.ranking.scorers.noise import Noise
-from eval_core.ranking.scorers.state import Tile
+from eval_core.ranking.scorers.simd import LANES
+from eval_core.ranking.scorers.state import Standings, Tile
 from eval_core.ranking.scorers.sweep import TILE_COLUMNS, Group, Sweep
 
 ScoringFunction = Callable[[Numbers, Numbers], Any]
 
+_CALL_USERS = 256  # with TILE_COLUMNS items, the most that one call is given
 _SCOUTS = 16  # users who score the whole catalogue when there is no popularity to order it by
 # Single pairs cost a whole block of users × items. Small blocks waste less, and take more calls.
 _BLOCK_USERS = 16
@@ -66,9 +70,10 @@ class FunctionRanker:
     def _ask(self, user_ids: Numbers, codes: Ints) -> Floats:
         """The function's scores, in an array of our own."""
         scores = np.empty((len(user_ids), len(codes)))
-        for first in range(0, len(codes), TILE_COLUMNS):
-            columns = slice(first, first + TILE_COLUMNS)
-            scores[:, columns] = self._call(user_ids, self._item_ids[codes[columns]])
+        for row, column in product(range(0, len(user_ids), _CALL_USERS), range(0, len(codes), TILE_COLUMNS)):
+            rows, columns = slice(row, row + _CALL_USERS), slice(column, column + TILE_COLUMNS)
+            answer = self._call(user_ids[rows], self._item_ids[codes[columns]])
+            scores[rows, columns] = answer
         return np.clip(scores, -_INFINITY, _INFINITY, out=scores)
 
     def _call(self, user_ids: Numbers, item_ids: Numbers) -> Numbers:
@@ -115,11 +120,14 @@ class _Answers:
             scores[rows] = answer[pairs.user[rows] - block.start, column]
         return scores, self.noise.around(scores, self._scales[pairs.user])
 
-    def tiles(self, blocks: list[Ints], columns: slice) -> Iterator[Tile]:
-        no_vectors = np.empty((0, 0))
-        for users in blocks:
-            scores = self.ask(self.user_ids[users], self.codes[columns])
-            yield Tile(users, columns.start, scores, np.zeros(len(users)), no_vectors, no_vectors)
+    def tally(self, users: Ints, columns: slice, standings: Standings) -> None:
+        codes, no_vectors = self.codes[columns], np.empty((0, 0))
+        for block in np.split(users, range(_CALL_USERS, len(users), _CALL_USERS)):
+            scores, slack = self.ask(self.user_ids[block], codes), np.zeros(len(block))
+            if spare := -len(codes) % LANES:
+                scores = np.pad(scores, [(0, 0), (0, spare)], constant_values=np.nan)
+            tile = Tile(block, columns.start, columns.stop, scores, slack, no_vectors, no_vectors)
+            kernel.tally(tile, standings)
 
     def ceiling(self, users: Ints, first_column: int) -> float:
         return np.inf

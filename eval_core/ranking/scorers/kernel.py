@@ -4,13 +4,15 @@ They share one file because Numba renews its cache only when a function's own fi
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar, cast
 
 import numba
 import numpy as np
 
 from eval_core.arrays import Floats, Ints, Numbers
-from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Tile
+from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS, count_bits, exceeding, multiply, reaching
+from eval_core.ranking.scorers.state import Leaders, Levels, Standings, Tile
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -18,12 +20,15 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 _FEW_LEVELS = 96
 # With more scores than this in doubt, settling each once beats settling it once per level.
 _FEW_DOUBTS = 32
-_STRIDE = 64  # scores that a search skips at a time
 
 
 def _compiled(function: _Function) -> _Function:
     # Nothing here allocates, and without reference counts threads do not contend for shared arrays.
-    return cast(_Function, numba.njit(cache=True, nogil=True, _nrt=False)(function))
+    jit = partial(numba.njit, function, nogil=True, forceinline=True, _nrt=False)
+    try:
+        return cast(_Function, jit(cache=True))
+    except RuntimeError:  # no folder is writable, as in many containers
+        return cast(_Function, jit(cache=False))
 
 
 @_compiled
@@ -55,32 +60,31 @@ def _exact(tile: Tile, row: int, column: int) -> float:
 
 
 @_compiled
-def _count(scores: Numbers, low: float, high: float) -> tuple[int, int]:
-    """How many scores exceed `high`, and how many reach `low`. Narrow types fill the vector registers."""
-    narrow_low, narrow_high = scores.dtype.type(low), scores.dtype.type(high)
-    over = reach = np.int32(0)
-    for column in range(len(scores)):
-        over = np.int32(over + (scores[column] > narrow_high))
-        reach = np.int32(reach + (scores[column] >= narrow_low))
-    return int(over), int(reach)
+def _lowest_bit(mask: int) -> int:
+    return int(count_bits(~mask & (mask - 1)))
 
 
 @_compiled
-def _next_within(scores: Numbers, start: int, low: float, high: float) -> int:
-    """The first column from `start` on that `_count` finds between the bounds, or else the length."""
-    narrow_low, narrow_high = scores.dtype.type(low), scores.dtype.type(high)
-    while start < len(scores):
-        while start % _STRIDE == 0 and start + _STRIDE <= len(scores):
-            stride, found = scores[start:], False
-            for column in range(_STRIDE):
-                found |= (stride[column] >= narrow_low) & (stride[column] <= narrow_high)
-            if found:
-                break
-            start += _STRIDE
-        if start == len(scores) or narrow_low <= scores[start] <= narrow_high:
-            break
-        start += 1
-    return start
+def _count(scores: Numbers, low: float, high: float) -> tuple[int, int]:
+    """How many scores exceed `high`, and how many reach `low`."""
+    over = reach = 0
+    for start in range(0, len(scores), LANES):
+        over += count_bits(exceeding(scores, start, high))
+        reach += count_bits(reaching(scores, start, low))
+    return over, reach
+
+
+@_compiled
+def _settle(tile: Tile, row: int, low: float, high: float) -> tuple[int, int]:
+    """Of the scores that are within their slack of a level, how many are really above it and below it."""
+    scores, slack, over, under = tile.scores[row], tile.slack[row], 0, 0
+    for start in range(0, len(scores), LANES):
+        doubts = reaching(scores, start, low - slack) & ~exceeding(scores, start, high + slack)
+        while doubts:
+            score = _exact(tile, row, start + _lowest_bit(doubts))
+            over, under = over + (score > high), under + (score < low)
+            doubts &= doubts - 1
+    return over, under
 
 
 @_compiled
@@ -120,16 +124,14 @@ def _count_rivals(tile: Tile, row: int, levels: Levels, first: int, end: int) ->
     for level in range(first, end):
         low, high = levels.low[level], levels.high[level]
         over, reach = _count(scores, low - slack, high + slack)
-        doubts = reach - over if slack else 0
+        sharp = slack == 0 and scores.dtype.type(low) == low
+        doubts = 0 if sharp else reach - over
         levels.between[level] -= reached
         if doubts > _FEW_DOUBTS or end - first > _FEW_LEVELS:
             return _count_by_search(tile, row, levels, level, end)
-        column = -1
-        for _ in range(doubts):
-            column = _next_within(scores, column + 1, low - slack, high + slack)
-            score = _exact(tile, row, column)
-            over += score > high
-            reach -= score < low
+        if doubts:
+            above, below = _settle(tile, row, low, high)
+            over, reach = over + above, reach - below
         levels.between[level] += over
         levels.tied[level] += reach - over
         reached = reach
@@ -175,28 +177,31 @@ def offer_all(leaders: Leaders, users: Ints, scores: Floats, columns: Ints) -> N
 
 @_compiled
 def _offer_rivals(tile: Tile, row: int, levels: Levels, leaders: Leaders) -> None:
-    scores, user, column = tile.scores[row], tile.users[row], -1
-    while True:
-        column = _next_within(scores, column + 1, leaders.score[user, -1] - tile.slack[row], np.inf)
-        if column == len(scores):
-            return
-        score = _exact(tile, row, column)
-        # An item on a level takes the level's score, so that leaders tie as placements do.
-        level = _level_reached(levels, levels.first[user], levels.end[user], score)
-        if level < levels.end[user] and score <= levels.high[level]:
-            score = levels.low[level]
-        _offer(leaders, user, score, tile.first_column + column)
+    scores, user = tile.scores[row], tile.users[row]
+    for start in range(0, len(scores), LANES):
+        hopefuls = reaching(scores, start, leaders.score[user, -1] - tile.slack[row])
+        while hopefuls:
+            column = start + _lowest_bit(hopefuls)
+            hopefuls &= hopefuls - 1
+            if scores[column] + tile.slack[row] < leaders.score[user, -1]:
+                continue
+            score = _exact(tile, row, column)
+            # An item on a level takes the level's score, so that leaders tie as placements do.
+            level = _level_reached(levels, levels.first[user], levels.end[user], score)
+            if level < levels.end[user] and score <= levels.high[level]:
+                score = levels.low[level]
+            _offer(leaders, user, score, tile.start + column)
 
 
 @_compiled
-def tally(tile: Tile, hidden: Hidden, levels: Levels, leaders: Leaders, depth: int, floor: Floats) -> None:
-    """Take in a tile, and set each user's `floor`: the lowest score that could still change anything."""
-    end_column = tile.first_column + tile.scores.shape[1]
+def tally(tile: Tile, standings: Standings) -> None:
+    """Take in a tile's scores."""
+    hidden, levels, leaders, depth, floor = standings
     for row in range(len(tile.users)):
         user = tile.users[row]
-        while hidden.next[user] < hidden.end[user] and hidden.column[hidden.next[user]] < end_column:
+        while hidden.next[user] < hidden.end[user] and hidden.column[hidden.next[user]] < tile.stop:
             # NaN fails every comparison.
-            tile.scores[row, hidden.column[hidden.next[user]] - tile.first_column] = np.nan
+            tile.scores[row, hidden.column[hidden.next[user]] - tile.start] = np.nan
             hidden.next[user] += 1
         levels.counted[user] += _count_rivals(tile, row, levels, levels.first[user], levels.end[user])
         _drop_deep_levels(levels, user, depth)
@@ -204,3 +209,14 @@ def tally(tile: Tile, hidden: Hidden, levels: Levels, leaders: Leaders, depth: i
         if leaders.score.shape[1]:
             _offer_rivals(tile, row, levels, leaders)
             floor[user] = min(floor[user], leaders.score[user, -1])
+
+
+@_compiled
+def multiply_and_tally(tile: Tile, user_vectors: Numbers, panels: Numbers, standings: Standings) -> None:
+    """Compute and take in the scores ROWS users at a time, which is all that the tile has room for."""
+    users, start, stop, scores, slack, exact_users, exact_items = tile
+    for first in range(0, len(users), ROWS):
+        rows = slice(first, first + ROWS)
+        for panel in range(len(panels)):
+            multiply(user_vectors, users[rows], panels[panel], scores, panel * PANEL)
+        tally(Tile(users[rows], start, stop, scores, slack[rows], exact_users, exact_items), standings)

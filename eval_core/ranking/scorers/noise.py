@@ -12,12 +12,11 @@ from typing import Self
 import numpy as np
 
 from eval_core.arrays import Floats, Ints, Numbers
-from eval_core.ranking.scorers.sweep import TILE_COLUMNS, TILE_USERS
 
 Ask = Callable[[Numbers, Ints], Floats]
 
 _REFERENCE_ITEMS = 15
-_SAMPLE_USERS = 64
+_SAMPLE_USERS, _SAMPLE_ITEMS = 64, 512
 # Differences beyond bfloat16's rounding are a model's own randomness. Each pair's one score then stands.
 _MOST_ROUNDING = 2.0**-5
 _FLAT = 2.0**-18  # a spread of scores, as a share of the typical score, that float32 rounding explains
@@ -34,7 +33,7 @@ class Noise:
     @classmethod
     def measure(cls, ask: Ask, user_ids: Numbers, codes: Ints) -> Self:
         """Ask for the same pairs in a large block, a small one, single rows and single columns."""
-        user_ids, codes = user_ids[:_SAMPLE_USERS], _spread(codes, TILE_COLUMNS // 2)
+        user_ids, codes = user_ids[:_SAMPLE_USERS], _spread(codes, _SAMPLE_ITEMS)
         some = _spread(np.arange(len(codes)), _REFERENCE_ITEMS)
         scores, reference = ask(user_ids, codes)[:, some], codes[some]
         again = [
@@ -51,8 +50,7 @@ class Noise:
     def scales(self, ask: Ask, user_ids: Numbers) -> Floats:
         if not self.share:
             return np.zeros(len(user_ids))
-        blocks = np.split(user_ids, range(TILE_USERS, len(user_ids), TILE_USERS))
-        return _scales(np.vstack([ask(block, self.reference) for block in blocks]), self.typical)
+        return _scales(ask(user_ids, self.reference), self.typical)
 
     def around(self, scores: Floats, scales: Floats) -> Floats:
         return self.share * (np.abs(scores) + scales)

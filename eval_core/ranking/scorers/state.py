@@ -16,8 +16,9 @@ class Tile(NamedTuple):
     """The scores of some users for a run of columns."""
 
     users: Ints
-    first_column: int
-    scores: Numbers  # the kernel overwrites these
+    start: int
+    stop: int
+    scores: Numbers  # a row per user, filled up with NaN to a multiple of LANES; the kernel writes to it
     slack: Floats  # per row: how far a score may be from the exact one
     # Where there is slack, an exact score is the dot product of these.
     user_vectors: Floats  # per user of the group
@@ -98,3 +99,13 @@ class Leaders(NamedTuple):
         tied = size + at_cutoff * self.left_out[user[first]]
         above = np.repeat(slot[first], size)
         return Top(users[user].astype(np.int32), codes[self.column[filled]], above, np.repeat(tied, size))
+
+
+class Standings(NamedTuple):
+    """All that is known of a group's rankings so far."""
+
+    hidden: Hidden
+    levels: Levels
+    leaders: Leaders
+    depth: int
+    floor: Floats  # per user: the lowest score that could still change anything; inf once they are settled

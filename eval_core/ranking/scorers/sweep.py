@@ -1,6 +1,6 @@
 """Ranking by tiles: users sweep the catalogue, likely winners first, and leave once they are settled."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Protocol
@@ -8,15 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Bools, Floats, Ints
+from eval_core.arrays import Floats, Ints
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements, Top
 from eval_core.ranking.scorers import kernel
-from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Tile
+from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Standings
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
-TILE_USERS = 256
 TILE_COLUMNS = 1024
 # Most users are settled by the first few items, so tiles start this narrow and double.
 _FIRST_COLUMNS = 64
@@ -28,8 +27,8 @@ class Scorer(Protocol):
     def pair_scores(self, pairs: Pairs) -> tuple[Floats, Floats]:
         """The score of each user and column, and how far from it another score still ties."""
 
-    def tiles(self, blocks: list[Ints], columns: slice) -> Iterator[Tile]:
-        """A tile per block of users."""
+    def tally(self, users: Ints, columns: slice, standings: Standings) -> None:
+        """Hand these users' scores for these columns to the kernel."""
 
     def ceiling(self, users: Ints, first_column: int) -> Floats | float:
         """No score of these users from this column on is higher."""
@@ -63,7 +62,7 @@ class Sweep:
         self, batch: Batch, groups: list[Group], depth: int | None, top: int, each: Map = map
     ) -> Placements:
         """Placements for the users of these groups; the rest are not served."""
-        depth = len(self.codes) if depth is None else min(depth, len(self.codes))
+        depth = len(self.codes) if depth is None else min(int(depth), len(self.codes))
         above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
         length, served = np.zeros(len(batch), dtype=np.int64), np.zeros(len(batch), dtype=bool)
         tops = [Top(*np.empty((4, 0), dtype=np.int32))]
@@ -100,23 +99,19 @@ class Sweep:
         leaders = Leaders.none(len(group.users), min(top, len(self.codes)), text_rank)
         if top:
             kernel.offer_all(leaders, relevant.user.astype(int), levels.low[level], relevant.item.astype(int))
-        unsettled = (relevant.counts > 0) | (top > 0)
-        self._tally(group.scorer, unsettled, Hidden.of(relevant, seen), levels, leaders, depth)
+        floor = np.where((relevant.counts > 0) | (top > 0), -np.inf, np.inf)
+        self._tally(group.scorer, Standings(Hidden.of(relevant, seen), levels, leaders, depth, floor))
         above, tied = levels.places(relevant.user, level, depth)
         return _Swept(rows, above, tied, len(self.codes) - seen.counts, leaders.top(group.users, self.codes))
 
-    def _tally(
-        self, scorer: Scorer, unsettled: Bools, hidden: Hidden, levels: Levels, leaders: Leaders, depth: int
-    ) -> None:
-        users, floor, start = np.flatnonzero(unsettled), np.full(len(unsettled), -np.inf), 0
+    def _tally(self, scorer: Scorer, standings: Standings) -> None:
+        floor, users, start = standings.floor, np.arange(len(standings.floor)), 0
         while start < len(self.codes):
             users = users[(floor[users] < np.inf) & (floor[users] <= scorer.ceiling(users, start))]
             if not len(users):
                 return
             stop = min(start + min(max(start, _FIRST_COLUMNS), TILE_COLUMNS), len(self.codes))
-            blocks = [users[first : first + TILE_USERS] for first in range(0, len(users), TILE_USERS)]
-            for tile in scorer.tiles(blocks, slice(start, stop)):
-                kernel.tally(tile, hidden, levels, leaders, depth, floor)
+            scorer.tally(users, slice(start, stop), standings)
             start = stop
 
     def _in_columns(self, pairs: Pairs, group: Group) -> tuple[Pairs, Ints]:

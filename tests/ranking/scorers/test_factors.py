@@ -60,9 +60,8 @@ def test_equals_brute_force(seed, kinds, dtype, items, factors, depth, top):
     assert_ranks_like(ranker_of(batch, *model), products(*model), batch, depth, top)
 
 
-@pytest.mark.parametrize(("users", "columns"), [(1, 1), (3, 17), (256, 1024)])
-def test_tile_and_batch_size_change_nothing(monkeypatch, users, columns):
-    monkeypatch.setattr(sweep, "TILE_USERS", users)
+@pytest.mark.parametrize("columns", [1, 17, 1024])
+def test_tile_and_batch_size_change_nothing(monkeypatch, columns):
     monkeypatch.setattr(sweep, "TILE_COLUMNS", columns)
     rng = np.random.default_rng(0)
     batch, model = random_batch(rng, 20, 200), (plain(rng, 20, 16), closer_than_float32(rng, 200, 16))
@@ -81,6 +80,7 @@ def test_scores_beyond_float32_are_ranked_exactly(scales):
 def test_vectors_that_underflow_beside_ordinary_ones_are_ranked_exactly():
     rng = np.random.default_rng(2)
     model = [plain(rng, count, 8) * 10.0 ** rng.integers(-50, 1, (count, 1)) for count in (40, 300)]
+    model[1][100:] = 0
     batch = random_batch(rng, 40, 300)
     assert_ranks_like(ranker_of(batch, *model), products(*model), batch, top=3)
 
