@@ -49,7 +49,7 @@ def environment(peer: str) -> Path:
     if not installed.exists() or installed.read_text() != pins.read_text():
         print(f"Installing {peer} in {folder}", file=sys.stderr)
         venv.create(folder, clear=True, symlinks=True, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", "-r", pins], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", pins], check=True)
         installed.write_text(pins.read_text())
     return python
 
