@@ -1,6 +1,7 @@
 """The counts of `data_quality`: everything that was dropped, merged, unserved or unknown."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
@@ -58,3 +59,9 @@ def quality_rows(counts: Mapping[str | None, Mapping[str, int]]) -> pl.DataFrame
         for name in sorted(own, key=order.index)
     ]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def describe_count(row: Mapping[str, Any]) -> str:
+    """A row of `data_quality` as a sentence."""
+    share = f" ({row['count'] / row['out_of']:.1%})" if row["out_of"] else ""
+    return f"{row['count']:,}{share} {row['meaning']}."

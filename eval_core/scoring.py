@@ -16,10 +16,14 @@ from eval_core.ranking.placements import Placements, Ranker
 _DRAWS_PER_BATCH = 2_000_000
 
 
-def batch_size(users: int, samplings: Sequence[Sampling]) -> int:
-    """At most `users`, and fewer where large candidate sets have to be drawn."""
-    drawn = [sampling.size for sampling in samplings if sampling.kind == "popular"]
+def batch_size(users: int, *drawn: int) -> int:
+    """At most `users`, and fewer where candidate sets of these sizes are drawn."""
     return min(users, _DRAWS_PER_BATCH // max(drawn, default=1))
+
+
+def drawn_sizes(samplings: Sequence[Sampling]) -> list[int]:
+    """Uniform samples are never drawn: their expectation is exact."""
+    return [sampling.size for sampling in samplings if sampling.kind == "popular"]
 
 
 @dataclass(frozen=True)

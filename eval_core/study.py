@@ -19,7 +19,7 @@ from eval_core.ranking.fallback import WithFallback
 from eval_core.ranking.lists import Lists
 from eval_core.ranking.placements import Ranker
 from eval_core.results import Result
-from eval_core.scoring import BatchScorer, Plan, Scored, batch_size
+from eval_core.scoring import BatchScorer, Plan, Scored, batch_size, drawn_sizes
 
 BATCH_USERS = 50_000
 # Lists out of order are regrouped in memory up to this many rows, and in temporary files beyond.
@@ -35,7 +35,7 @@ class _OutOfOrder(Exception):
 class Study:
     def __init__(self, truth: Truth, plan: Plan, batch_users: int | None = None) -> None:
         self._truth, self._plan = truth, plan
-        self._batch_users = batch_size(batch_users or BATCH_USERS, plan.samplings)
+        self._batch_users = batch_size(batch_users or BATCH_USERS, *drawn_sizes(plan.samplings))
 
     def score_ranker(self, ranker: Ranker, fallback: Ranker | None = None) -> Result:
         batches = self._batches(np.arange(len(self._truth.everyone)))

@@ -21,7 +21,7 @@ from eval_core.pipeline.workspace import Workspace, catalogue_of
 from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Catalogue
 from eval_core.ranking.candidates import parse_samplings
-from eval_core.scoring import batch_size
+from eval_core.scoring import batch_size, drawn_sizes
 from eval_core.sqlfiles import fetch, literal, statement
 
 # The rows of history, relevance and impressions at which a batch ends.
@@ -91,7 +91,9 @@ def _set_variables(project: Project, window: Window) -> None:
         "min_rating": configuration.relevance.min_rating,
         "thresholds": list(thresholds) if thresholds else None,
         "has_catalogue_file": configuration.evaluation.catalogue is not None,
-        "batch_users": batch_size(configuration.batch_users, parse_samplings(configuration.samplings)),
+        "batch_users": batch_size(
+            configuration.batch_users, *drawn_sizes(parse_samplings(configuration.samplings))
+        ),
         "batch_rows": _BATCH_ROWS,
     }
     for name, value in variables.items():

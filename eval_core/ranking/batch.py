@@ -1,5 +1,6 @@
 """What is known about a batch of users before any model is asked."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -113,6 +114,10 @@ class Batch:
         relevant, rows = self.relevant.of_users(users)
         seen, _ = self.seen.of_users(users)
         return Batch(self.user_ids.gather(users), relevant, self.grade[rows], seen, self.catalogue)
+
+    def cut(self, size: int) -> Iterator["Batch"]:
+        for first in range(0, len(self), size):
+            yield self.of_users(np.arange(first, min(first + size, len(self))))
 
     def in_catalogue(self, pairs: Pairs) -> Ints:
         """How many of each user's pairs name a catalogue item."""

@@ -1,2 +1,46 @@
-def export() -> None:
-    """."""
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eval_core.cli.options import CONFIG, Config, Date
+
+
+class What(StrEnum):
+    history = "history"
+    candidates = "candidates"
+
+
+def export(
+    what: Annotated[What, typer.Argument(metavar="history|candidates", show_default=False)],
+    out: Annotated[Path, typer.Argument(help="A .parquet or .csv file.")],
+    date: Date = None,
+    sampled: Annotated[
+        str | None,
+        typer.Option(
+            "--candidates", "--sampled", metavar="KIND:M", help="By default, those of the configuration."
+        ),
+    ] = None,
+    config: Config = CONFIG,
+) -> None:
+    """Write training data up to the cutoff, or candidate sets to score."""
+    from eval_core.cli.output import say
+    from eval_core.configuration import read_configuration
+    from eval_core.pipeline import exports, progress
+    from eval_core.ranking.candidates import Sampling
+
+    configuration = read_configuration(config)
+    sampling = Sampling.parse(sampled or exports.default_sampling(configuration))
+    with progress.shown():
+        if what is What.history:
+            done = exports.export_history(configuration, out, date)
+            told = (
+                f"events before {done.date}. Declare a model trained on them as trained_until = {done.date}."
+            )
+        else:
+            done = exports.export_candidates(configuration, out, date, sampling)
+            told = f'pairs for {done.date}. Add a score to each, and declare that model with candidates = "{sampling}".'
+    say(f"{out} has {done.rows:,} {told}")
+    if done.caution:
+        say(done.caution, "yellow", stderr=True)
