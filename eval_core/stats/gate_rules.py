@@ -15,6 +15,16 @@ class Guard(Section):
     margin: float | None = Field(default=None, ge=0, lt=1)  # None: the gate's own
 
 
+class FreshRules(Section):
+    """How far the artifact that will ship may differ from the one that was judged."""
+
+    min_served: float = Field(default=0.95, ge=0, le=1)  # of as many users as the judged one serves
+    min_length: float = Field(default=0.9, ge=0, le=1)  # of the judged lists' mean length
+    max_unknown: float = Field(default=0.1, ge=0, le=1)  # the rise in the share of items that the log lacks
+    min_overlap: float = Field(default=0.1, ge=0, le=1)  # of a user's first items, the share in both
+    min_personal: float = Field(default=0.1, ge=0, le=1)  # of the overlap that shuffling users would destroy
+
+
 class GateRules(Section):
     """What a candidate must show before it may ship. Margins and gains are shares of the baseline's value.
 
@@ -30,6 +40,7 @@ class GateRules(Section):
     ship_inconclusive: bool = False
     reference: str | None = None  # a pinned model, so that small accepted losses cannot add up
     guards: tuple[Guard, ...] = ()
+    fresh: FreshRules = Field(default_factory=FreshRules)
 
     @field_validator("guards", mode="before")
     @classmethod

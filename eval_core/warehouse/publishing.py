@@ -13,6 +13,7 @@ from filelock import FileLock
 from eval_core.sqlfiles import Connection, connect, fetch, identifier, literal, parquet_files, statement
 from eval_core.warehouse.changes import changes
 from eval_core.warehouse.runs import FORMAT_VERSION, PER_USER, Run, Runs, flush
+from eval_core.warehouse.verdicts import Verdicts
 
 DATABASE = "metrics.duckdb"
 # Each published table of per-user rows, and the run's folder that it is read from.
@@ -24,7 +25,8 @@ def publish(warehouse: Path, memory_limit: str) -> None:
     """Bring what analysts see up to date with the record. It does nothing if it is."""
     with FileLock(warehouse / "publish.lock"):
         runs, draft = Runs(warehouse).all(), warehouse / "publish.tmp"
-        record = _record_fingerprint(runs)
+        verdicts = Verdicts(warehouse).files()
+        record = _record_fingerprint(runs, verdicts)
         shutil.rmtree(draft, ignore_errors=True)
         if _published_fingerprint(warehouse) == record:
             return
@@ -32,7 +34,7 @@ def publish(warehouse: Path, memory_limit: str) -> None:
         try:
             settings = {"memory_limit": memory_limit, "temp_directory": str(draft / "spill")}
             with closing(connect(draft / DATABASE, read_only=False, **settings)) as connection:
-                _build(connection, runs, record, draft)
+                _build(connection, runs, verdicts, record, draft)
             _swap_in(draft, warehouse)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -50,7 +52,9 @@ def per_user_query(table: str, run: Run) -> str | None:
     return statement(f"publish/{table}", date=date, files=parquet_files(files)) if files else None
 
 
-def _build(connection: Connection, runs: Sequence[Run], record: str, draft: Path) -> None:
+def _build(
+    connection: Connection, runs: Sequence[Run], verdicts: list[Path], record: str, draft: Path
+) -> None:
     def stored(table: str, among: Sequence[Run]) -> str:
         return parquet_files(run.folder / f"{table}.parquet" for run in among)
 
@@ -58,8 +62,13 @@ def _build(connection: Connection, runs: Sequence[Run], record: str, draft: Path
     _create_tables(connection)
     connection.execute("insert into publication values (now(), ?, ?)", [FORMAT_VERSION, record])
     if runs:
-        connection.execute(statement("publish/runs", run=stored("run", runs)))
+        connection.execute(
+            statement("publish/runs", run=stored("run", runs)),
+            {"outdated": [run.id for run in runs if run.is_outdated]},
+        )
         connection.execute(statement("publish/metrics", metrics=stored("metrics", runs)))
+    if verdicts:
+        connection.execute(f"insert into verdicts by name from {parquet_files(verdicts)}")
     current = current_runs(connection, runs)
     for table in _CURRENT_ONLY:
         if having := [run for run in current if run.has(table)]:
@@ -104,8 +113,8 @@ def _swap_in(draft: Path, warehouse: Path) -> None:
     flush(warehouse)
 
 
-def _record_fingerprint(runs: Sequence[Run]) -> str:
-    listing = [(run.id, (run.folder / PER_USER).exists()) for run in runs]
+def _record_fingerprint(runs: Sequence[Run], verdicts: list[Path]) -> str:
+    listing = [(run.id, (run.folder / PER_USER).exists()) for run in runs], [file.name for file in verdicts]
     return hashlib.sha256(repr((listing, statement("publish/schema"))).encode()).hexdigest()[:16]
 
 

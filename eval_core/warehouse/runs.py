@@ -13,6 +13,7 @@ from eval_core.errors import InputError
 
 FORMAT_VERSION = 1
 PER_USER = "per_user"
+DRAFT = "draft.tmp"
 # A nightly run is a revision of its date's results. A gate's run holds only what that gate needed.
 NIGHTLY, GATE = "nightly", "gate"
 
@@ -32,6 +33,14 @@ def flush(path: Path) -> None:
             os.close(descriptor)
 
 
+def replace_parquet(file: Path, rows: pl.DataFrame) -> None:
+    """Write a file whole or not at all. The caller holds its folder's lock."""
+    rows.write_parquet(draft := file.with_name(DRAFT))
+    flush(draft)
+    draft.replace(file)
+    flush(file.parent)
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path  # runs/DATE/REVISION
@@ -42,8 +51,18 @@ class Run:
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        """Its row of the `runs` table."""
-        return self.table("run").row(0, named=True)
+        """Its row of the `runs` table. An outdated run has no data fingerprint, so it matches no inputs."""
+        row = self.table("run").row(0, named=True)
+        return row | {"data_fingerprint": None} if self.is_outdated else row
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it rests on events that were forgotten since."""
+        return (self.folder / "outdated").exists()
+
+    def mark_outdated(self) -> None:
+        (self.folder / "outdated").touch()
+        flush(self.folder)
 
     @property
     def models(self) -> dict[str, dict[str, Any]]:
@@ -58,6 +77,9 @@ class Run:
     def per_user_files(self, table: str) -> list[Path]:
         """The files of `values`, `relevance` or `users`. There are none once the run is pruned."""
         return sorted((self.folder / PER_USER / table).glob("*.parquet"))
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        return pl.scan_parquet(self.per_user_files(table), glob=False, hive_partitioning=False)
 
 
 class Runs:

@@ -1,2 +1,60 @@
-def gate() -> None:
-    """."""
+from typing import Annotated
+
+import typer
+
+from eval_core.cli.options import CONFIG, Config, Date, Json
+from eval_core.errors import InputError
+
+
+def _text_option(name: str, metavar: str, description: str) -> object:
+    return typer.Option(name, metavar=metavar, help=description, show_default=False)
+
+
+def gate(
+    model: Annotated[str, typer.Argument(help="The candidate: a model's name, or any name with --path.")],
+    baseline: Annotated[
+        str, _text_option("--baseline", "MODEL", "The model that it would replace, or popular.")
+    ],
+    date: Date = None,
+    path: Annotated[str | None, _text_option("--path", "FILE", "The candidate's lists or factors.")] = None,
+    trained_until: Annotated[
+        str | None,
+        _text_option(
+            "--trained-until", "YYYY-MM-DD", "Where the training data of --path ends. A time may follow."
+        ),
+    ] = None,
+    fresh: Annotated[
+        str | None,
+        _text_option("--fresh", "FILE", "The artifact that will ship, to check against the candidate."),
+    ] = None,
+    override: Annotated[
+        str | None,
+        _text_option(
+            "--override", "REASON", "Ship despite a failed or inconclusive verdict, and record why."
+        ),
+    ] = None,
+    as_json: Json = False,
+    config: Config = CONFIG,
+) -> None:
+    """Decide whether a retrained model may ship.
+
+    Exit status: 0 it may, 2 invalid, 3 failed, 4 inconclusive.
+    """
+    from eval_core.cli.verdicts import print_verdict
+    from eval_core.configuration import read_configuration
+    from eval_core.pipeline import progress
+    from eval_core.pipeline.gating import Request, Verdict, issue_verdict, publish_verdict
+
+    try:
+        configuration = read_configuration(config)
+    except InputError as error:
+        print_verdict(verdict := Verdict.invalid(model, baseline, str(error)), as_json=as_json)
+        raise typer.Exit(verdict.exit_status) from None
+    with progress.shown():
+        verdict = issue_verdict(
+            configuration, Request(model, baseline, date, path, trained_until, fresh, override)
+        )
+    print_verdict(verdict, as_json=as_json)
+    with progress.shown():
+        publish_verdict(configuration, verdict)
+    raise typer.Exit(verdict.exit_status)

@@ -1,0 +1,69 @@
+"""Issue a verdict, record it, and publish it."""
+
+import datetime as dt
+from contextlib import suppress
+from pathlib import Path
+
+from eval_core.configuration import Configuration
+from eval_core.errors import InputError
+from eval_core.pipeline.calendar import utc_now
+from eval_core.pipeline.gating.judging import judge
+from eval_core.pipeline.gating.request import Request
+from eval_core.pipeline.gating.verdict import Judged, Verdict
+from eval_core.pipeline.project import duckdb_memory
+from eval_core.pipeline.steps import Steps
+from eval_core.stats.gate import Decision
+from eval_core.warehouse.publishing import publish
+from eval_core.warehouse.removal import NewWarehouse, has_warehouse
+from eval_core.warehouse.runs import Runs
+from eval_core.warehouse.verdicts import Verdicts
+
+
+def run_gate(
+    configuration: Configuration,
+    candidate: str,
+    baseline: str,
+    *,
+    date: dt.date | None = None,
+    path: str | Path | None = None,
+    trained_until: dt.date | str | None = None,
+    fresh: str | Path | None = None,
+    override: str | None = None,
+    steps: Steps | None = None,
+) -> Verdict:
+    """Missing or broken input gives the verdict `invalid`, not an exception."""
+    request = Request(candidate, baseline, date, path, trained_until, fresh, override)
+    verdict = issue_verdict(configuration, request, steps)
+    publish_verdict(configuration, verdict, steps)
+    return verdict
+
+
+def issue_verdict(configuration: Configuration, request: Request, steps: Steps | None = None) -> Verdict:
+    """Decide and record. Analysts see it after `publish_verdict`."""
+    warehouse = configuration.warehouse_folder
+    new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
+    verdict = Verdict(
+        Judged(request.candidate), Judged(request.baseline), rules=configuration.gate, date=request.date
+    )
+    try:
+        verdict.decision = judge(configuration, request, verdict, steps or Steps())
+    except InputError as error:
+        verdict.decision = Decision("invalid", (str(error),))
+    verdict.issued_at = utc_now()
+    if verdict.verdict != "invalid":
+        verdict.override = None if verdict.may_ship else request.override
+        Verdicts(warehouse).add(verdict.row())
+    elif new:
+        new.discard()
+    else:
+        with suppress(InputError, OSError):  # the warehouse itself may be the fault that the verdict names
+            Runs(warehouse)
+            Verdicts(warehouse).add(verdict.row())
+    return verdict
+
+
+def publish_verdict(configuration: Configuration, verdict: Verdict, steps: Steps | None = None) -> None:
+    if Verdicts(configuration.warehouse_folder).holds(verdict.id):
+        (steps or Steps()).run(
+            "Publishing", publish, configuration.warehouse_folder, duckdb_memory(configuration)
+        )

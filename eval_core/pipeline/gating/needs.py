@@ -1,0 +1,71 @@
+"""The metrics and segments that `[gate]` asks about."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from eval_core.configuration import Configuration
+from eval_core.errors import InputError, suggestion
+from eval_core.metrics.names import Metric
+from eval_core.metrics.segments import ALL, ITEM_SEGMENTS, POPULARITY
+from eval_core.stats.gate_rules import GateRules
+
+
+@dataclass(frozen=True)
+class Question:
+    """One metric over one segment, and the loss that is allowed."""
+
+    metric: str
+    segment: str
+    margin: float
+
+    @property
+    def label(self) -> str:
+        return self.metric if self.segment == ALL else f"{self.metric} for {self.segment}"
+
+    @property
+    def stored_under(self) -> str:
+        """A segment of items has per-user values of its own. One of users is a subset of all's."""
+        return self.segment if self.segment in ITEM_SEGMENTS else ALL
+
+
+@dataclass(frozen=True)
+class Needs:
+    main: Question
+    guards: tuple[Question, ...]
+
+    @classmethod
+    def of(cls, rules: GateRules) -> Self:
+        guards = (_question(guard.metric, guard.segment, rules.margin_of(guard)) for guard in rules.guards)
+        return cls(_question(rules.metric, ALL, rules.margin), tuple(guards))
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(question.metric for question in (self.main, *self.guards)))
+
+    @property
+    def item_segments(self) -> set[str]:
+        return {question.stored_under for question in self.guards} - {ALL}
+
+    def narrow(self, configuration: Configuration) -> Configuration:
+        """The same users, relevance and catalogue, with nothing measured that the gate does not ask about."""
+        evaluation = configuration.evaluation.model_copy(update={"metrics": self.metrics, "sampled": ()})
+        segments = configuration.segments.model_copy(
+            update={"attributes": None, "enabled": bool(self.item_segments)}
+        )
+        return configuration.model_copy(
+            update={"evaluation": evaluation, "segments": segments, "impressions": None, "models": {}}
+        )
+
+
+def _question(name: str, segment: str, margin: float) -> Question:
+    metric = Metric.parse(name)
+    if not metric.is_share:
+        nearest = Metric("ndcg", metric.k, metric.gain, metric.discount)
+        raise InputError(
+            f"[gate] needs metrics that lie between 0 and 1, and {metric} does not. Did you mean '{nearest}'?"
+        )
+    if segment.startswith(f"{POPULARITY}=") and segment not in ITEM_SEGMENTS:
+        raise InputError(
+            f"[gate] guards the segment '{segment}', which does not exist. {suggestion(segment, ITEM_SEGMENTS)}"
+        )
+    return Question(str(metric), segment, margin)

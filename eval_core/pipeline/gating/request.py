@@ -1,0 +1,96 @@
+"""What the gate is asked, and which outputs that names."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from eval_core.configuration import Configuration, ModelSettings
+from eval_core.configuration.reading import describe
+from eval_core.errors import InputError, suggestion
+from eval_core.inputs.files import is_remote
+from eval_core.ranking.baselines import BASELINES
+
+CANDIDATE, BASELINE, REFERENCE = "candidate", "baseline", "reference"
+_NOT_INHERITED = {"path", "scorer", "trained_until", "since", "until"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str  # no two entries share one
+    settings: ModelSettings | None  # None for `popular` and `random`
+
+
+@dataclass(frozen=True)
+class Request:
+    candidate: str
+    baseline: str
+    date: dt.date | None = None
+    path: str | Path | None = None
+    trained_until: dt.date | str | None = None
+    fresh: str | Path | None = None
+    override: str | None = None
+
+    def entries(self, configuration: Configuration) -> dict[str, Entry]:
+        """The models to compare, by role."""
+        self._check_options()
+        entries = {BASELINE: _configured(self.baseline, configuration)}
+        if self.path is None:
+            entries[CANDIDATE] = _configured(self.candidate, configuration)
+        else:
+            entries[CANDIDATE] = self._from_path(self.path, configuration, entries[BASELINE])
+        if (name := configuration.gate.reference) and all(name != own.name for own in entries.values()):
+            entries[REFERENCE] = _configured(name, configuration)
+        for role, entry in entries.items():
+            if entry.settings and entry.settings.candidates:
+                raise InputError(
+                    f"The {role} '{entry.name}' scores candidate sets only, and the gate compares rankings of "
+                    "the full catalogue. Give it top-k lists, factors or a scoring function."
+                )
+        return entries
+
+    def _check_options(self) -> None:
+        if self.override is not None and not self.override.strip():
+            raise InputError("--override needs a reason, which is recorded with the verdict.")
+        if self.path is None and self.trained_until is not None:
+            raise InputError("--trained-until describes the file of --path. Give both, or neither.")
+        if self.path is None and self.candidate == self.baseline:
+            raise InputError(
+                f"'{self.candidate}' cannot be its own baseline. Name another model, or its new output with --path."
+            )
+
+    def _from_path(self, path: str | Path, configuration: Configuration, baseline: Entry) -> Entry:
+        """It is read like the model of its name. Without one it takes over the baseline's fallback."""
+        location = absolute(path)
+        if self.trained_until is None and "{date}" not in location and "{trained}" not in location:
+            raise InputError(
+                f"{path}: nothing says where its training data ends, so a leak could not be ruled out. "
+                "Add --trained-until YYYY-MM-DD."
+            )
+        if namesake := configuration.models.get(self.candidate):
+            given = namesake.model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
+        else:
+            given = {"fallback": baseline.settings and baseline.settings.fallback}
+        if self.trained_until is not None:
+            given["trained_until"] = self.trained_until
+        try:
+            settings = ModelSettings.model_validate(given | {"path": location})
+        except ValidationError as error:
+            raise InputError(f"{path}: {describe(error.errors()[0])}") from None
+        name = self.candidate
+        while name in (*configuration.models, *BASELINES):
+            name += " (candidate)"
+        return Entry(name, settings)
+
+
+def absolute(path: str | Path) -> str:
+    """A path on the command line is relative to the working directory, not to the configuration."""
+    return str(path) if is_remote(str(path)) else str(Path(path).expanduser().absolute())
+
+
+def _configured(name: str, configuration: Configuration) -> Entry:
+    if name not in configuration.models and name not in BASELINES:
+        known = suggestion(name, [*configuration.models, *BASELINES])
+        raise InputError(f"{configuration.file.name} has no model '{name}'. {known}")
+    return Entry(name, configuration.models.get(name))

@@ -1,0 +1,121 @@
+"""A verdict, with everything that it was issued on."""
+
+import datetime as dt
+import json
+import secrets
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from eval_core.pipeline.calendar import utc_now
+from eval_core.stats import gate
+from eval_core.stats.freshness import FreshCheck
+from eval_core.stats.gate_rules import GateRules
+
+_EXIT_STATUS = {"invalid": 2, "fail": 3, "inconclusive": 4}
+_CHECK_FIELDS = ("label", "users", "margin", "candidate", "baseline", "change", "low", "high")
+
+
+@dataclass
+class Judged:
+    """A model in one role. The gate fills in what it learns, so an invalid verdict says how far it got."""
+
+    name: str
+    path: str | None = None
+    trained_until: dt.datetime | None = None
+    fingerprint: str | None = None
+    run_id: str | None = None
+
+
+@dataclass
+class Verdict:
+    model: Judged
+    baseline: Judged
+    decision: gate.Decision = field(default_factory=lambda: gate.Decision("invalid", ()))
+    rules: GateRules | None = None  # None if the configuration could not be read
+    reference: Judged | None = None
+    date: dt.date | None = None
+    data_fingerprint: str | None = None
+    fresh: Judged | None = None
+    fresh_checks: tuple[FreshCheck, ...] = ()
+    override: str | None = None  # set only where it made the difference
+    issued_at: dt.datetime = field(default_factory=utc_now)
+    _suffix: str = field(default_factory=lambda: secrets.token_hex(4), repr=False)
+
+    @classmethod
+    def invalid(cls, candidate: str, baseline: str, cause: str) -> "Verdict":
+        """For a fault that comes before the gate can start, such as a bad configuration."""
+        return cls(Judged(candidate), Judged(baseline), gate.Decision("invalid", (cause,)))
+
+    @property
+    def id(self) -> str:
+        return f"{self.issued_at:%Y%m%dT%H%M%S%f}-{self._suffix}"
+
+    @property
+    def verdict(self) -> gate.Verdict:
+        return self.decision.verdict
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return self.decision.reasons
+
+    @property
+    def may_ship(self) -> bool:
+        return self.override is not None or (self.rules is not None and self.decision.may_ship(self.rules))
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.may_ship else _EXIT_STATUS[self.verdict]
+
+    @property
+    def headline(self) -> str:
+        on = f" on {self.date}" if self.date else ""
+        outcome = "may ship" if self.may_ship else "may not ship"
+        return f"{self.verdict.upper()}: {self.model.name} against {self.baseline.name}{on}. It {outcome}."
+
+    @property
+    def remarks(self) -> list[str]:
+        """The override, and each model's training cutoff: fresher data alone can win a comparison."""
+        lines = [f"Overridden: {self.override}"] if self.override else []
+        for role, own in (
+            ("candidate", self.model),
+            ("baseline", self.baseline),
+            ("reference", self.reference),
+        ):
+            if own and own.trained_until:
+                lines.append(f"The {role} was trained until {own.trained_until:%Y-%m-%d %H:%M} UTC.")
+        return lines
+
+    def row(self) -> dict[str, Any]:
+        """Its row of the `verdicts` table."""
+        roles = {"model": self.model, "baseline": self.baseline, "reference": self.reference}
+        return {
+            "verdict": self.verdict,
+            "may_ship": self.may_ship,
+            "override": self.override,
+            "reasons": list(self.reasons),
+            "date": self.date,
+            **{
+                role if fact == "name" else f"{role}_{fact}": value if own else None
+                for role, own in roles.items()
+                for fact, value in asdict(own or Judged("")).items()
+            },
+            "checks": [
+                {name: getattr(check, name) for name in _CHECK_FIELDS} for check in self.decision.checks
+            ],
+            "users_needed": self.decision.users_needed,
+            "data_fingerprint": self.data_fingerprint,
+            "fresh_path": self.fresh and self.fresh.path,
+            "fresh_fingerprint": self.fresh and self.fresh.fingerprint,
+            "fresh_checks": [asdict(check) for check in self.fresh_checks],
+            "rules": self.rules and self.rules.model_dump_json(),
+            "verdict_id": self.id,
+            "issued_at": self.issued_at,
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints. Dates and times are ISO text."""
+        row = self.row() | {"rules": self.rules and self.rules.model_dump()}
+        return dict(json.loads(json.dumps(row, default=lambda moment: moment.isoformat())))
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.reasons, *self.remarks])

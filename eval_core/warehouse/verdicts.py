@@ -1,0 +1,69 @@
+"""Verdicts as they were issued: one Parquet file each, committed by a rename."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock
+
+from eval_core.warehouse.runs import replace_parquet
+
+_CHECK = pl.Struct(
+    {"label": pl.String, "users": pl.Int64}
+    | dict.fromkeys(("margin", "candidate", "baseline", "change", "low", "high"), pl.Float64)
+)
+_FRESH_CHECK = pl.Struct(
+    {"name": pl.String} | dict.fromkeys(("judged", "fresh", "limit"), pl.Float64) | {"passed": pl.Boolean}
+)
+_OF_MODEL = {
+    "path": pl.String,
+    "trained_until": pl.Datetime("us"),
+    "fingerprint": pl.String,
+    "run_id": pl.String,
+}
+_SCHEMA = pl.Schema(
+    {
+        "verdict_id": pl.String,
+        "issued_at": pl.Datetime("us"),
+        "date": pl.Date,
+        "model": pl.String,
+        "baseline": pl.String,
+        "reference": pl.String,
+        "verdict": pl.String,
+        "may_ship": pl.Boolean,
+        "override": pl.String,
+        "reasons": pl.List(pl.String),
+        "checks": pl.List(_CHECK),
+        "users_needed": pl.Int64,
+        **{
+            f"{role}_{fact}": dtype
+            for role in ("model", "baseline", "reference")
+            for fact, dtype in _OF_MODEL.items()
+        },
+        "data_fingerprint": pl.String,
+        "fresh_path": pl.String,
+        "fresh_fingerprint": pl.String,
+        "fresh_checks": pl.List(_FRESH_CHECK),
+        "rules": pl.String,
+    }
+)
+
+
+class Verdicts:
+    def __init__(self, warehouse: Path) -> None:
+        self.folder = warehouse / "verdicts"
+        # Not the writer's lock: a verdict on bad input should not wait for a night's run.
+        self.lock = FileLock(warehouse / "verdicts.lock")
+
+    def files(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob("*.parquet"))
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        with self.lock:
+            self.folder.mkdir(exist_ok=True)
+            replace_parquet(self.folder / f"{row['verdict_id']}.parquet", pl.DataFrame([row], _SCHEMA))
+
+    def holds(self, verdict_id: str) -> bool:
+        return (self.folder / f"{verdict_id}.parquet").exists()
