@@ -4,9 +4,9 @@ import datetime as dt
 import re
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PrivateAttr, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PrivateAttr, Strict, field_validator, model_validator
 
 from eval_core.configuration import values
 from eval_core.configuration.schedule import Schedule
@@ -81,17 +81,17 @@ class Evaluation(Section):
 class ModelSettings(FileOptions):
     path: str | None = None
     scorer: str | None = None
-    trained_until: dt.date | dt.datetime | None = None
+    trained_until: Annotated[dt.datetime, Strict()] | Annotated[dt.date, Strict()] | None = None
     since: dt.date = Field(default=dt.date.min, alias="from")
     until: dt.date = dt.date.max
     fallback: Literal["popular"] | None = None
     candidates: values.CandidateSets | None = None  # the file holds scored candidate sets of this name
     sampled: bool | None = None  # left out: yes, except for a scoring function
 
-    @field_validator("trained_until", mode="plain")
+    @field_validator("trained_until", mode="before")
     @classmethod
-    def _keep_time_of_day(cls, given: Any) -> dt.date:
-        if isinstance(given, dt.date):
+    def _read_moment(cls, given: Any) -> dt.date | None:
+        if given is None or isinstance(given, dt.date):
             return given
         try:
             return (dt.date if len(str(given)) == 10 else dt.datetime).fromisoformat(given)

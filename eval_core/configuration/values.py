@@ -31,7 +31,10 @@ def _zone(name: str) -> str:
 
 
 def _bytes(given: Any) -> int:
-    size = int(TypeAdapter(ByteSize).validate_python(given))
+    try:
+        size = int(TypeAdapter(ByteSize).validate_python(given))
+    except ValueError:
+        raise ValueError(f'{given!r} is not a size. Write it like "4GB".') from None
     if size < _LEAST_MEMORY:
         raise ValueError(f'{given!r} is too little. Give at least "500MB".')
     return size

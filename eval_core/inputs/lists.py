@@ -49,11 +49,13 @@ class ListReader:
         self._strangers: list[pl.Series] = []
         self._item_samples: list[pl.Series] = []
 
-    def chunks(self, size: int = CHUNK_ROWS) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[Chunk]:
         """Chunks that end where the user changes. A user's rows may still be spread over several."""
         frame = self._table.frame
         pieces = (
-            self._table.rows.collect_batches(chunk_size=size) if frame is None else frame.iter_slices(size)
+            self._table.rows.collect_batches(chunk_size=CHUNK_ROWS)
+            if frame is None
+            else frame.iter_slices(CHUNK_ROWS)
         )
         first_row, held = 0, None
         for piece in pieces:
@@ -70,9 +72,7 @@ class ListReader:
         rows = chunk.rows
         refuse_missing(self._table, rows, chunk.first_row)
         order = self._positions(chunk) if self.ranked else best_first(rows["score"].to_numpy())
-        self._item_samples.append(
-            rows["item"].sample(min(len(rows), _SAMPLE_ROWS), with_replacement=True, seed=0)
-        )
+        self._item_samples.append(rows["item"].gather_every(len(rows) // _SAMPLE_ROWS | 1))
         item = self._items.encode(rows["item"])
 
         first = np.concatenate([[0], _changes(rows["user"])])

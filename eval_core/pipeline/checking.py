@@ -1,6 +1,7 @@
 """How every input is read, for a person to look over before trusting a number."""
 
 import datetime as dt
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,11 +12,11 @@ from eval_core.errors import InputError
 from eval_core.metrics.names import Metric
 from eval_core.pipeline.calendar import Timeline, Window
 from eval_core.pipeline.inspection import Inspection, split_for_inspection
+from eval_core.pipeline.preparation import check_candidate_sets
 from eval_core.pipeline.project import open_project
 from eval_core.pipeline.sources import Source, expected_on
 from eval_core.pipeline.split import Split
-from eval_core.pipeline.summaries import merged_counts
-from eval_core.ranking.candidates import FULL
+from eval_core.ranking.candidates import FULL, ListPattern
 from eval_core.scoring import BatchScorer, Plan
 from eval_core.stats.power import smallest_detectable_loss
 from eval_core.warehouse.loading import LoadReport
@@ -59,13 +60,17 @@ def check_inputs(configuration: Configuration, date: dt.date | None) -> Checked:
 
 def _check_model(inspection: Inspection, name: str) -> ModelCheck:
     source, gate = inspection.source(name), inspection.project.configuration.gate
-    counts = [inspection.read(source)] if source else []
-    plan, values = Plan(inspection.models.catalogue, (Metric.parse(gate.metric),), (), seed=0), []
+    counts, pattern, values = Counter(inspection.read(source) if source else {}), ListPattern(), []
+    plan = Plan(inspection.models.catalogue, (Metric.parse(gate.metric),), (), seed=0)
+    sets = source.settings.candidates if source else None
     for number, batch in inspection.scored_batches():
         with inspection.ranker(name, source, number) as ranker:
-            scored = BatchScorer(batch, plan).score(ranker)
-        counts.append(scored.counts)
-        values.append(scored.values[FULL].value[0])
-    can_be_gated = not source or source.kind != "candidates"
-    loss = smallest_detectable_loss(np.concatenate(values)) if can_be_gated else None
-    return ModelCheck(source, merged_counts(*({name: own} for own in counts))[name], loss)
+            scorer = BatchScorer(batch, plan)
+            scored = scorer.score_candidate_sets(ranker, sets) if sets else scorer.score(ranker)
+        counts.update(scored.counts)
+        values.append(scored.values[sets or FULL].value[0])
+        if source and source.kind == "lists":
+            pattern += ListPattern.of(batch, scored.placements)
+    if source:
+        check_candidate_sets(source, pattern, counts)
+    return ModelCheck(source, counts, None if sets else smallest_detectable_loss(np.concatenate(values)))

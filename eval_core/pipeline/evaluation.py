@@ -1,7 +1,6 @@
 """One date's evaluation: split, read each model, score the batches, commit a run."""
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +12,7 @@ from eval_core.metrics.names import parse_metrics
 from eval_core.pipeline.batches import BatchOutcome, score_batch
 from eval_core.pipeline.calendar import Window, utc_now
 from eval_core.pipeline.job import Job, release_models
-from eval_core.pipeline.preparation import read_model
+from eval_core.pipeline.preparation import check_candidate_sets, read_model
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.record import Fingerprints, run_row
 from eval_core.pipeline.side_inputs import attention_of
@@ -26,8 +25,6 @@ from eval_core.warehouse.runs import NIGHTLY, Run
 
 # What one batch takes while it is scored, with room to spare.
 _BYTES_PER_WORKER = 1_500_000_000
-# Late events shorten a few exported candidate sets. Past this share, the file is not those sets.
-_MOST_SHORT_SETS = 0.05
 
 
 @dataclass
@@ -132,21 +129,7 @@ def _refusals(job: Job, outcomes: Sequence[BatchOutcome]) -> dict[str, str]:
         patterns = (outcome.patterns.get(source.name, ListPattern()) for outcome in outcomes)
         try:
             source.check_unchanged()
-            _check_candidate_sets(source, sum(patterns, ListPattern()), counts[source.name])
+            check_candidate_sets(source, sum(patterns, ListPattern()), counts[source.name])
         except InputError as error:
             refusals.setdefault(source.name, str(error))
     return refusals
-
-
-def _check_candidate_sets(source: Source, pattern: ListPattern, counts: Counter[str]) -> None:
-    if size := pattern.negatives:
-        raise InputError(
-            f"{source.path} holds scored candidates, not a ranking of the full catalogue: each of its "
-            f"{pattern.users:,} lists is all of that user's relevant items and {size:,} others. Declare its sets, "
-            f'as candidates = "popular:{size}" or "uniform:{size}", and it will get sampled results only.'
-        )
-    if (short := counts["users_with_short_candidate_set"]) > _MOST_SHORT_SETS * counts["users_served"]:
-        raise InputError(
-            f"{source.path} has fewer negatives than {source.settings.candidates} calls for in {short:,} of its "
-            f"{counts['users_served']:,} sets. Score every pair of `nightrank export candidates` for this date."
-        )

@@ -1,7 +1,10 @@
 """Each model's output is read and checked once, and its lists are sorted out by batch."""
 
+from collections import Counter
+
 import numpy as np
 
+from eval_core.errors import InputError
 from eval_core.inputs.lists import ListReader
 from eval_core.inputs.partitions import Partitions
 from eval_core.inputs.tables import open_table
@@ -9,7 +12,11 @@ from eval_core.models import check_factors
 from eval_core.pipeline.sources import Source
 from eval_core.pipeline.split import Split
 from eval_core.pipeline.workspace import Workspace
+from eval_core.ranking.candidates import ListPattern
 from eval_core.ranking.factors import Factors
+
+# Late events shorten a few exported candidate sets. Past this share, the file is not those sets.
+_MOST_SHORT_SETS = 0.05
 
 
 def read_model(source: Source, number: int, split: Split, workspace: Workspace) -> dict[str, int]:
@@ -28,3 +35,17 @@ def read_model(source: Source, number: int, split: Split, workspace: Workspace) 
         (folder := workspace.lists(number)).mkdir(parents=True)
         Partitions(folder).fill(reader, split.bounds)
         return reader.finish()
+
+
+def check_candidate_sets(source: Source, pattern: ListPattern, counts: Counter[str]) -> None:
+    if size := pattern.negatives:
+        raise InputError(
+            f"{source.path} holds scored candidates, not a ranking of the full catalogue: each of its "
+            f"{pattern.users:,} lists is all of that user's relevant items and {size:,} others. Declare its sets, "
+            f'as candidates = "popular:{size}" or "uniform:{size}", and it will get sampled results only.'
+        )
+    if (short := counts["users_with_short_candidate_set"]) > _MOST_SHORT_SETS * counts["users_served"]:
+        raise InputError(
+            f"{source.path} has fewer negatives than {source.settings.candidates} calls for in {short:,} of its "
+            f"{counts['users_served']:,} sets. Score every pair of `nightrank export candidates` for this date."
+        )
