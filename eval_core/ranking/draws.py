@@ -4,14 +4,13 @@ A user's draw depends only on the seed, their id as text, and the ids and weight
 All arithmetic is on integers, with no library's random generator, so no upgrade can change it.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from eval_core.arrays import Ints, ranges, slices_of_weight, starts_run
+from eval_core.parallel import in_parallel
 from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
 
 Bits = NDArray[np.uint64]
@@ -51,8 +50,7 @@ class Sampler:
             return np.sort(pair_keys(drawn >> 32, self._codes[drawn & _ITEM_BITS])).astype(np.int32)
 
         groups = slices_of_weight(wanted + batch.relevant.counts + batch.seen.counts, _PAIRS_AT_ONCE)
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            items = np.concatenate([np.empty(0, dtype=np.int32), *pool.map(draw_for, groups)])
+        items = np.concatenate([np.empty(0, dtype=np.int32), *in_parallel(draw_for, groups)])
         return Pairs(np.repeat(np.arange(len(batch), dtype=np.int32), wanted), items, len(batch))
 
     def _keys(self, pairs: Pairs, users: slice) -> Ints:

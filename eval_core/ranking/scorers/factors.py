@@ -1,4 +1,4 @@
-"""Factors as a ranker: float32 matrix products on every core, made exact by a bound on their error."""
+"""Factors as a ranker: float32 products on every core, made exact by a bound on their error."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -127,9 +127,9 @@ class _Products:
 
 
 def _panels(vectors: Floats, dtype: np.dtype[Any]) -> Numbers:
-    """The vectors as `multiply` reads them: PANEL at a time, factor by factor, filled up with NaN."""
+    """The vectors as `multiply` reads them: PANEL at a time, factor by factor, padded with zeros."""
     if spare := -len(vectors) % LANES:
-        vectors = np.pad(vectors, [(0, spare), (0, 0)], constant_values=np.nan)
+        vectors = np.pad(vectors, [(0, spare), (0, 0)])
     panels = _aligned((len(vectors) // PANEL, vectors.shape[1], PANEL), dtype)
     panels[:] = vectors.reshape(len(panels), PANEL, -1).transpose(0, 2, 1)
     return panels

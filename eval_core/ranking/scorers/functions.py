@@ -125,7 +125,7 @@ class _Answers:
         for block in np.split(users, range(_CALL_USERS, len(users), _CALL_USERS)):
             scores, slack = self.ask(self.user_ids[block], codes), np.zeros(len(block))
             if spare := -len(codes) % LANES:
-                scores = np.pad(scores, [(0, 0), (0, spare)], constant_values=np.nan)
+                scores = np.pad(scores, [(0, 0), (0, spare)])
             tile = Tile(block, columns.start, columns.stop, scores, slack, no_vectors, no_vectors)
             kernel.tally(tile, standings)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from eval_core.arrays import Floats, Ints, Numbers
 from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS, count_bits, exceeding, multiply, reaching
-from eval_core.ranking.scorers.state import Leaders, Levels, Standings, Tile
+from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Standings, Tile
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -66,11 +66,19 @@ def _lowest_bit(mask: int) -> int:
 
 @_compiled
 def _count(scores: Numbers, low: float, high: float) -> tuple[int, int]:
-    """How many scores exceed `high`, and how many reach `low`."""
-    over = reach = 0
-    for start in range(0, len(scores), LANES):
-        over += count_bits(exceeding(scores, start, high))
-        reach += count_bits(reaching(scores, start, low))
+    """How many scores exceed `high`, and how many reach `low`. This loop is the cost of exact places."""
+    # Read as unsigned, a negative gap has its top bit set and is larger than any other. So one pass
+    # counts the scores below `low` and finds the nearest of the rest, which is seldom within `high`.
+    shift = scores.dtype.type(0) - scores.dtype.type(low)
+    below, nearest = np.uint32(0), np.uint32(0xFFFFFFFF)
+    for column in range(len(scores)):
+        gap = np.float32(scores[column] + shift).view(np.uint32)
+        below, nearest = np.uint32(below + (gap >> 31)), min(nearest, gap)
+    over = reach = len(scores) - int(below)
+    if nearest <= np.float32(scores.dtype.type(high) + shift).view(np.uint32):
+        over = 0
+        for start in range(0, len(scores), LANES):
+            over += count_bits(exceeding(scores, start, high))
     return over, reach
 
 
@@ -105,7 +113,7 @@ def _count_by_search(tile: Tile, row: int, levels: Levels, first: int, end: int)
     slack, reached = tile.slack[row], 0
     for column in range(tile.scores.shape[1]):
         score = float(tile.scores[row, column])
-        if not score + slack >= levels.low[end - 1]:
+        if score + slack < levels.low[end - 1]:
             continue
         level = _level_reached(levels, first, end, score + slack)
         if score - slack <= levels.high[level]:
@@ -183,7 +191,7 @@ def _offer_rivals(tile: Tile, row: int, levels: Levels, leaders: Leaders) -> Non
         while hopefuls:
             column = start + _lowest_bit(hopefuls)
             hopefuls &= hopefuls - 1
-            if scores[column] + tile.slack[row] < leaders.score[user, -1]:
+            if scores[column] == -np.inf or scores[column] + tile.slack[row] < leaders.score[user, -1]:
                 continue
             score = _exact(tile, row, column)
             # An item on a level takes the level's score, so that leaders tie as placements do.
@@ -194,15 +202,23 @@ def _offer_rivals(tile: Tile, row: int, levels: Levels, leaders: Leaders) -> Non
 
 
 @_compiled
+def _hide(tile: Tile, row: int, hidden: Hidden) -> None:
+    """Put the user's hidden columns, and the spare end of the row, below every real score."""
+    scores, user = tile.scores[row], tile.users[row]
+    while hidden.next[user] < hidden.end[user] and hidden.column[hidden.next[user]] < tile.stop:
+        scores[hidden.column[hidden.next[user]] - tile.start] = -np.inf
+        hidden.next[user] += 1
+    for column in range(tile.stop - tile.start, len(scores)):
+        scores[column] = -np.inf
+
+
+@_compiled
 def tally(tile: Tile, standings: Standings) -> None:
     """Take in a tile's scores."""
     hidden, levels, leaders, depth, floor = standings
     for row in range(len(tile.users)):
         user = tile.users[row]
-        while hidden.next[user] < hidden.end[user] and hidden.column[hidden.next[user]] < tile.stop:
-            # NaN fails every comparison.
-            tile.scores[row, hidden.column[hidden.next[user]] - tile.start] = np.nan
-            hidden.next[user] += 1
+        _hide(tile, row, hidden)
         levels.counted[user] += _count_rivals(tile, row, levels, levels.first[user], levels.end[user])
         _drop_deep_levels(levels, user, depth)
         floor[user] = levels.low[levels.end[user] - 1] if levels.end[user] > levels.first[user] else np.inf

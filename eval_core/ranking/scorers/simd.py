@@ -1,14 +1,14 @@
 """The vector operations that Numba cannot be relied on to find in a loop, as portable LLVM code.
 
 BLAS would write each tile out to memory, for the kernel to read back. Multiplying a few users at a time
-here keeps their scores in the fastest cache, which takes a third off the whole sweep.
+here keeps their scores in the fastest cache.
 
 Numba's cache does not notice edits to this file: touch kernel.py after making one.
 """
 
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target

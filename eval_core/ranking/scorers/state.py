@@ -18,7 +18,7 @@ class Tile(NamedTuple):
     users: Ints
     start: int
     stop: int
-    scores: Numbers  # a row per user, filled up with NaN to a multiple of LANES; the kernel writes to it
+    scores: Numbers  # a row per user, padded to a multiple of LANES; the kernel writes to it
     slack: Floats  # per row: how far a score may be from the exact one
     # Where there is slack, an exact score is the dot product of these.
     user_vectors: Floats  # per user of the group

@@ -2,10 +2,15 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from implicit.cpu.als import AlternatingLeastSquares
+from implicit.evaluation import ranking_metrics_at_k
+from scipy.sparse import csr_matrix
 
+from eval_core import evaluate
 from eval_core.ranking.factors import Factors
 from eval_core.ranking.scorers import FactorRanker, sweep
 from tests.support.scoring import assert_ranks_like, batch_of, pairs_of, products, random_batch, rankable
@@ -130,3 +135,18 @@ def test_score_gives_the_products_and_minus_infinity_for_the_unranked():
 def test_factors_are_made_and_read_without_numba():
     program = "import sys, eval_core.inputs.factors; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+@pytest.mark.filterwarnings("ignore:OpenBLAS is configured")
+def test_evaluate_agrees_with_implicit():
+    rng = np.random.default_rng(7)
+    batch, model = random_batch(rng, 200, 300, relevant=15, seen=30), AlternatingLeastSquares()
+    model.user_factors, model.item_factors = (plain(rng, count, 8).astype("f") for count in (200, 300))
+    both = batch.seen, batch.relevant
+    matrices = (csr_matrix((np.ones(len(pairs)), (pairs.user, pairs.item)), (200, 300)) for pairs in both)
+    expected = ranking_metrics_at_k(model, *matrices, K=10, show_progress=False)
+    seen, truth = (pl.DataFrame({"user_id": pairs.user, "item_id": pairs.item}) for pairs in both)
+    factors = Factors(range(200), model.user_factors, range(300), model.item_factors)
+    result = evaluate(factors, truth, metrics=["ndcg@10", "map(over=min)@10"], seen=seen)
+    assert result["ndcg@10"] == pytest.approx(expected["ndcg"])
+    assert result["map(over=min)@10"] == pytest.approx(expected["map"])
