@@ -110,7 +110,8 @@ class _Typing:
             return (
                 f"coalesce(try_cast({cell} as hugeint), case when {cell} is not null then -1e38::hugeint end)"
             )
-        return f"coalesce({self.scan.number(column, self.decimal)}, case when {cell} is not null then 'nan'::double end)"
+        number = self.scan.number(column, self.decimal)
+        return f"coalesce({number}, case when {cell} is not null then 'nan'::double end)"
 
     def _column(self, node: Node) -> str | None:
         if node.get("class") != "COLUMN_REF" or len(node["column_names"]) > 1:

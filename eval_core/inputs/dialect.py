@@ -12,10 +12,11 @@ from eval_core.inputs.options import FileOptions
 
 MAX_LINE_BYTES = 2_000_000
 MAX_COLUMNS = 2_000
-_SEPARATORS = ("::", "\t", ";", "|", ",")
+_SEPARATORS = ("\t", "::", ";", "|", ",")
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe]*")
+_ID_NAME = re.compile(r"(?i:(.*[_ ])?ids?)|[a-z]+I[dD]")
 
 Row = list[str]
 
@@ -59,11 +60,15 @@ def detect_dialect(lines: list[str], options: FileOptions) -> Dialect:
     rows = readings[separator]
     width, _ = _usual_width(rows)
     start, named = _best_header(rows, known)
-    if named < min(2, width):
+    # A row of data may hold words such as "click" or "product", and must not hide the rows above it.
+    is_header = named > 1 if width > 1 else any(map(_ID_NAME.fullmatch, rows[start]))
+    if (
+        not is_header
+        or options.header is False
+        or (options.by_position and any(map(_FIGURE.fullmatch, rows[start])))
+    ):
         start = _first_below_title(rows, width)
         is_header = _looks_like_header(rows[start:], known)
-    else:
-        is_header = True
     if is_header if options.header is None else options.header:
         return Dialect(separator, _column_names(rows[start], width), rows[start], start + 1)
     return Dialect(separator, numbered(width), None, start)
@@ -109,7 +114,7 @@ def _looks_like_header(rows: list[Row], known: frozenset[str]) -> bool:
     first, below = _filled(rows[0]), rows[1:20]
     if any(_FIGURE.fullmatch(cell) for cell in first):
         return False
-    if any(plain(cell) in known or re.fullmatch(r"(?i)(.*[_ ])?ids?", cell) for cell in first):
+    if any(plain(cell) in known or _ID_NAME.fullmatch(cell) for cell in first):
         return True
     return len(first) > 1 and any(_FIGURE.fullmatch(cell) for row in below for cell in _filled(row))
 

@@ -45,9 +45,9 @@ class File:
         """Changes whenever the content may have, and costs no read."""
         with _refusing_faults(self.name):
             if is_remote(self.location):
-                return str(_filesystem(self.location).ukey(self.location))
+                return hash_of(self.name, _filesystem(self.location).ukey(self.location))
             status = Path(self.location).stat()
-        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        return hash_of(self.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     def head(self, size: int) -> bytes:
         """The first bytes, as stored."""
@@ -94,11 +94,17 @@ class File:
     def _stored(self) -> IO[bytes]:
         if is_remote(self.location):
             return cast(IO[bytes], _filesystem(self.location).open(self.location))
-        return Path(self.location).open("rb")
+        if (path := Path(self.location)).is_fifo() or path.is_char_device():
+            raise InputError(f"{self.name}: a pipe can be read only once. Save it to a file first.")
+        return path.open("rb")
 
 
 def is_remote(path: str) -> bool:
     return re.match(r"[a-z][a-z0-9+]+://", path) is not None
+
+
+def hash_of(*parts: object) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
 
 
 def unused_path(scratch: Path) -> Path:
@@ -150,7 +156,7 @@ def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
 
 def fingerprint(path: str) -> str:
     """A hash of what a file, glob, folder or URL holds, whatever the names and times of its files."""
-    return xxhash.xxh3_128_hexdigest("".join(sorted(file.digest() for file in require_files(path))).encode())
+    return hash_of(*sorted(file.digest() for file in require_files(path)))
 
 
 def _normal(path: str) -> str:

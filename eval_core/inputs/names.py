@@ -73,13 +73,14 @@ def assign_roles(
     lenient: bool = False,
 ) -> dict[str, str]:
     """Role → column. A `lenient` mapping may name roles and columns that this source lacks."""
-    roles = [*required, *optional]
+    # An empty name turns a role off, for a column that only happens to have a usual name.
+    roles = [*required, *(role for role in optional if mapping.get(role) != "")]
     found = {}
     for role, wanted in mapping.items():
         column = mapped_column(columns, wanted)
         if role in roles and column is not None:
             found[role] = column
-        elif not lenient:
+        elif not lenient and not (wanted == "" and role in optional):
             raise _bad_mapping(source, columns, roles, role, wanted)
     if len(set(found.values())) < len(found):
         raise InputError(f"{source}: `columns` gives one column two roles. Give each role its own.")

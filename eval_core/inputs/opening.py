@@ -74,7 +74,9 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
     if not head.strip():
         raise EmptyFileError(f"{file.name}: the file is empty. Export it again.")
     if "\0" in head:
-        raise InputError(f"{file.name}: this is not text, Parquet or a DuckDB file. Save it as one of those.")
+        raise InputError(
+            f"{file.name}: it has NUL bytes, so it is not plain text. If it is UTF-16, set `encoding`."
+        )
     if looks_like_json(head):
         return JsonScan(connection, file, path, head)
     lines = [f"{line}\n" for line in head.removesuffix("\n").split("\n")]
@@ -83,8 +85,7 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
             f"{file.name}, line {len(lines)}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
             "Check the file's line ends."
         )
-    by_position = any(isinstance(column, int) for column in options.columns.values())
-    if not by_position and not options.separator and (dialect := trec.trec_dialect(lines)):
+    if not options.by_position and not options.separator and (dialect := trec.trec_dialect(lines)):
         return DelimitedScan(
             connection, file, trec.write_with_tabs(path, dialect, unused_path(scratch)), dialect
         )

@@ -90,7 +90,13 @@ def _read_files(name: str, files: list[File], options: FileOptions, scratch: Scr
         parts = staged_parts(files, options, scratch)
     if len(parts) == 1:
         return Source(name, parts, parts[0].rows)
-    return Source(name, parts, pl.concat([part.rows for part in parts], how="diagonal_relaxed"))
+    try:
+        rows = pl.concat([part.rows for part in parts], how="diagonal_relaxed")
+        rows.collect_schema()
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{name}: its files differ in form ({cause}). Name files of one form.") from error
+    return Source(name, parts, rows)
 
 
 def _parquet_part(file: File, scratch: Scratch) -> Part:

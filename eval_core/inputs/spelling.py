@@ -9,7 +9,7 @@ from eval_core.errors import InputError
 WHOLE_NUMBER = r"^-?\d+(\.0+)?$"
 ZERO_FRACTION = r"\.0+$"
 # In a column of numbers these mean that there is none. Among other ids they are ids.
-MISSING = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT32, EXACT_FLOAT64 = 2**24, 2**53
 INEXACT_ID = "a float that is fractional, or too large to be exact"

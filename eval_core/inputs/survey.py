@@ -136,7 +136,8 @@ def _orders_to_choose_from(scan: Scan, column: str) -> tuple[str, ...]:
 def _event_counts(scan: Scan, column: str | None) -> dict[str, int]:
     if column is None:
         return {}
-    names = f"select lower(trim({identifier(column)}::varchar)) as name from {scan.rows()} where not ({scan.is_filler()})"
+    name = f"lower(trim({identifier(column)}::varchar))"
+    names = f"select {name} as name from {scan.rows()} where not ({scan.is_filler()})"
     query = f"select name, count(*) from ({names}) where name <> '' group by 1 order by 2 desc, 1 limit {_MOST_EVENTS}"
     return dict(scan.connection.execute(query).fetchall())
 

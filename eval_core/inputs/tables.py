@@ -83,10 +83,8 @@ def _table(
     names = _assign(source.name, list(fields), kind, options, lenient)
     if kind == "lists" and (len(source.parts) > 1 or telling_columns(list(schema))):
         kept = source.rows.filter(KEEP) if KEEP in schema else source.rows
-        refuse_mixture(
-            source, kept, [name for name in telling_columns(list(schema)) if name not in names.values()]
-        )
-    if table := _table_as_it_is(source, schema, kind, names):
+        refuse_mixture(source, kept, telling_columns([name for name in schema if name not in names.values()]))
+    if table := _table_as_it_is(source, schema, kind, names, zone):
         return table
     rows = source.rows.with_row_index(ORIGIN)
     rows = rows.filter(KEEP) if KEEP in schema else rows
@@ -127,7 +125,7 @@ def _assign(
 
 def _needed(kind: Kind, options: FileOptions, lenient: bool, present: list[str]) -> list[str]:
     """The columns that will be used, or all where positions or types must tell."""
-    if any(isinstance(column, int) for column in options.columns.values()):
+    if options.by_position:
         return present
     try:
         used = {*_assign("", present, kind, options, lenient).values(), *telling_columns(present)}
@@ -136,13 +134,15 @@ def _needed(kind: Kind, options: FileOptions, lenient: bool, present: list[str])
     return [column for column in present if column in used]
 
 
-def _table_as_it_is(source: Source, schema: pl.Schema, kind: Kind, names: dict[str, str]) -> Table | None:
+def _table_as_it_is(
+    source: Source, schema: pl.Schema, kind: Kind, names: dict[str, str], zone: str
+) -> Table | None:
     """The quick way, for a source whose columns only need their names changed."""
     if KEEP in schema or kind == "attributes" or not all(name in schema for name in names.values()):
         return None
-    if kind == "lists" and ("rank" in names or "score" not in names):
-        if "rank" not in names:
-            return None
+    if ("time" in names and zone != "UTC") or (kind == "lists" and len(names) == 2):
+        return None
+    if "rank" in names:
         names = {role: name for role, name in names.items() if role != "score"}
     if not all(_is_clean(source, role, name, schema[name]) for role, name in names.items()):
         return None

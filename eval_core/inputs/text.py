@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import math
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from charset_normalizer import from_bytes
 from eval_core.errors import InputError
 from eval_core.inputs.files import CHUNK, File, unused_path
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# In order of trust. Text that is valid UTF-8 is UTF-8, however odd it looks: ids are not prose.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 
 
 def plain_text(file: File, encoding: str | None, scratch: Path) -> Path:
@@ -34,7 +36,7 @@ def _survey(file: File) -> tuple[bytes, bool]:
     sample, has_returns = b"", False
     with file.open() as stream:
         while chunk := stream.read(CHUNK):
-            if not sample and (not chunk.isascii() or b"\0" in chunk[:2]):
+            if not sample and not chunk.isascii():
                 # End on a whole line, and so on a whole character; UTF-16 also needs an even length.
                 chunk += stream.readline(CHUNK)
                 sample = chunk = chunk + stream.read(len(chunk) % 2 if b"\0" in chunk else 0)
@@ -43,10 +45,10 @@ def _survey(file: File) -> tuple[bytes, bool]:
 
 
 def _encoding(name: str, sample: bytes) -> str:
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
         raise InputError(f"{name}: not UTF-8, UTF-16 or Windows-1252 text. If it is text, set `encoding`.")
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _rewritten(file: File, encoding: str, copy: Path) -> Path:

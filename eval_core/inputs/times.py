@@ -151,7 +151,8 @@ def _with_clocks(date: str) -> list[str]:
 
 
 def _parsed(text: str, formats: list[str], zone: str) -> str:
-    text = f"regexp_replace({text}, ' (UTC|GMT)$', ' +0000')" if "%Z" not in formats[0] else text
+    if not re.search("Z|UTC|GMT", formats[0]):
+        text = f"regexp_replace({text}, '(UTC|GMT|Z)$', '+0000')"
     readings = []
     for zoned in (False, True):
         if forms := [literal(form) for form in formats if ("%z" in form.lower()) == zoned]:

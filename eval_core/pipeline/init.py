@@ -56,9 +56,7 @@ def _log_table(survey: Survey, path: str) -> str:
     if survey.query:
         lines += ["# The events are nested. This makes a row of each.", f"query = {_text(survey.query)}"]
     if survey.guessed:
-        lines.append(
-            f"# CHECK: {' and '.join(survey.guessed)} guessed from the order and look of the columns."
-        )
+        lines.append(f"# CHECK: guessed from the order and look of the columns: {', '.join(survey.guessed)}.")
         lines.append(f"# The first row is {_text(survey.first_row)}")
     roles = ", ".join(f"{role} = {_text(column)}" for role, column in survey.columns.items())
     lines.append(f"columns = {{ {roles} }}")

@@ -71,7 +71,8 @@ def forget_file(connection: Connection, path: str, root: Path) -> Erased:
 
 def _hash(user: str) -> str:
     """A file may spell user 42 as 42.0."""
-    return f"sha256(case when contains({user}, '.0') then regexp_replace({user}, '^(-?\\d+)\\.0+$', '\\1') else {user} end)"
+    whole = f"regexp_replace({user}, '^(-?\\d+)\\.0+$', '\\1')"
+    return f"sha256(case when contains({user}, '.0') then {whole} else {user} end)"
 
 
 def _extent(connection: Connection, which: str, value: object) -> Erased:

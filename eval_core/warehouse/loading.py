@@ -68,19 +68,18 @@ def _find(patterns: list[str], root: Path, stored: list[StoredFile]) -> list[Fil
 
 def _by_content(connection: Connection, files: list[File]) -> dict[str, File]:
     """One file per content that is not forgotten. A file is opened only if its stamp changed."""
-    before = {
-        (path, stamp): content for path, stamp, content in connection.execute("from sightings").fetchall()
-    }
-    now, present = {}, {}
+    before = dict(connection.execute("select stamp, content from sightings").fetchall())
+    now: dict[str, str] = {}
+    present: dict[str, File] = {}
     for file in files:
-        key = (file.name, file.stamp())
-        now[key] = before.get(key) or log_files.content_of(file)
-        present.setdefault(now[key], file)
+        stamp = file.stamp()
+        now[stamp] = before.get(stamp) or log_files.content_of(file)
+        present.setdefault(now[stamp], file)
     if now != before:
         connection.execute("delete from sightings")
         connection.execute(
-            "insert into sightings select cells[1], cells[2], cells[3] from unnest(?::json::varchar[][]) as seen(cells)",
-            [json.dumps([[*key, content] for key, content in now.items()])],
+            "insert into sightings select unnest(?::varchar[]), unnest(?::varchar[])",
+            [list(now), list(now.values())],
         )
     forgotten = {content for (content,) in connection.execute("from forgotten_files").fetchall()}
     return {content: file for content, file in present.items() if content not in forgotten}

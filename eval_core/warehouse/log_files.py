@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import IntEnum
 
 from eval_core.inputs import spelling
-from eval_core.inputs.files import File
+from eval_core.inputs.files import File, hash_of
 from eval_core.sqlfiles import Connection, literal, statement
 
 
@@ -123,4 +123,4 @@ def _may_be_untidy(column: str) -> str:
 
 def content_of(file: File) -> str:
     """The same bytes in another partition are other rows."""
-    return file.digest() + "".join(f"/{key}={value}" for key, value in file.partitions.items())
+    return hash_of(file.digest(), file.partitions)

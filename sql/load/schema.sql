@@ -16,19 +16,19 @@ create table files (
     summarised boolean not null default false
 );
 
--- One row is a path whose content is known for as long as its stamp stays the same.
-create table sightings (path varchar not null, stamp varchar not null, content varchar not null);
+-- One row is a file whose content is known for as long as its stamp, a hash of its name, size and times, lasts.
+create table sightings (stamp varchar not null, content varchar not null);
 
 -- One row is one row of a file, in the file's order. `fate` says why it is no event, where the ids do not.
--- Compressing the ids would double the time of a load.
+-- Naming each compression spares DuckDB from trying them all. Compressing the ids would double a load's time.
 create table log_rows (
-    file_id integer,
+    file_id integer using compression rle,
     user_id varchar using compression uncompressed,
     item_id varchar using compression uncompressed,
-    time timestamp,
-    event varchar,
-    value double,
-    fate utinyint
+    time timestamp using compression bitpacking,
+    event varchar using compression dict_fsst,
+    value double using compression alp,
+    fate utinyint using compression rle
 );
 
 create table file_counts (file_id integer not null, outcome varchar not null, rows bigint not null);
