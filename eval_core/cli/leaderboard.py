@@ -1,7 +1,6 @@
 """Results for a person: one table of models and metrics, and then whatever they should know about it."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 from rich.text import Text
@@ -9,27 +8,9 @@ from rich.text import Text
 from eval_core.cli.output import number, plain, print_table, say, terminal_width
 from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import FULL
+from eval_core.report.findings import Row, noteworthy_counts, reversals, ties_matter
 
-Row = dict[str, Any]
 Line = tuple[str, str, dict[str, str]]  # label, style, and a cell by model
-
-# Counts that are worth a line when they are not 0. `data_quality` has the rest.
-_NOTEWORTHY = [
-    *("rows_without_user", "rows_without_item", "rows_filtered", "rows_malformed", "events_in_future"),
-    *("window_events_unmapped", "relevance_rows_merged", "pairs_without_value", "relevant_pairs_seen"),
-    *(
-        "relevant_pairs_outside_catalogue",
-        "attribute_columns_skipped",
-        "users_without_list",
-        "users_on_fallback",
-    ),
-    *(
-        "users_with_short_candidate_set",
-        "list_rows_seen",
-        "list_rows_outside_catalogue",
-        "list_rows_repeating_a_hit",
-    ),
-]
 
 
 def print_leaderboard(
@@ -65,7 +46,7 @@ def _cells(line: Line, models: list[str]) -> list[Text]:
     return [plain(text, style) for text in (label, *(cells.get(model, "") for model in models))]
 
 
-def _lines(rows: list[Row], main: str, lists: Collection[str]) -> Iterator[Line]:
+def _lines(rows: Sequence[Row], main: str, lists: Collection[str]) -> Iterator[Line]:
     candidates, metric = rows[0]["candidates"], rows[0]["metric"]
     is_main = metric == main and candidates == FULL
     values = {row["model"]: row["value"] for row in rows}
@@ -87,35 +68,17 @@ def _lines(rows: list[Row], main: str, lists: Collection[str]) -> Iterator[Line]
     if candidates != FULL:
         bounded = [row for row in rows if row["model"] in lists]
     else:
-        bounded = [row for row in rows if is_main and row["model"] not in BASELINES and _tie_matters(row)]
+        bounded = [row for row in rows if is_main and row["model"] not in BASELINES and ties_matter(row)]
     if bounded:
         yield "  worst case", "dim", {row["model"]: number(row["worst"]) for row in bounded}
         yield "  best case", "dim", {row["model"]: number(row["best"]) for row in bounded}
 
 
-def _tie_matters(row: Row) -> bool:
-    return bool(row["best"] - row["worst"] > 0.02 * row["value"])
-
-
 def print_reversals(comparisons: pl.DataFrame, main: str) -> None:
-    rows = comparisons.filter(metric=main)
-    on_full = {(row["model"], row["versus"]): row for row in rows.filter(candidates=FULL).rows(named=True)}
-    for row in rows.filter("reversed").rows(named=True):
-        full = on_full[row["model"], row["versus"]]
-        better, worse = (row["model"], row["versus"])[:: 1 if full["difference"] > 0 else -1]
-        doubt = "" if full["winner"] and row["winner"] else " (the gap may be noise)"
-        say(
-            f"Sampling reverses the order: {better} beats {worse} on {main} over the full catalogue, but "
-            f"{row['candidates']} puts {worse} ahead{doubt}. Trust the full catalogue.",
-            "yellow",
-        )
+    for reversal in reversals(comparisons, main):
+        say(reversal.sentence, "yellow")
 
 
 def print_counts(quality: pl.DataFrame) -> None:
-    for row in quality.filter(pl.col("name").is_in(_NOTEWORTHY), pl.col("count") > 0).rows(named=True):
-        whose = f"{row['model']}: " if row["model"] else ""
-        share = f" ({row['count'] / row['out_of']:.1%})" if row["out_of"] else ""
-        say(
-            f"{whose}{row['count']:,}{share} {row['meaning']}.",
-            "yellow" if share and row["count"] > row["out_of"] / 2 else "dim",
-        )
+    for count in noteworthy_counts(quality):
+        say(count.sentence, "yellow" if count.is_most else "dim")

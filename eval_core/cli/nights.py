@@ -1,15 +1,13 @@
 """What a night's runs found, for a person."""
 
-import datetime as dt
 from collections.abc import Sequence
-
-import polars as pl
 
 from eval_core.cli.leaderboard import print_counts, print_leaderboard, print_reversals
 from eval_core.cli.output import number, print_table, say
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.nightly import Night
 from eval_core.ranking.candidates import FULL
+from eval_core.report.findings import describe_provisional, describe_scope
 from eval_core.stats.exposure import disagreement
 from eval_core.warehouse.runs import Run
 
@@ -45,15 +43,9 @@ def _print_trend(runs: Sequence[Run]) -> None:
 
 def _print_run(run: Run) -> None:
     facts, quality = run.facts, run.table("data_quality")
-    counts = dict(quality.filter(pl.col("model").is_null())["name", "count"].rows())
-    days = round((facts["window_end"] - facts["window_start"]) / dt.timedelta(days=1))
-    say(
-        f"{facts['date']}, {days}-day window: {counts['users']:,} users ({counts['users_cold']:,} cold), "
-        f"{counts['relevant_pairs']:,} relevant pairs, {counts['catalogue_items']:,} items",
-        "bold",
-    )
+    say(describe_scope(facts, quality), "bold")
     if not facts["complete"]:
-        say(f"Provisional: the window is incomplete, as {facts['incomplete_because']}.", "yellow")
+        say(describe_provisional(facts), "yellow")
     say()
     lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
     print_leaderboard(

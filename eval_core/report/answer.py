@@ -1,0 +1,91 @@
+"""What the page leads with: which model is best, by how much, and how sure that is."""
+
+from dataclasses import dataclass
+
+from eval_core.ranking.baselines import BASELINES
+from eval_core.report.findings import Row
+from eval_core.report.reading import Results
+from eval_core.report.wording import figure, listed, percent, span
+
+_EQUAL = 1e-12
+
+
+@dataclass(frozen=True)
+class Answer:
+    subject: str | None  # the model that the title starts with
+    title: str
+    sentences: list[str]
+
+
+def answer(results: Results) -> Answer:
+    if not (own := [model for model in results.standings if model not in BASELINES]):
+        return _without_models(results)
+    best, runner_up, *_ = results.standings
+    leader, rival = own[0], best if best in BASELINES else runner_up
+    gaps = [_gap(results, leader, other) for other in dict.fromkeys([rival, "popular"])]
+    score = f"{leader} scores {figure(results.values[leader])} on {results.metric}"
+    sentences = [f"{score}: {', and '.join(gaps)}.", _certainty(results, leader, rival)]
+    if best in BASELINES:
+        return Answer(None, f"No model beats {best}", sentences)
+    doubted = [
+        other for other in results.standings if other != best and not _pair(results, best, other)["winner"]
+    ]
+    if doubted and rival not in doubted:
+        sentences.append(f"Its lead over {listed(doubted)} may be noise.")
+    return Answer(best, _title(results, best, rival, bool(doubted)), sentences)
+
+
+def _title(results: Results, best: str, runner_up: str, is_doubted: bool) -> str:
+    if _are_level(results, best, runner_up):
+        return f"is level with {runner_up}"
+    if is_doubted:
+        return "leads, but not clearly"
+    among = " of those scored" if any(model["refused"] for model in results.models.values()) else ""
+    return f"is the best model{among}{'' if results.run['complete'] else ', so far'}"
+
+
+def _without_models(results: Results) -> Answer:
+    popular, random = (figure(results.values[name]) for name in BASELINES)
+    bar = f"On {results.metric}, popular scores {popular} and random {random}. That is the bar for a model."
+    if results.sampled_only:
+        why = (
+            f"Only sampled results exist for {listed(results.sampled_only)}, and those cannot name a winner."
+        )
+        return Answer(None, "No model ranked the full catalogue", [why, bar])
+    return Answer(None, "Only the baselines were scored", [bar, "Add one under [models] in nightrank.toml."])
+
+
+def _pair(results: Results, model: str, other: str) -> Row:
+    """Their row of `comparisons`, with the interval as that of `model` less `other`."""
+    rows = results.comparisons.filter(candidates=results.standings[model]["candidates"])
+    if len(as_asked := rows.filter(model=model, versus=other)):
+        return as_asked.row(0, named=True)
+    row = rows.filter(model=other, versus=model).row(0, named=True)
+    return row if row["ci_low"] is None else row | {"ci_low": -row["ci_high"], "ci_high": -row["ci_low"]}
+
+
+def _are_level(results: Results, model: str, other: str) -> bool:
+    return abs(results.values[model] - results.values[other]) < _EQUAL
+
+
+def _gap(results: Results, model: str, other: str) -> str:
+    value, theirs = results.values[model], results.values[other]
+    if _are_level(results, model, other):
+        return f"the same as {other}"
+    if not theirs:
+        return f"above the 0 of {other}"
+    if value >= 2 * theirs:
+        return f"{value / theirs:,.1f} times as much as {other}"
+    return f"{percent(abs(value / theirs - 1))} {'above' if value > theirs else 'below'} {other}"
+
+
+def _certainty(results: Results, model: str, other: str) -> str:
+    pair = _pair(results, model, other)
+    if pair["ci_low"] is None:
+        return "One user is too few to say how sure that is."
+    chance = "p < 0.001" if pair["p_value"] < 0.001 else f"p = {pair['p_value']:.3f}"
+    verdict = "is unlikely to be chance" if pair["winner"] else "may be noise"
+    interval = span(pair["ci_low"], pair["ci_high"], signed=True)
+    if _are_level(results, model, other):
+        return f"The 95% interval of the gap is {interval}."
+    return f"The gap to {other} {verdict}: its 95% interval is {interval} (adjusted {chance})."
