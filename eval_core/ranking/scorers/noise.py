@@ -12,14 +12,14 @@ from typing import Self
 import numpy as np
 
 from eval_core.arrays import Floats, Ints, Numbers
+from eval_core.errors import InputError
 
 Ask = Callable[[Numbers, Ints], Floats]
 
 _REFERENCE_ITEMS = 15
 _SAMPLE_USERS, _SAMPLE_ITEMS = 64, 512
-# Differences beyond bfloat16's rounding are a model's own randomness. Each pair's one score then stands.
+# Differences beyond bfloat16's rounding are a mistake, or randomness: then each pair's one score stands.
 _MOST_ROUNDING = 2.0**-5
-_FLAT = 2.0**-18  # a spread of scores, as a share of the typical score, that float32 rounding explains
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Noise:
     """How far rounding may move a score, as a share of its own size plus its user's scale."""
 
     share: float
-    typical: float  # the size of a score over all users
+    largest: float  # the size of the largest score that was seen to move
     reference: Ints  # the codes of the items that give a user's scale
 
     @classmethod
@@ -41,16 +41,28 @@ class Noise:
             np.vstack([ask(user, reference) for user in np.split(user_ids, len(user_ids))]),
             np.hstack([ask(user_ids, item) for item in np.split(reference, len(reference))]),
         ]
-        typical = float(np.median(np.abs(scores)))
-        size = np.abs(scores) + _scales(scores, typical)[:, None]
-        share = float(np.max(np.abs(np.array(again) - scores) / np.where(size > 0, size, np.inf)))
-        # Twice the largest difference in the sample covers the pairs outside it.
-        return cls(2 * share if share < _MOST_ROUNDING else 0.0, typical, reference)
+        moved = np.abs(np.array(again) - scores).max(axis=0)
+        # Against the largest score, because a sum near zero keeps the rounding errors of its terms.
+        largest = float(np.abs(scores[moved > 0]).max(initial=0))
+        if moved.max() < _MOST_ROUNDING * largest:
+            # Twice the widest move in the sample covers the pairs outside it.
+            return cls(2 * float(moved.max()) / largest, largest, reference)
+        if moved.any() and np.array_equal(again[0], ask(user_ids, reference)):
+            raise InputError(
+                "The scoring function gives a pair different scores depending on the other users and items "
+                "in the call, so its scores cannot be compared. Return raw scores, such as logits, not a "
+                "softmax, ranks or other values scaled within the call."
+            )
+        return cls(0.0, largest, reference)
 
     def scales(self, ask: Ask, user_ids: Numbers) -> Floats:
+        """The size of each user's usual score, which filters such as -1e9 must not inflate."""
         if not self.share:
             return np.zeros(len(user_ids))
-        return _scales(ask(user_ids, self.reference), self.typical)
+        scores = ask(user_ids, self.reference)
+        usual = np.minimum(np.median(np.abs(scores), axis=1), self.largest)
+        # Scores that are all the same say nothing of the size of their terms.
+        return np.where(np.ptp(scores, axis=1) <= self.share * self.largest, self.largest, usual)
 
     def around(self, scores: Floats, scales: Floats) -> Floats:
         return self.share * (np.abs(scores) + scales)
@@ -58,9 +70,3 @@ class Noise:
 
 def _spread(values: Ints, most: int) -> Ints:
     return values[:: -(-len(values) // most)]
-
-
-def _scales(scores: Floats, typical: float) -> Floats:
-    """The size of the terms behind each row's scores, which a sum near zero does not show."""
-    own = np.median(np.abs(scores), axis=1)
-    return np.where(np.ptp(scores, axis=1) <= _FLAT * typical, np.maximum(own, typical), own)

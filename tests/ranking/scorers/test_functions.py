@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 from eval_core.errors import InputError
 from eval_core.ranking.scorers import FunctionRanker
@@ -75,6 +76,21 @@ def test_a_collapsed_float32_model_earns_chance():
     assert_ranks_like(ranker, products(users, items), batch, depth=10)
 
 
+@pytest.mark.parametrize("others", [1e-7, -1e9, -np.inf])
+def test_mostly_tiny_or_filtered_scores_do_not_widen_ties(others):
+    rng = np.random.default_rng(6)
+    batch = random_batch(rng, 100, 400, relevant=20)
+    real = rng.random((100, 400)) < 0.2
+    scores = np.where(real, 1 + rng.random((100, 400)).argsort() / 1000, others)
+
+    def function(users, items):
+        error = 1e-8 * (len(users) * len(items) % 3)
+        return lookup(scores)(users, items) + error
+
+    found = FunctionRanker(function, batch.catalogue).place(batch, None)
+    assert set(found.tied[real[batch.relevant.user, batch.relevant.item]]) == {1}
+
+
 def test_a_random_function_gives_each_item_one_place():
     rng = np.random.default_rng(3)
     batch = batch_of(np.ones((4, 50), dtype=bool))
@@ -108,6 +124,7 @@ def test_score_gives_its_scores_and_minus_infinity_for_the_unranked():
         (lambda users, items: np.zeros((len(items), len(users))), r"shape \(3, 1\).*shape \(1, 3\)"),
         (lambda users, items: None, "returned object values"),
         (lambda users, items: {}["ann"], "raised KeyError: 'ann'"),
+        (lambda users, items: softmax(np.outer(users + 1, items), axis=1), "not a softmax"),
     ],
 )
 def test_a_broken_function_is_refused(function, message):
