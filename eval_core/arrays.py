@@ -1,5 +1,6 @@
 """Array types, and the few operations on runs of equal values that NumPy lacks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Numbers = NDArray[Any]
+
+# Temporaries of this many rows stay in the processor's cache.
+BLOCK_ROWS = 1 << 16
 
 
 def starts_run(*columns: Numbers) -> Bools:
@@ -31,7 +35,22 @@ def runs(*columns: Numbers) -> tuple[Ints, Ints]:
     [[0, 2], [2, 1]]
     """
     first = np.flatnonzero(starts_run(*columns))
-    return first, np.diff(first, append=len(columns[0]))
+    return first, run_lengths(first, len(columns[0]))
+
+
+def run_lengths(first: Ints, rows: int) -> Ints:
+    lengths = np.empty_like(first)
+    np.subtract(first[1:], first[:-1], out=lengths[:-1])
+    lengths[-1:] = rows - first[-1:]
+    return lengths
+
+
+def starts_of(group: Ints, groups: int) -> Ints:
+    """For a sorted column of group numbers, the first row of each group, and lastly the number of rows."""
+    first, lengths = runs(group)
+    sizes = np.zeros(groups + 1, dtype=np.int64)
+    sizes[group[first] + 1] = lengths
+    return np.cumsum(sizes)
 
 
 def ranges(first: Ints | int, length: Ints) -> Ints:
@@ -56,12 +75,48 @@ def slices_of_weight(weight: Ints, limit: int) -> list[slice]:
     return [slice(start, start + count) for start, count in zip(first.tolist(), length.tolist(), strict=True)]
 
 
+def stable_order(*columns: Ints) -> Ints:
+    """The row order that sorts by these columns, the first one first. Equal rows keep their order.
+
+    >>> stable_order(np.array([2, 1, 2, 1]), np.array([7, 9, 5, 9])).tolist()
+    [1, 3, 2, 0]
+    """
+    key, span = _packed(columns)
+    row_bits = len(key).bit_length()
+    if span << row_bits >= 1 << 63:
+        return np.argsort(key, kind="stable")
+    # NumPy sorts plain numbers several times faster than it sorts indices, so the index rides in the low bits.
+    key <<= row_bits
+    key |= np.arange(len(key))
+    key.sort()
+    key &= (1 << row_bits) - 1
+    return key
+
+
 def order_within(group: Ints, key: Numbers) -> Ints:
-    """The row order that sorts by `group`, which is never negative, and then by `key`."""
+    """The row order that sorts by `group`, which is never negative, and then by `key`, of any type."""
+    if key.dtype.itemsize <= 4 and key.dtype.kind != "f":
+        return stable_order(group, key)
     by_key = np.argsort(key)
-    # NumPy sorts 16-bit numbers by radix, which makes this several times faster than lexsort.
-    narrow = group.astype(np.min_scalar_type(int(group.max(initial=0))))
-    return by_key[np.argsort(narrow[by_key], kind="stable")]
+    return by_key[stable_order(group[by_key])]
+
+
+def _packed(columns: Sequence[Ints]) -> tuple[Ints, int]:
+    """One new number per row, below the span given with it, that orders the rows as the columns do."""
+    key, span = np.zeros(len(columns[0]), dtype=np.int64), 1
+    for column in columns if len(key) else ():
+        low = int(column.min())
+        if (width := int(column.max()) - low + 1) == 1:
+            continue
+        if span * width >= 1 << 63:
+            key, span = np.unique(key, return_inverse=True)[1], len(key)
+        if span > 1:
+            key *= width
+        key += column
+        if low:
+            key -= low
+        span *= width
+    return key, span
 
 
 def distinct(*columns: Ints) -> tuple[Ints, Ints]:
@@ -70,14 +125,8 @@ def distinct(*columns: Ints) -> tuple[Ints, Ints]:
     >>> [part.tolist() for part in distinct(np.array([5, 3, 5]), np.array([1, 1, 1]))]
     [[1, 2], [1, 0, 1]]
     """
-    key, span = np.zeros(len(columns[0]), dtype=np.int64), 1
-    for column in columns:
-        low = int(column.min()) if len(column) else 0
-        width = int(column.max(initial=low)) - low + 1
-        if span * width >= 1 << 63:
-            key, span = np.unique(key, return_inverse=True)[1], len(key)
-        key, span = key * width + (column - low), span * width
-    if span > 8 * len(key):
+    key, span = _packed(columns)
+    if span > max(8 * len(key), 4096):
         key, span = np.unique(key, return_inverse=True)[1], len(key)
     row_with_key = np.full(span, -1)
     row_with_key[key] = np.arange(len(key))

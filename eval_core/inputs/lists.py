@@ -8,7 +8,7 @@ import polars as pl
 
 from eval_core.arrays import Ints, Numbers
 from eval_core.errors import InputError
-from eval_core.ids import UNKNOWN, Vocabulary
+from eval_core.ids import UNKNOWN, Vocabulary, blocks, id_runs
 from eval_core.inputs.checked import refuse_any, refuse_missing
 from eval_core.inputs.overlap import check_shared, check_spelling
 from eval_core.inputs.tables import Table
@@ -18,6 +18,10 @@ MAX_RANK = 10_000_000
 CHUNK_ROWS = 1_000_000
 # Item ids of each chunk whose spelling is compared with the known ones.
 _SAMPLE_ROWS = 4096
+_NOT_A_RANK = (
+    f"the rank is not a whole number from 0 to {MAX_RANK:,}. "
+    "A rank is a position in the list; if this column holds scores, name it as the score."
+)
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,11 @@ class ListReader:
         rows = chunk.rows
         refuse_missing(self._table, rows, chunk.first_row)
         order = self._positions(chunk) if self.ranked else best_first(rows["score"].to_numpy())
-        self._item_samples.append(rows["item"].gather_every(len(rows) // _SAMPLE_ROWS | 1))
+        if pl.String in (rows["item"].dtype, self._items.ids.dtype):
+            self._item_samples.append(rows["item"][np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS | 1)])
         item = self._items.encode(rows["item"])
 
-        first = np.concatenate([[0], _changes(rows["user"])])
-        ids, lengths = rows["user"].gather(first), np.diff(first, append=len(rows))
+        ids, lengths = id_runs(rows["user"])
         users = self._users.encode(ids)
         if not (known := users != UNKNOWN).all():
             self._strangers.append(ids.filter(~known).unique())
@@ -92,7 +96,10 @@ class ListReader:
         if len(strangers):
             served = users.ids.filter(self._served).cast(strangers.dtype)
             check_shared("user", pl.concat([strangers, served]), name, users, self._known_name)
-        check_spelling("item", pl.concat(self._item_samples).unique(), name, self._items, self._known_name)
+        if self._item_samples:
+            check_spelling(
+                "item", pl.concat(self._item_samples).unique(), name, self._items, self._known_name
+            )
         return {"users_with_list_only": len(strangers), "empty_lists": self._table.empty_lists}
 
     def _survey(self) -> tuple[int, int]:
@@ -105,28 +112,17 @@ class ListReader:
         return rows, 0 if lowest == 0 else 1
 
     def _positions(self, chunk: Chunk) -> Ints:
-        rank = chunk.rows["rank"]
-        values = rank.to_numpy()
-        if rank.dtype.is_float() or values.min() < 0 or values.max() > MAX_RANK:
-            rank = rank.cast(pl.Float64)
-            cause = (
-                f"the rank is not a whole number from 0 to {MAX_RANK:,}. "
-                "A rank is a position in the list; if this column holds scores, name it as the score."
-            )
-            refuse_any(
-                self._table, (rank < 0) | (rank > MAX_RANK) | (rank != rank.floor()), cause, chunk.first_row
-            )
-        positions: Ints = np.subtract(values, self._first_rank, dtype=np.int32, casting="unsafe")
+        positions = np.empty(len(chunk.rows), dtype=np.int32)
+        for rows, rank in blocks(chunk.rows["rank"]):
+            if rank.dtype.kind == "f" or rank.min() < 0 or rank.max() > MAX_RANK:
+                bad = pl.Series((rank < 0) | (rank > MAX_RANK) | (rank != np.floor(rank)))
+                refuse_any(self._table, bad, _NOT_A_RANK, chunk.first_row + rows.start)
+            np.subtract(rank, self._first_rank, out=positions[rows], casting="unsafe")
         return positions
 
 
-def _changes(ids: pl.Series) -> Ints:
-    """The rows whose id differs from the one before."""
-    return ids[1:].ne_missing(ids[:-1]).arg_true().to_numpy().astype(np.int64) + 1
-
-
 def _start_of_last_run(ids: pl.Series, reach: int = 1024) -> int:
-    tail = ids[-reach:]
-    if len(changes := _changes(tail)):
-        return len(ids) - len(tail) + int(changes[-1])
-    return 0 if reach >= len(ids) else _start_of_last_run(ids, reach * 32)
+    _, lengths = id_runs(ids[-reach:])
+    if len(lengths) > 1 or reach >= len(ids):
+        return len(ids) - int(lengths[-1])
+    return _start_of_last_run(ids, reach * 32)

@@ -7,9 +7,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats, Ints, runs, starts_run
+from eval_core.arrays import Floats, Ints, stable_order, starts_run
 from eval_core.errors import InputError
-from eval_core.ids import UNKNOWN, Vocabulary, common_type
+from eval_core.ids import UNKNOWN, Vocabulary, common_type, id_runs
 from eval_core.inputs.overlap import check_shared, check_spelling
 from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
@@ -40,12 +40,14 @@ def assemble(
     further_items: Sequence[pl.Series] = (),
 ) -> Truth:
     """Without a catalogue, it is every item of the relevance, the history and `further_items`."""
-    users = Vocabulary(relevance.rows["user"].unique().sort())
+    user_ids, lengths = id_runs(relevance.rows["user"])
+    users = Vocabulary.of(user_ids)
     items, size = _items(relevance, history, catalogue, further_items)
-    keys = pair_keys(users.encode(relevance.rows["user"]), items.encode(relevance.rows["item"]))
-    keys, grade = _strongest(keys, relevance.rows["grade"].to_numpy())
+    user, item = np.repeat(users.encode(user_ids), lengths), items.encode(relevance.rows["item"])
+    user, item, grade = _strongest(user, item, relevance.rows["grade"].to_numpy())
+    graded = Pairs(user, item, len(users))
     counts = {
-        "relevance_rows_merged": len(relevance.rows) - len(keys),
+        "relevance_rows_merged": len(relevance.rows) - len(graded),
         "pairs_not_relevant": int((grade == 0).sum()),
         "positive_pairs": int((grade > 0).sum()),
     }
@@ -60,31 +62,34 @@ def assemble(
             seen = Pairs.from_keys(
                 _distinct(pair_keys(seen_user, seen_item)[seen_user != UNKNOWN]), len(users)
             )
-            was_seen = np.isin(keys, seen.keys, assume_unique=True)
+            was_seen = np.isin(graded.keys, seen.keys, assume_unique=True)
             counts["relevant_pairs_seen"] = int((kept & was_seen).sum())
             kept &= ~was_seen
     if not kept.any():
         raise InputError(_nothing_relevant(relevance.name, counts))
 
-    relevant = Pairs.from_keys(keys[kept], len(users))
-    everyone = Batch(users.ids, relevant, grade[kept], seen, Catalogue(items, size, popularity))
+    relevant = graded
+    if not kept.all():
+        relevant, grade = Pairs(graded.user[kept], graded.item[kept], len(users)), grade[kept]
+    everyone = Batch(users.ids, relevant, grade, seen, Catalogue(items, size, popularity))
     if not relevant.counts.all():
         everyone = everyone.of_users(np.flatnonzero(relevant.counts))
+        users = Vocabulary(everyone.user_ids)
     counts |= {
         "users": len(everyone),
-        "users_with_nothing_relevant": len(users) - len(everyone),
+        "users_with_nothing_relevant": graded.users - len(everyone),
         "relevant_pairs": len(relevant),
         "relevant_pairs_outside_catalogue": int((relevant.item >= size).sum()),
         "catalogue_items": size,
     }
-    return Truth(relevance.name, everyone, Vocabulary(everyone.user_ids), counts)
+    return Truth(relevance.name, everyone, users, counts)
 
 
 def _items(
     relevance: Named, history: Named | None, catalogue: Named | None, further: Sequence[pl.Series]
 ) -> tuple[Vocabulary, int]:
     """All items, with the catalogue's first, and how many those are."""
-    graded = Vocabulary(relevance.rows["item"].unique())
+    graded = Vocabulary.of(relevance.rows["item"])
     logged = [graded.ids]
     if history:
         logged.append(history.rows["item"].unique())
@@ -106,15 +111,14 @@ def _distinct(keys: Ints) -> Ints:
     return keys[starts_run(keys)]
 
 
-def _strongest(keys: Ints, grade: Floats) -> tuple[Ints, Floats]:
-    """The distinct keys in order, each with its highest grade."""
-    if not len(keys) or grade.min() == grade.max():
-        keys = _distinct(keys)
-        return keys, grade[: len(keys)]
-    order = np.argsort(keys)
-    keys, grade = keys[order], grade[order]
-    first, _ = runs(keys)
-    return (keys, grade) if len(first) == len(keys) else (keys[first], np.maximum.reduceat(grade, first))
+def _strongest(user: Ints, item: Ints, grade: Floats) -> tuple[Ints, Ints, Floats]:
+    """The distinct pairs in order, each with its highest grade."""
+    order = stable_order(user, item)
+    user, item, grade = user[order], item[order], grade[order]
+    if (is_new := starts_run(user, item)).all():
+        return user, item, grade
+    first = np.flatnonzero(is_new)
+    return user[first], item[first], np.maximum.reduceat(grade, first)
 
 
 def _popularity(history: pl.DataFrame, item: Ints, items: int) -> Ints:

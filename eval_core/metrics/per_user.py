@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats, Ints, order_within, runs
+from eval_core.arrays import Floats, Ints, order_within, runs, stable_order
 from eval_core.metrics import formulas
 from eval_core.metrics.credit import Credit, Shapes, credits
 from eval_core.metrics.names import Metric, deepest_cutoff
 from eval_core.metrics.sampling import sampled_credits
-from eval_core.ranking.batch import Pairs, pair_keys
+from eval_core.ranking.batch import Pairs
 from eval_core.ranking.placements import Placements
 
 # A sum of chances that should be 1 misses it by less than this. Anything further off is left to be seen.
@@ -59,7 +59,7 @@ class Grader:
         # Pairs are kept in the ideal order, so that a tie's members are always best first.
         all_equal = not len(grade) or grade.min() == grade.max()
         self._ideal = slice(None) if all_equal else order_within(relevant.user, -grade)
-        self._user, self._grade = relevant.user, grade[self._ideal]
+        self._user, self._grade = relevant.user.astype(np.intp), grade[self._ideal]
         self._per_user = self._describe_users(relevant)
 
     def full(self, above: Ints, tied: Ints) -> Values:
@@ -87,7 +87,7 @@ class Grader:
     def _values(
         self, rows: Ints, above: Ints, tied: Ints, credit: Callable[[Shapes, Ints], dict[Credit, Floats]]
     ) -> Values:
-        rows = rows[np.argsort(pair_keys(self._user[rows], above[rows]), kind="stable")]
+        rows = rows[stable_order(self._user[rows], above[rows])]
         user, grade, above, tied = self._user[rows], self._grade[rows], above[rows], tied[rows]
         earlier = np.arange(len(rows)) - np.repeat(*runs(user))  # relevant items before this one, best first
 
@@ -115,18 +115,10 @@ class Grader:
     ) -> Floats:
         """Each metric's sum over each user's placements."""
         placements = pl.DataFrame(
-            {"user": user, "grade": grade, **{str(name): earned[name] for name in earned}}
+            {"grade": grade} | {str(credit): values for credit, values in earned.items()}
         )
-        sums = (
-            placements.lazy()
-            .set_sorted("user")
-            .group_by("user")
-            .agg(formulas.earned(metric).sum().alias(str(metric)) for metric in metrics)
-            .collect(engine="in-memory")
-        )
-        dense = np.zeros((len(metrics), self._users))
-        dense[:, sums["user"].to_numpy()] = sums.drop("user").to_numpy().T
-        return dense
+        added = placements.select(formulas.earned(metric).alias(str(metric)) for metric in metrics)
+        return np.array([np.bincount(user, own.to_numpy(), self._users) for own in added], dtype=np.float64)
 
     def _finish(self, sums: Floats) -> Floats:
         names = [str(metric) for metric in self._metrics]

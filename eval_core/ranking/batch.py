@@ -7,12 +7,14 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from eval_core.arrays import Floats, Ints, ranges
+from eval_core.arrays import BLOCK_ROWS, Floats, Ints, ranges, starts_of
 from eval_core.ids import Vocabulary
 
-# Slots per user in the filter of `Pairs.find`: a power of two, well above the usual number of pairs.
-_FILTER_SLOTS = 256
+# The table behind `Pairs.find`: a power of two of slots per user, well above the usual number of pairs.
+_SLOTS_PER_USER = 256
+_CROWDED = 255
 
 
 def pair_keys(user: Ints, item: Ints) -> Ints:
@@ -42,12 +44,12 @@ class Pairs:
     @cached_property
     def counts(self) -> Ints:
         """Pairs per user."""
-        return np.bincount(self.user, minlength=self.users)
+        return np.diff(self.starts)
 
     @cached_property
     def starts(self) -> Ints:
         """User u has the rows from starts[u] up to starts[u + 1]."""
-        return np.concatenate([[0], np.cumsum(self.counts)])
+        return starts_of(self.user, self.users)
 
     @cached_property
     def keys(self) -> Ints:
@@ -57,12 +59,18 @@ class Pairs:
         """The rows of the arguments that are among these pairs, in order, and which pair each is."""
         if not len(self):
             return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
-        # Most rows of a list match nothing. A filter on the item's low bits spares them the search.
-        maybe = np.flatnonzero(self._filter.take(self._slots(user, item)))
-        wanted = pair_keys(user[maybe], item[maybe])
-        pair = np.searchsorted(self.keys, wanted)
-        found = self.keys.take(pair, mode="clip") == wanted
-        return maybe[found], pair[found]
+        # Most rows of a list match nothing, and a look-up by the item's low bits tells so at once.
+        marks = np.empty(len(user), dtype=np.uint8)
+        for first in range(0, len(user), BLOCK_ROWS):
+            block = slice(first, first + BLOCK_ROWS)
+            self._marks.take(_slots(user[block], item[block]), out=marks[block], mode="clip")
+        rows = np.flatnonzero(marks != 0)
+        user, item, marks = user[rows], item[rows], marks[rows]
+        pair = self.starts[user] + marks - 1
+        crowded = np.flatnonzero(marks == _CROWDED)
+        pair[crowded] = np.searchsorted(self.keys, pair_keys(user[crowded], item[crowded].clip(0)))
+        found = np.flatnonzero((self.item.take(pair, mode="clip") == item) & (pair < self.starts[user + 1]))
+        return rows[found], pair[found]
 
     def of_users(self, users: Ints) -> tuple["Pairs", Ints]:
         """The pairs of these users, renumbered in the order given, and the rows they came from."""
@@ -71,17 +79,21 @@ class Pairs:
         renumbered = np.repeat(np.arange(len(users), dtype=np.int32), counts)
         return Pairs(renumbered, self.item[rows], len(users)), rows
 
-    @staticmethod
-    def _slots(user: Ints, item: Ints) -> Ints:
-        slots = np.multiply(user, _FILTER_SLOTS, dtype=np.int64)
-        slots += item & (_FILTER_SLOTS - 1)
-        return slots
-
     @cached_property
-    def _filter(self) -> np.ndarray:
-        taken = np.zeros(self.users * _FILTER_SLOTS, dtype=bool)
-        taken[self._slots(self.user, self.item)] = True
-        return taken
+    def _marks(self) -> NDArray[np.uint8]:
+        """By slot: 0 if no pair has it, or the number of its one pair among the user's, or else _CROWDED."""
+        slots = _slots(self.user, self.item)
+        number = np.minimum(ranges(1, self.counts), _CROWDED).astype(np.uint8)
+        marks = np.zeros(self.users * _SLOTS_PER_USER, dtype=np.uint8)
+        marks[slots] = number
+        marks[slots[marks[slots] != number]] = _CROWDED
+        return marks
+
+
+def _slots(user: Ints, item: Ints) -> Ints:
+    slots = np.multiply(user, _SLOTS_PER_USER, dtype=np.int64)
+    slots += item & (_SLOTS_PER_USER - 1)
+    return slots
 
 
 @dataclass(frozen=True)

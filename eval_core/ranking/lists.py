@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, Numbers, order_within, starts_run
+from eval_core.arrays import Floats, Ints, Numbers, order_within, starts_of, starts_run
 from eval_core.ids import UNKNOWN
 from eval_core.ranking.batch import Batch, Pairs, pair_keys
 from eval_core.ranking.placements import Placements, Top
@@ -20,14 +20,14 @@ class Lists:
     """
 
     def __init__(self, user: Ints, item: Ints, order: Numbers, *, ranked: bool) -> None:
-        next_user = user[1:] > user[:-1]
-        same_user = user[1:] == user[:-1]
         # Lists are nearly always saved in order and without ties, which spares the sort.
-        untied = bool((next_user | (same_user & (order[1:] > order[:-1]))).all())
-        if not untied and not (next_user | (same_user & (order[1:] >= order[:-1]))).all():
+        next_user, by_user = user[1:] > user[:-1], bool((user[1:] >= user[:-1]).all())
+        untied = by_user and bool((next_user | (order[1:] > order[:-1])).all())
+        if not untied and not (by_user and (next_user | (order[1:] >= order[:-1])).all()):
             rows = order_within(user, order)
             user, item, order = user[rows], item[rows], order[rows]
         self.user, self.item = user, item
+        self._starts = starts_of(user, int(user[-1]) + 1 if len(user) else 0)
         self._tie_starts: Ints | None = None
         if not untied and not (new_tie := starts_run(user, order)).all():
             self._tie_starts = np.append(np.flatnonzero(new_tie), len(user))
@@ -44,12 +44,12 @@ class Lists:
         above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
         above[pairs], tied[pairs] = self.standing(hits, seen)
 
-        starts = self._starts(len(batch))
+        starts = np.pad(self._starts, (0, len(batch) + 1 - len(self._starts)), "edge")
         served = starts[1:] > starts[:-1]
         length = np.diff(starts)
         if self._slots is not None:
             length[served] = self._slots[starts[1:][served] - 1] + 1
-        length -= np.diff(np.searchsorted(seen, starts))
+        length -= np.bincount(self.user[seen], minlength=len(batch))
         counts = {
             "list_rows": len(self.user),
             "list_rows_seen": len(seen),
@@ -74,16 +74,13 @@ class Lists:
             tie = np.searchsorted(self._tie_starts, rows, side="right")
             first, end = self._tie_starts[tie - 1], self._tie_starts[tie]
         user = self.user[rows]
-        starts = self._starts(int(user.max(initial=0)))
+        starts = self._starts
         above = first - starts[user] if self._slots is None else self._slots[first].astype(np.int64)
         if not len(removed):
             return above, end - first
         before = np.searchsorted(removed, first)
         moved_up = before - np.searchsorted(removed, starts)[user]
         return above - moved_up, end - first - (np.searchsorted(removed, end) - before)
-
-    def _starts(self, users: int) -> Ints:
-        return np.searchsorted(self.user, np.arange(users + 1, dtype=self.user.dtype))
 
     def _served_slots(self, rank: Ints) -> Ints:
         """The slot of each row. Positions never overlap, so a long tie pushes later ranks down."""
@@ -96,10 +93,10 @@ class Lists:
     def _best_copies(self, pairs: Pairs) -> tuple[Ints, Ints, int]:
         """The best row of each pair that is listed, which pair it is, and the number of further copies."""
         rows, found = pairs.find(self.user, self.item)
-        best = np.full(len(pairs), len(self.user))
-        np.minimum.at(best, found, rows)
-        is_best = best[found] == rows
-        return rows[is_best], found[is_best], len(rows) - int(is_best.sum())
+        if np.bincount(found).max(initial=1) == 1:
+            return rows, found, 0
+        best = np.sort(np.unique(found, return_index=True)[1])
+        return rows[best], found[best], len(rows) - len(best)
 
     def _top(self, k: int, seen: Ints) -> Top:
         unseen = np.ones(len(self.user), dtype=bool)
