@@ -1,34 +1,42 @@
 """The nightly flow."""
 
 import datetime as dt
+from functools import partial
 from pathlib import Path
 
-from prefect import flow
-from prefect.artifacts import create_table_artifact
+from prefect import get_run_logger
+from prefect.runtime import flow_run
 
 from eval_core.configuration import read_configuration
-from eval_core.flows.tasks import PrefectSteps
-from eval_core.metrics.segments import ALL
+from eval_core.flows.reporting import reporting_flow
+from eval_core.flows.tasks import with_tasks
+from eval_core.flows.telling import attach_results, emit_alert
+from eval_core.pipeline.alerts import send_once
 from eval_core.pipeline.nightly import FaultyNight, Night, dates_between, run_nightly
-from eval_core.warehouse.runs import Run
 
 
-@flow(name="nightrank-nightly", persist_result=False)
+@reporting_flow("nightrank-nightly")
 def nightly(
-    config: Path | str = "nightrank.toml", date: dt.date | None = None, until: dt.date | None = None
+    config: Path | str = "nightrank.toml",
+    date: dt.date | None = None,
+    until: dt.date | None = None,
+    scheduled: bool = False,
 ) -> Night:
     """Evaluate one date, or each from `date` to `until`, and publish the results.
 
-    It fails if any model or date was refused, once the rest are published.
+    It fails if any model or date was refused, once the rest are published. A `scheduled` run takes its date
+    from its scheduled time, catches up and restates earlier dates, and retries passing faults.
     """
-    night = run_nightly(read_configuration(config), dates_between(date, until), PrefectSteps())
+    configuration, dates = read_configuration(config), dates_between(date, until)
+    due = flow_run.scheduled_start_time.astimezone(dt.UTC).replace(tzinfo=None) if scheduled else None
+    night = with_tasks(
+        configuration, partial(run_nightly, configuration, dates, scheduled_for=due), retry=scheduled
+    )
+    send_once(configuration.warehouse_folder, night.alerts, partial(emit_alert, configuration))
+    for line in (*night.notes, *(alert.message for alert in night.alerts)):
+        get_run_logger().warning(line)
     if night.runs:
-        _attach_results(night.runs[-1])
+        attach_results(night.runs[-1])
     if night.faults:
         raise FaultyNight(night)
     return night
-
-
-def _attach_results(run: Run) -> None:
-    rows = run.table("metrics").filter(segment=ALL).drop("segment", "date", "run_id")
-    create_table_artifact(rows.to_dicts(), key="nightrank-metrics", description=f"Run {run.id}")

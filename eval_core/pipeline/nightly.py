@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
-from eval_core.pipeline.calendar import Window
+from eval_core.pipeline.alerts import Alert, log_alerts, model_alerts
+from eval_core.pipeline.calendar import Calendar, Window
 from eval_core.pipeline.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.project import Project, duckdb_memory, open_project
-from eval_core.pipeline.record import Fingerprints
+from eval_core.pipeline.revisions import refusals_of, restate, revise
+from eval_core.pipeline.schedule import earlier_dates, refuse_overwritten
 from eval_core.pipeline.sources import expected_on
 from eval_core.pipeline.steps import Steps
 from eval_core.warehouse.publishing import publish
@@ -22,9 +24,11 @@ MAX_DATES = 3660
 class Night:
     """What a call did. It is bad input if there are `faults`, whatever else was published."""
 
-    runs: list[Run] = field(default_factory=list)  # the current run of each date
+    runs: list[Run] = field(default_factory=list)  # new ones of earlier dates, then each date's current one
     unchanged: list[dt.date] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # about earlier dates, which never fail a night
+    alerts: list[Alert] = field(default_factory=list)  # about the last date
 
 
 class FaultyNight(InputError):
@@ -50,42 +54,71 @@ def dates_between(first: dt.date | None, last: dt.date | None) -> list[dt.date |
 
 
 def run_nightly(
-    configuration: Configuration, dates: Sequence[dt.date | None], steps: Steps | None = None
+    configuration: Configuration,
+    dates: Sequence[dt.date | None],
+    steps: Steps | None = None,
+    scheduled_for: dt.datetime | None = None,
 ) -> Night:
-    night = Night()
+    """With `scheduled_for`, in UTC, it is a scheduled run: None then stands for the date that closed by then."""
+    night, scheduled = Night(), scheduled_for is not None
     with open_project(configuration, steps) as project:
+        if scheduled_for:
+            dates = due = [date or Calendar.of(configuration).newest_closed(scheduled_for) for date in dates]
+            _look_back(project, due[0], night)
         for date in dates:
+            window = run = None
             try:
-                _bring_up_to_date(project, project.window(date), night)
+                window = project.window(date)
+                run = _bring_up_to_date(project, window, night, scheduled)
             except InputError as error:
                 night.faults.append(f"{date}: {error}" if len(dates) > 1 else str(error))
-    if night.runs:
+        # A scheduled run of a log that has stopped has nothing to evaluate, and the most to tell.
+        if window and (run or scheduled):
+            night.alerts = log_alerts(project, window) + (model_alerts(project.runs, run) if run else [])
+    if project.runs.all():  # also those that a killed night left unpublished
         project.steps.run("Publishing", publish, configuration.warehouse_folder, duckdb_memory(configuration))
     return night
 
 
-def _bring_up_to_date(project: Project, window: Window, night: Night) -> None:
-    configuration = project.configuration
-    entrants = Entrants.find(expected_on(configuration, window.date), configuration, window.date)
+def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled: bool) -> Run:
+    entrants = _entrants(project, window.date, scheduled)
     entrants.standing()
-    run = project.runs.current(window.date)
-    if run and is_up_to_date(run, Fingerprints.of(project, window), entrants):
-        project.store.commit()
-        night.unchanged.append(window.date)
+    if current := project.runs.current(window.date):
+        run = revise(project, window, entrants, current, keep_models=scheduled)
     else:
         run = evaluate_date(project, window, entrants)
+    if run == current:
+        project.store.commit()
+        night.unchanged.append(window.date)
     night.runs.append(run)
-    if refusals := {name: model["refused"] for name, model in run.models.items() if model["refused"]}:
+    if refusals := refusals_of(run):
         night.faults.append(f"{window.date}: {describe_refusals(refusals)}")
+    return run
 
 
-def is_up_to_date(run: Run, fingerprints: Fingerprints, entrants: Entrants) -> bool:
-    """Whether evaluating again would add nothing."""
-    stored = {name: (model["fingerprint"], model["trained_until"]) for name, model in run.models.items()}
-    found = {source.name: (source.fingerprint, source.trained_until) for source in entrants.sources}
-    return (
-        Fingerprints(run.facts["data_fingerprint"], run.facts["settings_fingerprint"]) == fingerprints
-        and stored == found | dict.fromkeys(entrants.refusals, (None, None))
-        # Nothing tells whether a function's weights have changed.
-        and not any(source.kind == "function" for source in entrants.sources)
-    )
+def _look_back(project: Project, tonight: dt.date, night: Night) -> None:
+    """Catch up the dates that were missed, and restate those whose inputs changed."""
+    for date in earlier_dates(project.runs, project.configuration.schedule, tonight):
+        current = project.runs.current(date)
+        done = "restated" if current else "caught up"
+        try:
+            window, entrants = project.window(date), _entrants(project, date, scheduled=True)
+            run = (
+                restate(project, window, entrants, current)
+                if current
+                else evaluate_date(project, window, entrants)
+            )
+        except InputError as error:
+            night.notes.append(f"{date} was not {done}. {error}")
+            continue
+        if run != current:
+            night.runs.append(run)
+            night.notes.append(f"{date} was {done}. {describe_refusals(refusals_of(run))}".strip())
+
+
+def _entrants(project: Project, date: dt.date, scheduled: bool) -> Entrants:
+    configuration = project.configuration
+    entrants = Entrants.find(expected_on(configuration, date), configuration, date)
+    if scheduled:
+        refuse_overwritten(entrants, project.runs, date)
+    return entrants

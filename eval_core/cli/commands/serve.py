@@ -1,2 +1,20 @@
-def serve() -> None:
-    """."""
+from eval_core.cli.options import CONFIG, Config
+
+
+def serve(config: Config = CONFIG) -> None:
+    """Keep the nightly flow and the retraining check deployed."""
+    from eval_core.cli.output import say
+    from eval_core.configuration import read_configuration
+
+    configuration = read_configuration(config)
+
+    from eval_core.flows.deployments import MODEL_TRAINED, keep_deployed
+    from eval_core.flows.telling import project_name
+
+    def announce(url: str) -> None:
+        schedule = configuration.schedule
+        say(f"Serving '{project_name(configuration)}' with the Prefect API at {url}", "bold")
+        say(f"The nightly flow runs at '{schedule.cron}', {schedule.timezone or configuration.timezone}.")
+        say(f"The retraining check runs on each {MODEL_TRAINED} event. Ctrl-C stops both.")
+
+    keep_deployed(configuration, announce)

@@ -1,0 +1,87 @@
+"""Prefect tasks on a Dask cluster."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from prefect import Task
+from prefect.settings import get_current_settings
+
+from eval_core.errors import InputError
+from eval_core.flows.reporting import is_loopback
+
+if TYPE_CHECKING:
+    from prefect_dask.task_runners import DaskTaskRunner
+
+LOCAL = "local"
+
+
+class Cluster(ExitStack):
+    """Connects or starts when the first task is due, so that a night with nothing to score needs none."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        if not find_spec("prefect_dask"):
+            raise InputError("`cluster` needs Dask. Install nightrank[dask], or remove that key.")
+        server = get_current_settings().api.url
+        if address != LOCAL and not is_loopback(address) and (not server or is_loopback(server)):
+            raise InputError(
+                f"The workers of the cluster {address} report to Prefect, and cannot reach a server on this "
+                'machine\'s loopback. Set PREFECT_API_URL to one that they can reach, or use cluster = "local".'
+            )
+        self._address = address
+        self._runner: DaskTaskRunner | None = None
+
+    def run(self, task: Task[..., Any], calls: Sequence[dict[str, Any]], local_workers: int) -> Iterator[Any]:
+        """The result of each call, in order. Dask repeats the tasks of a worker that dies."""
+        from distributed import KilledWorker
+
+        runner = self._runner = self._runner or self._connect(local_workers)
+        futures = [runner.submit(task, parameters) for parameters in calls]
+        try:
+            for future in futures:
+                yield future.result()
+        except KilledWorker:
+            raise MemoryError("One batch killed several workers, probably for want of memory") from None
+        except CancelledError:
+            raise ConnectionError(f"The cluster {self._address} was lost. Check it, and run again.") from None
+        finally:
+            for future in futures:
+                future.wrapped_future.release()  # type: ignore[no-untyped-call]
+
+    def _connect(self, local_workers: int) -> "DaskTaskRunner":
+        from prefect_dask.task_runners import DaskTaskRunner
+
+        if self._address == LOCAL:
+            runner = DaskTaskRunner(cluster_kwargs=_on_loopback(min(local_workers, pl.thread_pool_size())))
+        else:
+            runner = DaskTaskRunner(address=self._address)
+        self.enter_context(runner)
+        try:
+            runner.client  # noqa: B018  It connects on first use.
+        except ValueError as error:
+            raise InputError(
+                f'cluster: \'{self._address}\' is no address ({error}). Write "local" or "tcp://HOST:PORT".'
+            ) from None
+        except OSError as error:
+            raise ConnectionError(
+                f"No Dask scheduler answers at {self._address} ({error}). Start it, or correct `cluster`."
+            ) from None
+        return runner
+
+
+def _on_loopback(workers: int) -> dict[str, Any]:
+    return {
+        "host": "127.0.0.1",
+        "n_workers": workers,
+        "threads_per_worker": 1,
+        "memory_limit": None,  # The number of workers already follows from ours.
+        "dashboard_address": None,
+        # Even without a dashboard, the scheduler would claim port 8787 for its health checks.
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+        "silence_logs": logging.CRITICAL,
+    }

@@ -1,0 +1,82 @@
+"""Which Prefect server a flow reports to."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ParamSpec, TypeVar
+from urllib.parse import urlsplit
+
+import httpx
+from prefect import Flow, get_client
+from prefect.context import FlowRunContext, TaskRunContext
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+from eval_core.errors import InputError
+from eval_core.flows.server import Server, temporary_server
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+class ReportingFlow(Flow[Parameters, Result]):
+    """Without a configured server it uses ours, which starts sooner than Prefect's and cannot be left behind."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if FlowRunContext.get() or TaskRunContext.get():  # A subflow reports where its parent does.
+            return super().__call__(*arguments, **options)
+        with reporting(temporary_server):
+            return super().__call__(*arguments, **options)
+
+
+def reporting_flow(name: str) -> Callable[[Callable[Parameters, Result]], Flow[Parameters, Result]]:
+    return lambda function: ReportingFlow(function, name=name, persist_result=False)
+
+
+@contextmanager
+def reporting(own_server: Callable[[], Server]) -> Iterator[str]:
+    """Yields the address in use, less any password: the configured server's, or else that of our own."""
+    url = get_current_settings().api.url or own_server().url
+    parts = urlsplit(url)
+    shown = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    if is_loopback(url):
+        _bypass_proxies(parts.hostname or "")
+    with temporary_settings({PREFECT_API_URL: url}):
+        try:
+            with get_client(sync_client=True) as client:
+                client.raise_for_api_version_mismatch()
+        except (RuntimeError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+            raise _unreachable(shown, error.__cause__ or error) from None
+        try:
+            yield shown
+        except httpx.HTTPError as error:
+            raise _unreachable(shown, error) from None
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url if "//" in url else f"//{url}").hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def _unreachable(url: str, error: BaseException) -> ConnectionError:
+    cause = f"status {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else str(error)
+    return ConnectionError(
+        f"No Prefect API answers at {url} ({cause or type(error).__name__}). Start that server, or correct "
+        "PREFECT_API_URL and its credentials. Without that setting, a temporary server is used."
+    )
+
+
+def _bypass_proxies(host: str) -> None:
+    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or host
+    if not {host, "*"} & set(hosts.split(",")):
+        hosts += f",{host}"
+    os.environ.update(no_proxy=hosts, NO_PROXY=hosts)
+
+
+def _without_needless_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], InputError):
+        record.exc_info = None
+    return True
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_without_needless_traceback)

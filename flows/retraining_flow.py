@@ -1,0 +1,58 @@
+"""The retraining check."""
+
+import datetime as dt
+from pathlib import Path
+
+from prefect import get_run_logger
+
+from eval_core.configuration import read_configuration
+from eval_core.errors import InputError
+from eval_core.flows.reporting import reporting_flow
+from eval_core.flows.tasks import with_tasks
+from eval_core.flows.telling import emit_verdict
+from eval_core.pipeline.gating import Verdict, run_gate
+from eval_core.pipeline.steps import Steps
+
+
+class MayNotShip(InputError):
+    """Raised by the check, so that it fails, and with it a training pipeline that does not catch this."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+
+@reporting_flow("nightrank-retraining-check")
+def retraining_check(
+    candidate: str,
+    baseline: str,
+    *,
+    config: Path | str = "nightrank.toml",
+    date: dt.date | None = None,
+    path: Path | str | None = None,
+    trained_until: str | dt.date | dt.datetime | None = None,
+    fresh: Path | str | None = None,
+    override: str | None = None,
+) -> Verdict:
+    """Judge a candidate against a baseline, as `nightrank gate` does. It fails unless the model may ship."""
+    configuration = read_configuration(config)
+
+    def judge(steps: Steps) -> Verdict:
+        return run_gate(
+            configuration,
+            candidate,
+            baseline,
+            date=date,
+            path=path,
+            trained_until=trained_until,
+            fresh=fresh,
+            override=override,
+            steps=steps,
+        )
+
+    verdict = with_tasks(configuration, judge, retry=True)
+    emit_verdict(configuration, verdict)
+    if not verdict.may_ship:
+        raise MayNotShip(verdict)
+    get_run_logger().info(str(verdict))
+    return verdict
