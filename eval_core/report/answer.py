@@ -23,10 +23,11 @@ def answer(results: Results) -> Answer:
     best, runner_up, *_ = results.standings
     leader, rival = own[0], best if best in BASELINES else runner_up
     gaps = [_gap(results, leader, other) for other in dict.fromkeys([rival, "popular"])]
-    score = f"{leader} scores {figure(results.values[leader])} on {results.metric}"
-    sentences = [f"{score}: {', and '.join(gaps)}.", _certainty(results, leader, rival)]
+    score = f"scores {figure(results.values[leader])}"
+    who = "It" if leader == best else f"The best of them, {leader},"
+    sentences = [f"{who} {score}: {', and '.join(gaps)}.", _certainty(results, leader, rival)]
     if best in BASELINES:
-        return Answer(None, f"No model beats {best}", sentences)
+        return Answer(None, f"No model beats {best} on {results.metric}", sentences)
     doubted = [
         other for other in results.standings if other != best and not _pair(results, best, other)["winner"]
     ]
@@ -37,11 +38,11 @@ def answer(results: Results) -> Answer:
 
 def _title(results: Results, best: str, runner_up: str, is_doubted: bool) -> str:
     if _are_level(results, best, runner_up):
-        return f"is level with {runner_up}"
+        return f"is level with {runner_up} on {results.metric}"
     if is_doubted:
-        return "leads, but not clearly"
+        return f"leads on {results.metric}, but not clearly"
     among = " of those scored" if any(model["refused"] for model in results.models.values()) else ""
-    return f"is the best model{among}{'' if results.run['complete'] else ', so far'}"
+    return f"is best{among} on {results.metric}{'' if results.run['complete'] else ', so far'}"
 
 
 def _without_models(results: Results) -> Answer:
@@ -83,9 +84,13 @@ def _certainty(results: Results, model: str, other: str) -> str:
     pair = _pair(results, model, other)
     if pair["ci_low"] is None:
         return "One user is too few to say how sure that is."
-    chance = "p < 0.001" if pair["p_value"] < 0.001 else f"p = {pair['p_value']:.3f}"
-    verdict = "is unlikely to be chance" if pair["winner"] else "may be noise"
     interval = span(pair["ci_low"], pair["ci_high"], signed=True)
     if _are_level(results, model, other):
         return f"The 95% interval of the gap is {interval}."
-    return f"The gap to {other} {verdict}: its 95% interval is {interval} (adjusted {chance})."
+    if pair["winner"]:
+        return f"The gap to {other} is unlikely to be chance: its 95% interval is {interval}."
+    if pair["ci_low"] * pair["ci_high"] > 0:
+        return (
+            f"The gap to {other} may be noise, with so many pairs compared: its 95% interval is {interval}."
+        )
+    return f"The gap to {other} may be noise: its 95% interval is {interval}."

@@ -1,6 +1,7 @@
 """The numbers that assets/charts.js draws, and each model's colour."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from itertools import cycle
 from typing import Any
 
@@ -86,9 +87,7 @@ def sampled(results: Results) -> list[Chart]:
             for model in (*results.standings, *results.sampled_only)
             if (row := by_model.get(model))
         ]
-        charts.append(
-            {"candidates": candidates, "models": models, "reversals": [flip.sentence for flip in flips]}
-        )
+        charts.append({"candidates": candidates, "models": models, "reversals": list(map(asdict, flips))})
     return charts
 
 

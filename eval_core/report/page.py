@@ -73,6 +73,7 @@ def _template() -> jinja2.Template:
     environment.filters.update(
         figure=wording.figure,
         shift=wording.shift,
+        moment=wording.moment,
         percent=wording.percent,
         counted=findings.counted,
         with_code=_with_code,

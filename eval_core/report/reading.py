@@ -28,6 +28,7 @@ class Results:
     comparisons: pl.DataFrame
     changes: pl.DataFrame
     exposure: pl.DataFrame
+    verdicts: pl.DataFrame
     quality: pl.DataFrame
 
     @property
@@ -60,10 +61,10 @@ class Results:
         return [model for model in self.metrics["model"].unique().sort() if model not in self.standings]
 
 
-def read_results(warehouse: Path, date: dt.date | None) -> Results:
+def read_results(warehouse: Path, asked: dt.date | None) -> Results:
     with published(warehouse) as connection:
         dates = fetch(connection, "select date from runs where is_current order by date")["date"].to_list()
-        date = _chosen(date, dates, warehouse)
+        date = _chosen(asked, dates, warehouse)
 
         def rows(table: str, condition: str = "true") -> pl.DataFrame:
             return fetch(connection, f"from {table} where date = ? and {condition}", [date])
@@ -81,6 +82,7 @@ def read_results(warehouse: Path, date: dt.date | None) -> Results:
             comparisons=rows("comparisons").filter(metric=run["main_metric"]),
             changes=rows("changes"),
             exposure=rows("exposure"),
+            verdicts=fetch(connection, statement("report/verdicts"), {"date": asked}),
             quality=rows("data_quality"),
         )
 

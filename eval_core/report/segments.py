@@ -48,7 +48,7 @@ def by_segment(results: Results) -> Segments | None:
     shown = rows.filter(_IS_ANONYMOUS).sort(place, "dimension", -pl.col("users"), "segment")
     dimensions: dict[str, list[Segment]] = {}
     for (dimension, name), own in shown.rows_by_key(["dimension", "segment"], named=True).items():
-        cells = {row["model"]: row for row in own}
+        cells: dict[str, Row] = {row["model"]: row for row in own}
         segment = Segment(name, own[0]["users"], cells, max(row["value"] for row in own))
         dimensions.setdefault(dimension, []).append(segment)
     segments = [segment for own in dimensions.values() for segment in own]
@@ -86,7 +86,7 @@ def _describe(row: Row, now: Row) -> str:
     before = now["value"] - moved
     share = f" ({percent(abs(moved / before))})" if before > 1e-12 else ""
     is_small = now["ci_high"] is not None and abs(moved) < now["ci_high"] - now["value"]
-    size = ", which is within its 95% interval" if is_small else ""
+    size = ", too little to leave its 95% interval" if is_small else ""
     if abs(row["mix"]) <= abs(row["within"]):
         cause = "Most of that is within segments, not from a change in the mix of users."
     else:

@@ -1,5 +1,6 @@
 """Numbers and lists as the page writes them."""
 
+import datetime as dt
 from collections.abc import Sequence
 
 NOTHING = "–"
@@ -43,6 +44,10 @@ def percent(share: float | None, signed: bool = False) -> str:
 
 def span(low: float | None, high: float | None, signed: bool = False) -> str:
     return NOTHING if low is None else f"{figure(low, signed)} to {figure(high, signed)}"
+
+
+def moment(when: dt.datetime) -> str:
+    return f"{when:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

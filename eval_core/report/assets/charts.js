@@ -82,7 +82,7 @@ function frame(element, ends, range, xaxis) {
       font: { color: colour(label.model), size: LABEL_SIZE, weight: 500 },
       xref: "paper", x: 1, y: label.y, xanchor: "left",
       ax: LABEL_GAP, ay: places[number] - label.at,
-      arrowcolor: faded(label.model, 0.45), arrowwidth: 1, arrowhead: 0, standoff: 3,
+      arrowcolor: faded(label.model, 0.45), arrowwidth: 1, arrowhead: 0, standoff: 3, startstandoff: 3,
     })),
   };
 }
@@ -189,31 +189,39 @@ function cutoffs(element, { lines }) {
 function fan({ model, full, range: [worst, best] }) {
   const shape = { mode: "lines", hoverinfo: "skip" };
   return [
-    { ...shape, x: [0, 1, 1], y: [full, worst, best], fill: "toself", fillcolor: faded(model, 0.1), line: { width: 0 } },
+    { ...shape, x: [0, 1, 1], y: [full, worst, best], fill: "toself", fillcolor: faded(model, 0.14), line: { width: 0 } },
     { ...shape, x: [1, 1], y: [worst, best], line: { color: faded(model, 0.55), width: 3 } },
   ];
 }
 
-function slopes(element, { candidates, models }) {
+function crossing(first, second) {
+  const gap = first.full - second.full;
+  const x = gap / (gap + second.sampled - first.sampled);
+  const marker = { size: 15, symbol: "circle-open", color: css("--ink"), line: { width: 1.25 } };
+  return { x: [x], y: [first.full + x * (first.sampled - first.full)], mode: "markers", marker, hoverinfo: "skip" };
+}
+
+function slopes(element, { candidates, models, reversals }) {
   const values = models.flatMap((own) => [own.full ?? 0, own.sampled, ...(own.range ?? [])]);
   const layout = frame(element, models.map(({ model, sampled }) => ({ model, y: sampled })), rangeOf(values, true), {
     range: [-0.04, 1.03],
     tickvals: [0, 1],
     ticktext: ["full", asText(shortened(candidates, 120))],
   });
-  const anyReversed = models.some((own) => own.reversed);
+  const named = (name) => models.find((own) => own.model === name);
+  const rings = reversals.map(({ better, worse }) => crossing(named(better), named(worse)));
   const lines = models.toReversed().map(({ model, full, sampled, range, reversed }) => ({
     x: [0, 1],
     y: [full, sampled],
-    mode: "lines+markers",
-    line: stroke(model, reversed ? 2.5 : anyReversed ? 1 : 1.75),
-    marker: { size: reversed ? 7 : 5, color: colour(model) },
+    mode: range && !reversed ? "markers" : "lines+markers",
+    line: stroke(model, reversed ? 2 : 1.25),
+    marker: { size: 6, color: colour(model) },
     hoverinfo: "text",
     hovertext: [figure(full ?? 0), figure(sampled) + (range ? ` (${range.map(figure).join(" to ")})` : "")].map(
       (text) => `<b>${asText(shortened(model, 260))}</b><br>${text}`,
     ),
   }));
-  return [[...models.filter((own) => own.range).flatMap(fan), ...lines], layout];
+  return [[...models.filter((own) => own.range).flatMap(fan), ...lines, ...rings], layout];
 }
 
 function drawAll() {
