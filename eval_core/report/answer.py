@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 
 from eval_core.ranking.baselines import BASELINES
-from eval_core.report.findings import Row
 from eval_core.report.reading import Results
-from eval_core.report.wording import figure, listed, percent, span
-
-_EQUAL = 1e-12
+from eval_core.report.wording import ROUNDING, figure, listed, percent, span
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ def answer(results: Results) -> Answer:
     if best in BASELINES:
         return Answer(None, f"No model beats {best} on {results.metric}", sentences)
     doubted = [
-        other for other in results.standings if other != best and not _pair(results, best, other)["winner"]
+        other for other in results.standings if other != best and not results.pair(best, other)["winner"]
     ]
     if doubted and rival not in doubted:
         sentences.append(f"Its lead over {listed(doubted)} may be noise.")
@@ -47,26 +44,21 @@ def _title(results: Results, best: str, runner_up: str, is_doubted: bool) -> str
 
 def _without_models(results: Results) -> Answer:
     popular, random = (figure(results.values[name]) for name in BASELINES)
-    bar = f"On {results.metric}, popular scores {popular} and random {random}. That is the bar for a model."
+    bar = f"On {results.metric}, popular scores {popular} and random {random}."
     if results.sampled_only:
         why = (
             f"Only sampled results exist for {listed(results.sampled_only)}, and those cannot name a winner."
         )
         return Answer(None, "No model ranked the full catalogue", [why, bar])
-    return Answer(None, "Only the baselines were scored", [bar, "Add one under [models] in nightrank.toml."])
-
-
-def _pair(results: Results, model: str, other: str) -> Row:
-    """Their row of `comparisons`, with the interval as that of `model` less `other`."""
-    rows = results.comparisons.filter(candidates=results.standings[model]["candidates"])
-    if len(as_asked := rows.filter(model=model, versus=other)):
-        return as_asked.row(0, named=True)
-    row = rows.filter(model=other, versus=model).row(0, named=True)
-    return row if row["ci_low"] is None else row | {"ci_low": -row["ci_high"], "ci_high": -row["ci_low"]}
+    return Answer(
+        None,
+        "Only the baselines were scored",
+        [bar, "That is the bar to clear. Add a model under [models] in nightrank.toml."],
+    )
 
 
 def _are_level(results: Results, model: str, other: str) -> bool:
-    return abs(results.values[model] - results.values[other]) < _EQUAL
+    return abs(results.values[model] - results.values[other]) < ROUNDING
 
 
 def _gap(results: Results, model: str, other: str) -> str:
@@ -81,7 +73,7 @@ def _gap(results: Results, model: str, other: str) -> str:
 
 
 def _certainty(results: Results, model: str, other: str) -> str:
-    pair = _pair(results, model, other)
+    pair = results.pair(model, other)
     if pair["ci_low"] is None:
         return "One user is too few to say how sure that is."
     interval = span(pair["ci_low"], pair["ci_high"], signed=True)

@@ -27,7 +27,8 @@ class Notice:
 
 
 def notices(results: Results) -> list[Notice]:
-    return [*_refusals(results), *_data(results), *_models(results), *_doubts(results)]
+    found = (notice for look in (_refusals, _data, _like_random, _drops, _doubts) for notice in look(results))
+    return sorted(found, key=lambda notice: not notice.is_fault)
 
 
 def stale_after(results: Results) -> dt.datetime:
@@ -52,21 +53,37 @@ def _refusals(results: Results) -> Iterator[Notice]:
 def _data(results: Results) -> Iterator[Notice]:
     if not results.run["complete"]:
         yield Notice(findings.describe_provisional(results.run), "quality")
-    for count in findings.noteworthy_counts(results.quality):
+    alike: dict[str, list[findings.Count]] = {}
+    for count in findings.noteworthy_counts(
+        results.quality.sort("count", descending=True, maintain_order=True)
+    ):
         if count.is_fault or count.is_most:
-            yield Notice(count.sentence, "quality", count.is_fault)
+            alike.setdefault(count.name, []).append(count)
+    for largest, *others in alike.values():
+        too = (
+            f" This also affects {listed([str(count.model) for count in others], most=2)}." if others else ""
+        )
+        yield Notice(largest.sentence + too, "quality", largest.is_fault)
 
 
-def _models(results: Results) -> Iterator[Notice]:
+def _like_random(results: Results) -> Iterator[Notice]:
+    leads = {
+        model: results.pair(model, "random")["ci_low"]
+        for model in results.standings
+        if model not in BASELINES
+    }
+    if weak := [model for model, lead in leads.items() if lead is not None and lead <= 0]:
+        yield Notice(f"Not clearly above random: {listed(weak)}. Check the output and its ids.", "standings")
+
+
+def _drops(results: Results) -> Iterator[Notice]:
     earlier = results.history.filter(
         pl.col("date") < results.date, definition=results.run["definition"], provisional=False
     )
     for model, row in results.standings.items():
         if model in BASELINES or row["ci_high"] is None:
             continue
-        if row["ci_low"] <= results.values["random"]:
-            yield Notice(f"{model} is not clearly above random. Check its output and its ids.", "standings")
-        elif drop := find_drop(earlier.filter(model=model)["value"].to_list(), row["ci_high"]):
+        if drop := find_drop(earlier.filter(model=model)["value"].to_list(), row["ci_high"]):
             text = f"{model} fell to {figure(row['value'])}, clearly below its usual {figure(drop.usual)}."
             yield Notice(text, "change")
 

@@ -67,7 +67,6 @@ def _template() -> jinja2.Template:
         loader=jinja2.PackageLoader("eval_core.report", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(

@@ -60,6 +60,20 @@ class Results:
     def sampled_only(self) -> list[str]:
         return [model for model in self.metrics["model"].unique().sort() if model not in self.standings]
 
+    def pair(self, model: str, other: str) -> Row:
+        """Their comparison over the full catalogue, with the interval of `model` less `other`."""
+        rows = self.comparisons.filter(candidates=FULL).select(
+            "model", "versus", "winner", "ci_low", "ci_high"
+        )
+        mirrored = rows.select(
+            model="versus",
+            versus="model",
+            winner="winner",
+            ci_low=-pl.col("ci_high"),
+            ci_high=-pl.col("ci_low"),
+        )
+        return pl.concat([rows, mirrored]).filter(model=model, versus=other).row(0, named=True)
+
 
 def read_results(warehouse: Path, asked: dt.date | None) -> Results:
     with published(warehouse) as connection:

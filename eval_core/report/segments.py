@@ -8,7 +8,7 @@ from eval_core.metrics.segments import ACTIVITY, ITEM_SEGMENTS, POPULARITY
 from eval_core.ranking.baselines import BASELINES
 from eval_core.report.findings import Row
 from eval_core.report.reading import Results
-from eval_core.report.wording import figure, listed, percent
+from eval_core.report.wording import ROUNDING, figure, listed, percent
 from eval_core.stats.mix import split_change
 
 _BUILT_IN = (*(f"{ACTIVITY}={level}" for level in ("cold", "light", "medium", "heavy")), *ITEM_SEGMENTS)
@@ -81,18 +81,16 @@ def change(results: Results) -> Change | None:
 
 def _describe(row: Row, now: Row) -> str:
     model, moved, since = row["model"], row["change"], row["previous_date"]
-    if max(abs(row["mix"]), abs(row["within"])) < 1e-12:
+    if max(abs(row["mix"]), abs(row["within"])) < ROUNDING:
         return f"{model} has not moved since {since}."
     before = now["value"] - moved
-    share = f" ({percent(abs(moved / before))})" if before > 1e-12 else ""
+    share = f" ({percent(abs(moved / before))})" if before > ROUNDING else ""
     is_small = now["ci_high"] is not None and abs(moved) < now["ci_high"] - now["value"]
     size = ", too little to leave its 95% interval" if is_small else ""
-    if abs(row["mix"]) <= abs(row["within"]):
-        cause = "Most of that is within segments, not from a change in the mix of users."
-    else:
-        despite = f" Within segments it {_went(row['within'])}." if row["within"] * moved < 0 else ""
-        cause = f"Most of that is from a change in the mix of users, by {row['dimension']}.{despite}"
-    return f"{model} {_went(moved)}{share} since {since}{size}. {cause}"
+    main = "a different mix of users" if abs(row["mix"]) > abs(row["within"]) else "change within segments"
+    opposed = row["within"] * moved < 0 and abs(row["within"]) > ROUNDING
+    despite = f" Within segments of {row['dimension']} it {_went(row['within'])}." if opposed else ""
+    return f"{model} {_went(moved)}{share} since {since}{size}. The main cause is {main}.{despite}"
 
 
 def _went(difference: float) -> str:

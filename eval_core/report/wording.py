@@ -3,8 +3,8 @@
 import datetime as dt
 from collections.abc import Sequence
 
-NOTHING = "–"
-_ROUNDING = 1e-12
+_NOTHING = "–"
+ROUNDING = 1e-12  # anything smaller comes from the order of a sum
 
 
 def figure(value: float | None, signed: bool = False) -> str:
@@ -14,8 +14,8 @@ def figure(value: float | None, signed: bool = False) -> str:
     ('0.3766', '−0.00002', '1,365.2', '0.0000')
     """
     if value is None:
-        return NOTHING
-    if abs(value) < _ROUNDING:
+        return _NOTHING
+    if abs(value) < ROUNDING:
         return "0.0000"
     decimals = 1 if abs(value) >= 100 else next(places for places in range(4, 14) if round(value, places))
     return format(value, f"{'+' * signed},.{decimals}f").replace("-", "−")
@@ -36,14 +36,14 @@ def percent(share: float | None, signed: bool = False) -> str:
     ('+2.8%', '604%', '<0.1%')
     """
     if share is None:
-        return NOTHING
+        return _NOTHING
     if not signed and 0 < share < 0.0005:
         return "<0.1%"
     return format(share, f"{'+' * signed}z,.{int(abs(share) < 1)}%").replace("-", "−")
 
 
 def span(low: float | None, high: float | None, signed: bool = False) -> str:
-    return NOTHING if low is None else f"{figure(low, signed)} to {figure(high, signed)}"
+    return _NOTHING if low is None else f"{figure(low, signed)} to {figure(high, signed)}"
 
 
 def moment(when: dt.datetime) -> str:

@@ -7,6 +7,12 @@ const LABEL_SIZE = 12.5, LABEL_PITCH = 16, LABEL_GAP = 16;
 const MARGIN = { l: 44, t: 22, b: 30 };
 const MOST_MARKERS = 40;
 
+let singledOut = null;
+const opacityOf = (model) => (singledOut === null || singledOut === model ? 1 : 0.2);
+// Many shaded areas on top of each other would turn to mud.
+const shade = (model, among) =>
+  faded(model, singledOut === null ? Math.min(0.14, 0.55 / among) : singledOut === model ? 0.18 : 0);
+
 const css = (variable) => getComputedStyle(document.body).getPropertyValue(variable).trim();
 const colour = (model) => css(COLOURS[model]);
 const faded = (model, opacity) => {
@@ -78,7 +84,10 @@ function frame(element, ends, range, xaxis) {
     xaxis: { ...axis, showgrid: false, ticklabelstandoff: 8, tickangle: 0, ...xaxis },
     yaxis: { ...axis, range, nticks: 6, gridcolor: css("--rule"), ticklabelstandoff: 6, automargin: true, exponentformat: "none" },
     annotations: labels.map((label, number) => ({
+      name: label.model,
       text: asText(label.text),
+      captureevents: true,
+      opacity: Math.sqrt(opacityOf(label.model)),
       font: { color: colour(label.model), size: LABEL_SIZE, weight: 500 },
       xref: "paper", x: 1, y: label.y, xanchor: "left",
       ax: LABEL_GAP, ay: places[number] - label.at,
@@ -103,7 +112,7 @@ function extent(lines) {
   return [...values, ...ends.map((end) => Math.min(end, reach))];
 }
 
-function band(model, piece) {
+function band(model, piece, among) {
   const low = piece.value.map((value, at) => piece.ci_low[at] ?? value);
   const high = piece.value.map((value, at) => piece.ci_high[at] ?? value);
   return {
@@ -111,8 +120,8 @@ function band(model, piece) {
     y: [...high, ...low.toReversed()],
     mode: "lines",
     fill: "toself",
-    fillcolor: faded(model, 0.13),
-    line: { color: faded(model, 0.3), width: piece.x.length > 1 ? 0 : 5 },
+    fillcolor: shade(model, among),
+    line: { color: shade(model, 1), width: piece.x.length > 1 ? 0 : 8 },
     hoverinfo: "skip",
   };
 }
@@ -127,6 +136,7 @@ function curve(model, piece, hasMarkers, describe) {
     y: piece.value,
     mode: "lines+markers",
     cliponaxis: false,
+    opacity: opacityOf(model),
     line: stroke(model, hasMarkers ? 2 : 1.5),
     marker: {
       size: hollow.map((is) => (is ? 8 : hasMarkers || piece.x.length === 1 ? 5 : 0)),
@@ -145,7 +155,7 @@ function curve(model, piece, hasMarkers, describe) {
 // Every band lies under every line, and the best model is drawn last.
 function tracesOf(lines, hasMarkers, describe) {
   const pieces = lines.toReversed().flatMap(({ model, pieces }) => pieces.map((piece) => [model, piece]));
-  return [...pieces.map((own) => band(...own)), ...pieces.map((own) => curve(...own, hasMarkers, describe))];
+  return [...pieces.map((own) => band(...own, lines.length)), ...pieces.map((own) => curve(...own, hasMarkers, describe))];
 }
 
 const endsOf = (lines) => lines.map(({ model, pieces }) => ({ model, y: pieces.at(-1).value.at(-1) }));
@@ -186,11 +196,11 @@ function cutoffs(element, { lines }) {
 }
 
 // A list fans out to its range, since no single sampled value is its model's.
-function fan({ model, full, range: [worst, best] }) {
+function fan({ model, full, range: [worst, best] }, _, lists) {
   const shape = { mode: "lines", hoverinfo: "skip" };
   return [
-    { ...shape, x: [0, 1, 1], y: [full, worst, best], fill: "toself", fillcolor: faded(model, 0.14), line: { width: 0 } },
-    { ...shape, x: [1, 1], y: [worst, best], line: { color: faded(model, 0.55), width: 3 } },
+    { ...shape, x: [0, 1, 1], y: [full, worst, best], fill: "toself", fillcolor: shade(model, lists.length), line: { width: 0 } },
+    { ...shape, x: [1, 1], y: [worst, best], opacity: opacityOf(model), line: { color: faded(model, 0.55), width: 3 } },
   ];
 }
 
@@ -214,6 +224,7 @@ function slopes(element, { candidates, models, reversals }) {
     x: [0, 1],
     y: [full, sampled],
     mode: range && !reversed ? "markers" : "lines+markers",
+    opacity: opacityOf(model),
     line: stroke(model, reversed ? 2 : 1.25),
     marker: { size: 6, color: colour(model) },
     hoverinfo: "text",
@@ -228,7 +239,14 @@ function drawAll() {
   for (const element of document.querySelectorAll(".chart")) {
     const [traces, layout] = { trend, cutoffs, slopes }[element.dataset.kind](element, JSON.parse(element.dataset.chart));
     Plotly.react(element, traces, layout, { displayModeBar: false });
+    element.removeListener("plotly_clickannotation", singleOut);
+    element.on("plotly_clickannotation", singleOut);
   }
+}
+
+function singleOut({ annotation }) {
+  singledOut = singledOut === annotation.name ? null : annotation.name;
+  drawAll();
 }
 
 let drawnWidth = 0;

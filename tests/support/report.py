@@ -1,0 +1,51 @@
+"""Small projects whose results are known by construction, and their page as text."""
+
+import datetime as dt
+import json
+import re
+from html import unescape
+
+import polars as pl
+
+from eval_core.report.page import write_report
+
+DATE = dt.date(2024, 3, 10)
+CONFIG = '[log]\npath = "log.csv"\n[evaluation]\nwindow = "1d"\nmetrics = ["ndcg@10"]\n'
+
+
+def user_id(number):
+    return f"private-{number}"
+
+
+def shop(folder, models, more="", users=40, days=2):
+    """Each day user n takes item n mod 20 of that day. `models` says for how many users each ranks it first."""
+    events = [(user_id(user), "old", DATE - dt.timedelta(days=3)) for user in range(users)] + [
+        (user_id(user), f"{day}-{user % 20}", DATE + dt.timedelta(days=day))
+        for day in range(days)
+        for user in range(users)
+    ]
+    folder.write("log.csv", pl.DataFrame(events, ["user_id", "item_id", "time"], orient="row"))
+    tables = ""
+    for number, (name, hits) in enumerate(models.items()):
+        for day in range(days):
+            rows = [(user_id(user), f"{day}-{(user + (user >= hits)) % 20}", 1) for user in range(users)]
+            lists = pl.DataFrame(rows, ["user_id", "item_id", "rank"], orient="row")
+            folder.write(f"{number}/{DATE + dt.timedelta(days=day)}.parquet", lists)
+        tables += f'[models.{json.dumps(name)}]\npath = "{number}/{{date}}.parquet"\n'
+    return folder.configure(CONFIG + more + tables)
+
+
+class Page:
+    def __init__(self, folder, date=None):
+        self.file = folder.path / "report.html"
+        write_report(folder.warehouse, self.file, date)
+        self.source = self.file.read_text(encoding="utf-8")
+        self.markup = self.source[self.source.index("<body") : self.source.index("</footer>")]
+
+    def text(self, section):
+        start = self.markup.index(">", self.markup.index(f'id="{section}"')) + 1
+        part = self.markup[start:].partition("<section")[0]
+        return " ".join(unescape(re.sub(r"<[^>]*>", " ", part)).split())
+
+    def chart(self, kind):
+        return json.loads(re.search(rf"data-kind=\"{kind}\" data-chart='([^']*)'", self.markup)[1])
