@@ -16,6 +16,7 @@ _SEPARATORS = ("\t", "::", ";", "|", ",")
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe]*")
+_ESCAPED_QUOTE = re.compile(r'\\"(?![",;|\t\n])')
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?ids?)|[a-z]+I[dD]")
 
 Row = list[str]
@@ -27,20 +28,23 @@ class Dialect:
     columns: list[str]
     header: Row | None  # as written
     skip: int  # rows before the data
+    backslashes: bool = False  # a quote inside quotes is \", as Spark writes it, and not ""
 
     @property
     def quote(self) -> str:
         return _quote(self.separator)
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
+def split_rows(lines: Iterable[str], separator: str, backslashes: bool) -> Iterator[tuple[int, Row]]:
     """Each row's cells, and the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
     if not _quote(separator):
         for number, line in enumerate(lines, 1):
             yield number, line.rstrip("\n").split(separator) if line != "\n" else []
         return
-    reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "), 1
+    escape = "\\" if backslashes else None
+    reader = csv.reader(lines, delimiter=separator, escapechar=escape, skipinitialspace=separator != " ")
+    number = 1
     for row in reader:
         yield number, row
         number = reader.line_num + 1
@@ -49,11 +53,12 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]
 def detect_dialect(lines: list[str], options: FileOptions) -> Dialect:
     """
     >>> detect_dialect(["Sales, March\\n", "user;item\\n", "1;2\\n"], FileOptions())
-    Dialect(separator=';', columns=['user', 'item'], header=['user', 'item'], skip=2)
+    Dialect(separator=';', columns=['user', 'item'], header=['user', 'item'], skip=2, backslashes=False)
     """
     known = USUAL_NAMES | {plain(name) for name in options.columns.values() if isinstance(name, str)}
+    backslashes = any(_ESCAPED_QUOTE.search(line) for line in lines if "::" not in line)
     readings = {
-        separator: [row for _, row in islice(split_rows(lines, separator), _SAMPLE_ROWS)]
+        separator: [row for _, row in islice(split_rows(lines, separator, backslashes), _SAMPLE_ROWS)]
         for separator in ([options.separator] if options.separator else _SEPARATORS)
     }
     separator = max(readings, key=lambda separator: _fit(readings[separator], known))
@@ -70,8 +75,8 @@ def detect_dialect(lines: list[str], options: FileOptions) -> Dialect:
         start = _first_below_title(rows, width)
         is_header = _looks_like_header(rows[start:], known)
     if is_header if options.header is None else options.header:
-        return Dialect(separator, _column_names(rows[start], width), rows[start], start + 1)
-    return Dialect(separator, numbered(width), None, start)
+        return Dialect(separator, _column_names(rows[start], width), rows[start], start + 1, backslashes)
+    return Dialect(separator, numbered(width), None, start, backslashes)
 
 
 def _quote(separator: str) -> str:

@@ -12,7 +12,7 @@ from eval_core.inputs.scans import MAX_MALFORMED_ROWS, Malformed, Scan, column_t
 from eval_core.sqlfiles import Connection, identifier, literal
 
 MAX_NESTING = 16
-MAX_RECORD_BYTES = 16_000_000
+MAX_RECORD_BYTES = 1 << 24
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _GUESSED_TYPE = re.compile(
     r'("[^"]*")|\b(?:UUID|JSON|DATE|U?HUGEINT|TIME(?:STAMP)?(?:_NS)?(?: WITH TIME ZONE)?)(?=[,)\[]|$)'

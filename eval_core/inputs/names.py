@@ -11,9 +11,6 @@ _ITEM_LISTS = (
     "products productids articles articleids movieids labels candidates"
 )
 _RATINGS = "rating ratings stars overall bookrating"
-_AMOUNT = re.compile(
-    "quantity|qty|price|amount|revenue|count|plays|duration|seconds|minutes|hours|playtime|watchtime|dwell"
-)
 # Per role, names in order of trust. Two columns of equal trust are ambiguous.
 _USUAL = {
     "user": [
@@ -108,15 +105,6 @@ def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
     if wanted in columns:
         return wanted
     return next((column for column in columns if plain(column) == plain(wanted)), None)
-
-
-def is_amount(column: str) -> bool:
-    """Whether a value column is named as something to add up, which a rating is not.
-
-    >>> is_amount("Quantity"), is_amount("watch_seconds"), is_amount("rating"), is_amount("column3")
-    (True, True, False, False)
-    """
-    return _AMOUNT.search(plain(column)) is not None
 
 
 def numbered(width: int) -> list[str]:

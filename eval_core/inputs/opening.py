@@ -48,7 +48,7 @@ def scratch_connection(scratch: Path, database: str = ":memory:") -> Connection:
 def open_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Iterator[Scan]:
     """The file's rows. Whatever DuckDB cannot read of them inside this context is refused."""
     file = file.unpacked(scratch)
-    with refusing_sql_errors(file.name, "Check that the file is whole and in a supported format."):
+    with refusing_sql_errors(file.name, "Mend the file, or the settings that read it."):
         if options.query:
             yield _query_scan(connection, file, options, scratch)
         else:

@@ -50,7 +50,7 @@ def time_reading(
 ) -> TimeReading:
     """How to read the column. `settled` names the readings of sibling files."""
     cell, kind = identifier(column), scan.columns[column]
-    if kind == "TIMESTAMP WITH TIME ZONE":
+    if re.match("TIMESTAMP.*(TZ|ZONE)", kind):
         return TimeReading("timestamps with a zone", _plausible(f"{cell}::timestamp"), False)
     if kind.startswith(("TIMESTAMP", "DATE")):
         return TimeReading("timestamps", _to_utc(_plausible(f"{cell}::timestamp"), zone), True)
@@ -66,6 +66,11 @@ def time_reading(
         return _written(text, _day_month_order(scan, column, dates[0], settled), zone)
     if date := _named_format(sample):
         return _written(text, date, zone)
+    if sample and not any(re.match(r"\d{4}[-/.]", cell) for cell in sample):
+        raise InputError(
+            f"{scan.name}: column '{column}' holds '{sample[0][:80]}', which is no usual spelling of a time. "
+            "Set time_format, or name another column."
+        )
     return TimeReading(ISO, _iso(f"{cell}::varchar", zone), True)
 
 

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from eval_core.errors import InputError
 from eval_core.inputs.files import File, covers, find_files, matching, no_files
-from eval_core.inputs.names import is_amount
 from eval_core.inputs.opening import EmptyFileError, open_scan
 from eval_core.inputs.options import LogOptions
 from eval_core.inputs.scans import MAX_MALFORMED_ROWS
@@ -27,8 +26,12 @@ class LoadReport:
     files_unchanged: int
     columns: dict[str, str]  # role → the name in the newest file
     time_unit: str  # such as "epoch seconds", "ISO 8601" or "%d/%m/%Y"
-    value_is_rating: bool
     counts: dict[str, int]  # over the whole store; rows_read is the sum of the others
+
+    @property
+    def value_is_rating(self) -> bool:
+        """Only a rating's name or the user's mapping gives the log a value; a quantity or price does not."""
+        return "value" in self.columns
 
 
 def load(connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path) -> LoadReport:
@@ -44,13 +47,11 @@ def load(connection: Connection, log: LogOptions, root: Path, zone: str, scratch
     if not (files := log_files.stored_files(connection)):
         raise InputError(f"{', '.join(patterns)}: every file is empty or forgotten. Check the path.")
     _refuse_stale(files, settings_of(log), zone)
-    columns = json.loads(files[-1].columns)
     return LoadReport(
         files_read=len(new),
         files_unchanged=len(unchanged),
-        columns=columns,
+        columns=json.loads(files[-1].columns),
         time_unit=files[-1].time_format,
-        value_is_rating="value" in columns and not is_amount(columns["value"]),
         counts=log_files.counts(connection),
     )
 

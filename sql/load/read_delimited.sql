@@ -2,7 +2,7 @@
 read_csv(
     {path},
     auto_detect = false, header = false, skip = {skip}, columns = {{{columns}}},
-    delim = {separator}, quote = {quote}, escape = {quote}, comment = '', new_line = '\n',
+    delim = {separator}, quote = {quote}, escape = {escape}, comment = '', new_line = '\n',
     compression = 'none', hive_partitioning = false, max_line_size = {max_line_size},
     {on_error}
 )

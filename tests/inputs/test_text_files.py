@@ -77,6 +77,10 @@ def test_an_empty_name_turns_a_role_off(tmp_path):
     assert read(write(tmp_path / "f", CLEAN), "relevance", columns={"grade": ""}) == [row[:2] for row in ROWS]
 
 
+def test_quotes_as_spark_escapes_them(tmp_path):
+    assert read(write(tmp_path / "f", 'user,item\nu,"a \\"b\\", c"\n'), "pairs") == [("u", 'a "b", c')]
+
+
 def test_json_ids_that_look_like_something_else_stay(tmp_path):
     uuid = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"
     text = f'{{"user": "{uuid}", "item": 7}}\n{{"user": "{uuid}", "item": "007"}}\n'

@@ -132,10 +132,16 @@ def test_every_row_is_accounted_for(tmp_path):
 
 
 def test_a_broken_json_line_is_kept_aside(tmp_path):
-    write(tmp_path / "logs/1", '{"user": "u", "item": "a", "ts": "2026-03-01"}\n{"user": "u", "it\n')
-    report, events = load(tmp_path, max_malformed=0.5)
-    assert (events, report.counts["rows_read"]) == ([A], 2)
-    assert ask(tmp_path, "select line, reason from kept_aside") == [(2, "not a JSON object")]
+    write(
+        tmp_path / "logs/1",
+        '{"user": "u", "item": "a", "ts": "2026-03-01"}\n{"user": "u", "it\n\n{"user": "u", "item": "b"}',
+    )
+    report, events = load(tmp_path, max_malformed=0.7)
+    assert (events, report.counts["rows_read"]) == ([A], 3)
+    assert ask(tmp_path, "select line, reason[:6] from kept_aside order by 1") == [
+        (2, "not a "),
+        (4, "column"),
+    ]
 
 
 def test_ids_change_only_in_a_column_of_whole_numbers(tmp_path):
@@ -157,6 +163,13 @@ def test_float_ids_in_parquet(tmp_path):
         1,
         1,
     )
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_a_time_with_a_zone_is_not_shifted_again(tmp_path, unit):
+    time = pl.Series([datetime(2026, 3, 1)]).cast(pl.Datetime(unit, "UTC"))
+    pl.DataFrame({"user": "u", "item": "a", "time": time}).write_parquet(tmp_path / "logs")
+    assert load(tmp_path, timezone="Asia/Tokyo")[1] == [A]
 
 
 def test_one_file_settles_day_and_month_for_another(tmp_path):
