@@ -101,4 +101,6 @@ def _overlap(first: Top, second: Top, users: Bools) -> tuple[float, float]:
         return 0.0, 0.0
     first_items, second_items = first.item[rows[0]], second.item[rows[1]]
     listed = np.bincount(first_items, minlength=second_items.max(initial=0) + 1)
-    return len(np.intersect1d(*keys)) / slots, float(listed[second_items].sum() / users.sum() / slots)
+    return len(np.intersect1d(keys[0], keys[1])) / slots, float(
+        listed[second_items].sum() / users.sum() / slots
+    )

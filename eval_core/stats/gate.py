@@ -19,7 +19,7 @@ Verdict = Literal["invalid", "fail", "pass", "inconclusive"]
 _RANDOM_ALPHA = 0.001
 # Equal scores for most of the catalogue beat `random` slightly but steadily. A real model leads by more.
 _LEAD_OVER_RANDOM = 0.1
-# Any gain on `popular` is believable, except one that ends here.
+# Any gain on `popular` is believable, except one that ends at this share of what a leak would score.
 _NEARLY_PERFECT = 0.9
 
 
@@ -43,20 +43,23 @@ def decide(
     candidate_served: int,
     baseline_served: int,
     baseline_is_popular: bool = False,
+    leaked: float = 1.0,
     reference: Check | None = None,
 ) -> Decision:
     """The first that applies of invalid, fail, pass and inconclusive.
 
     `random` has that baseline's values on the users and metric of `main`. So has `reference`, which compares
     the candidate with the pinned model. A guard over fewer than `rules.min_users` users can fail, but passes
-    only if no value changed.
+    only if no value changed. `leaked` is the mean that lists of exactly the relevant items would get.
     """
     comparisons = {"baseline": main} | ({"reference": reference} if reference else {})
     checks = [*comparisons.values(), *guards]
     if reasons := tuple(_unusable(checks, random, rules)):
         return Decision("invalid", reasons)
     results = tuple(measure(check, rules.min_users) for check in checks)
-    if reasons := (*_broken(comparisons, random), *_unbelievable(results[0], baseline_is_popular, rules)):
+    reasons = (*_broken(comparisons, random),)
+    # A gain on a broken baseline says nothing of a leak.
+    if reasons := reasons or (*_unbelievable(results[0], baseline_is_popular, leaked, rules),):
         return Decision("invalid", reasons, results)
     if reasons := (*_unfit(main, random, candidate_served, baseline_served, rules), *_losses(results)):
         return Decision("fail", reasons, results)
@@ -104,13 +107,15 @@ def _broken(comparisons: dict[str, Check], random: Floats) -> Iterator[str]:
         yield from _like_random(role, check.baseline, random)
 
 
-def _unbelievable(main: CheckResult, baseline_is_popular: bool, rules: GateRules) -> Iterator[str]:
+def _unbelievable(
+    main: CheckResult, baseline_is_popular: bool, leaked: float, rules: GateRules
+) -> Iterator[str]:
     advice = "Check that the candidate's training data ends before the date."
     if main.change is None or main.change <= rules.max_gain:
         return
     if not baseline_is_popular:
         yield f"{_describe(main)}, beyond the {_percent(rules.max_gain)} that `max_gain` believes. {advice}"
-    elif main.candidate >= _NEARLY_PERFECT:
+    elif main.candidate >= _NEARLY_PERFECT * leaked:
         yield f"{_describe(main)}, which is nearly perfect. {advice}"
 
 

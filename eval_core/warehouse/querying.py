@@ -1,8 +1,10 @@
 """An analyst's query: over the published tables, with every date's per-user rows, and unable to write."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -16,6 +18,7 @@ from eval_core.warehouse.publishing import (
     per_user_query,
 )
 from eval_core.warehouse.runs import Runs
+from eval_core.warehouse.statements import refuse_writing
 
 
 @contextmanager
@@ -36,25 +39,17 @@ def published(warehouse: Path) -> Iterator[Connection]:
 @contextmanager
 def query(warehouse: Path, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
     """The result of one query, to be read before the context ends."""
-    with published(warehouse) as connection:
+    with TemporaryDirectory() as spill, published(warehouse) as connection:
         try:
-            _refuse_writing(connection, sql)
-            _confine(connection, _reach_every_date(connection, warehouse, sql))
+            refuse_writing(connection, sql)
+            _confine(connection, _reach_every_date(connection, warehouse, sql), spill)
             if (result := connection.sql(sql)) is None:
-                raise InputError("That statement returns no rows. End it with a SELECT.")
+                raise InputError("There is no query to run. Try `show tables`.")
             yield result
         except duckdb.Error as error:
             raise InputError(
                 f"{error}\n`nightrank sql 'show tables'` lists what there is to query."
             ) from None
-
-
-def _refuse_writing(connection: Connection, sql: str) -> None:
-    # PIVOT is planned as a temporary CREATE and a SELECT. Nothing lasting can be created: all is read-only.
-    allowed = (duckdb.StatementType.SELECT, duckdb.StatementType.CREATE)
-    for statement in connection.extract_statements(sql):
-        if statement.type not in allowed:
-            raise InputError(f"`nightrank sql` only reads, and this is a {statement.type.name} statement.")
 
 
 def _reach_every_date(connection: Connection, warehouse: Path, sql: str) -> list[str]:
@@ -72,6 +67,8 @@ def _reach_every_date(connection: Connection, warehouse: Path, sql: str) -> list
     return files
 
 
-def _confine(connection: Connection, files: list[str]) -> None:
-    connection.execute("set allowed_paths = ?::varchar[]", [files])
+def _confine(connection: Connection, files: list[str], spill: str) -> None:
+    """A large sort spills outside the working directory, which may be the warehouse or read-only."""
+    connection.execute("set temp_directory = ?", [spill])
+    connection.execute("set allowed_paths = ?::varchar[]", [[*files, *map(glob.escape, files)]])
     connection.execute("set enable_external_access = false; set lock_configuration = true")

@@ -13,14 +13,15 @@ from eval_core.errors import InputError
 
 FORMAT_VERSION = 1
 PER_USER = "per_user"
+WORK = "work"  # for the holder of the writer's lock; whatever it finds there was left by a kill
 DRAFT = "draft.tmp"
 # A nightly run is a revision of its date's results. A gate's run holds only what that gate needed.
 NIGHTLY, GATE = "nightly", "gate"
 
 
-def read_parquet(files: Path | list[Path]) -> pl.DataFrame:
+def read_parquet(files: Path | list[Path], columns: list[str] | None = None) -> pl.DataFrame:
     """Our own files, whose paths may hold characters that would otherwise make a glob or a partition."""
-    return pl.read_parquet(files, glob=False, hive_partitioning=False)
+    return pl.read_parquet(files, columns=columns, glob=False, hive_partitioning=False)
 
 
 def flush(path: Path) -> None:
@@ -48,6 +49,10 @@ class Run:
     @property
     def id(self) -> str:
         return f"{self.folder.parent.name}.{int(self.folder.name)}"
+
+    @property
+    def date(self) -> dt.date:
+        return dt.date.fromisoformat(self.folder.parent.name)
 
     @cached_property
     def facts(self) -> dict[str, Any]:

@@ -22,32 +22,30 @@ _OF_MODEL = {
     "fingerprint": pl.String,
     "run_id": pl.String,
 }
-_SCHEMA = pl.Schema(
-    {
-        "verdict_id": pl.String,
-        "issued_at": pl.Datetime("us"),
-        "date": pl.Date,
-        "model": pl.String,
-        "baseline": pl.String,
-        "reference": pl.String,
-        "verdict": pl.String,
-        "may_ship": pl.Boolean,
-        "override": pl.String,
-        "reasons": pl.List(pl.String),
-        "checks": pl.List(_CHECK),
-        "users_needed": pl.Int64,
-        **{
-            f"{role}_{fact}": dtype
-            for role in ("model", "baseline", "reference")
-            for fact, dtype in _OF_MODEL.items()
-        },
-        "data_fingerprint": pl.String,
-        "fresh_path": pl.String,
-        "fresh_fingerprint": pl.String,
-        "fresh_checks": pl.List(_FRESH_CHECK),
-        "rules": pl.String,
-    }
-)
+_SCHEMA: dict[str, Any] = {
+    "verdict_id": pl.String,
+    "issued_at": pl.Datetime("us"),
+    "date": pl.Date,
+    "model": pl.String,
+    "baseline": pl.String,
+    "reference": pl.String,
+    "verdict": pl.String,
+    "may_ship": pl.Boolean,
+    "override": pl.String,
+    "reasons": pl.List(pl.String),
+    "checks": pl.List(_CHECK),
+    "users_needed": pl.Int64,
+    **{
+        f"{role}_{fact}": dtype
+        for role in ("model", "baseline", "reference")
+        for fact, dtype in _OF_MODEL.items()
+    },
+    "data_fingerprint": pl.String,
+    "fresh_path": pl.String,
+    "fresh_fingerprint": pl.String,
+    "fresh_checks": pl.List(_FRESH_CHECK),
+    "rules": pl.String,
+}
 
 
 class Verdicts:

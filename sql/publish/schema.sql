@@ -190,5 +190,6 @@ create table relevance ( -- One row is a relevant item of a user on the newest d
 create table publication ( -- One row: when this file was built, and from what.
     published_at timestamp, -- In UTC.
     format_version integer, -- The format of the warehouse.
-    record_fingerprint varchar -- Changes whenever the runs or verdicts that this file was built from do.
+    record_fingerprint varchar, -- Changes whenever the runs or verdicts that this file was built from do.
+    per_user_fingerprint varchar -- Changes whenever the rows of user_metrics or relevance do.
 );

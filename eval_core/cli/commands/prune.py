@@ -1,2 +1,25 @@
-def prune() -> None:
-    """."""
+import datetime as dt
+from typing import Annotated
+
+from eval_core.cli.options import CONFIG, Config, date_option
+
+
+def prune(
+    before: Annotated[dt.date, date_option("--before", "The first date whose per-user rows are kept.")],
+    config: Config = CONFIG,
+) -> None:
+    """Drop old per-user rows. Summaries, verdicts and events stay."""
+    from rich.filesize import decimal
+
+    from eval_core.cli.output import say
+    from eval_core.configuration import read_configuration
+    from eval_core.pipeline import upkeep
+
+    pruned = upkeep.prune(read_configuration(config), before)
+    if pruned.runs:
+        runs = f"{pruned.runs:,} run{'s' * (pruned.runs != 1)}"
+        say(
+            f"Dropped the per-user rows of {runs} before {before}, which freed {decimal(pruned.bytes_freed)}."
+        )
+    else:
+        say(f"No run before {before} holds per-user rows.")

@@ -4,17 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
+import numpy as np
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.metrics.names import Metric
+from eval_core.metrics.per_user import Grader
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.calendar import Window
 from eval_core.pipeline.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.gating.needs import Needs
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.sources import Source
+from eval_core.ranking.batch import Pairs
 from eval_core.ranking.candidates import FULL
-from eval_core.warehouse.runs import GATE, Run
+from eval_core.warehouse.runs import GATE, Run, read_parquet
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,17 @@ def read_evidence(found: Mapping[str, tuple[Run, str]], needs: Needs) -> dict[st
         for run, name in found.values()
     )
     return {name: Evidence(*found[name], rows) for name, rows in zip(found, frames, strict=True)}
+
+
+def leaked_value(run: Run, metric: str) -> float:
+    """The mean for lists of exactly the relevant items, in any order. For precision it is far below 1."""
+    values = []
+    for rows in map(read_parquet, run.per_user_files("relevance")):
+        user = rows["user_id"].rle_id().to_numpy().astype(np.int32)
+        relevant = Pairs(user, np.arange(len(user)), int(user[-1]) + 1)
+        grader = Grader(relevant, rows["grade"].to_numpy(), [Metric.parse(metric)], extremes=False)
+        values.append(grader.full(np.zeros_like(user), relevant.counts[user]).value[0])
+    return float(np.concatenate(values).mean())
 
 
 def _is_reusable(run: Run, data_fingerprint: str, needs: Needs) -> bool:

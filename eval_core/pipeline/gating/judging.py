@@ -7,7 +7,7 @@ from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.calendar import Window
 from eval_core.pipeline.evaluation import Entrants, describe_refusals
-from eval_core.pipeline.gating.evidence import Evidence, gather_evidence
+from eval_core.pipeline.gating.evidence import Evidence, gather_evidence, leaked_value
 from eval_core.pipeline.gating.fresh import compare_fresh, find_fresh
 from eval_core.pipeline.gating.needs import Needs
 from eval_core.pipeline.gating.pairing import Pairing
@@ -90,7 +90,7 @@ def _decide(
 ) -> Decision:
     main, baseline, rules = needs.main, evidence[BASELINE], configuration.gate
     pairing = Pairing(evidence[CANDIDATE], configuration, window)
-    reference = evidence.get(REFERENCE)
+    reference, against_popular = evidence.get(REFERENCE), baseline.name == "popular"
     return decide(
         pairing.check(main, baseline, main.label),
         [pairing.check(guard, baseline, guard.label) for guard in needs.guards],
@@ -98,6 +98,7 @@ def _decide(
         random=pairing.values(main, random),
         candidate_served=evidence[CANDIDATE].users_served,
         baseline_served=baseline.users_served,
-        baseline_is_popular=baseline.name == "popular",
+        baseline_is_popular=against_popular,
+        leaked=leaked_value(baseline.run, main.metric) if against_popular else 1.0,
         reference=pairing.check(main, reference, f"{main.label} beside the reference") if reference else None,
     )

@@ -1,0 +1,23 @@
+-- For each pair of models, the ten users who would lose most by a move from `versus` to `model`,
+-- on the newest date and its main metric. `nightrank explain USER --model MODEL` shows why.
+with newest as (
+    select model, user_id, value
+    from user_metrics
+    where date = (select max(date) from headline)
+        and metric = (select arg_max(metric, date) from headline)
+        and candidates = 'full'
+        and model != 'random'
+)
+
+select
+    ours.model,
+    theirs.model as versus,
+    user_id,
+    ours.value,
+    theirs.value as versus_value,
+    theirs.value - ours.value as loss
+from newest as ours
+join newest as theirs using (user_id)
+where theirs.value > ours.value
+qualify row_number() over (partition by ours.model, theirs.model order by loss desc, user_id) <= 10
+order by ours.model, versus, loss desc, user_id

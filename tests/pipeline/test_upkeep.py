@@ -1,0 +1,153 @@
+import shutil
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from tests.support import tastes
+from tests.support.project import Folder
+from tests.support.tastes import CONFIG, DATE, EARLIER, gate, relevant
+
+project = tastes.evaluated
+USER = relevant()["user_id"][0]
+
+
+def size(project):
+    return sum(file.stat().st_size for file in project.warehouse.rglob("*") if file.is_file())
+
+
+def traces(project, text):
+    """The files that hold it, as bytes or in a row, since compression hides it from a search of the bytes."""
+    files = [file for file in project.warehouse.rglob("*") if file.is_file()]
+    found = [file for file in files if text.encode() in file.read_bytes()]
+    found += [
+        file
+        for file in files
+        if file.suffix == ".parquet" and text in pl.read_parquet(file.read_bytes()).write_json()
+    ]
+    for table in project.sql("show tables")["name"]:
+        found += [table] * len(
+            project.sql(f"from published.{table} as own where contains(own::text, '{text}') limit 1")
+        )
+    return found
+
+
+def test_prune_frees_space_and_keeps_summaries(project):
+    metrics, before = project.sql("from metrics"), size(project)
+    assert "1 run before" in project.command("prune", "--before", DATE).stdout
+    assert project.sql("select distinct date::text from user_metrics").rows() == [(DATE,)]
+    published = (project.warehouse / "metrics.duckdb").stat().st_size
+    assert size(project) < before
+    project.command("prune", "--before", "2026-01-01")
+    assert (project.warehouse / "metrics.duckdb").stat().st_size < published
+    assert not traces(project, USER)[1:]  # the event store
+    assert project.sql("from metrics").equals(metrics)
+    verdict = gate(project)
+    assert (verdict["verdict"], verdict["model_run_id"]) == ("pass", f"{DATE}.2")
+
+
+def test_forget_leaves_no_trace_of_a_user(project):
+    project.configure(
+        f'{CONFIG}where = "user_id != \\"{USER}\\""'
+    )  # taken for a column, so the refusal quotes it
+    assert project.run(DATE).faults
+    assert USER in gate(project)["reasons"][0]
+    project.configure(CONFIG)
+    gate(project, "--override", f"{USER} asked for it", model="old", baseline="new")
+    project.write("warehouse/work/left/by/a.kill", [USER])
+    project.write("warehouse/publish.tmp/metrics.duckdb", [USER])
+    others = project.sql(f"from user_metrics where user_id != '{USER}' order by all")
+
+    result = project.command("forget", "--user", USER)
+    assert f"Erased {len(tastes.events().filter(user_id=USER))} stored events" in result.stdout
+    assert f"--date {EARLIER} --until {DATE}" in result.stdout
+    assert not traces(project, USER)
+    assert project.sql("from user_metrics order by all").equals(others)
+    assert project.sql("select override from verdicts")[-1].item() == "[forgotten] asked for it"
+
+
+def test_a_forgotten_user_stays_out_and_the_next_run_restates(project):
+    project.command("forget", "--user", USER)
+    assert project.sql("select outdated from runs").rows() == [(True,), (True,)]
+    project.write("logs/late.csv", ["user_id,item_id,time", f"{USER},1,{DATE}"])
+    project.run(DATE)
+    current = project.sql(
+        f"select users, outdated from headline join runs using (run_id) where runs.date = '{DATE}'"
+    )
+    assert current.unique().rows() == [(relevant()["user_id"].n_unique() - 1, False)]
+    assert not traces(project, USER)
+
+
+KILLED_AT = """
+import os, sys
+from eval_core.cli.main import app
+step, calls = sys.argv.pop(1), int(sys.argv.pop(1))
+def watch(event, arguments):
+    global calls
+    if event == "os.rename" and step in str(arguments[1]) and not (calls := calls - 1):
+        os._exit(9)
+sys.addaudithook(watch)
+app()
+"""
+
+
+def kill_at(project, file, call, *arguments):
+    """Run a command that dies just before it swaps a file into place."""
+    command = [sys.executable, "-c", KILLED_AT, file, str(call), *map(str, arguments), "-c", project.config]
+    assert subprocess.run(command, check=False).returncode == 9
+
+
+@pytest.mark.parametrize(("file", "call"), [("per_user", 2), ("events.duckdb", 1), ("metrics.duckdb", 1)])
+def test_a_killed_forget_is_finished_by_the_next(project, file, call):
+    kill_at(project, file, call, "forget", "--user", USER)
+    assert len(project.sql("from headline")) == 8
+    assert project.command("forget", "--user", USER).exit_code == 0
+    assert not traces(project, USER)
+    assert project.sql("select bool_and(outdated) from runs").item()
+
+
+def test_forget_withdraws_a_file_even_if_killed_once_it_is_gone(project):
+    bad = project.write("logs/bad.csv", ["user_id,item_id,time", "load-test,1,2025-04-05"])
+    project.run(DATE)
+    content = bad.read_text()
+    bad.unlink()
+    kill_at(project, "events.duckdb", 1, "forget", "--file", bad)
+    assert project.command("forget", "--file", bad).exit_code == 0
+    assert not traces(project, "load-test")
+    assert project.sql("select outdated from runs where is_current").rows() == [(False,), (True,)]
+    project.write("logs/renamed.csv", content.splitlines())
+    assert project.run(DATE).runs[0].id == f"{DATE}.3"
+    assert not traces(project, "load-test")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["forget"], ["forget", "--user", " "], ["forget", "--file", "absent.csv"], ["prune", "--before", DATE]],
+)
+def test_a_slip_is_refused_and_makes_no_warehouse(folder, arguments):
+    assert folder.configure(CONFIG).command(*arguments).exit_code == 2
+    assert not folder.warehouse.exists()
+
+
+def test_a_moved_warehouse_reads_its_own_files(project, tmp_path_factory):
+    rows = project.sql("from user_metrics order by all")
+    moved = Folder(shutil.move(project.path, tmp_path_factory.mktemp("moved") / "it's [here] date=1"))
+    assert moved.sql("from user_metrics order by all").equals(rows)
+    assert gate(moved)["model_run_id"] == f"{DATE}.1"
+    assert moved.command("forget", "--user", USER).exit_code == 0
+    assert not traces(moved, USER)
+
+
+def test_a_newer_format_is_refused_and_left_alone(project):
+    (project.warehouse / "format").write_text("2\n")
+    before = sorted(project.warehouse.rglob("*"))
+    for arguments in (
+        ["sql", "from runs"],
+        ["prune", "--before", DATE],
+        ["forget", "--user", USER],
+        ["gate", "new", "--baseline", "old"],
+    ):
+        result = project.command(*arguments)
+        assert (result.exit_code, "Upgrade nightrank" in result.stderr) == (2, True)
+    assert sorted(project.warehouse.rglob("*")) == before

@@ -1,0 +1,54 @@
+from contextlib import closing
+
+import duckdb
+
+from eval_core.warehouse.publishing import open_published, publish
+from tests.support import tastes
+from tests.support.tastes import DATE, gate, lists
+
+project = tastes.evaluated
+
+
+def tables(project):
+    names = set(project.sql("show tables")["name"]) - {"publication"}
+    return {name: project.sql(f"from published.{name} order by all").rows() for name in names - {"changes"}}
+
+
+def test_every_table_and_column_has_a_comment(project):
+    gate(project)  # summaries are replaced, and per-user tables kept
+    for listing in ("duckdb_tables()", "duckdb_columns()"):
+        comments = project.sql(f"select comment from {listing} where not internal")["comment"]
+        assert len(comments) > 10
+        assert all(comments.to_list())
+
+
+def test_publishing_a_verdict_gives_what_a_rebuild_gives(project):
+    gate(project)
+    updated = tables(project)
+    (project.warehouse / "metrics.duckdb").unlink()
+    publish(project.warehouse, "1GB")
+    assert tables(project) == updated
+
+
+def test_a_restated_date_replaces_the_per_user_rows(project):
+    project.write("new.parquet", lists(right=0))
+    project.run(DATE)
+    query = "select max(value) from published.user_metrics where model = 'new' and candidates = 'full'"
+    assert project.sql(query).item() == 0
+
+
+def test_an_open_reader_keeps_its_state_while_a_pooled_one_sees_the_new(project):
+    with closing(open_published(project.warehouse)) as reader, closing(duckdb.connect()) as pooled:
+        pooled.execute(f"create view verdicts as from '{project.warehouse}/tables/verdicts.parquet'")
+        assert pooled.execute("select count(*) from verdicts").fetchall() == [(0,)]
+        gate(project)
+        assert reader.execute("select count(*) from verdicts").fetchall() == [(0,)]
+        assert pooled.execute("select count(*) from verdicts").fetchall() == [(1,)]
+
+
+def test_a_damaged_database_is_refused_and_then_rebuilt(project):
+    (database := project.warehouse / "metrics.duckdb").unlink()
+    database.write_text("damaged")
+    assert "rebuilds it" in project.command("sql", "from runs").stderr
+    project.run(DATE)
+    assert len(project.sql("from runs")) == 2
