@@ -8,6 +8,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from eval_core.inputs.options import LogOptions
@@ -72,8 +73,8 @@ def one_large_file(rows: int, repeats: int) -> None:
     plain, ours = [], []
     for _ in range(repeats):
         warehouse = empty_warehouse()
-        plain.append(timed(lambda warehouse=warehouse: create_table_as(warehouse, log)))
-        ours.append(timed(lambda warehouse=warehouse: load(warehouse, [log.name])))
+        plain.append(timed(partial(create_table_as, warehouse, log)))
+        ours.append(timed(partial(load, warehouse, [log.name])))
     report = load(warehouse, [log.name])
     if report.counts["events"] != rows:
         raise SystemExit(f"loaded {report.counts['events']:,} of {rows:,} rows")

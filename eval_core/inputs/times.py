@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import median_low
 
 from eval_core.errors import InputError
 from eval_core.inputs.scans import Scan, refusing_sql_errors
@@ -90,7 +89,7 @@ def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
 
 
 def _numeric_reading(scan: Scan, column: str, numbers: list[str], zone: str) -> TimeReading:
-    cell, typical = identifier(column), median_low(map(float, numbers))
+    cell, typical = identifier(column), sorted(map(float, numbers))[len(numbers) // 2]
     digits = [number.removesuffix(".0") for number in numbers]
     compact = [number for number in digits if _COMPACT_FORM.fullmatch(number)]
     if len(compact) > 0.9 * len(numbers):
