@@ -57,7 +57,9 @@ class Cluster(ExitStack):
         from prefect_dask.task_runners import DaskTaskRunner
 
         if self._address == LOCAL:
-            runner = DaskTaskRunner(cluster_kwargs=_on_loopback(min(local_workers, pl.thread_pool_size())))
+            runner = DaskTaskRunner(
+                cluster_kwargs=_on_loopback(min(local_workers, max(2, pl.thread_pool_size())))
+            )
         else:
             runner = DaskTaskRunner(address=self._address)
         self.enter_context(runner)

@@ -28,7 +28,7 @@ def nightly(
     from its scheduled time, catches up and restates earlier dates, and retries passing faults.
     """
     configuration, dates = read_configuration(config), dates_between(date, until)
-    due = flow_run.scheduled_start_time.astimezone(dt.UTC).replace(tzinfo=None) if scheduled else None
+    due = _scheduled_time() if scheduled else None
     night = with_tasks(
         configuration, partial(run_nightly, configuration, dates, scheduled_for=due), retry=scheduled
     )
@@ -40,3 +40,8 @@ def nightly(
     if night.faults:
         raise FaultyNight(night)
     return night
+
+
+def _scheduled_time() -> dt.datetime:
+    """However late the run began. Prefect's own kind of datetime stays out of the pipeline."""
+    return dt.datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), dt.UTC).replace(tzinfo=None)

@@ -2,19 +2,22 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+
+import duckdb
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.alerts import Alert, log_alerts, model_alerts
-from eval_core.pipeline.calendar import Calendar, Window
+from eval_core.pipeline.calendar import Window
 from eval_core.pipeline.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.project import Project, duckdb_memory, open_project
 from eval_core.pipeline.revisions import refusals_of, restate, revise
 from eval_core.pipeline.schedule import earlier_dates, refuse_overwritten
 from eval_core.pipeline.sources import expected_on
 from eval_core.pipeline.steps import Steps
-from eval_core.warehouse.publishing import publish
+from eval_core.warehouse.publishing import DATABASE, publish
 from eval_core.warehouse.runs import Run
 
 MAX_DATES = 3660
@@ -60,24 +63,53 @@ def run_nightly(
     scheduled_for: dt.datetime | None = None,
 ) -> Night:
     """With `scheduled_for`, in UTC, it is a scheduled run: None then stands for the date that closed by then."""
-    night, scheduled = Night(), scheduled_for is not None
-    with open_project(configuration, steps) as project:
+    night, scheduled, earlier = Night(), scheduled_for is not None, []
+    with ExitStack() as stack:
+        project = stack.enter_context(open_project(configuration, steps))
         if scheduled_for:
-            dates = due = [date or Calendar.of(configuration).newest_closed(scheduled_for) for date in dates]
-            _look_back(project, due[0], night)
-        for date in dates:
+            dates = due = [date or project.calendar.newest_closed(scheduled_for) for date in dates]
+            earlier = earlier_dates(project.runs, configuration.schedule, due[0])
+        for date in (*earlier, *dates):
+            if _is_aborted(project):
+                stack.close()
+                project = stack.enter_context(open_project(configuration, steps))
+            if date and date in earlier:
+                _look_back(project, date, night)
+                continue
             window = run = None
             try:
                 window = project.window(date)
                 run = _bring_up_to_date(project, window, night, scheduled)
             except InputError as error:
                 night.faults.append(f"{date}: {error}" if len(dates) > 1 else str(error))
-        # A scheduled run of a log that has stopped has nothing to evaluate, and the most to tell.
-        if window and (run or scheduled):
-            night.alerts = log_alerts(project, window) + (model_alerts(project.runs, run) if run else [])
+    # A scheduled run of a log that has stopped has nothing to evaluate, and the most to tell.
+    if window and (run or scheduled):
+        night.alerts = log_alerts(project, window) + (model_alerts(project.runs, run) if run else [])
     if project.runs.all():  # also those that a killed night left unpublished
-        project.steps.run("Publishing", publish, configuration.warehouse_folder, duckdb_memory(configuration))
+        _publish(configuration, project.steps, night)
     return night
+
+
+def _is_aborted(project: Project) -> bool:
+    """The user's own SQL may fail on one date's rows, which ends the transaction that holds the log."""
+    try:
+        project.store.connection.execute("select 1").fetchall()
+    except duckdb.TransactionException:
+        return True
+    return False
+
+
+def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
+    warehouse = configuration.warehouse_folder
+    steps.run("Publishing", publish, warehouse, duckdb_memory(configuration))
+    page = warehouse / "report.html"
+    if not page.exists() or page.stat().st_mtime_ns < (warehouse / DATABASE).stat().st_mtime_ns:
+        from eval_core.report.page import write_report
+
+        try:
+            steps.run("Writing the report", write_report, warehouse, page)
+        except InputError as error:  # The results and the alerts are still worth telling.
+            night.faults.append(str(error))
 
 
 def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled: bool) -> Run:
@@ -96,24 +128,23 @@ def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled:
     return run
 
 
-def _look_back(project: Project, tonight: dt.date, night: Night) -> None:
-    """Catch up the dates that were missed, and restate those whose inputs changed."""
-    for date in earlier_dates(project.runs, project.configuration.schedule, tonight):
-        current = project.runs.current(date)
-        done = "restated" if current else "caught up"
-        try:
-            window, entrants = project.window(date), _entrants(project, date, scheduled=True)
-            run = (
-                restate(project, window, entrants, current)
-                if current
-                else evaluate_date(project, window, entrants)
-            )
-        except InputError as error:
-            night.notes.append(f"{date} was not {done}. {error}")
-            continue
-        if run != current:
-            night.runs.append(run)
-            night.notes.append(f"{date} was {done}. {describe_refusals(refusals_of(run))}".strip())
+def _look_back(project: Project, date: dt.date, night: Night) -> None:
+    """Catch the date up if it was missed, or restate it if its inputs changed."""
+    current = project.runs.current(date)
+    done = "restated" if current else "caught up"
+    try:
+        window, entrants = project.window(date), _entrants(project, date, scheduled=True)
+        run = (
+            restate(project, window, entrants, current)
+            if current
+            else evaluate_date(project, window, entrants)
+        )
+    except InputError as error:
+        night.notes.append(f"{date} was not {done}. {error}")
+        return
+    if run != current:
+        night.runs.append(run)
+        night.notes.append(f"{date} was {done}. {describe_refusals(refusals_of(run))}".strip())
 
 
 def _entrants(project: Project, date: dt.date, scheduled: bool) -> Entrants:
