@@ -73,6 +73,7 @@ def test_a_slow_writer_does_not_leave_older_results(folder, monkeypatch):
     render = module.render
 
     def overtaken(results, now):
+        monkeypatch.undo()
         folder.run("2024-03-11")
         return render(results, now)
 

@@ -8,10 +8,21 @@ from eval_core.pipeline.nightly import dates_between
 from eval_core.report import charts
 from eval_core.report.page import render
 from eval_core.report.reading import read_results
+from tests.support.project import Folder
 from tests.support.report import DATE, Page, shop, user_id
 
 DAYS = dates_between(DATE, DATE + dt.timedelta(days=4))
 ATTRIBUTES = '[segments]\nattributes = "users.csv"\nby = ["group"]\n'
+
+
+@pytest.fixture(scope="module")
+def with_impressions(tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("shop"))
+    shop(folder, {"good": 36, "fair": 24}, '[impressions]\npath = "shown.csv"\n')
+    shown = (f"{user_id(user)},0-0,1,1,{DATE}" for user in range(40))
+    folder.write("shown.csv", ["user_id,item_id,position,reward,time", *shown])
+    folder.run(DATE)
+    return folder
 
 
 def label(folder, groups):
@@ -52,8 +63,8 @@ def test_a_segment_where_another_model_leads_is_pointed_out(folder):
     assert "is clearly ahead of mine for group=missed" in Page(folder).text("segments")
 
 
-def test_a_sampled_list_comes_with_its_range_and_a_reversal_is_marked(folder):
-    shop(folder, {"good": 36, "fair": 24}).run(DATE)
+def test_a_sampled_list_comes_with_its_range_and_a_reversal_is_marked(with_impressions):
+    folder = with_impressions
     worst, best = folder.sql(
         "select worst, best from metrics where model = 'fair' and candidates != 'full' and segment = 'all'"
     ).row(0)
@@ -63,15 +74,6 @@ def test_a_sampled_list_comes_with_its_range_and_a_reversal_is_marked(folder):
     [chart] = charts.sampled(replace(results, comparisons=results.comparisons.with_columns(reversed=flip)))
     assert [own["model"] for own in chart["models"] if own["reversed"]] == ["good", "fair"]
     assert [(own["better"], own["worse"]) for own in chart["reversals"]] == [("good", "fair")]
-
-
-@pytest.fixture
-def with_impressions(folder):
-    shop(folder, {"good": 36, "fair": 24}, '[impressions]\npath = "shown.csv"\n')
-    shown = (f"{user_id(user)},0-0,1,1,{DATE}" for user in range(40))
-    folder.write("shown.csv", ["user_id,item_id,position,reward,time", *shown])
-    folder.run(DATE)
-    return folder
 
 
 def test_exposure_without_support_gives_bounds_and_advice(with_impressions):
