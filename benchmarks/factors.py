@@ -27,7 +27,7 @@ Arrays = dict[str, Any]
 
 class Workload(NamedTuple):
     """`random`: Gaussian factors that know nothing of the held-out items, which flatters early stopping.
-    `predictive`: the same item vectors, with about a third of held-out items in the top 100.
+    `predictive`: the same item vectors, and users who lean towards their held-out items.
     `trained`: implicit's ALS on a simulated log with a long tail.
     """
 
@@ -124,7 +124,7 @@ def scoring_function(path: str) -> Callable[[], list[float]]:
     return call
 
 
-def bare_product(path: str) -> Callable[[], None]:
+def bare_product(path: str) -> Callable[[], float]:
     """Every score, thrown away: the best of several tile shapes, with a BLAS thread per core."""
     data = dict(np.load(path))
 
@@ -143,7 +143,7 @@ def bare_product(path: str) -> Callable[[], None]:
         return time.perf_counter() - start
 
     best = min([(256, 1000), (512, 1000), (1024, 2000)], key=lambda shape: product(*shape))
-    return lambda: product(*best) and None
+    return partial(product, *best)
 
 
 def implicit(path: str, k: int) -> Callable[[], float]:

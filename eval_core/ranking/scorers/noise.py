@@ -20,6 +20,7 @@ _REFERENCE_ITEMS = 15
 _SAMPLE_USERS, _SAMPLE_ITEMS = 64, 512
 # Differences beyond bfloat16's rounding are a mistake, or randomness: then each pair's one score stands.
 _MOST_ROUNDING = 2.0**-5
+_FLOAT32_ROUNDING = 2.0**-18
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Noise:
         if moved.max() < _MOST_ROUNDING * largest:
             # Twice the widest move in the sample covers the pairs outside it.
             return cls(2 * float(moved.max()) / largest, largest, reference)
-        if moved.any() and np.array_equal(again[0], ask(user_ids, reference)):
+        is_wide = moved.max() > _FLOAT32_ROUNDING * np.abs(scores).max()
+        if is_wide and np.array_equal(again[0], ask(user_ids, reference)):
             raise InputError(
                 "The scoring function gives a pair different scores depending on the other users and items "
                 "in the call, so its scores cannot be compared. Return raw scores, such as logits, not a "

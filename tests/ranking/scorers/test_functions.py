@@ -91,6 +91,12 @@ def test_mostly_tiny_or_filtered_scores_do_not_widen_ties(others):
     assert set(found.tied[real[batch.relevant.user, batch.relevant.item]]) == {1}
 
 
+def test_rounding_that_shows_only_around_zero_is_not_refused():
+    batch = batch_of(np.eye(1, 3, 2, dtype=bool))
+    ranker = FunctionRanker(lambda u, i: np.array([1e-17 * len(i), 1, 2])[None, i], batch.catalogue)
+    assert_ranks_like(ranker, np.array([[0, 1, 2]]), batch)
+
+
 def test_a_random_function_gives_each_item_one_place():
     rng = np.random.default_rng(3)
     batch = batch_of(np.ones((4, 50), dtype=bool))
