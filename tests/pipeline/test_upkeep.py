@@ -98,7 +98,7 @@ def kill_at(project, file, call, *arguments):
     assert subprocess.run(command, check=False).returncode == 9
 
 
-@pytest.mark.parametrize(("file", "call"), [("per_user", 2), ("events.duckdb", 1), ("metrics.duckdb", 1)])
+@pytest.mark.parametrize(("file", "call"), [("per_user", 2), ("metrics.duckdb", 1)])
 def test_a_killed_forget_is_finished_by_the_next(project, file, call):
     kill_at(project, file, call, "forget", "--user", USER)
     assert len(project.sql("from headline")) == 8

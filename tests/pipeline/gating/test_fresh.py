@@ -2,6 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from eval_core.configuration import read_configuration
+from eval_core.pipeline.gating import Request, issue_verdict
 from eval_core.ranking.placements import Top
 from eval_core.stats.freshness import Profile, compare_profiles
 from eval_core.stats.gate_rules import FreshRules
@@ -44,7 +46,9 @@ FRESH = {
 @pytest.mark.parametrize("case", FRESH)
 def test_fresh_lists(project, case):
     change, faults = FRESH[case]
-    assert failed(gate(project, "--fresh", project.write("fresh.parquet", change(lists(seed=1))))) == faults
+    request = Request("new", "old", fresh=project.write("fresh.parquet", change(lists(seed=1))))
+    verdict = issue_verdict(read_configuration(project.config), request)
+    assert failed(verdict.as_dict() | {"status": verdict.exit_status}) == faults
 
 
 def test_fresh_factors_beside_judged_lists(project):

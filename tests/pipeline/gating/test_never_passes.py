@@ -96,6 +96,5 @@ def test_bad_options(folder, monkeypatch, options, words):
         ('reference = "neww"', "Did you mean 'new'?"),
     ],
 )
-def test_bad_rules(project, rules, words):
-    project.configure(f"{CONFIG}[gate]\n{rules}")
-    assert outcome(gate(project), words) == ("invalid", 2)
+def test_bad_rules(folder, rules, words):
+    assert outcome(gate(tastes.write(folder, f"[gate]\n{rules}")), words) == ("invalid", 2)
