@@ -35,14 +35,10 @@ def runs(*columns: Numbers) -> tuple[Ints, Ints]:
     [[0, 2], [2, 1]]
     """
     first = np.flatnonzero(starts_run(*columns))
-    return first, run_lengths(first, len(columns[0]))
-
-
-def run_lengths(first: Ints, rows: int) -> Ints:
     lengths = np.empty_like(first)
     np.subtract(first[1:], first[:-1], out=lengths[:-1])
-    lengths[-1:] = rows - first[-1:]
-    return lengths
+    lengths[-1:] = len(columns[0]) - first[-1:]
+    return first, lengths
 
 
 def starts_of(group: Ints, groups: int) -> Ints:
@@ -94,11 +90,42 @@ def stable_order(*columns: Ints) -> Ints:
 
 
 def order_within(group: Ints, key: Numbers) -> Ints:
-    """The row order that sorts by `group`, which is never negative, and then by `key`, of any type."""
-    if key.dtype.itemsize <= 4 and key.dtype.kind != "f":
-        return stable_order(group, key)
-    by_key = np.argsort(key)
-    return by_key[stable_order(group[by_key])]
+    """The row order that sorts by `group` and then by `key`, which holds numbers of any type and no NaN.
+
+    >>> order_within(np.array([1, 0, 1, 1]), np.array([0.5, 9.0, -np.inf, 0.25])).tolist()
+    [1, 2, 3, 0]
+    """
+    if not len(key):
+        return np.empty(0, dtype=np.int64)
+    bits = _as_unsigned(key)
+    bits -= bits.min()
+    room = 61 - len(key).bit_length() - (int(group.max()) - int(group.min())).bit_length()
+    dropped = max(0, int(bits.max()).bit_length() - max(room, 1))
+    # Sort on as many leading bits as fit beside the group and the row, and then mend the few runs of rows
+    # that differ only in the other bits.
+    leading = (bits >> np.uint64(dropped)).view(np.int64)
+    order = stable_order(group, leading)
+    if dropped:
+        exact, own = bits[order], group[order]
+        if len(wrong := np.flatnonzero((exact[1:] < exact[:-1]) & (own[1:] == own[:-1]))):
+            run = np.cumsum(starts_run(own, exact >> np.uint64(dropped)))
+            rows = np.flatnonzero(np.isin(run, run[wrong], kind="table"))
+            order[rows] = order[rows[np.lexsort((exact[rows], run[rows]))]]
+    return order
+
+
+def _as_unsigned(values: Numbers) -> NDArray[np.uint64]:
+    """A new array of unsigned numbers in the same order, with equal values still equal."""
+    if values.dtype.kind == "u":
+        return values.astype(np.uint64)
+    if values.dtype.kind == "f":
+        # Adding zero turns -0.0 into 0.0. Negative floats run backwards as integers, so their bits flip.
+        signed = np.add(values, 0.0, dtype=np.float64).view(np.int64)
+        signed ^= (signed >> 63) & (2**63 - 1)
+    else:
+        signed = values.astype(np.int64)
+    signed ^= -(2**63)
+    return signed.view(np.uint64)
 
 
 def _packed(columns: Sequence[Ints]) -> tuple[Ints, int]:

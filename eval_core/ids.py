@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import BLOCK_ROWS, Ints, Numbers, run_lengths, starts_run
+from eval_core.arrays import BLOCK_ROWS, Ints, Numbers, runs
 
 UNKNOWN = -1
-# A lookup table may have this many slots, or eight per id if that is more.
-_TABLE_SLOTS = 1 << 22
+# A table by id may have this many slots, or so many per id if that is more.
+_TABLE_SLOTS, _SLOTS_PER_ID = 1 << 22, 8
 _SMALL_INTEGERS = (pl.Int64, pl.Int32, pl.UInt32, pl.Int16, pl.UInt16, pl.Int8, pl.UInt8)
 
 
-def whole_numbers(ids: pl.Series) -> pl.Series:
+def _whole_numbers(ids: pl.Series) -> pl.Series:
     """The ids as Int64, and null where that would change their spelling ("007" is not 7)."""
     numbers = ids if ids.dtype == pl.Int64 else ids.cast(pl.Int64, strict=False)
     if ids.dtype.is_integer():
@@ -44,11 +44,10 @@ def blocks(column: pl.Series) -> Iterator[tuple[slice, Numbers]]:
 def id_runs(ids: pl.Series) -> tuple[pl.Series, Ints]:
     """The id and the length of each run of equal ids. Rows mostly come user by user, so runs are few."""
     if ids.dtype in _SMALL_INTEGERS and not ids.has_nulls():
-        first = np.flatnonzero(starts_run(ids.to_numpy()))
-    else:
-        changes = ids[1:].ne_missing(ids[:-1]).arg_true().to_numpy().astype(np.int64)
-        first = np.concatenate([[0], changes + 1])[: len(ids)]
-    return ids[first], run_lengths(first, len(ids))
+        first, lengths = runs(ids.to_numpy())
+        return ids[first], lengths
+    encoded = ids.rle().struct
+    return encoded.field("value").alias(ids.name), encoded.field("len").to_numpy().astype(np.int64)
 
 
 class Vocabulary:
@@ -80,43 +79,72 @@ class Vocabulary:
         if not len(self) or not len(ids):
             return np.full(len(ids), UNKNOWN, dtype=np.int32)
         if ids.dtype in _SMALL_INTEGERS:
-            return self._encode_numbers(ids)
-        return self._encode_text(ids.cast(pl.String))
-
-    def _encode_text(self, ids: pl.Series) -> Ints:
-        codes = ids.cast(self._enum, strict=False).to_physical()
-        return codes.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
-
-    def _encode_numbers(self, ids: pl.Series) -> Ints:
-        if self._table is not None:
-            before_first, table = self._table
-            codes = np.empty(len(ids), dtype=np.int32)
-            for rows, numbers in blocks(ids):
-                # Both ends of the table say UNKNOWN, and every id outside it is clipped to an end.
-                table.take(np.subtract(numbers, before_first, dtype=np.int64), mode="clip", out=codes[rows])
-            return codes
-        found = ids.cast(pl.Int64).to_frame("id").join(self._numbers, "id", "left", maintain_order="left")
-        return found["code"].fill_null(UNKNOWN).to_numpy()
+            return self._numbers.encode(ids)
+        return self._texts.encode(ids.cast(pl.String))
 
     @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.ids.cast(pl.String))
+    def _texts(self) -> "_HashTable":
+        return _HashTable(self.ids.cast(pl.String), np.arange(len(self), dtype=np.int32))
 
     @cached_property
-    def _numbers(self) -> pl.DataFrame:
-        codes = np.arange(len(self), dtype=np.int32)
-        numbers = pl.DataFrame({"id": whole_numbers(self.ids), "code": codes})
-        return numbers.drop_nulls() if numbers["id"].has_nulls() else numbers
+    def _numbers(self) -> "_RangeTable | _HashTable":
+        ids, codes = _whole_numbers(self.ids), np.arange(len(self), dtype=np.int32)
+        if ids.has_nulls():
+            ids, codes = ids.drop_nulls(), codes[ids.is_not_null().to_numpy()]
+        return _RangeTable(ids.to_numpy(), codes) if _is_dense(ids.to_numpy()) else _HashTable(ids, codes)
 
-    @cached_property
-    def _table(self) -> tuple[int, Ints] | None:
-        """Codes by id, where the ids are dense enough. A lookup is ten times faster than a join."""
-        ids = self._numbers["id"].to_numpy()
-        if not len(ids):
-            return None
-        low, high = int(ids.min()), int(ids.max())
-        if high - low > max(_TABLE_SLOTS, 8 * len(ids)) or max(-low, high) > 1 << 62:
-            return None
-        table = np.full(high - low + 3, UNKNOWN, dtype=np.int32)
-        table[ids - (low - 1)] = self._numbers["code"].to_numpy()
-        return low - 1, table
+
+def _is_dense(ids: Ints) -> bool:
+    if not len(ids):
+        return False
+    low, high = int(ids.min()), int(ids.max())
+    return high - low <= max(_TABLE_SLOTS, _SLOTS_PER_ID * len(ids)) and max(-low, high) < 1 << 62
+
+
+class _RangeTable:
+    """Codes by id, for whole numbers that lie close together."""
+
+    def __init__(self, ids: Ints, codes: Ints) -> None:
+        # Both ends of the table say UNKNOWN, and every id outside it is clipped to an end.
+        self._before_first = int(ids.min()) - 1
+        self._codes = np.full(int(ids.max()) - self._before_first + 2, UNKNOWN, dtype=np.int32)
+        self._codes[ids - self._before_first] = codes
+
+    def encode(self, ids: pl.Series) -> Ints:
+        codes = np.empty(len(ids), dtype=np.int32)
+        for rows, numbers in blocks(ids):
+            slots = np.subtract(numbers, self._before_first, dtype=np.int64)
+            self._codes.take(slots, mode="clip", out=codes[rows])
+        return codes
+
+
+class _HashTable:
+    """Codes by hash, confirmed against the id itself. Built once, it is four times faster than a join.
+
+    The few ids that lose their slot to another go to a smaller table with another seed.
+    """
+
+    def __init__(self, ids: pl.Series, codes: Ints, seed: int = 0) -> None:
+        self._ids, self._codes, self._seed = ids.rechunk(), codes, seed
+        self._rows = np.full(1 << (_SLOTS_PER_ID * len(ids)).bit_length(), UNKNOWN, dtype=np.int32)
+        slots, rows = self._slots(ids), np.arange(len(ids))
+        self._rows[slots] = rows
+        lost = np.flatnonzero(self._rows[slots] != rows)
+        self._rest = _HashTable(ids[lost], codes[lost], seed + 1) if len(lost) else None
+
+    def encode(self, ids: pl.Series) -> Ints:
+        if not len(self._ids):
+            return np.full(len(ids), UNKNOWN, dtype=np.int32)
+        ids = ids if ids.dtype == self._ids.dtype else ids.cast(self._ids.dtype)
+        row = self._rows.take(self._slots(ids))
+        tried = row.clip(min=0)
+        matches = (self._ids[tried.view(np.uint32)] == ids).to_numpy()
+        codes = np.where(matches, self._codes.take(tried), np.int32(UNKNOWN))
+        if self._rest and len(elsewhere := np.flatnonzero((row != UNKNOWN) & ~matches)):
+            codes[elsewhere] = self._rest.encode(ids[elsewhere])
+        return codes
+
+    def _slots(self, ids: pl.Series) -> Ints:
+        slots: Ints = ids.hash(self._seed).to_numpy().view(np.int64) >> 20
+        slots &= len(self._rows) - 1
+        return slots

@@ -56,7 +56,7 @@ class Study:
 
         def score_chunk(chunk: Chunk) -> list[Piece]:
             rows = reader.code(chunk)
-            if not starts_run(np.sort(rows.users)).all():
+            if rows.lengths is None or not starts_run(np.sort(rows.users)).all():
                 raise _OutOfOrder
             ends, pieces = np.cumsum(rows.lengths), []
             for part in self._batches(np.arange(len(rows.users))):
@@ -78,7 +78,7 @@ class Study:
 
     def _regrouped(self, reader: ListReader, fallback: Ranker | None) -> Iterator[Piece]:
         everyone = len(self._truth.everyone)
-        size = min(self._batch_users, max(1, everyone * CHUNK_ROWS // reader.row_count))
+        size = min(self._batch_users, max(1, everyone * CHUNK_ROWS // (2 * reader.row_count)))
         bounds = np.append(np.arange(0, everyone, size), everyone)
         spill = reader.row_count > ROWS_IN_MEMORY
         with TemporaryDirectory(prefix="nightrank-") if spill else nullcontext() as folder:

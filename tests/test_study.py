@@ -22,6 +22,7 @@ def small_chunks(monkeypatch):
     for module in (lists, study):
         monkeypatch.setattr(module, "CHUNK_ROWS", 25)
     monkeypatch.setattr(study, "ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(lists, "_SAMPLE_ROWS", 20)
 
 
 @pytest.fixture(scope="module")

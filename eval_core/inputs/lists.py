@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -35,9 +36,12 @@ class CodedRows:
     """Rows of the users who are scored. Each run of rows with one user is given once, with its length."""
 
     users: Ints
-    lengths: Ints
+    lengths: Ints | None  # None where rows are scattered, and every row has its own entry in `users`
     item: Ints
     order: Numbers  # lower is better
+
+    def per_row(self, per_run: Numbers) -> Numbers:
+        return per_run if self.lengths is None else np.repeat(per_run, self.lengths)
 
 
 class ListReader:
@@ -50,6 +54,7 @@ class ListReader:
         if not self.row_count:
             raise InputError(f"{table.name} holds no recommendation. Check the job that wrote it.")
         self._served = np.zeros(len(users), dtype=bool)
+        self._noting = Lock()
         self._strangers: list[pl.Series] = []
         self._item_samples: list[pl.Series] = []
 
@@ -80,14 +85,24 @@ class ListReader:
             self._item_samples.append(rows["item"][np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS | 1)])
         item = self._items.encode(rows["item"])
 
-        ids, lengths = id_runs(rows["user"])
-        users = self._users.encode(ids)
-        if not (known := users != UNKNOWN).all():
-            self._strangers.append(ids.filter(~known).unique())
-            kept = np.repeat(known, lengths)
-            users, lengths, item, order = users[known], lengths[known], item[kept], order[kept]
-        self._served[users] = True
-        return CodedRows(users, lengths, item, order)
+        ids, lengths = (rows["user"], None) if _is_scattered(rows["user"]) else id_runs(rows["user"])
+        coded = CodedRows(self._users.encode(ids), lengths, item, order)
+        if not (known := coded.users != UNKNOWN).all():
+            self._note_strangers(ids.filter(~known))
+            kept = coded.per_row(known)
+            coded = CodedRows(
+                coded.users[known], None if lengths is None else lengths[known], item[kept], order[kept]
+            )
+        self._served[coded.users] = True
+        return coded
+
+    def _note_strangers(self, ids: pl.Series) -> None:
+        ids = ids.unique()
+        with self._noting:
+            self._strangers.append(ids)
+            # In scattered rows the same users come again and again.
+            if sum(map(len, self._strangers[1:])) > len(self._strangers[0]):
+                self._strangers = [pl.concat(self._strangers).unique()]
 
     def finish(self) -> dict[str, int]:
         """Refuse ids that do not meet the known ones, and count the users whose lists were of no use."""
@@ -119,6 +134,10 @@ class ListReader:
                 refuse_any(self._table, bad, _NOT_A_RANK, chunk.first_row + rows.start)
             np.subtract(rank, self._first_rank, out=positions[rows], casting="unsafe")
         return positions
+
+
+def _is_scattered(ids: pl.Series) -> bool:
+    return len(ids) >= _SAMPLE_ROWS and len(id_runs(ids[:_SAMPLE_ROWS])[1]) > 0.9 * _SAMPLE_ROWS
 
 
 def _start_of_last_run(ids: pl.Series, reach: int = 1024) -> int:

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eval_core.arrays import Floats, Ints
 
 _COARSE_STEP = 2.0**-20
+# A coarse part and a remainder. As one complex number they are fetched and added together.
+Parts = NDArray[np.complex128]
 
 
 class RunningSum:
@@ -21,19 +24,24 @@ class RunningSum:
 
     def __init__(self, term: Callable[[Floats], Floats]) -> None:
         self.term = term
-        self._tables = np.zeros(1), np.zeros(1)
+        self._sums: Parts = np.zeros(1, dtype=complex)
 
     def between(self, after: Ints | int, through: Ints) -> Floats:
-        coarse, fine = self._reaching(int(through.max(initial=0)))
-        return (coarse[through] - coarse[after]) + (fine[through] - fine[after])
+        sums = self.reaching(int(through.max(initial=0)))
+        return joined(sums.take(through) - sums.take(after))
 
-    def _reaching(self, position: int) -> tuple[Floats, Floats]:
-        tables = self._tables  # Read once: another thread may be replacing them.
-        if position >= len(tables[0]):
+    def reaching(self, position: int) -> Parts:
+        """The sums through each position from 0 to at least this one."""
+        sums = self._sums  # Read once: another thread may be replacing it.
+        if position >= len(sums):
             terms = np.concatenate([[0.0], self.term(np.arange(1.0, 2 ** position.bit_length()))])
             coarse = np.round(terms / _COARSE_STEP) * _COARSE_STEP
-            self._tables = tables = np.cumsum(coarse), np.cumsum(terms - coarse)
-        return tables
+            self._sums = sums = np.cumsum(coarse + 1j * (terms - coarse))
+        return sums
+
+
+def joined(parts: Parts) -> Floats:
+    return parts.real + parts.imag
 
 
 DISCOUNTS = {
@@ -46,5 +54,5 @@ LOG_FACTORIAL = RunningSum(np.log)
 
 def log_choose(pool: Ints, taken: Ints) -> Floats:
     """log comb(pool, taken), for 0 ≤ taken ≤ pool."""
-    fewer = np.minimum(taken, pool - taken)
-    return LOG_FACTORIAL.between(pool - fewer, pool) - LOG_FACTORIAL.between(0, fewer)
+    sums = LOG_FACTORIAL.reaching(int(pool.max(initial=0)))
+    return joined(sums.take(pool) - sums.take(pool - taken) - sums.take(taken))

@@ -1,11 +1,11 @@
 """Credit among uniformly sampled negatives: the exact expectation over draws, with no seed and no noise."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, distinct, ranges, slices_of_weight
+from eval_core.arrays import Floats, Ints, distinct, ranges, slices_of_weight, starts_of
 from eval_core.metrics.credit import NEGLIGIBLE, OUTCOMES_AT_ONCE, Credit, Shapes, credits
 from eval_core.metrics.running_sums import LOG_FACTORIAL, log_choose
 
@@ -16,30 +16,46 @@ def sampled_credits(
     """Each placement's expected credits when `size` of its user's `negatives` are drawn to compete."""
     rows, shape_of = distinct(*shapes.columns, negatives)
     shapes, pool = shapes[rows], negatives[rows]
-    draws = np.minimum(size, pool)
     # A list can have more slots than there are negatives: gaps, repeats and unknown items fill slots too.
     higher = np.minimum(shapes.above - shapes.relevant_above, pool)
     level = np.minimum(shapes.tied - shapes.relevant_tied, pool - higher)
 
-    fewest, most = _likely_range(pool, higher, draws)
-    if depth is not None:
-        most = np.minimum(most, depth - 1 - shapes.relevant_above)
-    counts = np.maximum(most - fewest + 1, 0)
-    fewest_level, most_level = _likely_range(pool - higher, level, draws)
-
+    # Many shapes face the same negatives, and differ only in the relevant items around them.
+    faced, faces = distinct(pool, higher, level)
     expected = {credit: np.zeros(len(rows)) for credit in wanted}
-    for part in slices_of_weight(counts * (most_level - fewest_level + 1), OUTCOMES_AT_ONCE):
-        # First how many negatives above the item are drawn, then how many of those level with it.
-        shape, x, chance = _outcomes(pool[part], higher[part], draws[part], fewest[part], most[part])
-        at = shape + part.start
-        rest = pool[at] - higher[at], level[at], draws[at] - x
-        source, y, chance = _outcomes(*rest, *_likely_range(*rest), given=chance)
-        shape, at = shape[source], at[source]
-        relevant_above, relevant_tied = shapes.relevant_above[at], shapes.relevant_tied[at]
-        drawn = Shapes(relevant_above + x[source], relevant_tied + y, relevant_above, relevant_tied)
-        for credit, earned in credits(drawn, wanted).items():
-            expected[credit][part] = np.bincount(shape, chance * earned, minlength=part.stop - part.start)
+    by_face = np.argsort(faces, kind="stable")
+    starts = starts_of(faces[by_face], len(faced))
+    for part, face, x, y, chance in _draws(pool[faced], higher[faced], level[faced], size, depth):
+        own = by_face[starts[part.start] : starts[part.stop]]
+        outcome_starts, own_face = starts_of(face, part.stop - part.start), faces[own] - part.start
+        counts = np.diff(outcome_starts)[own_face]
+        for some in slices_of_weight(counts, OUTCOMES_AT_ONCE):
+            at, outcome = own[some], ranges(outcome_starts[own_face[some]], counts[some])
+            shape = np.repeat(np.arange(len(at)), counts[some])
+            relevant_above, relevant_tied = shapes.relevant_above[at][shape], shapes.relevant_tied[at][shape]
+            drawn = Shapes(
+                relevant_above + x[outcome], relevant_tied + y[outcome], relevant_above, relevant_tied
+            )
+            weight = chance[outcome]
+            for credit, earned in credits(drawn, wanted).items():
+                expected[credit][at] = np.bincount(shape, weight * earned, minlength=len(at))
     return {credit: values[shape_of] for credit, values in expected.items()}
+
+
+def _draws(
+    pool: Ints, higher: Ints, level: Ints, size: int, depth: int | None
+) -> Iterator[tuple[slice, Ints, Ints, Ints, Floats]]:
+    """For a slice of rows at a time: the row in it, x higher negatives drawn, y level ones, and their chance."""
+    draws = np.minimum(size, pool)
+    fewest, most = _likely_range(pool, higher, draws)
+    most = most if depth is None else np.minimum(most, depth - 1)
+    fewest_level, most_level = _likely_range(pool - higher, level, draws)
+    outcomes = np.maximum(most - fewest + 1, 0) * (most_level - fewest_level + 1)
+    for part in slices_of_weight(outcomes, OUTCOMES_AT_ONCE):
+        row, x, chance = _outcomes(pool[part], higher[part], draws[part], fewest[part], most[part])
+        rest = (pool - higher)[part][row], level[part][row], draws[part][row] - x
+        source, y, chance = _outcomes(*rest, *_likely_range(*rest), given=chance)
+        yield part, row[source], x[source], y, chance
 
 
 def _outcomes(
