@@ -25,7 +25,11 @@ _FROM_PAYLOAD = ("candidate", "baseline", "date", "path", "trained_until", "fres
 def deployments(configuration: Configuration, **options: Any) -> list[RunnerDeployment]:
     """The nightly flow on its schedule, and the check on its trigger. `options` go to `Flow.to_deployment`."""
     config = {"config": str(configuration.file)}
-    shared = {"name": project_name(configuration), "entrypoint_type": EntrypointType.MODULE_PATH, **options}
+    shared: dict[str, Any] = {
+        "name": project_name(configuration),
+        "entrypoint_type": EntrypointType.MODULE_PATH,
+    }
+    shared |= {"paused": False, **options}  # `serve` pauses them as it stops.
     trigger = DeploymentEventTrigger(
         expect={MODEL_TRAINED},
         match={**resource(configuration)},
