@@ -1,0 +1,44 @@
+# Every target makes its own environment in .venv, from the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test wheel-check bench pins
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/nightrank demo
+
+test: .venv/installed-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
+
+# Builds the wheel from the source archive, installs it outside the checkout and runs the demo there.
+wheel-check: .venv/installed-for-tests
+	bash .ci/check-wheel
+
+# PARTS picks among the benchmarks, as in `make bench PARTS="lists factors"`.
+PARTS ?= lists factors loading interfaces night report
+bench: .venv/installed-for-tests
+	for part in $(PARTS); do $(BIN)/python -m benchmarks.$$part || exit 1; done
+
+# Needs uv.
+pins:
+	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "nightrank needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev,dask,s3]'
+	@touch $@ .venv/installed
