@@ -60,6 +60,7 @@ class Evaluation(Section):
     seen: Seen | None = Seen.model_construct()  # None: keep
     catalogue: CatalogueFile | None = None
     seed: int = 0
+    beyond_accuracy: bool = True
 
     @field_validator("seen", mode="before")
     @classmethod

@@ -102,7 +102,8 @@ class _BatchWork:
                 self._outcome.patterns[name] = ListPattern.of(self._batch, scored.placements)
         self._write_values(results)
         self._write_curves(results)
-        self._write_tops()
+        if self._job.top_k:
+            self._write_tops()
         lists = [source.name for source in self._job.sources.values() if source.kind == "lists"]
         values = {name: scored.values for name, scored in results.items()}
         for differences in tally_differences(values, lists, self._job.metrics):

@@ -25,6 +25,8 @@ from eval_core.warehouse.runs import NIGHTLY, Run
 
 # What one batch takes while it is scored, with room to spare.
 _BYTES_PER_WORKER = 1_500_000_000
+# The measures beyond accuracy take the main metric's cutoff, up to this.
+_DEEPEST_TOP = 100
 
 
 @dataclass
@@ -98,12 +100,14 @@ def _score(
 ) -> tuple[Job, list[BatchOutcome]]:
     """Some faults show only while scoring. Then the rest are scored again, so that no table holds a trace."""
     configuration = project.configuration
+    metrics = parse_metrics(configuration.evaluation.metrics)
     job = Job(
         workspace=workspace,
         sources={},
-        metrics=parse_metrics(configuration.evaluation.metrics),
+        metrics=metrics,
         samplings=parse_samplings(configuration.samplings),
         seed=configuration.evaluation.seed,
+        top_k=min(metrics[0].k or 10, _DEEPEST_TOP) if configuration.evaluation.beyond_accuracy else 0,
         segmented=configuration.segments.enabled,
         kept_segments=tuple(guard.segment for guard in configuration.gate.guards),
         attention=attention_of(configuration),

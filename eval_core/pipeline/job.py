@@ -29,15 +29,11 @@ class Job:
     metrics: tuple[Metric, ...]
     samplings: tuple[Sampling, ...]
     seed: int
+    top_k: int  # the cutoff of the measures beyond accuracy; 0 for none
     segmented: bool
     kept_segments: tuple[str, ...]  # item segments whose per-user values are stored, for the gate
     attention: Attention | None
     recent_users: int
-
-    @property
-    def top_k(self) -> int:
-        """The cutoff of the measures beyond accuracy: the main metric's, within reason."""
-        return min(self.metrics[0].k or 10, 100)
 
 
 class Models:

@@ -17,7 +17,7 @@ from eval_core.pipeline.steps import Steps
 from eval_core.pipeline.workspace import Workspace
 from eval_core.warehouse.events import EventStore
 from eval_core.warehouse.loading import LoadReport
-from eval_core.warehouse.runs import Runs
+from eval_core.warehouse.runs import WORK, Runs
 
 # DuckDB's share of `memory_limit`. It overshoots its own limit somewhat, and Python needs the rest.
 _DUCKDB_SHARE = 0.5
@@ -44,7 +44,7 @@ class Project:
     @contextmanager
     def workspace(self) -> Iterator[Workspace]:
         """Room for one date's work. It is in the warehouse, so that workers share it and a rename commits it."""
-        parent = self.configuration.warehouse_folder / "work"
+        parent = self.configuration.warehouse_folder / WORK
         # Whatever is there was left by a killed run: the store's lock keeps other writers out.
         shutil.rmtree(parent, ignore_errors=True)
         parent.mkdir()

@@ -28,6 +28,7 @@ _MEANING: dict[str, Any] = {
     "relevance": True,
     "evaluation": {"window", "seen", "catalogue", "seed"},
 }
+_MEASURED: dict[str, Any] = {"segments": True, "impressions": True, "evaluation": {"beyond_accuracy"}}
 
 
 def definition(configuration: Configuration) -> str:
@@ -50,7 +51,7 @@ class Fingerprints:
             return fingerprint(configuration.locate(dated(path, window.date))) if path else None
 
         events = project.timeline.digest(window.read_until)
-        measured = configuration.model_dump(include={"segments", "impressions"}, exclude_defaults=True)
+        measured = configuration.model_dump(include=_MEASURED, exclude_defaults=True)
         files = content(configuration.segments.attributes), content(impressions.path if impressions else None)
         return cls(
             digest(

@@ -1,5 +1,6 @@
 """Candidates: what a user's relevant items compete with."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -83,26 +84,38 @@ class ListPattern:
     """Whether lists look like scored candidate sets, which would pass for a very good full ranking."""
 
     users: int = 0
-    others: frozenset[int] = frozenset()  # the fewest and the most irrelevant slots of any list
     all_relevant_listed: bool = True
+    # A seen item may have been a negative or a positive of its set, so each set's size is known as a range.
+    least_size: int = 0
+    most_size: float = math.inf
 
     @classmethod
     def of(cls, batch: Batch, placements: Placements) -> Self:
-        served = placements.served & (placements.length < batch.catalogue.size / 2)
-        others = others_listed(batch, placements)[served]
-        is_whole_ranking = placements.users_served > served.sum()
+        short = placements.served & (placements.length < batch.catalogue.size / 2)
+        has_long_lists = placements.users_served > short.sum()
+        listed = not has_long_lists and bool(placements.tied[short[batch.relevant.user]].all())
+        if not short.any():
+            return cls(all_relevant_listed=listed)
+        others = others_listed(batch, placements)
         return cls(
-            int(served.sum()),
-            frozenset((int(others.min()), int(others.max())) if len(others) else ()),
-            not is_whole_ranking and bool(placements.tied[served[batch.relevant.user]].all()),
+            int(short.sum()),
+            listed,
+            int(others[short].max()),
+            int((others + placements.removed)[short].min()),
         )
 
     def __add__(self, other: "ListPattern") -> "ListPattern":
-        listed = self.all_relevant_listed and other.all_relevant_listed
-        return ListPattern(self.users + other.users, self.others | other.others, listed)
+        return ListPattern(
+            self.users + other.users,
+            self.all_relevant_listed and other.all_relevant_listed,
+            max(self.least_size, other.least_size),
+            min(self.most_size, other.most_size),
+        )
 
     @property
     def negatives(self) -> int:
         """The size of the candidate sets if the lists plainly are such sets, and else 0."""
-        plain = self.users >= _ENOUGH_TO_TELL and self.all_relevant_listed and len(self.others) == 1
-        return min(self.others) if plain else 0
+        plain = (
+            self.users >= _ENOUGH_TO_TELL and self.all_relevant_listed and self.least_size <= self.most_size
+        )
+        return self.least_size if plain else 0

@@ -21,6 +21,7 @@ class WithFallback:
             served=own.served | other.served,
             top=_joined(own.top, other.top, own.served) if own.top and other.top else None,
             counts=own.counts | {"users_on_fallback": int((~own.served).sum())},
+            removed=own.removed,
         )
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:

@@ -49,7 +49,7 @@ class Lists:
         length = np.diff(starts)
         if self._slots is not None:
             length[served] = self._slots[starts[1:][served] - 1] + 1
-        length -= np.bincount(self.user[seen], minlength=len(batch))
+        removed = np.bincount(self.user[seen], minlength=len(batch))
         counts = {
             "list_rows": len(self.user),
             "list_rows_seen": len(seen),
@@ -59,7 +59,8 @@ class Lists:
             ),
             "list_rows_repeating_a_hit": repeats,
         }
-        return Placements(above, tied, length, served, self._top(top, seen) if top else None, counts)
+        first_items = self._top(top, seen) if top else None
+        return Placements(above, tied, length - removed, served, first_items, counts, removed)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         rows, found, _ = self._best_copies(pairs)

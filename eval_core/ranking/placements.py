@@ -31,6 +31,7 @@ class Placements:
     served: Bools  # per user: whether the model gave them a ranking at all
     top: Top | None = None
     counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
+    removed: Ints | int = 0  # per user: the slots of their list that left it as seen
 
     @property
     def users_served(self) -> int:

@@ -34,7 +34,8 @@ def test_factors_and_functions_score_as_in_python(folder):
         "by_number.py",
         ["def score(users, items):", "    return [[-int(item) for item in items]] * len(users)"],
     )
-    more = f'[models.als]\npath = "als-{{trained}}.npz"\nfallback = "popular"\n[models.f]\nscorer = "by_number:score"\n{FIXED}'
+    more = '[models.als]\npath = "als-{trained}.npz"\nfallback = "popular"\n'
+    more += f'[models.f]\nscorer = "by_number:score"\n{FIXED}'
     assert small_log.write(folder, more).run(DATE).faults == []
 
     truth, history = folder.sql("from relevance"), events().filter(pl.col("time") < CUTOFF)
@@ -162,6 +163,17 @@ def test_scored_candidates_get_the_sampled_result_of_the_whole_model_and_no_othe
 def test_undeclared_candidates_are_refused_as_a_ranking(folder, scored_sets):
     assert "holds scored candidates" in run_sets(folder, scored_sets, "")[0]
     assert "holds scored candidates" in folder.command("check", "--date", DATE).stderr
+    # These sets were drawn with seen items kept, so they hold seen negatives and seen positives.
+    newcomers = pl.DataFrame(
+        {"user_id": [f"new{n}" for n in range(50)], "item_id": "0", "time": CUTOFF, "event": "buy"}
+    )
+    folder.write("log.parquet", pl.concat([events(), newcomers]))
+    extra = newcomers.select("user_id").join(
+        pl.DataFrame({"item_id": list("0123456789"), "score": 0.5}), how="cross"
+    )
+    folder.write("sets.parquet", pl.concat([scored_sets, extra]))
+    folder.configure(f'{LOG}{RULE}[models.pairs]\npath = "sets.parquet"\n{FIXED}')
+    assert "relevant items and 9 others" in folder.run(DATE).faults[0]
 
 
 def test_leaving_out_negatives_gains_nothing(folder, scored_sets):

@@ -48,7 +48,9 @@ class Needs:
 
     def narrow(self, configuration: Configuration) -> Configuration:
         """The same users, relevance and catalogue, with nothing measured that the gate does not ask about."""
-        evaluation = configuration.evaluation.model_copy(update={"metrics": self.metrics, "sampled": ()})
+        evaluation = configuration.evaluation.model_copy(
+            update={"metrics": self.metrics, "sampled": (), "beyond_accuracy": False}
+        )
         segments = configuration.segments.model_copy(
             update={"attributes": None, "enabled": bool(self.item_segments)}
         )
