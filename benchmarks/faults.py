@@ -127,7 +127,7 @@ class Shop:
             values.append(
                 metrics.sort("date", "model", "candidates", "segment", "metric")["value"].to_numpy()
             )
-        np.testing.assert_allclose(*values, rtol=1e-9)
+        np.testing.assert_allclose(values[0], values[1], rtol=1e-9)
         left = {path.name for path in self.warehouse.iterdir() if path.suffix != ".lock"}
         left -= {path.name for path in untroubled.warehouse.iterdir()}
         assert not left, f"left behind: {left}"
