@@ -15,7 +15,7 @@ _SERVED = {
 
 def print_explanation(explanation: Explanation, user: str, model: str) -> None:
     metric, slots, ideal = explanation.metric, explanation.slots, explanation.ideal
-    best = ideal["earned"].sum()
+    best = float(ideal["earned"].sum())
     say(f"User {user}, model {model}, window {explanation.window}", "bold")
     say(f"{metric} = DCG {explanation.value * best:.6f} / IDCG {best:.6f} = {explanation.value:.6f}", "bold")
     if explanation.served in _SERVED:

@@ -42,13 +42,26 @@ def _refusing(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(*arguments: Any, **options: Any) -> None:
         try:
             command(*arguments, **options)
-        except InputError as error:
+        except Exception as error:
             from eval_core.cli.output import print_error
 
-            print_error(str(error))
+            if not (message := _explanation(error)):
+                raise
+            print_error(message)
             raise typer.Exit(BAD_INPUT) from None
 
     return guarded
+
+
+def _explanation(error: Exception) -> str | None:
+    """None for a bug, which keeps its traceback, and for what Typer handles itself."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, typer.Exit | BrokenPipeError):
+        return None
+    from eval_core.machine import describe_machine_fault
+
+    return describe_machine_fault(error)
 
 
 def _print_version(wanted: bool) -> None:

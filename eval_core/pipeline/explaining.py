@@ -55,7 +55,7 @@ def explain_user(
         shown = min(metric.k or _MOST_SLOTS, _MOST_SLOTS)
         if source:
             inspection.read(source)
-        slots, removed = None, []
+        slots, removed = None, list[str]()
         if source and not source.is_scorer:
             slots, removed = _listed_slots(source, batch)
         # Lists are stored by batch. Any other model can be asked about this user alone.

@@ -50,7 +50,8 @@ def export_candidates(
 ) -> Exported:
     """Sets are in the order of their ids as text, which says nothing of what is relevant."""
     with _replacing(out, configuration) as draft, inspect(configuration, date) as inspection:
-        plan, parts, rows = Plan(inspection.models.catalogue, (), (), configuration.evaluation.seed), [], 0
+        plan, rows = Plan(inspection.models.catalogue, (), (), configuration.evaluation.seed), 0
+        parts: list[Path] = []
         for _, batch in inspection.scored_batches():
             for some in batch.cut(batch_size(len(batch), sampling.size)):
                 sets = plan.draw(some, sampling)
