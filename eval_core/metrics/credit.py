@@ -10,8 +10,8 @@ from eval_core.arrays import Floats, Ints, distinct, ranges, slices_of_weight
 from eval_core.metrics.running_sums import DISCOUNTS, HARMONIC, log_choose
 
 # How many outcomes are spelled out at a time, and the chance below which one is left out.
-OUTCOMES_AT_ONCE = 1 << 18
-NEGLIGIBLE = 1e-17
+OUTCOMES_AT_ONCE = 1 << 17
+NEGLIGIBLE = 1e-14
 
 
 class Credit(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, Numbers, order_within, starts_of, starts_run
+from eval_core.arrays import Floats, Ints, Numbers, order_within, ranges, runs, starts_of, starts_run
 from eval_core.ids import UNKNOWN
 from eval_core.ranking.batch import Batch, Pairs, pair_keys
 from eval_core.ranking.placements import Placements, Top
@@ -13,6 +13,15 @@ def best_first(score: Numbers) -> Numbers:
     return -score if score.dtype.kind == "f" else ~score
 
 
+def _lists_by_user(user: Ints, users: int) -> Ints | None:
+    """The row order that moves whole lists into the order of their users, or None if a list is in pieces."""
+    first, length = runs(user)
+    if len(first) > users or np.bincount(user[first]).max() > 1:
+        return None
+    by_user = np.argsort(user[first])
+    return ranges(first[by_user], length[by_user])
+
+
 class Lists:
     """One batch's lists, as rows in any order. In `order`, lower is better and equal values tie.
 
@@ -21,13 +30,16 @@ class Lists:
 
     def __init__(self, user: Ints, item: Ints, order: Numbers, *, ranked: bool) -> None:
         # Lists are nearly always saved in order and without ties, which spares the sort.
-        next_user, by_user = user[1:] > user[:-1], bool((user[1:] >= user[:-1]).all())
-        untied = by_user and bool((next_user | (order[1:] > order[:-1])).all())
-        if not untied and not (by_user and (next_user | (order[1:] >= order[:-1])).all()):
-            rows = order_within(user, order)
-            user, item, order = user[rows], item[rows], order[rows]
+        next_user, users = user[1:] != user[:-1], int(user.max(initial=-1)) + 1
+        untied = bool((next_user | (order[1:] > order[:-1])).all())
+        in_order = untied or bool((next_user | (order[1:] >= order[:-1])).all())
+        if not (in_order and (user[1:] >= user[:-1]).all()):
+            rows = _lists_by_user(user, users) if in_order else None
+            if rows is None:
+                rows, untied = order_within(user, order), False
+            user, item, order = user.take(rows), item.take(rows), order.take(rows)
         self.user, self.item = user, item
-        self._starts = starts_of(user, int(user[-1]) + 1 if len(user) else 0)
+        self._starts = starts_of(user, users)
         self._tie_starts: Ints | None = None
         if not untied and not (new_tie := starts_run(user, order)).all():
             self._tie_starts = np.append(np.flatnonzero(new_tie), len(user))

@@ -134,6 +134,7 @@ def _build_summaries(connection: Connection, record: _Record, draft: Path) -> No
 
 def _build_per_user(connection: Connection, run: Run | None) -> None:
     _create_tables(connection, PER_USER_TABLES)
+    connection.execute("set preserve_insertion_order = false")  # keeping it takes a fifth of the time
     for table in PER_USER_TABLES:
         if run and (query := per_user_query(table, run)):
             connection.execute(f"insert into {table} by name {query}")
