@@ -24,6 +24,7 @@ from eval_core.scoring import Plan
 from eval_core.study import Study
 
 Source = Any  # a polars, pandas or Arrow frame, or a path
+_ROLES = ("user", "item", "rank", "score", "grade", "time")
 
 
 def evaluate(recs: Source, truth: Source, metrics: Iterable[str] = DEFAULT_METRICS, **options: Any) -> Result:
@@ -71,13 +72,14 @@ def compare(
     wanted, samplings = parse_metrics(metrics), parse_samplings(sampled)
     needs_history = baselines or fallback or any(sampling.kind == "popular" for sampling in samplings)
     _check_options(models, needs_history and seen is None, baselines, fallback, batch_users)
+    places = {name: str(model) if is_factor_file(model) else name for name, model in models.items()}
     models = {
         name: read_factors(str(model)) if is_factor_file(model) else model for name, model in models.items()
     }
     if catalogue is None and any(map(callable, models.values())):
         raise InputError("A scoring function needs to know what to rank. Pass the item ids as the catalogue.")
 
-    reader = _Reader(FileOptions(columns=dict(columns or {})))
+    reader = _Reader(FileOptions(columns=_known_roles(columns or {})))
     factor_items = [model.item_ids for model in models.values() if isinstance(model, Factors)]
     known = reader.truth(truth, seen, catalogue, min_rating, keep_seen, factor_items)
     items = known.everyone.catalogue
@@ -87,7 +89,7 @@ def compare(
     results = {}
     for name, model in models.items():
         if isinstance(model, Factors):
-            check_factors(model, name, known.users, items.items, known.name)
+            check_factors(model, places[name], known.users, items.items, known.name)
         if isinstance(model, Factors) or callable(model):
             results[name] = study.score_ranker(ranker_for(model, items), standby)
         else:
@@ -117,6 +119,12 @@ def _check_options(
         raise InputError(f"'{taken[0]}' is the name of a baseline. Give that model another name.")
     if batch is not None and batch < 1:
         raise InputError(f"batch_users is {batch}. Make it 1 or more.")
+
+
+def _known_roles(columns: Mapping[str, str | int]) -> dict[str, str | int]:
+    if unknown := [role for role in columns if role not in _ROLES]:
+        raise InputError(f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(_ROLES)}.")
+    return dict(columns)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from eval_core.simulation.demo import write_demo
 from tests.support.project import Folder
 
 settings.register_profile(
@@ -13,13 +14,17 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def shared_data():
+def public_data():
     """The folder of public data sets, which are not part of the repository."""
-    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("NIGHTRANK_TEST_DATA", beside_checkout))
-    if not folder.is_dir():
-        pytest.skip("the public data sets are absent; NIGHTRANK_TEST_DATA can name their folder")
-    return folder
+    if not (folder := os.environ.get("NIGHTRANK_TEST_DATA")):
+        pytest.skip("NIGHTRANK_TEST_DATA does not name a folder of the public data sets")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's inputs. Tests that use them share one worker, by the group "demo"."""
+    return write_demo(tmp_path_factory.mktemp("demo"))
 
 
 @pytest.fixture

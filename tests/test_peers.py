@@ -43,8 +43,8 @@ def test_each_user_agrees_with_scikit_learn_on_ties_and_fractional_grades(seed, 
 
 
 @trec_files
-def test_each_topic_matches_trec_evals_output(shared_data, qrels, run, output):
-    folder = shared_data / "trec_eval"
+def test_each_topic_matches_trec_evals_output(public_data, qrels, run, output):
+    folder = public_data / "trec_eval"
     expected = {key: value for key, value in expected_ndcg(folder / output).items() if key[0] != "all"}
     metrics = sorted({metric for _, metric in expected})
 
@@ -55,8 +55,8 @@ def test_each_topic_matches_trec_evals_output(shared_data, qrels, run, output):
 
 
 @trec_files
-def test_score_matches_trec_evals_means(shared_data, qrels, run, output):
-    folder = shared_data / "trec_eval"
+def test_score_matches_trec_evals_means(public_data, qrels, run, output):
+    folder = public_data / "trec_eval"
     expected = {
         name: value for (topic, name), value in expected_ndcg(folder / output).items() if topic == "all"
     }

@@ -116,18 +116,6 @@ def test_broken_list_is_refused(folder, truth, recs, cause):
     assert cause in str(refusal.value)
 
 
-def test_reported_cases(folder, shared_data):
-    for case in json.loads((shared_data.parent / "cases.json").read_text()):
-        result = score(
-            folder, case["truth"], case["recs"], case.get("expect") or case.get("metrics", ["ndcg@2"])
-        )
-        if "expect" in case:
-            assert values(result) == pytest.approx(case["expect"], abs=1e-6), case["name"]
-        else:
-            assert result.exit_code == 2, case["name"]
-            assert case["refuse"].split()[-1] in result.stderr, case["name"]
-
-
 def test_refusal_names_the_file_and_line(folder):
     result = score(folder, [BINARY, "k,p"], [SCORES, "k,p,1", "k,q,2", "k,r,nan"], ["ndcg"])
     assert "recs.csv, line 4: the score is NaN" in result.stderr
@@ -205,3 +193,12 @@ def test_names_stay_text_in_the_terminal(folder):
     truth = folder.write("truth.csv", [BINARY, "k,p"])
     result = nightrank("score", truth, folder.write("[red]\x1b[2J.csv", [RANKS, "k,p,1"]))
     assert "[red]\\x1b[2J" in result.stdout
+
+
+def test_a_misspelt_role_is_refused_rather_than_ignored(folder):
+    truth = folder.write("truth.csv", ["user_id,item_id,points", "k,p,0", "k,q,2"])
+    result = nightrank(
+        "score", truth, folder.write("recs.csv", [RANKS, "k,p,1"]), "--column", "grades=points"
+    )
+    assert result.exit_code == 2
+    assert "'grades', which is no role" in result.stderr

@@ -19,8 +19,8 @@ def drafted(log, folder):
         ("otto-sample/train.jsonl", {"events": 862}),
     ],
 )
-def test_the_draft_loads_public_data(shared_data, tmp_path, log, expected):
-    report, _ = load(tmp_path, **drafted(shared_data / log, tmp_path)["log"])
+def test_the_draft_loads_public_data(public_data, tmp_path, log, expected):
+    report, _ = load(tmp_path, **drafted(public_data / log, tmp_path)["log"])
     assert expected.items() <= report.counts.items()
     assert report.value_is_rating == log.startswith("movie")
 

@@ -7,8 +7,8 @@ import duckdb
 import pytest
 
 
-def test_movietweetings_gives_the_reference_values(folder, shared_data, monkeypatch):
-    assert folder.command("init", shared_data / "movietweetings/ratings.dat.gz").exit_code == 0
+def test_movietweetings_gives_the_reference_values(folder, public_data, monkeypatch):
+    assert folder.command("init", public_data / "movietweetings/ratings.dat.gz").exit_code == 0
     folder.configure(folder.config.read_text().replace('"7d"', '"14d"').replace("# window", "window")).run(
         "2013-08-01"
     )
@@ -29,8 +29,8 @@ def test_movietweetings_gives_the_reference_values(folder, shared_data, monkeypa
     assert uncommented == []
 
 
-def test_online_retail_under_each_form_of_seen(folder, shared_data):
-    log = shared_data / "online-retail/onlineretail.csv.gz"
+def test_online_retail_under_each_form_of_seen(folder, public_data):
+    log = public_data / "online-retail/onlineretail.csv.gz"
     with gzip.open(log, "rt", encoding="utf-8") as file:
         rows = [row for row in DictReader(file) if row["CustomerID"]]
     pairs = {}

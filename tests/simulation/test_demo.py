@@ -5,12 +5,8 @@ import polars as pl
 import pytest
 
 from eval_core import compare, estimate_reward
-from eval_core.simulation.demo import write_demo
 
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    return write_demo(tmp_path_factory.mktemp("demo"))
+pytestmark = pytest.mark.xdist_group("demo")
 
 
 @pytest.fixture(scope="module")
