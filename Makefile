@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# pip compiles what it installs, but not an editable project.
+COMPILE := $(BIN)/python -m compileall -q eval_core flows
 
 .PHONY: install demo test wheel-check bench pins
 
@@ -37,8 +39,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	$(COMPILE)
 	@touch $@
 
 .venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev,dask,s3]'
+	$(COMPILE)
 	@touch $@ .venv/installed

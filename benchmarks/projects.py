@@ -83,6 +83,14 @@ class Project:
     def load(self) -> Measurement:
         return time_command([sys.executable, "-m", "benchmarks.projects", self.folder / "nightrank.toml"])
 
+    def write_truth(self) -> str:
+        """The window's pairs as truth.parquet, for what takes a ready split. Returns one of its users."""
+        log = pl.scan_parquet(self.folder / "logs" / "*.parquet")
+        window = log.filter(pl.col("time").dt.date() >= self.shop.date(CUTOFF_DAY))
+        truth = window.select("user_id", "item_id").unique(maintain_order=True).collect()
+        truth.write_parquet(self.folder / "truth.parquet")
+        return str(truth["user_id"].mode().min())
+
     def _write_files(self, shop: Shop) -> None:
         write_log(shop, self.folder / "logs")
         shop.attributes().write_parquet(self.folder / "users.parquet")
@@ -98,7 +106,8 @@ class Project:
 
 
 def prefect_home() -> dict[str, str]:
-    return {"PREFECT_HOME": os.environ.get("PREFECT_HOME", str(WORKSPACE / "prefect"))}
+    """This process's variables, with a Prefect home of the benchmarks' own and no configured server."""
+    return {**os.environ, "PREFECT_HOME": str(WORKSPACE / "prefect"), "PREFECT_API_URL": ""}
 
 
 if __name__ == "__main__":
