@@ -1,7 +1,9 @@
 import datetime as dt
 import re
+from pathlib import Path
 
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect.events import Event
 
@@ -64,3 +66,13 @@ def test_a_bad_cron_is_refused(folder):
     result = folder.configure(nights.SETTINGS + '[schedule]\ncron = "at three"\n').command("serve")
     assert result.exit_code == 2
     assert "'at three' is no cron expression" in result.stderr
+
+
+def test_the_work_pool_example_in_the_docs_deploys_both_flows(folder, client):
+    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text(encoding="utf-8")
+    [code] = re.findall(r"(?s)## Work pools.*?```python\n(.*?)```", page)
+    folder.configure('[log]\npath = "log.csv"\n[schedule]\nname = "pooled"')
+    client.create_work_pool(WorkPoolCreate(name="evaluation", type="process"))
+    exec(code.replace("/srv/shop/nightrank.toml", str(folder.config)), {})
+    for flow in ("nightrank-nightly", "nightrank-retraining-check"):
+        assert client.read_deployment_by_name(f"{flow}/pooled").work_pool_name == "evaluation"

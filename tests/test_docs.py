@@ -1,0 +1,100 @@
+"""The examples of the README, the docs and data/, as they stand there."""
+
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from eval_core.cli.main import app
+from eval_core.configuration import Configuration
+from tests.support.project import Folder, nightrank
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These examples are run by the tests of the flows and of the gate.
+RUN_ELSEWHERE = re.compile(r"eval_core\.flows|from prefect|^# train\.py")
+on_the_demo = pytest.mark.xdist_group("demo")
+
+
+def blocks(language):
+    for page in PAGES:
+        for code in re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8")):
+            yield page, code
+
+
+def examples(language):
+    return [
+        pytest.param(code, id=page.name) for page, code in blocks(language) if not RUN_ELSEWHERE.search(code)
+    ]
+
+
+def commands():
+    for _, code in blocks("sh"):
+        for line in re.findall(r'(?m)^(?:\S*/)?nightrank ((?:"[^"]*"|\\\n|[^\n<])*)', code):
+            yield shlex.split(
+                line.replace("\\\n", "").replace("$date", "2026-03-01").replace("$today", "2026-03-08"),
+                comments=True,
+            )
+
+
+@pytest.fixture(scope="module")
+def evaluated(demo):
+    folder = Folder(demo.config.parent)
+    assert not folder.run(demo.last_date).faults
+    return folder
+
+
+@on_the_demo
+@pytest.mark.parametrize("code", examples("python"))
+def test_python_runs(code, evaluated, monkeypatch):
+    monkeypatch.chdir(evaluated.path)
+    exec(code, {})
+
+
+@on_the_demo
+def test_queries_give_rows(evaluated):
+    given = [words[1] for words in commands() if words[0] == "sql" and words[1] != "-"]
+    for text in (*given, *(code for _, code in blocks("sql"))):
+        assert len(evaluated.sql(text)), text
+
+
+@pytest.mark.parametrize("words", list(commands()), ids=lambda words: words[0])
+def test_commands_and_their_options_exist(words):
+    context = get_command(app).commands[words[0]].make_context(words[0], words[1:])
+    assert context.args == []
+
+
+@pytest.mark.parametrize("code", examples("toml"))
+def test_configurations_are_valid(code):
+    assert Configuration.model_validate({"log": {"path": "log.csv"}} | tomllib.loads(code)).log.path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
+
+
+@pytest.mark.parametrize(
+    "config", sorted(ROOT.glob("data/*/nightrank.toml")), ids=lambda file: file.parent.name
+)
+def test_samples_are_evaluated(config, tmp_path):
+    copy = Folder(
+        shutil.copytree(config.parent, tmp_path / "sample", ignore=shutil.ignore_patterns("warehouse"))
+    )
+    assert not copy.run().faults
+    values = dict(copy.sql("select model, value from headline").rows())
+    assert values["popular"] > values["random"] > 0
+
+
+def test_the_readme_names_every_command():
+    named = set(re.findall(r"(?m)^\| `(\w+)", (ROOT / "README.md").read_text(encoding="utf-8")))
+    assert named >= set(re.findall(r"(?m)^  (\w+)  ", nightrank("--help").stdout))
