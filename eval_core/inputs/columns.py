@@ -24,12 +24,6 @@ def ids(draft: Draft, role: str) -> pl.Expr:
     raise _wrong_type(draft, role, "whole numbers or text")
 
 
-def texts(draft: Draft, role: str) -> pl.Expr:
-    if draft.dtype(role).is_nested():
-        raise _wrong_type(draft, role, "a single value")
-    return pl.col(role).cast(pl.String)
-
-
 def without_blanks(text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.len_bytes() > 0).then(text)
 

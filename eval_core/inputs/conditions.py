@@ -68,6 +68,11 @@ class _Typing:
         """Put typed readings in place of columns of text, from the leaves up."""
         for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
             self.visit(child)
+        if isinstance(node, dict) and node.get("class") == "SUBQUERY":
+            raise InputError(
+                f"{self.scan.name}, where: it cannot hold a subquery, since a change to what that reads would go "
+                "unnoticed. List the values, as in user_id not in ('a', 'b')."
+            )
         if isinstance(node, dict) and "class" in node:
             operands = [node[key] for key in ("left", "right", "input", "lower", "upper") if key in node]
             operands += node.get("children", [])

@@ -75,12 +75,12 @@ class File:
             while chunk := stream.read(CHUNK):
                 yield chunk
 
-    def digest(self) -> str:
-        """A hash of the content, which compressing or renaming the file does not change."""
+    def content(self) -> str:
+        """A hash that compressing or renaming does not change. The same bytes in another partition are other rows."""
         content = xxhash.xxh3_128()
         for chunk in self.chunks():
             content.update(chunk)
-        return content.hexdigest()
+        return hash_of(content.hexdigest(), self.partitions)
 
     def unpacked(self, scratch: Path) -> "File":
         """The file itself if it is local and not compressed, or else such a copy of it."""
@@ -156,7 +156,7 @@ def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
 
 def fingerprint(path: str) -> str:
     """A hash of what a file, glob, folder or URL holds, whatever the names and times of its files."""
-    return hash_of(*sorted(file.digest() for file in require_files(path)))
+    return hash_of(*sorted(file.content() for file in require_files(path)))
 
 
 def _normal(path: str) -> str:
@@ -181,7 +181,7 @@ def _filesystem(url: str) -> Any:
         # A process that serves night after night must see new files.
         return fsspec.filesystem(url.split("://")[0], use_listings_cache=False)
     except (ImportError, ValueError) as error:
-        raise InputError(f"{url}: {error}. For s3://, install nightrank[s3].") from error
+        raise InputError(f"{url}: {error}. For s3://, install nightrank's s3 extra.") from error
 
 
 @contextmanager

@@ -107,8 +107,17 @@ def _query_scan(connection: Connection, file: File, options: FileOptions, scratc
             statements = private.extract_statements(options.query or "")
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise InputError(f"{file.name}: `query` must be a single select statement.")
-            private.execute(f"create temp view query_result as {statements[0].query}")
-            private.execute(f"copy query_result to {literal(result)} (format parquet)")
+            private.execute(f"set allowed_paths = [{literal(result)}]; set enable_external_access = false")
+            try:
+                private.execute(f"create temp view query_result as {statements[0].query}")
+                private.execute(
+                    f"copy query_result to {literal(result)} (format parquet, use_tmp_file false)"
+                )
+            except duckdb.PermissionException:
+                raise InputError(
+                    f"{file.name}: `query` may read only this file, since a change to another would go unnoticed. "
+                    "Join them beforehand, or put both in one DuckDB file as tables."
+                ) from None
     queried = QueryScan(connection, file.name, parquet_reader(result), file.partitions)
     queried.unread = tuple(unread)
     return queried

@@ -5,12 +5,12 @@ import polars as pl
 from eval_core.errors import InputError
 from eval_core.ids import UNKNOWN, Vocabulary
 
-# This many ids that match only when loosened are no coincidence, even if most other ids match as they are.
+# With this many ids that have something to lose, a loose match is no coincidence.
 _TOO_MANY = 10
 
 
 def _loosened(ids: pl.Series) -> pl.Series:
-    return ids.str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
+    return ids.str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
 
 
 def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
@@ -24,16 +24,27 @@ def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, know
     exact, others, known_loosened = text.filter(is_known), text.filter(~is_known), _loosened(known_text)
     loose = others.filter(_loosened(others).is_in(known_loosened.implode()))
     # Only some ids have zeros to lose. If none of those survived, it does not help that the rest match.
-    survivors = exact if len(loose) < _TOO_MANY else exact.filter(_loosened(exact) != exact)
+    is_plain = max(len(loose), int((known_loosened != known_text).sum())) >= _TOO_MANY
+    survivors = exact.filter(_loosened(exact) != exact) if is_plain else exact
     if len(loose) > len(survivors):
         example = loose.sort().head(1)
         twin = known_text.filter(known_loosened == _loosened(example).item())[0]
-        same_letters = twin.strip().lower() == example.item().strip().lower()
-        lost = "letter case or padding" if same_letters else "leading zeros"
+        lost = _difference(twin, example.item())
         raise InputError(
             f"{name}: {role} ids match those of {known_name} only without {lost}: '{example.item()}' here, "
             f"'{twin}' there. Ids are compared as text, so save both sides with the ids as text, spelled alike."
         )
+
+
+def _difference(one: str, other: str) -> str:
+    one, other = one.strip().lower(), other.strip().lower()
+    if one == other:
+        return "letter case or padding"
+    return (
+        "leading zeros"
+        if one.lstrip("0") == other.lstrip("0")
+        else "the way that Unicode writes their accents"
+    )
 
 
 def check_shared(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:

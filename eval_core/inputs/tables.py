@@ -1,5 +1,6 @@
 """The one reader of lists, relevance, histories, catalogues, attributes and impressions."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from eval_core.inputs.names import ITEM_LIST_NAMES, assign_roles, mapped_column,
 from eval_core.inputs.options import FileOptions
 from eval_core.inputs.shapes import explode_lists, holds_lists
 from eval_core.inputs.sources import KEEP, Scratch, Source, read_source
-from eval_core.inputs.spelling import NotTimesError
+from eval_core.inputs.spelling import MISSING, WHOLE_NUMBER, NotTimesError
 
 Kind = Literal["lists", "relevance", "pairs", "catalogue", "attributes", "impressions"]
 
@@ -44,6 +45,7 @@ class Table:
     frame: pl.DataFrame | None  # the same rows, if they are in memory
     empty_lists: int  # users whose list was given, but empty
     place: Callable[[int], str]  # where a row, counted from 0, is in the source; may be slow
+    names: dict[str, str]  # by role, the source's own name of the column
 
 
 @contextmanager
@@ -142,18 +144,17 @@ def _table_as_it_is(
         return None
     if ("time" in names and zone != "UTC") or (kind == "lists" and len(names) == 2):
         return None
-    if "rank" in names:
-        names = {role: name for role, name in names.items() if role != "score"}
-    if not all(_is_clean(source, role, name, schema[name]) for role, name in names.items()):
+    used = {role: name for role, name in names.items() if role != "score" or "rank" not in names}
+    if not all(_is_clean(source, role, name, schema[name]) for role, name in used.items()):
         return None
     if source.frame is not None:
-        frame = pl.DataFrame([source.frame.get_column(name).alias(role) for role, name in names.items()])
-        return Table(source.name, frame.lazy(), frame, 0, source.place)
+        frame = pl.DataFrame([source.frame.get_column(name).alias(role) for role, name in used.items()])
+        return Table(source.name, frame.lazy(), frame, 0, source.place, names)
     cells = {
         role: columns.without_blanks(pl.col(name)) if schema[name] == pl.String else pl.col(name)
-        for role, name in names.items()
+        for role, name in used.items()
     }
-    return Table(source.name, source.rows.select(**cells), None, 0, source.place)
+    return Table(source.name, source.rows.select(**cells), None, 0, source.place, names)
 
 
 def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
@@ -163,17 +164,20 @@ def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
         return dtype.is_integer() or (role not in _IDS and dtype in (pl.Float32, pl.Float64))
     if plain(name) in ITEM_LIST_NAMES:
         return False
-    # Whole numbers that were saved as floats show it from the first one on.
-    if source.frame is None:
-        first = source.rows.select(name).head(1).collect().to_series()
-        return not any(cell is None or cell.endswith(".0") for cell in first)
-    cells = source.frame.get_column(name)
-    return not any(cell is None or cell.endswith(".0") for cell in cells[:1]) and not (cells == "").any()
+    cells, cell = source.rows.select(name), pl.col(name)
+    if source.frame is not None and (source.frame.get_column(name) == "").any():
+        return False
+    # Only a column of whole numbers can have had some saved as floats, so other text is not looked through.
+    first = cells.head(1).collect().to_series()
+    if all(text not in (None, "", *MISSING) and not re.match(WHOLE_NUMBER, text) for text in first):
+        return True
+    return not cells.select(cell.str.ends_with(".0").any()).collect(engine="streaming").item()
 
 
 def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
     if kind == "attributes":
-        others = [columns.texts(draft, name) for name in draft.names if name != "user"]
+        flat = [name for name in draft.names if name != "user" and not draft.dtype(name).is_nested()]
+        others = [pl.col(name).cast(pl.String) for name in flat]
         return draft.with_rows(draft.rows.select(ORIGIN, columns.ids(draft, "user"), *others))
     present = draft.rows.collect_schema()
     roles = [role for group in _ROLES[kind] for role in group if role in present]
@@ -232,4 +236,4 @@ def _finished(draft: Draft, empty_lists: int, scratch: Scratch) -> Table:
     def place(row: int) -> str:
         return source.place(traced.select(ORIGIN).slice(row, 1).collect().item())
 
-    return Table(source.name, traced.drop(ORIGIN), frame, empty_lists, place)
+    return Table(source.name, traced.drop(ORIGIN), frame, empty_lists, place, draft.names)

@@ -17,6 +17,7 @@ from eval_core.pipeline.steps import Steps
 from eval_core.pipeline.workspace import Workspace
 from eval_core.warehouse.events import EventStore
 from eval_core.warehouse.loading import LoadReport
+from eval_core.warehouse.overwrites import refuse_repeats
 from eval_core.warehouse.runs import WORK, Runs
 
 # DuckDB's share of `memory_limit`. It overshoots its own limit somewhat, and Python needs the rest.
@@ -74,4 +75,6 @@ def open_project(configuration: Configuration, steps: Steps | None = None) -> It
 def load_log(store: EventStore, configuration: Configuration) -> LoadReport:
     report = store.load(configuration.log, configuration.folder, configuration.timezone)
     store.summarise()
+    if configuration.relevance.thresholds or configuration.relevance.sql:
+        refuse_repeats(store.connection)
     return report

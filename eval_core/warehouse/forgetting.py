@@ -48,7 +48,7 @@ def forget_user(connection: Connection, user_id: str) -> Erased:
 def forget_file(connection: Connection, path: str, root: Path) -> Erased:
     """Withdraw what was loaded from a path, glob or folder, and what it holds now. A mended file loads again."""
     stored = log_files.stored_files(connection)
-    contents = {log_files.content_of(file) for file in find_files(path, root)}
+    contents = {file.content() for file in find_files(path, root)}
     pattern = path if is_remote(path) else str(root / path)
     named = [
         file

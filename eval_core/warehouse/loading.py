@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eval_core.errors import InputError
 from eval_core.inputs.files import File, covers, find_files, matching, no_files
+from eval_core.inputs.names import plain
 from eval_core.inputs.opening import EmptyFileError, open_scan
 from eval_core.inputs.options import LogOptions
 from eval_core.inputs.scans import MAX_MALFORMED_ROWS
@@ -28,25 +29,23 @@ class LoadReport:
     time_unit: str  # such as "epoch seconds", "ISO 8601" or "%d/%m/%Y"
     counts: dict[str, int]  # over the whole store; rows_read is the sum of the others
 
-    @property
-    def value_is_rating(self) -> bool:
-        """Only a rating's name or the user's mapping gives the log a value; a quantity or price does not."""
-        return "value" in self.columns
-
 
 def load(connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path) -> LoadReport:
     stored = log_files.stored_files(connection)
     patterns = [log.path] if isinstance(log.path, str) else log.path
-    present = _by_content(connection, _find(patterns, root, stored))
+    sightings = dict(connection.execute("select stamp, content from sightings").fetchall())
+    present = _by_content(connection, _find(patterns, root, stored), sightings)
     unchanged, gone = _sort_out(connection, stored, present, patterns, root, (settings_of(log), zone))
     unread = {content: file for content, file in present.items() if content not in unchanged}
     ids = count(max((file.id for file in stored), default=0) + 1)
     new = _Reader(connection, log, zone, scratch, ids, {file.time_format for file in stored}).read(unread)
-    if new:
-        overwrites.settle(connection, gone, new, [present[content].name for content in unchanged], log)
+    surviving = [file for file in log_files.stored_files(connection) if file.content in unchanged]
+    overwrites.settle(connection, gone, new, surviving, set(sightings.values()), log)
     if not (files := log_files.stored_files(connection)):
         raise InputError(f"{', '.join(patterns)}: every file is empty or forgotten. Check the path.")
     _refuse_stale(files, settings_of(log), zone)
+    files = [file for file in files if file.first_time] or files
+    _refuse_mixed_roles(files)
     return LoadReport(
         files_read=len(new),
         files_unchanged=len(unchanged),
@@ -67,14 +66,13 @@ def _find(patterns: list[str], root: Path, stored: list[StoredFile]) -> list[Fil
     return list(files.values())
 
 
-def _by_content(connection: Connection, files: list[File]) -> dict[str, File]:
+def _by_content(connection: Connection, files: list[File], before: dict[str, str]) -> dict[str, File]:
     """One file per content that is not forgotten. A file is opened only if its stamp changed."""
-    before = dict(connection.execute("select stamp, content from sightings").fetchall())
     now: dict[str, str] = {}
     present: dict[str, File] = {}
     for file in files:
         stamp = file.stamp()
-        now[stamp] = before.get(stamp) or log_files.content_of(file)
+        now[stamp] = before.get(stamp) or file.content()
         present.setdefault(now[stamp], file)
     if now != before:
         connection.execute("delete from sightings")
@@ -101,9 +99,11 @@ def _sort_out(
     unchanged, gone = set(), []
     for file in stored:
         is_current = _is_current(file, *reading)
-        if file.content in present and is_current:
+        # An overwritten file kept only the rows that its heir lacked. Put back, it is read whole.
+        is_back = file.overwritten and file.content in present and present[file.content].name == file.path
+        if file.content in present and is_current and not is_back:
             unchanged.add(file.content)
-            if (name := present[file.content].name) != file.path:
+            if (name := present[file.content].name) != file.path and not file.overwritten:
                 connection.execute("update files set path = ? where id = ?", [name, file.id])
         elif file.content in present:
             log_files.drop(connection, file.id)
@@ -131,6 +131,24 @@ def _refuse_stale(files: list[StoredFile], settings: str, zone: str) -> None:
             f"cannot be read again. It was read with {first.settings} in zone {first.zone or zone}. Restore the "
             f"file or those settings, or drop its events with `nightrank forget --file {first.path}`."
         )
+
+
+def _refuse_mixed_roles(files: list[StoredFile]) -> None:
+    """Usual names are found file by file, so a renamed column could silently give its role to another."""
+    layouts = {(file.columns, file.unused): file for file in files}.values()
+    for one, other in permutations(layouts, 2):
+        theirs = json.loads(other.columns)
+        for role, name in json.loads(one.columns).items():
+            if role not in theirs:
+                raise InputError(
+                    f"{other.path} has no {role} column, while {one.path} has '{name}'. Give all of the log's files "
+                    f'the same columns, or do without that one: columns = {{ {role} = "" }} under [log].'
+                )
+            if plain(name) in map(plain, json.loads(other.unused)):
+                raise InputError(
+                    f"The {role} would be '{name}' in {one.path}, but '{theirs[role]}' in {other.path}, which has "
+                    f'both. Give the files the same columns, or choose under [log]: columns = {{ {role} = "{name}" }}.'
+                )
 
 
 @dataclass

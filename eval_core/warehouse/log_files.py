@@ -6,7 +6,6 @@ from datetime import datetime
 from enum import IntEnum
 
 from eval_core.inputs import spelling
-from eval_core.inputs.files import File, hash_of
 from eval_core.sqlfiles import Connection, literal, statement
 
 
@@ -46,6 +45,7 @@ class StoredFile:
     settings: str
     zone: str | None
     columns: str
+    unused: str
     time_format: str
     first_time: datetime | None
     last_time: datetime | None
@@ -119,8 +119,3 @@ def _may_be_untidy(column: str) -> str:
     # Each spelling of a missing id is short and does not start with a digit, which is quick to see.
     missing = f"case when strlen({column}) <= 4 and {column} not between '0' and ':' then {column} in {MISSING_IDS} end"
     return f"contains({column}, '.0') or {missing}"
-
-
-def content_of(file: File) -> str:
-    """The same bytes in another partition are other rows."""
-    return hash_of(file.digest(), file.partitions)

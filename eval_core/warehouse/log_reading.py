@@ -67,13 +67,15 @@ def read_file(
     )
     # There is no telling whose row a malformed line was, so with a forgotten user its text is not kept.
     _keep_aside(connection, file_id, malformed, with_text=forgotten is None)
+    filters_by_time = names["time"].lower() in (log.where or "").lower()
     file = StoredFile(
         id=file_id,
         path=scan.name,
         content=content,
         settings=settings_of(log),
-        zone=zone if reading.uses_zone else None,
+        zone=zone if reading.uses_zone or filters_by_time else None,
         columns=json.dumps(names),
+        unused=json.dumps([name for name in scan.columns if name not in names.values()]),
         time_format=reading.name,
         first_time=tally.first_time,
         last_time=tally.last_time,

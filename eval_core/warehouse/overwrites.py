@@ -24,23 +24,37 @@ def settle(
     connection: Connection,
     gone: Sequence[StoredFile],
     new: Sequence[StoredFile],
-    surviving: Collection[str],
+    surviving: Sequence[StoredFile],
+    just_gone: Collection[str],
     log: LogOptions,
 ) -> None:
-    """Drop the gone files that new ones replace. `surviving` are the paths of files that did not change."""
-    folders_in_use = {posixpath.dirname(path) for path in surviving}
+    """Drop the gone files that others replace. `just_gone` are the contents that the last load still saw."""
+    folders_in_use = {posixpath.dirname(file.path) for file in surviving}
     for old in gone:
         heirs = _heirs_by_name(old, new, folders_in_use)
-        if not _covered(old, heirs):
-            heirs = list({*heirs, *_heirs_by_events(connection, old, new)})
+        if not _covered(connection, old, heirs):
+            # A log is often compacted first, and its small files are deleted a night later.
+            others = [*new, *surviving] if old.content in just_gone else new
+            heirs = list({*heirs, *_heirs_by_events(connection, old, others)})
         if not heirs:
             continue
-        if _covered(old, heirs) or log.on_overwrite == "replace":
-            log_files.drop(connection, old.id)
-        elif log.on_overwrite == "append":
+        is_replaced = _covered(connection, old, heirs)
+        if log.on_overwrite == "append" and not (is_replaced and _heirs_by_events(connection, old, heirs)):
             _keep_the_rest(connection, old, heirs)
+        elif is_replaced or log.on_overwrite == "replace":
+            log_files.drop(connection, old.id)
         else:
             raise _uncovered(old, heirs)
+
+
+def refuse_repeats(connection: Connection) -> None:
+    """For a rule that adds events up. Any other is not changed by an event that stands in two files."""
+    query = statement("load/repeated_minutes")
+    for one, other, events in connection.execute(query, {"by_chance": _CHANCE_REPEATS}).fetchall():
+        raise InputError(
+            f"{other} repeats {events:,} events of {one}, and the rule under [relevance] would count them twice. "
+            "Move one of them out of `path`, or withdraw it with `nightrank forget --file`."
+        )
 
 
 def _heirs_by_name(
@@ -56,7 +70,7 @@ def _heirs_by_name(
 
 
 def _heirs_by_events(connection: Connection, old: StoredFile, new: Sequence[StoredFile]) -> list[StoredFile]:
-    """New files that repeat most of its events, as a cumulative export under a new name does."""
+    """The files that repeat most of its events, as a cumulative export under a new name does."""
     rivals = {file.id: file for file in new if _overlap(old, file)}
     if not rivals:
         return []
@@ -65,12 +79,9 @@ def _heirs_by_events(connection: Connection, old: StoredFile, new: Sequence[Stor
         {"file_id": old.id, "first_time": old.first_time, "last_time": old.last_time},
     ).fetchall()
     # A rolling export repeats only its predecessor's later days, so judge by the span that both have.
-    [(shared,)] = connection.execute(
-        "select count(*) from events where file_id = ? and time between ? and ?",
-        [old.id, *_span(list(rivals.values()))],
-    ).fetchall()
-    repeated = sum(count for _, count in recurring)
-    is_repeat = repeated > shared / 2 and (shared > _CHANCE_REPEATS or _covered(old, list(rivals.values())))
+    span = _span(list(rivals.values()))
+    shared, repeated = _events_within(connection, [old], span), sum(count for _, count in recurring)
+    is_repeat = repeated > shared / 2 and (shared > _CHANCE_REPEATS or _span([old, *rivals.values()]) == span)
     return [rivals[file_id] for file_id, _ in recurring] if is_repeat else []
 
 
@@ -87,8 +98,18 @@ def _span(files: Sequence[StoredFile]) -> list[datetime]:
     return [min(times), max(times)] if times else []
 
 
-def _covered(old: StoredFile, heirs: Sequence[StoredFile]) -> bool:
-    return bool(heirs) and _span([old, *heirs]) == _span(heirs)
+def _covered(connection: Connection, old: StoredFile, heirs: Sequence[StoredFile]) -> bool:
+    """One late event can stretch a file over another's time range, so it must also fill half of that range."""
+    if not heirs or _span([old, *heirs]) != _span(heirs):
+        return False
+    span = _span([old])
+    return not span or 2 * _events_within(connection, heirs, span) >= _events_within(connection, [old], span)
+
+
+def _events_within(connection: Connection, files: Sequence[StoredFile], span: list[datetime]) -> int:
+    own = id_list(file.id for file in files)
+    query = f"select count(*) from events where file_id in ({own}) and time between ? and ?"
+    return int(connection.execute(query, span).fetchall()[0][0])
 
 
 def _overlap(one: StoredFile, other: StoredFile) -> bool:
@@ -102,6 +123,6 @@ def _uncovered(old: StoredFile, heirs: Sequence[StoredFile]) -> InputError:
         "it now holds" if old.path in [file.path for file in heirs] else f"{heirs[0].path} replaces it with"
     )
     return InputError(
-        f"{old.path} held {before} (UTC), and {heir} {now}. Under [log], set "
+        f"{old.path} held {before} (UTC), and {heir} {now}, which lacks much of that. Under [log], set "
         'on_overwrite = "append" to keep the earlier events, or "replace" to drop them.'
     )

@@ -9,6 +9,7 @@ create table files (
     settings varchar not null,  -- how it was read
     zone varchar,               -- null where the zone had no say in its times
     columns varchar not null,   -- JSON: role → column
+    unused varchar not null,    -- JSON: its other columns
     time_format varchar not null,
     first_time timestamp,
     last_time timestamp,

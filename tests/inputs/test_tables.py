@@ -169,3 +169,10 @@ def test_plain_parquet_needs_no_heavy_import(tmp_path):
         "with open_table(sys.argv[1], 'lists'): print(sorted({'duckdb', 'fsspec'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "f"], text=True) == "[]\n"
+
+
+def test_float_ids_are_tidied_wherever_they_first_appear(tmp_path):
+    pl.DataFrame({"user_id": 1, "item_id": ["7"], "rank": 1}).write_parquet(tmp_path / "a.parquet")
+    pl.DataFrame({"user_id": 1, "item_id": [8.0], "rank": 2}).write_parquet(tmp_path / "b.parquet")
+    frame = pl.DataFrame({"user_id": 1, "item_id": ["7", "8.0"], "rank": [1, 2]})
+    assert read(tmp_path) == read(frame) == [(1, 7, 1), (1, 8, 2)]

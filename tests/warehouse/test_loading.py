@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from eval_core.errors import InputError
+from eval_core.warehouse.events import EventStore
 from tests.support.reading import ask, load, log_text, write
 
 A, B, C = ("u", "a", 1), ("u", "b", 2), ("v", "c", 3)
@@ -176,7 +177,7 @@ def test_one_file_settles_day_and_month_for_another(tmp_path):
     write(tmp_path / "logs/1.csv", "user;item;time;rating\nu;a;01/03/2026;3,5\n")
     write(tmp_path / "logs/2.csv", "user;item;time;rating\nu;b;13/03/2026;4\n")
     report, events = load(tmp_path, where="time < '2026-03-02'")
-    assert (events, report.value_is_rating) == ([A], True)
+    assert (events, report.columns["value"]) == ([A], "rating")
     assert ask(tmp_path, "select value from events") == [(3.5,)]
 
 
@@ -192,3 +193,74 @@ def test_a_log_needs_times(tmp_path):
     write(tmp_path / "logs/1.csv", "user,item\nu,a\n")
     with pytest.raises(InputError, match="no time column"):
         load(tmp_path)
+
+
+def busy(*days):
+    return [(f"u{user}", "a", day) for day in days for user in range(30)]
+
+
+def test_one_late_event_does_not_let_a_batch_replace_the_one_before(tmp_path):
+    write(tmp_path / "logs/new.csv", log_text(*busy(2)))
+    load(tmp_path)
+    write(tmp_path / "logs/new.csv", log_text(A, *busy(3)))
+    with pytest.raises(InputError, match="on_overwrite"):
+        load(tmp_path)
+    assert load(tmp_path, on_overwrite="append")[1] == sorted([A, *busy(2, 3)])
+
+
+def test_append_keeps_an_earlier_batch_of_the_same_day(logs):
+    write(logs / "1.csv", log_text(*busy(1, 2)))
+    assert load(logs.parent, on_overwrite="append")[1] == sorted([A, B, *busy(1, 2)])
+
+
+def test_files_that_are_deleted_a_night_after_their_compaction_count_once(tmp_path):
+    days = [write(tmp_path / f"logs/{day}.csv", log_text(*busy(day))) for day in (1, 2)]
+    write(tmp_path / "logs/month.csv", log_text(*busy(1, 2)))
+    load(tmp_path)
+    for file in days:
+        file.unlink()
+    assert load(tmp_path)[1] == sorted(busy(1, 2))
+
+
+def test_a_rule_that_adds_up_refuses_events_that_stand_in_two_files(folder):
+    write(folder.path / "logs/1.csv", log_text(*busy(1)))
+    write(folder.path / "logs/2.csv", log_text(*busy(1, 2)))
+    folder.configure('[log]\npath = "logs"\n[relevance]\nthresholds = [2]')
+    assert "logs/2.csv repeats 30 events of logs/1.csv" in folder.command("check").stderr
+
+
+def test_a_file_that_is_put_back_is_whole_again(logs):
+    write(logs / "1.csv", log_text(B, C))
+    load(logs.parent, on_overwrite="append")
+    with EventStore(logs.parent / "warehouse") as store:
+        store.forget_file("logs/1.csv", logs.parent)
+        store.commit()
+    write(logs / "1.csv", log_text(A, B))
+    assert load(logs.parent, on_overwrite="append")[1] == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("user,item,time,score,session", "has no value column"),
+        ("who,item,time,rating,session", "'session' in"),
+    ],
+)
+def test_a_renamed_column_does_not_change_what_the_log_means(tmp_path, header, cause):
+    write(tmp_path / "logs/1.csv", "user,item,time,rating,session\nu,a,2026-03-01,1,s")
+    write(tmp_path / "logs/2.csv", f"{header}\nu,b,2026-03-02,1,s")
+    with pytest.raises(InputError, match=cause):
+        load(tmp_path)
+
+
+def test_a_changed_zone_moves_a_filter_on_epoch_times(tmp_path):
+    write(tmp_path / "logs/1.csv", "user,item,time\nu,a,1772402400\nu,b,1772452800")  # 1 March 22:00, 2 March
+    assert load(tmp_path, where="time >= '2026-03-02'")[1] == [B]
+    assert load(tmp_path, where="time >= '2026-03-02'", timezone="Asia/Tokyo")[1] == [A, B]
+
+
+@pytest.mark.parametrize("setting", ["query", "where"])
+def test_a_filter_may_not_rest_on_a_file_whose_changes_would_go_unnoticed(logs, setting):
+    condition = f"item in (from '{write(logs.parent / 'items.csv', 'item')}')"
+    with pytest.raises(InputError, match="would go unnoticed"):
+        load(logs.parent, **{setting: condition if setting == "where" else f"from source where {condition}"})
