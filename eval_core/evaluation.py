@@ -1,8 +1,8 @@
 """The Python interface: model outputs and relevance in, metrics out."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import polars as pl
 from eval_core.errors import InputError
 from eval_core.inputs import checked
 from eval_core.inputs.factors import read_factors
+from eval_core.inputs.names import plain
 from eval_core.inputs.options import FileOptions
 from eval_core.inputs.tables import Kind, Table, open_table
 from eval_core.inputs.truth import Named, Truth, assemble
@@ -95,6 +96,7 @@ def compare(
         else:
             with reader.open(model, "lists", name) as table:
                 results[name] = study.score_lists(table, standby)
+    reader.refuse_unused_names()
     results |= {name: study.score_ranker(Baseline(name, items)) for name in BASELINES if baselines}
     return Comparison(results, known.counts, has_catalogue=catalogue is not None)
 
@@ -132,9 +134,23 @@ class _Reader:
     """Reads every input with one set of column names."""
 
     options: FileOptions
+    found: set[str] = field(default_factory=set)  # the roles whose named column some input has
 
-    def open(self, source: Source, kind: Kind, name: str) -> AbstractContextManager[Table]:
-        return open_table(source, kind, self.options, name=name, lenient=True)
+    @contextmanager
+    def open(self, source: Source, kind: Kind, name: str) -> Iterator[Table]:
+        with open_table(source, kind, self.options, name=name, lenient=True) as table:
+            self.found.update(
+                role
+                for role, own in table.names.items()
+                if plain(own) == plain(str(self.options.columns.get(role)))
+            )
+            yield table
+
+    def refuse_unused_names(self) -> None:
+        """An input that lacks a named column falls back on usual names, which would hide a misspelt one."""
+        for role, name in self.options.columns.items():
+            if isinstance(name, str) and name and role not in self.found:
+                raise InputError(f"No input has the {role} column '{name}'. Check its spelling.")
 
     def truth(
         self,

@@ -40,6 +40,8 @@ COUNTS: dict[str, tuple[str, str | None]] = {
     "users_without_list": ("scored users have no list, and score 0", "users"),
     "users_with_list_only": ("users have a list and nothing relevant", None),
     "users_with_short_candidate_set": ("users lack negatives, which count as ranked first", "users"),
+    "popular_negatives": ("scored negatives are items of above average popularity", None),
+    "popular_negatives_due": ("negatives of a fresh draw of the declared sets are such items", None),
     "empty_lists": ("lists are empty", None),
     "list_rows": ("list rows belong to scored users", None),
     "list_rows_seen": ("list rows were seen before, and were removed", "list_rows"),

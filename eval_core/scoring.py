@@ -8,8 +8,17 @@ from functools import cached_property
 from eval_core.metrics.names import Metric, deepest_cutoff
 from eval_core.metrics.per_user import Grader, Values
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
-from eval_core.ranking.candidates import FULL, Sampling, charged_for_missing, place_among, with_negatives
+from eval_core.ranking.candidates import (
+    FULL,
+    Sampling,
+    charged_for_missing,
+    count_popular_negatives,
+    is_sampling,
+    place_among,
+    with_negatives,
+)
 from eval_core.ranking.draws import Sampler
+from eval_core.ranking.lists import Lists
 from eval_core.ranking.placements import Placements, Ranker
 
 # Users times negatives that are drawn at once.
@@ -89,12 +98,20 @@ class BatchScorer:
         placements = scored_sets.place(self.batch, None)
         if size := name.partition(":")[2]:
             placements = charged_for_missing(self.batch, placements, int(size))
+        if is_sampling(name) and isinstance(scored_sets, Lists):
+            drawn = self._sets(Sampling.parse(name))
+            placements.counts.update(
+                count_popular_negatives(self.batch, scored_sets, drawn, placements.served)
+            )
         return Scored(placements, {name: self.grader.full(placements.above, placements.tied)})
 
     def _sampled(self, ranker: Ranker, whole: Placements, sampling: Sampling) -> Values:
         if sampling.kind == "uniform":
             return self.grader.uniform(whole, self.batch.negatives, sampling.size)
+        drawn = place_among(self._sets(sampling), ranker, self.batch, whole)
+        return self.grader.full(drawn.above, drawn.tied)
+
+    def _sets(self, sampling: Sampling) -> Pairs:
         if sampling not in self._drawn:
             self._drawn[sampling] = self._plan.draw(self.batch, sampling)
-        drawn = place_among(self._drawn[sampling], ranker, self.batch, whole)
-        return self.grader.full(drawn.above, drawn.tied)
+        return self._drawn[sampling]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,9 +44,11 @@ class Study:
     def score_lists(self, table: Table, fallback: Ranker | None = None) -> Result:
         truth = self._truth
         reader = ListReader(table, truth.users, truth.everyone.catalogue.items, truth.name)
-        try:
+        result = None
+        # The second try stands outside any handler, whose traceback would keep the first one's rows in memory.
+        with suppress(_OutOfOrder):
             result = self._gather(self._as_they_come(reader, fallback), is_list=True)
-        except _OutOfOrder:
+        if result is None:
             result = self._gather(self._regrouped(reader, fallback), is_list=True)
         result.counts |= reader.finish()
         return result

@@ -26,7 +26,7 @@ class Cluster(ExitStack):
     def __init__(self, address: str) -> None:
         super().__init__()
         if not find_spec("prefect_dask"):
-            raise InputError("`cluster` needs Dask. Install nightrank[dask], or remove that key.")
+            raise InputError("`cluster` needs Dask. Install nightrank's dask extra, or remove that key.")
         server = get_current_settings().api.url
         if address != LOCAL and not is_loopback(address) and (not server or is_loopback(server)):
             raise InputError(

@@ -72,7 +72,7 @@ def _print_models(models: Mapping[str, ModelCheck], split: Split, configuration:
             )
             say(f"About {loss:.1%} against {name}{short}.")
         elif not model.source or model.source.kind != "candidates":
-            say(f"None against {name}: too few users have a hit.")
+            say(f"Too few users have a hit from {name} to detect any.")
 
 
 def _print_counts(

@@ -70,8 +70,9 @@ def _lines(rows: Sequence[Row], main: str, lists: Collection[str]) -> Iterator[L
     else:
         bounded = [row for row in rows if is_main and row["model"] not in BASELINES and ties_matter(row)]
     if bounded:
-        yield "  worst case", "dim", {row["model"]: number(row["worst"]) for row in bounded}
-        yield "  best case", "dim", {row["model"]: number(row["best"]) for row in bounded}
+        cause = "ties" if candidates == FULL else "unlisted items"
+        yield f"  {cause} at worst", "dim", {row["model"]: number(row["worst"]) for row in bounded}
+        yield f"  {cause} at best", "dim", {row["model"]: number(row["best"]) for row in bounded}
 
 
 def print_reversals(comparisons: pl.DataFrame, main: str) -> None:

@@ -1,13 +1,14 @@
 """What a night's runs found, for a person."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from eval_core.cli.leaderboard import print_counts, print_leaderboard, print_reversals
 from eval_core.cli.output import number, print_table, say
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.nightly import Night
 from eval_core.ranking.candidates import FULL
-from eval_core.report.findings import describe_provisional, describe_scope
+from eval_core.report.findings import describe_lead, describe_provisional, describe_scope
 from eval_core.stats.exposure import disagreement
 from eval_core.warehouse.runs import Run
 
@@ -20,6 +21,10 @@ def print_night(night: Night) -> None:
     if night.unchanged:
         dates = night.unchanged[0] if len(night.unchanged) == 1 else f"{len(night.unchanged)} dates"
         say(f"The inputs of {dates} have not changed, so nothing was added.", stderr=True)
+    if night.report:
+        here = night.report.is_relative_to(Path.cwd())
+        page = night.report.relative_to(Path.cwd()) if here else night.report
+        say(f"The report on the newest date is {page}", "dim", stderr=True)
 
 
 def _main_values(run: Run) -> dict[str, float]:
@@ -51,6 +56,7 @@ def _print_run(run: Run) -> None:
     print_leaderboard(
         run.table("metrics").filter(segment=ALL), facts["main_metric"], lists, every_sampled=False
     )
+    say(describe_lead(_main_values(run), run.table("comparisons"), facts["main_metric"]), "bold")
     print_reversals(run.table("comparisons"), facts["main_metric"])
     if run.has("exposure") and (
         doubt := disagreement(run.table("exposure"), _main_values(run), facts["main_metric"])

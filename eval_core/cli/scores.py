@@ -25,12 +25,11 @@ def print_scores(comparison: Comparison) -> None:
         for model, result in comparison.results.items()
     }
     quality = quality_rows({None: shared, **own})
-    # Without a catalogue of the user's, most listed items are outside it by construction.
-    print_counts(
-        quality
-        if comparison.has_catalogue
-        else quality.filter(pl.col("name") != "list_rows_outside_catalogue")
+    # Without a catalogue of the user's, many listed items are outside it by construction, but not nearly all.
+    is_outside = (pl.col("name") == "list_rows_outside_catalogue") & (
+        pl.col("count") < 0.99 * pl.col("out_of")
     )
+    print_counts(quality if comparison.has_catalogue else quality.filter(~is_outside))
 
 
 def _print_differences(differences: pl.DataFrame, main: str) -> None:

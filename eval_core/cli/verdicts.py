@@ -43,7 +43,9 @@ def _print_text(verdict: Verdict) -> None:
 def _check_cells(check: CheckResult) -> list[str]:
     """The bounds on d are shown as bounds on the change, so that they can be read against the margin."""
     bounds = (check.slack, check.low, check.high)
-    changes = [f"{bound / check.baseline - check.margin:+z.1%}" if check.baseline else "" for bound in bounds]
+    changes = [
+        f"{max(-1, own / check.baseline - check.margin):+z.1%}" if check.baseline else "" for own in bounds
+    ]
     values = number(check.candidate), number(check.baseline)
     return [check.label, *values, *changes, f"{-check.margin:z.1%}", f"{check.users:,}"]
 

@@ -14,6 +14,7 @@ from eval_core.inputs.files import is_remote
 from eval_core.inputs.options import FileOptions, LogOptions
 from eval_core.metrics.names import DEFAULT_METRICS
 from eval_core.ranking.baselines import BASELINES
+from eval_core.ranking.candidates import is_sampling
 from eval_core.settings import Section
 from eval_core.stats.gate_rules import GateRules
 
@@ -109,8 +110,10 @@ class ModelSettings(FileOptions):
     def _is_complete(self) -> Self:
         if (self.path is None) == (self.scorer is None):
             raise ValueError("needs either `path` or `scorer`.")
-        if self.scorer and not re.fullmatch(r"[\w.]+:[\w.]+", self.scorer):
-            raise ValueError(f"has the scorer '{self.scorer}'. Write it as \"package:function\".")
+        if self.scorer and not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", self.scorer):
+            raise ValueError(
+                f"has the scorer '{self.scorer}'. Write it as \"package:function\", without .py."
+            )
         if self.trained_until is None and not self.is_dated:
             raise ValueError(
                 "does not say where its training data ends, so a leak could not be ruled out. "
@@ -181,7 +184,7 @@ class Configuration(Section):
     def samplings(self) -> tuple[str, ...]:
         """Those asked for, and those of models that score candidate sets, which need others to compare with."""
         declared = (model.candidates or "" for model in self.models.values())
-        return tuple(dict.fromkeys([*self.evaluation.sampled, *filter(values.is_sampling, declared)]))
+        return tuple(dict.fromkeys([*self.evaluation.sampled, *filter(is_sampling, declared)]))
 
     def locate(self, path: str) -> str:
         """Paths in the file are relative to it."""

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, ByteSize, TypeAdapter
 
 from eval_core.metrics.names import parse_metrics
-from eval_core.ranking.candidates import FULL, Sampling, parse_samplings
+from eval_core.ranking.candidates import FULL, Sampling, is_sampling, parse_samplings
 
 MAX_DAYS = 3660
 _LEAST_MEMORY = 500_000_000
@@ -49,10 +49,6 @@ def _candidate_sets(name: str) -> str:
     if name == FULL or not re.fullmatch(r"[a-z][\w-]*(:[0-9]{1,4})?|(uniform|popular):.*", name):
         raise ValueError(f"'{name}' cannot name candidate sets. Use popular:100, or a word of your own.")
     return str(Sampling.parse(name)) if is_sampling(name) else name
-
-
-def is_sampling(name: str) -> bool:
-    return name.startswith(("uniform:", "popular:"))
 
 
 def event_name(text: str) -> str:

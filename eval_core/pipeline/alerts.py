@@ -41,6 +41,8 @@ def log_alerts(project: Project, window: Window) -> list[Alert]:
         while _trouble(timeline, day - _DAY, window):
             day -= _DAY
         message = f"The log's volume collapsed: {_trouble(timeline, day, window)}."
+        if day <= timeline.last_day < last_closed:
+            message += f" It has no event after {timeline.last_day}."
         facts = {"day": str(day), "events": timeline.events_on(day), "log_ends": str(timeline.last_day)}
         alerts[day] = Alert(LOG_COLLAPSED, (str(day),), message, facts)
     return list(alerts.values())

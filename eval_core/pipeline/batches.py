@@ -16,7 +16,8 @@ from eval_core.metrics.per_user import Grader, Values
 from eval_core.metrics.segments import ALL, UserSegments, split_by_item
 from eval_core.pipeline.job import Job, models_of
 from eval_core.pipeline.sources import Source
-from eval_core.ranking.candidates import FULL, ListPattern
+from eval_core.ranking.candidates import FULL
+from eval_core.ranking.patterns import ListPattern
 from eval_core.ranking.placements import Ranker, Top
 from eval_core.results import per_user_rows
 from eval_core.scoring import BatchScorer, Scored

@@ -114,6 +114,13 @@ class Timeline:
             f"{self._calendar.window_days} days. Shorten `window` under [evaluation], or name a date with --date."
         )
 
+    def refuse_empty(self, window: Window) -> None:
+        if not window.events:
+            raise InputError(
+                f"The window {window} is empty: the log runs from {self.first_day} to {self.last_day} and has no "
+                "event in it. Add the missing files, or choose another date."
+            )
+
     def collapse(self, day: dt.date, date: dt.date) -> str | None:
         """What is wrong, if the day holds under half the usual events of its weekday before the date."""
         latest = day - 7 * _DAY * ((day - date).days // 7 + 1)

@@ -16,7 +16,8 @@ from eval_core.pipeline.preparation import check_candidate_sets
 from eval_core.pipeline.project import open_project
 from eval_core.pipeline.sources import Source, expected_on
 from eval_core.pipeline.split import Split
-from eval_core.ranking.candidates import FULL, ListPattern
+from eval_core.ranking.candidates import FULL
+from eval_core.ranking.patterns import ListPattern
 from eval_core.scoring import BatchScorer, Plan
 from eval_core.stats.power import smallest_detectable_loss
 from eval_core.warehouse.loading import LoadReport

@@ -20,7 +20,8 @@ from eval_core.pipeline.sources import Source, find_source
 from eval_core.pipeline.split import Split, free_memory, split_log
 from eval_core.pipeline.summaries import merged_counts, summary_tables
 from eval_core.pipeline.workspace import Workspace
-from eval_core.ranking.candidates import ListPattern, parse_samplings
+from eval_core.ranking.candidates import parse_samplings
+from eval_core.ranking.patterns import ListPattern
 from eval_core.warehouse.runs import NIGHTLY, Run
 
 # What one batch takes while it is scored, with room to spare.

@@ -2,20 +2,20 @@
 
 import datetime as dt
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 import polars as pl
 
 from eval_core.configuration import Configuration
-from eval_core.configuration.values import is_sampling
 from eval_core.errors import InputError
+from eval_core.inputs.files import covers
 from eval_core.pipeline.inspection import inspect
 from eval_core.pipeline.project import open_project
-from eval_core.ranking.candidates import Sampling
+from eval_core.ranking.candidates import Sampling, is_sampling
 from eval_core.scoring import Plan, batch_size
 from eval_core.sqlfiles import literal, statement
 
@@ -83,16 +83,30 @@ def _format(out: Path) -> str:
     return _FORMATS[out.suffix.lower()]
 
 
+def _names(pattern: str, file: Path, configuration: Configuration) -> bool:
+    """Whether a path, folder or glob of the configuration takes in the file."""
+    place = Path(configuration.locate(pattern)).resolve()
+    if "**" in pattern:
+        return covers(str(place), str(file))
+    return file.is_relative_to(place) or any(own.match(str(place)) for own in (file, *file.parents))
+
+
 @contextmanager
 def _replacing(out: Path, configuration: Configuration) -> Iterator[Path]:
     """A file to write, which becomes `out` only once it is whole."""
     _format(out)
     target, log = out.resolve(), configuration.log.path
     for pattern in [log] if isinstance(log, str) else log:
-        place = Path(configuration.locate(pattern)).resolve()
-        matches = len(target.parts) == len(place.parts) or "**" in pattern
-        if target.is_relative_to(place) or (matches and fnmatch(str(target), str(place))):
+        if _names(pattern, target, configuration):
             raise InputError(f"{out} would be read as part of the log, '{pattern}'. Write it somewhere else.")
+    tables = (*configuration.models.values(), configuration.evaluation.catalogue, configuration.impressions)
+    for path in (configuration.segments.attributes, *(table.path for table in tables if table)):
+        if (
+            path
+            and target.exists()
+            and _names(re.sub(r"\{(date|trained)\}", "*", path), target, configuration)
+        ):
+            raise InputError(f"{out} is the input '{path}', and would be lost. Write it somewhere else.")
     if target.is_relative_to(configuration.warehouse_folder.resolve()):
         raise InputError(f"{out} is inside the warehouse. Write it somewhere else.")
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import duckdb
 
@@ -32,6 +33,7 @@ class Night:
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # about earlier dates, which never fail a night
     alerts: list[Alert] = field(default_factory=list)  # about the last date
+    report: Path | None = None
 
 
 class FaultyNight(InputError):
@@ -110,9 +112,12 @@ def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
             steps.run("Writing the report", write_report, warehouse, page)
         except InputError as error:  # The results and the alerts are still worth telling.
             night.faults.append(str(error))
+            return
+    night.report = page
 
 
 def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled: bool) -> Run:
+    project.timeline.refuse_empty(window)
     entrants = _entrants(project, window.date, scheduled)
     entrants.standing()
     if current := project.runs.current(window.date):
@@ -131,6 +136,8 @@ def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled:
 def _look_back(project: Project, date: dt.date, night: Night) -> None:
     """Catch the date up if it was missed, or restate it if its inputs changed."""
     current = project.runs.current(date)
+    if not current and date > project.timeline.last_day:
+        return  # The log has stopped, and the night's own date says so once.
     done = "restated" if current else "caught up"
     try:
         window, entrants = project.window(date), _entrants(project, date, scheduled=True)

@@ -1,5 +1,6 @@
 """Each model's output is read and checked once, and its lists are sorted out by batch."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -12,11 +13,13 @@ from eval_core.models import check_factors
 from eval_core.pipeline.sources import Source
 from eval_core.pipeline.split import Split
 from eval_core.pipeline.workspace import Workspace
-from eval_core.ranking.candidates import ListPattern
 from eval_core.ranking.factors import Factors
+from eval_core.ranking.patterns import ListPattern
 
 # Late events shorten a few exported candidate sets. Past this share, the file is not those sets.
 _MOST_SHORT_SETS = 0.05
+# They also move the items' popularity a little. This is allowed for that, beside six deviations of chance.
+_MOST_DRIFT = 0.05
 
 
 def read_model(source: Source, number: int, split: Split, workspace: Workspace) -> dict[str, int]:
@@ -38,14 +41,21 @@ def read_model(source: Source, number: int, split: Split, workspace: Workspace) 
 
 
 def check_candidate_sets(source: Source, pattern: ListPattern, counts: Counter[str]) -> None:
-    if size := pattern.negatives:
+    if found := pattern.candidate_sets():
+        users, size = found
         raise InputError(
-            f"{source.path} holds scored candidates, not a ranking of the full catalogue: each of its "
-            f"{pattern.users:,} lists is all of that user's relevant items and {size:,} others. Declare its sets, "
+            f"{source.path} holds scored candidates, not a ranking of the full catalogue: {users:,} of its "
+            f"lists are all of that user's relevant items and {size:,} others. Declare its sets, "
             f'as candidates = "popular:{size}" or "uniform:{size}", and it will get sampled results only.'
         )
     if (short := counts["users_with_short_candidate_set"]) > _MOST_SHORT_SETS * counts["users_served"]:
         raise InputError(
             f"{source.path} has fewer negatives than {source.settings.candidates} calls for in {short:,} of its "
             f"{counts['users_served']:,} sets. Score every pair of `nightrank export candidates` for this date."
+        )
+    listed, due = counts["popular_negatives"], counts["popular_negatives_due"]
+    if abs(listed - due) > _MOST_DRIFT * due + 6 * math.sqrt(listed + due):
+        raise InputError(
+            f"{source.path} does not hold {source.settings.candidates} sets: {listed:,} of its negatives are popular "
+            f"items, where such a draw gives {due:,}. Declare the kind that was exported, or a name of your own."
         )

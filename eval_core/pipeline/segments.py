@@ -8,7 +8,7 @@ from eval_core.ids import UNKNOWN, Vocabulary
 from eval_core.inputs.checked import refuse_any, refuse_missing
 from eval_core.inputs.overlap import check_shared
 from eval_core.inputs.tables import Table
-from eval_core.metrics.segments import ACTIVITY, POPULARITY, activity
+from eval_core.metrics.segments import POPULARITY, activity
 from eval_core.pipeline.calendar import Window
 from eval_core.pipeline.side_inputs import open_dated
 
@@ -26,6 +26,10 @@ def label_users(
         return labels, {}
     with open_dated(configuration, settings.attributes, "attributes", settings, window.date) as table:
         rows = table.rows.collect()
+        # A separator at the end of each line makes an empty column.
+        rows = rows.select(
+            column for column in rows if column.name == "user" or column.count() or settings.by
+        )
         columns = _chosen_columns(rows, settings.by, table.name)
         attributes = _one_row_per_user(table, rows[["user", *columns]])
     check_shared("user", attributes["user"], table.name, Vocabulary(users["user_id"]), "the window")
@@ -34,7 +38,11 @@ def label_users(
         "users_without_attributes": row.filter(users["is_scored"]).null_count(),
         "attribute_columns_skipped": 0 if settings.by else rows.width - 1 - len(columns),
     }
-    return labels.hstack([_dimension(attributes[name].gather(row)) for name in columns]), counts
+    for name in columns:
+        labels = labels.hstack(
+            [_dimension(attributes[name].gather(row), taken=[POPULARITY, *labels.columns])]
+        )
+    return labels, counts
 
 
 def _chosen_columns(rows: pl.DataFrame, by: tuple[str, ...] | None, file: str) -> list[str]:
@@ -62,10 +70,12 @@ def _one_row_per_user(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.unique("user")
 
 
-def _dimension(column: pl.Series) -> pl.Series:
+def _dimension(column: pl.Series, taken: list[str]) -> pl.Series:
     """The commonest values keep their names."""
-    name = column.name.strip().replace("=", "_")
+    name = column.name.strip().lower().replace("=", "_")
+    while name in taken:
+        name = f"user_{name}"
     labels = column.alias("label").str.strip_chars().replace("", None).fill_null(_NONE)
     commonest = labels.value_counts().sort("count", "label", descending=[True, False])["label"][:MAX_SEGMENTS]
     kept = pl.select(pl.when(labels.is_in(commonest.implode())).then(labels).otherwise(pl.lit(_OTHER)))
-    return kept.to_series().alias(f"user_{name}" if name in (ACTIVITY, POPULARITY, "user_id") else name)
+    return kept.to_series().alias(name)

@@ -58,7 +58,7 @@ class Source:
         try:
             function: Scorer = resolve_name(self.path)
         except Exception as error:  # The user's module may raise anything.
-            raise InputError(f"The scorer '{self.path}' cannot be imported: {error!r}. Mend it.") from error
+            raise _not_importable(self.path, error) from error
         if not callable(function):
             raise InputError(f"The scorer '{self.path}' is not a function. Name one of (user ids, item ids).")
         return function
@@ -89,6 +89,10 @@ def find_source(name: str, settings: ModelSettings, configuration: Configuration
         content = _module_digest(settings.scorer, folder)
         return Source(name, "function", settings, settings.scorer, folder, trained_until, content)
     location = configuration.locate(path)
+    if "{date}" in (settings.path or "") and not matching(location):
+        raise InputError(
+            f"{location}: no such file. Check the path, or set the model's `from` and `until` dates."
+        )
     kind: Kind = "candidates" if settings.candidates else "factors" if is_factor_file(path) else "lists"
     return Source(name, kind, settings, path, location, trained_until, fingerprint(location))
 
@@ -109,6 +113,12 @@ def _newest_training(path: str, configuration: Configuration, date: dt.date) -> 
     )
 
 
+def _not_importable(scorer: str, error: Exception) -> InputError:
+    return InputError(
+        f"Importing the scorer '{scorer}' raised {type(error).__name__}: {error}. Mend its module."
+    )
+
+
 def _look_in(folder: str) -> None:
     if folder not in sys.path:
         sys.path.insert(0, folder)
@@ -120,7 +130,7 @@ def _module_digest(scorer: str, folder: str) -> str:
     try:
         spec = find_spec(module)
     except Exception as error:  # Finding a module imports its parents, which may raise anything.
-        raise InputError(f"The scorer '{scorer}' cannot be imported: {error!r}. Mend it.") from error
+        raise _not_importable(scorer, error) from error
     if spec is None:
         raise InputError(
             f"The scorer '{scorer}' needs the module '{module}'. Install it, or put it beside the configuration."

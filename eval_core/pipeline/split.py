@@ -43,11 +43,7 @@ class Split:
 
 def split_log(project: Project, window: Window, workspace: Workspace) -> Split:
     connection = project.store.connection
-    if not window.events:
-        raise InputError(
-            f"The window {window} is empty: the log runs from {project.timeline.first_day} to "
-            f"{project.timeline.last_day} and has no event in it. Choose another date, or add the missing files."
-        )
+    project.timeline.refuse_empty(window)
     _set_variables(project, window)
     listed = side_inputs.stage(project, window, workspace)
     _grade(project)

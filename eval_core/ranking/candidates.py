@@ -1,6 +1,5 @@
 """Candidates: what a user's relevant items compete with."""
 
-import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from eval_core.arrays import Ints
+from eval_core.arrays import Bools, Ints
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Pairs
 from eval_core.ranking.lists import Lists, best_first
@@ -16,8 +15,6 @@ from eval_core.ranking.placements import Placements, Ranker
 
 FULL = "full"
 MAX_NEGATIVES = 10_000
-# With fewer users, a good model's lists could look like candidate sets by chance.
-_ENOUGH_TO_TELL = 100
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,10 @@ class Sampling:
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.size}"
+
+
+def is_sampling(name: str) -> bool:
+    return name.startswith(("uniform:", "popular:"))
 
 
 def parse_samplings(names: str | Iterable[str]) -> tuple[Sampling, ...]:
@@ -79,43 +80,19 @@ def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Plac
     return replace(placements, above=above, counts=placements.counts | short)
 
 
-@dataclass(frozen=True)
-class ListPattern:
-    """Whether lists look like scored candidate sets, which would pass for a very good full ranking."""
+def count_popular_negatives(batch: Batch, listed: Lists, drawn: Pairs, served: Bools) -> dict[str, int]:
+    """Whether scored sets are of the declared kind shows in how many of their negatives are popular items.
 
-    users: int = 0
-    all_relevant_listed: bool = True
-    # A seen item may have been a negative or a positive of its set, so each set's size is known as a range.
-    least_size: int = 0
-    most_size: float = math.inf
+    The sets themselves cannot be compared: one late event changes the weights, and so every draw.
+    """
+    popularity = batch.catalogue.popularity
+    is_popular = np.append(
+        popularity > popularity[: batch.catalogue.size].mean(), False
+    )  # the last is UNKNOWN
 
-    @classmethod
-    def of(cls, batch: Batch, placements: Placements) -> Self:
-        short = placements.served & (placements.length < batch.catalogue.size / 2)
-        has_long_lists = placements.users_served > short.sum()
-        listed = not has_long_lists and bool(placements.tied[short[batch.relevant.user]].all())
-        if not short.any():
-            return cls(all_relevant_listed=listed)
-        others = others_listed(batch, placements)
-        return cls(
-            int(short.sum()),
-            listed,
-            int(others[short].max()),
-            int((others + placements.removed)[short].min()),
-        )
+    def count(sets: Lists | Pairs) -> int:
+        counted = is_popular[sets.item] & served[sets.user]
+        counted[batch.relevant.find(sets.user, sets.item)[0]] = False
+        return int(counted.sum())
 
-    def __add__(self, other: "ListPattern") -> "ListPattern":
-        return ListPattern(
-            self.users + other.users,
-            self.all_relevant_listed and other.all_relevant_listed,
-            max(self.least_size, other.least_size),
-            min(self.most_size, other.most_size),
-        )
-
-    @property
-    def negatives(self) -> int:
-        """The size of the candidate sets if the lists plainly are such sets, and else 0."""
-        plain = (
-            self.users >= _ENOUGH_TO_TELL and self.all_relevant_listed and self.least_size <= self.most_size
-        )
-        return self.least_size if plain else 0
+    return {"popular_negatives": count(listed), "popular_negatives_due": count(drawn)}

@@ -9,6 +9,7 @@ import polars as pl
 
 from eval_core.quality import describe_count
 from eval_core.ranking.candidates import FULL
+from eval_core.report.wording import listed
 
 Row = Mapping[str, Any]
 
@@ -22,6 +23,7 @@ _ROUTINE = (
     *("relevant_pairs_outside_catalogue", "attribute_columns_skipped", "users_on_fallback"),
     *("list_rows_seen", "list_rows_outside_catalogue"),
 )
+_IF_MOST = {"list_rows_outside_catalogue": " Check that these are item ids, and not the model's own indices."}
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ def noteworthy_counts(quality: pl.DataFrame) -> Iterator[Count]:
     for row in quality.filter(pl.col("name").is_in(_FAULTS + _ROUTINE), pl.col("count") > 0).rows(named=True):
         whose = f"{row['model']}: " if row["model"] else ""
         is_most = bool(row["out_of"]) and row["count"] > row["out_of"] / 2
-        yield Count(row["name"], row["model"], whose + describe_count(row), row["name"] in _FAULTS, is_most)
+        advice = _IF_MOST.get(row["name"], "") if is_most else ""
+        sentence = whose + describe_count(row) + advice
+        yield Count(row["name"], row["model"], sentence, row["name"] in _FAULTS, is_most)
 
 
 def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
@@ -77,12 +81,22 @@ def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
     for row in rows.filter("reversed").rows(named=True):
         full = on_full[row["model"], row["versus"]]
         better, worse = (row["model"], row["versus"])[:: 1 if full["difference"] > 0 else -1]
-        doubt = "" if full["winner"] and row["winner"] else " (the gap may be noise)"
+        doubt = "" if full["winner"] and row["winner"] else " (this may be noise)"
+        verb = "beats" if full["winner"] else "leads"
         sentence = (
-            f"Sampling reverses the order: {better} beats {worse} on {metric} over the full catalogue, but "
+            f"Sampling reverses the order: {better} {verb} {worse} on {metric} over the full catalogue, but "
             f"{row['candidates']} puts {worse} ahead{doubt}. Trust the full catalogue."
         )
         yield Reversal(better, worse, row["candidates"], sentence)
+
+
+def describe_lead(values: Mapping[str, float], comparisons: pl.DataFrame, metric: str) -> str:
+    """Whether the first of these models is clearly the best. They are in order of their value."""
+    best, *others = values
+    rows = comparisons.filter(metric=metric, candidates=FULL, winner=best)
+    if doubted := [other for other in others if other not in (*rows["model"], *rows["versus"])]:
+        return f"{best} leads on {metric}, but its lead over {listed(doubted)} may be noise."
+    return f"{best} is best on {metric}: each gap to it is unlikely to be chance."
 
 
 def ties_matter(row: Row) -> bool:

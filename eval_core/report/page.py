@@ -83,7 +83,7 @@ def _template() -> jinja2.Template:
 
 def _with_code(message: str) -> Markup:
     """One of nightrank's own messages, with its `names` set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _plotly() -> str:

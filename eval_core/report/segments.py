@@ -15,6 +15,8 @@ _BUILT_IN = (*(f"{ACTIVITY}={level}" for level in ("cold", "light", "medium", "h
 # An attribute's value that only one user has may well be their name or id.
 _IS_ANONYMOUS = (pl.col("users") > 1) | pl.col("dimension").is_in([ACTIVITY, POPULARITY])
 _MOVERS = 5
+# Among fewer users, a model often has no hit at all, and so an interval of no width.
+_ENOUGH_FOR_AN_UPSET = 30
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def _upsets(results: Results, segments: list[Segment]) -> list[str]:
     won: dict[str, list[str]] = {}
     for segment in segments:
         leader = max(segment.cells.values(), key=lambda cell: cell["value"])
-        if segment.users > 1 and leader["ci_low"] > segment.cells[best]["ci_high"]:
+        if segment.users >= _ENOUGH_FOR_AN_UPSET and leader["ci_low"] > segment.cells[best]["ci_high"]:
             won.setdefault(leader["model"], []).append(segment.name)
     return [f"{model} is clearly ahead of {best} for {listed(names)}." for model, names in won.items()]
 

@@ -96,9 +96,10 @@ def _beats_random(values: Floats, random: Floats) -> bool:
 
 def _like_random(role: str, values: Floats, random: Floats) -> Iterator[str]:
     if not _beats_random(values, random):
+        leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
         yield (
             f"The {role} ({values.mean():.4g}) is not clearly above `random` ({random.mean():.4g}). "
-            "Check its output and its ids."
+            f"Check its output and its ids.{'' if values.any() else leak}"
         )
 
 

@@ -74,6 +74,7 @@ REFUSED = {
     "play counts as exponents": (f"{GRADED} k,p,5000", f"{RANKS} k,p,1", "2^grade overflows"),
     "lost zeros": (f"{BINARY} k,08 k,09", f"{RANKS} k,8,1 k,9,2", "only without leading zeros"),
     "lost case": (f"{BINARY} k,AB k,CD", f"{RANKS} k,ab,1 k,cd,2", "only without letter case"),
+    "accents written apart": (f"{BINARY} k,é", f"{RANKS} k,e\u0301,1", "accents"),
     "users lost zeros": (f"{BINARY} 01,p 02,p 10,p", f"{RANKS} 1,p,1 2,p,1 10,p,1", "user ids match"),
     "no shared user": (f"{BINARY} k,p", f"{RANKS} 0,p,1", "share no user"),
     "nothing relevant": (f"{GRADED} k,p,0", f"{RANKS} k,p,1", "no row with a grade above 0"),
@@ -195,10 +196,23 @@ def test_names_stay_text_in_the_terminal(folder):
     assert "[red]\\x1b[2J" in result.stdout
 
 
-def test_a_misspelt_role_is_refused_rather_than_ignored(folder):
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [("grades=points", "'grades', which is no role"), ("grade=pionts", "column 'pionts'")],
+)
+def test_a_misspelt_column_is_refused_rather_than_ignored(folder, column, cause):
     truth = folder.write("truth.csv", ["user_id,item_id,points", "k,p,0", "k,q,2"])
-    result = nightrank(
-        "score", truth, folder.write("recs.csv", [RANKS, "k,p,1"]), "--column", "grades=points"
-    )
+    result = nightrank("score", truth, folder.write("recs.csv", [RANKS, "k,p,1"]), "--column", column)
     assert result.exit_code == 2
-    assert "'grades', which is no role" in result.stderr
+    assert cause in result.stderr
+
+
+def test_lists_of_nothing_but_unknown_items_are_pointed_out(folder):
+    files = folder.write("truth.csv", [BINARY, "k,p"]), folder.write("recs.csv", [RANKS, "k,0,1", "k,1,2"])
+    assert "not the model's own indices" in nightrank("score", *files).stdout
+
+
+def test_a_few_lost_zeros_are_refused_where_ids_are_padded():
+    truth = pl.DataFrame({"user_id": 1, "item_id": [f"{number:04}" for number in range(980, 1100)]})
+    with pytest.raises(InputError, match="'999' here, '0999' there"):
+        evaluate(pl.DataFrame({"user_id": 1, "item_id": range(999, 1009), "rank": range(10)}), truth)

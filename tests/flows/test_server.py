@@ -41,6 +41,7 @@ def test_two_runs_on_a_new_home_both_finish_quietly_despite_a_proxy(folder, star
         "Committing",
         "Publishing",
         "Writing",
+        "The report",
     )
     assert all(line.startswith(progress) for log in logs for line in log.splitlines()), logs
     assert run_ids(folder) == [f"{day(39)}.1", f"{day(40)}.1"]

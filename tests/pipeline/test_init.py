@@ -22,7 +22,7 @@ def drafted(log, folder):
 def test_the_draft_loads_public_data(public_data, tmp_path, log, expected):
     report, _ = load(tmp_path, **drafted(public_data / log, tmp_path)["log"])
     assert expected.items() <= report.counts.items()
-    assert report.value_is_rating == log.startswith("movie")
+    assert ("value" in report.columns) == log.startswith("movie")
 
 
 def test_grades_are_guessed_and_unknown_events_get_none(tmp_path):

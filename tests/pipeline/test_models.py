@@ -190,3 +190,54 @@ def test_leaving_out_negatives_gains_nothing(folder, scored_sets):
         folder, scored_sets.join(negatives[:200], ["user_id", "item_id"], "anti"), 'candidates = "popular:9"'
     )
     assert "fewer negatives" in faults[0]
+
+
+def test_a_few_spoilt_sets_do_not_hide_the_others(folder, scored_sets):
+    spoilt = scored_sets.filter(
+        ~(pl.col("user_id").is_first_distinct() & pl.col("user_id").str.ends_with("7"))
+    )
+    assert "relevant items and 9 others" in run_sets(folder, spoilt, "")[0]
+
+
+def test_a_top_k_that_mostly_holds_every_relevant_item_is_no_candidate_set(folder):
+    users = pl.DataFrame({"user_id": range(200)})
+    folder.write("log.parquet", users.with_columns(item_id="user_id", time=CUTOFF))
+    ranks = users.join(pl.DataFrame({"rank": range(10)}), how="cross")
+    missed = (pl.col("user_id") < 20) * 50
+    folder.write(
+        "good.parquet", ranks.with_columns(item_id=(pl.col("user_id") + pl.col("rank") + missed) % 200)
+    )
+    assert folder.configure(f'{LOG}[models.good]\npath = "good.parquet"\n{FIXED}').run(DATE).faults == []
+
+
+@pytest.mark.parametrize(("exported", "other"), [("popular:9", "uniform:9"), ("uniform:9", "popular:9")])
+def test_sets_of_another_kind_than_declared_are_refused(folder, exported, other):
+    long_tail = (np.random.default_rng(0).random(len(events())) ** 6 * 400).astype(int)
+    folder.write("log.parquet", events().with_columns(item_id=long_tail))
+    sets = folder.path / "sets.parquet"
+    folder.configure(LOG + RULE).command(
+        "export", "candidates", sets, "--date", DATE, "--candidates", exported
+    )
+    folder.write("sets.parquet", pl.read_parquet(sets).with_columns(score=1.0))
+    declared = f'{LOG}{RULE}[models.pairs]\npath = "sets.parquet"\n{FIXED}candidates = '
+    assert f"does not hold {other} sets" in folder.configure(f'{declared}"{other}"').run(DATE).faults[0]
+    assert folder.configure(f'{declared}"{exported}"').run(DATE).faults == []
+
+
+def test_a_date_outside_the_log_is_blamed_before_its_missing_models(folder):
+    assert "the log runs from" in small_log.write(folder).run("2020-01-01").faults[0]
+
+
+def test_an_export_never_replaces_a_models_output(folder):
+    result = small_log.write(folder).command("export", "history", folder.path / f"recs/{DATE}.parquet")
+    assert result.exit_code == 2
+    assert pl.read_parquet(folder.path / f"recs/{DATE}.parquet").equals(lists())
+
+
+def test_swapped_partitions_are_a_changed_output(folder):
+    model = f'[models.live]\npath = "variants"\nwhere = "variant = \'a\'"\n{FIXED}'
+    for first, second in ("ba", "ab"):
+        folder.write(f"variants/variant={first}/0.parquet", lists())
+        folder.write(f"variants/variant={second}/0.parquet", lists(seed=1))
+        small_log.write(folder, model).run(DATE)
+    assert values(folder, "live") == values(folder, "mine")

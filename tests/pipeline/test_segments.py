@@ -126,3 +126,16 @@ def test_changes_add_up_to_the_change_in_the_headline(folder):
     assert dict(changes["dimension", "total"].rows()) == pytest.approx(
         dict.fromkeys(["activity", "country"], after - before)
     )
+
+
+def test_attribute_columns_that_clash_are_empty_or_are_nested(folder):
+    columns = {"Activity": "a", "user_activity": "b", "empty": None, "tags": [["c"]] * len(COUNTRY)}
+    folder.write("users.parquet", pl.DataFrame({"user_id": list(COUNTRY), **columns}))
+    small_log.write(folder, SEGMENTS.replace("csv", "parquet")).run(DATE)
+    own = {
+        name
+        for name in published(folder, "ndcg@10")
+        if not name.startswith(("all", "activity", "popularity"))
+    }
+    assert {name for name in own if "(none)" not in name} == {"user_activity=a", "user_user_activity=b"}
+    assert len(own) <= 4

@@ -7,6 +7,7 @@ from eval_core.configuration import read_configuration
 from eval_core.pipeline.gating import run_gate
 from eval_core.report import page as module
 from eval_core.report.page import write_report
+from tests.support import small_log
 from tests.support.report import DATE, Page, shop, user_id
 
 
@@ -79,3 +80,8 @@ def test_a_slow_writer_does_not_leave_older_results(folder, monkeypatch):
 
     monkeypatch.setattr(module, "render", overtaken)
     assert Page(folder).text("answer").startswith("2024-03-11")
+
+
+def test_names_in_messages_are_set_as_code(folder):
+    small_log.write(folder).run(small_log.DATE)
+    assert "left out by <code>where</code>" in (folder.warehouse / "report.html").read_text(encoding="utf-8")

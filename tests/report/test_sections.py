@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -56,11 +57,13 @@ def test_a_fall_that_comes_from_the_mix_is_called_that(folder):
     assert "group=served 80.0% → 50.0% 1.0000 → 1.0000" in text
 
 
-def test_a_segment_where_another_model_leads_is_pointed_out(folder):
-    shop(folder, {"mine": 30}, ATTRIBUTES)
-    label(folder, ["served"] * 30 + ["missed"] * 10)
+def test_a_segment_where_another_model_leads_is_pointed_out_unless_it_is_tiny(folder):
+    shop(folder, {"mine": 120}, ATTRIBUTES, users=163)
+    label(folder, ["served"] * 120 + ["missed"] * 40 + ["tiny"] * 3)
     folder.run(DATE)
-    assert "is clearly ahead of mine for group=missed" in Page(folder).text("segments")
+    assert re.findall(r"is clearly ahead of mine for (.*?)\.", Page(folder).text("segments")) == [
+        "group=missed"
+    ]
 
 
 def test_a_sampled_list_comes_with_its_range_and_a_reversal_is_marked(with_impressions):

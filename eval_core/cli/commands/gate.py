@@ -55,6 +55,5 @@ def gate(
             configuration, Request(model, baseline, date, path, trained_until, fresh, override)
         )
     print_verdict(verdict, as_json=as_json)
-    with progress.shown():
-        publish_verdict(configuration, verdict)
+    publish_verdict(configuration, verdict)
     raise typer.Exit(verdict.exit_status)

@@ -1,3 +1,4 @@
+import re
 from pathlib import PurePath
 from typing import Annotated
 
@@ -47,19 +48,22 @@ def score(
     from eval_core.evaluation import compare
     from eval_core.metrics.names import DEFAULT_METRICS
 
-    comparison = compare(
-        _named(recs, baselines),
-        truth,
-        metric or DEFAULT_METRICS,
-        seen=history,
-        keep_seen=keep_seen,
-        catalogue=catalogue,
-        sampled=sampled or (),
-        min_rating=min_rating,
-        baselines=baselines,
-        columns=dict(map(_role_and_column, column or ())),
-        seed=seed,
-    )
+    try:
+        comparison = compare(
+            _named(recs, baselines),
+            truth,
+            metric or DEFAULT_METRICS,
+            seen=history,
+            keep_seen=keep_seen,
+            catalogue=catalogue,
+            sampled=sampled or (),
+            min_rating=min_rating,
+            baselines=baselines,
+            columns=dict(map(_role_and_column, column or ())),
+            seed=seed,
+        )
+    except InputError as error:
+        raise InputError(_as_options(str(error))) from None
     (print_scores_as_json if as_json else print_scores)(comparison)
 
 
@@ -80,3 +84,17 @@ def _role_and_column(setting: str) -> tuple[str, str | int]:
     if not name:
         raise InputError(f"--column {setting} needs a role and a name, such as --column user=customer.")
     return role.strip().lower(), int(name) if name.isdecimal() else name
+
+
+def _as_options(message: str) -> str:
+    """The reader's remedies are written for a configuration.
+
+    >>> _as_options('Name it with columns = { user = 1, item = "..." }.')
+    'Name it with --column user=1 --column item=NAME.'
+    """
+
+    def options(found: re.Match[str]) -> str:
+        pairs = re.findall(r'(\w+) = ("[^"]*"|\d+)', found[1])
+        return " ".join(f"--column {role}={name}" for role, name in pairs).replace('"..."', "NAME")
+
+    return re.sub(r"columns = \{ (.*?) \}", options, message)

@@ -32,7 +32,8 @@ class Pairing:
     def _users(self, segment: str) -> pl.Series:
         if segment == ALL or segment in ITEM_SEGMENTS:
             return self._candidate.values(segment)["user_id"]
-        dimension, _, value = segment.partition("=")
+        name, _, value = segment.partition("=")
+        dimension = name.lower()
         labels = self._activity if dimension == ACTIVITY else self._attributes
         if dimension in labels.columns[1:] and len(
             users := labels["user_id"].filter(labels[dimension] == value)

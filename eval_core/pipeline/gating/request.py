@@ -92,5 +92,7 @@ def absolute(path: str | Path) -> str:
 def _configured(name: str, configuration: Configuration) -> Entry:
     if name not in configuration.models and name not in BASELINES:
         known = suggestion(name, [*configuration.models, *BASELINES])
-        raise InputError(f"{configuration.file.name} has no model '{name}'. {known}")
+        raise InputError(
+            f"{configuration.file.name} has no model '{name}'. {known} A file is named with --path."
+        )
     return Entry(name, configuration.models.get(name))
