@@ -9,7 +9,7 @@ from eval_core.errors import InputError
 from eval_core.inputs.options import LogOptions
 from eval_core.sqlfiles import Connection, statement
 from eval_core.warehouse import log_files
-from eval_core.warehouse.log_files import StoredFile, id_list
+from eval_core.warehouse.log_files import Fate, StoredFile, id_list
 
 # Consecutive exports often share the few events at their border.
 _CHANCE_REPEATS = 20
@@ -33,10 +33,11 @@ def settle(
     for old in gone:
         heirs = _heirs_by_name(old, new, folders_in_use)
         if not _covered(connection, old, heirs):
-            # A log is often compacted first, and its small files are deleted a night later.
-            others = [*new, *surviving] if old.content in just_gone else new
-            heirs = list({*heirs, *_heirs_by_events(connection, old, others)})
+            heirs = list({*heirs, *_heirs_by_events(connection, old, new)})
         if not heirs:
+            # A log is often compacted first, and its small files are deleted a night later.
+            if old.content in just_gone and (copies := _heirs_by_events(connection, old, surviving)):
+                _keep_the_rest(connection, old, copies)
             continue
         is_replaced = _covered(connection, old, heirs)
         if log.on_overwrite == "append" and not (is_replaced and _heirs_by_events(connection, old, heirs)):
@@ -69,9 +70,11 @@ def _heirs_by_name(
     return parts or [file for file in new if file.path == old.path]
 
 
-def _heirs_by_events(connection: Connection, old: StoredFile, new: Sequence[StoredFile]) -> list[StoredFile]:
+def _heirs_by_events(
+    connection: Connection, old: StoredFile, files: Sequence[StoredFile]
+) -> list[StoredFile]:
     """The files that repeat most of its events, as a cumulative export under a new name does."""
-    rivals = {file.id: file for file in new if _overlap(old, file)}
+    rivals = {file.id: file for file in files if _overlap(old, file)}
     if not rivals:
         return []
     recurring = connection.execute(
@@ -88,7 +91,8 @@ def _heirs_by_events(connection: Connection, old: StoredFile, new: Sequence[Stor
 def _keep_the_rest(connection: Connection, old: StoredFile, heirs: Sequence[StoredFile]) -> None:
     if repeating := [file.id for file in heirs if _overlap(old, file)]:
         connection.execute(statement("load/drop_recurring", file_ids=id_list(repeating)), {"file_id": old.id})
-        log_files.recount(connection, old.id)
+        if not log_files.recount(connection, old.id).rows.get(Fate.EVENT):
+            log_files.drop(connection, old.id)
     connection.execute("update files set overwritten = true where id = ?", [old.id])
 
 

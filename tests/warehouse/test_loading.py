@@ -222,6 +222,14 @@ def test_files_that_are_deleted_a_night_after_their_compaction_count_once(tmp_pa
     assert load(tmp_path)[1] == sorted(busy(1, 2))
 
 
+def test_a_rolling_export_that_is_rotated_away_keeps_the_days_that_the_next_lacks(tmp_path):
+    oldest = write(tmp_path / "logs/1.csv", log_text(*busy(1, 2)))
+    write(tmp_path / "logs/2.csv", log_text(*busy(2, 3)))
+    load(tmp_path)
+    oldest.unlink()
+    assert load(tmp_path)[1] == sorted(busy(1, 2, 3))
+
+
 def test_a_rule_that_adds_up_refuses_events_that_stand_in_two_files(folder):
     write(folder.path / "logs/1.csv", log_text(*busy(1)))
     write(folder.path / "logs/2.csv", log_text(*busy(1, 2)))
