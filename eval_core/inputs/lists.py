@@ -120,11 +120,13 @@ class ListReader:
     def _survey(self) -> tuple[int, int]:
         """The number of rows, and whether ranks count from 0 or from 1."""
         if (frame := self._table.frame) is not None:
-            rows, lowest = len(frame), frame["rank"].min() if self.ranked else 1
-        else:
-            lowest_rank = pl.col("rank").min() if self.ranked else pl.lit(1)
-            rows, lowest = self._table.rows.select(pl.len(), lowest_rank).collect(engine="streaming").row(0)
-        return rows, 0 if lowest == 0 else 1
+            return len(frame), 0 if self.ranked and frame["rank"].min() == 0 else 1
+        # Asked apart, both are usually answered by a Parquet file's footer.
+        rows = self._table.rows
+        from_zero = self.ranked and len(
+            rows.select("rank").filter(rank=0).head(1).collect(engine="streaming")
+        )
+        return rows.select(pl.len()).collect(engine="streaming").item(), 0 if from_zero else 1
 
     def _positions(self, chunk: Chunk) -> Ints:
         positions = np.empty(len(chunk.rows), dtype=np.int32)
