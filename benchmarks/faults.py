@@ -111,9 +111,7 @@ class Shop:
         with closing(duckdb.connect(self.warehouse / "metrics.duckdb", read_only=True)) as connection:
             for name, query in INCONSISTENCIES.items():
                 assert not connection.execute(query).fetchall(), name
-            assert connection.execute(
-                "from read_parquet(?)", [f"{self.warehouse}/tables/headline.parquet"]
-            ).fetchall()
+            assert _read_for_dashboard(connection, self.warehouse / "tables" / "headline.parquet")
             return {run_id for (run_id,) in connection.execute("select run_id from runs").fetchall()}
 
     def check_recovery(self) -> None:
@@ -131,6 +129,18 @@ class Shop:
         left = {path.name for path in self.warehouse.iterdir() if path.suffix != ".lock"}
         left -= {path.name for path in untroubled.warehouse.iterdir()}
         assert not left, f"left behind: {left}"
+
+
+def _read_for_dashboard(connection: duckdb.DuckDBPyConnection, file: Path) -> list[Any]:
+    """DuckDB opens a Parquet file twice, so a swap in between fails the query. Only that is tried again."""
+    with file.open("rb") as before:
+        try:
+            return connection.execute("from read_parquet(?)", [str(file)]).fetchall()
+        except duckdb.Error:
+            if os.path.samestat(os.fstat(before.fileno()), file.stat()):
+                raise
+    print(f"A query of {file.name} met its swap, and was repeated.", file=sys.stderr)
+    return _read_for_dashboard(connection, file)
 
 
 class Announcing(Steps):

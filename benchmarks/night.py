@@ -69,13 +69,14 @@ def gate(scale: float) -> None:
     project = Project(scale)
     if not (project.folder / "warehouse" / "metrics.duckdb").exists():
         TimedNight.of(project)
-    started = time.perf_counter()
     command = [NIGHTRANK, "gate", "good", "--baseline", "fair", "--date", project.date]
-    with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE, text=True) as process:
-        verdict, decided = process.stdout.readline().strip(), time.perf_counter() - started
-        process.communicate()
-    published = time.perf_counter() - started
-    print(f"{verdict} Printed after {decided:.2f} s, and published after {published:.2f} s.\n")
+    for _ in range(3):  # the first may have to fetch its files from the disk
+        started = time.perf_counter()
+        with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE, text=True) as process:
+            verdict, decided = process.stdout.readline().strip(), time.perf_counter() - started
+            process.communicate()
+        published = time.perf_counter() - started
+        print(f"{verdict} Printed after {decided:.2f} s, and published after {published:.2f} s.\n")
 
 
 def backfill(log: Path) -> None:
