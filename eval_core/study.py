@@ -15,6 +15,7 @@ from eval_core.inputs.tables import Table
 from eval_core.inputs.truth import Truth
 from eval_core.metrics.per_user import Values
 from eval_core.parallel import in_parallel
+from eval_core.ranking.baselines import Baseline
 from eval_core.ranking.fallback import WithFallback
 from eval_core.ranking.lists import Lists
 from eval_core.ranking.placements import Ranker
@@ -39,7 +40,10 @@ class Study:
 
     def score_ranker(self, ranker: Ranker, fallback: Ranker | None = None) -> Result:
         batches = self._batches(np.arange(len(self._truth.everyone)))
-        return self._gather((self._score(users, ranker, fallback) for users in batches), is_list=False)
+        # A scorer uses every core by itself, and a user's function need not be safe in threads.
+        threads = len(batches) if isinstance(ranker, Baseline) else 1
+        pieces = in_parallel(lambda users: self._score(users, ranker, fallback), batches, most=threads)
+        return self._gather(pieces, is_list=False)
 
     def score_lists(self, table: Table, fallback: Ranker | None = None) -> Result:
         truth = self._truth

@@ -55,10 +55,12 @@ def assemble(
     seen, popularity, kept = Pairs.none(len(users)), np.zeros(len(items), dtype=np.int64), grade > 0
     if history:
         seen_item = items.encode(history.rows["item"])
-        popularity = _popularity(history.rows, seen_item, len(items))
-        check_spelling("user", history.rows["user"].unique(), history.name, users, relevance.name)
+        earlier_users = Vocabulary.of(history.rows["user"])
+        earlier_user = earlier_users.encode(history.rows["user"])
+        popularity = _popularity(history.rows, pair_keys(earlier_user, seen_item), len(items))
+        check_spelling("user", earlier_users.ids, history.name, users, relevance.name)
         if exclude_seen:
-            seen_user = users.encode(history.rows["user"])
+            seen_user = users.encode(earlier_users.ids)[earlier_user]
             seen = Pairs.from_keys(
                 _distinct(pair_keys(seen_user, seen_item)[seen_user != UNKNOWN]), len(users)
             )
@@ -92,7 +94,7 @@ def _items(
     graded = Vocabulary.of(relevance.rows["item"])
     logged = [graded.ids]
     if history:
-        logged.append(history.rows["item"].unique())
+        logged.append(Vocabulary.of(history.rows["item"]).ids)
         check_spelling("item", logged[-1], history.name, graded, relevance.name)
     if not catalogue:
         items = _union(*logged, *further)
@@ -121,12 +123,11 @@ def _strongest(user: Ints, item: Ints, grade: Floats) -> tuple[Ints, Ints, Float
     return user[first], item[first], np.maximum.reduceat(grade, first)
 
 
-def _popularity(history: pl.DataFrame, item: Ints, items: int) -> Ints:
-    rows = history.with_columns(item=item)
-    if "time" in rows.columns:
-        rows = rows.filter(pl.col("time") > pl.col("time").max() - timedelta(days=POPULAR_DAYS))
-    user = Vocabulary(rows["user"].unique()).encode(rows["user"])
-    return np.bincount(_distinct(pair_keys(user, rows["item"].to_numpy())).astype(np.int32), minlength=items)
+def _popularity(history: pl.DataFrame, pairs: Ints, items: int) -> Ints:
+    if "time" in history.columns:
+        is_recent = pl.col("time") > pl.col("time").max() - timedelta(days=POPULAR_DAYS)
+        pairs = pairs[history.select(is_recent).to_series().to_numpy()]
+    return np.bincount(_distinct(pairs).astype(np.int32), minlength=items)
 
 
 def _nothing_relevant(name: str, counts: dict[str, int]) -> str:
