@@ -1,5 +1,7 @@
 """The entry point: the commands, and how a refusal becomes a message and an exit status."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -101,6 +103,9 @@ for _command in _COMMANDS:
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and again at exit, is a third of a small command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # An id that the terminal's encoding lacks should not stop a result from being printed.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
