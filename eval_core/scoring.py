@@ -31,7 +31,7 @@ def batch_size(users: int, *drawn: int) -> int:
 
 
 def drawn_sizes(samplings: Sequence[Sampling]) -> list[int]:
-    """Uniform samples are never drawn: their expectation is exact."""
+    """A ranking is scored among uniform samples without a draw: their expectation is exact."""
     return [sampling.size for sampling in samplings if sampling.kind == "popular"]
 
 

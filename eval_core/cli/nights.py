@@ -53,13 +53,10 @@ def _print_run(run: Run) -> None:
         say(describe_provisional(facts), "yellow")
     say()
     lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
-    print_leaderboard(
-        run.table("metrics").filter(segment=ALL), facts["main_metric"], lists, every_sampled=False
-    )
-    say(describe_lead(_main_values(run), run.table("comparisons"), facts["main_metric"]), "bold")
-    print_reversals(run.table("comparisons"), facts["main_metric"])
-    if run.has("exposure") and (
-        doubt := disagreement(run.table("exposure"), _main_values(run), facts["main_metric"])
-    ):
+    main, values, comparisons = facts["main_metric"], _main_values(run), run.table("comparisons")
+    print_leaderboard(run.table("metrics").filter(segment=ALL), main, lists, every_sampled=False)
+    say(describe_lead(values, comparisons, main), "bold")
+    print_reversals(comparisons, main)
+    if run.has("exposure") and (doubt := disagreement(run.table("exposure"), values, main)):
         say(doubt, "yellow")
     print_counts(quality)

@@ -54,7 +54,6 @@ def _draws(
                 continue
             likely = np.nonzero(chance > NEGLIGIBLE)
             rows, x, given = rows[likely[1]], x[likely], chance[likely]
-            for own, y, chance in distributions(
-                (pool - higher)[rows], level[rows], draws[rows] - x, given=given
-            ):
+            rest = pool[rows] - higher[rows]
+            for own, y, chance in distributions(rest, level[rows], draws[rows] - x, given=given):
                 yield rows[own], x[own], y, chance

@@ -86,9 +86,8 @@ def count_popular_negatives(batch: Batch, listed: Lists, drawn: Pairs, served: B
     The sets themselves cannot be compared: one late event changes the weights, and so every draw.
     """
     popularity = batch.catalogue.popularity
-    is_popular = np.append(
-        popularity > popularity[: batch.catalogue.size].mean(), False
-    )  # the last is UNKNOWN
+    # UNKNOWN, as an index, picks the entry added at the end.
+    is_popular = np.append(popularity > popularity[: batch.catalogue.size].mean(), False)
 
     def count(sets: Lists | Pairs) -> int:
         counted = is_popular[sets.item] & served[sets.user]

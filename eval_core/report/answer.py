@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from eval_core.ranking.baselines import BASELINES
+from eval_core.report.findings import not_clearly_behind
 from eval_core.report.reading import Results
 from eval_core.report.wording import ROUNDING, figure, listed, percent, span
 
@@ -25,9 +26,7 @@ def answer(results: Results) -> Answer:
     sentences = [f"{who} {score}: {', and '.join(gaps)}.", _certainty(results, leader, rival)]
     if best in BASELINES:
         return Answer(None, f"No model beats {best} on {results.metric}", sentences)
-    doubted = [
-        other for other in results.standings if other != best and not results.pair(best, other)["winner"]
-    ]
+    doubted = not_clearly_behind(best, results.standings, results.comparisons, results.metric)
     if doubted and rival not in doubted:
         sentences.append(f"Its lead over {listed(doubted)} may be noise.")
     return Answer(best, _title(results, best, rival, bool(doubted)), sentences)

@@ -1,7 +1,7 @@
 """The sentences that both the terminal and the page say about a run."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,11 +90,16 @@ def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
         yield Reversal(better, worse, row["candidates"], sentence)
 
 
+def not_clearly_behind(best: str, models: Iterable[str], comparisons: pl.DataFrame, metric: str) -> list[str]:
+    """The other models, less those that `best` beats in the paired test over the full catalogue."""
+    won = comparisons.filter(metric=metric, candidates=FULL, winner=best)
+    return [model for model in models if model not in (best, *won["model"], *won["versus"])]
+
+
 def describe_lead(values: Mapping[str, float], comparisons: pl.DataFrame, metric: str) -> str:
     """Whether the first of these models is clearly the best. They are in order of their value."""
-    best, *others = values
-    rows = comparisons.filter(metric=metric, candidates=FULL, winner=best)
-    if doubted := [other for other in others if other not in (*rows["model"], *rows["versus"])]:
+    best = next(iter(values))
+    if doubted := not_clearly_behind(best, values, comparisons, metric):
         return f"{best} leads on {metric}, but its lead over {listed(doubted)} may be noise."
     return f"{best} is best on {metric}: each gap to it is unlikely to be chance."
 

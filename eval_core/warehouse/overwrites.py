@@ -32,14 +32,15 @@ def settle(
     folders_in_use = {posixpath.dirname(file.path) for file in surviving}
     for old in gone:
         heirs = _heirs_by_name(old, new, folders_in_use)
-        if not _covered(connection, old, heirs):
-            heirs = list({*heirs, *_heirs_by_events(connection, old, new)})
+        is_replaced = _covered(connection, old, heirs)
+        if not is_replaced and (further := set(_heirs_by_events(connection, old, new)) - set(heirs)):
+            heirs = [*heirs, *further]
+            is_replaced = _covered(connection, old, heirs)
         if not heirs:
             # A log is often compacted first, and its small files are deleted a night later.
             if old.content in just_gone and (copies := _heirs_by_events(connection, old, surviving)):
                 _keep_the_rest(connection, old, copies)
             continue
-        is_replaced = _covered(connection, old, heirs)
         if log.on_overwrite == "append" and not (is_replaced and _heirs_by_events(connection, old, heirs)):
             _keep_the_rest(connection, old, heirs)
         elif is_replaced or log.on_overwrite == "replace":

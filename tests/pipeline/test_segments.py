@@ -137,5 +137,9 @@ def test_attribute_columns_that_clash_are_empty_or_are_nested(folder):
         for name in published(folder, "ndcg@10")
         if not name.startswith(("all", "activity", "popularity"))
     }
-    assert {name for name in own if "(none)" not in name} == {"user_activity=a", "user_user_activity=b"}
-    assert len(own) <= 4
+    assert own == {
+        "user_activity=a",
+        "user_activity=(none)",
+        "user_user_activity=b",
+        "user_user_activity=(none)",
+    }
