@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.harness import WORKSPACE, measure, print_table, time_command
 from benchmarks.projects import NIGHTRANK, Project, prefect_home
 
-SEED = 1  # The code was profiled on seed 0.
+SEED = 1  # The other benchmarks use seed 0.
 PYTHON_CALLS = {
     "evaluate(lists)": "lists",
     "evaluate(Factors)": "factors",

@@ -15,7 +15,7 @@ from tests.support.project import Folder, nightrank
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These examples are run by the tests of the flows and of the gate.
+# These need a Prefect server or arguments. The tests of the flows and of the gate run them, or the like of them.
 RUN_ELSEWHERE = re.compile(r"eval_core\.flows|from prefect|^# train\.py")
 on_the_demo = pytest.mark.xdist_group("demo")
 
