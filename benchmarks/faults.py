@@ -31,10 +31,10 @@ import duckdb
 import numpy as np
 import polars as pl
 
+from eval_core.common.machine import describe_machine_fault
 from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
-from eval_core.machine import describe_machine_fault
-from eval_core.pipeline.nightly import FaultyNight, run_nightly
+from eval_core.pipeline.night.nightly import FaultyNight, run_nightly
 from eval_core.pipeline.steps import Steps
 
 FIRST_DAY, DAYS, USERS, ITEMS = dt.date(2024, 1, 1), 14, 600, 200

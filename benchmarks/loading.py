@@ -11,10 +11,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from eval_core.inputs.options import LogOptions
-from eval_core.sqlfiles import connect, literal
-from eval_core.warehouse.events import EventStore
-from eval_core.warehouse.loading import LoadReport
+from eval_core.common.sqlfiles import connect, literal
+from eval_core.configuration.log import LogOptions
+from eval_core.events.loading import LoadReport
+from eval_core.events.store import EventStore
 
 FOLDER = Path(".bench/loading")
 TARGET = 1.5

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks.harness import WORKSPACE, print_table, time_command
 from eval_core.configuration import read_configuration
-from eval_core.pipeline.nightly import run_nightly
+from eval_core.pipeline.night.nightly import run_nightly
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.simulation.demo import write_demo
 from eval_core.warehouse.publishing import publish

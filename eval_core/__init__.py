@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eval_core.api.evaluation import compare, evaluate
+    from eval_core.api.results import Comparison, Result
+    from eval_core.api.reward import estimate_reward
     from eval_core.errors import InputError
-    from eval_core.evaluation import compare, evaluate
     from eval_core.ranking.factors import Factors
-    from eval_core.results import Comparison, Result
-    from eval_core.reward import estimate_reward
 
 __all__ = ["Comparison", "Factors", "InputError", "Result", "compare", "estimate_reward", "evaluate"]
 
 # Names are imported on first use, so that `nightrank --help` does not wait for polars.
 _MODULES = {
-    "Comparison": "results",
+    "Comparison": "api.results",
     "Factors": "ranking.factors",
     "InputError": "errors",
-    "Result": "results",
-    "compare": "evaluation",
-    "estimate_reward": "reward",
-    "evaluate": "evaluation",
+    "Result": "api.results",
+    "compare": "api.evaluation",
+    "estimate_reward": "api.reward",
+    "evaluate": "api.evaluation",
 }
 
 

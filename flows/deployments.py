@@ -12,10 +12,10 @@ from prefect.types.entrypoint import EntrypointType
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.flows.nightly_flow import nightly
+from eval_core.flows.notifications import project_name, resource
 from eval_core.flows.reporting import reporting
 from eval_core.flows.retraining_flow import retraining_check
 from eval_core.flows.server import Server
-from eval_core.flows.telling import project_name, resource
 
 MODEL_TRAINED = "nightrank.model.trained"
 # An event may say what to judge. It cannot name another configuration, or override the verdict.

@@ -8,11 +8,11 @@ from prefect import get_run_logger
 from prefect.runtime import flow_run
 
 from eval_core.configuration import read_configuration
+from eval_core.flows.notifications import attach_results, emit_alert
 from eval_core.flows.reporting import reporting_flow
 from eval_core.flows.tasks import with_tasks
-from eval_core.flows.telling import attach_results, emit_alert
-from eval_core.pipeline.alerts import send_once
-from eval_core.pipeline.nightly import FaultyNight, Night, dates_between, run_nightly
+from eval_core.pipeline.night.alerts import send_once
+from eval_core.pipeline.night.nightly import FaultyNight, Night, dates_between, run_nightly
 
 
 @reporting_flow("nightrank-nightly")

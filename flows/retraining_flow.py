@@ -7,9 +7,9 @@ from prefect import get_run_logger
 
 from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
+from eval_core.flows.notifications import emit_verdict
 from eval_core.flows.reporting import reporting_flow
 from eval_core.flows.tasks import with_tasks
-from eval_core.flows.telling import emit_verdict
 from eval_core.pipeline.gating import Verdict, run_gate
 from eval_core.pipeline.steps import Steps
 

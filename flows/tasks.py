@@ -10,10 +10,10 @@ from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
+from eval_core.common.machine import describe_machine_fault
+from eval_core.common.parallel import in_parallel
 from eval_core.configuration import Configuration
 from eval_core.flows.cluster import Cluster
-from eval_core.machine import describe_machine_fault
-from eval_core.parallel import in_parallel
 from eval_core.pipeline.steps import Done, Job, Steps
 
 

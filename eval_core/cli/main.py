@@ -61,7 +61,7 @@ def _explanation(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, typer.Exit | BrokenPipeError):
         return None
-    from eval_core.machine import describe_machine_fault
+    from eval_core.common.machine import describe_machine_fault
 
     return describe_machine_fault(error)
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
+from eval_core.common.settings import Section
 from eval_core.configuration import values
-from eval_core.settings import Section
 
 
 class Schedule(Section):

@@ -8,15 +8,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PrivateAttr, Strict, field_validator, model_validator
 
+from eval_core.common.settings import Section
 from eval_core.configuration import values
+from eval_core.configuration.gate import GateRules
+from eval_core.configuration.log import LogOptions
 from eval_core.configuration.schedule import Schedule
-from eval_core.inputs.files import is_remote
-from eval_core.inputs.options import FileOptions, LogOptions
 from eval_core.metrics.names import DEFAULT_METRICS
 from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import is_sampling
-from eval_core.settings import Section
-from eval_core.stats.gate_rules import GateRules
+from eval_core.readers.options import FileOptions
+from eval_core.readers.sources.files import is_remote
 
 
 class RelevanceRule(Section):

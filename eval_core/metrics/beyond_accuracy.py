@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, runs
+from eval_core.common.arrays import Floats, Ints, runs
 from eval_core.ranking.batch import Catalogue
 from eval_core.ranking.placements import Top
 
@@ -30,13 +30,13 @@ class TopMeasures:
 
 def measure_top(top: Top, k: int, catalogue: Catalogue, recent_users: int) -> TopMeasures:
     # The members of a tie that crosses the cutoff share the positions before it.
-    _, members = runs(top.user, top.above)
+    _, members = runs(top.request, top.above)
     chance = np.minimum(np.clip(k - top.above, 0, top.tied) / np.repeat(members, members), 1)
     popularity = np.where(top.item >= 0, catalogue.popularity[top.item], 0)
-    slots = np.bincount(top.user, chance)
+    slots = np.bincount(top.request, chance)
 
     def per_user(of_item: Floats) -> Floats:
-        return np.bincount(top.user, chance * of_item)[slots > 0] / slots[slots > 0]
+        return np.bincount(top.request, chance * of_item)[slots > 0] / slots[slots > 0]
 
     surprise = np.log2(max(recent_users, 1) / np.maximum(popularity, 1))
     means = np.array([per_user(popularity), per_user(surprise)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, distinct, ranges, slices_of_weight
+from eval_core.common.arrays import Floats, Ints, distinct, ranges, slices_of_weight
 from eval_core.metrics.running_sums import DISCOUNTS, HARMONIC, log_choose
 
 # How many outcomes are spelled out at a time, and the chance below which one is left out.

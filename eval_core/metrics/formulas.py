@@ -1,6 +1,6 @@
-"""Every metric, as polars expressions: what its placements earn, summed per user, over a divisor.
+"""Every metric, as polars expressions: what its placements earn, summed per request, over a divisor.
 
-D(p) is 1 / log2(p + 1), R the user's number of relevant items, and only positions p ≤ k count.
+D(p) is 1 / log2(p + 1), R the request's number of relevant items, and only positions p ≤ k count.
 
 | cg, dcg   | Σ gain; Σ gain · D(p)                                                    |
 | idcg      | the DCG of all relevant items, best first                                |
@@ -45,7 +45,7 @@ def gain(metric: Metric, grade: pl.Expr) -> pl.Expr:
 
 
 def earned(metric: Metric) -> pl.Expr:
-    """What a placement adds to its user's sum, from its `grade` and its credit."""
+    """What a placement adds to its request's sum, from its `grade` and its credit."""
     credit = pl.col(str(credit_of(metric)))
     return gain(metric, pl.col("grade")) * credit if metric.kind.endswith("cg") else credit
 
@@ -57,7 +57,7 @@ def ideal_of(metric: Metric) -> Metric | None:
 
 
 def value(metric: Metric, total: pl.Expr) -> pl.Expr:
-    """A user's value, from their sum, their `relevant` count, their `best_grade` and their ideal sums."""
+    """A request's value, from their sum, their `relevant` count, their `best_grade` and their ideal sums."""
     if ideal := ideal_of(metric):
         ideal_total = pl.col(f"ideal {ideal}")
         return ideal_total if metric.kind == "idcg" else total / ideal_total

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, stable_order
+from eval_core.common.arrays import Floats, Ints, stable_order
 from eval_core.metrics.credit import NEGLIGIBLE, OUTCOMES_AT_ONCE
 from eval_core.metrics.running_sums import LOG_FACTORIAL, log_choose
 

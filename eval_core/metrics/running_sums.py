@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from eval_core.arrays import Floats, Ints
+from eval_core.common.arrays import Floats, Ints
 
 _COARSE_STEP = 2.0**-20
 # A coarse part and a remainder. As one complex number they are fetched and added together.

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, distinct
+from eval_core.common.arrays import Floats, Ints, distinct
 from eval_core.metrics.credit import NEGLIGIBLE, Credit, Shapes, credits
 from eval_core.metrics.hypergeometric import distributions
 
@@ -12,7 +12,7 @@ from eval_core.metrics.hypergeometric import distributions
 def sampled_credits(
     shapes: Shapes, negatives: Ints, size: int, depth: int | None, wanted: Collection[Credit]
 ) -> dict[Credit, Floats]:
-    """Each placement's expected credits when `size` of its user's `negatives` are drawn to compete."""
+    """Each placement's expected credits when `size` of its request's `negatives` are drawn to compete."""
     # Relevant items are never sampled away, so their part of a shape is its `company` in every draw.
     companies, company = distinct(shapes.relevant_above, shapes.relevant_tied)
     relevant_above, relevant_tied = shapes.relevant_above[companies], shapes.relevant_tied[companies]

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Bools, Ints, runs
+from eval_core.common.arrays import Bools, Ints, runs
+from eval_core.metrics.grader import Grader, Values
 from eval_core.metrics.names import Metric
-from eval_core.metrics.per_user import Grader, Values
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements
 
@@ -57,7 +57,7 @@ class ItemSegment:
     """Grades rankings as if only this segment's items were relevant, for the users who have one."""
 
     def __init__(self, batch: Batch, rows: Ints, metrics: Sequence[Metric]) -> None:
-        user = batch.relevant.user[rows]
+        user = batch.relevant.request[rows]
         first, counts = runs(user)
         self.users, self._rows = user[first], rows
         renumbered = np.repeat(np.arange(len(first), dtype=np.int32), counts)

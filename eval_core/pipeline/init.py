@@ -4,9 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from eval_core.inputs.files import is_remote
-from eval_core.inputs.names import plain
-from eval_core.inputs.survey import Survey, survey_log
+from eval_core.readers.names import plain
+from eval_core.readers.sources.files import is_remote
+from eval_core.readers.survey import Survey, survey_log
 
 _MOST_EVENT_NAMES = 40
 _GRADES = {

@@ -15,7 +15,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from eval_core.sqlfiles import Connection
+from eval_core.common.sqlfiles import Connection
 
 
 class _Bars(Progress):

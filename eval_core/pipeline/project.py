@@ -11,13 +11,13 @@ from tempfile import mkdtemp
 import polars as pl
 
 from eval_core.configuration import Configuration
-from eval_core.pipeline.calendar import Calendar, Timeline, Window, utc_now
-from eval_core.pipeline.grading import event_kinds
+from eval_core.events.calendar import Calendar, Timeline, Window, utc_now
+from eval_core.events.loading import LoadReport
+from eval_core.events.overwrites import refuse_repeats
+from eval_core.events.store import EventStore
+from eval_core.pipeline.scoring.grading import event_kinds
+from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.pipeline.steps import Steps
-from eval_core.pipeline.workspace import Workspace
-from eval_core.warehouse.events import EventStore
-from eval_core.warehouse.loading import LoadReport
-from eval_core.warehouse.overwrites import refuse_repeats
 from eval_core.warehouse.runs import WORK, Runs
 
 # DuckDB's share of `memory_limit`. It overshoots its own limit somewhat, and Python needs the rest.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from eval_core.parallel import in_parallel
+from eval_core.common.parallel import in_parallel
+from eval_core.common.sqlfiles import Connection
 from eval_core.pipeline import progress
-from eval_core.sqlfiles import Connection
 
 Done = TypeVar("Done")
 Job = TypeVar("Job")

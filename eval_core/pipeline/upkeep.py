@@ -11,11 +11,11 @@ from pathlib import Path
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
-from eval_core.inputs.files import is_remote
+from eval_core.events.forgetting import Erased
+from eval_core.events.store import EventStore
 from eval_core.pipeline.project import duckdb_memory
+from eval_core.readers.sources.files import is_remote
 from eval_core.warehouse import erasing
-from eval_core.warehouse.events import EventStore
-from eval_core.warehouse.forgetting import Erased
 from eval_core.warehouse.publishing import publish, publishing_lock
 from eval_core.warehouse.removal import has_warehouse
 from eval_core.warehouse.runs import Run, Runs

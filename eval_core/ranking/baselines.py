@@ -1,10 +1,10 @@
-"""The baselines: one ranking of the whole catalogue, shared by every user."""
+"""The baselines: one ranking of the whole catalogue, shared by every request."""
 
 from functools import cached_property
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, ranges
+from eval_core.common.arrays import Floats, Ints, ranges
 from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
 from eval_core.ranking.placements import Placements, Top
 
@@ -27,32 +27,32 @@ class Baseline:
         self._tied = np.pad(members[level], outside)
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
-        seen = np.sort(pair_keys(batch.seen.user, self._above[batch.seen.item]))
+        seen = np.sort(pair_keys(batch.seen.request, self._above[batch.seen.item]))
 
-        def standing(user: Ints, item: Ints) -> tuple[Ints, Ints]:
+        def standing(request: Ints, item: Ints) -> tuple[Ints, Ints]:
             above, tied = self._above[item], self._tied[item]
-            before = np.searchsorted(seen, pair_keys(user, above))
-            through = np.searchsorted(seen, pair_keys(user, above + tied))
-            return above - (before - batch.seen.starts[user]), tied - (through - before)
+            before = np.searchsorted(seen, pair_keys(request, above))
+            through = np.searchsorted(seen, pair_keys(request, above + tied))
+            return above - (before - batch.seen.starts[request]), tied - (through - before)
 
         length = self._catalogue.size - batch.in_catalogue(batch.seen)
         first_items = None
         if top:
-            user, item = self._first_unseen(batch.seen, np.minimum(length, top))
-            first_items = Top(user, item, *standing(user, item))
+            request, item = self._first_unseen(batch.seen, np.minimum(length, top))
+            first_items = Top(request, item, *standing(request, item))
         served = np.ones(len(batch), dtype=bool)
-        return Placements(*standing(batch.relevant.user, batch.relevant.item), length, served, first_items)
+        return Placements(*standing(batch.relevant.request, batch.relevant.item), length, served, first_items)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         return np.where(self._tied[pairs.item] > 0, -self._above[pairs.item], -np.inf)
 
     def _first_unseen(self, seen: Pairs, counts: Ints) -> tuple[Ints, Ints]:
         order, place = self._order
-        # A user's n-th unseen item lies past each seen item that has at most n unseen ones before it.
-        unseen_before = np.sort(pair_keys(seen.user, place[seen.item])) - ranges(0, seen.counts)
-        user, nth = np.repeat(np.arange(seen.users, dtype=np.int32), counts), ranges(0, counts)
-        passed = np.searchsorted(unseen_before, pair_keys(user, nth), side="right") - seen.starts[user]
-        return user, order[nth + passed]
+        # A request's n-th unseen item lies past each seen item that has at most n unseen ones before it.
+        unseen_before = np.sort(pair_keys(seen.request, place[seen.item])) - ranges(0, seen.counts)
+        request, nth = np.repeat(np.arange(seen.requests, dtype=np.int32), counts), ranges(0, counts)
+        passed = np.searchsorted(unseen_before, pair_keys(request, nth), side="right") - seen.starts[request]
+        return request, order[nth + passed]
 
     @cached_property
     def _order(self) -> tuple[Ints, Ints]:

@@ -1,4 +1,4 @@
-"""What is known about a batch of users before any model is asked."""
+"""What is known about a batch of requests before any model is asked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,90 +9,92 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eval_core.arrays import BLOCK_ROWS, Floats, Ints, ranges, starts_of
-from eval_core.ids import Vocabulary
+from eval_core.common.arrays import BLOCK_ROWS, Floats, Ints, ranges, starts_of
+from eval_core.common.ids import Vocabulary
 
-# The table behind `Pairs.find`: a power of two of slots per user, well above the usual number of pairs.
-_SLOTS_PER_USER = 256
+# The table behind `Pairs.find`: a power of two of slots per request, well above the usual number of pairs.
+_SLOTS_PER_REQUEST = 256
 _CROWDED = 255
 
 
-def pair_keys(user: Ints, item: Ints) -> Ints:
-    """One number per pair, which sorts by user and then by item."""
-    return (user.astype(np.int64) << 32) + item
+def pair_keys(request: Ints, item: Ints) -> Ints:
+    """One number per pair, which sorts by request and then by item."""
+    return (request.astype(np.int64) << 32) + item
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Distinct pairs of a user's index and an item's code, sorted by user and then by item."""
+    """Distinct pairs of a request's index and an item's code, sorted by request and then by item."""
 
-    user: Ints
+    request: Ints
     item: Ints
-    users: int
+    requests: int
 
     @classmethod
-    def from_keys(cls, sorted_keys: Ints, users: int) -> Self:
-        return cls((sorted_keys >> 32).astype(np.int32), sorted_keys.astype(np.int32), users)
+    def from_keys(cls, sorted_keys: Ints, requests: int) -> Self:
+        return cls((sorted_keys >> 32).astype(np.int32), sorted_keys.astype(np.int32), requests)
 
     @classmethod
-    def none(cls, users: int) -> Self:
-        return cls.from_keys(np.empty(0, dtype=np.int64), users)
+    def none(cls, requests: int) -> Self:
+        return cls.from_keys(np.empty(0, dtype=np.int64), requests)
 
     def __len__(self) -> int:
-        return len(self.user)
+        return len(self.request)
 
     @cached_property
     def counts(self) -> Ints:
-        """Pairs per user."""
+        """Pairs per request."""
         return np.diff(self.starts)
 
     @cached_property
     def starts(self) -> Ints:
         """User u has the rows from starts[u] up to starts[u + 1]."""
-        return starts_of(self.user, self.users)
+        return starts_of(self.request, self.requests)
 
     @cached_property
     def keys(self) -> Ints:
-        return pair_keys(self.user, self.item)
+        return pair_keys(self.request, self.item)
 
-    def find(self, user: Ints, item: Ints) -> tuple[Ints, Ints]:
+    def find(self, request: Ints, item: Ints) -> tuple[Ints, Ints]:
         """The rows of the arguments that are among these pairs, in order, and which pair each is."""
         if not len(self):
             return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
         # Most rows of a list match nothing, and a look-up by the item's low bits tells so at once.
-        marks = np.empty(len(user), dtype=np.uint8)
-        for first in range(0, len(user), BLOCK_ROWS):
+        marks = np.empty(len(request), dtype=np.uint8)
+        for first in range(0, len(request), BLOCK_ROWS):
             block = slice(first, first + BLOCK_ROWS)
-            self._marks.take(_slots(user[block], item[block]), out=marks[block], mode="clip")
+            self._marks.take(_slots(request[block], item[block]), out=marks[block], mode="clip")
         rows = np.flatnonzero(marks != 0)
-        user, item, marks = user[rows], item[rows], marks[rows]
-        pair = self.starts[user] + marks - 1
+        request, item, marks = request[rows], item[rows], marks[rows]
+        pair = self.starts[request] + marks - 1
         crowded = np.flatnonzero(marks == _CROWDED)
-        pair[crowded] = np.searchsorted(self.keys, pair_keys(user[crowded], item[crowded].clip(0)))
-        found = np.flatnonzero((self.item.take(pair, mode="clip") == item) & (pair < self.starts[user + 1]))
+        pair[crowded] = np.searchsorted(self.keys, pair_keys(request[crowded], item[crowded].clip(0)))
+        found = np.flatnonzero(
+            (self.item.take(pair, mode="clip") == item) & (pair < self.starts[request + 1])
+        )
         return rows[found], pair[found]
 
-    def of_users(self, users: Ints) -> tuple["Pairs", Ints]:
-        """The pairs of these users, renumbered in the order given, and the rows they came from."""
-        counts = self.counts[users]
-        rows = ranges(self.starts[users], counts)
-        renumbered = np.repeat(np.arange(len(users), dtype=np.int32), counts)
-        return Pairs(renumbered, self.item[rows], len(users)), rows
+    def of_requests(self, requests: Ints) -> tuple["Pairs", Ints]:
+        """The pairs of these requests, renumbered in the order given, and the rows they came from."""
+        counts = self.counts[requests]
+        rows = ranges(self.starts[requests], counts)
+        renumbered = np.repeat(np.arange(len(requests), dtype=np.int32), counts)
+        return Pairs(renumbered, self.item[rows], len(requests)), rows
 
     @cached_property
     def _marks(self) -> NDArray[np.uint8]:
-        """By slot: 0 if no pair has it, or the number of its one pair among the user's, or else _CROWDED."""
-        slots = _slots(self.user, self.item)
+        """By slot: 0 if no pair has it, or the number of its one pair among the request's, or else _CROWDED."""
+        slots = _slots(self.request, self.item)
         number = np.minimum(ranges(1, self.counts), _CROWDED).astype(np.uint8)
-        marks = np.zeros(self.users * _SLOTS_PER_USER, dtype=np.uint8)
+        marks = np.zeros(self.requests * _SLOTS_PER_REQUEST, dtype=np.uint8)
         marks[slots] = number
         marks[slots[marks[slots] != number]] = _CROWDED
         return marks
 
 
-def _slots(user: Ints, item: Ints) -> Ints:
-    slots = np.multiply(user, _SLOTS_PER_USER, dtype=np.int64)
-    slots += item & (_SLOTS_PER_USER - 1)
+def _slots(request: Ints, item: Ints) -> Ints:
+    slots = np.multiply(request, _SLOTS_PER_REQUEST, dtype=np.int64)
+    slots += item & (_SLOTS_PER_REQUEST - 1)
     return slots
 
 
@@ -111,31 +113,31 @@ class Catalogue:
 
 @dataclass(frozen=True)
 class Batch:
-    """Some of the users who are scored. Each has a relevant item, and none of those is also seen."""
+    """Some of the requests who are scored. Each has a relevant item, and none of those is also seen."""
 
-    user_ids: pl.Series  # a user's index is their position here
+    user_ids: pl.Series  # a request's index is their position here
     relevant: Pairs
     grade: Floats  # per relevant pair, above 0
-    seen: Pairs  # what leaves each user's lists and candidates; empty under `seen = "keep"`
+    seen: Pairs  # what leaves each request's lists and candidates; empty under `seen = "keep"`
     catalogue: Catalogue
 
     def __len__(self) -> int:
         return len(self.user_ids)
 
-    def of_users(self, users: Ints) -> "Batch":
-        relevant, rows = self.relevant.of_users(users)
-        seen, _ = self.seen.of_users(users)
-        return Batch(self.user_ids.gather(users), relevant, self.grade[rows], seen, self.catalogue)
+    def of_requests(self, requests: Ints) -> "Batch":
+        relevant, rows = self.relevant.of_requests(requests)
+        seen, _ = self.seen.of_requests(requests)
+        return Batch(self.user_ids.gather(requests), relevant, self.grade[rows], seen, self.catalogue)
 
     def cut(self, size: int) -> Iterator["Batch"]:
         for first in range(0, len(self), size):
-            yield self.of_users(np.arange(first, min(first + size, len(self))))
+            yield self.of_requests(np.arange(first, min(first + size, len(self))))
 
     def in_catalogue(self, pairs: Pairs) -> Ints:
-        """How many of each user's pairs name a catalogue item."""
-        return np.bincount(pairs.user[pairs.item < self.catalogue.size], minlength=len(self))
+        """How many of each request's pairs name a catalogue item."""
+        return np.bincount(pairs.request[pairs.item < self.catalogue.size], minlength=len(self))
 
     @cached_property
     def negatives(self) -> Ints:
-        """Per user, the items that may be drawn as negatives: the catalogue less relevant and seen."""
+        """Per request, the items that may be drawn as negatives: the catalogue less relevant and seen."""
         return self.catalogue.size - self.in_catalogue(self.relevant) - self.in_catalogue(self.seen)

@@ -1,4 +1,4 @@
-"""Candidates: what a user's relevant items compete with."""
+"""Candidates: what a request's relevant items compete with."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from eval_core.arrays import Bools, Ints
+from eval_core.common.arrays import Bools, Ints
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Pairs
 from eval_core.ranking.lists import Lists, best_first
@@ -19,7 +19,7 @@ MAX_NEGATIVES = 10_000
 
 @dataclass(frozen=True)
 class Sampling:
-    """All of a user's relevant items, and `size` negatives drawn uniformly or by popularity.
+    """All of a request's relevant items, and `size` negatives drawn uniformly or by popularity.
 
     >>> str(Sampling.parse(" Uniform:100"))
     'uniform:100'
@@ -53,20 +53,20 @@ def parse_samplings(names: str | Iterable[str]) -> tuple[Sampling, ...]:
 
 
 def with_negatives(batch: Batch, negatives: Pairs) -> Pairs:
-    """Each user's candidate set."""
+    """Each request's candidate set."""
     return Pairs.from_keys(np.sort(np.concatenate([batch.relevant.keys, negatives.keys])), len(batch))
 
 
 def place_among(candidates: Pairs, ranker: Ranker, batch: Batch, whole: Placements) -> Placements:
-    """Placements within drawn candidate sets, for the users that the model's `whole` ranking serves."""
+    """Placements within drawn candidate sets, for the requests that the model's `whole` ranking serves."""
     order = best_first(ranker.score(batch, candidates))
-    drawn = Lists(candidates.user, candidates.item, order, ranked=False).place(batch)
-    return replace(drawn, tied=drawn.tied * whole.served[batch.relevant.user], served=whole.served)
+    drawn = Lists(candidates.request, candidates.item, order, ranked=False).place(batch)
+    return replace(drawn, tied=drawn.tied * whole.served[batch.relevant.request], served=whole.served)
 
 
 def others_listed(batch: Batch, placements: Placements) -> Ints:
-    """Per user, the slots of their list that hold no relevant item."""
-    return placements.length - np.bincount(batch.relevant.user[placements.tied > 0], minlength=len(batch))
+    """Per request, the slots of their list that hold no relevant item."""
+    return placements.length - np.bincount(batch.relevant.request[placements.tied > 0], minlength=len(batch))
 
 
 def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Placements:
@@ -76,7 +76,7 @@ def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Plac
     """
     missing = np.maximum(np.minimum(size, batch.negatives) - others_listed(batch, placements), 0)
     short = {"users_with_short_candidate_set": int((missing[placements.served] > 0).sum())}
-    above = placements.above + missing[batch.relevant.user]
+    above = placements.above + missing[batch.relevant.request]
     return replace(placements, above=above, counts=placements.counts | short)
 
 
@@ -90,8 +90,8 @@ def count_popular_negatives(batch: Batch, listed: Lists, drawn: Pairs, served: B
     is_popular = np.append(popularity > popularity[: batch.catalogue.size].mean(), False)
 
     def count(sets: Lists | Pairs) -> int:
-        counted = is_popular[sets.item] & served[sets.user]
-        counted[batch.relevant.find(sets.user, sets.item)[0]] = False
+        counted = is_popular[sets.item] & served[sets.request]
+        counted[batch.relevant.find(sets.request, sets.item)[0]] = False
         return int(counted.sum())
 
     return {"popular_negatives": count(listed), "popular_negatives_due": count(drawn)}

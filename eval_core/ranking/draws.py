@@ -1,6 +1,6 @@
 """Seeded draws of negatives.
 
-A user's draw depends only on the seed, their id as text, and the ids and weights of their eligible items.
+A request's draw depends only on the seed, their id as text, and the ids and weights of their eligible items.
 All arithmetic is on integers, with no library's random generator, so no upgrade can change it.
 """
 
@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from eval_core.arrays import Ints, ranges, slices_of_weight, starts_run
-from eval_core.parallel import in_parallel
+from eval_core.common.arrays import Ints, ranges, slices_of_weight, starts_run
+from eval_core.common.parallel import in_parallel
 from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
 
 Bits = NDArray[np.uint64]
@@ -39,25 +39,27 @@ class Sampler:
         self._guide = np.searchsorted(self._end, np.arange(0, self._length, 1 << self._shift), "right")
 
     def draw(self, batch: Batch, size: int) -> Pairs:
-        """`size` of each user's eligible items, or all of them where there are fewer."""
+        """`size` of each request's eligible items, or all of them where there are fewer."""
         wanted = np.minimum(batch.negatives, min(size, batch.catalogue.size))
         names = batch.user_ids.cast(pl.String).cast(pl.Binary).to_list()
         streams = np.array([xxh3_64_intdigest(name, self._seed) for name in names], dtype=np.uint64)
 
-        def draw_for(users: slice) -> Ints:
-            blocked = np.concatenate([self._keys(pairs, users) for pairs in (batch.relevant, batch.seen)])
-            drawn = self._draw(streams[users], wanted[users], blocked)
+        def draw_for(requests: slice) -> Ints:
+            blocked = np.concatenate([self._keys(pairs, requests) for pairs in (batch.relevant, batch.seen)])
+            drawn = self._draw(streams[requests], wanted[requests], blocked)
             return np.sort(pair_keys(drawn >> 32, self._codes[drawn & _ITEM_BITS])).astype(np.int32)
 
         groups = slices_of_weight(wanted + batch.relevant.counts + batch.seen.counts, _PAIRS_AT_ONCE)
         items = np.concatenate([np.empty(0, dtype=np.int32), *in_parallel(draw_for, groups)])
         return Pairs(np.repeat(np.arange(len(batch), dtype=np.int32), wanted), items, len(batch))
 
-    def _keys(self, pairs: Pairs, users: slice) -> Ints:
-        """These users' catalogue items, as keys of the user's number in the slice and a position."""
-        rows = slice(pairs.starts[users.start], pairs.starts[users.stop])
+    def _keys(self, pairs: Pairs, requests: slice) -> Ints:
+        """These requests' catalogue items, as keys of the request's number in the slice and a position."""
+        rows = slice(pairs.starts[requests.start], pairs.starts[requests.stop])
         inside = pairs.item[rows] < len(self._codes)
-        return pair_keys(pairs.user[rows][inside] - users.start, self._positions[pairs.item[rows][inside]])
+        return pair_keys(
+            pairs.request[rows][inside] - requests.start, self._positions[pairs.item[rows][inside]]
+        )
 
     def _draw(self, streams: Bits, wanted: Ints, blocked: Ints) -> Ints:
         """Each round throws a point per missing item. Repeats are lost, and all that was hit is blocked.
@@ -77,16 +79,16 @@ class Sampler:
         return np.concatenate(drawn)
 
     def _hit(self, bits: Bits, throws: Ints, blocked: Ints) -> Ints:
-        """The sorted keys of the items that the points fall on, for users with these numbers of throws."""
-        # Lay all the users' lines end to end, and cut the blocked items out.
+        """The sorted keys of the items that the points fall on, for requests with these numbers of throws."""
+        # Lay all the requests' lines end to end, and cut the blocked items out.
         position = blocked & _ITEM_BITS
         cut = np.concatenate([[0], np.cumsum(self._weight[position])])
         cuts_at = (blocked >> 32) * self._length + self._start[position] - cut[:-1]
         bounds = np.arange(len(throws) + 1) * self._length - cut[_first_rows(blocked, len(throws))]
-        user = np.repeat(np.arange(len(throws)), throws)
-        points = np.sort(bounds[user] + (bits >> 1).view(np.int64) % np.diff(bounds)[user])
-        points += cut[np.searchsorted(cuts_at, points, "right")] - user * self._length
-        return pair_keys(user, self._item_at(points))
+        request = np.repeat(np.arange(len(throws)), throws)
+        points = np.sort(bounds[request] + (bits >> 1).view(np.int64) % np.diff(bounds)[request])
+        points += cut[np.searchsorted(cuts_at, points, "right")] - request * self._length
+        return pair_keys(request, self._item_at(points))
 
     def _item_at(self, points: Ints) -> Ints:
         position: Ints = self._guide[points >> self._shift]
@@ -95,8 +97,8 @@ class Sampler:
         return position
 
 
-def _first_rows(sorted_keys: Ints, users: int) -> Ints:
-    return np.searchsorted(sorted_keys, np.arange(users + 1) << 32)
+def _first_rows(sorted_keys: Ints, requests: int) -> Ints:
+    return np.searchsorted(sorted_keys, np.arange(requests + 1) << 32)
 
 
 def _splitmix64(streams: Bits, counters: Ints) -> Bits:

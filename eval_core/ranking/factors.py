@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Numbers
+from eval_core.common.arrays import Numbers
 from eval_core.errors import InputError
 
 # Sums of products of numbers up to this size stay finite in float64.

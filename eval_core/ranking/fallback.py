@@ -1,8 +1,8 @@
-"""A model that hands the users it cannot serve to another, as production does."""
+"""A model that hands the requests it cannot serve to another, as production does."""
 
 import numpy as np
 
-from eval_core.arrays import Bools, Floats
+from eval_core.common.arrays import Bools, Floats
 from eval_core.ranking.batch import Batch, Pairs, pair_keys
 from eval_core.ranking.placements import Placements, Ranker, Top
 
@@ -13,7 +13,7 @@ class WithFallback:
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
         own, other = self._model.place(batch, depth, top), self._fallback.place(batch, depth, top)
-        is_own = own.served[batch.relevant.user]
+        is_own = own.served[batch.relevant.request]
         return Placements(
             above=np.where(is_own, own.above, other.above),
             tied=np.where(is_own, own.tied, other.tied),
@@ -27,15 +27,15 @@ class WithFallback:
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         served = self._model.place(batch, depth=1).served
         return np.where(
-            served[pairs.user], self._model.score(batch, pairs), self._fallback.score(batch, pairs)
+            served[pairs.request], self._model.score(batch, pairs), self._fallback.score(batch, pairs)
         )
 
 
 def _joined(own: Top, other: Top, served: Bools) -> Top:
-    wanted = ~served[other.user]
-    user, item, above, tied = (
+    wanted = ~served[other.request]
+    request, item, above, tied = (
         np.concatenate([getattr(own, name), getattr(other, name)[wanted]])
-        for name in ("user", "item", "above", "tied")
+        for name in ("request", "item", "above", "tied")
     )
-    order = np.argsort(pair_keys(user, above), kind="stable")
-    return Top(user[order], item[order], above[order], tied[order])
+    order = np.argsort(pair_keys(request, above), kind="stable")
+    return Top(request[order], item[order], above[order], tied[order])

@@ -1,21 +1,21 @@
-"""Placements: where each relevant item stands in its user's ranking."""
+"""Placements: where each relevant item stands in its request's ranking."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from eval_core.arrays import Bools, Floats, Ints
+from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.ranking.batch import Batch, Pairs
 
 
 @dataclass(frozen=True)
 class Top:
-    """The items that reach a user's first k positions, sorted by user and then by position.
+    """The items that reach a request's first k positions, sorted by request and then by position.
 
     A list gives the whole of a tie that crosses the cutoff. A model that ranks the whole catalogue gives
     the members that come first by id as text, so there `tied` can exceed the rows given.
     """
 
-    user: Ints
+    request: Ints
     item: Ints  # UNKNOWN for a listed item that has no code
     above: Ints
     tied: Ints
@@ -27,11 +27,11 @@ class Placements:
 
     above: Ints  # slots strictly above the item, other relevant items included
     tied: Ints  # the size of its tie, itself included; 0 if it is unranked, or known to be too deep
-    length: Ints  # per user: the slots of the ranking, seen items removed
-    served: Bools  # per user: whether the model gave them a ranking at all
+    length: Ints  # per request: the slots of the ranking, seen items removed
+    served: Bools  # per request: whether the model gave them a ranking at all
     top: Top | None = None
     counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
-    removed: Ints | int = 0  # per user: the slots of their list that left it as seen
+    removed: Ints | int = 0  # per request: the slots of their list that left it as seen
 
     @property
     def users_served(self) -> int:
@@ -43,11 +43,11 @@ class Ranker(Protocol):
     """Any kind of model, ready to be asked about a batch."""
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        """Rank the catalogue less each user's seen items.
+        """Rank the catalogue less each request's seen items.
 
         An item with `depth` or more slots above it may be reported as unranked; None asks for every
-        exact place. `top` asks for that many of each user's first items as well.
+        exact place. `top` asks for that many of each request's first items as well.
         """
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
-        """A number per pair that orders a user's items as `place` does: higher is better, -inf unranked."""
+        """A number per pair that orders a request's items as `place` does: higher is better, -inf unranked."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.quality import describe_count
+from eval_core.engine.quality import describe_count
 from eval_core.ranking.candidates import FULL
 from eval_core.report.wording import listed
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
+from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.errors import InputError
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import FULL
 from eval_core.report.findings import Row
-from eval_core.sqlfiles import Connection, fetch, statement
 from eval_core.warehouse.querying import published
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from eval_core.arrays import Ints
+from eval_core.common.arrays import Ints
 from eval_core.simulation.serving import LOOKED_AT, SLOTS, slates
 
 _RANK = 8

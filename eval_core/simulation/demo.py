@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from eval_core.arrays import Bools, Ints, Numbers
+from eval_core.common.arrays import Bools, Ints, Numbers
 from eval_core.simulation.models import als, item_knn, pure_svd, top_unseen
 from eval_core.simulation.serving import SLOTS, Traffic, serve
 from eval_core.simulation.shop import Shop, Views

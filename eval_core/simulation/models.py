@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import svds
 
-from eval_core.arrays import Bools, Ints, Numbers
+from eval_core.common.arrays import Bools, Ints, Numbers
 
 Matrix = NDArray[np.float32]
 

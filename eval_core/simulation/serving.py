@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Bools, Floats, Ints
+from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.simulation.shop import SECONDS_PER_DAY, Shop, Views
 
 SLOTS = 10

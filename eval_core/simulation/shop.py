@@ -13,7 +13,7 @@ from math import isqrt
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats, Ints
+from eval_core.common.arrays import Floats, Ints
 
 SECONDS_PER_DAY = 86_400
 EVENTS = pl.Series("event", ["view", "cart", "purchase"])

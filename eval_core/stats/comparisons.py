@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats
+from eval_core.common.arrays import Floats
+from eval_core.metrics.grader import Values
 from eval_core.metrics.names import Metric
-from eval_core.metrics.per_user import Values
 from eval_core.ranking.candidates import FULL
 from eval_core.stats.intervals import CONFIDENCE, Moments, merge
 

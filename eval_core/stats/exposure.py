@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats
+from eval_core.common.arrays import Floats
 from eval_core.ranking.placements import Top
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
-from eval_core.stats.reweighting import Attention, Shown, user_sums
+from eval_core.stats.reweighting import PositionCurve, Shown, user_sums
 
 MIN_EFFECTIVE_SIZE = 100
 MIN_SUPPORT, MAX_SUPPORT = 0.95, 1.05
@@ -60,7 +60,7 @@ class RewardTotals:
     repeated_rows: int
 
     @classmethod
-    def of(cls, shown: Shown, tops: Mapping[str, Top], attention: Attention) -> Self:
+    def of(cls, shown: Shown, tops: Mapping[str, Top], attention: PositionCurve) -> Self:
         """One batch. Users who made no request are left out."""
         models = [user_sums(shown, top, attention) for top in tops.values()]
         parts = [part for sums in models for part in (sums.reward, sums.covered, sums.listed)]

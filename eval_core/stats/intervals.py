@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr, stdtrit
 
-from eval_core.arrays import Floats, Ints, Numbers
+from eval_core.common.arrays import Floats, Ints, Numbers
 
 CONFIDENCE = 0.95
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, runs
+from eval_core.common.arrays import Floats, Ints, runs
+from eval_core.common.ids import UNKNOWN
 from eval_core.errors import InputError
-from eval_core.ids import UNKNOWN
 from eval_core.ranking.batch import Pairs, pair_keys
 from eval_core.ranking.placements import Top
 
 
 @dataclass(frozen=True)
-class Attention:
+class PositionCurve:
     """A model shows its top `k`, and position p is looked at in proportion to θ(p).
 
     θ is 1 / log2(p + 1), or else `curve`, which starts at position 1.
 
-    >>> Attention(k=2, curve=[0.8, 0.4]).at(np.array([2, 1])).tolist()
+    >>> PositionCurve(k=2, curve=[0.8, 0.4]).at(np.array([2, 1])).tolist()
     [0.5, 1.0]
     """
 
@@ -50,7 +50,7 @@ class Attention:
         end = np.minimum(top.above + top.tied, self.k)
         start = np.minimum(top.above, end)
         running = np.concatenate([[0.0], np.cumsum(self.at(np.arange(1, end.max(initial=0) + 1)))])
-        _, named = runs(top.user, top.above)
+        _, named = runs(top.request, top.above)
         theta: Floats = (running[end] - running[start]) / np.maximum(np.repeat(named, named), end - start)
         return theta
 
@@ -78,13 +78,13 @@ class UserSums:
     squared_terms: float  # Σ z² over all users
 
 
-def user_sums(shown: Shown, top: Top, attention: Attention) -> UserSums:
+def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
     """A user without a list earns nothing. A listed item that has no code was never shown."""
     users, theta = len(shown.requests), attention.of_top(top)
     coded = np.flatnonzero(top.item != UNKNOWN)
-    coded = coded[np.argsort(pair_keys(top.user[coded], top.item[coded]))]
+    coded = coded[np.argsort(pair_keys(top.request[coded], top.item[coded]))]
     known = np.flatnonzero(shown.item != UNKNOWN)
-    found, pair = Pairs(top.user[coded], top.item[coded], users).find(shown.user[known], shown.item[known])
+    found, pair = Pairs(top.request[coded], top.item[coded], users).find(shown.user[known], shown.item[known])
     rows = known[found]
     weight = theta[coded[pair]] / shown.propensity[rows]
     terms = shown.reward[rows] * weight / attention.at(shown.position[rows])
@@ -95,6 +95,6 @@ def user_sums(shown: Shown, top: Top, attention: Attention) -> UserSums:
     return UserSums(
         reward=per_user(shown.user[rows], terms),
         covered=per_user(shown.user[rows], weight),
-        listed=per_user(top.user, theta) * shown.requests,
+        listed=per_user(top.request, theta) * shown.requests,
         squared_terms=float(terms @ terms),
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from eval_core.metrics.grader import Values
 from eval_core.metrics.names import Metric
-from eval_core.metrics.per_user import Values
 from eval_core.metrics.segments import UserSegments
 from eval_core.stats.intervals import Moments, group_means, merge
 
@@ -26,7 +26,7 @@ def tally_segments(
     values: Values, metrics: Sequence[Metric], segments: UserSegments, **labels: str
 ) -> pl.DataFrame:
     """A row per metric and segment of users."""
-    own, sizes = values.of_users(segments.members), segments.sizes
+    own, sizes = values.of_requests(segments.members), segments.sizes
     names = {
         "segment": segments.names * len(metrics),
         "metric": np.repeat(list(map(str, metrics)), len(sizes)),
@@ -45,3 +45,13 @@ def summarise(tallies: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return merged.hstack(interval).rename({"mean": "value"})[
         [*keys, "value", "ci_low", "ci_high", "worst", "best", "users"]
     ]
+
+
+def per_user_rows(
+    user_ids: pl.Series, values: Values, metrics: Sequence[Metric], **labels: str
+) -> pl.DataFrame:
+    """`user_id`, the labels, and a column per metric."""
+    rows = pl.DataFrame({"user_id": user_ids} | dict(zip(map(str, metrics), values.value, strict=True)))
+    return rows.select(
+        "user_id", *(pl.lit(text).alias(name) for name, text in labels.items()), pl.exclude("user_id")
+    )

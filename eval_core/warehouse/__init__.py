@@ -1,1 +1,1 @@
-"""The event store, run folders, verdicts and the published database."""
+"""Run folders, verdicts and the published database."""

@@ -12,7 +12,15 @@ from pathlib import Path
 import duckdb
 from filelock import BaseFileLock, FileLock
 
-from eval_core.sqlfiles import Connection, connect, fetch, identifier, literal, parquet_files, statement
+from eval_core.common.sqlfiles import (
+    Connection,
+    connect,
+    fetch,
+    identifier,
+    literal,
+    parquet_files,
+    statement,
+)
 from eval_core.warehouse.changes import changes
 from eval_core.warehouse.runs import FORMAT_VERSION, NIGHTLY, Run, Runs, flush
 from eval_core.warehouse.verdicts import Verdicts
@@ -109,7 +117,7 @@ def _build_summaries(connection: Connection, record: _Record, draft: Path) -> No
     def stored(table: str, among: Sequence[Run]) -> str:
         return parquet_files(run.folder / f"{table}.parquet" for run in among)
 
-    tables = [name for name, *_ in _TABLE.findall(statement("publish/schema")) if name not in PER_USER_TABLES]
+    tables = [name for name, *_ in _TABLE.findall(_schema()) if name not in PER_USER_TABLES]
     connection.execute("begin")
     _create_tables(connection, tables)
     fingerprints = [record.fingerprint, record.per_user_fingerprint]
@@ -142,7 +150,7 @@ def _build_per_user(connection: Connection, run: Run | None) -> None:
 
 def _create_tables(connection: Connection, names: Collection[str]) -> None:
     """Empty, in place of any that are there, with the schema's remarks as comments."""
-    tables = _TABLE.findall(statement("publish/schema"))
+    tables = _TABLE.findall(_schema())
     described = {
         (table, column): text
         for table, _, body in tables
@@ -174,9 +182,13 @@ def _swap_in(draft: Path, warehouse: Path) -> None:
     flush(warehouse)
 
 
+def _schema() -> str:
+    return "\n".join(statement(f"publish/schema/{part}") for part in ("results", "record", "verdicts"))
+
+
 def _digest(*facts: object) -> str:
     """A new version that publishes other tables publishes them again."""
-    return hashlib.sha256(repr((facts, statement("publish/schema"))).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((facts, _schema())).encode()).hexdigest()[:16]
 
 
 def _publication(warehouse: Path) -> dict[str, object]:

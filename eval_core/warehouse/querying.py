@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
+from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError
-from eval_core.sqlfiles import Connection
 from eval_core.warehouse.publishing import (
     DATABASE,
     PER_USER_TABLES,

@@ -10,8 +10,8 @@ from itertools import dropwhile, groupby, pairwise
 
 import duckdb
 
+from eval_core.common.sqlfiles import Connection, fetch
 from eval_core.errors import InputError
-from eval_core.sqlfiles import Connection, fetch
 
 _QUERY_STARTS = {
     *("select", "from", "with", "values", "table", "pivot", "unpivot", "pivot_wider", "pivot_longer"),

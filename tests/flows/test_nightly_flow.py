@@ -13,7 +13,7 @@ from prefect.states import Scheduled
 from eval_core import InputError
 from eval_core.configuration import read_configuration
 from eval_core.flows import nightly
-from eval_core.flows.telling import project_name
+from eval_core.flows.notifications import project_name
 from tests.support import nights
 from tests.support.nights import day, run_ids
 from tests.support.processes import eventually

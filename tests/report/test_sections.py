@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from eval_core.pipeline.nightly import dates_between
+from eval_core.pipeline.night.nightly import dates_between
 from eval_core.report import charts
 from eval_core.report.page import render
 from eval_core.report.reading import read_results

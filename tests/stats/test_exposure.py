@@ -4,14 +4,14 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
 
-from eval_core.ids import UNKNOWN
+from eval_core.common.ids import UNKNOWN
 from eval_core.ranking.placements import Top
 from eval_core.stats.exposure import RewardTotals
-from eval_core.stats.reweighting import Attention, Shown
+from eval_core.stats.reweighting import PositionCurve, Shown
 
 USERS, ITEMS = 400, 6
 CURVE = [1, 0.6, 0.3]
-ATTENTION = Attention(k=2, curve=CURVE)
+ATTENTION = PositionCurve(k=2, curve=CURVE)
 
 rng = np.random.default_rng(0)
 # Per user, requests that each show three items at random: (item, position, reward).
@@ -118,4 +118,4 @@ def test_a_model_without_lists_has_no_value():
 )
 def test_a_tie_shares_its_positions(above, tied, theta):
     top = Top(np.zeros(len(above), dtype=int), np.arange(len(above)), np.array(above), np.array(tied))
-    assert Attention(3, CURVE).of_top(top) == pytest.approx(theta)
+    assert PositionCurve(3, CURVE).of_top(top) == pytest.approx(theta)

@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 
 from eval_core.configuration import read_configuration
-from eval_core.pipeline.nightly import run_nightly
+from eval_core.pipeline.night.nightly import run_nightly
 
 FIRST, DAYS, USERS = dt.date(2024, 1, 1), 50, 120
 SETTINGS = """

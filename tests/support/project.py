@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from eval_core.cli.main import app
 from eval_core.configuration import read_configuration
-from eval_core.pipeline.nightly import run_nightly
+from eval_core.pipeline.night.nightly import run_nightly
 from eval_core.warehouse.querying import query
 
 

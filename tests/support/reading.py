@@ -1,8 +1,9 @@
 """Shorthands for tests of the reader and the event store."""
 
-from eval_core.inputs.options import FileOptions, LogOptions
-from eval_core.inputs.tables import open_table
-from eval_core.warehouse.events import EventStore
+from eval_core.configuration.log import LogOptions
+from eval_core.events.store import EventStore
+from eval_core.readers.options import FileOptions
+from eval_core.readers.tables.table import open_table
 
 
 def write(path, content):

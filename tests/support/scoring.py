@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from eval_core.ids import Vocabulary
+from eval_core.common.ids import Vocabulary
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 
 
@@ -41,7 +41,7 @@ def products(user_factors, item_factors, item_bias=0.0):
 def rankable(scores, batch):
     """The scores, with NaN for whatever is seen or outside the catalogue."""
     scores = scores.astype(float)
-    scores[batch.seen.user, batch.seen.item] = np.nan
+    scores[batch.seen.request, batch.seen.item] = np.nan
     scores[:, batch.catalogue.size :] = np.nan
     return scores
 
@@ -50,7 +50,7 @@ def assert_ranks_like(ranker, scores, batch, depth=None, top=0):
     """NaN in `scores` marks a pair that the model cannot score."""
     scores = rankable(scores, batch)
     found = ranker.place(batch, depth, top)
-    user, item = batch.relevant.user, batch.relevant.item
+    user, item = batch.relevant.request, batch.relevant.item
     above, tied = np.array([_place(scores[u], i) for u, i in zip(user, item, strict=True)]).T
     if depth is not None:
         tied[above >= depth] = 0
@@ -58,7 +58,7 @@ def assert_ranks_like(ranker, scores, batch, depth=None, top=0):
     np.testing.assert_array_equal(found.above[tied > 0], above[tied > 0])
     np.testing.assert_array_equal(found.length, (~np.isnan(scores)).sum(axis=1))
     if top:
-        leaders = zip(found.top.user, found.top.item, found.top.above, found.top.tied, strict=True)
+        leaders = zip(found.top.request, found.top.item, found.top.above, found.top.tied, strict=True)
         assert list(leaders) == list(_leaders(scores, batch.catalogue.items.ids, top))
     return found
 

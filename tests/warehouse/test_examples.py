@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from eval_core import evaluate
-from eval_core.sqlfiles import statement
+from eval_core.common.sqlfiles import statement
 from tests.support import tastes
 from tests.support.tastes import DATE, EARLIER, lists
 

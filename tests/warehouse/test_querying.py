@@ -3,7 +3,7 @@ import os
 import pytest
 
 from eval_core.errors import InputError
-from eval_core.warehouse.events import EventStore
+from eval_core.events.store import EventStore
 from eval_core.warehouse.publishing import publishing_lock
 from tests.support import tastes
 from tests.support.tastes import DATE, EARLIER

@@ -20,10 +20,10 @@ def demo(
     import shlex
 
     from eval_core.cli.commands.run import run_flow
-    from eval_core.cli.nights import print_night
     from eval_core.cli.output import say
+    from eval_core.cli.printing.nights import print_night
     from eval_core.pipeline import progress
-    from eval_core.pipeline.nightly import FaultyNight
+    from eval_core.pipeline.night.nightly import FaultyNight
     from eval_core.simulation.demo import write_demo
 
     _claim(folder)

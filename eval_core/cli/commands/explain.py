@@ -17,10 +17,10 @@ def explain(
     config: Config = CONFIG,
 ) -> None:
     """Show one user's list with position, grade, discount and ideal."""
-    from eval_core.cli.explanations import print_explanation
+    from eval_core.cli.printing.explanations import print_explanation
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
-    from eval_core.pipeline.explaining import explain_user
+    from eval_core.pipeline.inspecting.explaining import explain_user
 
     with progress.shown():
         explanation = explain_user(read_configuration(config), user, model, date, metric)

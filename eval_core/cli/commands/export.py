@@ -27,7 +27,8 @@ def export(
     """Write training data up to the cutoff, or candidate sets to score."""
     from eval_core.cli.output import say
     from eval_core.configuration import read_configuration
-    from eval_core.pipeline import exports, progress
+    from eval_core.pipeline import progress
+    from eval_core.pipeline.inspecting import exports
     from eval_core.ranking.candidates import Sampling
 
     configuration = read_configuration(config)

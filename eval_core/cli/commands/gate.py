@@ -40,7 +40,7 @@ def gate(
 
     Exit status: 0 it may, 2 invalid, 3 failed, 4 inconclusive.
     """
-    from eval_core.cli.verdicts import print_verdict
+    from eval_core.cli.printing.verdicts import print_verdict
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
     from eval_core.pipeline.gating import Request, Verdict, issue_verdict, publish_verdict

@@ -8,7 +8,7 @@ import typer
 from eval_core.cli.options import CONFIG, Config, Date, Json, date_option
 
 if TYPE_CHECKING:
-    from eval_core.pipeline.nightly import Night
+    from eval_core.pipeline.night.nightly import Night
 
 _SCHEDULED = "For cron: take the date from the clock, catch up, restate and retry, as `serve` does."
 
@@ -25,9 +25,9 @@ def run(
     """Run the nightly flow for one date, or for each date of a range."""
     night = run_flow(config, date, until, scheduled)
 
-    from eval_core.cli.nights import print_night
     from eval_core.cli.output import print_json, say
-    from eval_core.pipeline.nightly import FaultyNight
+    from eval_core.cli.printing.nights import print_night
+    from eval_core.pipeline.night.nightly import FaultyNight
 
     if as_json:
         print_json([row for own in night.runs for row in own.table("metrics").to_dicts()])
@@ -51,7 +51,7 @@ def run_flow(config: Path, date: dt.date | None, until: dt.date | None, schedule
         start_early()
         from eval_core.configuration import read_configuration
         from eval_core.pipeline import progress
-        from eval_core.pipeline.nightly import FaultyNight, dates_between
+        from eval_core.pipeline.night.nightly import FaultyNight, dates_between
 
         # A slip in these should not have to wait for Prefect.
         read_configuration(config)

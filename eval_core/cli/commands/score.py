@@ -44,8 +44,8 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Files in, metrics out, with no configuration. Several models are compared."""
-    from eval_core.cli.scores import print_scores, print_scores_as_json
-    from eval_core.evaluation import compare
+    from eval_core.api.evaluation import compare
+    from eval_core.cli.printing.scores import print_scores, print_scores_as_json
     from eval_core.metrics.names import DEFAULT_METRICS
 
     try:

@@ -9,7 +9,7 @@ def serve(config: Config = CONFIG) -> None:
     configuration = read_configuration(config)
 
     from eval_core.flows.deployments import MODEL_TRAINED, keep_deployed
-    from eval_core.flows.telling import project_name
+    from eval_core.flows.notifications import project_name
 
     def announce(url: str) -> None:
         schedule = configuration.schedule

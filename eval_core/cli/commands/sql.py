@@ -15,7 +15,7 @@ def sql(
     """Query the results. `show tables` lists them."""
     import sys
 
-    from eval_core.cli import relations
+    from eval_core.cli.printing import relations
     from eval_core.configuration import read_configuration
     from eval_core.warehouse import querying
 

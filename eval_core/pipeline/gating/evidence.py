@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.events.calendar import Window
+from eval_core.metrics.grader import Grader
 from eval_core.metrics.names import Metric
-from eval_core.metrics.per_user import Grader
 from eval_core.metrics.segments import ALL
-from eval_core.pipeline.calendar import Window
-from eval_core.pipeline.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.gating.needs import Needs
+from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.sources import Source
+from eval_core.pipeline.scoring.sources import Source
 from eval_core.ranking.batch import Pairs
 from eval_core.ranking.candidates import FULL
 from eval_core.warehouse.runs import GATE, Run, read_parquet

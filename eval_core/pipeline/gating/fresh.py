@@ -5,23 +5,23 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.common.sqlfiles import fetch
 from eval_core.configuration import Configuration
 from eval_core.configuration.tables import Seen
+from eval_core.engine.list_reader import ListReader
+from eval_core.engine.models import check_factors, ranker_for
+from eval_core.engine.partitions import Partitions
 from eval_core.errors import InputError
-from eval_core.ids import UNKNOWN, Vocabulary
-from eval_core.inputs.lists import ListReader
-from eval_core.inputs.partitions import Partitions
-from eval_core.inputs.tables import open_table
+from eval_core.events.calendar import Window
+from eval_core.gate.freshness import FreshCheck, Profile, compare_profiles
 from eval_core.metrics.names import Metric
-from eval_core.models import check_factors, ranker_for
-from eval_core.pipeline.calendar import Window
 from eval_core.pipeline.gating.request import Entry, absolute
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.sources import Source, find_source
+from eval_core.pipeline.scoring.sources import Source, find_source
 from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
 from eval_core.ranking.factors import Factors
-from eval_core.sqlfiles import fetch
-from eval_core.stats.freshness import FreshCheck, Profile, compare_profiles
+from eval_core.readers.tables.table import open_table
 from eval_core.warehouse.runs import Run
 
 SAMPLE_USERS = 10_000

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
-from eval_core.pipeline.calendar import utc_now
+from eval_core.events.calendar import utc_now
+from eval_core.gate.decision import Decision
 from eval_core.pipeline.gating.judging import judge
 from eval_core.pipeline.gating.request import Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
-from eval_core.stats.gate import Decision
 from eval_core.warehouse.publishing import publish
 from eval_core.warehouse.removal import NewWarehouse, has_warehouse
 from eval_core.warehouse.runs import Runs

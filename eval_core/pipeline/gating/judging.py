@@ -5,20 +5,20 @@ from dataclasses import replace
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
-from eval_core.pipeline.calendar import Window
-from eval_core.pipeline.evaluation import Entrants, describe_refusals
+from eval_core.events.calendar import Window
+from eval_core.gate.decision import Decision, decide
+from eval_core.gate.freshness import with_fresh_checks
 from eval_core.pipeline.gating.evidence import Evidence, gather_evidence, leaked_value
 from eval_core.pipeline.gating.fresh import compare_fresh, find_fresh
 from eval_core.pipeline.gating.needs import Needs
 from eval_core.pipeline.gating.pairing import Pairing
 from eval_core.pipeline.gating.request import BASELINE, CANDIDATE, REFERENCE, Entry, Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
+from eval_core.pipeline.night.evaluation import Entrants, describe_refusals
+from eval_core.pipeline.night.record import Fingerprints
 from eval_core.pipeline.project import open_project
-from eval_core.pipeline.record import Fingerprints
-from eval_core.pipeline.sources import Source
+from eval_core.pipeline.scoring.sources import Source
 from eval_core.pipeline.steps import Steps
-from eval_core.stats.freshness import with_fresh_checks
-from eval_core.stats.gate import Decision, decide
 
 
 def judge(configuration: Configuration, request: Request, verdict: Verdict, steps: Steps) -> Decision:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from eval_core.configuration import Configuration
+from eval_core.configuration.gate import GateRules
 from eval_core.errors import InputError, suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL, ITEM_SEGMENTS, POPULARITY
-from eval_core.stats.gate_rules import GateRules
 
 
 @dataclass(frozen=True)

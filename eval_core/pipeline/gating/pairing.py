@@ -4,15 +4,15 @@ from functools import cached_property
 
 import polars as pl
 
-from eval_core.arrays import Floats
+from eval_core.common.arrays import Floats
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError, suggestion
+from eval_core.events.calendar import Window
+from eval_core.gate.checks import Check
 from eval_core.metrics.segments import ACTIVITY, ALL, ITEM_SEGMENTS
-from eval_core.pipeline.calendar import Window
 from eval_core.pipeline.gating.evidence import Evidence
 from eval_core.pipeline.gating.needs import Question
-from eval_core.pipeline.segments import label_users
-from eval_core.stats.checks import Check
+from eval_core.pipeline.scoring.segments import label_users
 
 
 class Pairing:

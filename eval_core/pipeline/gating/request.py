@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from eval_core.configuration import Configuration, ModelSettings
 from eval_core.configuration.reading import describe
 from eval_core.errors import InputError, suggestion
-from eval_core.inputs.files import is_remote
 from eval_core.ranking.baselines import BASELINES
+from eval_core.readers.sources.files import is_remote
 
 CANDIDATE, BASELINE, REFERENCE = "candidate", "baseline", "reference"
 _NOT_INHERITED = {"path", "scorer", "trained_until", "since", "until"}

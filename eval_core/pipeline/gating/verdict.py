@@ -6,10 +6,10 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from eval_core.pipeline.calendar import utc_now
-from eval_core.stats import gate
-from eval_core.stats.freshness import FreshCheck
-from eval_core.stats.gate_rules import GateRules
+from eval_core.configuration.gate import GateRules
+from eval_core.events.calendar import utc_now
+from eval_core.gate.decision import Decision, Outcome
+from eval_core.gate.freshness import FreshCheck
 
 _EXIT_STATUS = {"invalid": 2, "fail": 3, "inconclusive": 4}
 _CHECK_FIELDS = ("label", "users", "margin", "candidate", "baseline", "change", "low", "high")
@@ -30,7 +30,7 @@ class Judged:
 class Verdict:
     model: Judged
     baseline: Judged
-    decision: gate.Decision = field(default_factory=lambda: gate.Decision("invalid", ()))
+    decision: Decision = field(default_factory=lambda: Decision("invalid", ()))
     rules: GateRules | None = None  # None if the configuration could not be read
     reference: Judged | None = None
     date: dt.date | None = None
@@ -44,14 +44,14 @@ class Verdict:
     @classmethod
     def invalid(cls, candidate: str, baseline: str, cause: str) -> "Verdict":
         """For a fault that comes before the gate can start, such as a bad configuration."""
-        return cls(Judged(candidate), Judged(baseline), gate.Decision("invalid", (cause,)))
+        return cls(Judged(candidate), Judged(baseline), Decision("invalid", (cause,)))
 
     @property
     def id(self) -> str:
         return f"{self.issued_at:%Y%m%dT%H%M%S%f}-{self._suffix}"
 
     @property
-    def verdict(self) -> gate.Verdict:
+    def verdict(self) -> Outcome:
         return self.decision.verdict
 
     @property

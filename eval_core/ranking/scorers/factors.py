@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats, Ints, Numbers
-from eval_core.ids import UNKNOWN, Vocabulary
+from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.factors import Factors
 from eval_core.ranking.placements import Placements
@@ -101,7 +101,7 @@ class _Products:
         for first in range(0, len(pairs), _PAIRS_AT_ONCE):
             rows = slice(first, first + _PAIRS_AT_ONCE)
             item_vectors = self._items.vectors(pairs.item[rows])
-            kernel.exact_scores(self._exact, pairs.user[rows], item_vectors, scores[rows])
+            kernel.exact_scores(self._exact, pairs.request[rows], item_vectors, scores[rows])
         return scores, np.zeros(len(pairs))
 
     def tally(self, users: Ints, columns: slice, standings: Standings) -> None:

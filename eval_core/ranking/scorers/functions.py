@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, Numbers, slices_of_weight
+from eval_core.common.arrays import Floats, Ints, Numbers, slices_of_weight
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements
@@ -117,8 +117,8 @@ class _Answers:
             rows = slice(pairs.starts[block.start], pairs.starts[block.stop])
             columns, column = np.unique(pairs.item[rows], return_inverse=True)
             answer = self.ask(self.user_ids[block], self.codes[columns])
-            scores[rows] = answer[pairs.user[rows] - block.start, column]
-        return scores, self.noise.around(scores, self._scales[pairs.user])
+            scores[rows] = answer[pairs.request[rows] - block.start, column]
+        return scores, self.noise.around(scores, self._scales[pairs.request])
 
     def tally(self, users: Ints, columns: slice, standings: Standings) -> None:
         codes, no_vectors = self.codes[columns], np.empty((0, 0))

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 import numba
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, Numbers
+from eval_core.common.arrays import Floats, Ints, Numbers
 from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS, count_bits, exceeding, multiply, reaching
 from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Standings, Tile
 

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from eval_core.arrays import Floats, Ints, Numbers
+from eval_core.common.arrays import Floats, Ints, Numbers
 from eval_core.errors import InputError
 
 Ask = Callable[[Numbers, Ints], Floats]

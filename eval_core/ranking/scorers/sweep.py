@@ -1,4 +1,4 @@
-"""Ranking by tiles: users sweep the catalogue, likely winners first, and leave once they are settled."""
+"""Ranking by tiles: requests sweep the catalogue, likely winners first, and leave once they are settled."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from eval_core.arrays import Floats, Ints
+from eval_core.common.arrays import Floats, Ints
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements, Top
 from eval_core.ranking.scorers import kernel
@@ -17,28 +17,28 @@ from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Standings
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 TILE_COLUMNS = 1024
-# Most users are settled by the first few items, so tiles start this narrow and double.
+# Most requests are settled by the first few items, so tiles start this narrow and double.
 _FIRST_COLUMNS = 64
 
 
 class Scorer(Protocol):
-    """A model's scores for one group of users, who are known by their position in it."""
+    """A model's scores for one group of requests, who are known by their position in it."""
 
     def pair_scores(self, pairs: Pairs) -> tuple[Floats, Floats]:
-        """The score of each user and column, and how far from it another score still ties."""
+        """The score of each request and column, and how far from it another score still ties."""
 
-    def tally(self, users: Ints, columns: slice, standings: Standings) -> None:
-        """Hand these users' scores for these columns to the kernel."""
+    def tally(self, requests: Ints, columns: slice, standings: Standings) -> None:
+        """Hand these requests' scores for these columns to the kernel."""
 
-    def ceiling(self, users: Ints, first_column: int) -> Floats | float:
-        """No score of these users from this column on is higher."""
+    def ceiling(self, requests: Ints, first_column: int) -> Floats | float:
+        """No score of these requests from this column on is higher."""
 
 
 @dataclass(frozen=True)
 class Group:
     """Users of a batch who sweep together, on one thread."""
 
-    users: Ints
+    requests: Ints
     scorer: Scorer
 
 
@@ -61,7 +61,7 @@ class Sweep:
     def place(
         self, batch: Batch, groups: list[Group], depth: int | None, top: int, each: Map = map
     ) -> Placements:
-        """Placements for the users of these groups; the rest are not served."""
+        """Placements for the requests of these groups; the rest are not served."""
         depth = len(self.codes) if depth is None else min(int(depth), len(self.codes))
         above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
         length, served = np.zeros(len(batch), dtype=np.int64), np.zeros(len(batch), dtype=bool)
@@ -69,7 +69,7 @@ class Sweep:
         parts: Iterable[_Swept] = each(lambda group: self._sweep(batch, group, depth, top), groups)
         for group, part in zip(groups, parts, strict=True):
             above[part.rows], tied[part.rows] = part.above, part.tied
-            length[group.users], served[group.users] = part.length, True
+            length[group.requests], served[group.requests] = part.length, True
             tops.append(part.top)
         columns = (np.concatenate([getattr(part, field.name) for part in tops]) for field in fields(Top))
         return Placements(above, tied, length, served, Top(*columns) if top else None)
@@ -88,7 +88,7 @@ class Sweep:
 
         for rows, values in each(score_group, groups):
             scores[rows] = values
-        scores[batch.seen.find(pairs.user, pairs.item)[0]] = -np.inf
+        scores[batch.seen.find(pairs.request, pairs.item)[0]] = -np.inf
         return scores
 
     def _sweep(self, batch: Batch, group: Group, depth: int, top: int) -> _Swept:
@@ -96,30 +96,36 @@ class Sweep:
         seen, _ = self._in_columns(batch.seen, group)
         levels, level = Levels.of(relevant, *group.scorer.pair_scores(relevant))
         text_rank = self._text_rank if top else np.empty(0, dtype=np.int32)
-        leaders = Leaders.none(len(group.users), min(top, len(self.codes)), text_rank)
+        leaders = Leaders.none(len(group.requests), min(top, len(self.codes)), text_rank)
         if top:
-            kernel.offer_all(leaders, relevant.user.astype(int), levels.low[level], relevant.item.astype(int))
+            kernel.offer_all(
+                leaders, relevant.request.astype(int), levels.low[level], relevant.item.astype(int)
+            )
         floor = np.where((relevant.counts > 0) | (top > 0), -np.inf, np.inf)
         self._tally(group.scorer, Standings(Hidden.of(relevant, seen), levels, leaders, depth, floor))
-        above, tied = levels.places(relevant.user, level, depth)
-        return _Swept(rows, above, tied, len(self.codes) - seen.counts, leaders.top(group.users, self.codes))
+        above, tied = levels.places(relevant.request, level, depth)
+        return _Swept(
+            rows, above, tied, len(self.codes) - seen.counts, leaders.top(group.requests, self.codes)
+        )
 
     def _tally(self, scorer: Scorer, standings: Standings) -> None:
-        floor, users, start = standings.floor, np.arange(len(standings.floor)), 0
+        floor, requests, start = standings.floor, np.arange(len(standings.floor)), 0
         while start < len(self.codes):
-            users = users[(floor[users] < np.inf) & (floor[users] <= scorer.ceiling(users, start))]
-            if not len(users):
+            requests = requests[
+                (floor[requests] < np.inf) & (floor[requests] <= scorer.ceiling(requests, start))
+            ]
+            if not len(requests):
                 return
             stop = min(start + min(max(start, _FIRST_COLUMNS), TILE_COLUMNS), len(self.codes))
-            scorer.tally(users, slice(start, stop), standings)
+            scorer.tally(requests, slice(start, stop), standings)
             start = stop
 
     def _in_columns(self, pairs: Pairs, group: Group) -> tuple[Pairs, Ints]:
         """The group's pairs whose item has a column, with that in place of its code; and their rows."""
-        own, rows = pairs.of_users(group.users)
+        own, rows = pairs.of_requests(group.requests)
         column = self._columns[own.item]
         ranked = column >= 0
-        return Pairs(own.user[ranked], column[ranked], own.users), rows[ranked]
+        return Pairs(own.request[ranked], column[ranked], own.requests), rows[ranked]
 
     @cached_property
     def _columns(self) -> Ints:

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from eval_core.configuration import read_configuration
+from eval_core.configuration.gate import FreshRules
+from eval_core.gate.freshness import Profile, compare_profiles
 from eval_core.pipeline.gating import Request, issue_verdict
 from eval_core.ranking.placements import Top
-from eval_core.stats.freshness import Profile, compare_profiles
-from eval_core.stats.gate_rules import FreshRules
 from tests.support import tastes
 from tests.support.tastes import SHELF, SHELVES, USERS, gate, lists
 

@@ -143,7 +143,9 @@ def test_run_gate_returns_a_verdict_for_bad_input(project):
 
 
 def test_the_gate_does_not_import_prefect():
-    code = "import sys, eval_core.cli.main, eval_core.cli.verdicts; sys.exit('prefect' in sys.modules)"
+    code = (
+        "import sys, eval_core.cli.main, eval_core.cli.printing.verdicts; sys.exit('prefect' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -72,7 +72,7 @@ def test_tile_and_batch_size_change_nothing(monkeypatch, columns):
     batch, model = random_batch(rng, 20, 200), (plain(rng, 20, 16), closer_than_float32(rng, 200, 16))
     ranker = ranker_of(batch, *model)
     for part in np.split(np.arange(20), [1, 8]):
-        assert_ranks_like(ranker, products(*model)[part], batch.of_users(part), top=5)
+        assert_ranks_like(ranker, products(*model)[part], batch.of_requests(part), top=5)
 
 
 @pytest.mark.parametrize("scales", [(1e30, 1e30), (1e-30, 1e-30), (1e-200, 1e100), (1e-200, 1e-200)])
@@ -133,7 +133,7 @@ def test_score_gives_the_products_and_minus_infinity_for_the_unranked():
 
 
 def test_factors_are_made_and_read_without_numba():
-    program = "import sys, eval_core.inputs.factors; print('numba' in sys.modules)"
+    program = "import sys, eval_core.readers.factors; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 
@@ -143,9 +143,9 @@ def test_evaluate_agrees_with_implicit():
     batch, model = random_batch(rng, 200, 300, relevant=15, seen=30), AlternatingLeastSquares()
     model.user_factors, model.item_factors = (plain(rng, count, 8).astype("f") for count in (200, 300))
     both = batch.seen, batch.relevant
-    matrices = (csr_matrix((np.ones(len(pairs)), (pairs.user, pairs.item)), (200, 300)) for pairs in both)
+    matrices = (csr_matrix((np.ones(len(pairs)), (pairs.request, pairs.item)), (200, 300)) for pairs in both)
     expected = ranking_metrics_at_k(model, *matrices, K=10, show_progress=False)
-    seen, truth = (pl.DataFrame({"user_id": pairs.user, "item_id": pairs.item}) for pairs in both)
+    seen, truth = (pl.DataFrame({"user_id": pairs.request, "item_id": pairs.item}) for pairs in both)
     factors = Factors(range(200), model.user_factors, range(300), model.item_factors)
     result = evaluate(factors, truth, metrics=["ndcg@10", "map(over=min)@10"], seen=seen)
     assert result["ndcg@10"] == pytest.approx(expected["ndcg"])

@@ -88,7 +88,7 @@ def test_mostly_tiny_or_filtered_scores_do_not_widen_ties(others):
         return lookup(scores)(users, items) + error
 
     found = FunctionRanker(function, batch.catalogue).place(batch, None)
-    assert set(found.tied[real[batch.relevant.user, batch.relevant.item]]) == {1}
+    assert set(found.tied[real[batch.relevant.request, batch.relevant.item]]) == {1}
 
 
 def test_rounding_that_shows_only_around_zero_is_not_refused():

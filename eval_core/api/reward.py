@@ -1,0 +1,80 @@
+"""The Python interface to the reward estimate: lists and impressions in, reward per request out."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.ids import Vocabulary, common_type
+from eval_core.engine.list_reader import ListReader
+from eval_core.engine.partitions import Partitions
+from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.readers.impressions import check_impressions, code_impressions
+from eval_core.readers.options import FileOptions
+from eval_core.readers.overlap import check_spelling
+from eval_core.readers.tables.table import Table, open_table
+from eval_core.stats.exposure import RewardEstimate, RewardTotals
+from eval_core.stats.reweighting import PositionCurve
+
+_BATCH_USERS = 50_000
+
+
+def estimate_reward(
+    recs: object,
+    impressions: object,
+    k: int = 10,
+    *,
+    position_curve: Sequence[float] | None = None,
+    columns: Mapping[str, str | int] | None = None,
+) -> RewardEstimate:
+    """The reward per request that the top `k` of `recs` would have earned on the logged requests.
+
+    recs: a frame or path with `user_id`, `item_id`, and `rank` or `score`.
+    impressions: a frame or path with `user_id`, `item_id`, `position` from 1, `reward`, and `request_id` or
+        `time`. Its `propensity`, 1 if absent, is the chance that the request showed the item at any position.
+    position_curve: how often each position is looked at; by default 1 / log2(position + 1).
+    columns: the names of columns that are not usual ones, by role.
+
+    >>> shown = pl.DataFrame({"user_id": range(400), "reward": [0, 1] * 200})
+    >>> shown = shown.with_columns(request_id="user_id", item_id=7, position=1)
+    >>> estimate_reward(shown.select("user_id", "item_id", rank=1), shown).value
+    0.5
+    >>> never_shown = estimate_reward(shown.select("user_id", item_id=8, rank=1), shown)
+    >>> never_shown.value, never_shown.low, never_shown.high
+    (None, 0.0, 1.0)
+    """
+    attention, options = PositionCurve(k, position_curve), FileOptions(columns=dict(columns or {}))
+    with open_table(impressions, "impressions", options, name="impressions", lenient=True) as log:
+        check_impressions(log, attention)
+        rows = log.rows.collect()
+    users = Vocabulary(rows["user"].unique().sort())
+    bounds = np.append(np.arange(0, len(users), _BATCH_USERS), len(users))
+    partitions = Partitions(None)
+    with open_table(recs, "lists", options, name="recs", lenient=True) as lists:
+        catalogue = _catalogue(lists, Vocabulary(rows["item"].unique()), log.name)
+        reader = ListReader(lists, users, catalogue.items, log.name)
+        partitions.fill(reader, bounds)
+        reader.finish()
+
+    def totals(own: pl.DataFrame) -> RewardTotals:
+        number = own["batch"][0]
+        ids = users.ids.slice(number * _BATCH_USERS, _BATCH_USERS)
+        nothing = Pairs.none(len(ids))
+        top = partitions.lists(number).place(Batch(ids, nothing, np.empty(0), nothing, catalogue), top=k).top
+        assert top is not None
+        return RewardTotals.of(
+            code_impressions(own, Vocabulary(ids), catalogue.items), {"recs": top}, attention
+        )
+
+    batches = rows.with_columns(batch=users.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
+    return reduce(add, map(totals, batches)).estimate("recs")
+
+
+def _catalogue(lists: Table, shown: Vocabulary, log_name: str) -> Catalogue:
+    """Listed items get codes even if they were never shown, so that their repeats are noticed."""
+    listed = lists.rows.select(pl.col("item").unique().drop_nulls()).collect(engine="streaming")["item"]
+    check_spelling("item", listed, lists.name, shown, log_name)
+    items = Vocabulary(pl.concat(common_type(shown.ids, listed)).unique())
+    return Catalogue(items, len(items), np.zeros(len(items), dtype=np.int64))

@@ -1,0 +1,62 @@
+"""What a night's runs found, for a person."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_core.cli.output import number, print_table, say
+from eval_core.cli.printing.leaderboard import print_counts, print_leaderboard, print_reversals
+from eval_core.metrics.segments import ALL
+from eval_core.pipeline.night.nightly import Night
+from eval_core.ranking.candidates import FULL
+from eval_core.report.findings import describe_lead, describe_provisional, describe_scope
+from eval_core.stats.exposure import disagreement
+from eval_core.warehouse.runs import Run
+
+
+def print_night(night: Night) -> None:
+    if len(night.runs) > 1:
+        _print_trend(night.runs)
+    if night.runs:
+        _print_run(night.runs[-1])
+    if night.unchanged:
+        dates = night.unchanged[0] if len(night.unchanged) == 1 else f"{len(night.unchanged)} dates"
+        say(f"The inputs of {dates} have not changed, so nothing was added.", stderr=True)
+    if night.report:
+        here = night.report.is_relative_to(Path.cwd())
+        page = night.report.relative_to(Path.cwd()) if here else night.report
+        say(f"The report on the newest date is {page}", "dim", stderr=True)
+
+
+def _main_values(run: Run) -> dict[str, float]:
+    rows = run.table("metrics").filter(metric=run.facts["main_metric"], candidates=FULL, segment=ALL)
+    return dict(rows.sort("value", descending=True)["model", "value"].rows())
+
+
+def _print_trend(runs: Sequence[Run]) -> None:
+    values = [_main_values(run) for run in runs]
+    models = list(dict.fromkeys(model for own in reversed(values) for model in own))
+    rows = (
+        [
+            f"{run.facts['date']}{'' if run.facts['complete'] else ' (provisional)'}",
+            *map(number, map(own.get, models)),
+        ]
+        for run, own in zip(runs, values, strict=True)
+    )
+    print_table([runs[-1].facts["main_metric"], *models], rows)
+    say()
+
+
+def _print_run(run: Run) -> None:
+    facts, quality = run.facts, run.table("data_quality")
+    say(describe_scope(facts, quality), "bold")
+    if not facts["complete"]:
+        say(describe_provisional(facts), "yellow")
+    say()
+    lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
+    main, values, comparisons = facts["main_metric"], _main_values(run), run.table("comparisons")
+    print_leaderboard(run.table("metrics").filter(segment=ALL), main, lists, every_sampled=False)
+    say(describe_lead(values, comparisons, main), "bold")
+    print_reversals(comparisons, main)
+    if run.has("exposure") and (doubt := disagreement(run.table("exposure"), values, main)):
+        say(doubt, "yellow")
+    print_counts(quality)

@@ -1,0 +1,1 @@
+"""Arrays, ids, threads, SQL files and other plumbing that every package uses."""

@@ -1,0 +1,150 @@
+"""Ids are text, and arithmetic wants small numbers. A vocabulary turns one into the other."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.arrays import BLOCK_ROWS, Ints, Numbers, runs
+
+UNKNOWN = -1
+# A table by id may have this many slots, or so many per id if that is more.
+_TABLE_SLOTS, _SLOTS_PER_ID = 1 << 22, 8
+_SMALL_INTEGERS = (pl.Int64, pl.Int32, pl.UInt32, pl.Int16, pl.UInt16, pl.Int8, pl.UInt8)
+
+
+def _whole_numbers(ids: pl.Series) -> pl.Series:
+    """The ids as Int64, and null where that would change their spelling ("007" is not 7)."""
+    numbers = ids if ids.dtype == pl.Int64 else ids.cast(pl.Int64, strict=False)
+    if ids.dtype.is_integer():
+        return numbers
+    return pl.select(pl.when(numbers.cast(pl.String) == ids).then(numbers).alias(ids.name)).to_series()
+
+
+def common_type(*columns: pl.Series) -> list[pl.Series]:
+    """The id columns in one type, so that 42 equals "42"."""
+    dtypes = {column.dtype for column in columns}
+    if len(dtypes) == 1:
+        return list(columns)
+    fits = all(dtype in _SMALL_INTEGERS for dtype in dtypes)
+    return [column.cast(pl.Int64 if fits else pl.String) for column in columns]
+
+
+def blocks(column: pl.Series) -> Iterator[tuple[slice, Numbers]]:
+    """A column without nulls as views of its own memory, each small enough for the processor's cache."""
+    start = 0
+    for chunk in column.get_chunks():
+        values = chunk.to_numpy()
+        for first in range(0, len(values), BLOCK_ROWS):
+            block = values[first : first + BLOCK_ROWS]
+            yield slice(start, start := start + len(block)), block
+
+
+def id_runs(ids: pl.Series) -> tuple[pl.Series, Ints]:
+    """The id and the length of each run of equal ids. Rows mostly come user by user, so runs are few."""
+    if ids.dtype in _SMALL_INTEGERS and not ids.has_nulls():
+        first, lengths = runs(ids.to_numpy())
+        return ids[first], lengths
+    encoded = ids.rle().struct
+    return encoded.field("value").alias(ids.name), encoded.field("len").to_numpy().astype(np.int64)
+
+
+class Vocabulary:
+    """Distinct ids, each known by its position: its code.
+
+    >>> Vocabulary(pl.Series(["42", "007"])).encode(pl.Series([7, 42])).tolist()
+    [-1, 0]
+    """
+
+    def __init__(self, ids: pl.Series) -> None:
+        self.ids = ids
+
+    @classmethod
+    def of(cls, ids: pl.Series) -> "Vocabulary":
+        """The distinct ids in order."""
+        if ids.dtype in _SMALL_INTEGERS and len(ids):
+            numbers = ids.to_numpy()
+            if numbers.min() >= 0 and (highest := int(numbers.max())) < _TABLE_SLOTS:
+                present = np.zeros(highest + 1, dtype=bool)
+                present[numbers] = True
+                return cls(pl.Series(ids.name, np.flatnonzero(present), ids.dtype))
+        return cls(ids.unique().sort())
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def encode(self, ids: pl.Series) -> Ints:
+        """Each id's code as int32, or UNKNOWN. Ids are integers or text, and never null."""
+        if not len(self) or not len(ids):
+            return np.full(len(ids), UNKNOWN, dtype=np.int32)
+        if ids.dtype in _SMALL_INTEGERS:
+            return self._numbers.encode(ids)
+        return self._texts.encode(ids.cast(pl.String))
+
+    @cached_property
+    def _texts(self) -> "_HashTable":
+        return _HashTable(self.ids.cast(pl.String), np.arange(len(self), dtype=np.int32))
+
+    @cached_property
+    def _numbers(self) -> "_RangeTable | _HashTable":
+        ids, codes = _whole_numbers(self.ids), np.arange(len(self), dtype=np.int32)
+        if ids.has_nulls():
+            ids, codes = ids.drop_nulls(), codes[ids.is_not_null().to_numpy()]
+        return _RangeTable(ids.to_numpy(), codes) if _is_dense(ids.to_numpy()) else _HashTable(ids, codes)
+
+
+def _is_dense(ids: Ints) -> bool:
+    if not len(ids):
+        return False
+    low, high = int(ids.min()), int(ids.max())
+    return high - low <= max(_TABLE_SLOTS, _SLOTS_PER_ID * len(ids)) and max(-low, high) < 1 << 62
+
+
+class _RangeTable:
+    """Codes by id, for whole numbers that lie close together."""
+
+    def __init__(self, ids: Ints, codes: Ints) -> None:
+        # Both ends of the table say UNKNOWN, and every id outside it is clipped to an end.
+        self._before_first = int(ids.min()) - 1
+        self._codes = np.full(int(ids.max()) - self._before_first + 2, UNKNOWN, dtype=np.int32)
+        self._codes[ids - self._before_first] = codes
+
+    def encode(self, ids: pl.Series) -> Ints:
+        codes = np.empty(len(ids), dtype=np.int32)
+        for rows, numbers in blocks(ids):
+            slots = np.subtract(numbers, self._before_first, dtype=np.int64)
+            self._codes.take(slots, mode="clip", out=codes[rows])
+        return codes
+
+
+class _HashTable:
+    """Codes by hash, confirmed against the id itself. Built once, it is four times faster than a join.
+
+    The few ids that lose their slot to another go to a smaller table with another seed.
+    """
+
+    def __init__(self, ids: pl.Series, codes: Ints, seed: int = 0) -> None:
+        self._ids, self._codes, self._seed = ids.rechunk(), codes, seed
+        self._rows = np.full(1 << (_SLOTS_PER_ID * len(ids)).bit_length(), UNKNOWN, dtype=np.int32)
+        slots, rows = self._slots(ids), np.arange(len(ids))
+        self._rows[slots] = rows
+        lost = np.flatnonzero(self._rows[slots] != rows)
+        self._rest = _HashTable(ids[lost], codes[lost], seed + 1) if len(lost) else None
+
+    def encode(self, ids: pl.Series) -> Ints:
+        if not len(self._ids):
+            return np.full(len(ids), UNKNOWN, dtype=np.int32)
+        ids = ids if ids.dtype == self._ids.dtype else ids.cast(self._ids.dtype)
+        row = self._rows.take(self._slots(ids))
+        tried = row.clip(min=0)
+        matches = (self._ids[tried.view(np.uint32)] == ids).to_numpy()
+        codes = np.where(matches, self._codes.take(tried), np.int32(UNKNOWN))
+        if self._rest and len(elsewhere := np.flatnonzero((row != UNKNOWN) & ~matches)):
+            codes[elsewhere] = self._rest.encode(ids[elsewhere])
+        return codes
+
+    def _slots(self, ids: pl.Series) -> Ints:
+        slots: Ints = ids.hash(self._seed).to_numpy().view(np.int64) >> 20
+        slots &= len(self._rows) - 1
+        return slots

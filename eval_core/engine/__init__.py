@@ -1,0 +1,1 @@
+"""A Split and models → tallies: batches, threads and memory."""

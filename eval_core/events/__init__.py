@@ -1,0 +1,1 @@
+"""The event store: loading, completeness and erasure."""

@@ -1,0 +1,1 @@
+"""The gate's checks and its verdict. No I/O."""

@@ -1,0 +1,1 @@
+"""Commands that look at a date without adding a run: check, explain and export."""

@@ -1,0 +1,1 @@
+"""The nightly evaluation: its dates, their revisions, and alerts."""

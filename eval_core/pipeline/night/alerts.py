@@ -1,0 +1,97 @@
+"""What someone should hear about tonight: a model that dropped, or a log that dried up."""
+
+import datetime as dt
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from eval_core.events.calendar import Timeline, Window, utc_now
+from eval_core.metrics.segments import ALL
+from eval_core.pipeline.project import Project
+from eval_core.pipeline.scoring.sources import digest
+from eval_core.ranking.candidates import FULL
+from eval_core.stats.alerts import RECENT_NIGHTS, find_drop
+from eval_core.warehouse.runs import Run, Runs
+
+MODEL_DROPPED, LOG_COLLAPSED = "nightrank.model.dropped", "nightrank.log.collapsed"
+_DAY = dt.timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Alert:
+    event: str
+    subject: tuple[str, ...]  # tells it from other alerts, and stays the same when its date is restated
+    message: str
+    facts: dict[str, Any]
+
+
+def log_alerts(project: Project, window: Window) -> list[Alert]:
+    """One for each spell of missing or thin days that touches the window, named after the spell's first day."""
+    timeline, alerts = project.timeline, {}
+    last_closed = min(window.last_day, project.calendar.date_of(utc_now()) - _DAY)
+    for days in range((last_closed - window.date).days + 1):
+        day = min(window.date + days * _DAY, timeline.last_day + _DAY)
+        if not _trouble(timeline, day, window):
+            continue
+        while _trouble(timeline, day - _DAY, window):
+            day -= _DAY
+        message = f"The log's volume collapsed: {_trouble(timeline, day, window)}."
+        if day <= timeline.last_day < last_closed:
+            message += f" It has no event after {timeline.last_day}."
+        facts = {"day": str(day), "events": timeline.events_on(day), "log_ends": str(timeline.last_day)}
+        alerts[day] = Alert(LOG_COLLAPSED, (str(day),), message, facts)
+    return list(alerts.values())
+
+
+def _trouble(timeline: Timeline, day: dt.date, window: Window) -> str | None:
+    if day > timeline.last_day:
+        return f"it has no event after {timeline.last_day}"
+    return timeline.collapse(day, min(day, window.date))
+
+
+def model_alerts(runs: Runs, run: Run) -> list[Alert]:
+    """One for each model whose main metric lies clearly below that of its recent complete windows."""
+    facts = run.facts
+    date, metric, definition = facts["date"], facts["main_metric"], facts["definition"]
+    if facts["finished_at"] < facts["window_end"]:
+        return []
+    dates = (dt.date.fromisoformat(own.folder.parent.name) for own in reversed(runs.all()))
+    earlier = (runs.current(own) for own in dict.fromkeys(dates) if own < date)
+    alike = (
+        own for own in earlier if own and own.facts["complete"] and own.facts["definition"] == definition
+    )
+    recent = [_values(own, metric) for own in islice(alike, RECENT_NIGHTS)][::-1]
+    alerts = []
+    for model, row in _values(run, metric).items():
+        if model not in run.models or row["ci_high"] is None:
+            continue
+        if drop := find_drop([own[model]["value"] for own in recent if model in own], row["ci_high"]):
+            message = (
+                f"The model '{model}' dropped on {date}: its {metric} is {row['value']:.4f}"
+                f"{'' if facts['complete'] else ' (provisional)'}, and is usually {drop.usual:.4f}."
+            )
+            told = {"model": model, "date": str(date), "metric": metric, "value": row["value"]}
+            told |= {"usual": drop.usual, "floor": drop.floor, "run_id": run.id}
+            alerts.append(Alert(MODEL_DROPPED, (str(date), model, definition), message, told))
+    return alerts
+
+
+def _values(run: Run, metric: str) -> dict[str, dict[str, Any]]:
+    rows = run.table("metrics").filter(metric=metric, candidates=FULL, segment=ALL)
+    return {row["model"]: row for row in rows.rows(named=True)}
+
+
+def send_once(warehouse: Path, alerts: Sequence[Alert], send: Callable[[Alert], None]) -> None:
+    """Send those that no run has sent yet. warehouse/alerts/ has a file for each that was."""
+    for alert in alerts:
+        (folder := warehouse / "alerts").mkdir(parents=True, exist_ok=True)
+        with FileLock(warehouse / "alerts.lock"):
+            file = folder / f"{digest(alert.event, alert.subject)}.json"
+            if not file.exists():
+                send(alert)
+                file.write_text(json.dumps({"event": alert.event, "message": alert.message, **alert.facts}))

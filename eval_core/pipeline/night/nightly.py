@@ -1,0 +1,162 @@
+"""The nightly evaluation: each date that needs it gets a run, and the results are published once."""
+
+import datetime as dt
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+
+from eval_core.configuration import Configuration
+from eval_core.errors import InputError
+from eval_core.events.calendar import Window
+from eval_core.pipeline.night.alerts import Alert, log_alerts, model_alerts
+from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, evaluate_date
+from eval_core.pipeline.night.revisions import refusals_of, restate, revise
+from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
+from eval_core.pipeline.project import Project, duckdb_memory, open_project
+from eval_core.pipeline.scoring.sources import expected_on
+from eval_core.pipeline.steps import Steps
+from eval_core.warehouse.publishing import DATABASE, publish
+from eval_core.warehouse.runs import Run
+
+MAX_DATES = 3660
+
+
+@dataclass
+class Night:
+    """What a call did. It is bad input if there are `faults`, whatever else was published."""
+
+    runs: list[Run] = field(default_factory=list)  # new ones of earlier dates, then each date's current one
+    unchanged: list[dt.date] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # about earlier dates, which never fail a night
+    alerts: list[Alert] = field(default_factory=list)  # about the last date
+    report: Path | None = None
+
+
+class FaultyNight(InputError):
+    """Raised by the flow, so that it fails, with what it did publish."""
+
+    def __init__(self, night: Night) -> None:
+        super().__init__(night)
+        self.night = night
+
+    def __str__(self) -> str:
+        return "\n".join(self.night.faults)
+
+
+def dates_between(first: dt.date | None, last: dt.date | None) -> list[dt.date | None]:
+    """None stands for the log's newest complete window."""
+    if last is None:
+        return [first]
+    if first is None:
+        raise InputError("--until ends a range of dates. Start it with --date.")
+    if not 0 <= (last - first).days < MAX_DATES:
+        raise InputError(f"--until {last} must be from 0 to {MAX_DATES:,} days after --date {first}.")
+    return [first + dt.timedelta(days=day) for day in range((last - first).days + 1)]
+
+
+def run_nightly(
+    configuration: Configuration,
+    dates: Sequence[dt.date | None],
+    steps: Steps | None = None,
+    scheduled_for: dt.datetime | None = None,
+) -> Night:
+    """With `scheduled_for`, in UTC, it is a scheduled run: None then stands for the date that closed by then."""
+    night, scheduled, earlier = Night(), scheduled_for is not None, []
+    with ExitStack() as stack:
+        project = stack.enter_context(open_project(configuration, steps))
+        if scheduled_for:
+            dates = due = [date or project.calendar.newest_closed(scheduled_for) for date in dates]
+            earlier = earlier_dates(project.runs, configuration.schedule, due[0])
+        for date in (*earlier, *dates):
+            if _is_aborted(project):
+                stack.close()
+                project = stack.enter_context(open_project(configuration, steps))
+            if date and date in earlier:
+                _look_back(project, date, night)
+                continue
+            window = run = None
+            try:
+                window = project.window(date)
+                run = _bring_up_to_date(project, window, night, scheduled)
+            except InputError as error:
+                night.faults.append(f"{date}: {error}" if len(dates) > 1 else str(error))
+    # A scheduled run of a log that has stopped has nothing to evaluate, and the most to tell.
+    if window and (run or scheduled):
+        night.alerts = log_alerts(project, window) + (model_alerts(project.runs, run) if run else [])
+    if project.runs.all():  # also those that a killed night left unpublished
+        _publish(configuration, project.steps, night)
+    return night
+
+
+def _is_aborted(project: Project) -> bool:
+    """The user's own SQL may fail on one date's rows, which ends the transaction that holds the log."""
+    try:
+        project.store.connection.execute("select 1").fetchall()
+    except duckdb.TransactionException:
+        return True
+    return False
+
+
+def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
+    warehouse = configuration.warehouse_folder
+    steps.run("Publishing", publish, warehouse, duckdb_memory(configuration))
+    page = warehouse / "report.html"
+    if not page.exists() or page.stat().st_mtime_ns < (warehouse / DATABASE).stat().st_mtime_ns:
+        from eval_core.report.page import write_report
+
+        try:
+            steps.run("Writing the report", write_report, warehouse, page)
+        except InputError as error:  # The results and the alerts are still worth telling.
+            night.faults.append(str(error))
+            return
+    night.report = page
+
+
+def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled: bool) -> Run:
+    project.timeline.refuse_empty(window)
+    entrants = _entrants(project, window.date, scheduled)
+    entrants.standing()
+    if current := project.runs.current(window.date):
+        run = revise(project, window, entrants, current, keep_models=scheduled)
+    else:
+        run = evaluate_date(project, window, entrants)
+    if run == current:
+        project.store.commit()
+        night.unchanged.append(window.date)
+    night.runs.append(run)
+    if refusals := refusals_of(run):
+        night.faults.append(f"{window.date}: {describe_refusals(refusals)}")
+    return run
+
+
+def _look_back(project: Project, date: dt.date, night: Night) -> None:
+    """Catch the date up if it was missed, or restate it if its inputs changed."""
+    current = project.runs.current(date)
+    if not current and date > project.timeline.last_day:
+        return  # The log has stopped, and the night's own date says so once.
+    done = "restated" if current else "caught up"
+    try:
+        window, entrants = project.window(date), _entrants(project, date, scheduled=True)
+        run = (
+            restate(project, window, entrants, current)
+            if current
+            else evaluate_date(project, window, entrants)
+        )
+    except InputError as error:
+        night.notes.append(f"{date} was not {done}. {error}")
+        return
+    if run != current:
+        night.runs.append(run)
+        night.notes.append(f"{date} was {done}. {describe_refusals(refusals_of(run))}".strip())
+
+
+def _entrants(project: Project, date: dt.date, scheduled: bool) -> Entrants:
+    configuration = project.configuration
+    entrants = Entrants.find(expected_on(configuration, date), configuration, date)
+    if scheduled:
+        refuse_overwritten(entrants, project.runs, date)
+    return entrants

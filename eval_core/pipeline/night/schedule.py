@@ -1,0 +1,41 @@
+"""What a run does because nobody is watching it: look back over earlier dates, and distrust fixed paths."""
+
+import datetime as dt
+
+from eval_core.configuration.schedule import Schedule
+from eval_core.pipeline.night.evaluation import Entrants
+from eval_core.pipeline.scoring.sources import Source
+from eval_core.warehouse.runs import NIGHTLY, Runs
+
+
+def earlier_dates(runs: Runs, schedule: Schedule, tonight: dt.date) -> list[dt.date]:
+    """Those to catch up or to consider restating, oldest first. None before the first run counts as missed."""
+    first = next((run.facts["date"] for run in runs.all() if run.facts["kind"] == NIGHTLY), tonight)
+    furthest = min((tonight - first).days, max(schedule.catch_up_days, schedule.restate_days))
+    dates = {days: tonight - dt.timedelta(days=days) for days in range(furthest, 0, -1)}
+    return [
+        date
+        for days, date in dates.items()
+        if days <= (schedule.restate_days if runs.current(date) else schedule.catch_up_days)
+    ]
+
+
+def refuse_overwritten(entrants: Entrants, runs: Runs, date: dt.date) -> None:
+    """A retrain written over a fixed path has probably seen the window, whatever `trained_until` still says."""
+    for source in [source for source in entrants.sources if _is_overwritten(source, runs)]:
+        entrants.sources.remove(source)
+        entrants.refusals[source.name] = (
+            f"{source.path} has changed, and its `trained_until` has not, so it may have seen the events that "
+            "would judge it. Update `trained_until`, or put {trained} in its path. If its training data really "
+            f"ends where it did, accept it with `nightrank run --date {date}`."
+        )
+
+
+def _is_overwritten(source: Source, runs: Runs) -> bool:
+    if source.kind == "function" or source.settings.is_dated:
+        return False
+    for run in reversed(runs.all()):
+        model = run.models.get(source.name) if run.facts["kind"] == NIGHTLY else None
+        if model and not model["refused"] and model["trained_until"] == source.trained_until:
+            return bool(model["content"] != source.content)
+    return False

@@ -1,0 +1,1 @@
+"""One date's split and models, from the configuration."""

@@ -1,0 +1,81 @@
+"""Each user's segment in every dimension: their activity, and the columns of the attribute file."""
+
+import polars as pl
+
+from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.configuration import Configuration
+from eval_core.errors import InputError, suggestion
+from eval_core.events.calendar import Window
+from eval_core.metrics.segments import POPULARITY, activity
+from eval_core.pipeline.scoring.side_inputs import open_dated
+from eval_core.readers.overlap import check_shared
+from eval_core.readers.tables.checked import refuse_any, refuse_missing
+from eval_core.readers.tables.table import Table
+
+MAX_SEGMENTS = 200
+_NONE, _OTHER = "(none)", "(other)"
+
+
+def label_users(
+    users: pl.DataFrame, configuration: Configuration, window: Window
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """`user_id` and a column per dimension, row for row; and what was left out."""
+    labels = users.select("user_id", activity(pl.col("history_items")))
+    settings = configuration.segments
+    if not settings.attributes or not settings.enabled:
+        return labels, {}
+    with open_dated(configuration, settings.attributes, "attributes", settings, window.date) as table:
+        rows = table.rows.collect()
+        # A separator at the end of each line makes an empty column.
+        rows = rows.select(
+            column for column in rows if column.name == "user" or column.count() or settings.by
+        )
+        columns = _chosen_columns(rows, settings.by, table.name)
+        attributes = _one_row_per_user(table, rows[["user", *columns]])
+    check_shared("user", attributes["user"], table.name, Vocabulary(users["user_id"]), "the window")
+    row = pl.Series(Vocabulary(attributes["user"]).encode(users["user_id"])).replace(UNKNOWN, None)
+    counts = {
+        "users_without_attributes": row.filter(users["is_scored"]).null_count(),
+        "attribute_columns_skipped": 0 if settings.by else rows.width - 1 - len(columns),
+    }
+    for name in columns:
+        labels = labels.hstack(
+            [_dimension(attributes[name].gather(row), taken=[POPULARITY, *labels.columns])]
+        )
+    return labels, counts
+
+
+def _chosen_columns(rows: pl.DataFrame, by: tuple[str, ...] | None, file: str) -> list[str]:
+    present = {name.strip().lower(): name for name in rows.columns if name != "user"}
+    for name in by or ():
+        if name.strip().lower() not in present:
+            raise InputError(
+                f"{file} has no column '{name}' to segment by. {suggestion(name, present.values())}"
+            )
+    if by:
+        return list(dict.fromkeys(present[name.strip().lower()] for name in by))
+    # A column such as a name or an address would make segments of one, and put people in the report.
+    most = min(MAX_SEGMENTS, max(2, len(rows) // 2))
+    return [name for name in present.values() if rows[name].drop_nulls().n_unique() <= most]
+
+
+def _one_row_per_user(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    refuse_missing(table, rows[["user"]])
+    if rows["user"].n_unique() == len(rows):
+        return rows
+    disagrees = rows.select(pl.struct(pl.all()).is_first_distinct() & ~pl.col("user").is_first_distinct())
+    refuse_any(
+        table, disagrees.to_series(), "this user has other attributes on an earlier row. Keep one row each."
+    )
+    return rows.unique("user")
+
+
+def _dimension(column: pl.Series, taken: list[str]) -> pl.Series:
+    """The commonest values keep their names."""
+    name = column.name.strip().lower().replace("=", "_")
+    while name in taken:
+        name = f"user_{name}"
+    labels = column.alias("label").str.strip_chars().replace("", None).fill_null(_NONE)
+    commonest = labels.value_counts().sort("count", "label", descending=[True, False])["label"][:MAX_SEGMENTS]
+    kept = pl.select(pl.when(labels.is_in(commonest.implode())).then(labels).otherwise(pl.lit(_OTHER)))
+    return kept.to_series().alias(name)

@@ -1,0 +1,66 @@
+"""Factor files: an .npz whose arrays have the names of `Factors`' fields."""
+
+import zipfile
+import zlib
+from dataclasses import fields
+from tokenize import TokenError
+
+import fsspec
+import numpy as np
+from numpy.lib.npyio import NpzFile
+
+from eval_core.common.arrays import Numbers
+from eval_core.errors import InputError, suggestion
+from eval_core.ranking.factors import Factors
+
+_NAMES = [field.name for field in fields(Factors)]
+_HOW_TO_SAVE = "numpy.savez(path, user_ids=..., user_factors=..., item_ids=..., item_factors=...)"
+
+
+def read_factors(path: str) -> Factors:
+    """Read a local file or a URL. Nothing is unpickled, so a file cannot run code."""
+    try:
+        with _open(path) as file, NpzFile(file, allow_pickle=False) as archive:
+            _check_names(archive.files)
+            return Factors(**{name: _array(archive, name) for name in _NAMES if name in archive})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: there is no such file. Check the path.") from error
+    except (OSError, ImportError) as error:
+        raise InputError(f"{path}: cannot be opened ({error}). Check the path and its access.") from error
+    except (zipfile.BadZipFile, zlib.error, TokenError, EOFError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{path}: is damaged, or is not an .npz file ({error}). Write it again with {_HOW_TO_SAVE}."
+        ) from error
+
+
+def _open(path: str) -> fsspec.spec.AbstractBufferedFile:
+    # Unlike `fsspec.open`, this does not take brackets in a file's name for a pattern.
+    filesystem, location = fsspec.url_to_fs(path)
+    return filesystem.open(location, "rb")
+
+
+def _check_names(found: list[str]) -> None:
+    if missing := [name for name in _NAMES if name not in found and name != "item_bias"]:
+        raise InputError(
+            f"has no array named {', '.join(missing)}; it holds {', '.join(found) or 'nothing'}. "
+            f"Write it with {_HOW_TO_SAVE}."
+        )
+    # A bias under another name would silently go unused, and change every ranking.
+    for name in found:
+        if "item_bias" not in found and "bias" in name.lower() and "item" in name.lower():
+            raise InputError(f"has an array named '{name}'. {suggestion(name, ['item_bias'])}")
+
+
+def _array(archive: NpzFile, name: str) -> Numbers:
+    try:
+        return np.asarray(archive[name])
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        dtype = "str" if name.endswith("_ids") else "float"
+        raise InputError(
+            f"{name} holds Python objects, and unpickling them could run code. "
+            f"Save it as {name}=numpy.asarray({name}, dtype={dtype})."
+        ) from error

@@ -1,0 +1,93 @@
+"""An impressions log: checked a chunk at a time, and coded for a batch of users."""
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.errors import InputError
+from eval_core.readers.tables.checked import CHUNK_ROWS, MAX_RANK, refuse_any, refuse_missing
+from eval_core.readers.tables.table import Table
+from eval_core.stats.reweighting import PositionCurve, Shown
+
+# Past these, sums of squared weights overflow.
+_MAX_REWARD, _MIN_PROPENSITY = 1e50, 1e-50
+
+
+def check_impressions(table: Table, attention: PositionCurve) -> None:
+    """Refuse a log that cannot be reweighted, naming the first row at fault. It may exceed memory."""
+    if not {"request", "time"} & set(table.rows.collect_schema()):
+        raise InputError(
+            f"{table.name} has no request id and no time, so its requests cannot be told apart. "
+            "Add a request_id or a time column."
+        )
+    first_row, rewarded = 0, False
+    for rows in table.rows.collect_batches(chunk_size=CHUNK_ROWS):
+        refuse_missing(table, rows, first_row)
+        for role, is_sound, cause in _rules(attention):
+            if role in rows.columns:
+                sound = rows.select(pl.col(role).cast(pl.Float64)).select(is_sound).to_series()
+                refuse_any(table, ~sound, cause, first_row)
+        rewarded |= bool((rows["reward"] > 0).any())
+        first_row += len(rows)
+    if not rewarded:
+        raise InputError(
+            f"{table.name} has no reward above 0. Check that clicks were joined to what was shown."
+        )
+
+
+def _rules(attention: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
+    position = pl.col("position")
+    rules = [
+        (
+            "position",
+            position.is_between(1, MAX_RANK) & (position == position.floor()),
+            f"the position is not a whole number from 1 to {MAX_RANK:,}. If positions count from 0, add 1.",
+        ),
+        (
+            "reward",
+            pl.col("reward").is_between(0, _MAX_REWARD),
+            f"the reward is negative, infinite or above {_MAX_REWARD:g}. Use 0 where nothing was earned.",
+        ),
+        (
+            "propensity",
+            pl.col("propensity").is_between(_MIN_PROPENSITY, 1),
+            "the propensity must be above 0 and at most 1. Log the chance that the item was shown.",
+        ),
+    ]
+    if attention.curve is not None:
+        cause = (
+            f"the position is past the {len(attention.curve)} values of position_curve. Lengthen the curve."
+        )
+        rules.append(("position", position <= len(attention.curve), cause))
+    return rules
+
+
+def code_impressions(rows: pl.DataFrame, users: Vocabulary, items: Vocabulary) -> Shown:
+    """The checked rows that belong to these users.
+
+    Without request ids, a user's rows of one time are a request. A propensity is the chance of being shown
+    at all, so an item counts once per request, at its best position.
+    """
+    own = (
+        rows.with_columns(
+            user=users.encode(rows["user"]),
+            request="request" if "request" in rows.columns else "time",
+            propensity="propensity" if "propensity" in rows.columns else 1.0,
+        )
+        .filter(pl.col("user") != UNKNOWN)
+        .cast({"position": pl.Int64, "reward": pl.Float64, "propensity": pl.Float64})
+    )
+    once, pair = own, ["user", "request", "item"]
+    if len(own) and own.n_unique(pair) < len(own):
+        best_first = own.sort("position", "reward", "propensity", descending=[False, True, True])
+        once = best_first.unique(pair, keep="first")
+    requesters = once.select("user", "request").unique()["user"].to_numpy()
+    return Shown(
+        user=once["user"].to_numpy(),
+        item=items.encode(once["item"]),
+        position=once["position"].to_numpy(),
+        reward=once["reward"].to_numpy(),
+        propensity=once["propensity"].to_numpy(),
+        requests=np.bincount(requesters, minlength=len(users)),
+        repeated_rows=len(own) - len(once),
+    )

@@ -1,0 +1,1 @@
+"""A file of any format → rows that DuckDB can select from."""

@@ -1,0 +1,142 @@
+"""A user's `where`, made to work on columns of text as it would on typed ones.
+
+Each comparison decides for itself: `Quantity > 0` reads the cell as a number, while `code = '007'` and
+`code like 'C%'` read it as text. The cells themselves never change.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from eval_core.errors import InputError
+from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
+from eval_core.readers.parsing.spelling import EXACT_FLOAT64
+
+Node = dict[str, Any]  # of DuckDB's syntax tree
+
+_EQUALITIES = ("EQUAL", "NOTEQUAL", "IN", "NOT_IN", "DISTINCT_FROM", "NOT_DISTINCT_FROM")
+_ARITHMETIC = (
+    "+",
+    "-",
+    "*",
+    "/",
+    "//",
+    "%",
+    "**",
+    "^",
+    "abs",
+    "round",
+    "floor",
+    "ceil",
+    "ln",
+    "sqrt",
+    "sign",
+)
+_CALENDAR = ("year", "month", "day", "hour", "dayofweek", "isodow", "date_part", "date_trunc", "strftime")
+_NUMBER_TYPES = ("INT", "DECIMAL", "DOUBLE", "FLOAT")
+
+
+def condition(scan: Scan, where: str | None, decimal: str | None, times: Mapping[str, str]) -> str:
+    """SQL that is true for the rows to keep, and never null. `times` has SQL for columns that hold times."""
+    if not where:
+        return "true"
+    with refusing_sql_errors(f"{scan.name}, where", "Mend `where`."):
+        typing = _Typing(scan, decimal, times)
+        tree = typing.parse(where)
+        typing.visit(tree)
+        query = scan.value("select json_deserialize_sql(?)", json.dumps(tree))
+        sql = f"coalesce(({query.removeprefix('SELECT ')})::boolean, false)"
+        scan.connection.execute(f"select {sql} from {scan.rows()} limit 1").fetchall()
+    return sql
+
+
+@dataclass(frozen=True)
+class _Typing:
+    scan: Scan
+    decimal: str | None
+    times: Mapping[str, str]
+
+    def parse(self, expression: str) -> Node:
+        tree: Node = json.loads(self.scan.value("select json_serialize_sql(?)", f"select ({expression}\n)"))
+        if tree["error"] or len(tree["statements"]) > 1:
+            cause = tree.get("error_message", "more than one statement").splitlines()[0]
+            raise InputError(f"{self.scan.name}, where: {cause}. Write one SQL condition, such as price > 0.")
+        return tree
+
+    def visit(self, node: Any) -> None:
+        """Put typed readings in place of columns of text, from the leaves up."""
+        for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+            self.visit(child)
+        if isinstance(node, dict) and node.get("class") == "SUBQUERY":
+            raise InputError(
+                f"{self.scan.name}, where: it cannot hold a subquery, since a change to what that reads would go "
+                "unnoticed. List the values, as in user_id not in ('a', 'b')."
+            )
+        if isinstance(node, dict) and "class" in node:
+            operands = [node[key] for key in ("left", "right", "input", "lower", "upper") if key in node]
+            operands += node.get("children", [])
+            readings = [self._reading(node, operand, operands) for operand in operands]
+            for operand, sql in zip(operands, readings, strict=True):
+                if sql:
+                    operand.clear()
+                    operand.update(self.parse(sql)["statements"][0]["node"]["select_list"][0])
+
+    def _reading(self, node: Node, operand: Node, operands: list[Node]) -> str | None:
+        if (column := self._column(operand)) is None:
+            return None
+        compares, function = node["type"].startswith("COMPARE_"), node.get("function_name")
+        equates = node["type"].removeprefix("COMPARE_") in _EQUALITIES
+        others = [other for other in operands if other is not operand]
+        with_number = any(self._is_number(other) for other in others)
+        if column in self.times and (function in _CALENDAR or (compares and not equates and not with_number)):
+            return self.times[column]
+        if self.scan.columns[column] != "VARCHAR":
+            return None
+        if equates and with_number:
+            return self._for_equality(column, others)
+        orders_columns = compares and not equates and all(map(self._holds_numbers, operands))
+        if (
+            function in _ARITHMETIC
+            or ((compares or node["type"] == "OPERATOR_COALESCE") and with_number)
+            or orders_columns
+        ):
+            return self.scan.number(column, self.decimal)
+        return self.scan.cell(column) if compares or function else None
+
+    def _for_equality(self, column: str, others: list[Node]) -> str:
+        """Text that is no number differs from every number, and long ids keep all their digits."""
+        constants = [other["value"].get("value") for other in others if other["class"] == "CONSTANT"]
+        cell = self.scan.cell(column)
+        if any(
+            isinstance(value, dict) or (isinstance(value, int) and abs(value) >= EXACT_FLOAT64)
+            for value in constants
+        ):
+            return (
+                f"coalesce(try_cast({cell} as hugeint), case when {cell} is not null then -1e38::hugeint end)"
+            )
+        number = self.scan.number(column, self.decimal)
+        return f"coalesce({number}, case when {cell} is not null then 'nan'::double end)"
+
+    def _column(self, node: Node) -> str | None:
+        if node.get("class") != "COLUMN_REF" or len(node["column_names"]) > 1:
+            return None
+        return next(
+            (name for name in self.scan.columns if name.lower() == node["column_names"][0].lower()), None
+        )
+
+    def _is_number(self, node: Node) -> bool:
+        if column := self._column(node):
+            kind = self.scan.columns[column]
+        elif node["class"] == "CONSTANT":
+            kind = node["value"]["type"]["id"]
+        else:
+            kind = node.get("cast_type", {}).get("id", "")
+        is_typed = any(word in kind for word in _NUMBER_TYPES) and kind != "INTERVAL"
+        return is_typed or node.get("function_name") in _ARITHMETIC
+
+    def _holds_numbers(self, node: Node) -> bool:
+        if (column := self._column(node)) is None:
+            return False
+        query = f"select count({self.scan.number(column, self.decimal)}) > 0 from (from {self.scan.rows()} limit 1000)"
+        return bool(self.scan.value(query))

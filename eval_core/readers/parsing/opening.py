@@ -1,0 +1,123 @@
+"""From a file to its scan: by format, and through the user's query if there is one."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from eval_core.common.sqlfiles import Connection, connect, literal
+from eval_core.errors import InputError
+from eval_core.readers.options import FileOptions
+from eval_core.readers.parsing import trec
+from eval_core.readers.parsing.delimited import DelimitedScan
+from eval_core.readers.parsing.dialect import MAX_LINE_BYTES, detect_dialect
+from eval_core.readers.parsing.jsonfiles import JsonScan, looks_like_json
+from eval_core.readers.parsing.scans import Malformed, Scan, parquet_reader, refusing_sql_errors
+from eval_core.readers.parsing.text import plain_text
+from eval_core.readers.sources.files import File, unused_path
+from eval_core.readers.sources.formats import format_of
+
+_HEAD_CHARACTERS = 1 << 16
+_MEMORY_LIMIT = "768MB"
+
+
+class EmptyFileError(InputError):
+    """One empty file among several is no fault."""
+
+
+class QueryScan(Scan):
+    """The result of a user's query, and the malformed rows of the file that it read."""
+
+    unit = "result row"
+    unread: tuple[Malformed, ...] = ()
+
+    def malformed(self) -> list[Malformed]:
+        return list(self.unread)
+
+
+def scratch_connection(scratch: Path, database: str = ":memory:") -> Connection:
+    """A connection with bounded memory, which spills into the scratch folder."""
+    spill = str(unused_path(scratch))
+    return connect(
+        database, read_only=database != ":memory:", memory_limit=_MEMORY_LIMIT, temp_directory=spill
+    )
+
+
+@contextmanager
+def open_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Iterator[Scan]:
+    """The file's rows. Whatever DuckDB cannot read of them inside this context is refused."""
+    file = file.unpacked(scratch)
+    with refusing_sql_errors(file.name, "Mend the file, or the settings that read it."):
+        if options.query:
+            yield _query_scan(connection, file, options, scratch)
+        else:
+            yield _file_scan(connection, file, options, scratch)
+
+
+def _file_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
+    match format_of(file):
+        case "parquet":
+            return Scan(connection, file.name, parquet_reader(file.location), file.partitions)
+        case "duckdb":
+            raise InputError(
+                f'{file.name}: a DuckDB file needs a query, as in query = "select * from events".'
+            )
+        case "text":
+            return _text_scan(connection, file, options, scratch)
+
+
+def _text_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
+    path = plain_text(file, options.encoding, scratch)
+    with path.open(encoding="utf-8", errors="replace") as text:
+        head = text.read(_HEAD_CHARACTERS) + text.readline(MAX_LINE_BYTES)
+    if not head.strip():
+        raise EmptyFileError(f"{file.name}: the file is empty. Export it again.")
+    if "\0" in head:
+        raise InputError(
+            f"{file.name}: it has NUL bytes, so it is not plain text. If it is UTF-16, set `encoding`."
+        )
+    if looks_like_json(head):
+        return JsonScan(connection, file, path, head)
+    lines = [f"{line}\n" for line in head.removesuffix("\n").split("\n")]
+    if len(lines[-1]) > MAX_LINE_BYTES:
+        raise InputError(
+            f"{file.name}, line {len(lines)}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
+            "Check the file's line ends."
+        )
+    if not options.by_position and not options.separator and (dialect := trec.trec_dialect(lines)):
+        return DelimitedScan(
+            connection, file, trec.write_with_tabs(path, dialect, unused_path(scratch)), dialect
+        )
+    return DelimitedScan(connection, file, path, detect_dialect(lines, options))
+
+
+def _query_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
+    """The query runs on a connection of its own, so it can neither see nor change the caller's tables."""
+    result, is_database = unused_path(scratch), format_of(file) == "duckdb"
+    unread: list[Malformed] = []
+    with closing(scratch_connection(scratch, file.location if is_database else ":memory:")) as private:
+        if not is_database:
+            scan = _file_scan(private, file, options, scratch)
+            rows = f"{scan.rows(noting_malformed=True)} where not ({scan.is_filler()})"
+            private.execute(f"create temp table source as from {rows}")
+            unread = scan.malformed()
+        remedy = "Mend `query`." if is_database else "Mend `query`, in which the file is called source."
+        with refusing_sql_errors(f"{file.name}, query", remedy):
+            statements = private.extract_statements(options.query or "")
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                raise InputError(f"{file.name}: `query` must be a single select statement.")
+            private.execute(f"set allowed_paths = [{literal(result)}]; set enable_external_access = false")
+            try:
+                private.execute(f"create temp view query_result as {statements[0].query}")
+                private.execute(
+                    f"copy query_result to {literal(result)} (format parquet, use_tmp_file false)"
+                )
+            except duckdb.PermissionException:
+                raise InputError(
+                    f"{file.name}: `query` may read only this file, since a change to another would go unnoticed. "
+                    "Join them beforehand, or put both in one DuckDB file as tables."
+                ) from None
+    queried = QueryScan(connection, file.name, parquet_reader(result), file.partitions)
+    queried.unread = tuple(unread)
+    return queried

@@ -1,0 +1,133 @@
+"""A file of any format, as rows that DuckDB can select from. DuckDB guesses nothing about them."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from eval_core.common.sqlfiles import Connection, identifier, literal
+from eval_core.errors import InputError
+from eval_core.readers.parsing.spelling import notation_of
+
+SAMPLE_ROWS = 2_000
+MAX_MALFORMED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Malformed:
+    line: int  # the row, in a file without lines
+    reason: str
+    text: str | None = None
+
+
+@dataclass
+class Scan:
+    """Rows of a typed file. Text formats refine how rows are placed and which are malformed."""
+
+    connection: Connection
+    name: str
+    reader: str  # a call of a table function
+    partitions: dict[str, str] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)  # the file's own columns
+
+    unit = "row"
+    is_delimited = False
+
+    def __post_init__(self) -> None:
+        self.types = self.types or column_types(self.connection, self.reader)
+        own = {column.lower() for column in self.types}
+        self.partitions = {key: value for key, value in self.partitions.items() if key.lower() not in own}
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return self.types | dict.fromkeys(self.partitions, "VARCHAR")
+
+    def rows(self, *, noting_malformed: bool = False) -> str:
+        """SQL for the rows. The one full read should be `noting_malformed`, before a call of `malformed`."""
+        constants = [f"{literal(value)} as {identifier(key)}" for key, value in self.partitions.items()]
+        return f"(select {', '.join(['*', *constants])} from {self._reader(noting_malformed)})"
+
+    def value(self, query: str, *parameters: object) -> Any:
+        """The one value that a query gives."""
+        return self.connection.execute(query, parameters).fetchall()[0][0]
+
+    def cell(self, column: str) -> str:
+        """SQL for a column's value."""
+        return identifier(column)
+
+    def sample(self, column: str, condition: str = "true") -> list[str]:
+        """The column's first values that are not blank, as text called `cell` in the condition."""
+        cells = f"select trim({identifier(column)}::varchar) as cell from {self.rows()}"
+        query = f"from ({cells}) where cell <> '' and {condition} limit {SAMPLE_ROWS}"
+        return [cell for (cell,) in self.connection.execute(query).fetchall()]
+
+    def number(self, column: str, decimal: str | None) -> str:
+        """SQL for a column's value as a double, which is null for NaN and for text that is no number."""
+        cell = identifier(column)
+        if self.columns[column] != "VARCHAR":
+            return f"nullif(try_cast({cell} as double), 'nan')"
+        if notation := notation_of(self._numbers_with_commas(column), decimal):
+            plain = f"replace(regexp_replace({cell}, {literal(notation.grouping)}, '', 'g'), ',', '.')"
+            cell = f"case when regexp_matches(trim({cell}), {literal(notation.form)}) then {plain} else {cell} end"
+        return f"nullif(try_cast({cell} as double), 'nan')"
+
+    def is_filler(self) -> str:
+        """SQL that is true for a row that only looks like one."""
+        return "false"
+
+    def malformed(self) -> list[Malformed]:
+        """What the last full read could not split into columns."""
+        return []
+
+    def lines(self, rows: Collection[int]) -> dict[int, int]:
+        """Where rows, counted from 0, are in the file. This may read the file again."""
+        return {row: row + 1 for row in rows}
+
+    def texts(self, lines: Collection[int]) -> dict[int, str]:
+        """Lines as they are written, in a file that has lines."""
+        return {}
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, {self.unit} {self.lines([row]).get(row, row + 1)}"
+
+    def refuse_malformed(self) -> None:
+        if malformed := self.malformed():
+            first = malformed[0]
+            raise InputError(f"{self.name}, {self.unit} {first.line}: {first.reason}. Mend or remove it.")
+
+    def _numbers_with_commas(self, column: str) -> list[str]:
+        return self.sample(column, "contains(cell, ',')")
+
+    def _reader(self, noting_malformed: bool) -> str:
+        return self.reader
+
+
+def column_types(connection: Connection, rows: str) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in connection.execute(f"describe from {rows}").fetchall()}
+
+
+def exact_path(path: Path | str) -> str:
+    """A path as SQL that DuckDB does not take for a glob."""
+    return literal(re.sub(r"([*?\[])", r"[\1]", str(path)))
+
+
+def parquet_reader(path: Path | str) -> str:
+    return f"read_parquet({exact_path(path)}, hive_partitioning = false)"
+
+
+@contextmanager
+def refusing_sql_errors(subject: str, remedy: str) -> Iterator[None]:
+    """DuckDB's complaints about a user's file or SQL, as refusals. Faults of the machine pass through."""
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.FatalException, duckdb.InterruptException):
+        raise
+    except duckdb.Error as error:
+        if "No space left" in str(error) or "Could not write" in str(error):
+            raise
+        cause = " ".join(re.split(r"\n\n|\nLINE|\nPossible", str(error))[0].split())
+        raise InputError(f"{subject}: {cause[:400].rstrip('.')}. {remedy}") from error

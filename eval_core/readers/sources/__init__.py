@@ -1,0 +1,1 @@
+"""Where inputs are kept, and which format each is in."""

@@ -1,0 +1,155 @@
+"""A first look at a log that has no configuration yet. Only here are columns guessed from their values."""
+
+import re
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from eval_core.common.sqlfiles import Connection, identifier
+from eval_core.errors import InputError
+from eval_core.readers.names import assign_roles, numbered, plain, usual_columns
+from eval_core.readers.options import FileOptions
+from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
+from eval_core.readers.parsing.scans import Scan
+from eval_core.readers.parsing.times import UnsettledOrderError, time_reading
+from eval_core.readers.sources.files import File, require_files
+
+_FILES_LOOKED_AT = 30
+_MOST_EVENTS = 1_000
+_QUANTITIES = ("quantity", "qty", "units")
+
+
+@dataclass
+class Survey:
+    columns: dict[str, str | int] = field(default_factory=dict)
+    guessed: list[str] = field(default_factory=list)  # roles that no usual name gave
+    first_row: str = ""
+    query: str | None = None
+    time_formats: tuple[str, ...] = ()  # to choose from, where the data cannot
+    events: dict[str, int] = field(default_factory=dict)  # commonest first
+    ratings: tuple[float, float] | None = None
+    negative_amounts: Counter[str] = field(default_factory=Counter)
+
+
+def survey_log(path: str) -> Survey:
+    """Look at the last files, in order of name."""
+    survey, events, orders = Survey(), Counter[str](), []
+    files = require_files(path)[::-1][:_FILES_LOOKED_AT]
+    with (
+        TemporaryDirectory(prefix="nightrank-") as folder,
+        closing(scratch_connection(Path(folder))) as connection,
+    ):
+        for file in files:
+            with suppress(EmptyFileError):
+                if not survey.columns:
+                    survey.query = _flattening_query(connection, file, Path(folder))
+                with open_scan(connection, file, FileOptions(query=survey.query), Path(folder)) as scan:
+                    if not survey.columns:
+                        _find_columns(scan, survey)
+                    names = assign_roles(
+                        scan.name, list(scan.columns), list(survey.columns), [], survey.columns
+                    )
+                    orders.append(_orders_to_choose_from(scan, names["time"]))
+                    events.update(_event_counts(scan, names.get("event")))
+                    _note_values(scan, names.get("value"), survey)
+    if not survey.columns:
+        raise InputError(f"{path}: the log is empty. Check the path.")
+    survey.events, survey.time_formats = dict(events.most_common()), min(orders, key=len)
+    return survey
+
+
+def _flattening_query(connection: Connection, file: File, scratch: Path) -> str | None:
+    """A query for a file whose rows each hold one list of events or items."""
+    with open_scan(connection, file, FileOptions(), scratch) as scan:
+        lists = [column for column, kind in scan.types.items() if re.fullmatch(r"STRUCT\(.*\)\[\]", kind)]
+        flat = [column for column in scan.types if column not in lists]
+    if not lists or usual_columns(flat, "item"):
+        return None
+    nested = identifier((usual_columns(lists, "item") or lists)[0])
+    return f"select * exclude ({nested}), unnest({nested}, recursive := true) from source"
+
+
+def _find_columns(scan: Scan, survey: Survey) -> None:
+    present = list(scan.columns)
+    names: dict[str, str] = {}
+    for role in ("user", "item", "time", "event", "value"):
+        if found := usual_columns([column for column in present if column not in names.values()], role):
+            names[role] = found[0]
+            survey.guessed += [role] * (len(found) > 1)
+    headerless = present[:1] == numbered(1)
+    tests = {"time": _holds_times, "user": _holds_values, "item": _holds_values}
+    for role, fits in (
+        tests | ({"value": _holds_ratings, "event": _holds_words} if headerless else {})
+    ).items():
+        free = [column for column in present if column not in names.values() and role not in names]
+        # Logs usually end in the time, and a long id can pass for one.
+        if column := next(
+            (name for name in (free[::-1] if role == "time" else free) if fits(scan, name)), None
+        ):
+            names[role] = column
+            survey.guessed.append(role)
+        elif role in tests and role not in names:
+            raise InputError(
+                f"{scan.name}: no {role} column among {', '.join(present[:30])}. A log needs a user, an item and "
+                "a time. For a ready-made split without times, use `nightrank score`."
+            )
+    in_order = sorted(names, key=lambda role: present.index(names[role]))
+    survey.columns = {
+        role: present.index(names[role]) + 1 if headerless else names[role] for role in in_order
+    }
+    survey.first_row = " | ".join(cell[:30] for column in present[:12] for cell in scan.sample(column)[:1])
+
+
+def _holds_values(scan: Scan, column: str) -> bool:
+    return bool(scan.sample(column))
+
+
+def _holds_times(scan: Scan, column: str) -> bool:
+    try:
+        reading = time_reading(scan, column, None, "UTC")
+    except InputError as error:
+        return isinstance(error, UnsettledOrderError)
+    query = f"select count({reading.sql}) > count(*) / 2 from (from {scan.rows()} limit 1000)"
+    return bool(scan.value(query))
+
+
+def _holds_ratings(scan: Scan, column: str) -> bool:
+    cells = scan.sample(column)
+    return bool(cells) and all(re.fullmatch(r"(\d|10)([.,]\d+)?", cell) for cell in cells)
+
+
+def _holds_words(scan: Scan, column: str) -> bool:
+    cells = set(scan.sample(column))
+    return 0 < len(cells) <= 20 and all(re.fullmatch(r"[A-Za-z_ -]+", cell) for cell in cells)
+
+
+def _orders_to_choose_from(scan: Scan, column: str) -> tuple[str, ...]:
+    try:
+        time_reading(scan, column, None, "UTC")
+    except UnsettledOrderError as error:
+        return error.formats
+    return ()
+
+
+def _event_counts(scan: Scan, column: str | None) -> dict[str, int]:
+    if column is None:
+        return {}
+    name = f"lower(trim({identifier(column)}::varchar))"
+    names = f"select {name} as name from {scan.rows()} where not ({scan.is_filler()})"
+    query = f"select name, count(*) from ({names}) where name <> '' group by 1 order by 2 desc, 1 limit {_MOST_EVENTS}"
+    return dict(scan.connection.execute(query).fetchall())
+
+
+def _note_values(scan: Scan, rating: str | None, survey: Survey) -> None:
+    if rating:
+        number = scan.number(rating, None)
+        [extremes] = scan.connection.execute(
+            f"select min({number}), max({number}) from {scan.rows()}"
+        ).fetchall()
+        known = [value for value in (*extremes, *(survey.ratings or ())) if value is not None]
+        survey.ratings = (min(known), max(known)) if known else None
+    for column in [column for column in scan.columns if plain(column) in _QUANTITIES][:1]:
+        query = f"select count(*) from {scan.rows()} where {scan.number(column, None)} < 0"
+        survey.negative_amounts += Counter({column: scan.value(query)})

@@ -1,0 +1,1 @@
+"""Raw rows → a typed table whose columns are named for their roles."""

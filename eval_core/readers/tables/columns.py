@@ -1,0 +1,118 @@
+"""A draft's columns get the types of their roles, or the first cell that cannot is refused."""
+
+import polars as pl
+
+from eval_core.errors import InputError
+from eval_core.readers.options import FileOptions
+from eval_core.readers.parsing import spelling
+from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.raw import Scratch
+
+_TIME_TEXT = "nightrank.time"
+_TRUTH_VALUES = {"true": "1", "false": "0", "True": "1", "False": "0", "TRUE": "1", "FALSE": "0"}
+
+
+def ids(draft: Draft, role: str) -> pl.Expr:
+    """Integers or text, spelled as they were."""
+    cell, dtype = pl.col(role), draft.dtype(role)
+    if dtype.is_integer():
+        return cell
+    if dtype.is_float() or dtype.is_decimal():
+        return _whole_floats(draft, role)
+    if dtype == pl.Null or isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return _text_ids(draft, without_blanks(cell.cast(pl.String)))
+    raise _wrong_type(draft, role, "whole numbers or text")
+
+
+def without_blanks(text: pl.Expr) -> pl.Expr:
+    return pl.when(text.str.len_bytes() > 0).then(text)
+
+
+def numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
+    cell, dtype = pl.col(role), draft.dtype(role)
+    if dtype.is_integer() or dtype in (pl.Float32, pl.Float64):
+        return cell
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return cell.cast(pl.Float64)
+    if not isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        raise _wrong_type(draft, role, "numbers")
+    text = cell.cast(pl.String)
+    whole, fractional = text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False)
+    cells, wholes, fractionals = draft.measure(text.count(), whole.count(), fractional.count())
+    if cells == wholes:
+        return whole
+    return fractional if cells == fractionals and decimal != "," else _written_numbers(draft, role, decimal)
+
+
+def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
+    """The draft with its time in UTC."""
+    dtype = draft.dtype("time")
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or zone == "UTC"):
+        time = pl.col("time").dt.convert_time_zone("UTC") if dtype.time_zone else pl.col("time")
+        return draft.with_rows(
+            draft.rows.with_columns(time.dt.replace_time_zone(None).dt.cast_time_unit("us"))
+        )
+    from eval_core.readers.tables.staging import utc_times
+
+    cells = draft.rows.select(pl.col("time").alias(draft.names["time"]))
+    times = utc_times(draft.source.name, cells, options.time_format, zone, scratch)
+    draft = draft.with_rows(pl.concat([draft.rows.rename({"time": _TIME_TEXT}), times], how="horizontal"))
+    draft.refuse_any(
+        pl.col("time").is_null() & pl.col(_TIME_TEXT).is_not_null(),
+        _TIME_TEXT,
+        lambda cell: f"'{cell}' is not a time like the others. Mend it, or set time_format.",
+    )
+    return draft
+
+
+def _whole_floats(draft: Draft, role: str) -> pl.Expr:
+    dtype = draft.dtype(role)
+    cell = pl.col(role).fill_nan(None) if dtype.is_float() else pl.col(role)
+    bad = cell != cell.floor()
+    if dtype.is_float():
+        bad |= cell.abs() >= (spelling.EXACT_FLOAT64 if dtype == pl.Float64 else spelling.EXACT_FLOAT32)
+    draft.refuse_any(
+        bad,
+        role,
+        lambda value: f"the {role} id {value} is {spelling.INEXACT_ID}. Export ids as text or integers.",
+    )
+    return cell.cast(pl.Int64) if dtype.is_float() else _text_ids(draft, cell.cast(pl.String))
+
+
+def _text_ids(draft: Draft, text: pl.Expr) -> pl.Expr:
+    if _is_integer(draft, text):
+        return text.cast(pl.Int64)
+    missing = text.is_in(spelling.MISSING)
+    whole = text.str.contains(spelling.WHOLE_NUMBER)
+    if draft.measure((whole | missing).all(), whole.any()) != (True, True):
+        return text
+    text = pl.when(~missing).then(text.str.replace(spelling.ZERO_FRACTION, ""))
+    return text.cast(pl.Int64) if _is_integer(draft, text) else text
+
+
+def _is_integer(draft: Draft, text: pl.Expr) -> bool:
+    same = text.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(text)
+    return all(draft.first(same, 100)) and draft.measure(same.all())[0]
+
+
+def _written_numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
+    text = pl.col(role).cast(pl.String).str.strip_chars().replace(_TRUTH_VALUES)
+    text = pl.when(~text.is_in(["", *spelling.MISSING]) | (text.str.to_lowercase() == "nan")).then(text)
+    with_commas = draft.first(pl.when(text.str.contains(",", literal=True)).then(text), 10_000)
+    if notation := spelling.notation_of(with_commas, decimal):
+        plain = text.str.replace_all(notation.grouping, "").str.replace(",", ".", literal=True)
+        text = pl.when(text.str.contains(notation.form)).then(plain).otherwise(text)
+    number = text.cast(pl.Float64, strict=False)
+    draft.refuse_any(
+        number.is_null() & text.is_not_null(),
+        role,
+        lambda cell: f"the {role} '{cell[:80]}' is not a plain number. {spelling.number_remedy(cell)}",
+    )
+    return number
+
+
+def _wrong_type(draft: Draft, role: str, wanted: str) -> InputError:
+    return InputError(
+        f"{draft.source.name}: column '{draft.names[role]}' holds {draft.dtype(role)}, but the {role} must be "
+        f"{wanted}. Convert it, or name another with `columns`."
+    )

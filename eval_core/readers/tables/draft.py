@@ -1,0 +1,42 @@
+"""Rows on their way to being a table. Each remembers the source row it came from, for refusals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from eval_core.errors import InputError
+from eval_core.readers.tables.raw import Source
+
+ORIGIN = "nightrank.origin"
+
+
+@dataclass(frozen=True)
+class Draft:
+    source: Source
+    rows: pl.LazyFrame  # ORIGIN, and a column per role
+    names: dict[str, str]  # role → the source's name for it
+
+    def with_rows(self, rows: pl.LazyFrame) -> "Draft":
+        return replace(self, rows=rows)
+
+    def dtype(self, role: str) -> pl.DataType:
+        return self.rows.collect_schema()[role]
+
+    def measure(self, *aggregates: pl.Expr) -> tuple[Any, ...]:
+        named = {str(index): aggregate for index, aggregate in enumerate(aggregates)}
+        return self.rows.select(**named).collect(engine="streaming").row(0)
+
+    def first(self, value: pl.Expr, count: int) -> list[Any]:
+        """The first values that are not null."""
+        return (
+            self.rows.select(value).drop_nulls().head(count).collect(engine="streaming").to_series().to_list()
+        )
+
+    def refuse_any(self, bad: pl.Expr, role: str, complaint: Callable[[Any], str]) -> None:
+        """Refuse the first bad row, with a complaint about its value in that role."""
+        for origin, value in (
+            self.rows.filter(bad).select(ORIGIN, role).head(1).collect(engine="streaming").rows()
+        ):
+            raise InputError(f"{self.source.place(origin)}: {complaint(value)}")

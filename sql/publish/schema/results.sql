@@ -1,0 +1,132 @@
+-- The results in metrics.duckdb. The remark on a line becomes the COMMENT of its table or column.
+-- A column without one takes that of its name in metrics, or else the first one given.
+
+create table headline ( -- One row is a date and model: the main metric over the full catalogue and all users.
+    date date, -- The cutoff. History is before it, and the window starts on it.
+    model varchar, -- The model's name in the configuration, or the baseline popular or random.
+    metric varchar, -- The first metric of the configuration.
+    value double, -- The mean over users.
+    ci_low double, -- The low end of the 95% interval.
+    ci_high double, -- The high end of the 95% interval.
+    lift double, -- The value over popular's, less 1: 0.25 is 25% better. Null where popular scores 0.
+    users bigint, -- The users scored: those with a relevant item in the window.
+    provisional boolean, -- True if the window was incomplete, so that the value may still change.
+    definition varchar, -- A fingerprint of the settings that change what the value means. Compare only equal ones.
+    run_id varchar -- The run that measured it; see runs.
+);
+
+create table metrics ( -- One row is the current value of a metric for a date, model, candidates and segment.
+    date date, -- The cutoff. History is before it, and the window starts on it.
+    model varchar, -- The model's name in the configuration, or the baseline popular or random.
+    candidates varchar, -- What relevant items competed with: full for the catalogue, or a sample such as uniform:100.
+    segment varchar, -- all, a group of users such as activity=cold, or of relevant items such as popularity=tail.
+    metric varchar, -- Its name, with any options and its cutoff, such as ndcg@10.
+    value double, -- The mean over users; where items tie, the expectation over their orders.
+    ci_low double, -- The low end of the 95% interval. Null for one user, and for coverage and gini.
+    ci_high double, -- The high end of the 95% interval.
+    worst double, -- The value if every tie went badly. For a list among sampled candidates, the least the model could get.
+    best double, -- The value if every tie went well. For a list among sampled candidates, the most the model could get.
+    users bigint, -- The users behind the value.
+    provisional boolean, -- True if the window was incomplete, so that the value may still change.
+    definition varchar, -- A fingerprint of the settings that change what the value means. Compare only equal ones.
+    run_id varchar -- The run that measured it; see runs.
+);
+
+create table metric_revisions ( -- One row is as in metrics, for every run: superseded ones and those of gates too.
+    date date,
+    model varchar,
+    candidates varchar,
+    segment varchar,
+    metric varchar,
+    value double,
+    ci_low double,
+    ci_high double,
+    worst double,
+    best double,
+    users bigint,
+    provisional boolean,
+    definition varchar,
+    run_id varchar,
+    revision integer, -- The number of the run among those of its date, from 1.
+    is_current boolean -- True for the run that metrics shows for this date.
+);
+
+create table ndcg_by_k ( -- One row is a model's NDCG at one cutoff, over the full catalogue and all users.
+    date date,
+    model varchar,
+    k integer, -- The cutoff. A scorer's rows end where it stopped ranking.
+    value double,
+    ci_low double,
+    ci_high double,
+    run_id varchar
+);
+
+create table comparisons ( -- One row is the paired difference between two models, for a date, candidates and metric.
+    date date,
+    model varchar,
+    versus varchar, -- The model that it is compared with. Each pair appears once.
+    candidates varchar,
+    metric varchar,
+    difference double, -- The mean over users of model's value less versus's.
+    ci_low double, -- The low end of the 95% interval. For lists among sampled candidates, that of worst.
+    ci_high double, -- The high end of the 95% interval. For lists among sampled candidates, that of best.
+    worst double, -- For lists among sampled candidates, the least that the difference could be. Else the difference.
+    best double, -- For lists among sampled candidates, the most that the difference could be. Else the difference.
+    p_value double, -- Of a two-sided paired t test, Holm-adjusted over the pairs of this date, candidates and metric.
+    winner varchar, -- The better model if p_value is under 0.05, and else null.
+    reversed boolean, -- True if these candidates put the two in the opposite order to the full catalogue.
+    users bigint,
+    run_id varchar
+);
+
+create table changes ( -- One row splits a metric's change since the model's previous date, by one way of grouping users.
+    date date,
+    previous_date date, -- The model's latest earlier date with the same definition.
+    model varchar,
+    metric varchar, -- The main metric, over the full catalogue.
+    dimension varchar, -- How users are grouped: activity, or a column of the attribute file.
+    change double, -- The value on the date less that on the previous one: mix plus within.
+    mix double, -- The part that comes from segments growing or shrinking.
+    within double -- The part that comes from segments' own values changing.
+);
+
+create table exposure ( -- One row is a model's estimated reward per request from the impressions, or a difference of two.
+    date date,
+    model varchar,
+    versus varchar, -- Null for the model's own estimate. Else the row is model's reward less this one's.
+    k integer, -- How many of the model's items a request would show.
+    value double, -- The reward per request. Null where the log cannot support an estimate.
+    low double, -- The low end of the 95% interval, or without a value the lower bound.
+    high double, -- The high end of the 95% interval, or without a value the upper bound.
+    support double, -- The share of the lists' attention that falls on items which the log could show.
+    effective_size double, -- How many equally weighted rewards the estimate is worth.
+    requests bigint, -- The requests in the window.
+    advice varchar, -- Without a value: why, and what logging would mend that.
+    run_id varchar
+);
+
+create table data_quality ( -- One row is a count of rows or users that were kept, dropped, merged, unserved or unknown.
+    date date,
+    model varchar, -- Null for a count that concerns every model.
+    name varchar, -- What is counted, such as rows_without_user.
+    count bigint, -- How many.
+    out_of bigint, -- The whole that the count is a part of, if there is one.
+    meaning varchar, -- What is counted, in words that follow the number.
+    run_id varchar
+);
+
+create table user_metrics ( -- One row is a user's value of a metric on the newest date. `nightrank sql` reaches every date.
+    date date,
+    model varchar,
+    candidates varchar,
+    user_id varchar, -- The user's id, as text.
+    metric varchar,
+    value double -- The user's value; where items tie, the expectation over their orders.
+);
+
+create table relevance ( -- One row is a relevant item of a user on the newest date. `nightrank sql` reaches every date.
+    date date,
+    user_id varchar,
+    item_id varchar, -- The item's id, as text.
+    grade double -- How relevant the item is. Always above 0.
+);

@@ -1,0 +1,65 @@
+import gzip
+
+import fsspec
+import pytest
+from moto.server import ThreadedMotoServer
+
+from eval_core.errors import InputError
+from eval_core.readers.sources.files import find_files, fingerprint, matching
+from tests.support.reading import load, log_text, read, write
+
+
+def test_a_folder_holds_data_and_not_what_writers_leave(tmp_path):
+    for name in ("a/part-0", "a/_SUCCESS", "a/.part-0.crc", "a/_temporary/part-1", "a/k=1/part-2"):
+        write(tmp_path / "_logs" / name, "x")
+    assert [file.name for file in find_files("_logs", tmp_path)] == ["_logs/a/k=1/part-2", "_logs/a/part-0"]
+    assert matching(f"{tmp_path}/*/?") == [f"{tmp_path}/_logs/a"]
+    assert matching(f"{tmp_path}/none*") == []
+
+
+def test_a_fingerprint_follows_content_alone(tmp_path):
+    for name, content in {
+        "a/1": b"x",
+        "a/2": b"y",
+        "b/3": b"y",
+        "b/4": gzip.compress(b"x"),
+        "c/1": b"xy",
+    }.items():
+        write(tmp_path / name, content)
+    assert fingerprint(f"{tmp_path}/a") == fingerprint(f"{tmp_path}/b/*") != fingerprint(f"{tmp_path}/c")
+    with pytest.raises(InputError, match="no such file"):
+        fingerprint(f"{tmp_path}/d")
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """A bucket on a server on loopback, with fixed credentials and no metadata look-ups."""
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    storage = fsspec.filesystem("s3", endpoint_url=environment["AWS_ENDPOINT_URL"])
+    storage.mkdir("shop")
+    yield storage
+    storage.clear_instance_cache()
+    server.stop()
+
+
+def test_object_storage(bucket, tmp_path):
+    bucket.pipe("shop/logs/1.csv.gz", gzip.compress(log_text(("u", "a", 1)).encode()))
+    bucket.pipe("shop/logs/_SUCCESS", b"")
+    assert read("s3://shop/logs/*.gz", "relevance") == [("u", "a")]
+    load(tmp_path, "s3://shop/logs/")
+    bucket.pipe("shop/logs/2.csv", log_text(("u", "b", 2)).encode())
+    report, events = load(tmp_path, "s3://shop/logs/")
+    assert (report.files_read, report.files_unchanged, len(events)) == (1, 1, 2)
+    with pytest.raises(InputError, match="no such file"):
+        read("s3://shop/none.csv")
