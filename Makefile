@@ -16,7 +16,7 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --config imports.toml --no-cache
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
 
 # Builds the wheel from the source archive, installs it outside the checkout and runs the demo there.

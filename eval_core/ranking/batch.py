@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eval_core.common.arrays import BLOCK_ROWS, Floats, Ints, ranges, starts_of
+from eval_core.common.hashes import Bits, hash_ids
 from eval_core.common.ids import Vocabulary
 
 # The table behind `Pairs.find`: a power of two of slots per request, well above the usual number of pairs.
@@ -109,6 +110,10 @@ class Catalogue:
     items: Vocabulary
     size: int
     popularity: Ints  # per code: `popular`'s score, the distinct users of recent history
+
+    @cached_property
+    def id_hashes(self) -> Bits:
+        return hash_ids(self.items.ids)
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,11 @@ All arithmetic is on integers, with no library's random generator, so no upgrade
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
 from eval_core.common.arrays import Ints, ranges, slices_of_weight, starts_run
+from eval_core.common.hashes import Bits, hash_ids, splitmix64
 from eval_core.common.parallel import in_parallel
 from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
-
-Bits = NDArray[np.uint64]
 
 _PAIRS_AT_ONCE = 1 << 16  # so that the working arrays stay in the processor's cache
 _ITEM_BITS = (1 << 32) - 1
@@ -27,7 +24,7 @@ class Sampler:
     """
 
     def __init__(self, catalogue: Catalogue, weighted: bool, seed: int) -> None:
-        self._seed = seed % (1 << 64)
+        self._seed = seed
         self._codes = catalogue.items.ids[: catalogue.size].cast(pl.String).arg_sort().to_numpy().astype(int)
         self._positions = np.argsort(self._codes)
         self._weight = catalogue.popularity[self._codes].astype(np.int64) * weighted + 1
@@ -41,8 +38,7 @@ class Sampler:
     def draw(self, batch: Batch, size: int) -> Pairs:
         """`size` of each request's eligible items, or all of them where there are fewer."""
         wanted = np.minimum(batch.negatives, min(size, batch.catalogue.size))
-        names = batch.user_ids.cast(pl.String).cast(pl.Binary).to_list()
-        streams = np.array([xxh3_64_intdigest(name, self._seed) for name in names], dtype=np.uint64)
+        streams = hash_ids(batch.user_ids, self._seed)
 
         def draw_for(requests: slice) -> Ints:
             blocked = np.concatenate([self._keys(pairs, requests) for pairs in (batch.relevant, batch.seen)])
@@ -71,7 +67,7 @@ class Sampler:
         while missing.any():
             blocked = np.sort(np.concatenate([blocked, drawn[-1]]))
             blocked = blocked[(missing > 0)[blocked >> 32]]
-            bits = _splitmix64(np.repeat(streams, missing), ranges(thrown + 1, missing))
+            bits = splitmix64(np.repeat(streams, missing), ranges(thrown + 1, missing))
             hit = self._hit(bits, missing, blocked)
             drawn.append(hit[starts_run(hit)])
             thrown += missing
@@ -99,13 +95,3 @@ class Sampler:
 
 def _first_rows(sorted_keys: Ints, requests: int) -> Ints:
     return np.searchsorted(sorted_keys, np.arange(requests + 1) << 32)
-
-
-def _splitmix64(streams: Bits, counters: Ints) -> Bits:
-    """Output number `counter` of the SplitMix64 generator that starts from each stream's state."""
-    bits: Bits = streams + counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> shift
-        bits *= np.uint64(multiplier)
-    bits ^= bits >> 31
-    return bits

@@ -22,6 +22,7 @@ class WithFallback:
             top=_joined(own.top, other.top, own.served) if own.top and other.top else None,
             counts=own.counts | {"users_on_fallback": int((~own.served).sum())},
             removed=own.removed,
+            on_fallback=~own.served,
         )
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:

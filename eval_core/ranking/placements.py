@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
 from eval_core.common.arrays import Bools, Floats, Ints
-from eval_core.ranking.batch import Batch, Pairs
+from eval_core.common.hashes import Bits, splitmix64
+from eval_core.ranking.batch import Batch, Pairs, pair_keys
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,13 @@ class Top:
     above: Ints
     tied: Ints
 
+    def digests(self, batch: Batch) -> Bits:
+        """Return a hash per request, which changes with its items' ids or their places."""
+        item = np.where(self.item >= 0, batch.catalogue.id_hashes[self.item], np.uint64(0))
+        digests = np.zeros(len(batch), dtype=np.uint64)
+        np.add.at(digests, self.request, splitmix64(item, pair_keys(self.tied, self.above)))
+        return digests
+
 
 @dataclass(frozen=True)
 class Placements:
@@ -32,11 +42,16 @@ class Placements:
     top: Top | None = None
     counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
     removed: Ints | int = 0  # per request: the slots of their list that left it as seen
+    on_fallback: Bools | np.bool_ = np.False_  # per request
+
+    @property
+    def served_itself(self) -> Bools:
+        """Per request, whether the model itself ranked it, and not its fallback."""
+        return self.served & ~self.on_fallback
 
     @property
     def users_served(self) -> int:
-        """By the model itself, and not by its fallback."""
-        return int(self.served.sum()) - self.counts.get("users_on_fallback", 0)
+        return int(self.served_itself.sum())
 
 
 class Ranker(Protocol):

@@ -9,7 +9,7 @@ import polars as pl
 from eval_core.configuration import Configuration, ModelSettings
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window, utc_now
-from eval_core.metrics.names import parse_metrics
+from eval_core.metrics.names import deepest_cutoff, parse_metrics
 from eval_core.pipeline.night.record import Fingerprints, run_row
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.batches import BatchOutcome, score_batch
@@ -22,12 +22,13 @@ from eval_core.pipeline.scoring.summaries import merged_counts, summary_tables
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.ranking.candidates import parse_samplings
 from eval_core.ranking.patterns import ListPattern
-from eval_core.warehouse.runs import NIGHTLY, Run
+from eval_core.warehouse.runs import GATE, NIGHTLY, Run
 
 # What one batch takes while it is scored, with room to spare.
 _BYTES_PER_WORKER = 1_500_000_000
 # The measures beyond accuracy take the main metric's cutoff, up to this.
 _DEEPEST_TOP = 100
+_DEEPEST_DIGEST = 1000
 
 
 @dataclass
@@ -80,7 +81,7 @@ def evaluate_date(project: Project, window: Window, entrants: Entrants, kind: st
                 )
             except InputError as error:
                 entrants.refusals[source.name] = str(error)
-        job, outcomes = _score(project, split, workspace, entrants)
+        job, outcomes = _score(project, split, workspace, entrants, kind)
         counts |= {name: {"refused": 1} for name in entrants.refusals}
         tables = steps.run("Summarising", summary_tables, job, outcomes, counts)
         tables["run"] = run_row(
@@ -97,7 +98,7 @@ def commit_run(
 
 
 def _score(
-    project: Project, split: Split, workspace: Workspace, entrants: Entrants
+    project: Project, split: Split, workspace: Workspace, entrants: Entrants, kind: str
 ) -> tuple[Job, list[BatchOutcome]]:
     """Some faults show only while scoring. Then the rest are scored again, so that no table holds a trace."""
     configuration = project.configuration
@@ -109,6 +110,7 @@ def _score(
         samplings=parse_samplings(configuration.samplings),
         seed=configuration.evaluation.seed,
         top_k=min(metrics[0].k or 10, _DEEPEST_TOP) if configuration.evaluation.beyond_accuracy else 0,
+        listed_depth=min(deepest_cutoff(metrics) or _DEEPEST_DIGEST, _DEEPEST_DIGEST) if kind == GATE else 0,
         segmented=configuration.segments.enabled,
         kept_segments=tuple(guard.segment for guard in configuration.gate.guards),
         attention=attention_of(configuration),

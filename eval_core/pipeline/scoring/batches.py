@@ -22,6 +22,7 @@ from eval_core.ranking.placements import Ranker, Top
 from eval_core.readers.impressions import code_impressions
 from eval_core.stats.comparisons import tally_differences
 from eval_core.stats.exposure import RewardTotals
+from eval_core.stats.reweighting import user_sums
 from eval_core.stats.summaries import per_user_rows, tally, tally_segments
 
 CURVE_CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -46,7 +47,7 @@ class _BatchWork:
     def __init__(self, job: Job, number: int) -> None:
         self._job, self._number, self._models = job, number, models_of(job.workspace)
         self._batch = job.workspace.batch(number, self._models.catalogue)
-        self._depth = max(job.top_k, job.attention.k if job.attention else 0)
+        self._depth = max(job.top_k, job.listed_depth, job.attention.k if job.attention else 0)
         self._outcome = BatchOutcome()
         self._tops: dict[str, Top] = {}
 
@@ -58,7 +59,17 @@ class _BatchWork:
         shown = self._job.workspace.read("shown", self._number)
         if shown is not None and self._job.attention:
             coded = code_impressions(shown, Vocabulary(self._batch.user_ids), self._models.catalogue.items)
+            rewards = []
             self._outcome.rewards = RewardTotals.of(coded, self._tops, self._job.attention)
+            for name, top in self._tops.items():
+                sums = {
+                    "requests": coded.requests,
+                    "reward": user_sums(coded, top, self._job.attention).reward,
+                }
+                rewards.append(pl.DataFrame({"user_id": self._batch.user_ids, "model": name} | sums))
+            self._job.workspace.keep(
+                "rewards", self._number, pl.concat(rewards).filter(pl.col("requests") > 0)
+            )
             repeated = coded.repeated_rows
             self._outcome.counts[None] = Counter(impressions=len(shown), impressions_repeated=repeated)
         return self._outcome
@@ -149,6 +160,16 @@ class _BatchWork:
         job.workspace.keep("values", self._number, pl.concat(per_user))
         job.workspace.keep("relevance", self._number, pl.DataFrame(relevance))
         job.workspace.keep("users", self._number, users)
+        lists = [
+            pl.DataFrame(
+                {"user_id": batch.user_ids, "model": name, "served": own.placements.served_itself}
+            ).with_columns(
+                depth=self._depth if own.placements.top else 0,
+                digest=own.placements.top.digests(batch) if own.placements.top else pl.lit(0, pl.UInt64),
+            )
+            for name, own in results.items()
+        ]
+        job.workspace.keep("lists", self._number, pl.concat(lists))
 
     def _write_curves(self, results: dict[str, Scored]) -> None:
         metrics = [Metric("ndcg", k) for k in CURVE_CUTOFFS]

@@ -30,6 +30,7 @@ class Job:
     samplings: tuple[Sampling, ...]
     seed: int
     top_k: int  # the cutoff of the measures beyond accuracy; 0 for none
+    listed_depth: int  # how much of each list goes into its digest, at least
     segmented: bool
     kept_segments: tuple[str, ...]  # item segments whose per-user values are stored, for the gate
     attention: PositionCurve | None

@@ -1,0 +1,27 @@
+"""Hashes that may be stored or seeded: they use integers only, so no library's upgrade changes them."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from eval_core.common.arrays import Ints
+
+Bits = NDArray[np.uint64]
+
+
+def hash_ids(ids: pl.Series, seed: int = 0) -> Bits:
+    """Return the XXH3 hash of each id as text."""
+    seed %= 1 << 64
+    texts = ids.cast(pl.String).cast(pl.Binary).to_list()
+    return np.array([xxh3_64_intdigest(text, seed) for text in texts], dtype=np.uint64)
+
+
+def splitmix64(streams: Bits, counters: Ints) -> Bits:
+    """Return output number `counter` of the SplitMix64 generator that starts from each stream's state."""
+    bits: Bits = streams + counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> shift
+        bits *= np.uint64(multiplier)
+    bits ^= bits >> 31
+    return bits
