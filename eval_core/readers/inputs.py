@@ -1,53 +1,111 @@
-"""The inputs of one call of `evaluate`, `compare` or `score`, which share their column names."""
+"""The inputs of one call of `evaluate`, `compare` or `score`, and how each was read."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
+from pydantic import ValidationError
 
 from eval_core.errors import InputError
 from eval_core.readers.names import plain
 from eval_core.readers.options import FileOptions
-from eval_core.readers.tables.table import Kind, Table, open_table
+from eval_core.readers.tables.kinds import Kind
+from eval_core.readers.tables.table import Table, concatenated, open_table
 
-_ROLES = ("user", "item", "rank", "score", "grade", "time")
+ROLES = ("user", "request", "seed", "item", "rank", "score", "grade", "time", "title")
+
+
+class Input:
+    """A path or a frame, with settings that apply to it alone.
+
+    `columns` gives a role its column, by name or by position from 1; an empty name says that there is none.
+
+    >>> Input("clicks.csv", columns={"grade": "clicked"}, separator=";").options.separator
+    ';'
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        columns: Mapping[str, str | int] | None = None,
+        separator: str | None = None,
+        header: bool | None = None,
+        decimal: Literal[".", ","] | None = None,
+        encoding: str | None = None,
+        time_format: str | None = None,
+        where: str | None = None,
+        query: str | None = None,
+    ) -> None:
+        self.source = source
+        try:
+            self.options = FileOptions(
+                columns=dict(columns or {}),
+                separator=separator,
+                header=header,
+                decimal=decimal,
+                encoding=encoding,
+                time_format=time_format,
+                where=where,
+                query=query,
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}.") from None
 
 
 class Inputs:
-    """Opens each input with one set of column names, and notes how it was read."""
+    """Opens inputs with the column names that they share, and notes how each was read."""
 
     def __init__(self, columns: Mapping[str, str | int] | None = None) -> None:
-        if unknown := [role for role in columns or {} if role not in _ROLES]:
+        if unknown := [role for role in columns or {} if role not in ROLES]:
             raise InputError(
-                f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(_ROLES)}."
+                f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(ROLES)}."
             )
-        self._options = FileOptions(columns=dict(columns or {}))
+        self._columns = dict(columns or {})
         self._found: set[str] = set()  # the roles whose named column some input has
         self.readings: dict[str, str] = {}
         """By input, how it was read, such as `user=user_id, item=item_id, grade=clicked`."""
 
     @contextmanager
     def open(self, source: Any, kind: Kind, name: str) -> Iterator[Table]:
-        source = _as_table(source) if kind == "catalogue" else source
-        with open_table(source, kind, self._options, name=name, lenient=True) as table:
-            named = self._options.columns
-            self._found.update(
-                role for role, own in table.names.items() if plain(own) == plain(str(named.get(role)))
-            )
-            self.readings[table.name] = ", ".join(f"{role}={own}" for role, own in table.names.items())
-            yield table
+        """Read a source, an `Input`, or a list of them as one table. `name` is for one that has no path."""
+        given = source if isinstance(source, Input) else Input(source)
+        with ExitStack() as stack:
+            if isinstance(given.source, list | tuple) and given.source and kind != "catalogue":
+                parts = (
+                    self._open(part, given.options, kind, f"{name}[{index}]")
+                    for index, part in enumerate(given.source)
+                )
+                yield concatenated([stack.enter_context(part) for part in parts])
+            else:
+                yield stack.enter_context(self._open(given.source, given.options, kind, name))
 
     def refuse_unused_names(self) -> None:
         """Raise for a named column that no input has. Usual names would otherwise hide its misspelling."""
-        for role, name in self._options.columns.items():
+        for role, name in self._columns.items():
             if isinstance(name, str) and name and role not in self._found:
                 raise InputError(f"No input has the {role} column '{name}'. Check its spelling.")
 
+    @contextmanager
+    def _open(self, source: Any, options: FileOptions, kind: Kind, name: str) -> Iterator[Table]:
+        if isinstance(source, Input):
+            source, options = source.source, source.options
+        source = _catalogue_table(source) if kind == "catalogue" else source
+        shared = {role: column for role, column in self._columns.items() if role not in options.columns}
+        options = options.model_copy(update={"columns": shared | options.columns})
+        with open_table(source, kind, options, name=name, lenient=shared) as table:
+            self._found.update(
+                role for role, own in table.names.items() if plain(own) == plain(str(self._columns.get(role)))
+            )
+            self.readings[table.name] = table.reading
+            yield table
 
-def _as_table(catalogue: Any) -> Any:
-    """A catalogue may also be the bare ids."""
+
+def _catalogue_table(catalogue: Any) -> Any:
+    """Return a table for a catalogue, which may also be the bare ids."""
     if isinstance(catalogue, str | PurePath | pl.LazyFrame) or hasattr(catalogue, "columns"):
         return catalogue
     ids = catalogue if hasattr(catalogue, "__array__") else list(catalogue)

@@ -1,7 +1,7 @@
 """Which column plays which role: by the user's mapping, or else by its usual name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from eval_core.errors import InputError, suggestion
@@ -11,23 +11,29 @@ _ITEM_LISTS = (
     "products productids articles articleids movieids labels candidates"
 )
 _RATINGS = "rating ratings stars overall bookrating"
+_ITEMS = [
+    "itemid",
+    "item iid",
+    "movieid productid articleid stockcode trackid songid bookid videoid contentid businessid newsid "
+    "animeid recipeid gameid docid documentid corpusid itemidx itemindex aid",
+    "sku asin isbn product movie article docno",
+]
+_SCORES = ["score scores", "prediction pred predictedrating probability similarity"]
+_REQUESTS = ["requestid request", "impressionid slateid"]
 # Per role, names in order of trust. Two columns of equal trust are ambiguous.
 _USUAL = {
     "user": [
         "userid",
         "user uid",
         "customerid visitorid memberid reviewerid clientid accountid customer visitor useridx userindex",
-        "userpseudoid queryid qid",
+        "userpseudoid",
+        "queryid qid",
         "sessionid session query",
     ],
-    "item": [
-        "itemid",
-        "item iid",
-        "movieid productid articleid stockcode trackid songid bookid videoid contentid businessid newsid "
-        "animeid recipeid gameid docid documentid corpusid itemidx itemindex aid",
-        "sku asin isbn product movie article docno",
-        _ITEM_LISTS,
-    ],
+    "item": [*_ITEMS, _ITEM_LISTS],
+    "single item": _ITEMS,
+    "seed": ["seeditemid seeditem seedid", "sourceitemid anchoritemid queryitemid"],
+    "title": ["title", "itemtitle movietitle producttitle itemname productname", "name", "description"],
     "time": [
         "timestamp eventtime eventtimestamp",
         "time ts datetime invoicedate unixreviewtime tdat occurredat eventts timestampms unixtime",
@@ -39,14 +45,17 @@ _USUAL = {
     "value": [_RATINGS],
     "grade": ["grade", "relevance rel", _RATINGS, "score label"],
     "rank": ["rank ranks", "position pos rnk", "ranking"],
-    "score": ["score scores", "prediction pred predictedrating probability similarity", "rating relevance"],
+    "label": ["grade", "relevance rel", "label", _RATINGS, "target clicked click ytrue"],
+    "score": [*_SCORES, "rating relevance"],
+    "estimate": [*_SCORES, "est estimate ypred yscore"],
     "position": ["position", "pos rank slot"],
     "reward": ["reward", "click clicked"],
-    "request": ["requestid request", "impressionid slateid"],
+    "request": _REQUESTS,
+    "request or query": [*_REQUESTS, "queryid qid"],
     "propensity": ["propensity propensityscore"],
 }
 _TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL.items()}
-USUAL_NAMES = frozenset(name for tiers in _TIERS.values() for tier in tiers for name in tier)
+USUAL_NAMES = frozenset(name for role in _TIERS.keys() - {"title"} for tier in _TIERS[role] for name in tier)
 ITEM_LIST_NAMES = frozenset(_ITEM_LISTS.split())
 
 
@@ -67,9 +76,14 @@ def assign_roles(
     optional: Sequence[str],
     mapping: Mapping[str, str | int],
     *,
-    lenient: bool = False,
+    shared: Collection[str] = (),
+    usual: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """Role → column. A `lenient` mapping may name roles and columns that this source lacks."""
+    """Return the column of each role: the one in `mapping`, or else the one with a usual name.
+
+    The mapping's `shared` roles may name columns that this source lacks. `usual` gives a role the usual
+    names of another.
+    """
     # An empty name turns a role off, for a column that only happens to have a usual name.
     roles = [*required, *(role for role in optional if mapping.get(role) != "")]
     found = {}
@@ -77,19 +91,19 @@ def assign_roles(
         column = mapped_column(columns, wanted)
         if role in roles and column is not None:
             found[role] = column
-        elif not lenient and not (wanted == "" and role in optional):
+        elif role not in shared and not (wanted == "" and role in optional):
             raise _bad_mapping(source, columns, roles, role, wanted)
     if len(set(found.values())) < len(found):
         raise InputError(f"{source}: `columns` gives one column two roles. Give each role its own.")
     for role in roles:
         if role not in found:
             free = [column for column in columns if column not in found.values()]
-            if len(usual := usual_columns(free, role)) > 1:
-                raise _ambiguous(source, usual, role)
-            if usual:
-                found[role] = usual[0]
+            if len(named := usual_columns(free, (usual or {}).get(role, role))) > 1:
+                raise _ambiguous(source, named, role)
+            if named:
+                found[role] = named[0]
             elif role in required:
-                raise _missing(source, columns, role)
+                raise missing_column(source, columns, role)
     return {role: found[role] for role in roles if role in found}
 
 
@@ -129,7 +143,7 @@ def _ambiguous(source: str, columns: Sequence[str], role: str) -> InputError:
     )
 
 
-def _missing(source: str, columns: Sequence[str], role: str) -> InputError:
+def missing_column(source: str, columns: Sequence[str], role: str) -> InputError:
     if columns[:1] == numbered(1):
         return InputError(
             f"{source}: no header names the {role} column. "

@@ -103,7 +103,7 @@ def test_catalogue(tmp_path, text):
         (CLEAN + '3,"open,1\n4,b,1\n', "line 5: a quote is not closed"),
         ('user,item,score\n1,a,"1,234"\n', "line 2.*Set decimal"),
         ('{"user": 1, "item": 2, "rank": 1}\n\n{"user": 1, "it\n', "line 3: not a JSON object"),
-        (BODY, "no header names the user column"),
+        (BODY, "no header names the item column"),
         ("user,item\n1,a\n", "no rank or score"),
         ("user,thing,rank\n1,a,1\n", "no item column among user, thing, rank"),
         ("user,movieId,product_id,rank\n1,a,b,1\n", "both 'movieId' and 'product_id'"),

@@ -3,6 +3,7 @@
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.readers.tables.kinds import IDS
 from eval_core.readers.tables.table import Table
 
 # Past this, sums of squared grades overflow.
@@ -20,7 +21,7 @@ def refuse_any(table: Table, bad: pl.Series, cause: str, first_row: int = 0) -> 
 def refuse_missing(table: Table, rows: pl.DataFrame, first_row: int = 0) -> None:
     """Every cell needs a value, and NaN is none."""
     for column in rows.iter_columns():
-        what = f"the {column.name} id" if column.name in ("user", "item") else f"the {column.name}"
+        what = f"the {column.name} id" if column.name in IDS else f"the {column.name}"
         if column.null_count():
             cause = f"{what} is missing (empty or null). Fill it in, or remove the row."
             refuse_any(table, column.is_null(), cause, first_row)
@@ -40,8 +41,8 @@ def whole_table(table: Table, *roles: str) -> pl.DataFrame:
 
 
 def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
-    """`user`, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0."""
-    rows = whole_table(table, "user", "item", "grade")
+    """Return `user` or `request` or both, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0."""
+    rows = whole_table(table, "user", "request", "item", "grade")
     if "grade" not in rows.columns:
         if min_rating is not None:
             raise InputError(

@@ -37,6 +37,6 @@ class Draft:
     def refuse_any(self, bad: pl.Expr, role: str, complaint: Callable[[Any], str]) -> None:
         """Refuse the first bad row, with a complaint about its value in that role."""
         for origin, value in (
-            self.rows.filter(bad).select(ORIGIN, role).head(1).collect(engine="streaming").rows()
+            self.rows.filter(bad).select(ORIGIN, value=role).head(1).collect(engine="streaming").rows()
         ):
             raise InputError(f"{self.source.place(origin)}: {complaint(value)}")

@@ -1,10 +1,9 @@
 """Frames and files become one lazy frame of the source's own columns, whose rows can be placed."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +13,8 @@ import polars as pl
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import File, is_remote, require_files, unused_path
+from eval_core.readers.tables.frames import as_frame
+from eval_core.readers.tables.kinds import Kind
 
 KEEP = "nightrank.keep"  # false for empty rows and for those that `where` leaves out
 
@@ -51,15 +52,21 @@ class Source:
         return all(part.is_trec for part in self.parts)
 
     def place(self, row: int) -> str:
-        for part in self.parts[:-1]:
-            if row < (height := part.rows.select(pl.len()).collect().item()):
-                return part.place(row)
-            row -= height
-        return self.parts[-1].place(row)
+        return place_among(self.parts, row)
+
+
+def place_among(parts: Sequence[Any], row: int) -> str:
+    """Return where a row of several concatenated parts or tables is in its own source."""
+    for part in parts[:-1]:
+        if row < (height := part.rows.select(pl.len()).collect().item()):
+            return str(part.place(row))
+        row -= height
+    return str(parts[-1].place(row))
 
 
 def read_source(
     source: object,
+    kind: Kind,
     name: str,
     options: FileOptions,
     needed: Callable[[list[str]], list[str]],
@@ -69,7 +76,7 @@ def read_source(
     if isinstance(source, str | Path):
         return _read_files(str(source), require_files(str(source)), options, scratch)
     uses_sql = bool(options.where or options.query)
-    frame = _as_polars(source, name, list if uses_sql else needed)
+    frame = as_frame(source, kind, name, list if uses_sql else needed)
     if uses_sql:
         frame.lazy().sink_parquet(copy := unused_path(scratch.folder))
         return _read_files(name, [File(name, str(copy))], options, scratch)
@@ -110,36 +117,3 @@ def _parquet_part(file: File, scratch: Scratch) -> Part:
         ) from error
     constants = [pl.lit(value).alias(key) for key, value in file.partitions.items() if key not in own]
     return _typed_part(file.name, rows.with_columns(constants) if constants else rows)
-
-
-def _as_polars(
-    source: Any, name: str, needed: Callable[[list[str]], list[str]]
-) -> pl.DataFrame | pl.LazyFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return _from_pandas(source, name, needed)
-    if hasattr(source, "__arrow_c_stream__"):
-        return pl.DataFrame(source)
-    raise InputError(
-        f"{name}: a {type(source).__name__} is not a table. Pass a path, or a polars, pandas or Arrow frame."
-    )
-
-
-def _from_pandas(frame: Any, name: str, needed: Callable[[list[str]], list[str]]) -> pl.DataFrame:
-    if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
-        frame = frame.reset_index(levels)
-    names = [str(label) for label in frame.columns]
-    if len(set(names)) < len(names):
-        raise InputError(f"{name}: two columns have the same name. Rename or drop one.")
-    return pl.DataFrame({column: _series(frame.iloc[:, names.index(column)]) for column in needed(names)})
-
-
-def _series(column: Any) -> pl.Series:
-    if column.dtype.kind in "iufb" and not hasattr(column.dtype, "na_value"):
-        return pl.Series(column.to_numpy())
-    if find_spec("pyarrow"):
-        # Arrow refuses a column of objects that mixes numbers and text.
-        with suppress(TypeError, ValueError, OverflowError):
-            return pl.Series(pl.from_pandas(column))
-    return pl.Series(column.astype(object).where(column.notna(), None).tolist(), strict=False)

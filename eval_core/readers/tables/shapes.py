@@ -4,7 +4,8 @@ import polars as pl
 
 from eval_core.errors import InputError
 from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, plain
-from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.draft import ORIGIN, Draft
+from eval_core.readers.tables.kinds import KEYS
 
 MAX_LIST_ITEMS = 1_000_000
 _DELIMITERS = (",", " ", "|", ";")
@@ -17,7 +18,7 @@ def holds_lists(draft: Draft, *, ranked: bool) -> bool:
         return True
     named_as_list = plain(draft.names["item"]) in ITEM_LIST_NAMES
     others = [role for role in ("rank", "score", "grade") if role in draft.names]
-    if dtype != pl.String or "user" not in draft.names or not (named_as_list or (ranked and not others)):
+    if dtype != pl.String or not _keys(draft) or not (named_as_list or (ranked and not others)):
         return False
     return (named_as_list and not others) or _delimiter(draft, "item") is not None
 
@@ -64,24 +65,29 @@ def _as_list(draft: Draft, role: str) -> pl.Expr:
     return pieces.list.eval(pl.element().str.strip_chars(" \t\n'\"")).list.filter(pl.element() != "")
 
 
+def _keys(draft: Draft) -> list[str]:
+    return [role for role in KEYS if role in draft.names]
+
+
 def _refuse_bad_lists(draft: Draft, length: pl.Expr, parallel: list[str], *, ranked: bool) -> None:
     draft.refuse_any(
         length > MAX_LIST_ITEMS,
-        "user",
-        lambda user: f"user {user} has more than the limit of {MAX_LIST_ITEMS:,} items. Cut the list.",
+        ORIGIN,
+        lambda _: f"the list has more than the limit of {MAX_LIST_ITEMS:,} items. Cut it.",
     )
     for role in parallel:
         draft.refuse_any(
             pl.col(role).list.len().fill_null(0) != length,
-            "user",
-            lambda user: f"the parallel lists of user {user} differ in length. Export them again.",
+            ORIGIN,
+            lambda _: "the parallel lists differ in length. Export them again.",
         )
-    if ranked:
+    if ranked and (keys := _keys(draft)):
+        key = keys[-1]
         draft.refuse_any(
-            ~pl.col("user").is_first_distinct() & pl.col("user").is_not_null(),
-            "user",
-            lambda user: (
-                f"user {user} has a second list. Give each user one row, "
+            ~pl.struct(keys).is_first_distinct() & pl.col(key).is_not_null(),
+            key,
+            lambda value: (
+                f"{key} {value} has a second list. Give each {key} one row, "
                 "or give a row per item with a rank or score column."
             ),
         )

@@ -1,37 +1,26 @@
 """The one reader of lists, relevance, histories, catalogues, attributes and impressions."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, mapped_column, plain
+from eval_core.readers.names import ITEM_LIST_NAMES, missing_column, plain
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.spelling import MISSING, WHOLE_NUMBER, NotTimesError
 from eval_core.readers.sources.files import unused_path
 from eval_core.readers.tables import columns
 from eval_core.readers.tables.draft import ORIGIN, Draft
+from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, column_roles
+from eval_core.readers.tables.kinds import Kind as Kind
 from eval_core.readers.tables.mixtures import refuse_mixture, telling_columns
-from eval_core.readers.tables.raw import KEEP, Scratch, Source, read_source
+from eval_core.readers.tables.raw import KEEP, Scratch, Source, place_among, read_source
 from eval_core.readers.tables.shapes import explode_lists, holds_lists
 
-Kind = Literal["lists", "relevance", "pairs", "catalogue", "attributes", "impressions"]
-
-# Per kind, the required roles and the optional ones.
-_ROLES: dict[Kind, tuple[list[str], list[str]]] = {
-    "lists": (["user", "item"], ["rank", "score"]),
-    "relevance": (["user", "item"], ["grade"]),
-    "pairs": (["user", "item"], ["time"]),
-    "catalogue": (["item"], []),
-    "attributes": (["user"], []),
-    "impressions": (["user", "item", "position", "reward"], ["time", "request", "propensity"]),
-}
-_IDS = ("user", "item", "request")
 _ROWS_IN_MEMORY = 2_000_000
 _DEFAULTS = FileOptions()
 
@@ -47,6 +36,11 @@ class Table:
     place: Callable[[int], str]  # where a row, counted from 0, is in the source; may be slow
     names: dict[str, str]  # by role, the source's own name of the column
 
+    @property
+    def reading(self) -> str:
+        """How the source was read, such as `user=user_id, item=item_id, grade=clicked`."""
+        return ", ".join(f"{role}={column}" for role, column in self.names.items())
+
 
 @contextmanager
 def open_table(
@@ -56,20 +50,22 @@ def open_table(
     *,
     name: str | None = None,
     timezone: str = "UTC",
-    lenient: bool = False,
+    lenient: bool | Collection[str] = False,
 ) -> Iterator[Table]:
     """Read a path, glob, folder, URL or frame. The rows may be in temporary files until the context ends.
 
-    With `lenient`, `options.columns` may name roles and columns that this source lacks.
+    For the `lenient` roles, or for all, `options.columns` may name columns that this source lacks.
 
     >>> with open_table(pl.DataFrame({"userId": [1], "items": [[7, 5]]}), "lists") as table:
     ...     table.rows.collect().rows()
     [(1, 7, 1), (1, 5, 2)]
     """
+    shared = options.columns if lenient is True else lenient or ()
     with Scratch() as scratch:
-        read = read_source(source, name or kind, options, partial(_needed, kind, options, lenient), scratch)
+        needed = partial(_needed, kind, options, shared)
+        read = read_source(source, kind, name or kind, options, needed, scratch)
         try:
-            yield _table(read, kind, options, timezone, lenient, scratch)
+            yield _table(read, kind, options, timezone, shared, scratch)
         except pl.exceptions.ComputeError as error:
             # Damage in the body of a file shows only when its rows are read.
             if read.frame is None and "parquet" in str(error).lower():
@@ -77,22 +73,48 @@ def open_table(
             raise
 
 
+def concatenated(tables: Sequence[Table]) -> Table:
+    """Return the rows of several tables of one kind as one table."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    roles = list(first.rows.collect_schema())
+    for table in tables[1:]:
+        if odd := set(roles) ^ set(table.rows.collect_schema()):
+            raise InputError(
+                f"Only one of {first.name} and {table.name} has a {min(odd)} column. Give it to both, or "
+                f'leave it out with columns = {{ {min(odd)} = "" }}.'
+            )
+    rows = pl.concat([table.rows.select(roles) for table in tables], how="vertical_relaxed")
+    frame = rows.collect() if all(table.frame is not None for table in tables) else None
+    return Table(
+        " and ".join(table.name for table in tables),
+        rows if frame is None else frame.lazy(),
+        frame,
+        sum(table.empty_lists for table in tables),
+        partial(place_among, tables),
+        first.names,
+    )
+
+
 def _table(
-    source: Source, kind: Kind, options: FileOptions, zone: str, lenient: bool, scratch: Scratch
+    source: Source, kind: Kind, options: FileOptions, zone: str, shared: Collection[str], scratch: Scratch
 ) -> Table:
     schema = source.rows.collect_schema() if source.frame is None else source.frame.schema
     fields = _fields(schema)
-    names = _assign(source.name, list(fields), kind, options, lenient)
+    names = column_roles(source.name, list(fields), kind, options.columns, shared)
     if kind == "lists" and (len(source.parts) > 1 or telling_columns(list(schema))):
         kept = source.rows.filter(KEEP) if KEEP in schema else source.rows
         refuse_mixture(source, kept, telling_columns([name for name in schema if name not in names.values()]))
+    if kind == "lists" and not set(KEYS) & set(names):
+        _refuse_several_lists(source, fields, names)
     if table := _table_as_it_is(source, schema, kind, names, zone):
         return table
     rows = source.rows.with_row_index(ORIGIN)
     rows = rows.filter(KEEP) if KEEP in schema else rows
     draft = Draft(source, rows.select(ORIGIN, **{role: fields[name] for role, name in names.items()}), names)
     empty_lists = 0
-    if "item" in names and holds_lists(draft, ranked=kind == "lists"):
+    if kind not in ("items", "scored") and "item" in names and holds_lists(draft, ranked=kind == "lists"):
         draft, empty_lists = explode_lists(draft, ranked=kind == "lists")
     return _finished(_typed(draft, kind, options, zone, scratch), empty_lists, scratch)
 
@@ -110,29 +132,30 @@ def _fields(schema: pl.Schema) -> dict[str, pl.Expr]:
     return fields
 
 
-def _assign(
-    source: str, present: list[str], kind: Kind, options: FileOptions, lenient: bool
-) -> dict[str, str]:
-    mapping = options.columns
-    if kind == "catalogue" and (lenient or not mapping):
-        # A catalogue needs no mapping if it has one column, or one called id.
-        only = present[0] if len(present) == 1 else mapped_column(present, "id")
-        if only and not mapped_column(present, mapping.get("item", "item_id")):
-            mapping = {"item": only}
-    names = assign_roles(source, present, *_ROLES[kind], mapping, lenient=lenient)
-    if kind == "attributes":
-        names |= {name: name for name in present if name not in (names["user"], "user")}
-    return names
+def _refuse_several_lists(source: Source, fields: dict[str, pl.Expr], names: dict[str, str]) -> None:
+    """Raise unless lists without a user are one list: an item or a first place twice means a missed column."""
+    rows = source.rows.filter(KEEP) if KEEP in source.rows.collect_schema() else source.rows
+    unused = [column for column in fields if column not in names.values()]
+    repeats = rows.select(fields[names["item"]].is_duplicated().any()).collect().item()
+    if unused and "rank" in names and not repeats:
+        rank = fields[names["rank"]]
+        repeats = rows.select((rank == rank.first()).sum() > 1).collect().item()
+    is_listed = rows.select(fields[names["item"]]).collect_schema().dtypes()[0].is_nested()
+    if repeats or ((is_listed or len(names) == 1) and rows.select(pl.len()).collect().item() > 1):
+        raise missing_column(source.name, list(fields), "user")
 
 
-def _needed(kind: Kind, options: FileOptions, lenient: bool, present: list[str]) -> list[str]:
+def _needed(kind: Kind, options: FileOptions, shared: Collection[str], present: list[str]) -> list[str]:
     """The columns that will be used, or all where positions or types must tell."""
     if options.by_position:
         return present
     try:
-        used = {*_assign("", present, kind, options, lenient).values(), *telling_columns(present)}
+        names = column_roles("", present, kind, options.columns, shared)
     except InputError:
         return present
+    if kind == "lists" and not set(KEYS) & set(names):
+        return present
+    used = {*names.values(), *telling_columns(present)}
     return [column for column in present if column in used]
 
 
@@ -140,9 +163,15 @@ def _table_as_it_is(
     source: Source, schema: pl.Schema, kind: Kind, names: dict[str, str], zone: str
 ) -> Table | None:
     """The quick way, for a source whose columns only need their names changed."""
-    if KEEP in schema or kind == "attributes" or not all(name in schema for name in names.values()):
+    if (
+        KEEP in schema
+        or LAYOUTS[kind].keeps_other_columns
+        or not all(name in schema for name in names.values())
+    ):
         return None
-    if ("time" in names and zone != "UTC") or (kind == "lists" and len(names) == 2):
+    if ("time" in names and zone != "UTC") or (
+        kind in ("lists", "scored") and not {"rank", "score"} & set(names)
+    ):
         return None
     used = {role: name for role, name in names.items() if role != "score" or "rank" not in names}
     if not all(_is_clean(source, role, name, schema[name]) for role, name in used.items()):
@@ -160,8 +189,8 @@ def _table_as_it_is(
 def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
     if role == "time":
         return dtype == pl.Datetime("us") and getattr(dtype, "time_zone", None) is None
-    if role not in _IDS or dtype != pl.String:
-        return dtype.is_integer() or (role not in _IDS and dtype in (pl.Float32, pl.Float64))
+    if role not in IDS or dtype != pl.String:
+        return dtype.is_integer() or (role not in IDS and dtype in (pl.Float32, pl.Float64))
     if plain(name) in ITEM_LIST_NAMES:
         return False
     cells, cell = source.rows.select(name), pl.col(name)
@@ -179,15 +208,17 @@ def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: S
         flat = [name for name in draft.names if name != "user" and not draft.dtype(name).is_nested()]
         others = [pl.col(name).cast(pl.String) for name in flat]
         return draft.with_rows(draft.rows.select(ORIGIN, columns.ids(draft, "user"), *others))
-    present = draft.rows.collect_schema()
-    roles = [role for group in _ROLES[kind] for role in group if role in present]
-    if kind == "lists":
-        if roles == ["user", "item"]:
+    if kind == "items":
+        titles = [pl.col("title").cast(pl.String)] if "title" in draft.names else []
+        return draft.with_rows(draft.rows.with_columns(columns.ids(draft, "item").alias("item"), *titles))
+    roles = [role for role in LAYOUTS[kind].roles if role in draft.rows.collect_schema()]
+    if kind in ("lists", "scored"):
+        if not {"rank", "score"} & set(roles):
             raise InputError(
                 f"{draft.source.name}: no rank or score column, and the order of rows is not trusted. "
                 'Add one, or name it with columns = { rank = "..." }.'
             )
-        roles = roles[:3]
+        roles = [role for role in roles if role != "score" or "rank" not in roles]
     if "time" in roles:
         try:
             draft = columns.with_times(draft, options, zone, scratch)
@@ -202,7 +233,7 @@ def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: S
 
 
 def _typed_column(draft: Draft, role: str, options: FileOptions) -> pl.Expr:
-    if role in _IDS:
+    if role in IDS:
         return columns.ids(draft, role)
     return pl.col(role) if role == "time" else columns.numbers(draft, role, options.decimal)
 

@@ -1,0 +1,87 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+
+from eval_core.errors import InputError
+from eval_core.readers.inputs import Input, Inputs
+from tests.support.reading import write
+
+
+def read(source, kind, **shared):
+    with Inputs(shared).open(source, kind, "it") as table:
+        return table.rows.collect().to_dict(as_series=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "expected"),
+    [
+        ("lists", "request_id,item_id,rank\nr,a,1", {"request": "r", "item": "a", "rank": 1}),
+        ("relevance", "qid,item_id\nq,a", {"user": "q", "item": "a"}),
+        ("relevance", "qid,user_id,item_id\nq,u,a", {"user": "u", "request": "q", "item": "a"}),
+        ("relevance", "session_id,user_id,item_id\ns,u,a", {"user": "u", "item": "a"}),
+        ("lists", "seed_item_id,item_id,score\na,b,2", {"seed": "a", "item": "b", "score": 2}),
+        ("lists", "item_id,rank,title\na,1,Hat", {"item": "a", "rank": 1}),
+        ("scored", "qid,label,score\nq,1,0.5", {"user": "q", "grade": 1, "score": 0.5}),
+        ("scored", "qid,label,prediction\nq,1,0.5", {"user": "q", "grade": 1, "score": 0.5}),
+        ("scored", "user,item,rating,est\nu,a,4,3.5", {"user": "u", "item": "a", "grade": 4, "score": 3.5}),
+        ("items", "id,Name,colour\n7,Hat,red", {"item": 7, "title": "Hat", "colour": "red"}),
+    ],
+)
+def test_shapes(tmp_path, kind, text, expected):
+    assert read(write(tmp_path / "f", text), kind) == {role: [value] for role, value in expected.items()}
+
+
+def test_items_keep_their_types():
+    items = {"price": [1.5], "tags": [["a", "b"]]}
+    assert read(pl.DataFrame({"item_id": [1], **items}), "items") == {"item": [1], **items}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["who,item,score\nu,a,2\nv,a,1", "who,item,rank\nu,a,1\nv,b,1", "who,items\nu,a b\nv,c d"],
+)
+def test_an_unknown_user_column_does_not_make_one_list(tmp_path, text):
+    with pytest.raises(InputError, match="no user column"):
+        read(write(tmp_path / "f", text), "lists")
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "values"),
+    [
+        ("relevance", {0: {2: 3, 1: 1}, 5: {}}, {"grade": [3, 1]}),
+        ("relevance", {0: [2, 1], 5: []}, {}),
+        ("lists", {np.int64(0): np.array([2, 1])}, {"rank": [1, 2]}),
+        ("lists", {0: {2: 0.1, 1: 0.7}}, {"score": [0.1, 0.7]}),
+        ("pairs", {0: {2: 3, 1: 1}}, {}),
+        ("pairs", {"user_id": [0, 0], "item_id": [2, 1]}, {}),
+    ],
+)
+def test_dictionaries(kind, source, values):
+    assert read(source, kind) == {"user": [0, 0], "item": [2, 1], **values}
+
+
+@pytest.mark.parametrize("source", [{1: "abc"}, {1: {2, 3}}, {1: [2], 2: {3: 1.0}}])
+def test_dictionaries_that_are_no_lists(source):
+    with pytest.raises(InputError, match="user 1 has"):
+        read(source, "lists")
+
+
+def test_sparse_matrices():
+    matrix = sparse.coo_array(([2.0, 1.0, 0.0], ([1, 1, 0], [3, 3, 2])))
+    assert read(matrix, "relevance") == {"user": [1], "item": [3], "grade": [3.0]}
+    assert read(matrix.tocsr(), "pairs") == {"user": [1], "item": [3]}
+
+
+def test_several_sources_with_settings_of_their_own(tmp_path):
+    second = Input(write(tmp_path / "b", "x;2\n"), columns={"item": 1, "user": 2})
+    with Inputs({"user": "who"}).open(
+        [pl.DataFrame({"who": [1], "item": [7]}), second], "pairs", "h"
+    ) as table:
+        assert table.rows.collect().rows() == [(1, "7"), (2, "x")]
+        assert table.place(1).endswith("b, line 1")
+
+
+def test_an_inputs_own_column_must_be_there():
+    with pytest.raises(InputError, match="no column 'stars'"):
+        read(Input(pl.DataFrame({"user": [1], "item": [1]}), columns={"grade": "stars"}), "relevance")
