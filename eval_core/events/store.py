@@ -16,15 +16,15 @@ from eval_core.errors import InputError
 from eval_core.events import forgetting, loading
 from eval_core.events.forgetting import Erased
 from eval_core.events.loading import LoadReport
-from eval_core.events.log_files import id_list
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class EventStore:
     """One writer at a time, in one transaction. Leaving without `commit` leaves the warehouse as it was.
 
-    The connection has the views `events`, `minutes` and `kept_aside`; sql/load/schema.sql defines them.
+    The connection has `coded_events` with `user_ids` and `item_ids`, and the views `events`, `minutes` and
+    `kept_aside`. sql/load/schema.sql defines them.
     """
 
     connection: Connection
@@ -54,15 +54,9 @@ class EventStore:
     ) -> None:
         self._leave.close()
 
-    def load(self, log: LogOptions, root: Path, timezone: str) -> LoadReport:
-        """Read the new and changed files. After a refusal, leave the context without a commit."""
-        return loading.load(self.connection, log, root, timezone, self._scratch)
-
-    def summarise(self) -> None:
-        """Bring `minutes` up to date, from the files whose rows changed since the last call."""
-        if due := self.connection.execute("select id from files where not summarised").fetchall():
-            self.connection.execute(statement("load/summarise", file_ids=id_list(id_ for (id_,) in due)))
-            self.connection.execute("update files set summarised = true where not summarised")
+    def load(self, log: LogOptions, root: Path, timezone: str, *, adds_up: bool = False) -> LoadReport:
+        """Read the new and changed parts of the log. After a refusal, leave the context without a commit."""
+        return loading.load(self.connection, log, root, timezone, self._scratch, adds_up=adds_up)
 
     def commit(self) -> None:
         """Keep what was done so far, and begin a new transaction."""

@@ -13,7 +13,6 @@ import polars as pl
 from eval_core.configuration import Configuration
 from eval_core.events.calendar import Calendar, Timeline, Window, utc_now
 from eval_core.events.loading import LoadReport
-from eval_core.events.overwrites import refuse_repeats
 from eval_core.events.store import EventStore
 from eval_core.pipeline.scoring.grading import event_kinds
 from eval_core.pipeline.scoring.workspace import Workspace
@@ -73,8 +72,5 @@ def open_project(configuration: Configuration, steps: Steps | None = None) -> It
 
 
 def load_log(store: EventStore, configuration: Configuration) -> LoadReport:
-    report = store.load(configuration.log, configuration.folder, configuration.timezone)
-    store.summarise()
-    if configuration.relevance.thresholds or configuration.relevance.sql:
-        refuse_repeats(store.connection)
-    return report
+    adds_up = bool(configuration.relevance.thresholds or configuration.relevance.sql)
+    return store.load(configuration.log, configuration.folder, configuration.timezone, adds_up=adds_up)

@@ -1,6 +1,6 @@
--- The rows of a file, counted from 0, that split into columns but are malformed.
-select rowid - (select min(rowid) from log_rows where file_id = $file_id) as row, fate
-from log_rows
-where file_id = $file_id and list_contains($fates, fate)
+-- The rows of a part, counted from 0, that split into columns but are malformed.
+select rowid - (select min(rowid) from staged where part = {part}) as row, fate
+from staged
+where part = {part} and fate in ({fates})
 order by row
-limit $most
+limit {most}

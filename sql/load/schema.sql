@@ -1,59 +1,83 @@
--- The event store. It is private to the pipeline, which reads only the views `events` and `minutes`.
+-- The event store. It is private to the pipeline, which reads the id tables and the views.
 create table store (format_version integer not null);
 
--- One row is one content of a log file, loaded once whatever its names have been.
-create table files (
+-- One row is one content of a part of the log, such as a file, loaded once whatever its names have been.
+create table parts (
     id integer not null,
-    path varchar not null,      -- as last seen, relative to the configuration
+    name varchar not null,      -- as last seen; a path is relative to the configuration
+    unit varchar not null,      -- what is overwritten as a whole: the part itself, its folder or its table
     content varchar not null,
     settings varchar not null,  -- how it was read
     zone varchar,               -- null where the zone had no say in its times
     columns varchar not null,   -- JSON: role → column
     unused varchar not null,    -- JSON: its other columns
     time_format varchar not null,
-    first_time timestamp,
-    last_time timestamp,
-    overwritten boolean not null default false,  -- its path now holds other rows, and these were kept
-    summarised boolean not null default false
+    is_remainder boolean not null default false,  -- it was overwritten, and holds what the new version lacked
+    is_partial boolean not null default false,    -- some rows are not stored, so it is read again if it returns
+    is_compared boolean not null default false    -- its repeats of other parts' events are marked
 );
 
--- One row is a file whose content is known for as long as its stamp, a hash of its name, size and times, lasts.
+-- One row is a part whose content is known for as long as its stamp, such as a file's size and times, lasts.
 create table sightings (stamp varchar not null, content varchar not null);
 
--- One row is one row of a file, in the file's order. `fate` says why it is no event, where the ids do not.
--- Naming each compression spares DuckDB from trying them all. Compressing the ids would double a load's time.
-create table log_rows (
-    file_id integer using compression rle,
-    user_id varchar using compression uncompressed,
-    item_id varchar using compression uncompressed,
+-- One row is an id and its code. An id may outlast its events, unless its user is forgotten.
+create table user_ids (user integer not null, user_id varchar not null);
+create table item_ids (item integer not null, item_id varchar not null);
+
+-- One row is an event of a part. Naming each compression spares DuckDB from trying them all.
+create table event_rows (
+    part integer using compression rle,
+    user integer using compression bitpacking,
+    item integer using compression bitpacking,
     time timestamp using compression bitpacking,
     event varchar using compression dict_fsst,
     value double using compression alp,
-    fate utinyint using compression rle
+    session bigint using compression bitpacking,  -- a hash of the session's id
+    id bigint using compression bitpacking,       -- a hash of the event's id
+    is_repeat boolean using compression rle       -- another row already counts for this event
 );
 
-create table file_counts (file_id integer not null, outcome varchar not null, rows bigint not null);
-
-create table file_minutes (file_id integer not null, minute timestamp, events bigint, digest hugeint);
+-- Summaries of each part, so that no question about the whole log has to scan its events.
+create table part_counts (
+    part integer not null,
+    outcome varchar not null,  -- what became of these rows, as `data_quality` names it
+    event varchar,
+    rows bigint not null,
+    first_time timestamp,
+    last_time timestamp
+);
+create table part_minutes (part integer not null, minute timestamp, events bigint, digest hugeint);
 
 -- One row is a malformed row, kept aside.
-create table malformed_rows (file_id integer not null, line bigint, reason varchar, text varchar);
+create table malformed_rows (part integer not null, line bigint, reason varchar, text varchar);
 
 create table forgotten_users (hash varchar not null);
 
 create table forgotten_files (content varchar not null);
 
+create view coded_events as
+select user, item, time, event, value, session from event_rows where not is_repeat;
+
+create view named_rows as
+select user_id, item_id, time, event, value, session, id, part, is_repeat
+from event_rows
+join user_ids using (user)
+join item_ids using (item);
+
 create view events as
-select user_id, item_id, time, event, value, file_id
-from log_rows
-where fate is null and user_id is not null and item_id is not null;
+select user_id, item_id, time, event, value, session from named_rows where not is_repeat;
+
+-- Two rows are the same event if they agree in user, item and detail: the id, or else everything.
+create view keyed_rows as
+select rowid as row, *, coalesce(id, (hash(time, event, value, session) >> 1)::bigint) as detail
+from event_rows;
 
 create view minutes as
 select minute, sum(events)::bigint as events, sum(digest)::hugeint as digest
-from file_minutes
+from part_minutes
 group by minute;
 
 create view kept_aside as
-select files.path as file, line, reason, text
+select parts.name as file, line, reason, text
 from malformed_rows
-join files on files.id = file_id;
+join parts on parts.id = part;

@@ -40,9 +40,9 @@ def test_a_copied_project_reads_nothing(logs, tmp_path_factory):
     assert (report.files_read, events) == (0, [A, B])
 
 
-def test_a_changed_file_replaces_its_rows(logs):
-    write(logs / "1.csv", log_text(("w", "a", 1), C))
-    assert load(logs.parent)[1] == [C, ("w", "a", 1)]
+def test_a_file_may_grow(logs):
+    write(logs / "1.csv", log_text(C, B, A))
+    assert load(logs.parent)[1] == [A, B, C]
 
 
 @pytest.mark.parametrize(("choice", "expected"), [("append", [A, B, C]), ("replace", [B, C])])
@@ -75,7 +75,11 @@ def test_a_partition_rewritten_under_new_names(tmp_path):
     old.unlink()
     write(old.with_name("part-0-bbb.csv"), "user,item\nv,b\n")
     write(old.with_name("part-1-bbb.csv"), "user,item\nv,c\n")
-    assert load(tmp_path)[1] == [("u", "a", 2), ("v", "b", 1), ("v", "c", 1)]
+    with pytest.raises(InputError, match="date=2026-03-01/ has changed and lacks 1 "):
+        load(tmp_path, overwrite_unit="folder")
+    report, events = load(tmp_path, overwrite_unit="folder", on_overwrite="replace")
+    assert events == [("u", "a", 2), ("v", "b", 1), ("v", "c", 1)]
+    assert report.removed == {"logs/date=2026-03-01/": 1}
 
 
 def test_a_changed_filter_takes_effect_unless_the_source_is_gone(logs):
@@ -173,12 +177,16 @@ def test_a_time_with_a_zone_is_not_shifted_again(tmp_path, unit):
     assert load(tmp_path, timezone="Asia/Tokyo")[1] == [A]
 
 
-def test_one_file_settles_day_and_month_for_another(tmp_path):
-    write(tmp_path / "logs/1.csv", "user;item;time;rating\nu;a;01/03/2026;3,5\n")
-    write(tmp_path / "logs/2.csv", "user;item;time;rating\nu;b;13/03/2026;4\n")
-    report, events = load(tmp_path, where="time < '2026-03-02'")
-    assert (events, report.columns["value"]) == ([A], "rating")
-    assert ask(tmp_path, "select value from events") == [(3.5,)]
+def test_another_file_does_not_settle_day_and_month(tmp_path):
+    write(tmp_path / "logs/1.csv", "user;item;time;rating\nu;b;13/03/2026;4\n")
+    load(tmp_path)
+    (tmp_path / "logs/1.csv").unlink()
+    write(tmp_path / "logs/2.csv", "user;item;time;rating\nu;a;01/03/2026;3,5\n")
+    with pytest.raises(InputError, match="time_format"):
+        load(tmp_path)
+    report, events = load(tmp_path, time_format="%d/%m/%Y")
+    assert (events, report.columns["value"]) == ([A, ("u", "b", 13)], "rating")
+    assert ask(tmp_path, "select value from events order by 1") == [(3.5,), (4,)]
 
 
 def test_item_arrays_through_a_query(tmp_path):

@@ -12,10 +12,8 @@ A, B, SECRET = ("u", "a", 1), ("u", "b", 2), ("someone-private", "c", 3)
 
 
 def minutes(root):
-    load(root)
+    load(root, on_overwrite="replace")
     with EventStore(root / "warehouse") as store:
-        store.summarise()
-        store.commit()
         return store.connection.execute("from minutes order by minute").fetchall()
 
 

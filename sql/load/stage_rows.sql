@@ -1,13 +1,15 @@
--- Every row of a file goes in, in order, so that it can be counted and traced to its line.
--- Only events keep their ids.
-insert into log_rows
+-- Every row goes in, in order, so that it can be counted and traced to its line. Only events keep their ids.
+insert into staged
 with cells as (
     select
+        {part} as part,
         {user} as user_id,
         {item} as item_id,
         {time} as time,
         {event} as event,
         {value} as value,
+        {session} as session,
+        {id} as id,
         {is_filler} as is_filler,
         {is_kept} as is_kept,
         {has_inexact_id} as has_inexact_id,
@@ -20,7 +22,6 @@ judged as (
         *,
         case
             when is_filler then {FILLER}
-            when {is_forgotten} then {FORGOTTEN}
             when not is_kept then {FILTERED}
             when has_inexact_id then {INEXACT_ID}
             when user_id is null or item_id is null then null
@@ -31,11 +32,13 @@ judged as (
 )
 
 select
-    {file_id},
+    part,
     case when fate is null then user_id end,
     case when fate is null then item_id end,
     time,
     event,
     value,
+    session,
+    id,
     fate
 from judged

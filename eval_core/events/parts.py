@@ -1,0 +1,121 @@
+"""The store's record of each loaded part of the log, and of what became of its rows."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import astuple, dataclass, fields
+from enum import IntEnum
+
+from eval_core.common.sqlfiles import Connection, literal, statement
+
+
+class Fate(IntEnum):
+    """What became of a row."""
+
+    EVENT = 0
+    WITHOUT_USER = 1
+    WITHOUT_ITEM = 2
+    FILTERED = 3
+    FORGOTTEN = 4
+    REPEATED = 5
+    FILLER = 6  # an empty row or a repeated header, which is not counted
+    BAD_TIME = 7
+    BAD_VALUE = 8
+    INEXACT_ID = 9
+
+
+FATE_NUMBERS = {fate.name: str(fate.value) for fate in Fate}
+# Malformed rows are counted where they are kept aside.
+OUTCOMES = {
+    Fate.WITHOUT_USER: "rows_without_user",
+    Fate.WITHOUT_ITEM: "rows_without_item",
+    Fate.FILTERED: "rows_filtered",
+    Fate.FORGOTTEN: "rows_forgotten",
+    Fate.REPEATED: "rows_repeated",
+    Fate.EVENT: "events",
+}
+HAS_STORED_ROWS = "outcome in ('events', 'rows_repeated')"
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """A row of the table `parts`, which sql/load/schema.sql describes."""
+
+    id: int
+    name: str
+    unit: str
+    content: str
+    settings: str
+    zone: str | None
+    columns: str
+    unused: str
+    time_format: str
+    is_remainder: bool = False
+    is_partial: bool = False
+
+
+_FIELDS = ", ".join(field.name for field in fields(StoredPart))
+
+
+def stored_parts(connection: Connection) -> list[StoredPart]:
+    """Every part, in the order of loading."""
+    rows = connection.execute(f"select {_FIELDS} from parts order by id").fetchall()
+    return [StoredPart(*row) for row in rows]
+
+
+def record(connection: Connection, parts: Collection[StoredPart]) -> None:
+    if columns := [list(column) for column in zip(*map(astuple, parts), strict=True)]:
+        values = ", ".join(["unnest(?)"] * len(columns))
+        connection.execute(f"insert into parts ({_FIELDS}) select {values}", columns)
+
+
+def ids_where(connection: Connection, condition: str) -> list[int]:
+    """The parts that have a row of `part_counts` that meets the condition."""
+    query = f"select distinct part from part_counts where {condition} order by part"
+    return [part for (part,) in connection.execute(query).fetchall()]
+
+
+def drop(connection: Connection, ids: Collection[int]) -> None:
+    """Delete parts with all their rows."""
+    if ids:
+        for table in ("event_rows", "part_counts", "part_minutes", "malformed_rows"):
+            connection.execute(f"delete from {table} where part in ({id_list(ids)})")
+        connection.execute(f"delete from parts where id in ({id_list(ids)})")
+        compare_repeats_again(connection)
+
+
+def compare_repeats_again(connection: Connection) -> None:
+    """Have the next load look at every repeat again, since the copy that counted may be gone."""
+    repeating = "select part from part_counts where outcome = 'rows_repeated'"
+    connection.execute(f"update parts set is_compared = false where id in ({repeating})")
+
+
+def summarise(connection: Connection, rows: str) -> None:
+    """Add to the summaries the rows of a query, which have text ids, a `part` and a `fate`."""
+    outcomes = ", ".join(literal(OUTCOMES[fate]) if fate in OUTCOMES else "null" for fate in Fate)
+    connection.execute(statement("load/count_rows", **FATE_NUMBERS, outcomes=f"[{outcomes}]", rows=rows))
+    connection.execute(statement("load/summarise", **FATE_NUMBERS, rows=rows))
+
+
+def summarise_again(connection: Connection, ids: Collection[int]) -> None:
+    """Rebuild the summaries of parts. Whatever changes their stored rows must call this."""
+    if ids:
+        own = f"part in ({id_list(ids)})"
+        connection.execute(f"delete from part_counts where {own} and {HAS_STORED_ROWS}")
+        connection.execute(f"delete from part_minutes where {own}")
+        fate = f"if(is_repeat, {Fate.REPEATED}, {Fate.EVENT})"
+        summarise(connection, f"select *, {fate} as fate from named_rows where {own}")
+
+
+def counts(connection: Connection, which: str = "true") -> dict[str, int]:
+    """The rows by outcome, of the parts that meet a condition. `rows_read` is the sum of the others."""
+    query = f"select outcome, sum(rows)::bigint from part_counts where {which} group by outcome"
+    found = dict(connection.execute(query).fetchall())
+    [(malformed,)] = connection.execute(f"select count(*) from malformed_rows where {which}").fetchall()
+    rows = {"rows_malformed": malformed} | {outcome: found.get(outcome, 0) for outcome in OUTCOMES.values()}
+    if not rows["rows_repeated"]:
+        del rows["rows_repeated"]
+    return {"rows_read": sum(rows.values()), **rows}
+
+
+def id_list(ids: Iterable[int]) -> str:
+    """SQL for the inside of `in (…)`. Constants let DuckDB skip the other parts' blocks."""
+    return ", ".join(map(str, ids)) or "null"

@@ -1,0 +1,69 @@
+"""Count an event once where two files hold it, or where two rows have its id."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from eval_core.common.sqlfiles import Connection, statement
+from eval_core.configuration.log import LogOptions
+from eval_core.errors import InputError
+from eval_core.events import parts
+from eval_core.events.parts import HAS_STORED_ROWS, id_list
+
+_REPEATING = "outcome = 'rows_repeated'"
+_SPANS = f"""
+    select part, unit, is_compared, min(first_time) as first_time, max(last_time) as last_time
+    from part_counts join parts on parts.id = part where {HAS_STORED_ROWS} group by all
+"""
+
+
+def mark_repeats(connection: Connection, log: LogOptions) -> None:
+    """Bring `is_repeat` up to date for the events of parts that are new, or whose counted copies may be gone."""
+    repeating = parts.ids_where(connection, _REPEATING)
+    if log.duplicates == "keep":
+        connection.execute(f"update event_rows set is_repeat = false where part in ({id_list(repeating)})")
+        connection.execute("update parts set is_compared = false where is_compared")
+        parts.summarise_again(connection, repeating)
+        return
+    # Without an id, only parts that overlap in time can share an event.
+    has_id = bool(log.columns.get("id"))
+    due = connection.execute(
+        f"with spans as ({_SPANS}) select part, first_time, last_time from spans as own "
+        f"where not is_compared and ({has_id} or part in ({id_list(repeating)}) or exists (from spans as other "
+        "where other.unit <> own.unit and other.first_time <= own.last_time and own.first_time <= other.last_time))"
+    ).fetchall()
+    if due:
+        ids, firsts, lasts = zip(*due, strict=True)
+        first, last = (datetime.min, datetime.max) if has_id else (min(firsts), max(lasts))  # noqa: DTZ901
+        query = statement("load/find_repeats", parts=id_list(ids))
+        connection.execute(query, {"first_time": first, "last_time": last})
+        changed = [
+            part for (part,) in connection.execute("select distinct part from wrongly_marked").fetchall()
+        ]
+        connection.execute(
+            f"update event_rows set is_repeat = not is_repeat where part in ({id_list(changed)}) "
+            "and rowid in (select row from wrongly_marked); drop table wrongly_marked"
+        )
+        parts.summarise_again(connection, changed)
+    connection.execute("update parts set is_compared = true where not is_compared")
+
+
+def refuse_repeats(connection: Connection) -> None:
+    """Raise if two files hold the same event, and no id says whether it happened once or twice."""
+    if repeating := parts.ids_where(connection, _REPEATING):
+        query = statement("load/repeated_parts", parts=id_list(repeating))
+        for first, second, events, time in connection.execute(query).fetchall():
+            raise InputError(
+                f"{second} repeats {events:,} events of {first}, the first at {time} (UTC), and the rule under "
+                '[relevance] adds events up. Under [log], set duplicates = "drop" if such rows are one event or '
+                '"keep" if they are two, or name the column that tells them apart: columns = { id = "..." }.'
+            )
+
+
+def drop_repeats(connection: Connection, gone: Collection[int]) -> None:
+    """Delete the repeats of parts that are gone, or a nightly export of the whole log would pile up."""
+    if ids := set(gone) & set(parts.ids_where(connection, _REPEATING)):
+        [(deleted,)] = connection.execute(statement("load/drop_repeats", parts=id_list(ids))).fetchall()
+        if deleted:
+            connection.execute(f"update parts set is_partial = true where id in ({id_list(ids)})")
+            parts.summarise_again(connection, ids)
+            parts.drop(connection, ids - set(parts.ids_where(connection, HAS_STORED_ROWS)))

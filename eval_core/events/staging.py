@@ -1,0 +1,140 @@
+"""Read a part's rows into the table `staged`, with their ids as text, and find the malformed ones."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from eval_core.common.sqlfiles import identifier, literal, statement
+from eval_core.configuration.log import LogOptions
+from eval_core.errors import InputError
+from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
+from eval_core.readers.names import assign_roles
+from eval_core.readers.parsing import spelling
+from eval_core.readers.parsing.conditions import condition
+from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan
+from eval_core.readers.parsing.times import time_reading, to_local
+
+MISSING_IDS = f"({', '.join(map(literal, spelling.MISSING))})"
+# No usual name gives a column these roles, and the column may have another role too.
+_NAMED_ROLES = ("session", "id")
+_EXACT_FLOATS = {"FLOAT": spelling.EXACT_FLOAT32, "DOUBLE": spelling.EXACT_FLOAT64}
+_REASONS = {
+    Fate.BAD_TIME: "column '{time}' is empty or not a time like the others ({time_format})",
+    Fate.BAD_VALUE: "column '{value}' is not a plain number",
+    Fate.INEXACT_ID: f"an id is {spelling.INEXACT_ID}",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a part's columns become events."""
+
+    roles: dict[str, str]  # role → column
+    unused: list[str]
+    time_format: str
+    zone: str | None  # None where the zone has no say in the result
+    cells: dict[str, str]  # the fragments of sql/load/stage_rows.sql
+
+
+def log_roles(scan: Scan, log: LogOptions) -> dict[str, str]:
+    """The column of each role that the part has."""
+    columns = list(scan.columns)
+    usual = {role: column for role, column in log.columns.items() if role not in _NAMED_ROLES}
+    names = assign_roles(scan.name, columns, ["user", "item", "time"], ["event", "value"], usual)
+    for role in _NAMED_ROLES:
+        if column := log.columns.get(role):
+            names |= assign_roles(scan.name, columns, [role], [], {role: column})
+    for role, name in names.items():
+        if re.search(r"\]$|^(STRUCT|MAP)", scan.columns[name]):
+            raise InputError(f"{scan.name}: the {role} column '{name}' is nested. Flatten it with a `query`.")
+    return names
+
+
+def layout_of(scan: Scan, log: LogOptions, zone: str) -> Layout:
+    roles = log_roles(scan, log)
+    time = time_reading(scan, roles["time"], log.time_format, zone)
+    cells = _cells(scan, roles, log.decimal) | {
+        "time": time.sql,
+        "is_filler": scan.is_filler(),
+        "is_kept": condition(scan, log.where, log.decimal, {roles["time"]: to_local(time.sql, zone)}),
+    }
+    uses_zone = time.uses_zone or roles["time"].lower() in (log.where or "").lower()
+    unused = [name for name in scan.columns if name not in roles.values()]
+    return Layout(roles, unused, time.name, zone if uses_zone else None, cells)
+
+
+def stage(scan: Scan, layout: Layout, part: int) -> tuple[int, list[Malformed]]:
+    """Stage a part. Returns the number of staged rows, and the malformed rows in order."""
+    rows = scan.rows(noting_malformed=True)
+    staged = scan.value(
+        statement("load/stage_rows", **FATE_NUMBERS, **layout.cells, rows=rows, part=str(part))
+    )
+    return staged, sorted([*scan.malformed(), *_bad_rows(scan, layout, part)], key=lambda row: row.line)
+
+
+def keep_aside(scan: Scan, part: int, rows: list[Malformed]) -> None:
+    """Store malformed rows. Any of them may be a forgotten user's, so once there is one no text is kept."""
+    scan.connection.execute(
+        "insert into malformed_rows select ?, cells[1], cells[2], if(exists (from forgotten_users), null, cells[3]) "
+        "from unnest(?::json::varchar[][]) as records(cells)",
+        [part, json.dumps([[str(row.line), row.reason, row.text] for row in rows])],
+    )
+
+
+def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, str]:
+    """SQL for each role but the time."""
+    inexact = [_is_inexact(scan, names[role]) for role in ("user", "item", *_NAMED_ROLES) if role in names]
+    cells = {
+        "user": _id(scan, names["user"]),
+        "item": _id(scan, names["item"]),
+        "has_inexact_id": " or ".join(inexact),
+        "event": f"{identifier(names['event'])}::varchar" if "event" in names else "null::varchar",
+        "value": "null::double",
+        "has_value": "false",
+    }
+    for role in _NAMED_ROLES:
+        cells[role] = _hashed(_id(scan, names[role])) if role in names else "null::bigint"
+    if value := names.get("value"):
+        cells["value"] = scan.number(value, decimal)
+        if scan.columns[value] == "VARCHAR":
+            present = f"trim({identifier(value)}) <> '' and trim({identifier(value)}) not in {MISSING_IDS}"
+            cells["has_value"] = f"case when isfinite({cells['value']}) then true else {present} end"
+        else:
+            cells["has_value"] = f"{cells['value']} is not null"
+    return cells
+
+
+def _id(scan: Scan, column: str) -> str:
+    cell, kind = scan.cell(column), scan.columns[column]
+    if kind in _EXACT_FLOATS:
+        return f"try_cast({cell} as bigint)::varchar"
+    return cell if scan.is_delimited else f"nullif({cell}::varchar, '')"
+
+
+def _hashed(text: str) -> str:
+    """SQL for a session's or event's id as a number. MD5, unlike DuckDB's own hash, is the same in every version."""
+    return f"case when {text} not in {MISSING_IDS} then (md5_number({plain_id(text)}) >> 65)::bigint end"
+
+
+def plain_id(text: str) -> str:
+    """SQL for an id with 42.0 spelled as 42."""
+    whole = f"regexp_replace({text}, '^(-?\\d+)\\.0+$', '\\1')"
+    return f"case when contains({text}, '.0') then {whole} else {text} end"
+
+
+def _is_inexact(scan: Scan, column: str) -> str:
+    cell, limit = identifier(column), _EXACT_FLOATS.get(scan.columns[column])
+    return (
+        f"(not isnan({cell}) and ({cell} <> floor({cell}) or abs({cell}) >= {limit}))" if limit else "false"
+    )
+
+
+def _bad_rows(scan: Scan, layout: Layout, part: int) -> list[Malformed]:
+    query = statement("load/bad_rows", part=str(part), fates=id_list(_REASONS), most=str(MAX_MALFORMED_ROWS))
+    if not (fates := dict(scan.connection.execute(query).fetchall())):
+        return []
+    facts = layout.roles | {"time_format": layout.time_format}
+    reasons = {fate: _REASONS[fate].format(**facts) for fate in set(fates.values())}
+    lines = scan.lines(fates)
+    texts = scan.texts(lines.values())
+    return [Malformed(line, reasons[fates[row]], texts.get(line)) for row, line in lines.items()]
