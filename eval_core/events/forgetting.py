@@ -60,6 +60,8 @@ def forget_file(connection: Connection, path: str, root: Path) -> Erased:
     ids = [file.id for file in files]
     erased = _extent(connection, f"part in ({parts.id_list(ids)})")
     parts.drop(connection, ids)
+    for role in ("user", "item"):
+        connection.execute(f"delete from {role}_ids where {role} not in (select {role} from event_rows)")
     contents |= {file.content for file in files}
     connection.execute("insert into forgotten_files select unnest(?::varchar[])", [sorted(contents)])
     return erased
