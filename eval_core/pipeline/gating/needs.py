@@ -62,7 +62,7 @@ class Needs:
 def _question(name: str, segment: str, margin: float) -> Question:
     metric = Metric.parse(name)
     if not metric.is_share:
-        nearest = Metric("ndcg", metric.k, metric.gain, metric.discount)
+        nearest = f"ndcg@{metric.k}" if metric.k else "ndcg"
         raise InputError(
             f"[gate] needs metrics that lie between 0 and 1, and {metric} does not. Did you mean '{nearest}'?"
         )
