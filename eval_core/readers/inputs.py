@@ -36,6 +36,7 @@ class Input:
         decimal: Literal[".", ","] | None = None,
         encoding: str | None = None,
         time_format: str | None = None,
+        timezone: str | None = None,
         where: str | None = None,
         query: str | None = None,
     ) -> None:
@@ -48,6 +49,7 @@ class Input:
                 decimal=decimal,
                 encoding=encoding,
                 time_format=time_format,
+                timezone=timezone,
                 where=where,
                 query=query,
             )

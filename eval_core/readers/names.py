@@ -6,10 +6,11 @@ from functools import lru_cache
 
 from eval_core.errors import InputError, suggestion
 
-_ITEM_LISTS = (
-    "items itemids itemlist recommendations recommendeditems recs predictions prediction topk ranking "
-    "products productids articles articleids movieids labels candidates"
-)
+_ITEM_LISTS = [
+    "items itemids recommendations recommendeditems recs predictions prediction topk ranking products "
+    "productids articles articleids movieids",
+    "itemlist candidates labels",  # often what a ranker was given, beside what it returned
+]
 _RATINGS = "rating ratings stars overall bookrating"
 _ITEMS = [
     "itemid",
@@ -18,7 +19,7 @@ _ITEMS = [
     "animeid recipeid gameid docid documentid corpusid itemidx itemindex aid",
     "sku asin isbn product movie article docno",
 ]
-_SCORES = ["score scores", "prediction pred predictedrating probability similarity"]
+_SCORES = ["score scores", "prediction pred predictedrating probability similarity est estimate ypred yscore"]
 _REQUESTS = ["requestid request", "impressionid slateid"]
 # Per role, names in order of trust. Two columns of equal trust are ambiguous.
 _USUAL = {
@@ -30,7 +31,7 @@ _USUAL = {
         "queryid qid",
         "sessionid session query",
     ],
-    "item": [*_ITEMS, _ITEM_LISTS],
+    "item": [*_ITEMS, *_ITEM_LISTS],
     "single item": _ITEMS,
     "seed": ["seeditemid seeditem seedid", "sourceitemid anchoritemid queryitemid"],
     "title": ["title", "itemtitle movietitle producttitle itemname productname", "name", "description"],
@@ -47,21 +48,33 @@ _USUAL = {
     "rank": ["rank ranks", "position pos rnk", "ranking"],
     "label": ["grade", "relevance rel", "label", _RATINGS, "target clicked click ytrue"],
     "score": [*_SCORES, "rating relevance"],
-    "estimate": [*_SCORES, "est estimate ypred yscore"],
+    "estimate": _SCORES,
     "position": ["position", "pos rank slot"],
     "reward": ["reward", "click clicked"],
     "request": _REQUESTS,
     "request or query": [*_REQUESTS, "queryid qid"],
+    "session": [
+        "sessionid session",
+        "visitid basketid cartid orderid invoiceno invoiceid invoice transactionid",
+    ],
+    "id": ["eventid"],
     "propensity": ["propensity propensityscore"],
 }
 _TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL.items()}
-USUAL_NAMES = frozenset(name for role in _TIERS.keys() - {"title"} for tier in _TIERS[role] for name in tier)
-ITEM_LIST_NAMES = frozenset(_ITEM_LISTS.split())
+
+
+def usual_names(*roles: str) -> frozenset[str]:
+    return frozenset(name for role in roles for tier in _TIERS[role] for name in tier)
+
+
+USUAL_NAMES = usual_names(*_TIERS.keys() - {"title"})
+NAMES_WITHOUT_VALUES = usual_names("user", "single item", "seed", "request", "session", "id", "time", "rank")
+ITEM_LIST_NAMES = frozenset(" ".join(_ITEM_LISTS).split())
 
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without its case, padding, punctuation or RecBole type.
+    """Return a name without its case, padding, punctuation or RecBole type.
 
     >>> plain(" USER_ID "), plain("user_id:token")
     ('userid', 'userid')
@@ -103,12 +116,12 @@ def assign_roles(
             if named:
                 found[role] = named[0]
             elif role in required:
-                raise missing_column(source, columns, role)
+                raise missing_column(source, columns, role, mapping.get(role))
     return {role: found[role] for role in roles if role in found}
 
 
 def usual_columns(columns: Sequence[str], role: str) -> list[str]:
-    """The columns with the most trusted of the role's usual names."""
+    """Return the columns with the most trusted of the role's usual names."""
     by_tier = ([column for column in columns if plain(column) in tier] for tier in _TIERS[role])
     return next(filter(None, by_tier), [])
 
@@ -122,7 +135,7 @@ def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
 
 
 def numbered(width: int) -> list[str]:
-    """The names that the columns of a file without a header go by."""
+    """Return the names of the columns of a file without a header."""
     return [f"column{position}" for position in range(1, width + 1)]
 
 
@@ -139,11 +152,19 @@ def _bad_mapping(
 def _ambiguous(source: str, columns: Sequence[str], role: str) -> InputError:
     return InputError(
         f"{source}: both '{columns[0]}' and '{columns[1]}' could be the {role} column. "
-        f'Choose one with columns = {{ {role} = "{columns[0]}" }}.'
+        f'Choose one with columns = {{ {role} = "..." }}.'
     )
 
 
-def missing_column(source: str, columns: Sequence[str], role: str) -> InputError:
+def missing_column(
+    source: str, columns: Sequence[str], role: str, given: str | int | None = None
+) -> InputError:
+    """Return the refusal of a source without a required role. `given` is the column named for all inputs."""
+    if isinstance(given, int):
+        return InputError(
+            f"{source}: it has {len(columns)} columns, so no column {given} for the {role}. "
+            "Give this input positions of its own, or set its `separator`."
+        )
     if columns[:1] == numbered(1):
         return InputError(
             f"{source}: no header names the {role} column. "
@@ -151,5 +172,5 @@ def missing_column(source: str, columns: Sequence[str], role: str) -> InputError
         )
     return InputError(
         f"{source}: no {role} column among {', '.join(columns[:30]) or 'no columns'}. "
-        f'Name it with columns = {{ {role} = "..." }}.'
+        f'Name {"the one of this input" if given else "it"} with columns = {{ {role} = "..." }}.'
     )

@@ -1,23 +1,32 @@
 """What a user may say about how a file is read. Whatever is left out is taken from the file."""
 
 from typing import Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from eval_core.common.settings import Section
 
 
 class FileOptions(Section):
-    columns: dict[str, str | int] = Field(
-        default_factory=dict
-    )  # role → name, position from 1, or "" for none
+    # Role → name, position from 1, or "" for none.
+    columns: dict[str, str | int] = Field(default_factory=dict)
     where: str | None = None  # a SQL condition over the file's own columns
     query: str | None = None  # a SQL query of the user's, for nested files and DuckDB files
     time_format: str | None = None  # a strptime format, or an epoch unit such as "seconds"
+    timezone: str | None = None  # of times that carry none, if it is not the zone of the days
     header: bool | None = None
     separator: str | None = Field(default=None, min_length=1, max_length=4)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+
+    @field_validator("timezone")
+    @classmethod
+    def _refuse_unknown_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"'{zone}' is no time zone. Use a name such as UTC or Europe/Paris") from None
 
     @property
     def by_position(self) -> bool:

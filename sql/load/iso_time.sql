@@ -7,5 +7,10 @@ case
         then {other_local}
     when regexp_full_match({cell}, ' *(19|2\d)\d\d[-/]\d\d?[-/]\d\d?[T ][\d:.]+ ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?) *')
         then try_cast(regexp_replace(trim({cell}), ' ([-+Z])', '\1') as timestamptz)::timestamp
+    -- A zone's name, as Java writes it after the offset, or alone.
+    when regexp_full_match({cell}, ' *(19|2\d)\d\d-\d\d-\d\d[T ][\d:.]+(Z|[-+][\d:]+)\[[\w/+-]+\] *')
+        then try_cast(trim(split_part({cell}, '[', 1)) as timestamptz)::timestamp
+    when regexp_full_match({cell}, ' *(19|2\d)\d\d-\d\d-\d\d[T ][\d:.]+ [A-Z]\w+/[\w/+-]+ *')
+        then try_cast(trim({cell}) as timestamptz)::timestamp
     else {other}
 end

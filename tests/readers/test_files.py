@@ -10,7 +10,7 @@ from tests.support.reading import load, log_text, read, write
 
 
 def test_a_folder_holds_data_and_not_what_writers_leave(tmp_path):
-    for name in ("a/part-0", "a/_SUCCESS", "a/.part-0.crc", "a/_temporary/part-1", "a/k=1/part-2"):
+    for name in ("a/part-0", "a/_SUCCESS", "a/.part-0.crc", "a/_staging/part-1", "a/k=1/part-2"):
         write(tmp_path / "_logs" / name, "x")
     assert [file.name for file in find_files("_logs", tmp_path)] == ["_logs/a/k=1/part-2", "_logs/a/part-0"]
     assert matching(f"{tmp_path}/*/?") == [f"{tmp_path}/_logs/a"]

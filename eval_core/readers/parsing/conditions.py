@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from eval_core.errors import InputError
+from eval_core.readers.ids import EXACT_FLOAT64
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
-from eval_core.readers.parsing.spelling import EXACT_FLOAT64
 
 Node = dict[str, Any]  # of DuckDB's syntax tree
 
@@ -38,7 +38,7 @@ _NUMBER_TYPES = ("INT", "DECIMAL", "DOUBLE", "FLOAT")
 
 
 def condition(scan: Scan, where: str | None, decimal: str | None, times: Mapping[str, str]) -> str:
-    """SQL that is true for the rows to keep, and never null. `times` has SQL for columns that hold times."""
+    """Return SQL that is true for the rows to keep, and never null. `times` has SQL for time columns."""
     if not where:
         return "true"
     with refusing_sql_errors(f"{scan.name}, where", "Mend `where`."):

@@ -90,7 +90,7 @@ class DelimitedScan(Scan):
     def _split(self) -> Iterator[tuple[int, list[str]]]:
         with self.path.open(encoding="utf-8", errors="replace") as text:
             lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
-            yield from split_rows(lines, self.dialect.separator, self.dialect.backslashes)
+            yield from split_rows(lines, self.dialect.separator, self.dialect.quote, self.dialect.backslashes)
 
     def _reason(self, kind: str) -> str:
         return _REASONS.get(kind, kind.lower()).format(width=len(self.types))
@@ -103,7 +103,7 @@ class DelimitedScan(Scan):
             columns=", ".join(f"{literal(column)}: 'VARCHAR'" for column in self.dialect.columns),
             separator=literal(self.dialect.separator),
             quote=literal(self.dialect.quote),
-            escape=literal("\\" if self.dialect.backslashes else self.dialect.quote),
+            escape=literal("\\" if self.dialect.backslashes and self.dialect.quote else self.dialect.quote),
             skip=str(self.dialect.skip),
             max_line_size=str(MAX_LINE_BYTES),
             on_error=noting if noting_malformed else "ignore_errors = true",

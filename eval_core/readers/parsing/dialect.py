@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from eval_core.errors import InputError
+from eval_core.readers.ids import MISSING
 from eval_core.readers.names import USUAL_NAMES, numbered, plain
 from eval_core.readers.options import FileOptions
 
@@ -17,6 +19,8 @@ _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe]*")
 _ESCAPED_QUOTE = re.compile(r'\\"(?![",;|\t\n])')
+_TEXT_AFTER_QUOTE = re.compile(r'(^|\t)"(?:[^"\t\\]|"")*+" *+[^\t\n]')
+_NUMERIC_ROLES = ("rank", "score", "grade", "value", "time", "position", "reward", "propensity")
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?ids?)|[a-z]+I[dD]")
 
 Row = list[str]
@@ -29,16 +33,15 @@ class Dialect:
     header: Row | None  # as written
     skip: int  # rows before the data
     backslashes: bool = False  # a quote inside quotes is \", as Spark writes it, and not ""
-
-    @property
-    def quote(self) -> str:
-        return _quote(self.separator)
+    quote: str = '"'  # empty where quotes are ordinary characters
 
 
-def split_rows(lines: Iterable[str], separator: str, backslashes: bool) -> Iterator[tuple[int, Row]]:
-    """Each row's cells, and the line on which it starts."""
+def split_rows(
+    lines: Iterable[str], separator: str, quote: str, backslashes: bool
+) -> Iterator[tuple[int, Row]]:
+    """Yield the line on which each row starts, and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
-    if not _quote(separator):
+    if not quote:
         for number, line in enumerate(lines, 1):
             yield number, line.rstrip("\n").split(separator) if line != "\n" else []
         return
@@ -50,19 +53,24 @@ def split_rows(lines: Iterable[str], separator: str, backslashes: bool) -> Itera
         number = reader.line_num + 1
 
 
-def detect_dialect(lines: list[str], options: FileOptions) -> Dialect:
-    """
-    >>> detect_dialect(["Sales, March\\n", "user;item\\n", "1;2\\n"], FileOptions())
-    Dialect(separator=';', columns=['user', 'item'], header=['user', 'item'], skip=2, backslashes=False)
+def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Dialect:
+    """Return the dialect of the file `name`, given its first lines.
+
+    >>> dialect = detect_dialect(["Sales, March\\n", "user;item\\n", "1;2\\n"], FileOptions())
+    >>> dialect.separator, dialect.columns, dialect.skip
+    (';', ['user', 'item'], 2)
     """
     known = USUAL_NAMES | {plain(name) for name in options.columns.values() if isinstance(name, str)}
     backslashes = any(_ESCAPED_QUOTE.search(line) for line in lines if "::" not in line)
-    readings = {
-        separator: [row for _, row in islice(split_rows(lines, separator, backslashes), _SAMPLE_ROWS)]
-        for separator in ([options.separator] if options.separator else _SEPARATORS)
-    }
-    separator = max(readings, key=lambda separator: _fit(readings[separator], known))
-    rows = readings[separator]
+
+    def split(separator: str) -> list[Row]:
+        rows = split_rows(lines, separator, _quote(separator, lines), backslashes)
+        return [row for _, row in islice(rows, _SAMPLE_ROWS)]
+
+    separator = options.separator or max(_SEPARATORS, key=lambda separator: _fit(split(separator), known))
+    if not options.separator and _usual_width(split(separator))[0] == 1:
+        separator = " " if _are_columns(split(" "), known, options) else separator
+    rows, quote = split(separator), _quote(separator, lines)
     width, _ = _usual_width(rows)
     start, named = _best_header(rows, known)
     # A row of data may hold words such as "click" or "product", and must not hide the rows above it.
@@ -74,13 +82,47 @@ def detect_dialect(lines: list[str], options: FileOptions) -> Dialect:
     ):
         start = _first_below_title(rows, width)
         is_header = _looks_like_header(rows[start:], known)
+    if is_header and options.header is None and options.by_position:
+        is_header = _is_header_by_position(name, rows[start:], options)
+        start = start if is_header else _first_below_title(rows, width)
     if is_header if options.header is None else options.header:
-        return Dialect(separator, _column_names(rows[start], width), rows[start], start + 1, backslashes)
-    return Dialect(separator, numbered(width), None, start, backslashes)
+        return Dialect(
+            separator, _column_names(rows[start], width), rows[start], start + 1, backslashes, quote
+        )
+    return Dialect(separator, numbered(width), None, start, backslashes, quote)
 
 
-def _quote(separator: str) -> str:
-    return '"' if len(separator) == 1 else ""
+def _quote(separator: str, lines: list[str]) -> str:
+    """Tab-separated text is often written without quoting, which a cell such as `"Big" Band` shows."""
+    is_unquoted = separator == "\t" and any(_TEXT_AFTER_QUOTE.search(line) for line in lines)
+    return "" if is_unquoted or len(separator) > 1 else '"'
+
+
+def _are_columns(rows: list[Row], known: frozenset[str], options: FileOptions) -> bool:
+    """Return whether rows split at spaces have the columns that a header or the positions call for."""
+    width, share = _usual_width(rows)
+    last = max((column for column in options.columns.values() if isinstance(column, int)), default=0)
+    return share == 1 and (1 < last <= width or _best_header(rows[:1], known)[1] > 1)
+
+
+def _is_header_by_position(name: str, rows: list[Row], options: FileOptions) -> bool:
+    """Return whether a first row of words is a header, by its cells at the given positions, or raise."""
+    is_data = False
+    for role, position in options.columns.items():
+        if isinstance(position, int) and 0 < position <= len(rows[0]):
+            first, *below = (row[position - 1].strip() for row in rows if len(row) >= position)
+            is_word = first not in ("", *MISSING) and not re.search(r"\d", first)
+            if first not in below and (plain(first) in USUAL_NAMES or _ID_NAME.fullmatch(first)):
+                return True
+            if role in _NUMERIC_ROLES and is_word and any(re.search(r"\d", cell) for cell in below):
+                return True
+            is_data |= re.sub(r"\d+", "0", first) in {re.sub(r"\d+", "0", cell) for cell in below}
+    if is_data:
+        return False
+    raise InputError(
+        f"{name}: the first row, {', '.join(rows[0])[:80]}, could be a header or data. "
+        "Say which with header = true or header = false."
+    )
 
 
 def _filled(row: Row) -> Row:
@@ -88,14 +130,14 @@ def _filled(row: Row) -> Row:
 
 
 def _usual_width(rows: list[Row]) -> tuple[int, float]:
-    """The commonest number of cells, and the share of rows that have it."""
+    """Return the commonest number of cells, and the share of rows that have it."""
     widths = Counter(len(row) for row in rows if _filled(row)) or Counter([1])
     width = max(widths, key=lambda width: (widths[width], width))
     return width, widths[width] / widths.total()
 
 
 def _best_header(rows: list[Row], known: frozenset[str]) -> tuple[int, int]:
-    """The first row with the most known column names, and how many those are."""
+    """Return the first row with the most known column names, and how many those are."""
     named = [len({plain(cell[:100]) for cell in row} & known) for row in rows[:_TITLE_ROWS]]
     return named.index(max(named)), max(named)
 
@@ -115,7 +157,7 @@ def _first_below_title(rows: list[Row], width: int) -> int:
 
 
 def _looks_like_header(rows: list[Row], known: frozenset[str]) -> bool:
-    """Whether the first row has no figure, and either a name for a column or words above figures."""
+    """Return whether the first row has no figure, and either a name for a column or words above figures."""
     first, below = _filled(rows[0]), rows[1:20]
     if any(_FIGURE.fullmatch(cell) for cell in first):
         return False
@@ -125,7 +167,7 @@ def _looks_like_header(rows: list[Row], known: frozenset[str]) -> bool:
 
 
 def _column_names(header: Row, width: int) -> list[str]:
-    """Names that are not blank and, as DuckDB needs, differ by more than case."""
+    """Return names that are not blank and, as DuckDB needs, differ by more than case."""
     while len(header) > width and not header[-1].strip():
         header = header[:-1]
     names: dict[str, str] = {}

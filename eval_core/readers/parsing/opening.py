@@ -13,7 +13,7 @@ from eval_core.readers.parsing import trec
 from eval_core.readers.parsing.delimited import DelimitedScan
 from eval_core.readers.parsing.dialect import MAX_LINE_BYTES, detect_dialect
 from eval_core.readers.parsing.jsonfiles import JsonScan, looks_like_json
-from eval_core.readers.parsing.scans import Malformed, Scan, parquet_reader, refusing_sql_errors
+from eval_core.readers.parsing.scans import Malformed, Scan, parquet_reader, parquet_scan, refusing_sql_errors
 from eval_core.readers.parsing.text import plain_text
 from eval_core.readers.sources.files import File, unused_path
 from eval_core.readers.sources.formats import format_of
@@ -58,7 +58,7 @@ def open_scan(connection: Connection, file: File, options: FileOptions, scratch:
 def _file_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
     match format_of(file):
         case "parquet":
-            return Scan(connection, file.name, parquet_reader(file.location), file.partitions)
+            return parquet_scan(connection, file)
         case "duckdb":
             raise InputError(
                 f'{file.name}: a DuckDB file needs a query, as in query = "select * from events".'
@@ -85,11 +85,13 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
             f"{file.name}, line {len(lines)}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
             "Check the file's line ends."
         )
-    if not options.by_position and not options.separator and (dialect := trec.trec_dialect(lines)):
+    # Positions in a tab-separated file say that it is ordinary delimited text.
+    may_be_trec = not options.separator and not (options.by_position and "\t" in head)
+    if may_be_trec and (dialect := trec.trec_dialect(lines)):
         return DelimitedScan(
             connection, file, trec.write_with_tabs(path, dialect, unused_path(scratch)), dialect
         )
-    return DelimitedScan(connection, file, path, detect_dialect(lines, options))
+    return DelimitedScan(connection, file, path, detect_dialect(lines, options, file.name))
 
 
 def _query_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:

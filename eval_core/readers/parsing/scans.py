@@ -12,6 +12,7 @@ import duckdb
 from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.parsing.spelling import notation_of
+from eval_core.readers.sources.files import File
 
 SAMPLE_ROWS = 2_000
 MAX_MALFORMED_ROWS = 100_000
@@ -31,7 +32,7 @@ class Scan:
     connection: Connection
     name: str
     reader: str  # a call of a table function
-    partitions: dict[str, str] = field(default_factory=dict)
+    partitions: dict[str, str | None] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)  # the file's own columns
 
     unit = "row"
@@ -48,7 +49,10 @@ class Scan:
 
     def rows(self, *, noting_malformed: bool = False) -> str:
         """SQL for the rows. The one full read should be `noting_malformed`, before a call of `malformed`."""
-        constants = [f"{literal(value)} as {identifier(key)}" for key, value in self.partitions.items()]
+        constants = [
+            f"{'null::varchar' if value is None else literal(value)} as {identifier(key)}"
+            for key, value in self.partitions.items()
+        ]
         return f"(select {', '.join(['*', *constants])} from {self._reader(noting_malformed)})"
 
     def value(self, query: str, *parameters: object) -> Any:
@@ -117,6 +121,37 @@ def exact_path(path: Path | str) -> str:
 
 def parquet_reader(path: Path | str) -> str:
     return f"read_parquet({exact_path(path)}, hive_partitioning = false)"
+
+
+def int96_columns(connection: Connection, path: Path | str) -> list[str]:
+    """Return the Parquet columns in Spark's default type for times, which are in UTC but do not say so."""
+    query = f"select name from parquet_schema({exact_path(path)}) where type = 'INT96'"
+    return [name for (name,) in connection.execute(query).fetchall()]
+
+
+def parquet_scan(connection: Connection, file: File) -> Scan:
+    """Return the rows of a local Parquet file, with its INT96 times marked as UTC."""
+    scan = Scan(connection, file.name, parquet_reader(file.location), file.partitions)
+    if not any("TIMESTAMP" in kind for kind in scan.types.values()):
+        return scan
+    in_utc = set(int96_columns(connection, file.location))
+    casts = [
+        f"{identifier(column)}::{zoned} as {identifier(column)}"
+        for column, kind in scan.types.items()
+        if (zoned := _with_zones(column, kind, in_utc)) != kind
+    ]
+    reader = f"(select * replace ({', '.join(casts)}) from {scan.reader})"
+    return Scan(connection, file.name, reader, file.partitions) if casts else scan
+
+
+def _with_zones(column: str, kind: str, in_utc: set[str]) -> str:
+    """Return the type with a zone on those of its times, at any depth, whose names are `in_utc`."""
+    if column in in_utc or "element" in in_utc:
+        kind = re.sub(r"^TIMESTAMP(_NS)?(?=\[|$)", "TIMESTAMPTZ", kind)
+    field = r'([^\s("]+)("? )TIMESTAMP(?:_NS)?(?=[,)])'
+    return re.sub(
+        field, lambda found: f"{found[1]}{found[2]}TIMESTAMPTZ" if found[1] in in_utc else found[0], kind
+    )
 
 
 @contextmanager

@@ -1,18 +1,15 @@
-"""How ids and numbers are spelled in text. The patterns serve polars and DuckDB alike."""
+"""How numbers are spelled in text. The patterns serve polars and DuckDB alike."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from eval_core.errors import InputError
+from eval_core.readers.ids import EXACT_FLOAT32, EXACT_FLOAT64, INEXACT, MISSING, WHOLE_NUMBER, ZERO_FRACTION
 
-WHOLE_NUMBER = r"^-?\d+(\.0+)?$"
-ZERO_FRACTION = r"\.0+$"
-# In a column of numbers these mean that there is none. Among other ids they are ids.
-MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
-# From here on a float no longer holds every whole number.
-EXACT_FLOAT32, EXACT_FLOAT64 = 2**24, 2**53
-INEXACT_ID = "a float that is fractional, or too large to be exact"
+__all__ = ["EXACT_FLOAT32", "EXACT_FLOAT64", "MISSING", "WHOLE_NUMBER", "ZERO_FRACTION"]
+
+INEXACT_ID = INEXACT
 
 
 class NotTimesError(InputError):
@@ -37,7 +34,7 @@ NOTATIONS = {
 
 
 def notation_of(cells: Iterable[str], decimal: str | None) -> Notation | None:
-    """The notation that was given, or else the only one that some cell demands. 1,234 settles nothing.
+    """Return the notation that was given, or else the only one that some cell demands. 1,234 settles nothing.
 
     >>> notation_of(["1,234", "3,5"], None) is NOTATIONS[","], notation_of(["1,234"], None)
     (True, None)
@@ -53,5 +50,7 @@ def notation_of(cells: Iterable[str], decimal: str | None) -> Notation | None:
 
 def number_remedy(cell: str) -> str:
     return (
-        'Set decimal = "," or decimal = "." to say how it is meant.' if "," in cell else "Mend or remove it."
+        'Set decimal = "," or decimal = "." to say how it is meant.'
+        if "," in cell
+        else "Correct or remove it."
     )

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from eval_core.common.sqlfiles import identifier, literal, statement
 from eval_core.errors import InputError
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
 from eval_core.readers.parsing.spelling import NotTimesError
+from eval_core.readers.parsing.zones import local_sql, utc_sql
 
 ISO = "ISO 8601"
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
@@ -32,7 +33,7 @@ _OTHER_FORMATS = ["%Y%m%dT%H%M%S", "%Y%m%dT%H%M%S%z", "%a %b %d %H:%M:%S %Y", "%
 
 
 class UnsettledOrderError(InputError):
-    """Every date reads both day first and month first. Another file may settle it."""
+    """Every date in a file reads both day first and month first."""
 
     formats: tuple[str, ...] = ()
 
@@ -42,17 +43,18 @@ class TimeReading:
     name: str  # for people: "epoch seconds", "ISO 8601", "%d/%m/%Y"
     sql: str
     uses_zone: bool
+    infers_order: bool = False  # of day and month, from this file
 
 
 def time_reading(
     scan: Scan, column: str, given: str | None, zone: str, settled: Collection[str] = ()
 ) -> TimeReading:
-    """How to read the column. `settled` names the readings of sibling files."""
+    """Return how to read the column: in the `given` format, or else in the only one that fits."""
     cell, kind = identifier(column), scan.columns[column]
     if re.match("TIMESTAMP.*(TZ|ZONE)", kind):
         return TimeReading("timestamps with a zone", _plausible(f"{cell}::timestamp"), False)
     if kind.startswith(("TIMESTAMP", "DATE")):
-        return TimeReading("timestamps", _to_utc(_plausible(f"{cell}::timestamp"), zone), True)
+        return TimeReading("timestamps", utc_sql(_plausible(f"{cell}::timestamp"), zone), True)
     text = f"trim({cell}::varchar)"
     if given:
         return _given_reading(scan, cell, given, zone)
@@ -62,7 +64,7 @@ def time_reading(
         return _numeric_reading(scan, column, numbers, zone)
     dates = [found for cell in sample if (found := _NUMERIC_DATE.match(cell))]
     if len(dates) > len(sample) / 2:
-        return _written(text, _day_month_order(scan, column, dates[0], settled), zone)
+        return replace(_written(text, _day_month_order(scan, column, dates[0]), zone), infers_order=True)
     if date := _named_format(sample):
         return _written(text, date, zone)
     if sample and not any(re.match(r"\d{4}[-/.]", cell) for cell in sample):
@@ -73,8 +75,7 @@ def time_reading(
     return TimeReading(ISO, _iso(f"{cell}::varchar", zone), True)
 
 
-def to_local(utc: str, zone: str) -> str:
-    return utc if zone == "UTC" else f"timezone({literal(zone)}, ({utc})::timestamptz)"
+to_local = local_sql
 
 
 def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
@@ -114,15 +115,13 @@ def _epoch(cell: str, unit: str, first_second: int) -> TimeReading:
     return TimeReading(f"epoch {unit}", f"case when {within} then make_timestamp({micros}) end", False)
 
 
-def _day_month_order(scan: Scan, column: str, example: re.Match[str], settled: Collection[str]) -> str:
+def _day_month_order(scan: Scan, column: str, example: re.Match[str]) -> str:
     mark, year = example[1], "%Y" if len(example[2]) == 4 else "%y"
     day_first, month_first = mark.join(["%d", "%m", year]), mark.join(["%m", "%d", year])
     query = statement("load/day_month_order", cell=identifier(column), rows=scan.rows())
     [(only_day_first, only_month_first)] = scan.connection.execute(query).fetchall()
     if only_day_first != only_month_first:
         return day_first if only_day_first > only_month_first else month_first
-    if len(known := {day_first, month_first} & set(settled)) == 1:
-        return known.pop()
     error = UnsettledOrderError(
         f"{scan.name}: dates such as {example[0]} in column '{column}' could be day first or month first. "
         f'Set time_format = "{day_first}" or "{month_first}".'
@@ -132,7 +131,7 @@ def _day_month_order(scan: Scan, column: str, example: re.Match[str], settled: C
 
 
 def _named_format(sample: list[str]) -> str | None:
-    """The format of dates that are not ISO and cannot be misread, such as 3 Mar 2026."""
+    """Return the format of dates that are not ISO and cannot be misread, such as 3 Mar 2026."""
     for cell in (cell for cell in sample[:5] if not re.match(r"\d{4}[-/.]", cell)):
         for date in [*_OTHER_FORMATS, *_NAMED_DATES]:
             start = " ".join(cell.split()[: len(date.split())])
@@ -147,7 +146,7 @@ def _written(text: str, date: str, zone: str) -> TimeReading:
 
 
 def _with_clocks(date: str) -> list[str]:
-    """A format for dates, alone and before each usual clock."""
+    """Return a format for dates, alone and before each usual clock."""
     if re.search("%-?[HIcXT]", date):
         return [date]
     local = [f"{date}{gap}{clock}" for gap in (" ", ", ") for clock in _CLOCKS]
@@ -161,7 +160,7 @@ def _parsed(text: str, formats: list[str], zone: str) -> str:
     for zoned in (False, True):
         if forms := [literal(form) for form in formats if ("%z" in form.lower()) == zoned]:
             time = f"try_strptime({text}, [{', '.join(forms)}])::timestamp"
-            readings.append(time if zoned else _to_utc(time, zone))
+            readings.append(time if zoned else utc_sql(time, zone))
     return _plausible(f"coalesce({', '.join(readings)})")
 
 
@@ -170,14 +169,10 @@ def _iso(text: str, zone: str) -> str:
     return statement(
         "load/iso_time",
         cell=text,
-        local=_to_utc(f"try_cast({text} as timestamp)", zone),
-        other_local=_to_utc(f"try_cast(replace(trim({text}), ',', '.') as timestamp)", zone),
+        local=utc_sql(f"try_cast({text} as timestamp)", zone),
+        other_local=utc_sql(f"try_cast(replace(trim({text}), ',', '.') as timestamp)", zone),
         other=_parsed(f"trim({text})", [*twelve_hours, "%Y.%m.%d", "%Y.%m.%d %H:%M:%S"], zone),
     )
-
-
-def _to_utc(local: str, zone: str) -> str:
-    return local if zone == "UTC" else f"timezone({literal(zone)}, {local})::timestamp"
 
 
 def _plausible(time: str) -> str:

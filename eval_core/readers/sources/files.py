@@ -1,4 +1,4 @@
-"""Paths, globs, folders and URLs become files, and files become bytes."""
+"""Find the files that a path, glob, folder or URL names, and read their bytes."""
 
 import glob
 import gzip
@@ -12,12 +12,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO, Any, cast
+from tempfile import TemporaryDirectory
+from typing import IO, cast
 from urllib.parse import unquote
 
 import xxhash
 
 from eval_core.errors import InputError
+from eval_core.readers.sources import folders, remote
+from eval_core.readers.sources.remote import is_remote as is_remote
+from eval_core.readers.sources.remote import redact
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -25,45 +29,43 @@ else:
     from backports import zstd
 
 CHUNK = 1 << 20
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-# What writers leave beside their data: _SUCCESS, _temporary/, .part-0.crc, half-written files.
+# What writers leave beside their data: _SUCCESS, .part-0.crc, half-written files.
 _NOT_DATA = re.compile(r"^[._][^=]*$|\.(crc|tmp|partial|wal)$|_\$folder\$$")
 
 
 @dataclass(frozen=True)
 class File:
-    name: str  # as the user would write it
+    name: str  # as the user would write it, without any password
     location: str  # an absolute path, or a URL
 
     @property
-    def partitions(self) -> dict[str, str]:
+    def partitions(self) -> dict[str, str | None]:
         """The values that folders such as date=2026-03-01/ give to every row below them."""
-        folders = (re.fullmatch(r"(\w+)=(.*)", folder) for folder in self.name.split("/")[:-1])
-        return {found[1]: unquote(found[2]) for found in folders if found}
+        pairs = (re.fullmatch(r"(\w+)=(.*)", folder) for folder in self.name.split("/")[:-1])
+        return {pair[1]: None if pair[2] == _NULL_PARTITION else unquote(pair[2]) for pair in pairs if pair}
 
     def stamp(self) -> str:
-        """Changes whenever the content may have, and costs no read."""
+        """Return a hash that changes whenever the content may have, without reading the content."""
+        if is_remote(self.location):
+            return hash_of(self.name, remote.version(self.location))
         with _refusing_faults(self.name):
-            if is_remote(self.location):
-                return hash_of(self.name, _filesystem(self.location).ukey(self.location))
             status = Path(self.location).stat()
         return hash_of(self.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     def head(self, size: int) -> bytes:
-        """The first bytes, as stored."""
+        """Return the first bytes, as stored. A remote file is downloaded whole, so unpack it first."""
         with _refusing_faults(self.name), self._stored() as stream:
             return stream.read(size)
 
-    @property
-    def is_compressed(self) -> bool:
-        return self.head(4).startswith((_GZIP, _ZSTD))
-
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The content, decompressed."""
-        magic = self.head(4)
+        """Yield the content, decompressed."""
         with _refusing_faults(self.name), ExitStack() as stack:
             stream = stack.enter_context(self._stored())
+            magic = stream.read(4)
+            stream.seek(0)
             if magic.startswith(_GZIP):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
             elif magic.startswith(_ZSTD):
@@ -76,31 +78,34 @@ class File:
                 yield chunk
 
     def content(self) -> str:
-        """A hash that compressing or renaming does not change. The same bytes in another partition are other rows."""
+        """Return a hash of the content and its partition, which compressing or renaming does not change."""
         content = xxhash.xxh3_128()
         for chunk in self.chunks():
             content.update(chunk)
-        return hash_of(content.hexdigest(), self.partitions)
+        # Warehouses keep this hash, so it must never change.
+        partitions = {
+            key: _NULL_PARTITION if value is None else value for key, value in self.partitions.items()
+        }
+        return hash_of(content.hexdigest(), partitions)
 
     def unpacked(self, scratch: Path) -> "File":
-        """The file itself if it is local and not compressed, or else such a copy of it."""
-        if not is_remote(self.location) and not self.is_compressed:
+        """Return the file itself if it is local and not compressed, or else such a copy of it."""
+        if not is_remote(self.location) and not self.head(4).startswith((_GZIP, _ZSTD)):
             return self
         copy = unused_path(scratch)
         with copy.open("wb") as target, self.open() as stream:
             shutil.copyfileobj(stream, target, CHUNK)
         return File(self.name, str(copy))
 
-    def _stored(self) -> IO[bytes]:
-        if is_remote(self.location):
-            return cast(IO[bytes], _filesystem(self.location).open(self.location))
-        if (path := Path(self.location)).is_fifo() or path.is_char_device():
-            raise InputError(f"{self.name}: a pipe can be read only once. Save it to a file first.")
-        return path.open("rb")
-
-
-def is_remote(path: str) -> bool:
-    return re.match(r"[a-z][a-z0-9+]+://", path) is not None
+    @contextmanager
+    def _stored(self) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            if is_remote(self.location):
+                path = Path(stack.enter_context(TemporaryDirectory(prefix="nightrank-"))) / "download"
+                remote.download(self.location, path)
+            elif (path := Path(self.location)).is_fifo() or path.is_char_device():
+                raise InputError(f"{self.name}: a pipe can be read only once. Save it to a file first.")
+            yield stack.enter_context(path.open("rb"))
 
 
 def hash_of(*parts: object) -> str:
@@ -112,11 +117,9 @@ def unused_path(scratch: Path) -> Path:
 
 
 def matching(pattern: str, root: Path = Path()) -> list[str]:
-    """The files and folders that a path, a glob or a URL names, in order. There may be none."""
+    """Return the files and folders that a path, a glob or a URL names, in order. There may be none."""
     if is_remote(pattern):
-        with _refusing_faults(pattern):
-            remote = _filesystem(pattern)
-            return sorted(remote.unstrip_protocol(path) for path in remote.glob(pattern.rstrip("/")))
+        return remote.matching(pattern)
     pattern = _normal(pattern)
     if os.path.exists(root / pattern):  # noqa: PTH110
         return [pattern]
@@ -124,13 +127,17 @@ def matching(pattern: str, root: Path = Path()) -> list[str]:
 
 
 def find_files(pattern: str, root: Path = Path()) -> list[File]:
-    """The data files that a pattern names, with those in the folders that it names."""
-    names = [name for match in matching(pattern, root) for name in _files_under(match, root)]
+    """Return the data files that a pattern names, with those in the folders that it names."""
+    names = sorted({name for match in matching(pattern, root) for name in _files_under(match, root)})
+    locations = {name: name if is_remote(name) else str((root / name).absolute()) for name in names}
+    folders.refuse_table_files(locations.values())
+    if names != [_normal(pattern)]:
+        folders.refuse_uncommitted(locations.values())
     # What the user spelled out counts as data whatever its name.
     spelled_out = set(_normal(pattern).split("/"))
     return [
-        File(name, name if is_remote(name) else str((root / name).absolute()))
-        for name in sorted(set(names))
+        File(redact(name), location)
+        for name, location in locations.items()
         if not any(_NOT_DATA.search(part) for part in name.split("/") if part not in spelled_out)
     ]
 
@@ -142,12 +149,12 @@ def require_files(pattern: str, root: Path = Path()) -> list[File]:
 
 
 def no_files(pattern: str) -> InputError:
-    return InputError(f"{pattern}: no such file, or no data file in it. Check the path.")
+    return InputError(f"{redact(pattern)}: no such file, or no data file in it. Check the path.")
 
 
 def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
-    """Whether a pattern would name a file if that were there: as a glob, as a folder, or else `exactly`."""
-    pattern, name = _normal(pattern), _normal(name)
+    """Return whether a pattern would name a file if that were there: as a glob, as a folder, or else `exactly`."""
+    pattern, name = redact(_normal(pattern)), redact(_normal(name))
     if pattern == name:
         return exactly
     forms = (pattern.replace("**/", "*"), glob.escape(pattern))
@@ -155,7 +162,7 @@ def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
 
 
 def fingerprint(path: str) -> str:
-    """A hash of what a file, glob, folder or URL holds, whatever the names and times of its files."""
+    """Return a hash of what a file, glob, folder or URL holds, whatever the names and times of its files."""
     return hash_of(*sorted(file.content() for file in require_files(path)))
 
 
@@ -165,23 +172,11 @@ def _normal(path: str) -> str:
 
 def _files_under(name: str, root: Path) -> list[str]:
     if is_remote(name):
-        with _refusing_faults(name):
-            remote = _filesystem(name)
-            return [remote.unstrip_protocol(path) for path in remote.find(name) if not path.endswith("/")]
+        return remote.files_under(name)
     if not (root / name).is_dir():
         return [name]
     below = matching(f"{glob.escape(name)}/**", root)
     return [os.path.normpath(path) for path in below if (root / path).is_file()]
-
-
-def _filesystem(url: str) -> Any:
-    import fsspec
-
-    try:
-        # A process that serves night after night must see new files.
-        return fsspec.filesystem(url.split("://")[0], use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"{url}: {error}. For s3://, install nightrank's s3 extra.") from error
 
 
 @contextmanager
@@ -192,8 +187,3 @@ def _refusing_faults(name: str) -> Iterator[None]:
         raise InputError(f"{name}: the file is cut short or damaged ({error}). Export it again.") from error
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: cannot be read ({error}). Check the path and its permissions.") from error
-    except Exception as error:
-        # Each storage client has errors of its own. A bare OSError may pass, and is left for a retry.
-        if is_remote(name) and not isinstance(error, OSError | InputError):
-            raise InputError(f"{name}: cannot be read ({error}). Check the URL and credentials.") from error
-        raise

@@ -3,6 +3,7 @@
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.readers.ids import INEXACT, MISSING, can_be_ids, id_column, is_inexact
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing import spelling
 from eval_core.readers.tables.draft import Draft
@@ -13,19 +14,17 @@ _TRUTH_VALUES = {"true": "1", "false": "0", "True": "1", "False": "0", "TRUE": "
 
 
 def ids(draft: Draft, role: str) -> pl.Expr:
-    """Integers or text, spelled as they were."""
-    cell, dtype = pl.col(role), draft.dtype(role)
-    if dtype.is_integer():
-        return cell
-    if dtype.is_float() or dtype.is_decimal():
-        return _whole_floats(draft, role)
-    if dtype == pl.Null or isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
-        return _text_ids(draft, without_blanks(cell.cast(pl.String)))
-    raise _wrong_type(draft, role, "whole numbers or text")
-
-
-def without_blanks(text: pl.Expr) -> pl.Expr:
-    return pl.when(text.str.len_bytes() > 0).then(text)
+    """Return a column of ids as integers or text."""
+    dtype = draft.dtype(role)
+    if not can_be_ids(dtype):
+        raise _wrong_type(draft, role, "whole numbers or text")
+    if not dtype.is_integer():
+        draft.refuse_any(
+            is_inexact(pl.col(role), dtype),
+            role,
+            lambda value: f"the {role} id {value} is {INEXACT}. Export the ids again, as text or integers.",
+        )
+    return id_column(draft.rows, role)
 
 
 def numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
@@ -65,39 +64,9 @@ def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) 
     return draft
 
 
-def _whole_floats(draft: Draft, role: str) -> pl.Expr:
-    dtype = draft.dtype(role)
-    cell = pl.col(role).fill_nan(None) if dtype.is_float() else pl.col(role)
-    bad = cell != cell.floor()
-    if dtype.is_float():
-        bad |= cell.abs() >= (spelling.EXACT_FLOAT64 if dtype == pl.Float64 else spelling.EXACT_FLOAT32)
-    draft.refuse_any(
-        bad,
-        role,
-        lambda value: f"the {role} id {value} is {spelling.INEXACT_ID}. Export ids as text or integers.",
-    )
-    return cell.cast(pl.Int64) if dtype.is_float() else _text_ids(draft, cell.cast(pl.String))
-
-
-def _text_ids(draft: Draft, text: pl.Expr) -> pl.Expr:
-    if _is_integer(draft, text):
-        return text.cast(pl.Int64)
-    missing = text.is_in(spelling.MISSING)
-    whole = text.str.contains(spelling.WHOLE_NUMBER)
-    if draft.measure((whole | missing).all(), whole.any()) != (True, True):
-        return text
-    text = pl.when(~missing).then(text.str.replace(spelling.ZERO_FRACTION, ""))
-    return text.cast(pl.Int64) if _is_integer(draft, text) else text
-
-
-def _is_integer(draft: Draft, text: pl.Expr) -> bool:
-    same = text.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(text)
-    return all(draft.first(same, 100)) and draft.measure(same.all())[0]
-
-
 def _written_numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
     text = pl.col(role).cast(pl.String).str.strip_chars().replace(_TRUTH_VALUES)
-    text = pl.when(~text.is_in(["", *spelling.MISSING]) | (text.str.to_lowercase() == "nan")).then(text)
+    text = pl.when(~text.is_in(["", *MISSING]) | (text.str.to_lowercase() == "nan")).then(text)
     with_commas = draft.first(pl.when(text.str.contains(",", literal=True)).then(text), 10_000)
     if notation := spelling.notation_of(with_commas, decimal):
         plain = text.str.replace_all(notation.grouping, "").str.replace(",", ".", literal=True)

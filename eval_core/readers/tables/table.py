@@ -9,9 +9,10 @@ from functools import partial
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.readers.ids import MISSING, WHOLE_NUMBER, without_blanks
 from eval_core.readers.names import ITEM_LIST_NAMES, missing_column, plain
 from eval_core.readers.options import FileOptions
-from eval_core.readers.parsing.spelling import MISSING, WHOLE_NUMBER, NotTimesError
+from eval_core.readers.parsing.spelling import NotTimesError
 from eval_core.readers.sources.files import unused_path
 from eval_core.readers.tables import columns
 from eval_core.readers.tables.draft import ORIGIN, Draft
@@ -180,7 +181,7 @@ def _table_as_it_is(
         frame = pl.DataFrame([source.frame.get_column(name).alias(role) for role, name in used.items()])
         return Table(source.name, frame.lazy(), frame, 0, source.place, names)
     cells = {
-        role: columns.without_blanks(pl.col(name)) if schema[name] == pl.String else pl.col(name)
+        role: without_blanks(pl.col(name)) if schema[name] == pl.String else pl.col(name)
         for role, name in used.items()
     }
     return Table(source.name, source.rows.select(**cells), None, 0, source.place, names)

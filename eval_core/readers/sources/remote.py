@@ -1,0 +1,112 @@
+"""Files behind URLs, through fsspec."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from eval_core.errors import InputError
+
+_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]*(?=@)")
+_SECRET_PARAMETER = re.compile(
+    r"(?i)([?&;](?:[\w-]*(?:password|pwd|secret|token|signature|credential|key)|sig)=)[^&;\s'\"]*"
+)
+# What storage services say of a file's content. Unlike its storage class, these change only with the content.
+_CHECKSUMS = ("ETag", "etag", "md5Hash", "Content-MD5", "Digest")
+_TIMES = ("mtime", "last_modified", "created")
+# botocore's and aiohttp's, by name, since neither need be installed.
+_CONNECTION_ERRORS = {"ConnectionError", "HTTPClientError", "ClientConnectionError", "ClientPayloadError"}
+
+
+def is_remote(path: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+]+://", path) is not None
+
+
+def redact(text: str) -> str:
+    """Return the text with the passwords and tokens of its URLs hidden.
+
+    >>> redact("https://ann:p@ss@example.org/log.csv?day=1&token=abc")
+    'https://ann:***@example.org/log.csv?day=1&token=***'
+    """
+    return _SECRET_PARAMETER.sub(r"\1***", _PASSWORD.sub(r"\1***", text)) if "://" in text else text
+
+
+def matching(pattern: str) -> list[str]:
+    """Return the files and folders that a URL or a glob names."""
+    with _filesystem(pattern) as remote:
+        if not _is_web_file(pattern):
+            return sorted(remote.unstrip_protocol(path) for path in remote.glob(pattern.rstrip("/")))
+        try:
+            remote.info(pattern)
+        except FileNotFoundError as error:
+            if getattr(error.__cause__, "status", 404) != 404 or _is_connection_error(error):
+                raise
+            return []
+        return [pattern]
+
+
+def files_under(url: str) -> list[str]:
+    if _is_web_file(url):
+        return [url]
+    with _filesystem(url) as remote:
+        return [remote.unstrip_protocol(path) for path in remote.find(url) if not path.endswith("/")]
+
+
+def children(folder: str) -> list[str]:
+    """Return the names in a folder, or none if it may not be listed."""
+    if folder.startswith("http"):
+        return []
+    with _filesystem(folder) as remote:
+        try:
+            return [path.rstrip("/").rpartition("/")[2] for path in remote.ls(folder, detail=False)]
+        except (FileNotFoundError, PermissionError):
+            return []
+
+
+def version(url: str) -> object:
+    """Return a value that changes whenever the content does: a new one each time, if the server gives none."""
+    with _filesystem(url) as remote:
+        info = remote.info(url)
+    marks = (str(info[key]) for key in (*_CHECKSUMS, *_TIMES) if info.get(key))
+    return info.get("size"), next(marks, None) or os.urandom(8)
+
+
+def download(url: str, target: Path) -> None:
+    with _filesystem(url) as remote:
+        remote.get_file(url, str(target))
+
+
+def _is_web_file(url: str) -> bool:
+    """To list an http(s) address is to download it, so one that is no glob or folder is taken for a file."""
+    return url.startswith(("http://", "https://")) and "*" not in url and not url.endswith("/")
+
+
+@contextmanager
+def _filesystem(url: str) -> Iterator[Any]:
+    """Yield the URL's file system. A fault that may pass is an OSError, which is retried; others are refusals."""
+    import fsspec
+
+    try:
+        # A process that serves night after night must see new files.
+        remote = fsspec.filesystem(url.split("://", maxsplit=1)[0], use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise InputError(redact(f"{url}: {error}. For s3://, install nightrank's s3 extra.")) from None
+    try:
+        yield remote
+    except Exception as error:
+        # The client's own error may quote the password, so it is not kept as the cause.
+        message = redact(f"{url} cannot be read ({error.__cause__ or error}).")
+        is_final = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError)
+        if _is_connection_error(error) or (isinstance(error, OSError) and not is_final):
+            raise ConnectionError(message) from None
+        raise InputError(f"{message} Check the URL and credentials.") from None
+
+
+def _is_connection_error(error: BaseException) -> bool:
+    return any(
+        _CONNECTION_ERRORS & {kind.__name__ for kind in type(fault).__mro__}
+        or getattr(fault, "status", 0) in range(500, 600)
+        for fault in (error, error.__cause__)
+    )

@@ -1,0 +1,76 @@
+"""Columns that have no role but would change the result. Each stops the work until it is named or waived."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+
+from eval_core.errors import InputError
+from eval_core.readers.names import NAMES_WITHOUT_VALUES, plain
+
+Cells = Sequence[str | None]
+
+HEAD_ROWS = 1_000
+TRUTH_VALUES = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?")
+_FLAG = re.compile(r"(-1|0|1)([.,]0+)?|true|false|yes|no|")
+_UNNAMED = re.compile(r"(column|unnamed|c|v)?\d+")
+_FIRST_TIME = 10**7  # below 19700101, and any time in epoch seconds
+
+
+def unused_columns(columns: Iterable[str], names: Mapping[str, str]) -> list[str]:
+    """Return the columns that have no role, except those named as ids, times or ranks."""
+    return [
+        name for name in columns if name not in names.values() and plain(name) not in NAMES_WITHOUT_VALUES
+    ]
+
+
+def refuse_unused_grade(
+    source: str, role: str, head: Mapping[str, Cells], distinct: Callable[[str], Cells]
+) -> None:
+    """Raise if a column holds only 0 and 1 or true and false, or holds numbers and has no name.
+
+    `head` has the first cells of the unused columns, as text. `distinct` returns a few of a whole column's
+    distinct cells, ten being enough.
+    """
+    for column, cells in head.items():
+        if are_flags(cells) and len(values := _tidied(distinct(column))) > 1 and are_flags(values):
+            holds = " and ".join(sorted(value or "nothing" for value in values))
+        elif _UNNAMED.fullmatch(plain(column)) and are_amounts(cells) and len(distinct(column)) > 1:
+            holds = "numbers"
+        else:
+            continue
+        raise InputError(
+            f"{source}: column '{column}' holds {holds}, so it may be the {role}. Without one, every row "
+            f"counts alike. Use it with {setting(role, column)}, or do without with {setting(role, '')}."
+        )
+
+
+def are_flags(cells: Iterable[str | None]) -> bool:
+    return all(_FLAG.fullmatch(cell) for cell in _tidied(cells))
+
+
+def are_amounts(cells: Cells) -> bool:
+    """Return whether the cells are numbers other than times and row numbers."""
+    texts = [
+        text for cell in cells if (text := (cell or "").strip().lower()) not in ("", "na", "nan", "null")
+    ]
+    if not texts or not all(_NUMBER.fullmatch(text) for text in texts):
+        return False
+    numbers = [float(text.replace(",", ".")) for text in texts]
+    # A filtered frame's index has gaps.
+    are_row_numbers = len(numbers) > 2 and all(a < b and b.is_integer() for a, b in pairwise(numbers))
+    return not are_row_numbers and min(numbers) < _FIRST_TIME
+
+
+def setting(role: str, column: str) -> str:
+    """Return the setting that gives a role its column.
+
+    >>> setting("grade", "column3"), setting("grade", "")
+    ('columns = { grade = 3 }', 'columns = { grade = "" }')
+    """
+    position = re.fullmatch(r"column(\d+)", column)
+    return f"columns = {{ {role} = {position[1]} }}" if position else f'columns = {{ {role} = "{column}" }}'
+
+
+def _tidied(cells: Iterable[str | None]) -> set[str]:
+    return {(cell or "").strip().lower().replace("nan", "") for cell in cells}
