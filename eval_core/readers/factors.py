@@ -1,4 +1,4 @@
-"""Factor files: an .npz whose arrays have the names of `Factors`' fields."""
+"""Factor files: an .npz whose arrays have the names of `Factors`' fields. The users' may be absent."""
 
 import zipfile
 import zlib
@@ -22,7 +22,7 @@ def read_factors(path: str) -> Factors:
     try:
         with _open(path) as file, NpzFile(file, allow_pickle=False) as archive:
             _check_names(archive.files)
-            return Factors(**{name: _array(archive, name) for name in _NAMES if name in archive})
+            return Factors(**{name: _array(archive, name) if name in archive else None for name in _NAMES})
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except FileNotFoundError as error:
@@ -42,7 +42,9 @@ def _open(path: str) -> fsspec.spec.AbstractBufferedFile:
 
 
 def _check_names(found: list[str]) -> None:
-    if missing := [name for name in _NAMES if name not in found and name != "item_bias"]:
+    sides = ["user", "item"] if any("user" in name.lower() for name in found) else ["item"]
+    needed = [f"{side}_{part}" for side in sides for part in ("ids", "factors")]
+    if missing := [name for name in needed if name not in found]:
         raise InputError(
             f"has no array named {', '.join(missing)}; it holds {', '.join(found) or 'nothing'}. "
             f"Write it with {_HOW_TO_SAVE}."

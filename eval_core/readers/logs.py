@@ -1,7 +1,6 @@
 """Which of a log's columns fills each role."""
 
 import re
-from collections.abc import Sequence
 
 from eval_core.common.sqlfiles import identifier
 from eval_core.errors import InputError
@@ -10,28 +9,32 @@ from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.scans import Scan
 from eval_core.readers.unused import HEAD_ROWS, Cells, refuse_unused_grade, unused_columns
 
+# No usual name gives a column these roles, and the column may have another role too.
+DECLARED_ROLES = ("session", "id")
 
-def log_roles(scan: Scan, options: FileOptions, declared_only: Sequence[str] = ()) -> dict[str, str]:
-    """Return the column of each role, or raise if one that is left over may be the value.
 
-    The `declared_only` roles are optional, and are not found by their usual names.
-    """
-    optional = ["event", "value", *(role for role in declared_only if role in options.columns)]
-    names = assign_roles(scan.name, list(scan.columns), ["user", "item", "time"], optional, options.columns)
+def log_roles(scan: Scan, options: FileOptions) -> dict[str, str]:
+    """Return the column of each role, or raise if one that is left over may be the value."""
+    columns = list(scan.columns)
+    usual = {role: column for role, column in options.columns.items() if role not in DECLARED_ROLES}
+    names = assign_roles(scan.name, columns, ["user", "item", "time"], ["event", "value"], usual)
+    for role in DECLARED_ROLES:
+        if column := options.columns.get(role):
+            names |= assign_roles(scan.name, columns, [role], [], {role: column})
     for role, name in names.items():
-        if is_nested(scan.columns[name]):
+        if _is_nested(scan.columns[name]):
             raise InputError(f"{scan.name}: the {role} column '{name}' is nested. Flatten it with a `query`.")
     if not {"event", "value"} & names.keys() and "value" not in options.columns:
-        refuse_unused_value(scan, names, options.where)
+        _refuse_unused_value(scan, names, options.where)
     return names
 
 
-def refuse_unused_value(scan: Scan, names: dict[str, str], where: str | None) -> None:
+def _refuse_unused_value(scan: Scan, names: dict[str, str], where: str | None) -> None:
     """Raise if a column that neither a role nor `where` uses may say which events count."""
     unused = [
         column
         for column in unused_columns(scan.types, names)
-        if not is_nested(scan.types[column])
+        if not _is_nested(scan.types[column])
         and not re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", where or "")
     ]
     if not unused:
@@ -49,5 +52,5 @@ def refuse_unused_value(scan: Scan, names: dict[str, str], where: str | None) ->
     )
 
 
-def is_nested(sql_type: str) -> bool:
+def _is_nested(sql_type: str) -> bool:
     return re.search(r"\]$|^(STRUCT|MAP)", sql_type) is not None

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from eval_core.common.clean_ids import EXACT_FLOAT64
 from eval_core.errors import InputError
-from eval_core.readers.ids import EXACT_FLOAT64
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
 
 Node = dict[str, Any]  # of DuckDB's syntax tree

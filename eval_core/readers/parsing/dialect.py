@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from eval_core.common.clean_ids import MISSING
 from eval_core.errors import InputError
-from eval_core.readers.ids import MISSING
 from eval_core.readers.names import USUAL_NAMES, numbered, plain
 from eval_core.readers.options import FileOptions
 

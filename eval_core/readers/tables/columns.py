@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from eval_core.common.clean_ids import INEXACT_ID, MISSING, can_be_ids, id_column, is_inexact
 from eval_core.errors import InputError
-from eval_core.readers.ids import INEXACT, MISSING, can_be_ids, id_column, is_inexact
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing import spelling
 from eval_core.readers.tables.draft import Draft
@@ -22,7 +22,9 @@ def ids(draft: Draft, role: str) -> pl.Expr:
         draft.refuse_any(
             is_inexact(pl.col(role), dtype),
             role,
-            lambda value: f"the {role} id {value} is {INEXACT}. Export the ids again, as text or integers.",
+            lambda value: (
+                f"the {role} id {value} is {INEXACT_ID}. Export the ids again, as text or integers."
+            ),
         )
     return id_column(draft.rows, role)
 

@@ -8,8 +8,8 @@ from functools import partial
 
 import polars as pl
 
+from eval_core.common.clean_ids import MISSING, WHOLE_NUMBER, without_blanks
 from eval_core.errors import InputError
-from eval_core.readers.ids import MISSING, WHOLE_NUMBER, without_blanks
 from eval_core.readers.names import ITEM_LIST_NAMES, missing_column, plain
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.spelling import NotTimesError

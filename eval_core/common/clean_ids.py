@@ -12,7 +12,7 @@ ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"  # 4.00638E+12, as a spreadsheet s
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT32, EXACT_FLOAT64 = 2**24, 2**53
-INEXACT = "a number that is fractional, rounded as by a spreadsheet, or too large for a float"
+INEXACT_ID = "a number that is fractional, rounded as by a spreadsheet, or too large for a float"
 
 
 def can_be_ids(dtype: pl.DataType) -> bool:
