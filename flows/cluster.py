@@ -35,11 +35,15 @@ class Cluster(ExitStack):
             )
         self._address = address
         self._runner: DaskTaskRunner | None = None
+        self._is_lost = False
 
     def run(self, task: Task[..., Any], calls: Sequence[dict[str, Any]], local_workers: int) -> Iterator[Any]:
-        """The result of each call, in order. Dask repeats the tasks of a worker that dies."""
+        """Yield the result of each call, in order. Dask repeats the tasks of a worker that dies."""
         from distributed import KilledWorker
 
+        if self._is_lost:  # A retry connects again.
+            self.close()
+            self._runner, self._is_lost = None, False
         runner = self._runner = self._runner or self._connect(local_workers)
         futures = [runner.submit(task, parameters) for parameters in calls]
         try:
@@ -48,6 +52,7 @@ class Cluster(ExitStack):
         except KilledWorker:
             raise MemoryError("One batch killed several workers, probably for want of memory") from None
         except CancelledError:
+            self._is_lost = True
             raise ConnectionError(f"The cluster {self._address} was lost. Check it, and run again.") from None
         finally:
             for future in futures:

@@ -1,12 +1,14 @@
 """Both flows as deployments, and a process that runs them."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 from prefect import serve
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.schedules import Cron, Schedule
+from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
 from eval_core.configuration import Configuration
@@ -15,7 +17,7 @@ from eval_core.flows.nightly_flow import nightly
 from eval_core.flows.notifications import project_name, resource
 from eval_core.flows.reporting import reporting
 from eval_core.flows.retraining_flow import retraining_check
-from eval_core.flows.server import Server
+from eval_core.flows.server import Server, new_password
 
 MODEL_TRAINED = "nightrank.model.trained"
 # An event may say what to judge. It cannot name another configuration, or override the verdict.
@@ -23,13 +25,13 @@ _FROM_PAYLOAD = ("candidate", "baseline", "date", "path", "trained_until", "fres
 
 
 def deployments(configuration: Configuration, **options: Any) -> list[RunnerDeployment]:
-    """The nightly flow on its schedule, and the check on its trigger. `options` go to `Flow.to_deployment`."""
+    """Return the scheduled nightly flow and the triggered check. `options` go to `Flow.to_deployment`."""
     config = {"config": str(configuration.file)}
     shared: dict[str, Any] = {
         "name": project_name(configuration),
         "entrypoint_type": EntrypointType.MODULE_PATH,
     }
-    shared |= {"paused": False, **options}  # `serve` pauses them as it stops.
+    shared |= {"paused": False, **options}
     trigger = DeploymentEventTrigger(
         expect={MODEL_TRAINED},
         match={**resource(configuration)},
@@ -44,13 +46,33 @@ def deployments(configuration: Configuration, **options: Any) -> list[RunnerDepl
     return cast(list[RunnerDeployment], both)
 
 
-def keep_deployed(configuration: Configuration, announce: Callable[[str], None]) -> None:
-    """Run the deployments until a signal comes. `announce` is given the server's address."""
-    both = deployments(configuration)
-    with reporting(lambda: Server(configuration.schedule.port)) as url:
-        announce(url)
-        # A second run would only wait for the warehouse's lock.
-        serve(*both, limit=1, print_starting_message=False)
+def keep_deployed(configuration: Configuration, announce: Callable[[str, Path | None], None]) -> None:
+    """Run the deployments until a signal comes.
+
+    `announce` is given the server's address, and the file that holds its password if we chose that.
+    """
+    both, settings = deployments(configuration), get_current_settings()
+    given = settings.server.api.auth_string
+    file = None if settings.api.url or given else settings.home / "nightrank-password"
+
+    def own_server() -> Server:
+        password = _stored_password(file) if file else given and given.get_secret_value()
+        return Server(configuration.schedule.port, password or None)
+
+    with reporting(own_server) as url:
+        announce(url, file)
+        # A second run would only wait for the warehouse's lock. Another `serve` may have taken over the
+        # deployments by the time that this one stops, so it leaves their schedule on.
+        serve(*both, limit=1, pause_on_shutdown=False, print_starting_message=False)
+
+
+def _stored_password(file: Path) -> str:
+    """Return the password in this file, which is created for its owner alone. Clients keep it over restarts."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    if not (password := file.read_text().strip()):
+        file.write_text(password := new_password())
+    return password
 
 
 def _cron(configuration: Configuration) -> Schedule:
@@ -65,6 +87,6 @@ def _cron(configuration: Configuration) -> Schedule:
 
 
 def _from_payload(name: str) -> dict[str, Any]:
-    """By way of JSON, so that a key which the payload lacks is null, and not the text "None"."""
+    """Return a template for one key of the payload. JSON makes a missing key null, not the text "None"."""
     template = {"__prefect_kind": "jinja", "template": f"{{{{ event.payload.get('{name}') | tojson }}}}"}
     return {"__prefect_kind": "json", "value": template}

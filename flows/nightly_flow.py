@@ -9,9 +9,9 @@ from prefect.runtime import flow_run
 
 from eval_core.configuration import read_configuration
 from eval_core.flows.notifications import attach_results, emit_alert
-from eval_core.flows.reporting import reporting_flow
-from eval_core.flows.tasks import with_tasks
-from eval_core.pipeline.night.alerts import send_once
+from eval_core.flows.reporting import has_standing_server, reporting_flow
+from eval_core.flows.tasks import prefect_steps
+from eval_core.pipeline.night.alerts import send_alerts
 from eval_core.pipeline.night.nightly import FaultyNight, Night, dates_between, run_nightly
 
 
@@ -21,18 +21,23 @@ def nightly(
     date: dt.date | None = None,
     until: dt.date | None = None,
     scheduled: bool = False,
+    every: str = "1d",
 ) -> Night:
-    """Evaluate one date, or each from `date` to `until`, and publish the results.
+    """Evaluate one date, or each from `date` to `until` in steps of `every`, and publish the results.
 
     It fails if any model or date was refused, once the rest are published. A `scheduled` run takes its date
     from its scheduled time, catches up and restates earlier dates, and retries passing faults.
     """
-    configuration, dates = read_configuration(config), dates_between(date, until)
+    configuration, dates = read_configuration(config), dates_between(date, until, every)
     due = _scheduled_time() if scheduled else None
-    night = with_tasks(
-        configuration, partial(run_nightly, configuration, dates, scheduled_for=due), retry=scheduled
-    )
-    send_once(configuration.warehouse_folder, night.alerts, partial(emit_alert, configuration))
+    with prefect_steps(configuration, retries=scheduled) as steps:
+        night = run_nightly(configuration, dates, steps, scheduled_for=due)
+        if has_standing_server():  # No automation would see an alert on a temporary one.
+            warehouse, send = configuration.warehouse_folder, partial(emit_alert, configuration)
+            try:
+                steps.run("Sending alerts", send_alerts, warehouse, night.alerts, send, retry=True)
+            except ConnectionError as error:
+                night.faults.append(f"{error}. The next run sends it again.")
     for line in (*night.notes, *(alert.message for alert in night.alerts)):
         get_run_logger().warning(line)
     if night.runs:
@@ -43,5 +48,5 @@ def nightly(
 
 
 def _scheduled_time() -> dt.datetime:
-    """However late the run began. Prefect's own kind of datetime stays out of the pipeline."""
+    """Return when the run was due, as a plain datetime in UTC."""
     return dt.datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), dt.UTC).replace(tzinfo=None)

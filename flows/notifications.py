@@ -3,10 +3,14 @@
 import re
 from typing import Any
 
+import httpx
+from prefect import get_client
 from prefect.artifacts import create_table_artifact
-from prefect.events import emit_event
+from prefect.events import Event
+from prefect.runtime import flow_run
 
 from eval_core.configuration import Configuration
+from eval_core.flows.reporting import describe_http_error
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.gating import Verdict
 from eval_core.pipeline.night.alerts import Alert
@@ -17,7 +21,7 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=w
 
 
 def project_name(configuration: Configuration) -> str:
-    """Tells this project's deployments and events from those of others on the same server."""
+    """Return the name that sets this project's deployments and events apart on a shared server."""
     return configuration.schedule.name or re.sub(r"\W+", "-", configuration.folder.resolve().name) or "root"
 
 
@@ -26,12 +30,27 @@ def resource(configuration: Configuration) -> dict[str, str]:
 
 
 def emit_alert(configuration: Configuration, alert: Alert) -> None:
-    emit_event(alert.event, resource(configuration), payload={"message": alert.message, **alert.facts})
+    _send_event(configuration, alert.event, {"message": alert.message, **alert.facts})
 
 
 def emit_verdict(configuration: Configuration, verdict: Verdict) -> None:
     event = "nightrank.model.approved" if verdict.may_ship else "nightrank.model.rejected"
-    emit_event(event, resource(configuration), payload={"message": verdict.headline, **verdict.as_dict()})
+    _send_event(configuration, event, {"message": verdict.headline, **verdict.as_dict()})
+
+
+def _send_event(configuration: Configuration, name: str, payload: dict[str, Any]) -> None:
+    """Return once the server has taken the event, or raise. Prefect's `emit_event` only queues it."""
+    run = {"prefect.resource.id": f"prefect.flow-run.{flow_run.id}", "prefect.resource.role": "flow-run"}
+    event = Event.model_validate(
+        {"event": name, "resource": resource(configuration), "related": [run], "payload": payload}
+    )
+    try:
+        with get_client(sync_client=True) as client:
+            client.request("POST", "/events", json=[event.model_dump(mode="json")])
+    except httpx.HTTPError as error:
+        raise ConnectionError(
+            f"Prefect did not take the event {name} ({describe_http_error(error)})"
+        ) from None
 
 
 def attach_results(run: Run) -> None:

@@ -9,9 +9,8 @@ from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.flows.notifications import emit_verdict
 from eval_core.flows.reporting import reporting_flow
-from eval_core.flows.tasks import with_tasks
+from eval_core.flows.tasks import prefect_steps
 from eval_core.pipeline.gating import Verdict, run_gate
-from eval_core.pipeline.steps import Steps
 
 
 class MayNotShip(InputError):
@@ -36,9 +35,8 @@ def retraining_check(
 ) -> Verdict:
     """Judge a candidate against a baseline, as `nightrank gate` does. It fails unless the model may ship."""
     configuration = read_configuration(config)
-
-    def judge(steps: Steps) -> Verdict:
-        return run_gate(
+    with prefect_steps(configuration, retries=True) as steps:
+        verdict = run_gate(
             configuration,
             candidate,
             baseline,
@@ -49,9 +47,7 @@ def retraining_check(
             override=override,
             steps=steps,
         )
-
-    verdict = with_tasks(configuration, judge, retry=True)
-    emit_verdict(configuration, verdict)
+        steps.run("Sending the verdict", emit_verdict, configuration, verdict, retry=True)
     if not verdict.may_ship:
         raise MayNotShip(verdict)
     get_run_logger().info(str(verdict))

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -9,10 +10,19 @@ from functools import cache, cached_property
 from pathlib import Path
 
 
-class Server:
-    """Starts at once, and ends with this process at the latest. server_main.py says what `port` means."""
+def new_password() -> str:
+    """Return a random password in Prefect's form, USER:SECRET."""
+    return f"nightrank:{secrets.token_urlsafe(24)}"
 
-    def __init__(self, port: int | None = None) -> None:
+
+class Server:
+    """Starts at once, and ends with this process at the latest. server_main.py says what `port` means.
+
+    Every local user can reach loopback, so it always has a password: a new one, unless one is given.
+    """
+
+    def __init__(self, port: int | None = None, password: str | None = None) -> None:
+        self.password = password or new_password()
         script = Path(__file__).with_name("server_main.py")
         self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -21,6 +31,7 @@ class Server:
             stdout=subprocess.PIPE,
             stderr=self._errors,
             text=True,
+            env=os.environ | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
             # Out of reach of Ctrl-C, so that it can still record how the flow ended.
             start_new_session=True,
         )
@@ -29,7 +40,7 @@ class Server:
 
     @cached_property
     def url(self) -> str:
-        """Waits until the API answers."""
+        """The API's address. Reading it waits until the API answers."""
         for line in self._process.stdout or ():
             if line.startswith("http://"):
                 return line.strip()
@@ -54,13 +65,13 @@ _temporary = cache(Server)
 
 
 def temporary_server() -> Server:
-    """One for all the flows of this process."""
+    """Return the temporary server that all the flows of this process share."""
     if _temporary().has_ended:
         _temporary.cache_clear()
     return _temporary()
 
 
 def start_early() -> None:
-    """Call this before the slow imports, if a flow will be run."""
+    """Start the temporary server, if it will be needed, before the slow imports."""
     if not os.environ.get("PREFECT_API_URL") and "prefect" not in sys.modules:
         temporary_server()

@@ -1,9 +1,9 @@
 """The pipeline's steps as Prefect tasks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from prefect import Task, task
@@ -13,70 +13,68 @@ from prefect.client.schemas.objects import State
 from eval_core.common.machine import describe_machine_fault
 from eval_core.common.parallel import in_parallel
 from eval_core.configuration import Configuration
+from eval_core.configuration.schedule import Schedule
 from eval_core.flows.cluster import Cluster
 from eval_core.pipeline.steps import Done, Job, Steps
 
 
-def _unseal(sealed: Callable[[], Any]) -> Any:
-    """Arguments travel sealed in a partial, which spares Prefect from searching them for upstream results."""
-    return sealed()
+class _LocalCall(partial[Any]):
+    """A call that stays in this process. Prefect would send it to Dask as the context of the tasks inside it."""
 
-
-@cache
-def _task(name: str) -> Task[..., Any]:
-    # Steps work on files, so a cached result would be stale.
-    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(_unseal)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, ("a local call",)
 
 
 class PrefectSteps(Steps):
-    def __init__(self, cluster: Cluster | None) -> None:
-        super().__init__()
-        self._cluster = cluster
+    """Runs each step as a task that has its function's name. The task run has the step's label."""
 
-    def _call(self, step: Callable[..., Done], *arguments: Any) -> Done:
-        done: Done = _task(step.__name__)(partial(step, *arguments))
+    def __init__(self, cluster: Cluster | None, retries: Schedule | None) -> None:
+        super().__init__()
+        self._cluster, self._retries = cluster, retries
+
+    def _call(self, label: str, step: Callable[..., Done], arguments: tuple[Any, ...], retry: bool) -> Done:
+        own = _task(step.__name__, self._retries if retry else None)
+        done: Done = own(label, _LocalCall(step, *arguments))
         return done
 
     def _call_batches(
-        self, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
+        self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
     ) -> Iterator[Done]:
+        own = _task(step.__name__, None)
+        calls: list[dict[str, Any]] = [
+            {"label": f"{label} {number + 1}/{batches}", "call": partial(step, job, number)}
+            for number in range(batches)
+        ]
         if self._cluster:
-            calls = [{"sealed": partial(step, job, number)} for number in range(batches)]
-            return self._cluster.run(_task(step.__name__), calls, workers)
-        in_flow = ((copy_context(), number) for number in range(batches))
-        return in_parallel(
-            lambda own: own[0].run(self._call, step, job, own[1]), in_flow, most=min(workers, batches)
-        )
-
-
-def with_tasks(configuration: Configuration, work: Callable[[Steps], Done], *, retry: bool) -> Done:
-    """Call `work` with steps that are tasks. With `retry`, a fault of the machine starts it again.
-
-    A single step cannot be retried: a failed one takes the store's open transaction with it. Starting again
-    costs little, since the dates that were committed are found to be up to date.
-    """
-
-    def attempt() -> Done:
-        with _steps(configuration) as steps:
-            return work(steps)
-
-    if not retry:
-        return attempt()
-    schedule = configuration.schedule
-    done: Done = _task("attempt").with_options(
-        retries=schedule.retries, retry_delay_seconds=schedule.retry_seconds, retry_condition_fn=_may_pass
-    )(attempt)
-    return done
+            return self._cluster.run(own, calls, workers)
+        # Each thread needs a copy of the flow's context.
+        in_flow = (partial(copy_context().run, own, **call) for call in calls)
+        return in_parallel(lambda call: call(), in_flow, most=min(workers, batches))
 
 
 @contextmanager
-def _steps(configuration: Configuration) -> Iterator[Steps]:
-    if configuration.cluster is None:
-        yield PrefectSteps(None)
-        return
-    with Cluster(configuration.cluster) as cluster:
-        yield PrefectSteps(cluster)
+def prefect_steps(configuration: Configuration, *, retries: bool) -> Iterator[Steps]:
+    """Yield steps that are tasks. With `retries`, those that allow it are retried after a fault of the machine."""
+    with Cluster(configuration.cluster) if configuration.cluster else nullcontext() as cluster:
+        yield PrefectSteps(cluster, configuration.schedule if retries else None)
 
 
-def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
+def _run_step(label: str, call: Callable[[], Any]) -> Any:
+    """Call a step. Its arguments are inside `call`, where Prefect does not search them for upstream results."""
+    return call()
+
+
+def _task(name: str, retries: Schedule | None) -> Task[..., Any]:
+    return task(
+        name=name,
+        task_run_name="{label}",
+        cache_policy=NO_CACHE,  # Steps work on files, so a cached result would be stale.
+        persist_result=False,
+        retries=retries.retries if retries else 0,
+        retry_delay_seconds=retries.retry_seconds if retries else 0,
+        retry_condition_fn=_is_machine_fault,
+    )(_run_step)
+
+
+def _is_machine_fault(task: Any, task_run: Any, state: State[Any]) -> bool:
     return isinstance(state.data, Exception) and describe_machine_fault(state.data) is not None

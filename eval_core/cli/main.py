@@ -24,6 +24,7 @@ from eval_core.cli.commands import (
     serve,
     sql,
 )
+from eval_core.cli.options import StrictCommand
 from eval_core.errors import InputError
 
 BAD_INPUT = 2
@@ -39,7 +40,9 @@ app = typer.Typer(
 )
 
 
-def _refusing(command: Callable[..., None]) -> Callable[..., None]:
+def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command so that bad input gives a message and exit status 2."""
+
     @wraps(command)
     def guarded(*arguments: Any, **options: Any) -> None:
         try:
@@ -56,7 +59,7 @@ def _refusing(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _explanation(error: Exception) -> str | None:
-    """None for a bug, which keeps its traceback, and for what Typer handles itself."""
+    """Return the message to print, or None for a bug and for what Typer handles itself."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, typer.Exit | BrokenPipeError):
@@ -99,7 +102,7 @@ _COMMANDS: list[Callable[..., None]] = [
     forget.forget,
 ]
 for _command in _COMMANDS:
-    app.command()(_refusing(_command))
+    app.command(cls=StrictCommand)(_reporting_errors(_command))
 
 
 def main() -> None:

@@ -1,10 +1,23 @@
 """Options that several commands share."""
 
 import datetime as dt
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+
+class StrictCommand(TyperCommand):
+    """A command that refuses an option given twice, unless the option takes every value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                ctx.fail(f"{max(option.opts, key=len)} is given {times} times. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def _date(text: str) -> dt.date:

@@ -1,8 +1,10 @@
-"""Progress on standard error, for a person who is waiting. Nothing shows outside `shown()`."""
+"""Progress on standard error. Nothing shows outside `shown()`."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from typing import TypeVar
 
 import duckdb
 from rich.console import Console, RenderableType
@@ -10,6 +12,7 @@ from rich.progress import (
     BarColumn,
     Progress,
     SpinnerColumn,
+    Task,
     TextColumn,
     TimeElapsedColumn,
     TimeRemainingColumn,
@@ -17,48 +20,88 @@ from rich.progress import (
 
 from eval_core.common.sqlfiles import Connection
 
+Part = TypeVar("Part")
 
-class _Bars(Progress):
+# Off a terminal, a quicker step gets no line, and a running one gets a line this often.
+_SECONDS_WORTH_A_LINE = 2.0
+_SECONDS_BETWEEN_LINES = 30.0
+
+
+class _Display(Progress):
+    """Bars on a terminal, and lines anywhere else."""
+
     def get_renderables(self) -> Iterable[RenderableType]:
-        for task in self.tasks:
-            with suppress(duckdb.Error):
-                if (watched := task.fields["watch"]) and (percent := watched.query_progress()) >= 0:
-                    self.update(task.id, total=100, completed=min(percent, 99))
+        self._poll_queries()
         return super().get_renderables()
 
+    def log_until(self, stopped: threading.Event) -> None:
+        while not stopped.wait(_SECONDS_BETWEEN_LINES):
+            self._poll_queries()
+            if states := [f"{task.description}: {_state(task)}" for task in self.tasks]:
+                self.console.out("; ".join(states), highlight=False)
 
-_bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
+    def log_done(self, task: Task) -> None:
+        if self.disable and (seconds := task.elapsed or 0) >= _SECONDS_WORTH_A_LINE:
+            self.console.out(f"{task.description}: done in {seconds:,.0f} s", highlight=False)
+
+    def _poll_queries(self) -> None:
+        for task in self.tasks:
+            with suppress(duckdb.Error, KeyError):  # The step may end at any moment.
+                if (watched := task.fields["watch"]) and (percent := watched.query_progress()) >= 0:
+                    self.update(task.id, total=100, completed=min(percent, 99))
+
+
+_display: ContextVar[_Display | None] = ContextVar("display", default=None)
 
 
 @contextmanager
 def shown() -> Iterator[None]:
-    """A terminal gets bars that vanish when done. A log file gets a line per step."""
+    """Show progress: bars that vanish on a terminal, and in a log a line for each slow step."""
     label = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), label, BarColumn(), TimeElapsedColumn(), TimeRemainingColumn()
-    console = Console(stderr=True)
-    with _Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
-        token = _bars.set(bars)
+    console, stopped = Console(stderr=True), threading.Event()
+    display = _Display(*columns, console=console, transient=True, disable=not console.is_terminal)
+    if display.disable:
+        threading.Thread(target=display.log_until, args=(stopped,), daemon=True).start()
+    with display:
+        token = _display.set(display)
         try:
             yield
         finally:
-            _bars.reset(token)
+            _display.reset(token)
+            stopped.set()
 
 
 @contextmanager
 def step(
     label: str, total: int | None = None, watch: Connection | None = None
 ) -> Iterator[Callable[[], None]]:
-    """Yields a function to call as each of `total` parts is done."""
-    bars = _bars.get()
-    if bars is None:
+    """Show one step. Yields a function to call as each of `total` parts is done."""
+    display = _display.get()
+    if display is None:
         yield lambda: None
         return
-    if not bars.console.is_terminal:
-        bars.console.out(label, highlight=False)
-    elif watch:
+    if watch:
         watch.execute("set enable_progress_bar_print = false; set enable_progress_bar = true")
-    task = bars.add_task(label, total=total, watch=watch)
+    number = display.add_task(label, total=total, watch=watch)
     try:
-        yield lambda: bars.advance(task)
+        yield lambda: display.advance(number)
+        display.log_done(next(task for task in display.tasks if task.id == number))
     finally:
-        bars.remove_task(task)
+        display.remove_task(number)
+
+
+def each(label: str, parts: Sequence[Part]) -> Iterator[Part]:
+    """Yield the parts, and show how many are done if there are several."""
+    if len(parts) < 2:
+        yield from parts
+        return
+    with step(label, total=len(parts)) as advance:
+        for part in parts:
+            yield part
+            advance()
+
+
+def _state(task: Task) -> str:
+    done = f"{task.percentage:.0f}%" if task.total else "running"
+    return f"{done} after {task.elapsed or 0:,.0f} s"

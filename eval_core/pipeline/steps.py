@@ -1,4 +1,4 @@
-"""How the steps of a run are called. The flows replace the two `_call` methods with Prefect tasks."""
+"""How the steps of a run are called. The flows override the `_call` methods to make Prefect tasks of them."""
 
 import time
 from collections import defaultdict
@@ -21,11 +21,24 @@ class Steps:
         self._seconds: dict[str, float] = defaultdict(float)
 
     def run(
-        self, label: str, step: Callable[..., Done], *arguments: Any, watch: Connection | None = None
+        self,
+        label: str,
+        step: Callable[..., Done],
+        *arguments: Any,
+        watch: Connection | None = None,
+        retry: bool = False,
     ) -> Done:
-        """With `watch`, progress is that of the query which the connection is running."""
+        """Call one step.
+
+        With `watch`, progress is that of the query which the connection is running. `retry` says that the step
+        is safe to repeat after a fault of the machine, which one inside the store's transaction is not.
+        """
         with self._timed(step), progress.step(label, watch=watch):
-            return self._call(step, *arguments)
+            return self._call(label, step, arguments, retry)
+
+    def run_group(self, label: str, steps: Callable[..., Done], *arguments: Any) -> Done:
+        """Call a function that opens the store and runs other steps. A retry repeats it as a whole."""
+        return self._call(label, steps, arguments, retry=True)
 
     def run_batches(
         self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
@@ -33,21 +46,21 @@ class Steps:
         """Call `step(job, number)` for each batch, with at most `workers` at a time on this machine."""
         with self._timed(step), progress.step(label, total=batches) as advance:
             results = []
-            for result in self._call_batches(step, job, batches, workers):
+            for result in self._call_batches(label, step, job, batches, workers):
                 results.append(result)
                 advance()
             return results
 
     def take_timings(self) -> dict[str, float]:
-        """Seconds by step, since this was last called."""
+        """Return the seconds spent in each step since this was last called."""
         seconds, self._seconds = self._seconds, defaultdict(float)
         return {name: round(value, 3) for name, value in seconds.items()}
 
-    def _call(self, step: Callable[..., Done], *arguments: Any) -> Done:
+    def _call(self, label: str, step: Callable[..., Done], arguments: tuple[Any, ...], retry: bool) -> Done:
         return step(*arguments)
 
     def _call_batches(
-        self, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
+        self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
     ) -> Iterator[Done]:
         return in_parallel(lambda number: step(job, number), range(batches), most=min(workers, batches))
 

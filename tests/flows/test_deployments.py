@@ -7,6 +7,7 @@ from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect.events import Event
 
+from eval_core.flows.server import temporary_server
 from tests.support import nights
 from tests.support.processes import children, eventually, living
 
@@ -25,8 +26,10 @@ def test_serve_publishes_on_schedule_checks_on_an_event_and_leaves_nothing(folde
     nights.write(folder, nights.FIXED + SCHEDULE, first=today - dt.timedelta(days=45), users=300)
     serving = start(folder, "serve", **EAGER)
     url = re.search(r"http://\S+", serving.stdout.readline())[0]
+    password = Path(serving.stdout.readline().split()[-1])
+    assert password.stat().st_mode & 0o077 == 0
 
-    with SyncPrefectClient(url) as client:
+    with SyncPrefectClient(url, auth_string=password.read_text()) as client:
 
         def run_of(deployment, *states):
             own = DeploymentFilter(id={"any_": [deployment.id]})
@@ -60,6 +63,21 @@ def test_serve_publishes_on_schedule_checks_on_an_event_and_leaves_nothing(folde
     assert "Traceback" not in serving.communicate(timeout=60)[1]
     assert serving.returncode == 0
     assert not living(family)
+
+
+def test_stopping_serve_leaves_the_schedule_on_for_its_successor(folder, client, start):
+    server = temporary_server()
+    folder.configure(nights.SETTINGS + '[schedule]\nname = "replaced"\ncron = "0 3 29 2 *"\n')
+    serving = start(folder, "serve", PREFECT_API_URL=server.url, PREFECT_API_AUTH_STRING=server.password)
+
+    def served():
+        own = client.read_deployments(deployment_filter=DeploymentFilter(name={"any_": ["replaced"]}))
+        return [deployment for deployment in own if deployment.last_polled]
+
+    eventually(lambda: len(served()) == 2)
+    serving.terminate()
+    serving.communicate(timeout=60)
+    assert not any(deployment.paused for deployment in served())
 
 
 def test_a_bad_cron_is_refused(folder):

@@ -14,17 +14,27 @@ from eval_core import InputError
 from eval_core.configuration import read_configuration
 from eval_core.flows import nightly
 from eval_core.flows.notifications import project_name
+from eval_core.pipeline.night.nightly import FaultyNight
 from tests.support import nights
 from tests.support.nights import day, run_ids
 from tests.support.processes import eventually
 
 AT_ONCE = "[schedule]\nretry_seconds = 0\n"
+COUNTING = """
+from pathlib import Path
+import numpy as np
+
+def score(users, items):
+    with Path(__file__).with_name("calls").open("a") as calls:
+        calls.write(".")
+    return np.sin(np.outer(np.asarray(users, float), np.asarray(items, float)))
+"""
 
 
 def steps_of(client, state):
-    """The tasks of a flow run that the server has heard of, by step."""
+    """The tasks of a flow run that the server has heard of, by name."""
     own = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
-    return {run.name.rpartition("-")[0]: run for run in client.read_task_runs(flow_run_filter=own)}
+    return {run.name: run for run in client.read_task_runs(flow_run_filter=own)}
 
 
 def test_from_python_with_text_dates_and_no_server_configured(folder):
@@ -35,7 +45,7 @@ def test_from_python_with_text_dates_and_no_server_configured(folder):
 def test_each_step_is_a_task_and_the_artifact_keeps_text_as_text(folder, client):
     nights.write(folder, nights.DATED.replace("mine", '"![a](b) <i>_x_y"'))
     state = nightly(folder.config, day(40), return_state=True)
-    steps = {"load_log", "split_log", "read_model", "score_batch", "summary_tables", "commit_run", "publish"}
+    steps = {"Evaluating", "Loading the log", "Scoring 1/1", "Committing", "Publishing", "Writing the report"}
     eventually(lambda: steps <= steps_of(client, state).keys())
     own = ArtifactFilter(flow_run_id={"any_": [state.state_details.flow_run_id]})
     [artifact] = client.read_artifacts(artifact_filter=own)
@@ -79,6 +89,23 @@ def test_a_passing_fault_is_retried(folder, client):
         nightly(folder.config, day(40), scheduled=True)
     assert len(retries) == 1
     assert run_ids(folder) == [f"{day(39)}.1", f"{day(40)}.1"]
+
+
+def test_a_passing_fault_in_publishing_does_not_score_the_night_again(folder, client):
+    nights.write(folder, nights.FUNCTION.format(module="counting") + AT_ONCE).write("counting.py", [COUNTING])
+    folder.run(day(39))
+    calls_a_night = len((calls := folder.path / "calls").read_text())
+    (obstacle := folder.warehouse / "publish.tmp").touch()
+    with clearing_on_retry(obstacle) as retries:
+        nightly(folder.config, day(40), scheduled=True)
+    assert (len(retries), len(calls.read_text())) == (1, 2 * calls_a_night)
+
+
+def test_an_alert_is_not_marked_sent_on_a_temporary_server(folder):
+    with pytest.raises(FaultyNight) as faulty:
+        nightly(nights.write(folder, nights.FIXED).config, scheduled=True)
+    assert faulty.value.night.alerts
+    assert not (folder.warehouse / "alerts").exists()
 
 
 def test_bad_input_is_not_retried(folder, client):

@@ -1,3 +1,4 @@
+import re
 import signal
 import socket
 import sqlite3
@@ -5,9 +6,10 @@ import subprocess
 import sys
 from contextlib import closing
 
+import httpx
 import pytest
 
-from eval_core.flows.server import Server
+from eval_core.flows.server import Server, temporary_server
 from tests.support import nights
 from tests.support.nights import day, run_ids
 from tests.support.processes import children, end_family, eventually, living
@@ -32,21 +34,12 @@ def test_two_runs_on_a_new_home_both_finish_quietly_despite_a_proxy(folder, star
         runs = [start(folder, "run", "--date", day(number), **variables) for number in (39, 40)]
         logs = [run.communicate()[1] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], logs
-    progress = (
-        "Loading",
-        "Splitting",
-        "Reading",
-        "Scoring",
-        "Summarising",
-        "Committing",
-        "Publishing",
-        "Writing",
-        "The report",
+    assert all(re.search("done in|after|^The report", line) for log in logs for line in log.splitlines()), (
+        logs
     )
-    assert all(line.startswith(progress) for log in logs for line in log.splitlines()), logs
     assert run_ids(folder) == [f"{day(39)}.1", f"{day(40)}.1"]
     with closing(sqlite3.connect(folder.path / "home" / "prefect.db")) as history:
-        states = history.execute("select state_name from task_run where name like 'publish%'").fetchall()
+        states = history.execute("select state_name from task_run where name = 'Publishing'").fetchall()
     assert states == [("Completed",)] * 2
 
 
@@ -82,3 +75,10 @@ def test_a_port_that_is_taken_is_named_as_the_cause():
         pytest.raises(ConnectionError, match="already in use"),
     ):
         Server(taken.getsockname()[1]).url  # noqa: B018
+
+
+def test_our_server_needs_its_password():
+    server = temporary_server()
+    with httpx.Client(base_url=server.url, trust_env=False) as client:
+        assert client.post("/flows/count").status_code == 401
+        assert client.post("/flows/count", auth=tuple(server.password.split(":"))).status_code == 200

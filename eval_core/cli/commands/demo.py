@@ -19,7 +19,7 @@ def demo(
     """Simulate a shop and evaluate a few models over five nights."""
     import shlex
 
-    from eval_core.cli.commands.run import run_flow
+    from eval_core.cli.commands.run import run_night
     from eval_core.cli.output import say
     from eval_core.cli.printing.nights import print_night
     from eval_core.pipeline import progress
@@ -29,7 +29,8 @@ def demo(
     _claim(folder)
     with progress.shown(), progress.step("Simulating a shop and training its models"):
         shop = write_demo(folder)
-    night = run_flow(shop.config, shop.first_date, shop.last_date)
+    # Without Prefect, so that a team's server gets no run of the demo.
+    night = run_night(shop.config, shop.first_date, shop.last_date, prefect=False)
     print_night(night)
     if night.faults:
         raise FaultyNight(night)

@@ -33,6 +33,9 @@ def gate(
             "--override", "REASON", "Ship despite a failed or inconclusive verdict, and record why."
         ),
     ] = None,
+    mlflow_run: Annotated[
+        str | None, _text_option("--mlflow-run", "ID", "The MLflow run to record the verdict on.")
+    ] = None,
     as_json: Json = False,
     config: Config = CONFIG,
 ) -> None:
@@ -40,6 +43,7 @@ def gate(
 
     Exit status: 0 it may, 2 invalid, 3 failed, 4 inconclusive.
     """
+    from eval_core.cli.output import print_error
     from eval_core.cli.printing.verdicts import print_verdict
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
@@ -55,5 +59,7 @@ def gate(
             configuration, Request(model, baseline, date, path, trained_until, fresh, override)
         )
     print_verdict(verdict, as_json=as_json)
-    publish_verdict(configuration, verdict)
+    publish_verdict(configuration, verdict, mlflow_run=mlflow_run)
+    for fault in verdict.output_faults:
+        print_error(fault)
     raise typer.Exit(verdict.exit_status)

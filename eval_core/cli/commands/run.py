@@ -10,7 +10,9 @@ from eval_core.cli.options import CONFIG, Config, Date, Json, date_option
 if TYPE_CHECKING:
     from eval_core.pipeline.night.nightly import Night
 
+_EVERY = "The step from --date to --until, such as 7d."
 _SCHEDULED = "For cron: take the date from the clock, catch up, restate and retry, as `serve` does."
+_NO_PREFECT = "Run the same steps in this process alone: seconds sooner, with no retries, events or cluster."
 
 
 def run(
@@ -18,12 +20,14 @@ def run(
     until: Annotated[
         dt.date | None, date_option("--until", "Also evaluate each later date up to this one.")
     ] = None,
+    every: Annotated[str, typer.Option("--every", metavar="DAYS", help=_EVERY)] = "1d",
     scheduled: Annotated[bool, typer.Option("--scheduled", help=_SCHEDULED)] = False,
+    no_prefect: Annotated[bool, typer.Option("--no-prefect", help=_NO_PREFECT)] = False,
     as_json: Json = False,
     config: Config = CONFIG,
 ) -> None:
     """Run the nightly flow for one date, or for each date of a range."""
-    night = run_flow(config, date, until, scheduled)
+    night = run_night(config, date, until, every, scheduled=scheduled, prefect=not no_prefect)
 
     from eval_core.cli.output import print_json, say
     from eval_core.cli.printing.nights import print_night
@@ -41,25 +45,42 @@ def run(
         raise FaultyNight(night)
 
 
-def run_flow(config: Path, date: dt.date | None, until: dt.date | None, scheduled: bool = False) -> "Night":
+def run_night(
+    config: Path,
+    date: dt.date | None,
+    until: dt.date | None,
+    every: str = "1d",
+    *,
+    scheduled: bool = False,
+    prefect: bool,
+) -> "Night":
+    """Run a night with progress shown. The caller reports its faults."""
     from eval_core.cli.stopping import stoppable
+
+    with stoppable():
+        if prefect:
+            _prepare_prefect()
+        from eval_core.configuration import read_configuration
+        from eval_core.events.calendar import utc_now
+        from eval_core.pipeline import progress
+        from eval_core.pipeline.night.nightly import FaultyNight, dates_between, run_nightly
+
+        # A mistake in these is reported without waiting for Prefect.
+        configuration, dates = read_configuration(config), dates_between(date, until, every)
+        with progress.shown():
+            if not prefect:
+                return run_nightly(configuration, dates, scheduled_for=utc_now() if scheduled else None)
+            from eval_core.flows import nightly
+
+            try:
+                return nightly(config, date, until, scheduled, every)
+            except FaultyNight as faulty:
+                return faulty.night
+
+
+def _prepare_prefect() -> None:
     from eval_core.flows.server import start_early
 
     for handler in ("CONSOLE", "DEBUG"):
         os.environ.setdefault(f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL", "CRITICAL")
-    with stoppable():
-        start_early()
-        from eval_core.configuration import read_configuration
-        from eval_core.pipeline import progress
-        from eval_core.pipeline.night.nightly import FaultyNight, dates_between
-
-        # A slip in these should not have to wait for Prefect.
-        read_configuration(config)
-        dates_between(date, until)
-        with progress.shown():
-            from eval_core.flows import nightly
-
-            try:
-                return nightly(config, date, until, scheduled)
-            except FaultyNight as faulty:
-                return faulty.night
+    start_early()

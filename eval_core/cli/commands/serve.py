@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from eval_core.cli.options import CONFIG, Config
 
 
@@ -11,9 +13,11 @@ def serve(config: Config = CONFIG) -> None:
     from eval_core.flows.deployments import MODEL_TRAINED, keep_deployed
     from eval_core.flows.notifications import project_name
 
-    def announce(url: str) -> None:
+    def announce(url: str, password_file: Path | None) -> None:
         schedule = configuration.schedule
         say(f"Serving '{project_name(configuration)}' with the Prefect API at {url}", "bold")
+        if password_file:
+            say(f"Its password, for the UI and for PREFECT_API_AUTH_STRING, is in {password_file}")
         say(f"The nightly flow runs at '{schedule.cron}', {schedule.timezone or configuration.timezone}.")
         say(f"The retraining check runs on each {MODEL_TRAINED} event. Ctrl-C stops both.")
 

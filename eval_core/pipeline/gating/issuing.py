@@ -11,6 +11,7 @@ from eval_core.gate.decision import Decision
 from eval_core.pipeline.gating.judging import judge
 from eval_core.pipeline.gating.request import Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
+from eval_core.pipeline.outputs import Published, send_outputs
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
 from eval_core.warehouse.publishing import publish
@@ -29,24 +30,25 @@ def run_gate(
     trained_until: dt.date | str | None = None,
     fresh: str | Path | None = None,
     override: str | None = None,
+    mlflow_run: str | None = None,
     steps: Steps | None = None,
 ) -> Verdict:
     """Missing or broken input gives the verdict `invalid`, not an exception."""
     request = Request(candidate, baseline, date, path, trained_until, fresh, override)
     verdict = issue_verdict(configuration, request, steps)
-    publish_verdict(configuration, verdict, steps)
+    publish_verdict(configuration, verdict, steps, mlflow_run)
     return verdict
 
 
 def issue_verdict(configuration: Configuration, request: Request, steps: Steps | None = None) -> Verdict:
     """Decide and record. Analysts see it after `publish_verdict`."""
-    warehouse = configuration.warehouse_folder
+    warehouse, steps = configuration.warehouse_folder, steps or Steps()
     new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
     verdict = Verdict(
         Judged(request.candidate), Judged(request.baseline), rules=configuration.gate, date=request.date
     )
     try:
-        verdict.decision = judge(configuration, request, verdict, steps or Steps())
+        verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps)
     except InputError as error:
         verdict.decision = Decision("invalid", (str(error),))
     verdict.issued_at = utc_now()
@@ -62,8 +64,11 @@ def issue_verdict(configuration: Configuration, request: Request, steps: Steps |
     return verdict
 
 
-def publish_verdict(configuration: Configuration, verdict: Verdict, steps: Steps | None = None) -> None:
-    if Verdicts(configuration.warehouse_folder).holds(verdict.id):
-        (steps or Steps()).run(
-            "Publishing", publish, configuration.warehouse_folder, duckdb_memory(configuration)
-        )
+def publish_verdict(
+    configuration: Configuration, verdict: Verdict, steps: Steps | None = None, mlflow_run: str | None = None
+) -> None:
+    """Publish a recorded verdict, and note on it each output that failed."""
+    warehouse, steps = configuration.warehouse_folder, steps or Steps()
+    if Verdicts(warehouse).holds(verdict.id):
+        steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
+        verdict.output_faults = send_outputs(Published(configuration, (), verdict.row(), mlflow_run), steps)

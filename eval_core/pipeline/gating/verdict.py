@@ -38,6 +38,7 @@ class Verdict:
     fresh: Judged | None = None
     fresh_checks: tuple[FreshCheck, ...] = ()
     override: str | None = None  # set only where it made the difference
+    output_faults: list[str] = field(default_factory=list)  # of sending it on; they do not change it
     issued_at: dt.datetime = field(default_factory=utc_now)
     _suffix: str = field(default_factory=lambda: secrets.token_hex(4), repr=False)
 
@@ -64,7 +65,9 @@ class Verdict:
 
     @property
     def exit_status(self) -> int:
-        return 0 if self.may_ship else _EXIT_STATUS[self.verdict]
+        if not self.may_ship:
+            return _EXIT_STATUS[self.verdict]
+        return _EXIT_STATUS["invalid"] if self.output_faults else 0
 
     @property
     def headline(self) -> str:

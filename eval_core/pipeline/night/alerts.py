@@ -1,9 +1,9 @@
-"""What someone should hear about tonight: a model that dropped, or a log that dried up."""
+"""Alerts: a model that dropped, or a log whose volume collapsed."""
 
 import datetime as dt
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -31,16 +31,16 @@ class Alert:
 
 
 def log_alerts(project: Project, window: Window) -> list[Alert]:
-    """One for each spell of missing or thin days that touches the window, named after the spell's first day."""
+    """Return an alert for each spell of missing or thin days that touches the window."""
     timeline, alerts = project.timeline, {}
     last_closed = min(window.last_day, project.calendar.date_of(utc_now()) - _DAY)
     for days in range((last_closed - window.date).days + 1):
         day = min(window.date + days * _DAY, timeline.last_day + _DAY)
-        if not _trouble(timeline, day, window):
+        if not _shortfall(timeline, day, window):
             continue
-        while _trouble(timeline, day - _DAY, window):
+        while _shortfall(timeline, day - _DAY, window):
             day -= _DAY
-        message = f"The log's volume collapsed: {_trouble(timeline, day, window)}."
+        message = f"The log's volume collapsed: {_shortfall(timeline, day, window)}."
         if day <= timeline.last_day < last_closed:
             message += f" It has no event after {timeline.last_day}."
         facts = {"day": str(day), "events": timeline.events_on(day), "log_ends": str(timeline.last_day)}
@@ -48,14 +48,14 @@ def log_alerts(project: Project, window: Window) -> list[Alert]:
     return list(alerts.values())
 
 
-def _trouble(timeline: Timeline, day: dt.date, window: Window) -> str | None:
+def _shortfall(timeline: Timeline, day: dt.date, window: Window) -> str | None:
     if day > timeline.last_day:
         return f"it has no event after {timeline.last_day}"
     return timeline.collapse(day, min(day, window.date))
 
 
 def model_alerts(runs: Runs, run: Run) -> list[Alert]:
-    """One for each model whose main metric lies clearly below that of its recent complete windows."""
+    """Return an alert for each model whose main metric is clearly below its recent range."""
     facts = run.facts
     date, metric, definition = facts["date"], facts["main_metric"], facts["definition"]
     if facts["finished_at"] < facts["window_end"]:
@@ -75,9 +75,9 @@ def model_alerts(runs: Runs, run: Run) -> list[Alert]:
                 f"The model '{model}' dropped on {date}: its {metric} is {row['value']:.4f}"
                 f"{'' if facts['complete'] else ' (provisional)'}, and is usually {drop.usual:.4f}."
             )
-            told = {"model": model, "date": str(date), "metric": metric, "value": row["value"]}
-            told |= {"usual": drop.usual, "floor": drop.floor, "run_id": run.id}
-            alerts.append(Alert(MODEL_DROPPED, (str(date), model, definition), message, told))
+            details = {"model": model, "date": str(date), "metric": metric, "value": row["value"]}
+            details |= {"usual": drop.usual, "floor": drop.floor, "run_id": run.id}
+            alerts.append(Alert(MODEL_DROPPED, (str(date), model, definition), message, details))
     return alerts
 
 
@@ -86,12 +86,20 @@ def _values(run: Run, metric: str) -> dict[str, dict[str, Any]]:
     return {row["model"]: row for row in rows.rows(named=True)}
 
 
-def send_once(warehouse: Path, alerts: Sequence[Alert], send: Callable[[Alert], None]) -> None:
-    """Send those that no run has sent yet. warehouse/alerts/ has a file for each that was."""
-    for alert in alerts:
-        (folder := warehouse / "alerts").mkdir(parents=True, exist_ok=True)
-        with FileLock(warehouse / "alerts.lock"):
-            file = folder / f"{digest(alert.event, alert.subject)}.json"
-            if not file.exists():
-                send(alert)
-                file.write_text(json.dumps({"event": alert.event, "message": alert.message, **alert.facts}))
+def send_alerts(warehouse: Path, alerts: Sequence[Alert], send: Callable[[Alert], None]) -> None:
+    """Send each alert that is new, and each that an earlier run failed to send.
+
+    warehouse/alerts/ has a file per alert, which ends in .unsent until `send` has returned.
+    """
+    folder = warehouse / "alerts"
+    if not alerts and not folder.exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(warehouse / "alerts.lock"):
+        for alert in alerts:
+            if not (sent := folder / f"{digest(alert.event, alert.subject)}.json").exists():
+                (draft := folder / "draft.tmp").write_text(json.dumps(asdict(alert)))
+                draft.replace(sent.with_suffix(".unsent"))
+        for file in sorted(folder.glob("*.unsent")):
+            send(Alert(**json.loads(file.read_text())))
+            file.replace(file.with_suffix(".json"))

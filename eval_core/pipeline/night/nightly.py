@@ -7,26 +7,30 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
+from pydantic import TypeAdapter, ValidationError
 
 from eval_core.configuration import Configuration
+from eval_core.configuration.values import Days
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
+from eval_core.pipeline import progress
 from eval_core.pipeline.night.alerts import Alert, log_alerts, model_alerts
 from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.night.revisions import refusals_of, restate, revise
 from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
+from eval_core.pipeline.outputs import Published, send_outputs
 from eval_core.pipeline.project import Project, duckdb_memory, open_project
 from eval_core.pipeline.scoring.sources import expected_on
 from eval_core.pipeline.steps import Steps
 from eval_core.warehouse.publishing import DATABASE, publish
-from eval_core.warehouse.runs import Run
+from eval_core.warehouse.runs import Run, Runs
 
 MAX_DATES = 3660
 
 
 @dataclass
 class Night:
-    """What a call did. It is bad input if there are `faults`, whatever else was published."""
+    """What a night did. It has failed if there are `faults`, whatever else was published."""
 
     runs: list[Run] = field(default_factory=list)  # new ones of earlier dates, then each date's current one
     unchanged: list[dt.date] = field(default_factory=list)
@@ -47,15 +51,21 @@ class FaultyNight(InputError):
         return "\n".join(self.night.faults)
 
 
-def dates_between(first: dt.date | None, last: dt.date | None) -> list[dt.date | None]:
-    """None stands for the log's newest complete window."""
+def dates_between(first: dt.date | None, last: dt.date | None, every: str = "1d") -> list[dt.date | None]:
+    """Return the dates from `first` to `last`, in steps. None stands for the log's newest complete window."""
+    try:
+        step = TypeAdapter(Days).validate_python(every)
+    except ValidationError as error:
+        raise InputError(f"--every: {error.errors()[0]['ctx']['error']}") from None
+    if last is None and step > 1:
+        raise InputError("--every steps through a range of dates. Give one with --date and --until.")
     if last is None:
         return [first]
     if first is None:
         raise InputError("--until ends a range of dates. Start it with --date.")
     if not 0 <= (last - first).days < MAX_DATES:
         raise InputError(f"--until {last} must be from 0 to {MAX_DATES:,} days after --date {first}.")
-    return [first + dt.timedelta(days=day) for day in range((last - first).days + 1)]
+    return [first + dt.timedelta(days=day) for day in range(0, (last - first).days + 1, step)]
 
 
 def run_nightly(
@@ -64,14 +74,32 @@ def run_nightly(
     steps: Steps | None = None,
     scheduled_for: dt.datetime | None = None,
 ) -> Night:
-    """With `scheduled_for`, in UTC, it is a scheduled run: None then stands for the date that closed by then."""
+    """Evaluate the dates and publish the results.
+
+    With `scheduled_for`, in UTC, it is a scheduled run: None then stands for the date that closed by then.
+    """
+    steps = steps or Steps()
+    night = steps.run_group("Evaluating", evaluate_dates, configuration, dates, steps, scheduled_for)
+    if Runs(configuration.warehouse_folder).all():  # also those that a killed night left unpublished
+        _publish(configuration, steps, night)
+        night.faults += send_outputs(Published(configuration, night.runs), steps)
+    return night
+
+
+def evaluate_dates(
+    configuration: Configuration,
+    dates: Sequence[dt.date | None],
+    steps: Steps,
+    scheduled_for: dt.datetime | None,
+) -> Night:
+    """Give each date a current run. Repeating it costs little, since committed dates are up to date."""
     night, scheduled, earlier = Night(), scheduled_for is not None, []
     with ExitStack() as stack:
         project = stack.enter_context(open_project(configuration, steps))
         if scheduled_for:
             dates = due = [date or project.calendar.newest_closed(scheduled_for) for date in dates]
             earlier = earlier_dates(project.runs, configuration.schedule, due[0])
-        for date in (*earlier, *dates):
+        for date in progress.each("Evaluating dates", (*earlier, *dates)):
             if _is_aborted(project):
                 stack.close()
                 project = stack.enter_context(open_project(configuration, steps))
@@ -87,13 +115,11 @@ def run_nightly(
     # A scheduled run of a log that has stopped has nothing to evaluate, and the most to tell.
     if window and (run or scheduled):
         night.alerts = log_alerts(project, window) + (model_alerts(project.runs, run) if run else [])
-    if project.runs.all():  # also those that a killed night left unpublished
-        _publish(configuration, project.steps, night)
     return night
 
 
 def _is_aborted(project: Project) -> bool:
-    """The user's own SQL may fail on one date's rows, which ends the transaction that holds the log."""
+    """Return whether the store's transaction has ended, as when the user's SQL failed on one date's rows."""
     try:
         project.store.connection.execute("select 1").fetchall()
     except duckdb.TransactionException:
@@ -103,13 +129,13 @@ def _is_aborted(project: Project) -> bool:
 
 def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
     warehouse = configuration.warehouse_folder
-    steps.run("Publishing", publish, warehouse, duckdb_memory(configuration))
+    steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
     page = warehouse / "report.html"
     if not page.exists() or page.stat().st_mtime_ns < (warehouse / DATABASE).stat().st_mtime_ns:
         from eval_core.report.page import write_report
 
         try:
-            steps.run("Writing the report", write_report, warehouse, page)
+            steps.run("Writing the report", write_report, warehouse, page, retry=True)
         except InputError as error:  # The results and the alerts are still worth telling.
             night.faults.append(str(error))
             return

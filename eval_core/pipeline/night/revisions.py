@@ -20,7 +20,7 @@ _NUMBERS = ["value", "ci_low", "ci_high", "worst", "best", "users"]
 
 
 def revise(project: Project, window: Window, entrants: Entrants, run: Run, *, keep_models: bool) -> Run:
-    """The run that matches today's inputs and settings: `run` itself if another would add nothing."""
+    """Return a run that matches today's inputs and settings: `run` itself if another would add nothing."""
     stored = Fingerprints(run.facts["data_fingerprint"], run.facts["settings_fingerprint"])
     looks_the_same = (
         stored == Fingerprints.of(project, window)
@@ -36,7 +36,7 @@ def revise(project: Project, window: Window, entrants: Entrants, run: Run, *, ke
 
 
 def restate(project: Project, window: Window, entrants: Entrants, run: Run) -> Run:
-    """As `revise`, but only for changed events, catalogue, definition or outputs, and at no model's cost."""
+    """Revise the run only if its events, catalogue, definition or outputs changed, and no model is lost."""
     same_data = run.facts["data_fingerprint"] == Fingerprints.of(project, window).data
     if same_data and not _has_new_output(run, entrants):
         return run
@@ -59,13 +59,13 @@ def _has_new_output(run: Run, entrants: Entrants) -> bool:
 def _evaluate_again(
     project: Project, window: Window, entrants: Entrants, run: Run, *, may_repeat: bool, keep_models: bool
 ) -> Run:
-    runs = _Successors(project.runs.warehouse, run, may_repeat, keep_models)
+    runs = _Revisions(project.runs.warehouse, run, may_repeat, keep_models)
     runs.check_none_lost([source.name for source in entrants.sources], entrants.refusals)
     return evaluate_date(replace(project, runs=runs), window, entrants)
 
 
-class _Successors(Runs):
-    """Takes a new run only if it is worth more than the current one, which shows once it is scored."""
+class _Revisions(Runs):
+    """Commits a new run only if it loses no model and differs from the current one."""
 
     def __init__(self, warehouse: Path, current: Run, may_repeat: bool, keep_models: bool) -> None:
         super().__init__(warehouse)

@@ -1,4 +1,4 @@
-"""What a run does because nobody is watching it: look back over earlier dates, and distrust fixed paths."""
+"""What only a scheduled run does: look back over earlier dates, and refuse overwritten model files."""
 
 import datetime as dt
 
@@ -9,7 +9,7 @@ from eval_core.warehouse.runs import NIGHTLY, Runs
 
 
 def earlier_dates(runs: Runs, schedule: Schedule, tonight: dt.date) -> list[dt.date]:
-    """Those to catch up or to consider restating, oldest first. None before the first run counts as missed."""
+    """Return the dates to catch up or restate, oldest first. None lies before the warehouse's first run."""
     first = next((run.facts["date"] for run in runs.all() if run.facts["kind"] == NIGHTLY), tonight)
     furthest = min((tonight - first).days, max(schedule.catch_up_days, schedule.restate_days))
     dates = {days: tonight - dt.timedelta(days=days) for days in range(furthest, 0, -1)}
@@ -21,7 +21,7 @@ def earlier_dates(runs: Runs, schedule: Schedule, tonight: dt.date) -> list[dt.d
 
 
 def refuse_overwritten(entrants: Entrants, runs: Runs, date: dt.date) -> None:
-    """A retrain written over a fixed path has probably seen the window, whatever `trained_until` still says."""
+    """Refuse each model whose file changed while its `trained_until` did not: it may have seen the window."""
     for source in [source for source in entrants.sources if _is_overwritten(source, runs)]:
         entrants.sources.remove(source)
         entrants.refusals[source.name] = (

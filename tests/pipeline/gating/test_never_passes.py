@@ -74,8 +74,6 @@ def test_too_few_users_leave_no_warehouse_though_they_were_scored(folder):
         (["--path", "new.parquet", "--trained-until", f"{DATE}T00:00:01"], "past the date"),
         ([*TRAINED], "Give both"),
         (["--override", " "], "needs a reason"),
-        (["--baseline", "new"], "its own baseline"),
-        (["--baseline", "oldd"], "Did you mean 'old'?"),
         (["--fresh", "absent.parquet"], "no such file"),
     ],
 )
@@ -83,6 +81,13 @@ def test_bad_options(folder, monkeypatch, options, words):
     monkeypatch.chdir(tastes.write(folder).path)
     assert outcome(gate(folder, *options), words) == ("invalid", 2)
     assert not folder.warehouse.exists()
+
+
+@pytest.mark.parametrize(
+    ("baseline", "words"), [("new", "its own baseline"), ("oldd", "Did you mean 'old'?")]
+)
+def test_bad_baselines(folder, baseline, words):
+    assert outcome(gate(tastes.write(folder), baseline=baseline), words) == ("invalid", 2)
 
 
 @pytest.mark.parametrize(

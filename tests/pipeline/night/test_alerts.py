@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from eval_core.pipeline.night.alerts import LOG_COLLAPSED, MODEL_DROPPED, send_once
+from eval_core.pipeline.night.alerts import LOG_COLLAPSED, MODEL_DROPPED, Alert, send_alerts
 from tests.support import nights
 from tests.support.nights import day, scheduled
 
@@ -21,7 +21,7 @@ def test_a_model_that_drops_is_told_of_within_its_definition_only(folder):
 def sent_over(folder, numbers):
     sent = []
     for number in numbers:
-        send_once(folder.warehouse, scheduled(folder, number).alerts, sent.append)
+        send_alerts(folder.warehouse, scheduled(folder, number).alerts, sent.append)
     return [(alert.event, alert.facts["day"]) for alert in sent]
 
 
@@ -35,3 +35,15 @@ def test_a_spell_of_thin_days_is_sent_once(folder):
 def test_a_log_that_stopped_is_sent_once_however_small(folder):
     nights.write(folder, nights.FIXED + NO_LOOKING_BACK, users=30)
     assert sent_over(folder, [49, 50, 51, 90]) == [(LOG_COLLAPSED, str(day(50)))]
+
+
+def test_an_alert_that_did_not_arrive_is_sent_by_the_next_run(tmp_path):
+    def fail(alert):
+        raise ConnectionError
+
+    alert, sent = Alert(MODEL_DROPPED, ("2024-01-01", "mine"), "It dropped.", {"model": "mine"}), []
+    with pytest.raises(ConnectionError):
+        send_alerts(tmp_path, [alert], fail)
+    for alerts in ([], [alert]):
+        send_alerts(tmp_path, alerts, sent.append)
+        assert [(own.message, own.facts) for own in sent] == [(alert.message, alert.facts)]
