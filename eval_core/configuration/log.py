@@ -1,11 +1,37 @@
 """The `[log]` table of the configuration."""
 
+import datetime as dt
 import json
-from typing import Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eval_core.readers.options import FileOptions
+
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def _closure(given: object) -> str:
+    """A weekday, a date or a range of dates, as a weekday's name or as FIRST/LAST."""
+    text = str(given).strip().lower()
+    if text in _WEEKDAYS:
+        return text
+    first, _, last = text.partition("/")
+    try:
+        dates = [dt.date.fromisoformat(date) for date in (first, last or first)]
+    except ValueError:
+        raise ValueError(
+            f"'{given}' is no weekday, date or range. Write it as \"Saturday\", 2026-12-25 or \"2026-12-24/2027-01-03\""
+        ) from None
+    return f"{min(dates)}/{max(dates)}"
+
+
+Closure = Annotated[str, BeforeValidator(_closure)]
+
+
+def is_closed(closed: Iterable[Closure], day: dt.date) -> bool:
+    return any(own == _WEEKDAYS[day.weekday()] or own[:10] <= str(day) <= own[11:] for own in closed)
 
 
 class LogOptions(FileOptions):
@@ -15,6 +41,7 @@ class LogOptions(FileOptions):
         "file"  # "folder" where partitions are rewritten under new names
     )
     duplicates: Literal["drop", "keep"] | None = None  # for an event that two files hold
+    closed: list[Closure] = Field(default_factory=list)  # days on which no events are expected
     max_malformed: float = Field(default=0.001, ge=0, le=1)
 
     @model_validator(mode="after")

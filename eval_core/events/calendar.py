@@ -1,24 +1,25 @@
 """Dates and windows. A day follows the configured zone, so it may last 23 or 25 hours."""
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import median
+from itertools import dropwhile, groupby
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.configuration import Configuration
+from eval_core.configuration.log import Closure, is_closed
 from eval_core.errors import InputError
+from eval_core.events.volume import WEEKS, Usual, usual_count
 
-_DAY = dt.timedelta(days=1)
-# A day is compared with the same weekday of so many weeks, if that usually has so many events.
-_WEEKS, _ENOUGH_TO_COMPARE = 4, 100
+_DAY, _MINUTE = dt.timedelta(days=1), dt.timedelta(minutes=1)
 _YEARS = range(1900, 3000)
 
 
 def utc_now() -> dt.datetime:
-    """Like every moment in the pipeline, it is in UTC and carries no zone."""
+    """The present moment, in UTC and without a zone like every time in the pipeline."""
     return dt.datetime.now(dt.UTC).replace(tzinfo=None)
 
 
@@ -27,12 +28,12 @@ class Calendar:
     zone: ZoneInfo
     day_starts: dt.time
     window_days: int
+    closed: tuple[Closure, ...] = ()
 
     @classmethod
     def of(cls, configuration: Configuration) -> "Calendar":
-        return cls(
-            ZoneInfo(configuration.timezone), configuration.day_starts, configuration.evaluation.window
-        )
+        zone, closed = ZoneInfo(configuration.timezone), tuple(configuration.log.closed)
+        return cls(zone, configuration.day_starts, configuration.evaluation.window, closed)
 
     def start(self, date: dt.date, days_later: int = 0) -> dt.datetime:
         if date.year not in _YEARS:
@@ -76,10 +77,11 @@ class Timeline:
     def __init__(self, connection: Connection, calendar: Calendar, now: dt.datetime) -> None:
         minutes = fetch(connection, statement("relevance/timeline"))
         self._calendar, self._now = calendar, now
-        self._horizon = now.replace(second=0, microsecond=0) + dt.timedelta(minutes=1)
+        self._horizon = now.replace(second=0, microsecond=0) + _MINUTE
         self._minutes = minutes["minute"].to_numpy()
         self._events = np.concatenate([[0], np.cumsum(minutes["events"].to_numpy())])
         self._digests = minutes["digest"].to_numpy()
+        self._by_day: dict[dt.date, int] = {}
         past = self._rows_before(self._horizon)
         if not past:
             cause = (
@@ -95,10 +97,8 @@ class Timeline:
         last_day, read_until = date + (days - 1) * _DAY, min(end, self._horizon)
         if self._now < end:
             cause: str | None = "it has not ended yet"
-        elif self.last_day < last_day:
-            cause = f"the log ends on {self.last_day}"
         else:
-            cause = next(filter(None, (self.collapse(date + day * _DAY, date) for day in range(days))), None)
+            cause = self._hole(date, last_day) or self._early_end(date, last_day)
         return Window(date, last_day, start, end, read_until, self.events(start, read_until), cause)
 
     def newest_complete(self) -> Window:
@@ -111,7 +111,8 @@ class Timeline:
             date -= _DAY
         raise InputError(
             f"The log runs from {self.first_day} to {self.last_day}, and holds no complete window of "
-            f"{self._calendar.window_days} days. Shorten `window` under [evaluation], or name a date with --date."
+            f"{self._calendar.window_days} days. Shorten `window` under [evaluation], list any days without trade "
+            "in `closed` under [log], or name a date with --date."
         )
 
     def refuse_empty(self, window: Window) -> None:
@@ -122,23 +123,77 @@ class Timeline:
             )
 
     def collapse(self, day: dt.date, date: dt.date) -> str | None:
-        """What is wrong, if the day holds under half the usual events of its weekday before the date."""
-        latest = day - 7 * _DAY * ((day - date).days // 7 + 1)
-        usual = median(self.events_on(latest - 7 * _DAY * week) for week in range(_WEEKS))
-        if usual >= _ENOUGH_TO_COMPARE and (events := self.events_on(day)) < usual / 2:
-            return f"{day} has {events:,} events, and its weekday usually has {usual:,.0f}"
+        """What is wrong, if the day has far fewer events than was usual before the date."""
+        events, usual = self.events_on(day), self._usual_events(day, date)
+        if day > self.last_day and not self._is_quiet(day, usual):
+            return f"the log ends on {self.last_day}"
+        if usual.rules_out(events):
+            like = "its weekday" if usual.is_by_weekday else "a day"
+            return f"{day} has {events:,} events, and {like} usually has {usual.count:,.0f}"
         return None
 
     def events_on(self, day: dt.date) -> int:
-        return self.events(self._calendar.start(day), self._calendar.start(day, 1))
+        if day not in self._by_day:
+            self._by_day[day] = self.events(self._calendar.start(day), self._calendar.start(day, 1))
+        return self._by_day[day]
 
     def events(self, start: dt.datetime, end: dt.datetime) -> int:
         return max(0, int(self._events[self._rows_before(end)] - self._events[self._rows_before(start)]))
 
     def digest(self, until: dt.datetime) -> str:
-        """Changes whenever an event before this moment does."""
+        """A hash that changes whenever an event before this moment does."""
         rows = self._rows_before(until)
         return f"{self._events[rows]}:{self._digests[:rows].sum():x}"
+
+    def _hole(self, date: dt.date, last_day: dt.date) -> str | None:
+        """What is missing, if a day is thin or a run of days is empty beyond chance."""
+        days = [date + number * _DAY for number in range((last_day - date).days + 1)]
+        # The log's end comes first, as it explains any empty days after it.
+        for day in sorted(days, key=lambda day: day <= self.last_day):
+            if cause := self.collapse(day, date):
+                return cause
+        for has_events, group in groupby(days, lambda day: self.events_on(day) > 0):
+            run = list(group)
+            if not has_events and (usual := Usual.total(self._usual_events(day, date) for day in run)).rules_out(0):
+                return f"{run[0]} to {run[-1]} have no events, and such days usually have {usual.count:,.0f}"
+        return None
+
+    def _early_end(self, date: dt.date, last_day: dt.date) -> str | None:
+        """What is missing, if the log stops on the window's last day at an hour that is not usually quiet."""
+        end = self._calendar.start(last_day, 1)
+        if not self.events_on(last_day):
+            return None
+        last_minute = self._minutes[self._rows_before(end) - 1].item()
+        quiet = end - last_minute - _MINUTE
+
+        def busy_minutes(day: dt.date) -> int:  # which, unlike events, do not come by the basket
+            until = self._calendar.start(day, 1)
+            return self._rows_before(until) - self._rows_before(until - quiet)
+
+        usual = self._usual(busy_minutes, last_day, date)
+        # A few events from clocks that run ahead do not show that the log goes on.
+        goes_on = self._rows_before(self._horizon) - self._rows_before(end) >= usual.count
+        if usual.rules_out(0) and not goes_on:
+            local = last_minute.replace(tzinfo=dt.UTC).astimezone(self._calendar.zone)
+            return f"the log stops at {local:%H:%M} on {local:%Y-%m-%d}, and usually goes on later"
+        return None
+
+    def _is_quiet(self, day: dt.date, usual: Usual) -> bool:
+        return is_closed(self._calendar.closed, day) or (usual.is_by_weekday and not usual.count)
+
+    def _usual_events(self, day: dt.date, date: dt.date) -> Usual:
+        return self._usual(self.events_on, day, date)
+
+    def _usual(self, count: Callable[[dt.date], int], day: dt.date, date: dt.date) -> Usual:
+        """What `count` usually is on such a day, judged by the open days before the date."""
+        if is_closed(self._calendar.closed, day) or day < self.first_day:
+            return Usual()
+        weeks = (date - back * _DAY for back in range(7 * WEEKS, 0, -1))
+        days = list(dropwhile(lambda other: not self.events_on(other), weeks))
+        if not days:  # With no history, the window's other days are all there is to go by.
+            window = (date + number * _DAY for number in range(self._calendar.window_days))
+            days = [other for other in window if other != day and self.events_on(other)]
+        return usual_count({other: count(other) for other in days if not is_closed(self._calendar.closed, other)}, day)
 
     def _rows_before(self, moment: dt.datetime) -> int:
         return int(np.searchsorted(self._minutes, np.datetime64(moment)))
