@@ -22,7 +22,7 @@ def _closure(given: object) -> str:
         dates = [dt.date.fromisoformat(date) for date in (first, last or first)]
     except ValueError:
         raise ValueError(
-            f"'{given}' is no weekday, date or range. Write it as \"Saturday\", 2026-12-25 or \"2026-12-24/2027-01-03\""
+            f'\'{given}\' is no weekday, date or range. Write it as "Saturday", 2026-12-25 or "2026-12-24/2027-01-03"'
         ) from None
     return f"{min(dates)}/{max(dates)}"
 

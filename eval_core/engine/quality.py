@@ -13,6 +13,8 @@ COUNTS: dict[str, tuple[str, str | None]] = {
     "rows_filtered": ("log rows were left out by `where`", "rows_read"),
     "rows_malformed": ("log rows are malformed, and were kept aside", "rows_read"),
     "rows_forgotten": ("log rows were erased by `forget`", "rows_read"),
+    "rows_repeated": ("log rows repeat a stored event, and count once", "rows_read"),
+    "events_removed": ("stored events were removed by this load, as their file no longer holds them", None),
     "events": ("log rows are stored as events", "rows_read"),
     "events_in_future": ("events are dated in the future, and were set aside", "events"),
     "window_events": ("events fall in the window", "events"),

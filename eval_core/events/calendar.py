@@ -154,7 +154,9 @@ class Timeline:
                 return cause
         for has_events, group in groupby(days, lambda day: self.events_on(day) > 0):
             run = list(group)
-            if not has_events and (usual := Usual.total(self._usual_events(day, date) for day in run)).rules_out(0):
+            if not has_events and (
+                usual := Usual.total(self._usual_events(day, date) for day in run)
+            ).rules_out(0):
                 return f"{run[0]} to {run[-1]} have no events, and such days usually have {usual.count:,.0f}"
         return None
 
@@ -193,7 +195,9 @@ class Timeline:
         if not days:  # With no history, the window's other days are all there is to go by.
             window = (date + number * _DAY for number in range(self._calendar.window_days))
             days = [other for other in window if other != day and self.events_on(other)]
-        return usual_count({other: count(other) for other in days if not is_closed(self._calendar.closed, other)}, day)
+        return usual_count(
+            {other: count(other) for other in days if not is_closed(self._calendar.closed, other)}, day
+        )
 
     def _rows_before(self, moment: dt.datetime) -> int:
         return int(np.searchsorted(self._minutes, np.datetime64(moment)))

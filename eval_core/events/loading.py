@@ -24,7 +24,7 @@ class LoadReport:
     files_unchanged: int
     columns: dict[str, str]  # role → the name in the newest file
     time_unit: str  # such as "epoch seconds", "ISO 8601" or "%d/%m/%Y"
-    counts: dict[str, int]  # over the whole store; rows_read is the sum of the others
+    counts: dict[str, int]  # over the whole store; and `events_removed` by this load, if any
     removed: dict[str, int] = field(default_factory=dict)  # the events that this load removed, by file
 
 
@@ -68,7 +68,7 @@ def load(
         len(unchanged),
         json.loads(newest.columns),
         newest.time_format,
-        parts.counts(connection),
+        parts.counts(connection) | ({"events_removed": sum(removed.values())} if removed else {}),
         removed,
     )
 

@@ -111,8 +111,6 @@ def counts(connection: Connection, which: str = "true") -> dict[str, int]:
     found = dict(connection.execute(query).fetchall())
     [(malformed,)] = connection.execute(f"select count(*) from malformed_rows where {which}").fetchall()
     rows = {"rows_malformed": malformed} | {outcome: found.get(outcome, 0) for outcome in OUTCOMES.values()}
-    if not rows["rows_repeated"]:
-        del rows["rows_repeated"]
     return {"rows_read": sum(rows.values()), **rows}
 
 

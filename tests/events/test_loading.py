@@ -127,6 +127,7 @@ def test_every_row_is_accounted_for(tmp_path):
         "rows_without_item": 1,
         "rows_filtered": 1,
         "rows_forgotten": 0,
+        "rows_repeated": 0,
         "events": 1,
     }
     assert ask(tmp_path, "select line, text from kept_aside order by line") == [

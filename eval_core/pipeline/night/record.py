@@ -24,7 +24,7 @@ _MODEL = pl.Struct(
 _MEANING: dict[str, Any] = {
     "timezone": True,
     "day_starts": True,
-    "log": {"columns", "where", "query"},
+    "log": {"columns", "where", "query", "duplicates"},
     "relevance": True,
     "evaluation": {"window", "seen", "catalogue", "seed"},
 }
