@@ -21,7 +21,7 @@ from eval_core.flows.server import Server, new_password
 
 MODEL_TRAINED = "nightrank.model.trained"
 # An event may say what to judge. It cannot name another configuration, or override the verdict.
-_FROM_PAYLOAD = ("candidate", "baseline", "date", "path", "trained_until", "fresh")
+_FROM_PAYLOAD = ("candidate", "baseline", "date", "path", "trained_until", "fresh", "mlflow_run")
 
 
 def deployments(configuration: Configuration, **options: Any) -> list[RunnerDeployment]:

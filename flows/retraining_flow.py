@@ -32,6 +32,9 @@ def retraining_check(
     trained_until: str | dt.date | dt.datetime | None = None,
     fresh: Path | str | None = None,
     override: str | None = None,
+    windows: int | None = None,
+    margin: float | None = None,
+    mlflow_run: str | None = None,
 ) -> Verdict:
     """Judge a candidate against a baseline, as `nightrank gate` does. It fails unless the model may ship."""
     configuration = read_configuration(config)
@@ -45,10 +48,15 @@ def retraining_check(
             trained_until=trained_until,
             fresh=fresh,
             override=override,
+            windows=windows,
+            margin=margin,
+            mlflow_run=mlflow_run,
             steps=steps,
         )
         steps.run("Sending the verdict", emit_verdict, configuration, verdict, retry=True)
     if not verdict.may_ship:
         raise MayNotShip(verdict)
     get_run_logger().info(str(verdict))
+    if verdict.output_faults:
+        raise InputError("\n".join(verdict.output_faults))
     return verdict

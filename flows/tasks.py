@@ -40,7 +40,7 @@ class PrefectSteps(Steps):
     def _call_batches(
         self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
     ) -> Iterator[Done]:
-        own = _task(step.__name__, None)
+        own: Any = _task(step.__name__, None)
         calls: list[dict[str, Any]] = [
             {"label": f"{label} {number + 1}/{batches}", "call": partial(step, job, number)}
             for number in range(batches)
@@ -48,7 +48,7 @@ class PrefectSteps(Steps):
         if self._cluster:
             return self._cluster.run(own, calls, workers)
         # Each thread needs a copy of the flow's context.
-        in_flow = (partial(copy_context().run, own, **call) for call in calls)
+        in_flow: Iterator[Callable[[], Any]] = (partial(copy_context().run, own, **call) for call in calls)
         return in_parallel(lambda call: call(), in_flow, most=min(workers, batches))
 
 

@@ -34,6 +34,7 @@ class GateRules(Section):
 
     metric: str = "ndcg@10"
     margin: float = Field(default=0.02, ge=0, lt=1)
+    windows: int = Field(default=1, ge=1, le=1000)  # pooled; they end with the date's, and do not overlap
     min_users: int = Field(default=200, ge=2)
     min_served: float = Field(default=0.99, ge=0, le=1)  # of as many users as the baseline serves
     max_gain: float = Field(default=0.5, gt=0)  # anything larger is taken for a leak

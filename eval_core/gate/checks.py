@@ -1,8 +1,12 @@
 """One check of the gate: does the candidate keep all but a margin of the baseline's value?"""
 
-from dataclasses import dataclass
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+from scipy.special import stdtr
 
 from eval_core.common.arrays import Floats
 from eval_core.stats.intervals import Moments, t_quantile
@@ -10,15 +14,27 @@ from eval_core.stats.intervals import Moments, t_quantile
 ALPHA = 0.05  # one-sided
 ROUNDING = 1e-12  # two runs of one model can differ by the order of their sums
 
+Use = Literal["must pass", "must not fail", "shown"]
+
 
 @dataclass(frozen=True)
 class Check:
-    """Two models' values on the same users, in the same order. Every value lies in [0, 1]."""
+    """Two models' sums over each user's requests, for the same users in the same order."""
 
     label: str
     candidate: Floats
     baseline: Floats
     margin: float
+    weights: Floats | None = None  # how many requests each sum is over; None for one each
+    same_lists: bool = False  # the two gave every request the same top k
+    is_share: bool = True  # each request's value lies in [0, 1]
+    subsets: tuple["Check", ...] = ()  # groups of its requests on which it must not fail either
+    windows: Mapping[dt.date, "Check"] = field(default_factory=dict)  # its parts, if it pools several
+    reward: "Check | None" = None  # the same two models by reward, where impressions give both a value
+
+    @property
+    def requests(self) -> Floats:
+        return np.ones(len(self.candidate)) if self.weights is None else self.weights
 
 
 @dataclass(frozen=True)
@@ -32,9 +48,12 @@ class CheckResult:
     baseline: float
     low: float  # L: the lower bound of mean d
     high: float  # H: its upper bound
-    spread: float  # the standard deviation of d
     p_loss: float  # the p-value of a loss beyond the margin, before Holm's correction
     identical: bool
+    alpha: float  # the error rate of each bound
+    spread: float  # the standard error of mean d, times √users
+    worst_loss: float  # what the made-up user loses
+    use: Use = "must pass"
 
     @property
     def slack(self) -> float:
@@ -46,36 +65,53 @@ class CheckResult:
         """The candidate's gain as a share of the baseline's value, unless that is 0."""
         return self.candidate / self.baseline - 1 if self.baseline else None
 
+    def as_change(self, bound: float) -> float:
+        """Turn a bound on mean d into one on `change`, which can be read against the margin."""
+        return max(-1, bound / self.baseline - self.margin)
 
-def measure(check: Check, min_users: int) -> CheckResult:
-    """Bound the mean of d. The check needs at least two users.
+
+def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must pass") -> CheckResult:
+    """Bound the mean of d, with errors clustered by user. The check needs at least two users.
 
     A sample may hold none of the rare users who lose everything, so L counts one made-up user who does.
     Under `min_users` H likewise counts one who gains everything, or two unlucky users could fail a model.
     """
-    users = len(check.candidate)
-    identical = bool(np.abs(check.candidate - check.baseline).max() <= ROUNDING)
-    d = Moments.of((check.baseline if identical else check.candidate) - (1 - check.margin) * check.baseline)
-    wary = _with_user(d, -1.0)
-    hopeful = d if users >= min_users else _with_user(d, 1.0)
+    users, weights = len(check.candidate), check.requests
+    identical = check.same_lists and bool(np.abs(check.candidate - check.baseline).max() <= ROUNDING)
+    d = (check.baseline if identical else check.candidate) - (1 - check.margin) * check.baseline
+    usual, worst = weights.mean(), worst_loss(check)
+    mean, error = clustered_mean(d, weights)
+    wary, wary_error = clustered_mean(np.append(d, -worst * usual), np.append(weights, usual))
+    hopeful = clustered_mean(np.append(d, worst * usual), np.append(weights, usual))
+    (upper, upper_error), counted = ((mean, error), users) if users >= min_users else (hopeful, users + 1)
     return CheckResult(
         label=check.label,
         margin=check.margin,
         users=users,
-        candidate=float(check.candidate.mean()),
-        baseline=float(check.baseline.mean()),
-        low=_bound(wary, ALPHA),
-        high=_bound(hopeful, 1 - ALPHA),
-        spread=d.standard_error.item() * users**0.5,
-        p_loss=Moments(hopeful.users, -hopeful.mean, hopeful.squares).chance_of_no_gain().item(),
+        candidate=float(check.candidate.sum() / weights.sum()),
+        baseline=float(check.baseline.sum() / weights.sum()),
+        low=wary + float(t_quantile(alpha, users + 1)) * wary_error,
+        high=upper - float(t_quantile(alpha, counted)) * upper_error,
+        p_loss=_chance_of_no_loss(upper, upper_error, counted),
         identical=identical,
+        alpha=alpha,
+        spread=error * users**0.5,
+        worst_loss=worst,
+        use=use,
     )
 
 
-def _with_user(sample: Moments, value: float) -> Moments:
-    users, distance = sample.users + 1, value - sample.mean
-    return Moments(users, sample.mean + distance / users, sample.squares + distance**2 * sample.users / users)
+def worst_loss(check: Check) -> float:
+    """Return what the made-up user loses per request. A reward has no bound, so the largest sum stands in."""
+    largest = max(check.candidate.max(), check.baseline.max())
+    return 1.0 if check.is_share else float(largest / check.requests.mean())
 
 
-def _bound(sample: Moments, chance: float) -> float:
-    return float((sample.mean + t_quantile(chance, sample.users) * sample.standard_error).item())
+def clustered_mean(sums: Floats, weights: Floats) -> tuple[float, float]:
+    """Return Σ sums / Σ weights and its standard error. Each entry is one user's."""
+    mean = float(sums.sum() / weights.sum())
+    return mean, Moments.of((sums - mean * weights) / weights.mean()).standard_error.item()
+
+
+def _chance_of_no_loss(mean: float, error: float, users: int) -> float:
+    return float(stdtr(users - 1, mean / error)) if error else float(mean >= 0)

@@ -1,37 +1,39 @@
 """The gate's verdict on a candidate, from per-user values."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from eval_core.common.arrays import Floats
 from eval_core.configuration.gate import GateRules
-from eval_core.gate.checks import ALPHA, ROUNDING, Check, CheckResult, measure
-from eval_core.gate.power import users_to_settle
+from eval_core.gate import validity, wording
+from eval_core.gate.answer import REWARD, Gap, answer, clear_winner
+from eval_core.gate.checks import ALPHA, Check, CheckResult, clustered_mean, measure
+from eval_core.gate.power import MOST_WINDOWS, supported_margin, windows_to_settle
+from eval_core.gate.validity import Served
 from eval_core.stats.comparisons import holm
-from eval_core.stats.intervals import Moments
+from eval_core.stats.intervals import CONFIDENCE, t_quantile
+from eval_core.stats.leaks import Leak
 
 Outcome = Literal["invalid", "fail", "pass", "inconclusive"]
-
-# Far stricter than ALPHA: two broken models look alike, so only this test stands between them and a pass.
-_RANDOM_ALPHA = 0.001
-# Equal scores for most of the catalogue beat `random` slightly but steadily. A real model leads by more.
-_LEAD_OVER_RANDOM = 0.1
-# Any gain on `popular` is believable, except one that ends at this share of what a leak would score.
-_NEARLY_PERFECT = 0.9
 
 
 @dataclass(frozen=True)
 class Decision:
     verdict: Outcome
     reasons: tuple[str, ...]
-    checks: tuple[CheckResult, ...] = ()  # the main one first; none if the values could not be measured
-    users_needed: int | None = None  # about how many users in all would settle an inconclusive verdict
+    checks: tuple[CheckResult, ...] = ()  # the one that decides first; none if nothing could be measured
+    windows: Mapping[dt.date, CheckResult] = field(default_factory=dict)  # the parts of that one, if pooled
+    leaks: Mapping[str, Leak] = field(default_factory=dict)  # those suspected, by whose they are
+    windows_needed: int | None = None  # about how many in all would settle an inconclusive verdict
+    margin_supported: float | None = None  # the smallest that the data of an inconclusive verdict supports
 
     def may_ship(self, rules: GateRules) -> bool:
-        return self.verdict == "pass" or (self.verdict == "inconclusive" and rules.ship_inconclusive)
+        is_harmless_doubt = self.verdict == "inconclusive" and not self.leaks
+        return self.verdict == "pass" or (is_harmless_doubt and rules.ship_inconclusive)
 
 
 def decide(
@@ -40,150 +42,131 @@ def decide(
     *,
     rules: GateRules,
     random: Floats,
-    candidate_served: int,
-    baseline_served: int,
-    baseline_is_popular: bool = False,
-    leaked: float = 1.0,
+    served: Sequence[Served] = (),
+    perfect: float | None = None,
     reference: Check | None = None,
+    leaks: Mapping[str, Leak] | None = None,
 ) -> Decision:
-    """The first that applies of invalid, fail, pass and inconclusive.
+    """Return the first verdict that applies. docs/gate.md lists the rules.
 
-    `random` has that baseline's values on the users and metric of `main`. So has `reference`, which compares
-    the candidate with the pinned model. A guard over fewer than `rules.min_users` users can fail, but passes
-    only if no value changed. `leaked` is the mean that lists of exactly the relevant items would get.
+    `random` has that baseline's sums on the users and metric of `main`. So has `reference`, which compares the
+    candidate with the pinned model. `perfect` is given against a built-in baseline: the value that lists of
+    exactly the relevant items would get. `leaks` are the suspected ones.
     """
-    comparisons = {"baseline": main} | ({"reference": reference} if reference else {})
-    checks = [*comparisons.values(), *guards]
-    if reasons := tuple(_unusable(checks, random, rules)):
+    rivals = {"baseline": main} | ({"reference": reference} if reference else {})
+    if reasons := tuple(validity.unusable_values([*rivals.values(), *guards], random, rules)):
         return Decision("invalid", reasons)
-    results = tuple(measure(check, rules.min_users) for check in checks)
-    reasons = (*_broken(comparisons, random),)
+    measured = [own for rival in rivals.values() for own in _measure_rival(rival, rules)]
+    measured += [(guard, measure(guard, rules.min_users)) for guard in guards]
+    results, leaks = tuple(result for _, result in measured), leaks or {}
+    findings = tuple(filter(None, (leak.describe(whose) for whose, leak in leaks.items())))
+    decision = Decision("invalid", findings, results, _each_window(measured[0][0], rules), leaks)
+
+    def verdict(outcome: Outcome, reasons: Sequence[str]) -> Decision:
+        return replace(decision, verdict=outcome, reasons=(*reasons, *findings))
+
+    if reasons := _why_invalid(rivals, random, perfect, rules):
+        return verdict("invalid", reasons)
+    unfit = (
+        *validity.too_few_served(served, rules),
+        *validity.like_random("candidate", main.candidate, random, main.requests),
+    )
+    if leaks and not unfit:  # A leak can lower a value as well as raise it.
+        return verdict("inconclusive", ())
+    if reasons := (*unfit, *_losses(results)):
+        return verdict("fail", reasons)
+    binding = [(check, result) for check, result in measured if result.use == "must pass"]
+    if unsettled := [(check, result) for check, result in binding if not _passes(result, rules)]:
+        return _inconclusive(decision, unsettled, rules)
+    return verdict("pass", [wording.why_passed(result) for _, result in binding])
+
+
+def _measure_rival(logged: Check, rules: GateRules) -> list[tuple[Check, CheckResult]]:
+    """Measure the check that decides against one model, then its subsets, then the check that is only shown."""
+    # Either kind of evidence can pass a candidate, so the two share the error rate.
+    alpha = ALPHA / 2 if logged.reward else ALPHA
+    deciding, other = logged, logged.reward
+    if logged.reward and _reward_decides(logged, logged.reward, rules, alpha):
+        deciding, other = logged.reward, logged
+    subsets = [subset for subset in deciding.subsets if len(subset.candidate) > 1]
+    return [
+        (deciding, measure(deciding, rules.min_users, alpha)),
+        *((subset, measure(subset, rules.min_users, alpha, "must not fail")) for subset in subsets),
+        *([(other, measure(other, rules.min_users, alpha, "shown"))] if other else []),
+    ]
+
+
+def _reward_decides(logged: Check, reward: Check, rules: GateRules, alpha: float) -> bool:
+    """Return whether the reward settles the margin, or is what the leaderboard would order the two by."""
+    result = measure(reward, rules.min_users, alpha)
+    gaps = _gap(logged, logged.label), _gap(reward, REWARD)
+    lead = answer(["candidate", "baseline"], gaps, leaks={}).gap
+    return _passes(result, rules) or result.high < 0 or (lead is not None and lead.evidence == REWARD)
+
+
+def _gap(check: Check, evidence: str) -> Gap:
+    weights, names = check.requests, ("candidate", "baseline")
+    mean, error = clustered_mean(check.candidate - check.baseline, weights)
+    reach = float(t_quantile((1 + CONFIDENCE) / 2, len(weights))) * error
+    value, low, high = float(check.candidate.sum() / weights.sum()), mean - reach, mean + reach
+    return Gap(evidence, *names, value, value - mean, low, high, clear_winner(*names, low, high))
+
+
+def _each_window(check: Check, rules: GateRules) -> dict[dt.date, CheckResult]:
+    windows = {date: own for date, own in check.windows.items() if len(own.candidate) > 1}
+    return {date: measure(own, rules.min_users, use="shown") for date, own in windows.items()}
+
+
+def _why_invalid(
+    rivals: Mapping[str, Check], random: Floats, perfect: float | None, rules: GateRules
+) -> tuple[str, ...]:
+    main = rivals["baseline"]
+    broken = tuple(
+        reason
+        for role, check in rivals.items()
+        for reason in validity.like_random(role, check.baseline, random, check.requests)
+    )
     # A gain on a broken baseline says nothing of a leak.
-    if reasons := reasons or (*_unbelievable(results[0], baseline_is_popular, leaked, rules),):
-        return Decision("invalid", reasons, results)
-    if reasons := (*_unfit(main, random, candidate_served, baseline_served, rules), *_losses(results)):
-        return Decision("fail", reasons, results)
-    if unsettled := [result for result in results if not _passes(result, rules)]:
-        return _inconclusive(results, unsettled, rules)
-    return Decision("pass", tuple(_why_passed(result) for result in results), results)
-
-
-def _unusable(checks: Sequence[Check], random: Floats, rules: GateRules) -> Iterator[str]:
-    users = len(checks[0].candidate)
-    if users < rules.min_users:
-        yield f"Only {users:,} users were scored, and `min_users` asks for {rules.min_users:,}."
-        return
-    if len(random) != users or not _are_shares(random):
-        yield "`random` lacks a value between 0 and 1 for some users."
-    for check in checks:
-        if len(check.candidate) != len(check.baseline):
-            yield f"{check.label}: the two models were not scored on the same users."
-        elif len(check.candidate) < 2:
-            yield f"{check.label}: fewer than two users were scored. Check the segment's name."
-        elif not (_are_shares(check.candidate) and _are_shares(check.baseline)):
-            yield f"{check.label}: some values are missing or outside 0 to 1. Use a metric such as ndcg@10."
-
-
-def _are_shares(values: Floats) -> bool:
-    return bool(values.min() >= -ROUNDING and values.max() <= 1 + ROUNDING)  # false for NaN
-
-
-def _beats_random(values: Floats, random: Floats) -> bool:
-    chance = float(random.mean())
-    lead = _LEAD_OVER_RANDOM * min(chance, 1 - chance) + ROUNDING
-    return bool(Moments.of(values - random - lead).chance_of_no_gain().item() < _RANDOM_ALPHA)
-
-
-def _like_random(role: str, values: Floats, random: Floats) -> Iterator[str]:
-    if not _beats_random(values, random):
-        leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
-        yield (
-            f"The {role} ({values.mean():.4g}) is not clearly above `random` ({random.mean():.4g}). "
-            f"Check its output and its ids.{'' if values.any() else leak}"
-        )
-
-
-def _broken(comparisons: dict[str, Check], random: Floats) -> Iterator[str]:
-    for role, check in comparisons.items():
-        yield from _like_random(role, check.baseline, random)
-
-
-def _unbelievable(
-    main: CheckResult, baseline_is_popular: bool, leaked: float, rules: GateRules
-) -> Iterator[str]:
-    advice = "Check that the candidate's training data ends before the date."
-    if main.change is None or main.change <= rules.max_gain:
-        return
-    if not baseline_is_popular:
-        yield f"{_describe(main)}, beyond the {_percent(rules.max_gain)} that `max_gain` believes. {advice}"
-    elif main.candidate >= _NEARLY_PERFECT * leaked:
-        yield f"{_describe(main)}, which is nearly perfect. {advice}"
-
-
-def _unfit(main: Check, random: Floats, served: int, baseline_served: int, rules: GateRules) -> Iterator[str]:
-    if served < rules.min_served * baseline_served:
-        yield (
-            f"The candidate serves {served:,} users and the baseline {baseline_served:,}; "
-            f"`min_served` asks for {_percent(rules.min_served)} as many."
-        )
-    yield from _like_random("candidate", main.candidate, random)
+    whole, windows = measure(main, rules.min_users), list(_each_window(main, rules).values())
+    return broken or tuple(validity.unbelievable_gain(whole, windows, perfect, rules))
 
 
 def _losses(results: Sequence[CheckResult]) -> Iterator[str]:
-    for result, p_value in zip(results, holm(np.array([result.p_loss for result in results])), strict=True):
-        if p_value < ALPHA:
-            yield f"{_describe(result)}: clearly a loss of more than the {_percent(result.margin)} margin."
+    tested = [result for result in results if result.use != "shown"]
+    p_values = holm(np.array([result.p_loss * ALPHA / result.alpha for result in tested]))
+    return (wording.why_failed(own) for own, p_value in zip(tested, p_values, strict=True) if p_value < ALPHA)
 
 
 def _passes(result: CheckResult, rules: GateRules) -> bool:
     return (result.identical and result.margin > 0) or (result.low > 0 and result.users >= rules.min_users)
 
 
-def _why_passed(result: CheckResult) -> str:
-    if result.identical:
-        return f"{result.label}: every user's value is the same."
-    return f"{_describe(result)}: a loss of more than the {_percent(result.margin)} margin is ruled out."
-
-
-def _why_unsettled(result: CheckResult, rules: GateRules) -> str:
-    if result.users < rules.min_users:
-        return f"{_describe(result)}: {result.users:,} users are too few; `min_users` is {rules.min_users:,}."
-    return f"{_describe(result)}: a loss of more than the {_percent(result.margin)} margin is not ruled out."
-
-
 def _inconclusive(
-    results: tuple[CheckResult, ...], unsettled: Sequence[CheckResult], rules: GateRules
+    decision: Decision, unsettled: Sequence[tuple[Check, CheckResult]], rules: GateRules
 ) -> Decision:
-    reasons = [_why_unsettled(result, rules) for result in unsettled]
-    needed = _users_needed(unsettled, results[0].users, rules)
-    reasons.append(
-        f"About {needed:,} users would settle it; there are {results[0].users:,}. "
-        "Lengthen the window or widen the margin."
-        if needed
-        else "The candidate sits on the margin, so more users would not settle it."
+    """Add what would settle the verdict. One failing check does, while a pass needs them all."""
+    reasons = [wording.why_unsettled(result, rules.min_users) for _, result in unsettled]
+    margins = [supported_margin(check, result.alpha) for check, result in unsettled]
+    margin = None if None in margins else max(filter(None, margins))
+    needs = [(own.slack < 0, windows_to_settle(own, rules.windows, rules.min_users)) for _, own in unsettled]
+    to_fail, to_pass = (
+        [need or np.inf for is_losing, need in needs if is_losing == own] for own in (True, False)
     )
-    return Decision("inconclusive", tuple(reasons), results, needed)
-
-
-def _users_needed(unsettled: Sequence[CheckResult], users: int, rules: GateRules) -> int | None:
-    """One failing check settles the verdict, while a pass needs them all. Segments grow with the whole."""
-
-    def growth(result: CheckResult) -> float:
-        enough = users_to_settle(result.slack, result.spread) or np.inf
-        return max(enough, rules.min_users, result.users) / result.users
-
-    losing = [growth(result) for result in unsettled if result.slack < 0]
-    factor = min(losing) if losing else max(growth(result) for result in unsettled)
-    if factor == np.inf:
-        return None
-    step = 10 ** max(0, len(str(int(users * factor))) - 2)  # round up to two digits
-    return int(users * factor // step + 1) * int(step)
-
-
-def _describe(result: CheckResult) -> str:
-    change = "" if result.change is None else f" ({result.change:+.1%})"
-    return f"{result.label} is {result.candidate:.4g} against {result.baseline:.4g}{change}"
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:g}%"
+    enough = min(to_fail) if to_fail else max(to_pass)
+    windows = None if enough == np.inf else int(enough)
+    if margin:
+        reasons.append(
+            f"This data supports a margin of {wording.percent(margin)} or more (--margin {margin:g})."
+        )
+    reasons.append(
+        f"About {windows} windows would settle it (--windows {windows})."
+        if windows
+        else f"The candidate is too near the margin for even {max(MOST_WINDOWS, rules.windows)} windows to settle it."
+    )
+    return replace(
+        decision,
+        verdict="inconclusive",
+        reasons=tuple(reasons),
+        windows_needed=windows,
+        margin_supported=margin,
+    )

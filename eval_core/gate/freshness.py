@@ -75,8 +75,10 @@ def with_fresh_checks(decision: Decision, checks: Sequence[FreshCheck]) -> Decis
     ]
     if not faults:
         return replace(decision, reasons=(*decision.reasons, "The fresh artifact resembles the judged one."))
-    earlier = decision.reasons if decision.verdict == "fail" else ()
-    return Decision("fail", (*earlier, *faults), decision.checks)
+    earlier = decision.reasons if decision.verdict == "fail" or decision.leaks else ()
+    return replace(
+        decision, verdict="fail", reasons=(*earlier, *faults), windows_needed=None, margin_supported=None
+    )
 
 
 def _at_least(name: str, judged: float, fresh: float, share: float) -> FreshCheck:

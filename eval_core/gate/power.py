@@ -1,57 +1,116 @@
-"""How many users a margin needs, and what margin so many users can support, at 80% power."""
+"""How many windows a margin needs, and what margin the data can support, at 80% power."""
 
+import math
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
 from eval_core.common.arrays import Bools, Floats
-from eval_core.gate.checks import ALPHA, ROUNDING
+from eval_core.gate.checks import ALPHA, ROUNDING, Check, CheckResult, worst_loss
 
 POWER = 0.8
 # Assumed between two trainings of one recipe, where no second model is at hand to measure it.
 TYPICAL_CORRELATION = 0.75
+MOST_WINDOWS = 26  # Nobody is told to backtest further: a shop changes meanwhile.
+_MOST_ADVISED = 8  # for every verdict, since each window costs a training
 
-_Z_BOUND, _Z_POWER = NormalDist().inv_cdf(1 - ALPHA), NormalDist().inv_cdf(POWER)
-_USERS = np.geomspace(2, 1e10, 2_000)
-_MARGINS = np.geomspace(1e-5, 1, 2_000, endpoint=False)
+_z = NormalDist().inv_cdf
+_WINDOWS = np.arange(1, MOST_WINDOWS + 1)
+_MARGINS = np.concatenate([np.arange(1, 50), np.arange(50, 1000, 5)]) / 1000
 
 
-def users_to_settle(slack: float, spread: float) -> float | None:
-    """The users at which a check would pass, or fail, if d kept this mean and standard deviation.
+@dataclass(frozen=True)
+class Advice:
+    """Settings of `[gate]` at which a retrained model that is as good as its baseline passes 80% of the time."""
 
-    None if the mean is so near 0 that no real number of users would do.
+    windows: int
+    margin: float
+
+    def __str__(self) -> str:
+        return f"windows = {self.windows}, margin = {self.margin:g}"
+
+
+def advise(sums: Floats, weights: Floats | None, margin: float, windows_in_log: int) -> Advice | None:
+    """Return the fewest windows that support `margin`, or else the most that are practical and their margin.
+
+    `sums` and `weights` are one model's on one window, as in `Check`. None if too few users have a hit.
+
+    >>> print(advise(np.tile([0.0, 0.0, 0.0, 0.4], 2_500), None, margin=0.02, windows_in_log=20))
+    windows = 3, margin = 0.02
     """
-    if abs(slack) <= ROUNDING:
-        return None
-    if slack > 0:
-        return _first(_USERS, _would_pass(_USERS, slack, spread))
-    return _first(_USERS, -slack * np.sqrt(_USERS) > (_Z_BOUND + _Z_POWER) * spread)
+    supported = None
+    for windows in range(1, max(1, min(windows_in_log, _MOST_ADVISED)) + 1):
+        supported = smallest_detectable_loss(sums, weights=weights, windows=windows)
+        if supported and supported <= margin:
+            return Advice(windows, margin)
+    return Advice(windows, supported) if supported else None
 
 
-def smallest_detectable_loss(baseline: Floats, other: Floats | None = None) -> float | None:
-    """The smallest margin at which a candidate that is as good as the baseline passes 80% of the time.
+def smallest_detectable_loss(
+    baseline: Floats,
+    other: Floats | None = None,
+    *,
+    weights: Floats | None = None,
+    windows: int = 1,
+    alpha: float = ALPHA,
+    worst: float = 1.0,
+) -> float | None:
+    """Return the smallest margin at which a candidate that is as good as the baseline passes 80% of the time.
 
     `other` holds a similar model's values on the same users, and shows how closely two models agree user by
-    user. None if there is no such margin.
+    user. `windows` is how many samples like this one are pooled. None if there is no such margin.
 
-    >>> round(smallest_detectable_loss(np.tile([0.0, 0.0, 0.0, 0.4], 2_500)), 2)
-    0.03
+    >>> smallest_detectable_loss(np.tile([0.0, 0.0, 0.0, 0.4], 2_500))
+    0.032
     """
-    if len(baseline) < 2:
+    if len(baseline) < 2 or not baseline.any():
         return None
-    kept, deviation = 1 - _MARGINS, float(baseline.std(ddof=1))
-    correlation = TYPICAL_CORRELATION
-    if other is not None and min(deviation, other.std()) > ROUNDING:
-        correlation = float(np.corrcoef(baseline, other)[0, 1])
-    spread = deviation * np.sqrt(_MARGINS**2 + 2 * kept * (1 - correlation))
-    return _first(_MARGINS, _would_pass(len(baseline), _MARGINS * baseline.mean(), spread))
+    requests = np.ones(len(baseline)) if weights is None else weights
+
+    def residuals(sums: Floats) -> Floats:
+        return np.asarray((sums - sums.sum() / requests.sum() * requests) / requests.mean())
+
+    deviation, correlation = float(residuals(baseline).std(ddof=1)), TYPICAL_CORRELATION
+    if other is not None and min(deviation, residuals(other).std()) > ROUNDING:
+        correlation = float(np.corrcoef(residuals(baseline), residuals(other))[0, 1])
+    slack = _MARGINS * baseline.sum() / requests.sum()
+    spread = deviation * np.sqrt(_MARGINS**2 + 2 * (1 - _MARGINS) * (1 - correlation))
+    enough = _would_pass(len(baseline) * windows, slack / worst, spread / worst, alpha)
+    return float(_MARGINS[enough][0]) if enough.any() else None
 
 
-def _would_pass(users: Floats | int, slack: Floats | float, spread: Floats | float) -> Bools:
-    """Whether L > 0 often enough, in sums over users. Each 1 is the made-up user's part."""
+def supported_margin(check: Check, alpha: float) -> float | None:
+    """Return the smallest margin that this check's data can support."""
+    return smallest_detectable_loss(
+        check.baseline, check.candidate, weights=check.weights, alpha=alpha, worst=worst_loss(check)
+    )
+
+
+def windows_to_settle(result: CheckResult, windows: int, min_users: int) -> int | None:
+    """Return the windows at which a check of so many would pass, or fail, if d kept its mean and spread."""
+    more = _WINDOWS[windows < _WINDOWS]
+    users = result.users * more / windows
+    if result.slack > 0:
+        slack, spread = result.slack / result.worst_loss, result.spread / result.worst_loss
+        enough = _would_pass(users, slack, spread, result.alpha) & (users >= min_users)
+    else:
+        enough = (
+            -result.slack * np.sqrt(users) > (_z(1 - result.alpha) + _z(POWER)) * result.spread + ROUNDING
+        )
+    return int(more[enough][0]) if enough.any() else None
+
+
+def windows_to_separate(difference: float, reach: float) -> int | None:
+    """Return the windows at which a difference would be clear, given half the width of its 95% interval."""
+    needed = (1 + _z(POWER) / _z(0.975)) * reach / max(abs(difference), ROUNDING)
+    windows = max(2, math.ceil(needed**2))
+    return windows if windows <= MOST_WINDOWS and abs(difference) > ROUNDING else None
+
+
+def _would_pass(users: Floats | int, slack: Floats | float, spread: Floats | float, alpha: float) -> Bools:
+    """Return whether L > 0 often enough, in sums over users. Each 1 is the made-up user's part."""
     variance = users * np.square(spread)
-    return np.greater(users * slack - 1, _Z_BOUND * np.sqrt(variance + 1) + _Z_POWER * np.sqrt(variance))
-
-
-def _first(grid: Floats, enough: Bools) -> float | None:
-    return float(grid[enough][0]) if enough.any() else None
+    return np.greater(
+        users * slack - 1, _z(1 - alpha) * np.sqrt(variance + 1) + _z(POWER) * np.sqrt(variance)
+    )

@@ -9,10 +9,10 @@ from filelock import FileLock
 
 from eval_core.warehouse.runs import replace_parquet
 
-_CHECK = pl.Struct(
-    {"label": pl.String, "users": pl.Int64}
-    | dict.fromkeys(("margin", "candidate", "baseline", "change", "low", "high"), pl.Float64)
-)
+_FIGURES = {"users": pl.Int64} | dict.fromkeys(("candidate", "baseline", "change", "low", "high"), pl.Float64)
+_CHECK = pl.Struct({"label": pl.String, "margin": pl.Float64, "use": pl.String} | _FIGURES)
+_DAY = pl.Struct({"day": pl.Int64, "pairs": pl.Int64, "hits": pl.Float64, "expected": pl.Float64})
+_LEAK = pl.Struct({"whose": pl.String, "z": pl.Float64, "ratio": pl.Float64, "days": pl.List(_DAY)})
 _FRESH_CHECK = pl.Struct(
     {"name": pl.String} | dict.fromkeys(("judged", "fresh", "limit"), pl.Float64) | {"passed": pl.Boolean}
 )
@@ -34,6 +34,10 @@ _SCHEMA: dict[str, Any] = {
     "override": pl.String,
     "reasons": pl.List(pl.String),
     "checks": pl.List(_CHECK),
+    "windows": pl.List(pl.Struct({"date": pl.Date} | _FIGURES)),
+    "leaks": pl.List(_LEAK),
+    "windows_needed": pl.Int64,
+    "margin_supported": pl.Float64,
     "users_needed": pl.Int64,
     **{
         f"{role}_{fact}": dtype

@@ -8,7 +8,9 @@ from scipy import stats
 from eval_core.configuration.gate import GateRules
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
-from eval_core.gate.power import smallest_detectable_loss
+from eval_core.gate.power import advise, smallest_detectable_loss
+from eval_core.gate.validity import Served
+from eval_core.stats.leaks import Leak
 
 
 @pytest.fixture
@@ -25,10 +27,11 @@ def retrained(rng, baseline, changed=0.25):
     return np.where(rng.random(len(baseline)) < changed, values(rng, len(baseline)), baseline)
 
 
-def judge(candidate, baseline, *guards, margin=0.02, **given):
+def judge(candidate, baseline, *guards, margin=0.02, candidate_served=None, of_check=None, **given):
     users = len(candidate)
-    usual = {"random": np.full(users, 0.002), "candidate_served": users, "baseline_served": users}
-    return decide(Check("ndcg@10", candidate, baseline, margin), guards, rules=GateRules(), **usual | given)
+    check = Check("ndcg@10", candidate, baseline, margin, **of_check or {})
+    usual = {"random": 0.002 * check.requests, "served": [Served(candidate_served or users, users)]}
+    return decide(check, guards, rules=GateRules(), **usual | given)
 
 
 AT_THE_MARGIN = {
@@ -44,10 +47,7 @@ AT_THE_MARGIN = {
 @pytest.mark.parametrize("differences", AT_THE_MARGIN)
 def test_a_candidate_at_the_margin_rarely_passes(rng, differences, users):
     baselines = (values(rng, users) for _ in range(1_000))
-    decisions = [judge(AT_THE_MARGIN[differences](rng, old), old) for old in baselines]
-    verdicts = Counter(decision.verdict for decision in decisions)
-    if users == 200:  # so few that a rare loss often touches nobody, and identical values pass by rule
-        verdicts["pass"] -= sum(decision.checks[0].identical for decision in decisions)
+    verdicts = Counter(judge(AT_THE_MARGIN[differences](rng, old), old).verdict for old in baselines)
     assert verdicts["pass"] <= 65
     assert verdicts["fail"] <= 65
 
@@ -75,12 +75,12 @@ def test_a_tenth_lost_over_many_users_fails(rng):
 @pytest.mark.parametrize(("margin", "verdict"), [(0.02, "pass"), (0, "inconclusive")])
 def test_identical_outputs_pass_given_a_margin(rng, margin, verdict):
     baseline = values(rng, 200)
-    decision = judge(baseline * (1 - 1e-15), baseline, margin=margin)
-    assert (decision.verdict, decision.users_needed) == (verdict, None)
+    decision = judge(baseline * (1 - 1e-15), baseline, margin=margin, of_check={"same_lists": True})
+    assert (decision.verdict, decision.windows_needed) == (verdict, None)
 
 
 def test_an_empty_output_fails(rng):
-    assert judge(np.zeros(1_000), values(rng, 1_000), candidate_served=0).verdict == "fail"
+    assert judge(np.zeros(1_000), values(rng, 1_000)).verdict == "fail"
 
 
 def test_a_half_missing_output_fails_even_if_no_value_changes(rng):
@@ -90,12 +90,15 @@ def test_a_half_missing_output_fails_even_if_no_value_changes(rng):
 
 @pytest.mark.parametrize("popular", [False, True])
 def test_a_leaked_output_is_invalid(rng, popular):
-    assert judge(np.ones(1_000), values(rng, 1_000), baseline_is_popular=popular).verdict == "invalid"
+    assert judge(np.ones(1_000), values(rng, 1_000), perfect=1.0 if popular else None).verdict == "invalid"
 
 
 @pytest.mark.parametrize(("popular", "verdict"), [(False, "invalid"), (True, "pass")])
 def test_a_doubling_is_believed_only_over_popular(rng, popular, verdict):
-    assert judge(values(rng, 1_000), values(rng, 1_000, 0.2), baseline_is_popular=popular).verdict == verdict
+    assert (
+        judge(values(rng, 1_000), values(rng, 1_000, 0.2), perfect=1.0 if popular else None).verdict
+        == verdict
+    )
 
 
 def test_two_broken_models_never_pass(rng):
@@ -137,7 +140,7 @@ def test_too_few_users_are_invalid(users):
 )
 def test_a_guard_on_a_segment(rng, users, value, verdict):
     baseline = values(rng, 1_000)
-    guard = Check("ndcg@10 for cold users", np.full(users, value), np.full(users, 0.5), 0.02)
+    guard = Check("ndcg@10 for cold users", np.full(users, value), np.full(users, 0.5), 0.02, same_lists=True)
     assert judge(baseline, baseline, guard).verdict == verdict
 
 
@@ -157,16 +160,16 @@ def test_the_reference_catches_losses_that_added_up(rng, scale, verdict):
     assert judge(model, model, reference=Check("pinned", model, scale * model, 0.02)).verdict == verdict
 
 
-def test_the_users_asked_for_settle_it_four_times_in_five(rng):
+def test_the_windows_asked_for_settle_it_four_times_in_five(rng):
     baseline = values(rng, 1_000)
     candidate = np.append(rng.permutation(baseline[:250]), baseline[250:])  # retrained, with the same mean
     decision = judge(candidate, baseline, margin=0.04)
     assert decision.verdict == "inconclusive"
     assert not decision.may_ship(GateRules())
     assert decision.may_ship(GateRules(ship_inconclusive=True))
-    redrawn = rng.integers(1_000, size=(300, decision.users_needed))
+    redrawn = rng.integers(1_000, size=(300, 1_000 * decision.windows_needed))
     passed = [judge(candidate[users], baseline[users], margin=0.04).verdict == "pass" for users in redrawn]
-    assert np.mean(passed) == pytest.approx(0.8, abs=0.07)
+    assert 0.75 < np.mean(passed) < 0.92  # rounded up to whole windows
 
 
 def test_the_smallest_detectable_loss_is_passed_four_times_in_five(rng):
@@ -189,3 +192,78 @@ def test_a_guard_has_the_gates_margin_unless_it_names_one():
 def test_a_misspelt_key_of_a_guard_is_refused():
     with pytest.raises(ValidationError, match="Did you mean 'segment'"):
         GateRules.model_validate({"guards": [{"metric": "mrr", "segmnt": "activity=cold"}]})
+
+
+def test_equal_values_from_other_lists_are_no_shortcut(rng):
+    baseline = values(rng, 200)
+    assert judge(baseline, baseline).verdict == "inconclusive"
+
+
+def test_repeating_each_users_window_adds_no_certainty(rng):
+    baseline = values(rng, 500)
+    candidate = retrained(rng, baseline)
+    (once,) = judge(candidate, baseline).checks
+    (pooled,) = judge(8 * candidate, 8 * baseline, of_check={"weights": np.full(500, 8.0)}).checks
+    assert (pooled.low, pooled.high, pooled.candidate) == pytest.approx((once.low, once.high, once.candidate))
+
+
+def test_a_weighted_bound_is_the_clustered_one(rng):
+    requests = rng.integers(1, 9, 300).astype(float)
+    candidate, baseline = (requests * values(rng, 300) for _ in range(2))
+    (result,) = judge(candidate, baseline, of_check={"weights": requests}).checks
+    d = candidate - 0.98 * baseline
+    mean = d.sum() / requests.sum()
+    error = np.sqrt(300 / 299 * np.square(d - mean * requests).sum()) / requests.sum()
+    assert result.high == pytest.approx(mean + stats.t.ppf(0.95, 299) * error)
+
+
+def by_reward(rng, users, logged, earned):
+    baseline, reward = values(rng, users), rng.exponential(size=users)
+    own = earned * np.where(rng.random(users) < 0.3, rng.exponential(size=users), reward)
+    check = Check("reward", own, reward, 0.02, is_share=False)
+    return logged * retrained(rng, baseline), baseline, {"reward": check}
+
+
+@pytest.mark.parametrize(
+    ("logged", "earned", "verdict", "evidence"),
+    [(0.7, 1.6, "pass", "reward"), (1, 0.6, "fail", "reward"), (0.7, 0.99, "fail", "ndcg@10")],
+)
+def test_a_clear_reward_decides(rng, logged, earned, verdict, evidence):
+    candidate, baseline, _ = by_reward(rng, 1_000, logged, earned)
+    rewards = rng.exponential(size=1_000)
+    reward = {"reward": Check("reward", earned * rng.permutation(rewards), rewards, 0.02, is_share=False)}
+    decision = judge(candidate, baseline, of_check=reward)
+    assert (decision.verdict, decision.checks[0].label) == (verdict, evidence)
+
+
+def test_a_guard_binds_though_the_reward_passes(rng):
+    candidate, baseline, reward = by_reward(rng, 1_000, 0.7, 1.6)
+    assert (
+        judge(candidate, baseline, Check("guard", candidate, baseline, 0.02), of_check=reward).verdict
+        == "fail"
+    )
+
+
+def test_two_kinds_of_evidence_share_the_error_rate(rng):
+    cases = (by_reward(rng, 3_000, 0.98, 0.98) for _ in range(500))
+    assert sum(judge(new, old, of_check=reward).verdict == "pass" for new, old, reward in cases) <= 30
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.2])
+def test_a_suspected_leak_is_inconclusive_and_never_ships(rng, scale):
+    baseline = 0.8 * values(rng, 1_000)
+    decision = judge(scale * baseline, baseline, leaks={"The candidate": Leak(True, 9.0, 3.0, 2, ())})
+    assert (decision.verdict, decision.may_ship(GateRules(ship_inconclusive=True))) == ("inconclusive", False)
+    assert "first 2 days" in decision.reasons[0]
+
+
+def test_a_candidate_on_the_margin_is_promised_no_windows(rng):
+    baseline = values(rng, 1_000)
+    decision = judge(0.9801 * rng.permutation(baseline), baseline)
+    assert (decision.windows_needed, decision.margin_supported > 0.1) == (None, True)
+
+
+def test_advice_widens_the_margin_only_when_the_windows_run_out(rng):
+    baseline = values(rng, 4_000)
+    ample, short = (advise(baseline, None, 0.02, windows) for windows in (30, 2))
+    assert (ample.margin, ample.windows > 2, short.margin > 0.02, short.windows) == (0.02, True, True, 2)

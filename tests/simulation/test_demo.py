@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from eval_core import compare, estimate_reward
+from tests.support.project import Folder
 
 pytestmark = pytest.mark.xdist_group("demo")
 
@@ -37,3 +38,13 @@ def test_the_impressions_support_an_estimate(demo, outputs):
     window = shown.filter(pl.col("time").dt.date() >= demo.last_date)
     # Users without history have no list here, and earn a little more through the fallback.
     assert estimate_reward(outputs["knn"], window).value == pytest.approx(demo.true_reward["knn"], rel=0.15)
+
+
+def test_the_gate_and_the_first_line_follow_the_reward(demo):
+    folder = Folder(demo.config.parent)
+    assert folder.command("run", "--no-prefect").stdout.startswith("als is best")
+    statuses = [
+        folder.command("gate", new, "--baseline", old).exit_code
+        for new, old in (("als", "knn"), ("knn", "als"))
+    ]
+    assert statuses == [0, 3]

@@ -36,7 +36,7 @@ def demo(
         raise FaultyNight(night)
     _print_truth(night.runs[-1].table("exposure"), shop.true_reward)
     say(f"\nNext, in {shlex.quote(str(folder))}:", "bold")
-    say('  nightrank sql "select * from headline"\n  nightrank gate als --baseline svd')
+    say('  nightrank sql "select * from headline"\n  nightrank gate als --baseline knn')
 
 
 def _print_truth(exposure: "pl.DataFrame", truth: dict[str, float]) -> None:

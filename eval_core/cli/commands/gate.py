@@ -16,6 +16,12 @@ def gate(
         str, _text_option("--baseline", "MODEL", "The model that it would replace, or popular.")
     ],
     date: Date = None,
+    windows: Annotated[
+        int | None, _text_option("--windows", "N", "Pool the N windows that end with the date's.")
+    ] = None,
+    margin: Annotated[
+        float | None, _text_option("--margin", "SHARE", "The loss that is allowed, such as 0.02.")
+    ] = None,
     path: Annotated[str | None, _text_option("--path", "FILE", "The candidate's lists or factors.")] = None,
     trained_until: Annotated[
         str | None,
@@ -56,7 +62,8 @@ def gate(
         raise typer.Exit(verdict.exit_status) from None
     with progress.shown():
         verdict = issue_verdict(
-            configuration, Request(model, baseline, date, path, trained_until, fresh, override)
+            configuration,
+            Request(model, baseline, date, path, trained_until, fresh, override, windows, margin),
         )
     print_verdict(verdict, as_json=as_json)
     publish_verdict(configuration, verdict, mlflow_run=mlflow_run)

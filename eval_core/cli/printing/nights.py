@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import polars as pl
+
 from eval_core.cli.output import number, print_table, say
 from eval_core.cli.printing.leaderboard import print_counts, print_leaderboard, print_reversals
+from eval_core.gate.answer import UNSAMPLED, answer_of_run
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.night.nightly import Night
-from eval_core.ranking.candidates import FULL
-from eval_core.report.findings import describe_lead, describe_provisional, describe_scope
-from eval_core.stats.exposure import disagreement
+from eval_core.report.findings import describe_provisional, describe_scope
 from eval_core.warehouse.runs import Run
 
 
 def print_night(night: Night) -> None:
+    if night.runs:
+        _print_answer(night.runs[-1])
     if len(night.runs) > 1:
         _print_trend(night.runs)
     if night.runs:
@@ -27,8 +30,21 @@ def print_night(night: Night) -> None:
         say(f"The report on the newest date is {page}", "dim", stderr=True)
 
 
+def _print_answer(run: Run) -> None:
+    tables = {
+        name: run.table(name) for name in ("metrics", "comparisons", "exposure", "leaks") if run.has(name)
+    }
+    answer = answer_of_run(run.facts["main_metric"], **tables, models=run.models)
+    say(answer.headline, "bold")
+    for sentence in filter(None, (*answer.details, answer.next_step)):
+        say(sentence)
+    say()
+
+
 def _main_values(run: Run) -> dict[str, float]:
-    rows = run.table("metrics").filter(metric=run.facts["main_metric"], candidates=FULL, segment=ALL)
+    rows = run.table("metrics").filter(
+        pl.col("candidates").is_in(UNSAMPLED), metric=run.facts["main_metric"], segment=ALL
+    )
     return dict(rows.sort("value", descending=True)["model", "value"].rows())
 
 
@@ -53,10 +69,7 @@ def _print_run(run: Run) -> None:
         say(describe_provisional(facts), "yellow")
     say()
     lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
-    main, values, comparisons = facts["main_metric"], _main_values(run), run.table("comparisons")
+    main = facts["main_metric"]
     print_leaderboard(run.table("metrics").filter(segment=ALL), main, lists, every_sampled=False)
-    say(describe_lead(values, comparisons, main), "bold")
-    print_reversals(comparisons, main)
-    if run.has("exposure") and (doubt := disagreement(run.table("exposure"), values, main)):
-        say(doubt, "yellow")
+    print_reversals(run.table("comparisons"), main)
     print_counts(quality)

@@ -1,11 +1,14 @@
 """What `gate` prints."""
 
 import sys
+from collections.abc import Iterator
 
 from eval_core.cli.output import number, print_error, print_json, print_table, say
 from eval_core.gate.checks import CheckResult
+from eval_core.gate.decision import Decision
 from eval_core.gate.freshness import FreshCheck
 from eval_core.pipeline.gating import Verdict
+from eval_core.stats.leaks import Day
 
 _STYLES = {"pass": "bold green", "inconclusive": "bold yellow", "fail": "bold red", "invalid": "bold red"}
 
@@ -25,10 +28,13 @@ def _print_text(verdict: Verdict) -> None:
     say(verdict.headline, _STYLES[verdict.verdict])
     for reason in verdict.reasons:
         say(reason)
-    if checks := verdict.decision.checks:
+    if verdict.decision.checks:
         say()
         headers = ["", "candidate", "baseline", "change", "at least", "at most", "margin", "users"]
-        print_table(headers, map(_check_cells, checks))
+        print_table(headers, _check_rows(verdict.decision))
+    for whose, leak in verdict.decision.leaks.items():
+        say(f"\n{whose}, by day of the window:")
+        print_table(["day", "relevant", "hits", "expected", "hits per expected"], map(_day_cells, leak.days))
     if verdict.fresh_checks:
         say()
         print_table(
@@ -40,14 +46,24 @@ def _print_text(verdict: Verdict) -> None:
         say(remark)
 
 
-def _check_cells(check: CheckResult) -> list[str]:
-    """The bounds on d are shown as bounds on the change, so that they can be read against the margin."""
+def _check_rows(decision: Decision) -> Iterator[list[str]]:
+    deciding, *others = decision.checks
+    yield _check_cells(deciding.label, deciding)
+    windows = {check.label: (date, check) for date, check in decision.windows.items()}
+    yield from (_check_cells(f"  {date}", check) for date, check in windows.values())
+    yield from (_check_cells(check.label, check) for check in others if check.label not in windows)
+
+
+def _check_cells(label: str, check: CheckResult) -> list[str]:
     bounds = (check.slack, check.low, check.high)
-    changes = [
-        f"{max(-1, own / check.baseline - check.margin):+z.1%}" if check.baseline else "" for own in bounds
-    ]
-    values = number(check.candidate), number(check.baseline)
-    return [check.label, *values, *changes, f"{-check.margin:z.1%}", f"{check.users:,}"]
+    changes = [f"{check.as_change(own):+z.1%}" if check.baseline else "" for own in bounds]
+    margin = "" if check.use == "shown" else f"{-check.margin:z.1%}"
+    return [label, number(check.candidate), number(check.baseline), *changes, margin, f"{check.users:,}"]
+
+
+def _day_cells(day: Day) -> list[str]:
+    ratio = f"{day.hits / day.expected:.2f}" if day.expected else ""
+    return [str(day.day + 1), f"{day.pairs:,}", f"{day.hits:,.0f}", f"{day.expected:,.1f}", ratio]
 
 
 def _fresh_cells(check: FreshCheck) -> list[str]:

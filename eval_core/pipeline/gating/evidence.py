@@ -1,7 +1,7 @@
-"""Per-user values for the gate: from stored runs of the same inputs, or else from a new run."""
+"""Find or make the runs that hold each model's per-user values for one window."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
@@ -9,85 +9,90 @@ import polars as pl
 
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.metrics.grader import Grader
 from eval_core.metrics.names import Metric
-from eval_core.metrics.segments import ALL
 from eval_core.pipeline.gating.needs import Needs
 from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, evaluate_date
+from eval_core.pipeline.night.record import Fingerprints
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.sources import Source
 from eval_core.ranking.batch import Pairs
-from eval_core.ranking.candidates import FULL
 from eval_core.warehouse.runs import GATE, Run, read_parquet
+
+REQUEST_KEYS = ("user_id", "request_id")  # the second only for tasks with several requests per user
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """One model's values over the full catalogue."""
+    """Where one model's rows for one window are."""
 
     run: Run
     name: str  # in that run, where it may have had another
-    rows: pl.DataFrame  # user_id, segment, and a column per metric
+
+    def rows(self, table: str) -> pl.LazyFrame:
+        return self.run.scan(table).filter(model=self.name)
+
+    def values(self, segment: str) -> pl.LazyFrame:
+        return self.rows("values").filter(pl.col("candidates").is_in(UNSAMPLED), segment=segment)
 
     @property
-    def users_served(self) -> int:
-        counts = self.run.table("data_quality").filter(model=self.name, name="users_served")
-        return int(counts["count"].sum())
+    def digest_depth(self) -> int:
+        """How much of each list its digest covers."""
+        return int(self.rows("lists").select("depth").head(1).collect().item())
 
-    def values(self, segment: str, user_ids: pl.Series | None = None) -> pl.DataFrame:
-        """With `user_ids`, a row for each of them in that order, and null where the model has none."""
-        rows = self.rows.filter(segment=segment)
-        if user_ids is None or user_ids.equals(rows["user_id"]):
-            return rows
-        return user_ids.to_frame().join(rows, "user_id", "left", maintain_order="left")
+    @property
+    def reward_estimate(self) -> dict[str, str | float | None] | None:
+        """Its row of `exposure`, if there were impressions."""
+        if not (self.run.has("exposure") and self.run.per_user_files("rewards")):
+            return None
+        rows = self.run.table("exposure").filter(pl.col("versus").is_null(), model=self.name)
+        return rows.row(0, named=True) if len(rows) else None
 
 
 def gather_evidence(
-    project: Project, window: Window, data_fingerprint: str, models: Mapping[str, Source | None], needs: Needs
+    project: Project, window: Window, models: Mapping[str, Source | None], needs: Needs, *, reuse: bool = True
 ) -> dict[str, Evidence]:
-    """By name. A baseline such as `random` has no source, and is in every run."""
-    runs = [
-        run
-        for run in reversed(project.runs.of_date(window.date))
-        if _is_reusable(run, data_fingerprint, needs)
-    ]
-    found = {name: stored for name, source in models.items() if (stored := _find(runs, name, source))}
+    """Return each model's evidence by name, from stored runs of the same inputs or else from a new run.
+
+    A built-in baseline has no source.
+    """
+    narrowed = replace(project, configuration=needs.narrow(project.configuration))
+    accepted = [Fingerprints.of(own, window) for own in (project, narrowed)]
+    stored = reversed(project.runs.of_date(window.date)) if reuse else ()
+    runs = [run for run in stored if _is_reusable(run, accepted, needs, project)]
+    found = {
+        name: own for name, source in models.items() if (own := next(_matches(runs, name, source), None))
+    }
     if missing := [name for name in models if name not in found]:
         entrants = Entrants([source for name in missing if (source := models[name])])
-        run = evaluate_date(project, window, entrants, kind=GATE)
+        run = evaluate_date(narrowed, window, entrants, kind=GATE)
         if entrants.refusals:
             raise InputError(describe_refusals(entrants.refusals))
-        found |= {name: (run, name) for name in missing}
-    return project.steps.run("Reading per-user values", read_evidence, found, needs)
+        found |= {name: Evidence(run, name) for name in missing}
+    return found
 
 
-def read_evidence(found: Mapping[str, tuple[Run, str]], needs: Needs) -> dict[str, Evidence]:
-    wanted = pl.col("segment").is_in([ALL, *needs.item_segments])
-    frames = pl.collect_all(
-        run.scan("values")
-        .filter(wanted, model=name, candidates=FULL)
-        .select("user_id", "segment", *needs.metrics)
-        for run, name in found.values()
-    )
-    return {name: Evidence(*found[name], rows) for name, rows in zip(found, frames, strict=True)}
-
-
-def leaked_value(run: Run, metric: str) -> float:
-    """The mean for lists of exactly the relevant items, in any order. For precision it is far below 1."""
+def perfect_value(run: Run, metric: str) -> float:
+    """Return the mean for lists of exactly the relevant items, in any order. For precision it is far below 1."""
     values = []
     for rows in map(read_parquet, run.per_user_files("relevance")):
-        user = rows["user_id"].rle_id().to_numpy().astype(np.int32)
-        relevant = Pairs(user, np.arange(len(user)), int(user[-1]) + 1)
+        request = rows.select(pl.struct(key for key in REQUEST_KEYS if key in rows).rle_id()).to_series()
+        codes = request.to_numpy().astype(np.int32)
+        relevant = Pairs(codes, np.arange(len(codes)), int(codes[-1]) + 1)
         grader = Grader(relevant, rows["grade"].to_numpy(), [Metric.parse(metric)], extremes=False)
-        values.append(grader.full(np.zeros_like(user), relevant.counts[user]).value[0])
-    return float(np.concatenate(values).mean())
+        values.append(grader.full(np.zeros_like(codes), relevant.counts[codes]).value[0])
+    return float(np.nanmean(np.concatenate(values)))
 
 
-def _is_reusable(run: Run, data_fingerprint: str, needs: Needs) -> bool:
+def _is_reusable(run: Run, accepted: Sequence[Fingerprints], needs: Needs, project: Project) -> bool:
+    stored = Fingerprints(run.facts["data_fingerprint"], run.facts["settings_fingerprint"])
+    # Only the settings' fingerprint covers the impressions.
+    matches = stored in accepted if project.configuration.impressions else stored.data == accepted[0].data
     if (
-        run.facts["data_fingerprint"] != data_fingerprint
+        not matches
         or f"nightrank {version('nightrank')}" not in run.facts["versions"].split(", ")
-        or not run.per_user_files("values")
+        or not all(run.per_user_files(table) for table in ("values", "lists"))
     ):
         return False
     values = run.scan("values")
@@ -96,15 +101,13 @@ def _is_reusable(run: Run, data_fingerprint: str, needs: Needs) -> bool:
     )
 
 
-def _find(runs: Sequence[Run], name: str, source: Source | None) -> tuple[Run, str] | None:
-    if source is None:
-        return (runs[0], name) if runs else None
-    if source.kind == "function":  # nothing tells whether its weights have changed
-        return None
-    matches = (
-        (run, stored)
-        for run in runs
-        for stored, model in run.models.items()
-        if (model["fingerprint"], model["kind"], model["refused"]) == (source.fingerprint, source.kind, None)
-    )
-    return next(matches, None)
+def _matches(runs: Sequence[Run], name: str, source: Source | None) -> Iterator[Evidence]:
+    for run in runs:
+        if source is None:
+            if name not in run.models and name in run.table("metrics")["model"]:
+                yield Evidence(run, name)
+        elif source.kind != "function":  # nothing tells whether a function's weights have changed
+            wanted = source.fingerprint, source.kind, None
+            for stored, model in run.models.items():
+                if (model["fingerprint"], model["kind"], model["refused"]) == wanted:
+                    yield Evidence(run, stored)

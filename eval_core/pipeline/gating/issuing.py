@@ -25,16 +25,18 @@ def run_gate(
     candidate: str,
     baseline: str,
     *,
-    date: dt.date | None = None,
+    date: dt.date | str | None = None,
     path: str | Path | None = None,
     trained_until: dt.date | str | None = None,
     fresh: str | Path | None = None,
     override: str | None = None,
+    windows: int | None = None,
+    margin: float | None = None,
     mlflow_run: str | None = None,
     steps: Steps | None = None,
 ) -> Verdict:
-    """Missing or broken input gives the verdict `invalid`, not an exception."""
-    request = Request(candidate, baseline, date, path, trained_until, fresh, override)
+    """Judge a candidate as `nightrank gate` does. Bad input gives the verdict `invalid`, not an exception."""
+    request = Request(candidate, baseline, date, path, trained_until, fresh, override, windows, margin)
     verdict = issue_verdict(configuration, request, steps)
     publish_verdict(configuration, verdict, steps, mlflow_run)
     return verdict
@@ -44,10 +46,9 @@ def issue_verdict(configuration: Configuration, request: Request, steps: Steps |
     """Decide and record. Analysts see it after `publish_verdict`."""
     warehouse, steps = configuration.warehouse_folder, steps or Steps()
     new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
-    verdict = Verdict(
-        Judged(request.candidate), Judged(request.baseline), rules=configuration.gate, date=request.date
-    )
+    verdict = Verdict(Judged(request.candidate), Judged(request.baseline), rules=configuration.gate)
     try:
+        verdict.date = request.cutoff()
         verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps)
     except InputError as error:
         verdict.decision = Decision("invalid", (str(error),))

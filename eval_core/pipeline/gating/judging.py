@@ -1,72 +1,107 @@
 """From a request to a decision: find the outputs, gather their values, apply the rules."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
 
 from eval_core.configuration import Configuration
+from eval_core.configuration.gate import GateRules
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.gate.decision import Decision, decide
 from eval_core.gate.freshness import with_fresh_checks
-from eval_core.pipeline.gating.evidence import Evidence, gather_evidence, leaked_value
+from eval_core.pipeline import progress
+from eval_core.pipeline.gating.evidence import gather_evidence, perfect_value
 from eval_core.pipeline.gating.fresh import compare_fresh, find_fresh
 from eval_core.pipeline.gating.needs import Needs
-from eval_core.pipeline.gating.pairing import Pairing
+from eval_core.pipeline.gating.pairing import RANDOM, WindowEvidence, guard_check, rival_check
 from eval_core.pipeline.gating.request import BASELINE, CANDIDATE, REFERENCE, Entry, Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.night.evaluation import Entrants, describe_refusals
 from eval_core.pipeline.night.record import Fingerprints
-from eval_core.pipeline.project import open_project
+from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.scoring.sources import Source
 from eval_core.pipeline.steps import Steps
+from eval_core.stats.leaks import Leak, find_leak
+
+Sources = Mapping[str, Source | None]  # by name; a built-in baseline has none
 
 
 def judge(configuration: Configuration, request: Request, verdict: Verdict, steps: Steps) -> Decision:
-    """Notes on `verdict` what is being judged. Bad input raises."""
-    needs, entries = Needs.of(configuration.gate), request.entries(configuration)
+    """Return the decision, and note on `verdict` what is being judged. Bad input raises."""
+    verdict.rules = rules = request.rules(configuration.gate)
+    needs, entries = Needs.of(rules), request.entries(configuration)
     judged = {CANDIDATE: verdict.model, BASELINE: verdict.baseline}
     if REFERENCE in entries:
         judged[REFERENCE] = verdict.reference = Judged(entries[REFERENCE].name)
-    with open_project(configuration, steps) as whole:
-        project = replace(whole, configuration=needs.narrow(configuration))
-        window = project.window(request.date)
-        verdict.date = window.date
-        _require_complete(window)
-        verdict.data_fingerprint = data = Fingerprints.of(project, window).data
-        sources = _find_sources(entries, configuration, window)
+    with open_project(configuration, steps) as project:
+        last = project.window(verdict.date)
+        verdict.date = last.date
+        # Every window is looked over before any is scored.
+        plan = [(own, _find_sources(entries, configuration, own)) for own in _windows(project, last, rules)]
+        verdict.data_fingerprint, newest = Fingerprints.of(project, last).data, plan[-1][1]
         for role, entry in entries.items():
-            _note_source(judged[role], sources[entry.name], window)
-        candidate = sources[entries[CANDIDATE].name]
+            _note_source(judged[role], newest[entry.name], last)
         fresh = (
             None
             if request.fresh is None
-            else find_fresh(request.fresh, entries[CANDIDATE], configuration, window)
+            else find_fresh(request.fresh, entries[CANDIDATE], configuration, last)
         )
         if fresh:
             verdict.fresh = Judged(fresh.name, fresh.path, fingerprint=fresh.fingerprint)
 
-        by_name = gather_evidence(project, window, data, sources | {"random": None}, needs)
-        evidence = {role: by_name[entry.name] for role, entry in entries.items()}
-        for role, own in evidence.items():
-            judged[role].run_id = own.run.id
-        decision = _decide(evidence, by_name["random"], needs, configuration, window)
-        if fresh and candidate and decision.verdict != "invalid":
-            verdict.fresh_checks = compare_fresh(project, candidate, fresh, evidence[CANDIDATE].run)
+        windows = [_gather(project, *own, entries, needs) for own in progress.each("Scoring windows", plan)]
+        for role in entries:
+            judged[role].run_id = windows[-1].models[role].run.id
+        verdict.notes = list(_why_no_reward(windows, configuration))
+        decision = steps.run("Deciding", decide_on_windows, windows, entries, needs, rules)
+        if fresh and (candidate := newest[entries[CANDIDATE].name]) and decision.verdict != "invalid":
+            verdict.fresh_checks = compare_fresh(project, candidate, fresh, windows[-1].models[CANDIDATE].run)
             decision = with_fresh_checks(decision, verdict.fresh_checks)
         return decision
 
 
-def _require_complete(window: Window) -> None:
-    if window.incomplete_because:
+def decide_on_windows(
+    windows: Sequence[WindowEvidence], entries: Mapping[str, Entry], needs: Needs, rules: GateRules
+) -> Decision:
+    main, random = rival_check(windows, needs.main, BASELINE)
+    reference = (
+        rival_check(windows, needs.main, REFERENCE, " beside the reference") if REFERENCE in entries else None
+    )
+    # A built-in baseline serves even users without a history, and a good model may beat it many times over.
+    is_built_in = entries[BASELINE].settings is None
+    return decide(
+        main,
+        [guard_check(windows, guard, BASELINE) for guard in needs.guards],
+        rules=rules,
+        random=random,
+        served=[own.served(BASELINE, with_history=is_built_in) for own in windows],
+        perfect=perfect_value(windows[-1].models[BASELINE].run, needs.main.metric) if is_built_in else None,
+        reference=reference[0] if reference else None,
+        leaks=dict(_suspected_leaks(windows, [role for role, entry in entries.items() if entry.settings])),
+    )
+
+
+def _windows(project: Project, last: Window, rules: GateRules) -> Iterator[Window]:
+    """Yield the windows that end with `last` and do not overlap, oldest first."""
+    days = project.configuration.evaluation.window
+    if rules.windows > (most := max(1, (last.date - project.timeline.first_day).days // days)):
         raise InputError(
-            f"The window {window} is incomplete, as {window.incomplete_because}. "
-            "Add the missing events, or choose an earlier date."
+            f"{rules.windows} windows of {days} days that end with that of {last.date} need more log: it starts on "
+            f"{project.timeline.first_day}. Ask for at most {most}."
         )
+    for earlier in reversed(range(rules.windows)):
+        window = project.window(last.date - dt.timedelta(days=earlier * days))
+        if window.incomplete_because:
+            raise InputError(
+                f"The window {window} is incomplete, as {window.incomplete_because}. "
+                "Add the missing events, or choose another date."
+            )
+        yield window
 
 
-def _find_sources(
-    entries: Mapping[str, Entry], configuration: Configuration, window: Window
-) -> dict[str, Source | None]:
+def _find_sources(entries: Mapping[str, Entry], configuration: Configuration, window: Window) -> Sources:
     models = {entry.name: entry.settings for entry in entries.values() if entry.settings}
     entrants = Entrants.find(models, configuration, window.date)
     if entrants.refusals:
@@ -81,24 +116,37 @@ def _note_source(judged: Judged, source: Source | None, window: Window) -> None:
     judged.trained_until = source.trained_until if source else window.start
 
 
-def _decide(
-    evidence: Mapping[str, Evidence],
-    random: Evidence,
-    needs: Needs,
-    configuration: Configuration,
-    window: Window,
-) -> Decision:
-    main, baseline, rules = needs.main, evidence[BASELINE], configuration.gate
-    pairing = Pairing(evidence[CANDIDATE], configuration, window)
-    reference, against_popular = evidence.get(REFERENCE), baseline.name == "popular"
-    return decide(
-        pairing.check(main, baseline, main.label),
-        [pairing.check(guard, baseline, guard.label) for guard in needs.guards],
-        rules=rules,
-        random=pairing.values(main, random),
-        candidate_served=evidence[CANDIDATE].users_served,
-        baseline_served=baseline.users_served,
-        baseline_is_popular=against_popular,
-        leaked=leaked_value(baseline.run, main.metric) if against_popular else 1.0,
-        reference=pairing.check(main, reference, f"{main.label} beside the reference") if reference else None,
-    )
+def _gather(
+    project: Project, window: Window, sources: Sources, entries: Mapping[str, Entry], needs: Needs
+) -> WindowEvidence:
+    names = {role: entry.name for role, entry in entries.items()} | {RANDOM: RANDOM}
+    for reuse in (True, False):
+        found = gather_evidence(project, window, {**sources, RANDOM: None}, needs, reuse=reuse)
+        evidence = WindowEvidence(
+            window, {role: found[name] for role, name in names.items()}, project.configuration
+        )
+        rivals = entries.keys() - {CANDIDATE}
+        if not any(evidence.needs_deeper_digests((needs.main, *needs.guards), role) for role in rivals):
+            break
+    return evidence
+
+
+def _suspected_leaks(windows: Sequence[WindowEvidence], roles: Sequence[str]) -> Iterator[tuple[str, Leak]]:
+    """Search each model's windows together, and then each alone. A baseline's leak misleads just as well."""
+    for role in roles:
+        found = ((own.window.date, own.models[role]) for own in windows)
+        hits = {date: own.rows("hits").collect() for date, own in found if own.run.per_user_files("hits")}
+        searches = {f"The {role}": pl.concat(hits.values())} if hits else {}
+        if len(hits) > 1:
+            searches |= {f"The {role} of {date}": own for date, own in hits.items()}
+        leaks = ((whose, find_leak(own, tests=len(searches))) for whose, own in searches.items())
+        if suspected := next((own for own in leaks if own[1].suspected), None):
+            yield suspected
+
+
+def _why_no_reward(windows: Sequence[WindowEvidence], configuration: Configuration) -> Iterator[str]:
+    for own in reversed(windows) if configuration.impressions else ():
+        for role in (CANDIDATE, BASELINE):
+            if (estimate := own.models[role].reward_estimate) and estimate["advice"]:
+                yield f"The {role} has no reward estimate on {own.window.date}. {estimate['advice']}"
+                return

@@ -9,6 +9,8 @@ from eval_core.errors import InputError, suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL, ITEM_SEGMENTS, POPULARITY
 
+_DEEPEST_DIGEST = 1000
+
 
 @dataclass(frozen=True)
 class Question:
@@ -23,8 +25,13 @@ class Question:
         return self.metric if self.segment == ALL else f"{self.metric} for {self.segment}"
 
     @property
+    def depth(self) -> int:
+        """How much of two lists must be equal for them to count as the same."""
+        return min(Metric.parse(self.metric).k or _DEEPEST_DIGEST, _DEEPEST_DIGEST)
+
+    @property
     def stored_under(self) -> str:
-        """A segment of items has per-user values of its own. One of users is a subset of all's."""
+        """The segment whose rows hold its values. A group of users is a subset of the rows of `all`."""
         return self.segment if self.segment in ITEM_SEGMENTS else ALL
 
 
@@ -47,16 +54,14 @@ class Needs:
         return {question.stored_under for question in self.guards} - {ALL}
 
     def narrow(self, configuration: Configuration) -> Configuration:
-        """The same users, relevance and catalogue, with nothing measured that the gate does not ask about."""
+        """Return the configuration less whatever it measures that the gate does not ask about."""
         evaluation = configuration.evaluation.model_copy(
             update={"metrics": self.metrics, "sampled": (), "beyond_accuracy": False}
         )
         segments = configuration.segments.model_copy(
             update={"attributes": None, "enabled": bool(self.item_segments)}
         )
-        return configuration.model_copy(
-            update={"evaluation": evaluation, "segments": segments, "impressions": None, "models": {}}
-        )
+        return configuration.model_copy(update={"evaluation": evaluation, "segments": segments, "models": {}})
 
 
 def _question(name: str, segment: str, margin: float) -> Question:

@@ -1,5 +1,7 @@
-"""Two models' values, side by side on the users of each question."""
+"""Line models up request by request, and sum over each user's requests and windows."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -8,54 +10,168 @@ from eval_core.common.arrays import Floats
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError, suggestion
 from eval_core.events.calendar import Window
-from eval_core.gate.checks import Check
-from eval_core.metrics.segments import ACTIVITY, ALL, ITEM_SEGMENTS
-from eval_core.pipeline.gating.evidence import Evidence
+from eval_core.gate.answer import REWARD
+from eval_core.gate.checks import ROUNDING, Check
+from eval_core.gate.validity import Served
+from eval_core.metrics.segments import ACTIVITY, ALL
+from eval_core.pipeline.gating.evidence import REQUEST_KEYS, Evidence
 from eval_core.pipeline.gating.needs import Question
+from eval_core.pipeline.gating.request import CANDIDATE
 from eval_core.pipeline.scoring.segments import label_users
 
+RANDOM = "random"
+_SUMS = ("candidate", "other", "weight")
 
-class Pairing:
-    """Lines other models up with the candidate. Runs may hold the same users in different orders."""
 
-    def __init__(self, candidate: Evidence, configuration: Configuration, window: Window) -> None:
-        self._candidate, self._configuration, self._window = candidate, configuration, window
+@dataclass(frozen=True)
+class WindowEvidence:
+    """Every model's evidence on one window."""
 
-    def check(self, question: Question, other: Evidence, label: str) -> Check:
-        return Check(
-            label, self.values(question, self._candidate), self.values(question, other), question.margin
+    window: Window
+    models: Mapping[str, Evidence]  # by role, and RANDOM
+    configuration: Configuration
+
+    def requests(self, question: Question, role: str) -> pl.DataFrame:
+        """Return a row per request: `candidate`, `other`, RANDOM, and what `lists` says of it."""
+        columns = {CANDIDATE: "candidate", role: "other", RANDOM: RANDOM}
+        rows, *others = (
+            self.models[own]
+            .values(question.stored_under)
+            .select(*self._keys, pl.col(question.metric).alias(name))
+            for own, name in columns.items()
+        )
+        for other in (*others, self._lists(role)):
+            rows = rows.join(other, self._keys, "left", nulls_equal=True)
+        if question.stored_under != question.segment:
+            rows = rows.join(self._users_of(question.segment).lazy(), "user_id", "semi")
+        # A metric may be undefined for a request. If it is for one model only, NaN makes the verdict invalid.
+        values = pl.col(columns.values())
+        rows = rows.with_columns(values.fill_nan(None)).filter(pl.any_horizontal(values.is_not_null()))
+        # A request without a user is a cluster of its own.
+        user = pl.coalesce(pl.col(self._keys).cast(pl.String))
+        by_user = self.configuration.evaluation.model_dump().get("average", "user") == "user"
+        weight = 1 / pl.len().over(user) if by_user and len(self._keys) > 1 else pl.lit(1.0)
+        return rows.with_columns(values.fill_null(float("nan")) * weight, user=user, weight=weight).collect()
+
+    def rewards(self, role: str) -> pl.DataFrame:
+        """Return the same for the reward, with a row per user who made a request."""
+        ours, theirs = (self.models[own].rows("rewards") for own in (CANDIDATE, role))
+        # Only scored users are known to lack a list.
+        served = self._lists(role).group_by("user_id").agg(pl.col("both_serve").all())
+        return (
+            ours.select("user_id", candidate="reward", weight=pl.col("requests").cast(pl.Float64))
+            .join(theirs.select("user_id", other="reward"), "user_id", nulls_equal=True)
+            .join(served, "user_id", "left")
+            .with_columns(pl.col("both_serve").fill_null(True), user="user_id", same_list=False)
+            .collect()
         )
 
-    def values(self, question: Question, model: Evidence) -> Floats:
-        return model.values(question.stored_under, self._users(question.segment))[question.metric].to_numpy()
+    def served(self, role: str, *, with_history: bool) -> Served:
+        rows = self._lists(role)
+        if with_history:
+            rows = rows.join(self._activity.lazy().filter(pl.col(ACTIVITY) == "cold"), "user_id", "anti")
+        counted = "users" if len(self._keys) == 1 else "requests"
+        whom = f"{counted}{' with a history' * with_history} of {self.window.date}"
+        candidate, other = rows.select(pl.col("served", "served_right").sum()).collect().row()
+        return Served(candidate, other, whom)
 
-    def _users(self, segment: str) -> pl.Series:
-        if segment == ALL or segment in ITEM_SEGMENTS:
-            return self._candidate.values(segment)["user_id"]
+    def needs_deeper_digests(self, questions: Sequence[Question], role: str) -> bool:
+        """Return whether two models have equal values, and their runs cannot show that their lists are equal."""
+        depths = {self.models[own].digest_depth for own in (CANDIDATE, role)}
+        unsure = (own for own in questions if len(depths) > 1 or min(depths) < own.depth)
+        gaps = (
+            self.requests(own, role).select(pl.col("candidate") - pl.col("other")).to_series()
+            for own in unsure
+        )
+        return any((gap.abs() <= ROUNDING).all() for gap in gaps)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [key for key in REQUEST_KEYS if key in self.models[CANDIDATE].rows("values").collect_schema()]
+
+    def _lists(self, role: str) -> pl.LazyFrame:
+        ours, theirs = (self.models[own].rows("lists") for own in (CANDIDATE, role))
+        return ours.join(theirs, self._keys, nulls_equal=True).select(
+            *self._keys,
+            "served",
+            "served_right",
+            both_serve=pl.col("served") & pl.col("served_right"),
+            same_list=(pl.col("digest") == pl.col("digest_right")) & (pl.col("depth") > 0),
+        )
+
+    def _users_of(self, segment: str) -> pl.DataFrame:
         name, _, value = segment.partition("=")
-        dimension = name.lower()
-        labels = self._activity if dimension == ACTIVITY else self._attributes
-        if dimension in labels.columns[1:] and len(
-            users := labels["user_id"].filter(labels[dimension] == value)
-        ):
-            return users
+        labels = self._activity if name.lower() == ACTIVITY else self._attributes
+        is_in = pl.col(name.lower()) == value if name.lower() in labels.columns[1:] else pl.lit(False)
+        return labels.filter(is_in).select("user_id")
+
+    def segments(self) -> list[str]:
+        """Return the name of each group of users."""
         columns = (*self._activity.drop("user_id"), *self._attributes.drop("user_id"))
-        known = [f"{column.name}={value}" for column in columns for value in column.unique().sort()]
-        raise InputError(
-            f"[gate] guards the segment '{segment}', and no scored user is in it. "
-            f"{suggestion(segment, [ALL, *known, *ITEM_SEGMENTS])}"
-        )
+        return [f"{column.name}={value}" for column in columns for value in column.unique().sort()]
 
     @cached_property
     def _activity(self) -> pl.DataFrame:
-        return self._candidate.run.scan("users").select("user_id", ACTIVITY).collect()
+        return self.models[CANDIDATE].run.scan("users").select("user_id", ACTIVITY).collect()
 
     @cached_property
     def _attributes(self) -> pl.DataFrame:
         """From the attribute file as it is now, which may have changed since the run."""
-        segments = self._configuration.segments.model_copy(update={"enabled": True})
+        segments = self.configuration.segments.model_copy(update={"enabled": True})
         users = self._activity.select("user_id", history_items=0, is_scored=True)
         labels, _ = label_users(
-            users, self._configuration.model_copy(update={"segments": segments}), self._window
+            users, self.configuration.model_copy(update={"segments": segments}), self.window
         )
         return labels.drop(ACTIVITY)
+
+
+def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:
+    rows = _stacked(windows, lambda own: own.requests(question, role))
+    if rows.is_empty():
+        known = suggestion(question.segment, [ALL, *windows[-1].segments()])
+        raise InputError(
+            f"[gate] guards the segment '{question.segment}', and no scored user is in it. {known}"
+        )
+    return _check(rows, question.label, question.margin)
+
+
+def rival_check(
+    windows: Sequence[WindowEvidence], question: Question, role: str, suffix: str = ""
+) -> tuple[Check, Floats]:
+    """Return the main check against the model in `role`, and the sums of `random` on its users."""
+    rows = _stacked(windows, lambda own: own.requests(question, role))
+    check = _with_parts(rows, question.label + suffix, question.margin)
+    estimates = [own.models[model].reward_estimate for own in windows for model in (CANDIDATE, role)]
+    if all(estimate and estimate["value"] is not None for estimate in estimates):
+        rewards = _stacked(windows, lambda own: own.rewards(role))
+        check = replace(check, reward=_with_parts(rewards, REWARD + suffix, question.margin, is_share=False))
+    return check, _per_user(rows, [RANDOM])[0]
+
+
+def _stacked(
+    windows: Sequence[WindowEvidence], read: Callable[[WindowEvidence], pl.DataFrame]
+) -> pl.DataFrame:
+    return pl.concat(read(own).with_columns(date=own.window.date) for own in windows)
+
+
+def _with_parts(rows: pl.DataFrame, label: str, margin: float, is_share: bool = True) -> Check:
+    """Return a check with its windows, and with the subsets whose loss a gain elsewhere must not hide."""
+    by_date = rows.partition_by("date", as_dict=True)
+    windows = {
+        date: _check(own, f"{label} on {date}", margin, is_share)
+        for (date,), own in (by_date.items() if len(by_date) > 1 else ())
+    }
+    subsets = [windows[max(windows)]] if windows else []
+    if not rows["both_serve"].all():
+        subsets.append(_check(rows.filter("both_serve"), f"{label} where both serve", margin, is_share))
+    return replace(_check(rows, label, margin, is_share), subsets=tuple(subsets), windows=windows)
+
+
+def _check(rows: pl.DataFrame, label: str, margin: float, is_share: bool = True) -> Check:
+    candidate, other, weights = _per_user(rows, _SUMS)
+    return Check(label, candidate, other, margin, weights, rows["same_list"].fill_null(False).all(), is_share)
+
+
+def _per_user(rows: pl.DataFrame, columns: Sequence[str]) -> list[Floats]:
+    sums = rows.group_by("user").agg(pl.col(columns).sum()).sort("user")
+    return [sums[name].to_numpy() for name in columns]

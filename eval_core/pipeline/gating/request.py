@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from eval_core.configuration import Configuration, ModelSettings
+from eval_core.configuration.gate import GateRules
 from eval_core.configuration.reading import describe
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.baselines import BASELINES
@@ -26,14 +27,30 @@ class Entry:
 class Request:
     candidate: str
     baseline: str
-    date: dt.date | None = None
+    date: dt.date | str | None = None
     path: str | Path | None = None
     trained_until: dt.date | str | None = None
     fresh: str | Path | None = None
     override: str | None = None
+    windows: int | None = None  # None: as in `[gate]`
+    margin: float | None = None
+
+    def cutoff(self) -> dt.date | None:
+        try:
+            return None if self.date is None else dt.date.fromisoformat(str(self.date))
+        except ValueError:
+            raise InputError(f"'{self.date}' is no date. Write it as YYYY-MM-DD.") from None
+
+    def rules(self, configured: GateRules) -> GateRules:
+        """Return the rules of `[gate]`, with this request's own windows and margin."""
+        given = {key: own for key in ("windows", "margin") if (own := getattr(self, key)) is not None}
+        try:
+            return GateRules.model_validate(configured.model_dump() | given)
+        except ValidationError as error:
+            raise InputError(f"--{describe(error.errors()[0])}") from None
 
     def entries(self, configuration: Configuration) -> dict[str, Entry]:
-        """The models to compare, by role."""
+        """Return the models to compare, by role."""
         self._check_options()
         entries = {BASELINE: _configured(self.baseline, configuration)}
         if self.path is None:
@@ -61,7 +78,7 @@ class Request:
             )
 
     def _from_path(self, path: str | Path, configuration: Configuration, baseline: Entry) -> Entry:
-        """It is read like the model of its name. Without one it takes over the baseline's fallback."""
+        """Read a file like the configured model of its name. Without one, take the baseline's fallback."""
         location = absolute(path)
         if self.trained_until is None and "{date}" not in location and "{trained}" not in location:
             raise InputError(
@@ -85,7 +102,7 @@ class Request:
 
 
 def absolute(path: str | Path) -> str:
-    """A path on the command line is relative to the working directory, not to the configuration."""
+    """Resolve a path of the command line, which is relative to the working directory."""
     return str(path) if is_remote(str(path)) else str(Path(path).expanduser().absolute())
 
 

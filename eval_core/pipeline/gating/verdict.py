@@ -8,11 +8,12 @@ from typing import Any
 
 from eval_core.configuration.gate import GateRules
 from eval_core.events.calendar import utc_now
+from eval_core.gate.checks import CheckResult
 from eval_core.gate.decision import Decision, Outcome
 from eval_core.gate.freshness import FreshCheck
 
 _EXIT_STATUS = {"invalid": 2, "fail": 3, "inconclusive": 4}
-_CHECK_FIELDS = ("label", "users", "margin", "candidate", "baseline", "change", "low", "high")
+_FIGURES = ("users", "candidate", "baseline", "change", "low", "high")
 
 
 @dataclass
@@ -38,13 +39,14 @@ class Verdict:
     fresh: Judged | None = None
     fresh_checks: tuple[FreshCheck, ...] = ()
     override: str | None = None  # set only where it made the difference
+    notes: list[str] = field(default_factory=list)
     output_faults: list[str] = field(default_factory=list)  # of sending it on; they do not change it
     issued_at: dt.datetime = field(default_factory=utc_now)
     _suffix: str = field(default_factory=lambda: secrets.token_hex(4), repr=False)
 
     @classmethod
     def invalid(cls, candidate: str, baseline: str, cause: str) -> "Verdict":
-        """For a fault that comes before the gate can start, such as a bad configuration."""
+        """Return the verdict on a fault that comes before the gate can start, such as a bad configuration."""
         return cls(Judged(candidate), Judged(baseline), Decision("invalid", (cause,)))
 
     @property
@@ -71,9 +73,15 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        on = f" on {self.date}" if self.date else ""
+        on, windows = f" on {self.date}" if self.date else "", self.rules.windows if self.rules else 1
+        if self.date and windows > 1:
+            on = f" over {windows} windows to {self.date}"
+        names = [
+            f"{own.name} ({own.path})" if own.path and self.model.name == self.baseline.name else own.name
+            for own in (self.model, self.baseline)
+        ]
         outcome = "may ship" if self.may_ship else "may not ship"
-        return f"{self.verdict.upper()}: {self.model.name} against {self.baseline.name}{on}. It {outcome}."
+        return f"{self.verdict.upper()}: {' against '.join(names)}{on}. It {outcome}."
 
     @property
     def remarks(self) -> list[str]:
@@ -86,10 +94,11 @@ class Verdict:
         ):
             if own and own.trained_until:
                 lines.append(f"The {role} was trained until {own.trained_until:%Y-%m-%d %H:%M} UTC.")
-        return lines
+        return lines + self.notes
 
     def row(self) -> dict[str, Any]:
-        """Its row of the `verdicts` table."""
+        """Return its row of the `verdicts` table."""
+        decision = self.decision
         roles = {"model": self.model, "baseline": self.baseline, "reference": self.reference}
         return {
             "verdict": self.verdict,
@@ -102,10 +111,15 @@ class Verdict:
                 for role, own in roles.items()
                 for fact, value in asdict(own or Judged("")).items()
             },
-            "checks": [
-                {name: getattr(check, name) for name in _CHECK_FIELDS} for check in self.decision.checks
+            "checks": [_figures(check, "label", "margin", "use") for check in decision.checks],
+            "windows": [{"date": date} | _figures(check) for date, check in decision.windows.items()],
+            "leaks": [
+                {"whose": whose, "z": leak.z, "ratio": leak.ratio, "days": list(map(asdict, leak.days))}
+                for whose, leak in decision.leaks.items()
             ],
-            "users_needed": self.decision.users_needed,
+            "windows_needed": decision.windows_needed,
+            "margin_supported": decision.margin_supported,
+            "users_needed": self._users_needed,
             "data_fingerprint": self.data_fingerprint,
             "fresh_path": self.fresh and self.fresh.path,
             "fresh_fingerprint": self.fresh and self.fresh.fingerprint,
@@ -115,10 +129,20 @@ class Verdict:
             "issued_at": self.issued_at,
         }
 
+    @property
+    def _users_needed(self) -> int | None:
+        if not (self.rules and (windows := self.decision.windows_needed)):
+            return None
+        return self.decision.checks[0].users * windows // self.rules.windows
+
     def as_dict(self) -> dict[str, Any]:
-        """What `--json` prints. Dates and times are ISO text."""
+        """Return what `--json` prints. Dates and times are ISO text."""
         row = self.row() | {"rules": self.rules and self.rules.model_dump()}
         return dict(json.loads(json.dumps(row, default=lambda moment: moment.isoformat())))
 
     def __str__(self) -> str:
         return "\n".join([self.headline, *self.reasons, *self.remarks])
+
+
+def _figures(check: CheckResult, *more: str) -> dict[str, Any]:
+    return {name: getattr(check, name) for name in (*more, *_FIGURES)}

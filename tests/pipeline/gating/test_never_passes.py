@@ -103,3 +103,17 @@ def test_bad_baselines(folder, baseline, words):
 )
 def test_bad_rules(folder, rules, words):
     assert outcome(gate(tastes.write(folder, f"[gate]\n{rules}")), words) == ("invalid", 2)
+
+
+def test_a_worse_model_beside_a_baseline_that_lacks_users(project):
+    project.write("old.parquet", lists().filter(pl.col("user_id") >= tastes.user_id(200)))
+    assert outcome(gate_lists(project, lists(right=15)), "where both serve") == ("fail", 3)
+
+
+def test_other_lists_with_the_same_values(project):
+    touched = tastes.events()[["user_id", "item_id"]].unique().with_columns(touched=True)
+    rows = lists().join(touched, ["user_id", "item_id"], "left", maintain_order="left")
+    misses_changed = pl.when("touched").then("item_id").otherwise((pl.col("item_id") + 200) % 400)
+    verdict = gate_lists(project, rows.select("user_id", "rank", item_id=misses_changed), baseline="new")
+    assert verdict["checks"][0]["change"] == 0
+    assert outcome(verdict, "not ruled out") == ("inconclusive", 4)

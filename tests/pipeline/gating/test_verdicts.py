@@ -1,4 +1,3 @@
-import datetime as dt
 import json
 import re
 import subprocess
@@ -46,6 +45,8 @@ def test_an_identical_output_passes_under_the_baselines_name_without_a_new_run(p
     monkeypatch.chdir(elsewhere)
     verdict = gate(project, "--path", "copy.parquet", *TRAINED, model="old")
     assert (verdict["verdict"], len(run_ids(project))) == ("pass", 2)
+    text = project.command("gate", "old", "--baseline", "old", "--path", "copy.parquet", *TRAINED).stdout
+    assert re.match(r"PASS: old \(.*copy.parquet\) against old \(old.parquet\)", text)
 
 
 def test_a_changed_file_is_judged_again_and_the_nightly_results_stay(project):
@@ -70,7 +71,7 @@ def test_runs_that_order_their_users_differently_are_paired_by_user(project):
     file = next(project.warehouse.glob(f"runs/{DATE}/*/per_user/values/*"))
     pl.read_parquet(file).reverse().write_parquet(file)
     verdict = gate_lists(project, lists(right=15).reverse())
-    assert verdict["reasons"] == ["ndcg@10: every user's value is the same."]
+    assert verdict["reasons"] == ["ndcg@10: every user's list is the same."]
 
 
 def test_a_scoring_function_is_scored_every_time(project):
@@ -91,7 +92,8 @@ def test_a_scoring_function_is_scored_every_time(project):
 def test_inconclusive_ships_only_where_configured(project):
     verdict = gate_lists(project, lists(seed=1), baseline="new")
     assert (verdict["verdict"], verdict["status"]) == ("inconclusive", 4)
-    assert verdict["users_needed"] > verdict["checks"][0]["users"]
+    assert verdict["margin_supported"] > 0.02
+    assert gate_lists(project, lists(seed=1), "--margin", 0.3, baseline="new")["verdict"] == "pass"
     project.configure(f"{CONFIG}[gate]\nship_inconclusive = true")
     verdict = gate_lists(project, lists(seed=1), baseline="new")
     assert (verdict["verdict"], verdict["status"]) == ("inconclusive", 0)
@@ -136,7 +138,7 @@ def test_guards_measure_what_the_nightly_run_does_and_can_fail(project):
 
 
 def test_run_gate_returns_a_verdict_for_bad_input(project):
-    verdict = run_gate(read_configuration(project.config), "new", "old", date=dt.date(2025, 3, 1))
+    verdict = run_gate(read_configuration(project.config), "new", "old", date="2025-03-01")
     assert (verdict.verdict, verdict.may_ship, verdict.exit_status) == ("invalid", False, 2)
     assert "past the date" in str(verdict)
     assert json.loads(json.dumps(verdict.as_dict()))["date"] == "2025-03-01"
@@ -165,3 +167,33 @@ def test_the_example_in_the_docs_promotes_a_model(folder):
     assert done.returncode == 0, done.stdout + done.stderr
     assert folder.sql("select verdict, fresh_path is not null from verdicts").rows() == [("pass", True)]
     assert pl.read_parquet(folder.path / "live/serving.parquet")["user_id"].n_unique() == tastes.USERS
+
+
+def test_cold_users_need_no_list_against_popular(project):
+    cold = [f"newcomer-{number},1000,{DATE}" for number in range(60)]
+    project.write("logs/cold.csv", ["user_id,item_id,time", *cold])
+    project.write("new.parquet", lists())
+    verdict = gate(project, "--margin", 0.9, baseline="popular")
+    assert verdict["verdict"] == "pass", verdict["reasons"]
+
+
+def test_windows_pool_each_dates_own_file(folder):
+    dates = ["2025-03-16", "2025-03-23", DATE]
+    tastes.write(folder).configure(
+        CONFIG.replace("2025-03-28", dates[0]) + '[models.dated]\npath = "{date}.parquet"'
+    )
+    for seed, date in enumerate(dates):
+        folder.write(f"{date}.parquet", lists(seed=seed))
+    pooled = gate(folder, "--windows", 3, model="dated")
+    assert [own["date"] for own in pooled["windows"]] == dates
+    rows = pl.read_parquet(folder.warehouse / "runs/*/*/per_user/values/*").filter(
+        model="dated", segment="all"
+    )
+    assert (pooled["checks"][0]["candidate"], pooled["checks"][0]["users"]) == pytest.approx(
+        (rows["ndcg@10"].mean(), rows["user_id"].n_unique())
+    )
+    assert (pooled["verdict"], folder.sql("select len(windows) from verdicts").item()) == ("pass", 3)
+
+    folder.write(f"{DATE}.parquet", lists(right=9))  # Earlier gains must not hide that the newest one broke.
+    assert DATE in gate(folder, "--windows", 3, "--margin", 0.1, model="dated")["reasons"][0]
+    assert "at most 4" in gate(folder, "--windows", 5, model="dated")["reasons"][0]

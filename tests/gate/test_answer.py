@@ -1,0 +1,92 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from eval_core.configuration.gate import GateRules
+from eval_core.gate.answer import REWARD, Gap, answer, answer_of_run, clear_winner
+from eval_core.gate.checks import Check
+from eval_core.gate.decision import decide
+from eval_core.stats.intervals import Moments
+
+
+def gap(model, versus, value, other, reach, evidence="ndcg@10"):
+    low, high = value - other - reach, value - other + reach
+    return Gap(evidence, model, versus, value, other, low, high, clear_winner(model, versus, low, high))
+
+
+CLEAR = [
+    gap("a", "b", 0.3, 0.2, 0.01),
+    gap("popular", "a", 0.1, 0.3, 0.01),
+    gap("b", "popular", 0.2, 0.1, 0.01),
+]
+ORDER = ["a", "b", "popular"]
+
+
+def test_a_clear_lead():
+    found = answer(ORDER, CLEAR, {}, ["popular"])
+    assert (found.model, found.is_sure, found.next_step) == ("a", True, None)
+    assert (
+        str(found) == "a is best: its ndcg@10 is 0.3, 50.0% above that of b (95% interval +45.0% to +55.0%)."
+    )
+
+
+@pytest.mark.parametrize(("reach", "best", "evidence"), [(0.1, "b", REWARD), (0.3, "a", "ndcg@10")])
+def test_reward_decides_only_where_it_is_clear(reach, best, evidence):
+    found = answer(ORDER, [gap("a", "b", 0.4, 0.6, reach, REWARD), *CLEAR], {}, ["popular"])
+    assert (found.model, found.gap.evidence, found.is_sure) == (best, evidence, True)
+
+
+@pytest.mark.parametrize(("value", "words"), [(0.21, "about 9 windows"), (0.2001, "No backtest")])
+def test_an_unclear_lead_says_what_to_do(value, words):
+    found = answer(["a", "b"], [gap("a", "b", value, 0.2, 0.02)], {})
+    assert (found.is_sure, words in found.next_step) == (False, True)
+
+
+def test_a_suspect_is_never_the_answer():
+    found = answer(ORDER, CLEAR, {"a": "a may have leaked."}, ["popular"])
+    assert (found.model, found.is_sure, found.details) == ("b", False, ("a may have leaked.",))
+
+
+def test_a_baseline_that_wins_is_set_beside_the_best_model():
+    assert answer(ORDER, CLEAR, {}, ["a", "b"]).headline.startswith(
+        "No model beats a: its ndcg@10 is 0.3, 200.0%"
+    )
+
+
+def test_from_tables_it_ignores_sampled_results_and_segments():
+    rows = [
+        ("a", "full", "all", 0.3),
+        ("b", "full", "all", 0.2),
+        ("b", "uniform:9", "all", 0.9),
+        ("b", "full", "x", 1.0),
+    ]
+    metrics = pl.DataFrame(rows, ["model", "candidates", "segment", "value"], orient="row")
+    pair = {
+        "model": "b",
+        "versus": "a",
+        "candidates": "full",
+        "ci_low": -0.11,
+        "ci_high": -0.09,
+        "winner": "a",
+    }
+    tables = (own.with_columns(metric=pl.lit("ndcg@10")) for own in (metrics, pl.DataFrame([pair])))
+    assert str(answer_of_run("ndcg@10", *tables, models=["a", "b"])) == str(answer(ORDER, CLEAR, {}))
+
+
+def test_the_gate_never_contradicts_a_sure_answer():
+    """It does not fail the winner, and passes the loser only on the same evidence or within the margin."""
+    rng, users, verdicts = np.random.default_rng(0), 400, set()
+    for _ in range(300):
+        logged = dict(zip("ab", rng.random((2, users)) * rng.uniform(0.8, 1, (2, 1)), strict=True))
+        earned = dict(zip("ab", rng.exponential(rng.uniform(1, 1.3, (2, 1)), (2, users)), strict=True))
+        gaps = []
+        for evidence, own in (("ndcg@10", logged), (REWARD, earned)):
+            low, high = Moments.of(own["a"] - own["b"]).interval()
+            gaps.append(gap("a", "b", own["a"].mean(), own["b"].mean(), (high - low).item() / 2, evidence))
+        found = answer(sorted(logged, key=lambda name: -logged[name].mean()), gaps, {})
+        for new, old in ("ab", "ba") if found.is_sure else ():
+            reward = Check(REWARD, earned[new], earned[old], 0.0, is_share=False)
+            main = Check("ndcg@10", logged[new], logged[old], 0.0, reward=reward)
+            verdict = decide(main, rules=GateRules(), random=np.zeros(users)).verdict
+            verdicts.add((new == found.model, verdict))
+    assert verdicts - {(True, "inconclusive"), (False, "inconclusive")} == {(True, "pass"), (False, "fail")}
