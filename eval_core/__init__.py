@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from eval_core.api.reward import estimate_reward
     from eval_core.errors import InputError
     from eval_core.ranking.factors import Factors
+    from eval_core.readers.inputs import Input
 
-__all__ = ["Comparison", "Factors", "InputError", "Result", "compare", "estimate_reward", "evaluate"]
+__all__ = ["Comparison", "Factors", "Input", "InputError", "Result", "compare", "estimate_reward", "evaluate"]
 
 # Names are imported on first use, so that `nightrank --help` does not wait for polars.
 _MODULES = {
     "Comparison": "api.results",
     "Factors": "ranking.factors",
+    "Input": "readers.inputs",
     "InputError": "errors",
     "Result": "api.results",
     "compare": "api.evaluation",

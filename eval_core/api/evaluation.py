@@ -92,6 +92,8 @@ def compare(
                 results[name] = study.score_lists(table, standby)
     reader.refuse_unused_names()
     results |= {name: study.score_ranker(Baseline(name, items)) for name in BASELINES if baselines}
+    for result in results.values():
+        result.readings = reader.readings
     return Comparison(results, known.counts, has_catalogue=catalogue is not None, readings=reader.readings)
 
 

@@ -47,6 +47,8 @@ class Result:
         self._user_ids, self._metrics, self._values, self._is_list = user_ids, metrics, values, is_list
         self.counts = dict(counts)
         """Rows and users that were dropped, merged, unserved or unknown."""
+        self.readings: dict[str, str] = {}
+        """By input, how it was read."""
         self.summary = summarise(
             [pl.concat(tally(own, metrics, candidates=name) for name, own in values.items())]
         )

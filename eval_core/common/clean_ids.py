@@ -13,6 +13,11 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "No
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT32, EXACT_FLOAT64 = 2**24, 2**53
 INEXACT_ID = "a number that is fractional, rounded as by a spreadsheet, or too large for a float"
+# polars raises on bytes that are not UTF-8, even in a lenient cast.
+_ASCII_AS_HEX = r"^([2-7].)*$"
+_UTF8_AS_HEX = (
+    r"^([2-7].|(c[2-9a-f]|d.|(e0[ab].|ed[89].|(e[1-9a-cef]|f0[9ab].|f[1-3][89ab].)[89ab].))[89ab].)*$"
+)
 
 
 def can_be_ids(dtype: pl.DataType) -> bool:
@@ -68,9 +73,12 @@ def _text(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype != pl.Binary:
         return cell.cast(pl.String)
     # polars reads a UUID as its sixteen bytes, and some writers save text as bytes.
-    digits, text = cell.bin.encode("hex"), cell.cast(pl.String, strict=False)
+    digits = cell.bin.encode("hex")
+    is_text = digits.str.contains(_ASCII_AS_HEX) | (
+        (cell.bin.size() != 16) & digits.str.contains(_UTF8_AS_HEX)
+    )
     uuid = digits.str.replace(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "${1}-${2}-${3}-${4}-${5}")
-    return pl.when(text.str.contains(r"^\PC*$")).then(text).otherwise(uuid)
+    return pl.coalesce(pl.when(is_text).then(cell).cast(pl.String), uuid)
 
 
 def _are_integers(rows: pl.LazyFrame, text: pl.Expr) -> bool:

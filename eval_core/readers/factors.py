@@ -3,42 +3,43 @@
 import zipfile
 import zlib
 from dataclasses import fields
+from pathlib import Path, PurePath
 from tokenize import TokenError
 
-import fsspec
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from eval_core.common.arrays import Numbers
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.factors import Factors
+from eval_core.readers.sources.files import File
+from eval_core.readers.sources.remote import is_remote, redact
 
 _NAMES = [field.name for field in fields(Factors)]
+_DAMAGE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, ValueError, RuntimeError)
 _HOW_TO_SAVE = "numpy.savez(path, user_ids=..., user_factors=..., item_ids=..., item_factors=...)"
+
+
+def is_factor_file(source: object) -> bool:
+    return isinstance(source, str | PurePath) and str(source).lower().endswith(".npz")
 
 
 def read_factors(path: str) -> Factors:
     """Read a local file or a URL. Nothing is unpickled, so a file cannot run code."""
-    try:
-        with _open(path) as file, NpzFile(file, allow_pickle=False) as archive:
-            _check_names(archive.files)
-            return Factors(**{name: _array(archive, name) if name in archive else None for name in _NAMES})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except FileNotFoundError as error:
-        raise InputError(f"{path}: there is no such file. Check the path.") from error
-    except (OSError, ImportError) as error:
-        raise InputError(f"{path}: cannot be opened ({error}). Check the path and its access.") from error
-    except (zipfile.BadZipFile, zlib.error, TokenError, EOFError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"{path}: is damaged, or is not an .npz file ({error}). Write it again with {_HOW_TO_SAVE}."
-        ) from error
-
-
-def _open(path: str) -> fsspec.spec.AbstractBufferedFile:
-    # Unlike `fsspec.open`, this does not take brackets in a file's name for a pattern.
-    filesystem, location = fsspec.url_to_fs(path)
-    return filesystem.open(location, "rb")
+    file = File(redact(path), path if is_remote(path) else str(Path(path).expanduser()))
+    with file.open() as stream:
+        try:
+            with NpzFile(stream, allow_pickle=False) as archive:
+                _check_names(archive.files)
+                return Factors(
+                    **{name: _array(archive, name) if name in archive else None for name in _NAMES}
+                )
+        except InputError as error:
+            raise InputError(f"{file.name}: {error}") from error
+        except _DAMAGE as error:
+            raise InputError(
+                f"{file.name}: is damaged, or is not an .npz file ({error}). Write it again with {_HOW_TO_SAVE}."
+            ) from error
 
 
 def _check_names(found: list[str]) -> None:

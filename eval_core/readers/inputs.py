@@ -9,10 +9,10 @@ import polars as pl
 from pydantic import ValidationError
 
 from eval_core.errors import InputError
-from eval_core.readers.names import plain
 from eval_core.readers.options import FileOptions
 from eval_core.readers.tables.kinds import Kind
 from eval_core.readers.tables.table import Table, concatenated, open_table
+from eval_core.readers.unused import setting
 
 ROLES = ("user", "request", "seed", "item", "rank", "score", "grade", "time", "title")
 
@@ -32,6 +32,7 @@ class Input:
         *,
         columns: Mapping[str, str | int] | None = None,
         separator: str | None = None,
+        list_separator: str | None = None,
         header: bool | None = None,
         decimal: Literal[".", ","] | None = None,
         encoding: str | None = None,
@@ -45,6 +46,7 @@ class Input:
             self.options = FileOptions(
                 columns=dict(columns or {}),
                 separator=separator,
+                list_separator=list_separator,
                 header=header,
                 decimal=decimal,
                 encoding=encoding,
@@ -68,6 +70,7 @@ class Inputs:
             )
         self._columns = dict(columns or {})
         self._found: set[str] = set()  # the roles whose named column some input has
+        self._split_truth = ""  # the name of a truth whose users have several sessions
         self.readings: dict[str, str] = {}
         """By input, how it was read, such as `user=user_id, item=item_id, grade=clicked`."""
 
@@ -88,7 +91,12 @@ class Inputs:
     def refuse_unused_names(self) -> None:
         """Raise for a named column that no input has. Usual names would otherwise hide its misspelling."""
         for role, name in self._columns.items():
-            if isinstance(name, str) and name and role not in self._found:
+            if isinstance(name, int) and role not in self._found:
+                raise InputError(
+                    f"No input takes column {name} as the {role}: a position for all inputs does not overrule "
+                    "the names in a header. Give it to the one input that it is for."
+                )
+            if name and role not in self._found:
                 raise InputError(f"No input has the {role} column '{name}'. Check its spelling.")
 
     @contextmanager
@@ -99,11 +107,21 @@ class Inputs:
         shared = {role: column for role, column in self._columns.items() if role not in options.columns}
         options = options.model_copy(update={"columns": shared | options.columns})
         with open_table(source, kind, options, name=name, lenient=shared) as table:
-            self._found.update(
-                role for role, own in table.names.items() if plain(own) == plain(str(self._columns.get(role)))
-            )
+            self._found.update(role for role in table.declared if role in shared)
+            self._refuse_sessions(table, kind)
             self.readings[table.name] = table.reading
             yield table
+
+    def _refuse_sessions(self, table: Table, kind: Kind) -> None:
+        """Raise if a session column splits users on both sides, since their lists would merge into one."""
+        if kind == "relevance" and table.session():
+            self._split_truth = table.name
+        elif (kind == "scored" or (kind == "lists" and self._split_truth)) and (column := table.session()):
+            raise InputError(
+                f"A user has several values of '{column}' in {table.name}"
+                f"{f' and in {self._split_truth}' if kind == 'lists' else ''}. Score each as a ranking of its "
+                f"own with {setting('request', column)}, or merge them with {setting('request', '')}."
+            )
 
 
 def _catalogue_table(catalogue: Any) -> Any:

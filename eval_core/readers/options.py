@@ -17,6 +17,7 @@ class FileOptions(Section):
     timezone: str | None = None  # of times that carry none, if it is not the zone of the days
     header: bool | None = None
     separator: str | None = Field(default=None, min_length=1, max_length=4)
+    list_separator: str | None = Field(default=None, min_length=1)  # between the items of one cell
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
 

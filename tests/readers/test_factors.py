@@ -57,5 +57,5 @@ def test_refuses_a_damaged_file(tmp_path, save, damage):
 def test_refuses_a_missing_file_and_a_folder(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         read_factors(str(tmp_path / "absent.npz"))
-    with pytest.raises(InputError, match="cannot be opened"):
+    with pytest.raises(InputError, match="cannot be read"):
         read_factors(str(tmp_path))

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from eval_core.errors import InputError
 from eval_core.readers.inputs import Input, Inputs
+from eval_core.readers.tables.items import item_rows
 from tests.support.reading import write
 
 
@@ -85,3 +86,41 @@ def test_several_sources_with_settings_of_their_own(tmp_path):
 def test_an_inputs_own_column_must_be_there():
     with pytest.raises(InputError, match="no column 'stars'"):
         read(Input(pl.DataFrame({"user": [1], "item": [1]}), columns={"grade": "stars"}), "relevance")
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+@pytest.mark.parametrize("ids", [["4.00638E+12", "4006381333931"], ["96385074", "4,00638E+12"]])
+def test_barcodes_that_a_spreadsheet_rounded(tmp_path, form, ids):
+    source = pl.DataFrame({"user": [1, 2], "item": ids})
+    if form != "frame":
+        getattr(source, f"write_{form}")(source := tmp_path / "f")
+    with pytest.raises(InputError, match="rounded as by a spreadsheet"):
+        read(source, "relevance")
+
+
+@pytest.mark.parametrize(("kind", "line"), [("relevance", "7 Q0 d 1 2.5 bm25"), ("lists", "7 0 d 1")])
+def test_swapped_trec_files(tmp_path, kind, line):
+    with pytest.raises(InputError, match="order of the inputs"):
+        read(write(tmp_path / "f", line), kind)
+
+
+def test_a_first_row_is_not_dropped_on_a_guess(tmp_path):
+    positions = {"user": 1, "item": 2}
+    path = write(tmp_path / "f", "ann,hat\nbob,12\n")
+    with pytest.raises(InputError, match="header or data"):
+        read(Input(path, columns=positions), "pairs")
+    assert read(Input(path, columns=positions, header=False), "pairs")["user"] == ["ann", "bob"]
+
+
+def test_a_flag_in_a_pandas_frame_is_noticed():
+    with pytest.raises(InputError, match="'bought' holds false and true"):
+        read(pl.DataFrame({"user": 1, "item": [1, 2], "bought": [True, False]}).to_pandas(), "relevance")
+
+
+def test_an_item_with_many_rows_gets_its_commonest_values(tmp_path):
+    text = "item;name;price;shelf\n1;wet;2,5;01\n1;Hat;2,5;01\n1;Hat;0;01\n1;;;\n1;;;\n1;;;\n2;b;;\n2;a;;\n;x;1;02\n"
+    with Inputs().open(write(tmp_path / "f", text), "items", "it") as table:
+        assert item_rows(table).rows() == [(1, "Hat", 2.5, "01"), (2, "a", None, None)]
+        assert item_rows(table, ["shelf"]).columns == ["item", "title", "shelf"]
+        with pytest.raises(InputError, match="Did you mean 'price'"):
+            item_rows(table, ["prize"])

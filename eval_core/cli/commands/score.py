@@ -1,25 +1,33 @@
-import re
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from eval_core.cli.options import Json
 from eval_core.errors import InputError
+from eval_core.readers.sources.remote import redact
 
 
 def score(
     truth: Annotated[
-        str, typer.Argument(help="Relevance: user, item, and optionally a grade. Or TREC qrels.")
+        str,
+        typer.Argument(
+            help="Relevance (user, item, and optionally a grade) or TREC qrels. Alone: rows with a label and a score."
+        ),
     ],
-    recs: Annotated[list[str], typer.Argument(help="Each model's lists, TREC run, or factors as .npz.")],
+    recs: Annotated[
+        list[str] | None, typer.Argument(help="Each model's lists, TREC run, or factors as .npz.")
+    ] = None,
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", help="Such as ndcg@10. Repeat it for more.")
     ] = None,
     history: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            "--history", "--seen", metavar="FILE", help="The training rows. Their items count as seen."
+            "--history",
+            "--seen",
+            metavar="FILE",
+            help="The training rows, whose items count as seen. Repeatable.",
         ),
     ] = None,
     keep_seen: Annotated[
@@ -27,7 +35,7 @@ def score(
     ] = False,
     min_rating: Annotated[float | None, typer.Option(help="Lower ratings are not relevant.")] = None,
     catalogue: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(metavar="FILE", help="The items. By default, those of TRUTH and the history."),
     ] = None,
     baselines: Annotated[bool, typer.Option("--baselines", help="Also score popular and random.")] = False,
@@ -37,64 +45,69 @@ def score(
     column: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ROLE=NAME", help="A column's name or position: user, item, rank, score, grade or time."
+            metavar="[FILE:]ROLE=NAME",
+            help="The name or position of the user, request, item, rank, score, grade or time column; empty for none.",
+        ),
+    ] = None,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[FILE:]KEY=VALUE",
+            help="A setting such as separator, header, decimal, encoding, list_separator or where.",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="For popular:M.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Files in, metrics out, with no configuration. Several models are compared."""
-    from eval_core.api.evaluation import compare
-    from eval_core.cli.printing.scores import print_scores, print_scores_as_json
+    from eval_core.api.evaluation import compare, evaluate
+    from eval_core.cli.input_settings import InputSettings
+    from eval_core.cli.printing.scores import print_scores
     from eval_core.metrics.names import DEFAULT_METRICS
+    from eval_core.readers.factors import is_factor_file
 
+    if len(catalogue or ()) > 1:
+        raise InputError("--catalogue is given twice. Give one file, or a glob.")
+    tables = [
+        truth,
+        *(path for path in recs or () if not is_factor_file(path)),
+        *(history or ()),
+        *(catalogue or ()),
+    ]
+    settings = InputSettings(tables, column or (), read or ())
+    options: dict[str, Any] = {
+        "metrics": metric or DEFAULT_METRICS,
+        "seen": [settings.input(path) for path in history] if history else None,
+        "keep_seen": keep_seen,
+        "catalogue": settings.input(catalogue[0]) if catalogue else None,
+        "sampled": sampled or (),
+        "min_rating": min_rating,
+        "columns": settings.shared_columns,
+        "seed": seed,
+    }
+    models = {
+        name: path if is_factor_file(path) else settings.input(path)
+        for name, path in _named(recs or [], baselines).items()
+    }
     try:
-        comparison = compare(
-            _named(recs, baselines),
-            truth,
-            metric or DEFAULT_METRICS,
-            seen=history,
-            keep_seen=keep_seen,
-            catalogue=catalogue,
-            sampled=sampled or (),
-            min_rating=min_rating,
-            baselines=baselines,
-            columns=dict(map(_role_and_column, column or ())),
-            seed=seed,
-        )
+        if models or baselines:
+            print_scores(
+                compare(models, settings.input(truth), baselines=baselines, **options), as_json=as_json
+            )
+        else:
+            [name] = _named([truth], baselines)
+            print_scores(evaluate(settings.input(truth), None, **options), name, as_json=as_json)
     except InputError as error:
-        raise InputError(_as_options(str(error))) from None
-    (print_scores_as_json if as_json else print_scores)(comparison)
+        raise InputError(settings.as_options(str(error))) from None
 
 
 def _named(paths: list[str], baselines: bool) -> dict[str, str]:
-    """A model is named after its file, with as much of the path as tells the models apart."""
+    """Name each model after its file, with as much of the path as tells the models apart."""
     if len(set(paths)) < len(paths):
         raise InputError("One file is named twice among the models. Name each once.")
     taken = {"popular", "random"} if baselines else set()
-    files = [PurePath(path.removesuffix(".gz").removesuffix(".zst")) for path in paths]
+    files = [PurePath(path.partition("?")[0].removesuffix(".gz").removesuffix(".zst")) for path in paths]
     for names in ([file.stem for file in files], [file.name for file in files]):
         if len(set(names) - taken) == len(paths) and not any("*" in name for name in names):
             return dict(zip(names, paths, strict=True))
-    return {f"./{path}" if path in taken else path: path for path in paths}
-
-
-def _role_and_column(setting: str) -> tuple[str, str | int]:
-    role, _, name = setting.partition("=")
-    if not name:
-        raise InputError(f"--column {setting} needs a role and a name, such as --column user=customer.")
-    return role.strip().lower(), int(name) if name.isdecimal() else name
-
-
-def _as_options(message: str) -> str:
-    """The reader's remedies are written for a configuration.
-
-    >>> _as_options('Name it with columns = { user = 1, item = "..." }.')
-    'Name it with --column user=1 --column item=NAME.'
-    """
-
-    def options(found: re.Match[str]) -> str:
-        pairs = re.findall(r'(\w+) = ("[^"]*"|\d+)', found[1])
-        return " ".join(f"--column {role}={name}" for role, name in pairs).replace('"..."', "NAME")
-
-    return re.sub(r"columns = \{ (.*?) \}", options, message)
+    return {f"./{path}" if path in taken else redact(path): path for path in paths}

@@ -5,31 +5,57 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.api.results import Comparison
+from eval_core.api.results import Comparison, Result
 from eval_core.cli.output import number, print_json, print_table, say
-from eval_core.cli.printing.leaderboard import print_counts, print_leaderboard, print_reversals
+from eval_core.cli.printing.leaderboard import print_leaderboard
 from eval_core.engine.quality import quality_rows
-from eval_core.ranking.candidates import FULL
+from eval_core.report.findings import noteworthy_counts, reversals
 
 
-def print_scores(comparison: Comparison) -> None:
-    summary, shared = comparison.summary, comparison.counts
-    main = summary["metric"][0]
-    say(f"{shared['users']:,} users, {shared['relevant_pairs']:,} relevant pairs\n", "bold")
-    print_leaderboard(summary, main, comparison.lists, every_sampled=True)
-    if len(comparison.results) > 1:
-        _print_differences(comparison.differences.filter(candidates=FULL, metric=main), main)
-        print_reversals(comparison.differences, main)
+def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) -> None:
+    """Print several models, or the one that is called `name`. Beside JSON, remarks go to standard error."""
+    if isinstance(scored, Comparison):
+        results, summary, lists = scored.results, scored.summary, scored.lists
+    else:
+        results, summary, lists = (
+            {name: scored},
+            scored.summary.select(pl.lit(name).alias("model"), pl.all()),
+            [],
+        )
+    differences = scored.differences if isinstance(scored, Comparison) and len(results) > 1 else None
+    shared, main = scored.counts, summary["metric"][0]
+    for source, reading in scored.readings.items():
+        say(f"{source}: {reading}", "dim", stderr=as_json)
+    if as_json:
+        print_json(_json_rows(summary, differences, results, scored.readings))
+    else:
+        requests = (
+            f"{shared['requests']:,} requests, "
+            if shared.get("requests", shared["users"]) != shared["users"]
+            else ""
+        )
+        say(f"{shared['users']:,} users, {requests}{shared['relevant_pairs']:,} relevant pairs\n", "bold")
+        print_leaderboard(summary, main, lists, every_sampled=True)
+        if differences is not None:
+            _print_differences(differences.filter(candidates=summary["candidates"][0], metric=main), main)
+    for reversal in reversals(differences, main) if differences is not None else ():
+        say(reversal.sentence, "yellow", stderr=as_json)
+    has_catalogue = isinstance(scored, Comparison) and scored.has_catalogue
+    for count in noteworthy_counts(_quality(shared, results, has_catalogue=has_catalogue)):
+        say(count.sentence, "yellow" if count.is_most else "dim", stderr=as_json)
+
+
+def _quality(shared: dict[str, int], results: dict[str, Result], *, has_catalogue: bool) -> pl.DataFrame:
     own: dict[str | None, dict[str, int]] = {
         model: {name: count for name, count in result.counts.items() if name not in shared}
-        for model, result in comparison.results.items()
+        for model, result in results.items()
     }
     quality = quality_rows({None: shared, **own})
     # Without a catalogue of the user's, many listed items are outside it by construction, but not nearly all.
     is_outside = (pl.col("name") == "list_rows_outside_catalogue") & (
         pl.col("count") < 0.99 * pl.col("out_of")
     )
-    print_counts(quality if comparison.has_catalogue else quality.filter(~is_outside))
+    return quality if has_catalogue else quality.filter(~is_outside)
 
 
 def _print_differences(differences: pl.DataFrame, main: str) -> None:
@@ -49,12 +75,19 @@ def _print_differences(differences: pl.DataFrame, main: str) -> None:
     say()
 
 
-def print_scores_as_json(comparison: Comparison) -> None:
-    """A row per model, candidates and metric. With several models, each row lists its paired differences."""
-    rows = comparison.summary.to_dicts()
-    if len(comparison.results) > 1:
-        by_row: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
-        for difference in comparison.differences.to_dicts():
-            by_row[tuple(difference.pop(key) for key in ("model", "candidates", "metric"))].append(difference)
-        rows = [row | {"comparisons": by_row[row["model"], row["candidates"], row["metric"]]} for row in rows]
-    print_json(rows)
+def _json_rows(
+    summary: pl.DataFrame,
+    differences: pl.DataFrame | None,
+    results: dict[str, Result],
+    readings: dict[str, str],
+) -> list[dict[str, Any]]:
+    """Return a row per model, candidates and metric. With several models, each lists its paired differences."""
+    rows = [
+        row | {"counts": results[row["model"]].counts, "readings": readings} for row in summary.to_dicts()
+    ]
+    if differences is None:
+        return rows
+    by_row: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
+    for difference in differences.to_dicts():
+        by_row[tuple(difference.pop(key) for key in ("model", "candidates", "metric"))].append(difference)
+    return [row | {"comparisons": by_row[row["model"], row["candidates"], row["metric"]]} for row in rows]

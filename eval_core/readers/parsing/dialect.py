@@ -107,6 +107,8 @@ def _are_columns(rows: list[Row], known: frozenset[str], options: FileOptions) -
 
 def _is_header_by_position(name: str, rows: list[Row], options: FileOptions) -> bool:
     """Return whether a first row of words is a header, by its cells at the given positions, or raise."""
+    if len({plain(cell) for cell in rows[0]} & USUAL_NAMES) == len(rows[0]) > 1:
+        return True
     is_data = False
     for role, position in options.columns.items():
         if isinstance(position, int) and 0 < position <= len(rows[0]):

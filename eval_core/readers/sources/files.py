@@ -185,5 +185,7 @@ def _refusing_faults(name: str) -> Iterator[None]:
         yield
     except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
         raise InputError(f"{name}: the file is cut short or damaged ({error}). Export it again.") from error
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+    except FileNotFoundError as error:
+        raise InputError(f"{name}: there is no such file. Check the path.") from error
+    except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: cannot be read ({error}). Check the path and its permissions.") from error

@@ -1,4 +1,6 @@
-"""A draft's columns get the types of their roles, or the first cell that cannot is refused."""
+"""Convert a draft's columns to ids, numbers and times, or raise for the first cell that is none."""
+
+from contextlib import suppress
 
 import polars as pl
 
@@ -7,10 +9,10 @@ from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing import spelling
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.raw import Scratch
+from eval_core.readers.tables.source import ORIGIN, Scratch
+from eval_core.readers.unused import TRUTH_VALUES
 
 _TIME_TEXT = "nightrank.time"
-_TRUTH_VALUES = {"true": "1", "false": "0", "True": "1", "False": "0", "TRUE": "1", "FALSE": "0"}
 
 
 def ids(draft: Draft, role: str) -> pl.Expr:
@@ -45,9 +47,17 @@ def numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
     return fractional if cells == fractionals and decimal != "," else _written_numbers(draft, role, decimal)
 
 
+def attribute(draft: Draft, name: str, decimal: str | None) -> pl.Expr:
+    """Return an item attribute: as numbers if it is text that holds nothing else, and otherwise as it is."""
+    if draft.dtype(name) == pl.String and not draft.measure(pl.col(name).str.contains(r"^0\d").any())[0]:
+        with suppress(InputError):
+            return numbers(draft, name, decimal).alias(name)
+    return pl.col(name)
+
+
 def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
-    """The draft with its time in UTC."""
-    dtype = draft.dtype("time")
+    """Return the draft with its time in UTC. A time without a zone is in the input's own, or else in `zone`."""
+    dtype, zone = draft.dtype("time"), options.timezone or zone
     if isinstance(dtype, pl.Datetime) and (dtype.time_zone or zone == "UTC"):
         time = pl.col("time").dt.convert_time_zone("UTC") if dtype.time_zone else pl.col("time")
         return draft.with_rows(
@@ -55,8 +65,8 @@ def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) 
         )
     from eval_core.readers.tables.staging import utc_times
 
-    cells = draft.rows.select(pl.col("time").alias(draft.names["time"]))
-    times = utc_times(draft.source.name, cells, options.time_format, zone, scratch)
+    cells = draft.rows.select(ORIGIN, pl.col("time").alias(draft.names["time"]))
+    times = utc_times(draft.source, cells, options.time_format, zone, scratch)
     draft = draft.with_rows(pl.concat([draft.rows.rename({"time": _TIME_TEXT}), times], how="horizontal"))
     draft.refuse_any(
         pl.col("time").is_null() & pl.col(_TIME_TEXT).is_not_null(),
@@ -67,7 +77,8 @@ def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) 
 
 
 def _written_numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
-    text = pl.col(role).cast(pl.String).str.strip_chars().replace(_TRUTH_VALUES)
+    text = pl.col(role).cast(pl.String).str.strip_chars()
+    text = text.str.to_lowercase().replace_strict(TRUTH_VALUES, default=text)
     text = pl.when(~text.is_in(["", *MISSING]) | (text.str.to_lowercase() == "nan")).then(text)
     with_commas = draft.first(pl.when(text.str.contains(",", literal=True)).then(text), 10_000)
     if notation := spelling.notation_of(with_commas, decimal):

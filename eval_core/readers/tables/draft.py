@@ -1,4 +1,4 @@
-"""Rows on their way to being a table. Each remembers the source row it came from, for refusals."""
+"""Rows that have their roles but not yet their types. Each knows its source row, for error messages."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,9 +7,7 @@ from typing import Any
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.tables.raw import Source
-
-ORIGIN = "nightrank.origin"
+from eval_core.readers.tables.source import ORIGIN, Source
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,16 @@ class Draft:
         return self.rows.select(**named).collect(engine="streaming").row(0)
 
     def first(self, value: pl.Expr, count: int) -> list[Any]:
-        """The first values that are not null."""
+        """Return the first values that are not null."""
         return (
             self.rows.select(value).drop_nulls().head(count).collect(engine="streaming").to_series().to_list()
         )
 
-    def refuse_any(self, bad: pl.Expr, role: str, complaint: Callable[[Any], str]) -> None:
-        """Refuse the first bad row, with a complaint about its value in that role."""
+    def refuse_any(self, bad: pl.Expr, role: str, cause: str | Callable[[Any], str]) -> None:
+        """Raise for the first bad row. The cause may be a function of the row's value in that role."""
         for origin, value in (
             self.rows.filter(bad).select(ORIGIN, value=role).head(1).collect(engine="streaming").rows()
         ):
-            raise InputError(f"{self.source.place(origin)}: {complaint(value)}")
+            raise InputError(
+                f"{self.source.place(origin)}: {cause if isinstance(cause, str) else cause(value)}"
+            )

@@ -83,7 +83,12 @@ def _from_pandas(frame: Any, name: str, needed: Chooser) -> pl.DataFrame:
     names = [str(label) for label in frame.columns]
     if len(set(names)) < len(names):
         raise InputError(f"{name}: two columns have the same name. Rename or drop one.")
-    return pl.DataFrame({column: _series(frame.iloc[:, names.index(column)]) for column in needed(names)})
+    # Numbers cost nothing to convert, and one of them may be a rival to the score or the grade.
+    wanted = {
+        *needed(names),
+        *(name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype.kind in "iufb"),
+    }
+    return pl.DataFrame({name: _series(frame.iloc[:, at]) for at, name in enumerate(names) if name in wanted})
 
 
 def _series(column: Any) -> pl.Series:

@@ -4,7 +4,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from eval_core.readers.names import assign_roles, mapped_column, missing_column
+import polars as pl
+
+from eval_core.readers.names import (
+    USUAL_NAMES,
+    assign_roles,
+    mapped_column,
+    missing_column,
+    plain,
+    usual_columns,
+)
+from eval_core.readers.tables.source import Source
 
 Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions"]
 
@@ -14,6 +24,8 @@ IDS = (*KEYS, "item")
 
 @dataclass(frozen=True)
 class Layout:
+    """The roles of one kind of table."""
+
     roles: tuple[str, ...]
     required: tuple[str, ...]
     usual: dict[str, str] = field(default_factory=dict)  # role → its entry in `names`, if not its own
@@ -38,6 +50,33 @@ LAYOUTS: dict[Kind, Layout] = {
         ("user", "item", "position", "reward"),
     ),
 }
+
+
+def source_roles(
+    source: Source, kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the column of each role that the source has, and the roles that the user named or waived."""
+    columns = list(source.fields)
+    mapping = {
+        role: wanted
+        for role, wanted in mapping.items()
+        if role not in shared or isinstance(wanted, str) or _takes_position(source, kind, role, wanted)
+    }
+    listed = [dtype.inner for dtype in source.schema.dtypes() if isinstance(dtype, pl.List)]
+    inner = [field.name for dtype in listed if isinstance(dtype, pl.Struct) for field in dtype.fields]
+    in_lists = [role for role in ("rank", "score", "grade") if mapping.get(role) in inner]
+    names = column_roles(source.name, columns, kind, mapping, [*shared, *in_lists])
+    named = [role for role in names if role in mapping and mapped_column(columns, mapping[role])]
+    return names, [*named, *in_lists, *(role for role, wanted in mapping.items() if wanted == "")]
+
+
+def _takes_position(source: Source, kind: Kind, role: str, position: int) -> bool:
+    """Return whether a position that was given for all inputs applies. It never overrules usual names."""
+    columns = list(source.fields)
+    column = mapped_column(columns, position)
+    if usual := usual_columns(columns, LAYOUTS[kind].usual.get(role, role)):
+        return usual == [column]
+    return not source.trec and plain(column or "") not in USUAL_NAMES
 
 
 def column_roles(

@@ -1,33 +1,50 @@
-"""One output is one model on one date. Rows of several would blend into a list that nobody served."""
+"""Refuse lists that would blend several models, dates or users into a list that nobody served."""
 
 import re
+from collections.abc import Mapping
 
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.names import plain
-from eval_core.readers.tables.raw import Source
+from eval_core.readers.names import missing_column, plain
+from eval_core.readers.tables.kinds import KEYS
+from eval_core.readers.tables.source import Source
 
 _MODELS = "model modelname modelid modelversion algorithm algo recommender variant experiment runtag runid"
 _DATES = "date dt ds day rundate snapshotdate asof asofdate cutoff predictiondate recdate batchdate"
-_TELLING = frozenset(f"{_MODELS} {_DATES}".split())
+MODEL_OR_DATE_NAMES = frozenset(f"{_MODELS} {_DATES}".split())
 
 
-def telling_columns(columns: list[str]) -> list[str]:
-    """The columns that name a model or a date."""
-    return [column for column in columns if plain(column) in _TELLING]
-
-
-def refuse_mixture(source: Source, kept: pl.LazyFrame, columns: list[str]) -> None:
-    for column in columns:
-        values = kept.select(pl.col(column).unique()).drop_nulls().collect(engine="streaming").to_series()
-        if len(values) > 1:
-            first, second = values.sort().head(2)
-            raise InputError(
-                f"{source.name}: column '{column}' has {len(values)} values, such as {first} and {second}, so "
-                f"this mixes several models or dates. Choose one, as in where = \"{column} = '{first}'\"."
-            )
-    # A date in a key=value folder is a column, and was judged above.
+def refuse_mixture(source: Source, names: Mapping[str, str]) -> None:
+    """Raise unless the rows are one model's output for one date, with a key for each list."""
+    for column in source.schema:
+        if plain(column) in MODEL_OR_DATE_NAMES and column in source.fields and column not in names.values():
+            _refuse_several_values(source, column)
+    # A date in a key=value folder is a column, and was checked above.
     dates = {tuple(re.findall(r"(?<![=\d])\d{4}-\d\d-\d\d", part.name)) for part in source.parts}
     if len(dates) > 1:
         raise InputError(f"{source.name}: the files are named for several dates. Name those of one date.")
+    if not set(KEYS) & set(names) and not _is_one_list(source, names):
+        raise missing_column(source.name, list(source.fields), "user")
+
+
+def _refuse_several_values(source: Source, column: str) -> None:
+    values = source.kept.select(column).unique().drop_nulls().collect(engine="streaming").to_series()
+    if len(values) > 1:
+        first, second = values.sort().head(2)
+        raise InputError(
+            f"{source.name}: column '{column}' has {len(values)} values, such as {first} and {second}, so "
+            f"this mixes several models or dates. Choose one, as in where = \"{column} = '{first}'\"."
+        )
+
+
+def _is_one_list(source: Source, names: Mapping[str, str]) -> bool:
+    """Return whether rows without a key are one list. An item or a first place twice means a missed column."""
+    rows, item = source.kept, pl.col(names["item"])
+    if len(names) == 1 or rows.collect_schema()[names["item"]].is_nested():
+        return bool(rows.select(pl.len() <= 1).collect().item())
+    repeats = item.is_duplicated().any()
+    if "rank" in names and len(source.fields) > len(names):
+        rank = pl.col(names["rank"])
+        repeats |= (rank == rank.first()).sum() > 1
+    return not rows.select(repeats).collect().item()

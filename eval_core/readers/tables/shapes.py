@@ -1,86 +1,124 @@
-"""A row per user with all of their items becomes a row per item."""
+"""Turn a row per user, with a list of items in one cell, into a row per item."""
 
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, plain
-from eval_core.readers.tables.draft import ORIGIN, Draft
+from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, plain, usual_columns
+from eval_core.readers.options import FileOptions
+from eval_core.readers.tables.ambiguity import refuse_unsorted_lists
+from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.kinds import KEYS
+from eval_core.readers.tables.source import ORIGIN
 
 MAX_LIST_ITEMS = 1_000_000
-_DELIMITERS = (",", " ", "|", ";")
+_MARKS = ",|; ["
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_NUMPY_SCALAR = r"\bnp\.\w+\(('[^']*'|[^)]*)\)"  # np.int64(7), as a list of them is printed
 
 
-def holds_lists(draft: Draft, *, ranked: bool) -> bool:
-    """Whether the item column has a list in each cell, as a list or as text."""
+def holds_lists(draft: Draft, options: FileOptions, *, ranked: bool) -> bool:
+    """Return whether the item column has a list in each cell, as a list or as text."""
     dtype = draft.dtype("item")
     if isinstance(dtype, pl.List | pl.Array):
         return True
-    named_as_list = plain(draft.names["item"]) in ITEM_LIST_NAMES
-    others = [role for role in ("rank", "score", "grade") if role in draft.names]
-    if dtype != pl.String or not _keys(draft) or not (named_as_list or (ranked and not others)):
+    if dtype != pl.String or not _keys(draft):
         return False
-    return (named_as_list and not others) or _delimiter(draft, "item") is not None
+    named_as_list, alone = plain(draft.names["item"]) in ITEM_LIST_NAMES, not _value_roles(draft)
+    if options.list_separator or (named_as_list and alone):
+        return True
+    return (named_as_list or (ranked and alone)) and bool(_marks(draft, "item"))
 
 
-def explode_lists(draft: Draft, *, ranked: bool) -> tuple[Draft, int]:
-    """The long rows, and the number of lists that were empty."""
-    beside = [role for role in ("rank", "score", "grade") if role in draft.names]
-    listed = ["item", *(role for role in beside if _is_listed(draft, role))]
-    draft = draft.with_rows(draft.rows.with_columns(_as_list(draft, role) for role in listed))
+def explode_lists(draft: Draft, options: FileOptions, *, ranked: bool) -> tuple[Draft, int]:
+    """Return the rows per item, and the number of lists that were empty."""
+    listed = ["item", *(role for role in _value_roles(draft) if _is_listed(draft, role, options))]
+    draft = draft.with_rows(draft.rows.with_columns(_as_list(draft, role, options) for role in listed))
     length = pl.col("item").list.len().fill_null(0)
     _refuse_bad_lists(draft, length, listed[1:], ranked=ranked)
     [empty] = draft.measure((length == 0).sum())
     rows = draft.rows.filter(length > 0)
-    if ranked and "rank" not in listed:
+    by_position = ranked and "rank" not in listed
+    if by_position:
         rows = rows.with_columns(rank=pl.int_ranges(1, length + 1, dtype=pl.Int32))
         listed.append("rank")
-    long = _unpack_structs(draft.with_rows(rows.explode(listed)), ranked=ranked)
-    return long, empty
-
-
-def _is_listed(draft: Draft, role: str) -> bool:
-    dtype = draft.dtype(role)
-    return isinstance(dtype, pl.List | pl.Array) or (
-        dtype == pl.String and _delimiter(draft, role) is not None
-    )
-
-
-def _delimiter(draft: Draft, role: str) -> str | None:
-    cells = [cell.strip() for cell in draft.first(pl.col(role), 1000)]
-    found = (mark for mark in _DELIMITERS if any(mark in cell for cell in cells))
-    return next(found, "," if any(cell.startswith("[") for cell in cells) else None)
-
-
-def _as_list(draft: Draft, role: str) -> pl.Expr:
-    cell, dtype = pl.col(role), draft.dtype(role)
-    if dtype != pl.String:
-        return cell.arr.to_list() if isinstance(dtype, pl.Array) else cell
-    draft.refuse_any(
-        cell.str.contains(r"^\s*(\[\s*[\[({]|\{)"),
-        role,
-        lambda _: "this list is nested data written as text. Save it as Parquet or JSON Lines.",
-    )
-    pieces = cell.str.strip_chars("[] \t\n").str.split(_delimiter(draft, role) or " ")
-    return pieces.list.eval(pl.element().str.strip_chars(" \t\n'\"")).list.filter(pl.element() != "")
+    draft = draft.with_rows(rows.explode(listed))
+    fields = _struct_roles(draft, options, ranked=ranked)
+    unpacked = {role: pl.col("item").struct.field(field) for role, field in fields.items()}
+    draft = draft.with_rows(draft.rows.with_columns(**unpacked))
+    score = fields.get("score") or ("score" in listed and draft.names["score"])
+    if by_position and score and "rank" not in fields:
+        if plain(str(options.columns.get("score"))) == plain(score):
+            return draft.with_rows(draft.rows.drop("rank")), empty
+        refuse_unsorted_lists(draft, pl.col(ORIGIN), score)
+    return draft, empty
 
 
 def _keys(draft: Draft) -> list[str]:
     return [role for role in KEYS if role in draft.names]
 
 
-def _refuse_bad_lists(draft: Draft, length: pl.Expr, parallel: list[str], *, ranked: bool) -> None:
-    draft.refuse_any(
-        length > MAX_LIST_ITEMS,
-        ORIGIN,
-        lambda _: f"the list has more than the limit of {MAX_LIST_ITEMS:,} items. Cut it.",
+def _value_roles(draft: Draft) -> list[str]:
+    return [role for role in ("rank", "score", "grade") if role in draft.names]
+
+
+def _is_listed(draft: Draft, role: str, options: FileOptions) -> bool:
+    if (dtype := draft.dtype(role)) == pl.String:
+        return bool(options.list_separator or _marks(draft, role))
+    return isinstance(dtype, pl.List | pl.Array)
+
+
+def _marks(draft: Draft, role: str) -> list[str]:
+    """Return the separators and brackets that some cell holds outside quotes."""
+    text = pl.col(role).str.strip_chars().str.replace_all(rf"([\[, ])(?:{_QUOTED})", "$1")
+    text = pl.when(pl.col(role).str.starts_with("[")).then(text).otherwise(pl.col(role).str.strip_chars())
+    tests = (
+        text.str.starts_with(mark) if mark == "[" else text.str.contains(mark, literal=True)
+        for mark in _MARKS
     )
-    for role in parallel:
-        draft.refuse_any(
-            pl.col(role).list.len().fill_null(0) != length,
-            ORIGIN,
-            lambda _: "the parallel lists differ in length. Export them again.",
+    return [
+        mark
+        for mark, found in zip(_MARKS, draft.measure(*(test.any() for test in tests)), strict=True)
+        if found
+    ]
+
+
+def _as_list(draft: Draft, role: str, options: FileOptions) -> pl.Expr:
+    cell, dtype = pl.col(role), draft.dtype(role)
+    if dtype != pl.String:
+        return cell.arr.to_list() if isinstance(dtype, pl.Array) else cell
+    for pattern, fault in (
+        (r"^\s*(\[\s*[\[({]|\{)", "is nested data written as text"),
+        (rf"""^\[(?:{_QUOTED}|[^'"])*\s\.\.\.[\s,]""", "was cut short with '...' when it was printed"),
+    ):
+        message = f"this list {fault}. Save the lists as Parquet or JSON Lines."
+        draft.refuse_any(cell.str.contains(f"(?s){pattern}"), role, message)
+    marks = [] if options.list_separator else _marks(draft, role)
+    text = cell.str.strip_chars("[] \t\n")
+    if "[" in marks:
+        bare = r"[^\s,][^,]*" if "," in marks else r"\S+"
+        pieces = text.str.replace_all(_NUMPY_SCALAR, "$1").str.extract_all(f"{_QUOTED}|{bare}")
+    else:
+        pieces = text.str.split(options.list_separator or _only_separator(draft, role, marks))
+    return pieces.list.eval(pl.element().str.strip_chars(" \t\n'\"")).list.filter(pl.element() != "")
+
+
+def _only_separator(draft: Draft, role: str, marks: list[str]) -> str:
+    """Return the one punctuation mark that the lists hold, or else a space."""
+    first, *others = [mark for mark in marks if mark != " "] or [" "]
+    if others:
+        raise InputError(
+            f"{draft.source.name}: the lists in '{draft.names[role]}' hold both {first} and {others[0]}. "
+            f'Say which separates items, with list_separator = "{first}" or list_separator = "{others[0]}".'
         )
+    return first
+
+
+def _refuse_bad_lists(draft: Draft, length: pl.Expr, parallel: list[str], *, ranked: bool) -> None:
+    too_long = f"the list has more than the limit of {MAX_LIST_ITEMS:,} items. Cut it."
+    draft.refuse_any(length > MAX_LIST_ITEMS, "item", too_long)
+    for role in parallel:
+        is_uneven = pl.col(role).list.len().fill_null(0) != length
+        draft.refuse_any(is_uneven, role, "the parallel lists differ in length. Export them again.")
     if ranked and (keys := _keys(draft)):
         key = keys[-1]
         draft.refuse_any(
@@ -93,15 +131,13 @@ def _refuse_bad_lists(draft: Draft, length: pl.Expr, parallel: list[str], *, ran
         )
 
 
-def _unpack_structs(draft: Draft, *, ranked: bool) -> Draft:
-    """Items such as Spark's {item, rating}. A rank among their fields wins over their position."""
+def _struct_roles(draft: Draft, options: FileOptions, *, ranked: bool) -> dict[str, str]:
+    """Return the field of each role, for items such as Spark's {item, rating}. Other items have none."""
     dtype = draft.dtype("item")
     if not isinstance(dtype, pl.Struct):
-        return draft
+        return {}
     fields = [field.name for field in dtype.fields]
-    try:
-        roles = assign_roles(draft.source.name, fields, ["item"], ["rank" if ranked else "grade"], {})
-    except InputError:
-        roles = {"item": fields[0]}
-    unpacked = {role: pl.col("item").struct.field(field) for role, field in roles.items()}
-    return draft.with_rows(draft.rows.with_columns(**unpacked))
+    optional = ["rank", "score"] if ranked else ["grade"]
+    mapping = {role: options.columns[role] for role in optional if role in options.columns}
+    mapping["item"] = (usual_columns(fields, "single item") or fields)[0]
+    return assign_roles(draft.source.name, fields, ["item"], optional, mapping, shared=optional)

@@ -1,24 +1,24 @@
-"""What polars cannot be trusted to read goes through DuckDB into temporary Parquet, row for row."""
+"""Convert text files, filters and queries to temporary Parquet with DuckDB, keeping the order of rows."""
 
 from contextlib import closing
 
 import polars as pl
 
-from eval_core.common.sqlfiles import identifier, literal
+from eval_core.common.sqlfiles import connect, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing import trec
 from eval_core.readers.parsing.conditions import condition
 from eval_core.readers.parsing.delimited import DelimitedScan
-from eval_core.readers.parsing.jsonfiles import JsonScan
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
-from eval_core.readers.parsing.scans import Scan, parquet_reader
+from eval_core.readers.parsing.scans import Scan, int96_columns, parquet_reader
 from eval_core.readers.parsing.times import time_reading
 from eval_core.readers.sources.files import File, unused_path
-from eval_core.readers.tables.raw import KEEP, Part, Scratch
+from eval_core.readers.tables.source import KEEP, ORIGIN, Part, Scratch, Source
 
 
 def staged_parts(files: list[File], options: FileOptions, scratch: Scratch) -> list[Part]:
+    """Return a part for each file that is not empty."""
     parts, empty = [], []
     with closing(scratch_connection(scratch.folder)) as connection:
         for file in files:
@@ -32,13 +32,30 @@ def staged_parts(files: list[File], options: FileOptions, scratch: Scratch) -> l
     return parts
 
 
-def utc_times(name: str, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch) -> pl.LazyFrame:
-    """A frame's only column as UTC times, with null for whatever is no time."""
+def has_int96(files: list[File]) -> bool:
+    with closing(connect()) as connection:
+        return any(int96_columns(connection, file.location) for file in files)
+
+
+def utc_times(
+    source: Source, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch
+) -> pl.LazyFrame:
+    """Return the last column of `cells`, which also has ORIGIN, as UTC times. What is no time becomes null."""
     cells.sink_parquet(copy := unused_path(scratch.folder))
     with closing(scratch_connection(scratch.folder)) as connection:
-        scan = Scan(connection, name, parquet_reader(copy))
-        [column] = scan.columns
-        return _staged(scan, f"{time_reading(scan, column, given, zone).sql} as time", scratch)
+        scan = Scan(connection, source.name, parquet_reader(copy))
+        column = list(scan.columns)[-1]
+        reading = time_reading(scan, column, given, zone)
+        if not reading.infers_order or len(source.parts) == 1:
+            return _staged(scan, f"{reading.sql} as time", scratch)
+        # One file's order of day and month says nothing about another's.
+        times, end = [], 0
+        for part in source.parts:
+            start, end = end, end + part.rows.select(pl.len()).collect().item()
+            rows = f"(from {scan.reader} where {identifier(ORIGIN)} between {start} and {end - 1})"
+            own = Scan(connection, part.name, rows)
+            times.append(_staged(own, f"{time_reading(own, column, given, zone).sql} as time", scratch))
+        return pl.concat(times)
 
 
 def _staged_part(scan: Scan, options: FileOptions, scratch: Scratch) -> Part:
@@ -46,8 +63,13 @@ def _staged_part(scan: Scan, options: FileOptions, scratch: Scratch) -> Part:
     keep = f"not ({scan.is_filler()}) and {condition(scan, options.where, options.decimal, {})}"
     rows = _staged(scan, f"{', '.join(cells)}, {keep} as {identifier(KEEP)}", scratch)
     scan.refuse_malformed()
-    is_trec = isinstance(scan, DelimitedScan) and scan.dialect in (trec.RUN, trec.QRELS)
-    return Part(scan.name, rows, scan.place, scan.is_delimited or isinstance(scan, JsonScan), is_trec)
+    dialect = scan.dialect if isinstance(scan, DelimitedScan) else None
+    return Part(
+        scan.name,
+        rows,
+        scan.place,
+        "run" if dialect is trec.RUN else "qrels" if dialect is trec.QRELS else None,
+    )
 
 
 def _staged(scan: Scan, columns: str, scratch: Scratch) -> pl.LazyFrame:

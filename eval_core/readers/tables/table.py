@@ -1,26 +1,29 @@
-"""The one reader of lists, relevance, histories, catalogues, attributes and impressions."""
+"""Read any input but the log as a table whose columns are named for their roles."""
 
+import errno
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
-from eval_core.common.clean_ids import MISSING, WHOLE_NUMBER, without_blanks
+from eval_core.common.clean_ids import MISSING, ROUNDED, WHOLE_NUMBER, without_blanks
 from eval_core.errors import InputError
-from eval_core.readers.names import ITEM_LIST_NAMES, missing_column, plain
+from eval_core.readers.names import ITEM_LIST_NAMES, USUAL_NAMES, plain
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.spelling import NotTimesError
 from eval_core.readers.sources.files import unused_path
 from eval_core.readers.tables import columns
-from eval_core.readers.tables.draft import ORIGIN, Draft
-from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, column_roles
+from eval_core.readers.tables.ambiguity import refuse_ambiguous, splitting_session
+from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, column_roles, source_roles
 from eval_core.readers.tables.kinds import Kind as Kind
-from eval_core.readers.tables.mixtures import refuse_mixture, telling_columns
-from eval_core.readers.tables.raw import KEEP, Scratch, Source, place_among, read_source
+from eval_core.readers.tables.loading import read_source
+from eval_core.readers.tables.mixtures import MODEL_OR_DATE_NAMES, refuse_mixture
 from eval_core.readers.tables.shapes import explode_lists, holds_lists
+from eval_core.readers.tables.source import KEEP, ORIGIN, Scratch, Source, place_among
 
 _ROWS_IN_MEMORY = 2_000_000
 _DEFAULTS = FileOptions()
@@ -36,6 +39,8 @@ class Table:
     empty_lists: int  # users whose list was given, but empty
     place: Callable[[int], str]  # where a row, counted from 0, is in the source; may be slow
     names: dict[str, str]  # by role, the source's own name of the column
+    declared: Collection[str] = ()  # the roles that the user named or waived
+    session: Callable[[], str | None] = lambda: None  # finds an unused column that splits a user's rows
 
     @property
     def reading(self) -> str:
@@ -68,6 +73,8 @@ def open_table(
         try:
             yield _table(read, kind, options, timezone, shared, scratch)
         except pl.exceptions.ComputeError as error:
+            if "No space left" in str(error):
+                raise OSError(errno.ENOSPC, "No space left on device") from error
             # Damage in the body of a file shows only when its rows are read.
             if read.frame is None and "parquet" in str(error).lower():
                 raise InputError(f"{read.name}: the file is damaged ({error}). Export it again.") from error
@@ -101,93 +108,81 @@ def concatenated(tables: Sequence[Table]) -> Table:
 def _table(
     source: Source, kind: Kind, options: FileOptions, zone: str, shared: Collection[str], scratch: Scratch
 ) -> Table:
-    schema = source.rows.collect_schema() if source.frame is None else source.frame.schema
-    fields = _fields(schema)
-    names = column_roles(source.name, list(fields), kind, options.columns, shared)
-    if kind == "lists" and (len(source.parts) > 1 or telling_columns(list(schema))):
-        kept = source.rows.filter(KEEP) if KEEP in schema else source.rows
-        refuse_mixture(source, kept, telling_columns([name for name in schema if name not in names.values()]))
-    if kind == "lists" and not set(KEYS) & set(names):
-        _refuse_several_lists(source, fields, names)
-    if table := _table_as_it_is(source, schema, kind, names, zone):
-        return table
-    rows = source.rows.with_row_index(ORIGIN)
-    rows = rows.filter(KEEP) if KEEP in schema else rows
-    draft = Draft(source, rows.select(ORIGIN, **{role: fields[name] for role, name in names.items()}), names)
-    empty_lists = 0
-    if kind not in ("items", "scored") and "item" in names and holds_lists(draft, ranked=kind == "lists"):
-        draft, empty_lists = explode_lists(draft, ranked=kind == "lists")
-    return _finished(_typed(draft, kind, options, zone, scratch), empty_lists, scratch)
+    _refuse_swapped_trec(source, kind, options, shared)
+    names, declared = source_roles(source, kind, options.columns, shared)
+    if kind == "lists":
+        refuse_mixture(source, names)
+    refuse_ambiguous(source, kind, names, declared)
+    if "rank" in names and "score" in names:
+        del names["rank" if "score" in declared and "rank" not in declared else "score"]
+    table = _renamed(source, kind, names, options, zone) or _converted(
+        source, kind, names, options, zone, scratch
+    )
+    session = table.session if "request" in declared else partial(splitting_session, source, names)
+    return replace(table, declared=declared, session=session)
 
 
-def _fields(schema: pl.Schema) -> dict[str, pl.Expr]:
-    """The columns, with the fields of each struct in its place, as in Amazon Personalize's output."""
-    fields = {}
-    for name, dtype in schema.items():
-        if isinstance(dtype, pl.Struct):
-            for inner in (field.name for field in dtype.fields):
-                taken = inner in schema or inner in fields
-                fields[f"{name}.{inner}" if taken else inner] = pl.col(name).struct.field(inner)
-        elif name != KEEP:
-            fields[name] = pl.col(name)
-    return fields
-
-
-def _refuse_several_lists(source: Source, fields: dict[str, pl.Expr], names: dict[str, str]) -> None:
-    """Raise unless lists without a user are one list: an item or a first place twice means a missed column."""
-    rows = source.rows.filter(KEEP) if KEEP in source.rows.collect_schema() else source.rows
-    unused = [column for column in fields if column not in names.values()]
-    repeats = rows.select(fields[names["item"]].is_duplicated().any()).collect().item()
-    if unused and "rank" in names and not repeats:
-        rank = fields[names["rank"]]
-        repeats = rows.select((rank == rank.first()).sum() > 1).collect().item()
-    is_listed = rows.select(fields[names["item"]]).collect_schema().dtypes()[0].is_nested()
-    if repeats or ((is_listed or len(names) == 1) and rows.select(pl.len()).collect().item() > 1):
-        raise missing_column(source.name, list(fields), "user")
+def _refuse_swapped_trec(source: Source, kind: Kind, options: FileOptions, shared: Collection[str]) -> None:
+    if source.trec == {"relevance": "run", "lists": "qrels"}.get(kind, "") and set(options.columns) <= set(
+        shared
+    ):
+        raise InputError(
+            f"{source.name}: its lines have the form of a TREC {source.trec} file, which cannot be the "
+            f"{'truth' if kind == 'relevance' else 'lists'}. Check the order of the inputs. A table needs a row "
+            "for each user and item."
+        )
 
 
 def _needed(kind: Kind, options: FileOptions, shared: Collection[str], present: list[str]) -> list[str]:
-    """The columns that will be used, or all where positions or types must tell."""
-    if options.by_position:
-        return present
+    """Return the columns that may get a role or stop the work, or all where their names cannot tell."""
     try:
         names = column_roles("", present, kind, options.columns, shared)
     except InputError:
         return present
-    if kind == "lists" and not set(KEYS) & set(names):
+    lacks_key = kind == "lists" and not set(KEYS) & set(names)
+    if options.by_position or lacks_key or (kind == "relevance" and "grade" not in names):
         return present
-    used = {*names.values(), *telling_columns(present)}
-    return [column for column in present if column in used]
+    known = USUAL_NAMES | MODEL_OR_DATE_NAMES
+    return [column for column in present if column in names.values() or plain(column) in known]
 
 
-def _table_as_it_is(
-    source: Source, schema: pl.Schema, kind: Kind, names: dict[str, str], zone: str
+def _renamed(
+    source: Source, kind: Kind, names: dict[str, str], options: FileOptions, zone: str
 ) -> Table | None:
-    """The quick way, for a source whose columns only need their names changed."""
-    if (
-        KEEP in schema
-        or LAYOUTS[kind].keeps_other_columns
-        or not all(name in schema for name in names.values())
-    ):
+    """Return the table at once if its columns need nothing but new names."""
+    schema = source.schema
+    if KEEP in schema or LAYOUTS[kind].keeps_other_columns or options.list_separator:
         return None
-    if ("time" in names and zone != "UTC") or (
-        kind in ("lists", "scored") and not {"rank", "score"} & set(names)
-    ):
+    if "time" in names and (options.timezone or zone) != "UTC":
         return None
-    used = {role: name for role, name in names.items() if role != "score" or "rank" not in names}
-    if not all(_is_clean(source, role, name, schema[name]) for role, name in used.items()):
+    if kind in ("lists", "scored") and not {"rank", "score"} & set(names):
+        return None
+    if not all(
+        name in schema and _is_clean(source, role, name, schema[name]) for role, name in names.items()
+    ):
         return None
     if source.frame is not None:
-        frame = pl.DataFrame([source.frame.get_column(name).alias(role) for role, name in used.items()])
+        frame = pl.DataFrame([source.frame.get_column(name).alias(role) for role, name in names.items()])
         return Table(source.name, frame.lazy(), frame, 0, source.place, names)
     cells = {
         role: without_blanks(pl.col(name)) if schema[name] == pl.String else pl.col(name)
-        for role, name in used.items()
+        for role, name in names.items()
     }
     return Table(source.name, source.rows.select(**cells), None, 0, source.place, names)
 
 
+def _converted(
+    source: Source, kind: Kind, names: dict[str, str], options: FileOptions, zone: str, scratch: Scratch
+) -> Table:
+    draft, empty_lists = Draft(source, source.kept.select(ORIGIN, **names), names), 0
+    ranked = kind == "lists"
+    if kind not in ("items", "scored") and "item" in names and holds_lists(draft, options, ranked=ranked):
+        draft, empty_lists = explode_lists(draft, options, ranked=ranked)
+    return _materialised(_typed(draft, kind, options, zone, scratch), empty_lists, scratch)
+
+
 def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
+    """Return whether a column has its role's type and needs no tidying."""
     if role == "time":
         return dtype == pl.Datetime("us") and getattr(dtype, "time_zone", None) is None
     if role not in IDS or dtype != pl.String:
@@ -197,21 +192,30 @@ def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
     cells, cell = source.rows.select(name), pl.col(name)
     if source.frame is not None and (source.frame.get_column(name) == "").any():
         return False
-    # Only a column of whole numbers can have had some saved as floats, so other text is not looked through.
+    # Only a column of numbers can have had some rounded or saved as floats, so other text is not searched.
     first = cells.head(1).collect().to_series()
-    if all(text not in (None, "", *MISSING) and not re.match(WHOLE_NUMBER, text) for text in first):
+    if all(
+        text not in (None, "", *MISSING) and not re.match(f"{WHOLE_NUMBER}|{ROUNDED}", text) for text in first
+    ):
         return True
-    return not cells.select(cell.str.ends_with(".0").any()).collect(engine="streaming").item()
+    return not cells.select(cell.str.contains_any([".0", "+"]).any()).collect(engine="streaming").item()
 
 
 def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
+    """Return the draft with each column in its role's type."""
     if kind == "attributes":
         flat = [name for name in draft.names if name != "user" and not draft.dtype(name).is_nested()]
         others = [pl.col(name).cast(pl.String) for name in flat]
         return draft.with_rows(draft.rows.select(ORIGIN, columns.ids(draft, "user"), *others))
     if kind == "items":
-        titles = [pl.col("title").cast(pl.String)] if "title" in draft.names else []
-        return draft.with_rows(draft.rows.with_columns(columns.ids(draft, "item").alias("item"), *titles))
+        others = [
+            pl.col(name).cast(pl.String)
+            if name == "title"
+            else columns.attribute(draft, name, options.decimal)
+            for name in draft.names
+            if name != "item"
+        ]
+        return draft.with_rows(draft.rows.with_columns(columns.ids(draft, "item").alias("item"), *others))
     roles = [role for role in LAYOUTS[kind].roles if role in draft.rows.collect_schema()]
     if kind in ("lists", "scored"):
         if not {"rank", "score"} & set(roles):
@@ -228,7 +232,7 @@ def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: S
                 raise
             roles.remove("time")  # a history that only numbers its events has no times
     cells = {role: _typed_column(draft, role, options) for role in roles}
-    if draft.source.is_trec:
+    if draft.source.trec:
         cells = _by_trec_rules(cells)
     return draft.with_rows(draft.rows.select(ORIGIN, **cells))
 
@@ -240,10 +244,10 @@ def _typed_column(draft: Draft, role: str, options: FileOptions) -> pl.Expr:
 
 
 def _by_trec_rules(cells: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
-    """A negative grade is 0. The order is by score, then by document id as text, both descending."""
+    """Apply trec_eval's rules: a negative grade is 0, and the order is by score, then id as text, descending."""
     if "grade" in cells:
         return cells | {"grade": cells["grade"].clip(lower_bound=0)}
-    if "score" not in cells:
+    if not {"user", "score"} <= set(cells):
         return cells
     score = cells["score"].cast(pl.Float64)
     order = pl.struct(score + 0.0, pl.col("item")).rank("ordinal", descending=True).over("user")
@@ -255,7 +259,7 @@ def _by_trec_rules(cells: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     }
 
 
-def _finished(draft: Draft, empty_lists: int, scratch: Scratch) -> Table:
+def _materialised(draft: Draft, empty_lists: int, scratch: Scratch) -> Table:
     """Convert once, into memory or a temporary file, however often the rows are read."""
     source = draft.source
     if source.frame is not None or draft.measure(pl.len())[0] <= _ROWS_IN_MEMORY:

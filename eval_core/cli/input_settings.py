@@ -1,0 +1,87 @@
+"""The `--column` and `--read` options of `score`: settings for all inputs, or for the one that they name."""
+
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from eval_core.errors import InputError, suggestion
+from eval_core.readers.inputs import Input
+from eval_core.readers.options import FileOptions
+from eval_core.readers.sources.remote import redact
+
+_KEYS = [key for key in FileOptions.model_fields if key != "columns"]
+_ALL = ""
+
+
+class InputSettings:
+    """Parses `[FILE:]KEY=VALUE` options, where FILE is one of the paths as it was typed."""
+
+    def __init__(self, paths: Collection[str], columns: Sequence[str], reads: Sequence[str]) -> None:
+        self._paths = sorted(paths, key=len, reverse=True)
+        self._columns = self._by_path("--column", columns)
+        self._reads = self._by_path("--read", reads)
+        for key in (key for settings in self._reads.values() for key in settings if key not in _KEYS):
+            raise InputError(f"--read has no setting '{key}'. {suggestion(key, _KEYS)}")
+
+    @property
+    def shared_columns(self) -> dict[str, str | int]:
+        return self._roles(_ALL)
+
+    def input(self, path: str) -> Input:
+        """Return the path with its own columns, and with the `--read` settings that apply to it."""
+        settings: dict[str, Any] = self._reads.get(_ALL, {}) | self._reads.get(path, {})
+        for key in settings.keys() & {"separator", "list_separator"}:
+            settings[key] = settings[key].replace("\\t", "\t")
+        return Input(path, columns=self._roles(path), **settings)
+
+    def as_options(self, message: str) -> str:
+        """Rewrite a message's advice, which is in the configuration's words, as options for the file at fault.
+
+        >>> InputSettings(["a.csv"], [], []).as_options('a.csv: use columns = { grade = 3 } or header = true.')
+        'a.csv: use --column a.csv:grade=3 or --read a.csv:header=true.'
+        """
+        at_fault = (path for path in self._paths if re.match(rf"{re.escape(redact(path))}[:,/]", message))
+        prefix = next((f"{redact(path)}:" for path in at_fault), "")
+
+        def option(name: str, key: str, value: str) -> str:
+            value = "NAME" if value == '"..."' else value.removeprefix('"').removesuffix('"')
+            return f"{name} {shlex.quote(f'{prefix}{key}={value}')}"
+
+        def columns(found: re.Match[str]) -> str:
+            return " ".join(
+                option("--column", *pair) for pair in re.findall(r'(\w+) = ("[^"]*"|\d+)', found[1])
+            )
+
+        message = re.sub(r"columns = \{ (.*?) \}", columns, message)
+        keys = "|".join(_KEYS)
+        message = re.sub(
+            rf'\b({keys}) = ("[^"]*"|true|false)', lambda found: option("--read", *found.groups()), message
+        )
+        message = re.sub(
+            rf"(?<=[Ss]et )(?:its )?`({keys})`", lambda found: option("--read", found[1], "VALUE"), message
+        )
+        return message.replace("`columns`", "--column")
+
+    def _roles(self, path: str) -> dict[str, str | int]:
+        named = self._columns.get(path, {})
+        return {role: int(name) if name.isdecimal() else name for role, name in named.items()}
+
+    def _by_path(self, option: str, given: Sequence[str]) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        for text in given:
+            path = next((path for path in self._paths if text.startswith(f"{path}:")), _ALL)
+            key, equals, value = text.removeprefix(f"{path}:").partition("=")
+            if ":" in key:
+                name = key.rpartition(":")[0]
+                raise InputError(
+                    redact(f"{option} {text}: '{name}' is no input table. {suggestion(name, self._paths)}")
+                )
+            if not equals:
+                example = "user=customer" if option == "--column" else "header=false"
+                raise InputError(redact(f"{option} {text} lacks a value. Write it as in {option} {example}."))
+            if found.setdefault(path, {}).setdefault(key.strip().lower(), value) != value:
+                raise InputError(
+                    f"{option} sets {key} twice. Name the input of each, as in {option} FILE:{key}=...."
+                )
+        return found

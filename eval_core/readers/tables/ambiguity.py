@@ -1,0 +1,150 @@
+"""Refuse a table in which a column without a role would change the result if it had one."""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from eval_core.errors import InputError
+from eval_core.readers.names import plain, usual_names
+from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.kinds import KEYS, Kind
+from eval_core.readers.tables.source import Source
+from eval_core.readers.unused import (
+    HEAD_ROWS,
+    TRUTH_VALUES,
+    Cells,
+    are_amounts,
+    are_flags,
+    refuse_unused_grade,
+    setting,
+    unused_columns,
+)
+
+_PLAIN_GRADES = ("grade", "relevance", "rel")
+
+
+def refuse_ambiguous(source: Source, kind: Kind, names: Mapping[str, str], declared: Collection[str]) -> None:
+    """Raise unless the grade and the order have one reading. The user chose or waived the `declared` roles."""
+    unused = [name for name in unused_columns(source.fields, names) if _is_flat(source, name)]
+    if unused and kind in ("relevance", "scored") and "grade" not in declared:
+        _refuse_other_grade(source, names.get("grade"), unused)
+    if kind not in ("lists", "scored") or "score" not in names or {"rank", "score"} & set(declared):
+        return
+    if not _is_flat(source, names["score"]):
+        return
+    if "rank" in names:
+        _refuse_rank_against_score(source, names)
+    elif unused:
+        _refuse_other_score(source, names, unused)
+
+
+def refuse_unsorted_lists(draft: Draft, origin: pl.Expr, column: str) -> None:
+    """Raise if the scores rise within a list that was given in one cell. `origin` tells the lists apart."""
+    score = _number(pl.col("score"))
+    draft.refuse_any(
+        (score > score.shift()) & (origin == origin.shift()),
+        "score",
+        lambda _: (
+            f"the list is not sorted by '{column}'. Order by those scores with {setting('score', column)}, "
+            f"or keep the list's order with {setting('score', '')}."
+        ),
+    )
+
+
+def splitting_session(source: Source, names: Mapping[str, str]) -> str | None:
+    """Return an unused session column that has several values for some user."""
+    if "user" not in names or "request" in names:
+        return None
+    for column in source.fields:
+        if plain(column) in usual_names("session") and column not in names.values():
+            pairs = source.kept.select(names["user"], column).drop_nulls().unique()
+            if pairs.select(pl.first().is_duplicated().any()).collect(engine="streaming").item():
+                return column
+    return None
+
+
+def _refuse_other_grade(source: Source, grade: str | None, unused: list[str]) -> None:
+    if grade is None:
+        refuse_unused_grade(source.name, "grade", _head(source, unused), lambda name: _distinct(source, name))
+        return
+    if plain(grade) in _PLAIN_GRADES:
+        return
+    for column, cells in _head(source, unused).items():
+        # A truth's `score` may well be a model's, so any 0/1 column is a rival to it.
+        is_flag = plain(grade) == "score" and are_flags(cells) and len(_distinct(source, column)) > 1
+        if is_flag or plain(column) in usual_names("label"):
+            differs = (_number(pl.col(column)) != _number(pl.col(grade))).any()
+            if source.kept.select(differs).collect(engine="streaming").item():
+                raise _two_columns(source, "grade", grade, column)
+
+
+def _refuse_other_score(source: Source, names: Mapping[str, str], unused: list[str]) -> None:
+    score, estimates = names["score"], usual_names("estimate")
+    # A rating stands in for the score only where no other number could be the model's.
+    is_stand_in = plain(score) not in estimates
+    for column, cells in _head(source, unused).items():
+        if plain(column) in estimates or (is_stand_in and are_amounts(cells) and len(set(cells)) > 1):
+            _, against = _compare_orders(source.kept, names, -_number(pl.col(column)))
+            if against:
+                raise _two_columns(source, "score", score, column)
+
+
+def _refuse_rank_against_score(source: Source, names: Mapping[str, str]) -> None:
+    """A `rank` may depart from the scores, as after re-ranking, but not reverse them in every list.
+
+    A `position` is often the one that was logged, so it may not depart from them at all.
+    """
+    rank, score = names["rank"], names["score"]
+    if not _is_flat(source, rank):
+        return
+    order, is_rank = _number(pl.col(rank)), plain(rank) in ("rank", "ranks", "rnk", "ranking")
+    if is_rank and _compare_orders(source.kept.head(HEAD_ROWS), names, order)[0]:
+        return
+    agreeing, against = _compare_orders(source.kept, names, order)
+    if (against > 1 and not agreeing) if is_rank else against:
+        raise InputError(
+            f"{source.name}: '{rank}' and '{score}' give {'opposite' if is_rank else 'different'} orders. "
+            f"Choose one with {setting('score', score)} or {setting('rank', rank)}."
+        )
+
+
+def _compare_orders(rows: pl.LazyFrame, names: Mapping[str, str], order: pl.Expr) -> tuple[int, int]:
+    """Return the number of lists in which the score falls somewhere as `order` rises, and in which it rises."""
+    keys = [pl.col(names[key]) for key in KEYS if key in names] or [pl.lit(0)]
+    rows = rows.select(key=pl.struct(keys).hash(), order=order, score=_number(pl.col(names["score"])))
+    key, step = pl.col("key"), pl.col("score").diff()
+    is_next = (key == key.shift()) & (pl.col("order").diff() > 0)
+    counts = rows.sort("key", "order").select(
+        falls=key.filter(is_next & (step < 0)).n_unique(), rises=key.filter(is_next & (step > 0)).n_unique()
+    )
+    falls, rises = counts.collect().row(0)
+    return falls, rises
+
+
+def _number(cell: pl.Expr) -> pl.Expr:
+    text = cell.cast(pl.String).str.to_lowercase().replace(TRUTH_VALUES).str.replace(",", ".", literal=True)
+    return pl.coalesce(cell.cast(pl.Float64, strict=False), text.cast(pl.Float64, strict=False)).fill_nan(
+        None
+    )
+
+
+def _is_flat(source: Source, column: str) -> bool:
+    dtype = source.schema.get(column) or source.kept.collect_schema()[column]
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.String, pl.Categorical, pl.Enum)
+
+
+def _head(source: Source, columns: list[str]) -> dict[str, Cells]:
+    rows = source.kept.select(columns).head(HEAD_ROWS).cast(pl.String).collect(engine="streaming")
+    return dict(rows.to_dict(as_series=False))
+
+
+def _distinct(source: Source, column: str) -> Cells:
+    values = source.kept.select(column).unique().head(10).cast(pl.String)
+    return values.collect(engine="streaming").to_series().to_list()
+
+
+def _two_columns(source: Source, role: str, one: str, other: str) -> InputError:
+    return InputError(
+        f"{source.name}: both '{one}' and '{other}' could be the {role}, and they disagree. "
+        f"Choose one with {setting(role, other)} or {setting(role, one)}."
+    )

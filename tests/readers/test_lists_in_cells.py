@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from eval_core.errors import InputError
+from tests.support.reading import read, write
+
+
+def items(cells, **options):
+    frame = pl.DataFrame({"user": range(len(cells)), "items": cells})
+    return [item for _, item, _ in read(frame, **options)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("Sun Hat|Rain Coat", ["Sun Hat", "Rain Coat"]),
+        ("Sun Hat, Rain Coat", ["Sun Hat", "Rain Coat"]),
+        ("[Sun Hat, Rain Coat]", ["Sun Hat", "Rain Coat"]),
+        (str(np.array(["Hat, red", "Coat"])), ["Hat, red", "Coat"]),
+        (str(np.arange(40)), list(range(40))),
+        (str(list(np.array([7, 8]))), [7, 8]),
+        (str(list(np.array(["a (b)", "c"]))), ["a (b)", "c"]),
+        (str(["Wait ... what", "c"]), ["Wait ... what", "c"]),
+    ],
+)
+def test_a_list_as_text(cell, expected):
+    assert items([cell]) == expected
+
+
+@settings(max_examples=15)
+@given(st.lists(st.from_regex(r"[a-z][a-z,;| ]{0,4}[a-z]", fullmatch=True), min_size=1, max_size=4))
+def test_printed_lists_read_back(titles):
+    for text in (str(titles), json.dumps(titles), str(np.array(titles))):
+        assert items([text]) == titles
+
+
+def test_the_separator_comes_from_every_cell():
+    assert items(["a"] * 2_000 + ["b|c"])[-2:] == ["b", "c"]
+    assert items(["a/b c"], list_separator="/") == ["a", "b c"]
+
+
+@pytest.mark.parametrize("cell", [str(np.arange(2_000)), repr(np.arange(2_000))[6:].partition("]")[0] + "]"])
+def test_a_list_that_was_cut_short(cell):
+    with pytest.raises(InputError, match="cut short"):
+        items([cell])
+
+
+def test_scores_among_a_lists_structs():
+    frame = pl.DataFrame(
+        {"user": [1], "recs": [[{"item": "a", "rating": 1.0}, {"item": "b", "rating": 2.0}]]}
+    )
+    with pytest.raises(InputError, match="not sorted by 'rating'"):
+        read(frame)
+    assert read(frame, columns={"score": "rating"}) == [(1, "a", 1.0), (1, "b", 2.0)]
+    assert read(frame, columns={"score": ""}) == [(1, "a", 1), (1, "b", 2)]
+
+
+def test_personalized_ranking_is_read_in_its_output_order(tmp_path):
+    line = {"input": {"userId": "1", "itemList": ["a", "b"]}, "output": {"recommendedItems": ["b", "a"]}}
+    assert read(write(tmp_path / "f", json.dumps(line))) == [(1, "b", 1), (1, "a", 2)]
