@@ -63,10 +63,10 @@ def gate(
     with progress.shown():
         verdict = issue_verdict(
             configuration,
-            Request(model, baseline, date, path, trained_until, fresh, override, windows, margin),
+            Request(model, baseline, date, path, trained_until, fresh, override, windows, margin, mlflow_run),
         )
     print_verdict(verdict, as_json=as_json)
-    publish_verdict(configuration, verdict, mlflow_run=mlflow_run)
+    publish_verdict(configuration, verdict)
     for fault in verdict.output_faults:
         print_error(fault)
     raise typer.Exit(verdict.exit_status)

@@ -11,7 +11,7 @@ from eval_core.gate.decision import Decision
 from eval_core.pipeline.gating.judging import judge
 from eval_core.pipeline.gating.request import Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
-from eval_core.pipeline.outputs import Published, send_outputs
+from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
 from eval_core.warehouse.publishing import publish
@@ -36,9 +36,11 @@ def run_gate(
     steps: Steps | None = None,
 ) -> Verdict:
     """Judge a candidate as `nightrank gate` does. Bad input gives the verdict `invalid`, not an exception."""
-    request = Request(candidate, baseline, date, path, trained_until, fresh, override, windows, margin)
+    request = Request(
+        candidate, baseline, date, path, trained_until, fresh, override, windows, margin, mlflow_run
+    )
     verdict = issue_verdict(configuration, request, steps)
-    publish_verdict(configuration, verdict, steps, mlflow_run)
+    publish_verdict(configuration, verdict, steps)
     return verdict
 
 
@@ -47,6 +49,7 @@ def issue_verdict(configuration: Configuration, request: Request, steps: Steps |
     warehouse, steps = configuration.warehouse_folder, steps or Steps()
     new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
     verdict = Verdict(Judged(request.candidate), Judged(request.baseline), rules=configuration.gate)
+    verdict.mlflow_run_id = request.mlflow_run
     try:
         verdict.date = request.cutoff()
         verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps)
@@ -65,11 +68,9 @@ def issue_verdict(configuration: Configuration, request: Request, steps: Steps |
     return verdict
 
 
-def publish_verdict(
-    configuration: Configuration, verdict: Verdict, steps: Steps | None = None, mlflow_run: str | None = None
-) -> None:
+def publish_verdict(configuration: Configuration, verdict: Verdict, steps: Steps | None = None) -> None:
     """Publish a recorded verdict, and note on it each output that failed."""
     warehouse, steps = configuration.warehouse_folder, steps or Steps()
     if Verdicts(warehouse).holds(verdict.id):
         steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
-        verdict.output_faults = send_outputs(Published(configuration, (), verdict.row(), mlflow_run), steps)
+        verdict.output_faults = send_outputs(configuration, steps)

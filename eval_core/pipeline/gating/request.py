@@ -34,6 +34,7 @@ class Request:
     override: str | None = None
     windows: int | None = None  # None: as in `[gate]`
     margin: float | None = None
+    mlflow_run: str | None = None
 
     def cutoff(self) -> dt.date | None:
         try:

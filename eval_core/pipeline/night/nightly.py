@@ -18,10 +18,11 @@ from eval_core.pipeline.night.alerts import Alert, log_alerts, model_alerts
 from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, evaluate_date
 from eval_core.pipeline.night.revisions import refusals_of, restate, revise
 from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
-from eval_core.pipeline.outputs import Published, send_outputs
+from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import Project, duckdb_memory, open_project
 from eval_core.pipeline.scoring.sources import expected_on
 from eval_core.pipeline.steps import Steps
+from eval_core.report.findings import counted
 from eval_core.warehouse.publishing import DATABASE, publish
 from eval_core.warehouse.runs import Run, Runs
 
@@ -35,7 +36,7 @@ class Night:
     runs: list[Run] = field(default_factory=list)  # new ones of earlier dates, then each date's current one
     unchanged: list[dt.date] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # about earlier dates, which never fail a night
+    notes: list[str] = field(default_factory=list)  # worth knowing, and no cause to fail
     alerts: list[Alert] = field(default_factory=list)  # about the last date
     report: Path | None = None
 
@@ -82,7 +83,7 @@ def run_nightly(
     night = steps.run_group("Evaluating", evaluate_dates, configuration, dates, steps, scheduled_for)
     if Runs(configuration.warehouse_folder).all():  # also those that a killed night left unpublished
         _publish(configuration, steps, night)
-        night.faults += send_outputs(Published(configuration, night.runs), steps)
+        night.faults += send_outputs(configuration, steps)
     return night
 
 
@@ -96,6 +97,10 @@ def evaluate_dates(
     night, scheduled, earlier = Night(), scheduled_for is not None, []
     with ExitStack() as stack:
         project = stack.enter_context(open_project(configuration, steps))
+        night.notes += (
+            f"{file}: {counted(events, 'stored event')} removed, as `on_overwrite` says."
+            for file, events in project.log.removed.items()
+        )
         if scheduled_for:
             dates = due = [date or project.calendar.newest_closed(scheduled_for) for date in dates]
             earlier = earlier_dates(project.runs, configuration.schedule, due[0])
@@ -129,7 +134,7 @@ def _is_aborted(project: Project) -> bool:
 
 def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
     warehouse = configuration.warehouse_folder
-    steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
+    night.notes += steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True) or ()
     page = warehouse / "report.html"
     if not page.exists() or page.stat().st_mtime_ns < (warehouse / DATABASE).stat().st_mtime_ns:
         from eval_core.report.page import write_report
