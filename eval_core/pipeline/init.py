@@ -1,4 +1,4 @@
-"""A first nightrank.toml, from a look at the log."""
+"""Draft a first nightrank.toml from a survey of the log."""
 
 import json
 import os
@@ -24,7 +24,7 @@ timezone = "UTC"  # where your days start, and the zone of times that carry none
 """
 _EVALUATION = """\
 [evaluation]
-window = "7d"  # relevance comes from this long after each date
+{tasks}window = "7d"  # relevance comes from this long after each date
 metrics = ["ndcg@10", "map@10", "mrr@10", "precision@10", "recall@10", "hit_rate@10"]
 # YOUR CHOICE: what counts as seen. "exclude" takes the items in a user's history out of their
 # relevance and their list, which suits films and articles. Where people buy the same things again,
@@ -43,12 +43,14 @@ margin = 0.02  # a retrained model may be worse by this share and still pass
 
 
 def draft_configuration(log_path: str, folder: Path) -> str:
-    """The text of a configuration to be saved in `folder`. The log's path is as the user typed it."""
+    """Return a configuration to be saved in `folder`. The log's path is as the user typed it."""
     survey = survey_log(log_path)
     strongest = max(survey.events, key=_grade, default=None)
     events = f"events = [{_text(strongest)}], " if strongest else ""
-    log = _log_table(survey, _path_from(folder, log_path))
-    return "\n".join([_OPENING, log, _relevance_table(survey), _EVALUATION.format(events=events), _CLOSING])
+    path = _path_from(folder, log_path)
+    evaluation = _EVALUATION.format(tasks=_tasks(survey), events=events)
+    tables = [_log_table(survey, path), _items_table(survey, path), _relevance_table(survey), evaluation]
+    return "\n".join([_OPENING, *filter(None, tables), _CLOSING])
 
 
 def _log_table(survey: Survey, path: str) -> str:
@@ -58,8 +60,7 @@ def _log_table(survey: Survey, path: str) -> str:
     if survey.guessed:
         lines.append(f"# CHECK: guessed from the order and look of the columns: {', '.join(survey.guessed)}.")
         lines.append(f"# The first row is {_text(survey.first_row)}")
-    roles = ", ".join(f"{role} = {_text(column)}" for role, column in survey.columns.items())
-    lines.append(f"columns = {{ {roles} }}")
+    lines.append(_columns(survey.columns))
     if survey.time_formats:
         lines.append("# YOUR CHOICE: the dates could be day first or month first. Uncomment one.")
         lines += [f"# time_format = {_text(form)}" for form in survey.time_formats]
@@ -68,6 +69,38 @@ def _log_table(survey: Survey, path: str) -> str:
         lines.append(f"# YOUR CHOICE: {rows:,} rows have a negative {_text(column)}. A return is not a hit.")
         lines.append(f"where = {_text(f'{name} > 0')}")
     return "\n".join(lines) + "\n"
+
+
+def _items_table(survey: Survey, path: str) -> str:
+    if not survey.item_columns:
+        return ""
+    lines = [
+        "[items]",
+        f"path = {_text(path)}",
+        *([f"query = {_text(survey.query)}"] if survey.query else []),
+    ]
+    lines += [_columns(survey.item_columns), f"attributes = {_text(survey.item_attributes)}"]
+    lines = [f"# {line}" for line in lines]
+    return "\n".join(["# Titles and attributes, from the log: each item gets its commonest.", *lines, ""])
+
+
+def _tasks(survey: Survey) -> str:
+    """Return a line for each task that the log allows."""
+    tasks = {
+        "next_item": (survey.has_sequences, "what comes next, given the events so far"),
+        "related_items": (survey.has_baskets, "what goes with an item, as on a product page"),
+    }
+    lines = [
+        f'# task = "{task}"  # {meaning}\n' for task, (is_allowed, meaning) in tasks.items() if is_allowed
+    ]
+    opening = (
+        '# YOUR CHOICE: what is ranked. The default, "user", is one list per user, as for an email. Or:\n'
+    )
+    return "".join([opening, *lines]) if lines else ""
+
+
+def _columns(columns: dict[str, str | int]) -> str:
+    return f"columns = {{ {', '.join(f'{role} = {_text(column)}' for role, column in columns.items())} }}"
 
 
 def _relevance_table(survey: Survey) -> str:
@@ -112,12 +145,12 @@ def _grade(event: str) -> int:
 
 
 def _path_from(folder: Path, path: str) -> str:
-    """Relative, so that the project can move, unless the user named a place outside it in full."""
+    """Return the path relative to the folder, unless it is a URL or an absolute path outside it."""
     if is_remote(path) or (Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute())):
         return path
     return os.path.relpath(Path(path).expanduser(), folder)
 
 
-def _text(value: str | int) -> str:
-    """A TOML value. JSON's escapes are TOML's too."""
+def _text(value: str | int | list[str]) -> str:
+    """Return a TOML value. JSON's escapes are TOML's too."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -7,7 +7,7 @@ from eval_core.errors import InputError
 from eval_core.readers.names import assign_roles
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.scans import Scan
-from eval_core.readers.unused import HEAD_ROWS, Cells, refuse_unused_grade, unused_columns
+from eval_core.readers.unused import HEAD_ROWS, Cells, possible_grades, refuse_possible_grades, unused_columns
 
 # No usual name gives a column these roles, and the column may have another role too.
 DECLARED_ROLES = ("session", "id")
@@ -25,12 +25,12 @@ def log_roles(scan: Scan, options: FileOptions) -> dict[str, str]:
         if _is_nested(scan.columns[name]):
             raise InputError(f"{scan.name}: the {role} column '{name}' is nested. Flatten it with a `query`.")
     if not {"event", "value"} & names.keys() and "value" not in options.columns:
-        _refuse_unused_value(scan, names, options.where)
+        refuse_possible_grades(scan.name, "value", possible_values(scan, names, options.where))
     return names
 
 
-def _refuse_unused_value(scan: Scan, names: dict[str, str], where: str | None) -> None:
-    """Raise if a column that neither a role nor `where` uses may say which events count."""
+def possible_values(scan: Scan, names: dict[str, str], where: str | None) -> dict[str, str]:
+    """Return the columns that neither a role nor `where` uses, and that may say which events count."""
     unused = [
         column
         for column in unused_columns(scan.types, names)
@@ -38,7 +38,7 @@ def _refuse_unused_value(scan: Scan, names: dict[str, str], where: str | None) -
         and not re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", where or "")
     ]
     if not unused:
-        return
+        return {}
     rows = f"{scan.rows()} where not ({scan.is_filler()})"
 
     def distinct(column: str) -> Cells:
@@ -47,9 +47,7 @@ def _refuse_unused_value(scan: Scan, names: dict[str, str], where: str | None) -
 
     cells = ", ".join(f"{identifier(column)}::varchar" for column in unused)
     head = scan.connection.execute(f"select {cells} from {rows} limit {HEAD_ROWS}").fetchall()
-    refuse_unused_grade(
-        scan.name, "value", dict(zip(unused, zip(*head, strict=True), strict=False)), distinct
-    )
+    return possible_grades(dict(zip(unused, zip(*head, strict=True), strict=False)), distinct)
 
 
 def _is_nested(sql_type: str) -> bool:

@@ -35,6 +35,7 @@ _USUAL = {
     "single item": _ITEMS,
     "seed": ["seeditemid seeditem seedid", "sourceitemid anchoritemid queryitemid"],
     "title": ["title", "itemtitle movietitle producttitle itemname productname", "name", "description"],
+    "attribute": ["category categoryid categorycode department genre brand price unitprice"],
     "time": [
         "timestamp eventtime eventtimestamp",
         "time ts datetime invoicedate unixreviewtime tdat occurredat eventts timestampms unixtime",
@@ -67,7 +68,7 @@ def usual_names(*roles: str) -> frozenset[str]:
     return frozenset(name for role in roles for tier in _TIERS[role] for name in tier)
 
 
-USUAL_NAMES = usual_names(*_TIERS.keys() - {"title"})
+USUAL_NAMES = usual_names(*_TIERS.keys() - {"title", "attribute"})
 NAMES_WITHOUT_VALUES = usual_names("user", "single item", "seed", "request", "session", "id", "time", "rank")
 ITEM_LIST_NAMES = frozenset(" ".join(_ITEM_LISTS).split())
 

@@ -1,4 +1,4 @@
-"""A first look at a log that has no configuration yet. Only here are columns guessed from their values."""
+"""Guess how to read a log that has no configuration yet. Only here are columns guessed from their values."""
 
 import re
 from collections import Counter
@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
-from eval_core.readers.names import assign_roles, numbered, plain, usual_columns
+from eval_core.readers.logs import DECLARED_ROLES, possible_values
+from eval_core.readers.names import assign_roles, numbered, plain, usual_columns, usual_names
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan
@@ -17,12 +18,15 @@ from eval_core.readers.parsing.times import UnsettledOrderError, time_reading
 from eval_core.readers.sources.files import File, require_files
 
 _FILES_LOOKED_AT = 30
+_ROWS_COMPARED = 200_000
 _MOST_EVENTS = 1_000
 _QUANTITIES = ("quantity", "qty", "units")
 
 
 @dataclass
 class Survey:
+    """What `init` found out about a log."""
+
     columns: dict[str, str | int] = field(default_factory=dict)
     guessed: list[str] = field(default_factory=list)  # roles that no usual name gave
     first_row: str = ""
@@ -31,10 +35,18 @@ class Survey:
     events: dict[str, int] = field(default_factory=dict)  # commonest first
     ratings: tuple[float, float] | None = None
     negative_amounts: Counter[str] = field(default_factory=Counter)
+    item_columns: dict[str, str | int] = field(default_factory=dict)  # item and title, if the log has titles
+    item_attributes: list[str] = field(default_factory=list)
+    has_sequences: bool = False  # a user, or a session, has events at two times
+    has_baskets: bool = False  # a session, or else a user at one time, has two items
+
+    @property
+    def users_are_sessions(self) -> bool:
+        return self.columns["user"] == self.columns.get("session")
 
 
 def survey_log(path: str) -> Survey:
-    """Look at the last files, in order of name."""
+    """Survey the log's last files, in order of name."""
     survey, events, orders = Survey(), Counter[str](), []
     files = require_files(path)[::-1][:_FILES_LOOKED_AT]
     with (
@@ -48,9 +60,10 @@ def survey_log(path: str) -> Survey:
                 with open_scan(connection, file, FileOptions(query=survey.query), Path(folder)) as scan:
                     if not survey.columns:
                         _find_columns(scan, survey)
-                    names = assign_roles(
-                        scan.name, list(scan.columns), list(survey.columns), [], survey.columns
-                    )
+                    roles = {
+                        role: name for role, name in survey.columns.items() if role not in DECLARED_ROLES
+                    }
+                    names = assign_roles(scan.name, list(scan.columns), list(roles), [], roles)
                     orders.append(_orders_to_choose_from(scan, names["time"]))
                     events.update(_event_counts(scan, names.get("event")))
                     _note_values(scan, names.get("value"), survey)
@@ -61,7 +74,7 @@ def survey_log(path: str) -> Survey:
 
 
 def _flattening_query(connection: Connection, file: File, scratch: Path) -> str | None:
-    """A query for a file whose rows each hold one list of events or items."""
+    """Return a query for a file whose rows each hold one list of events or items."""
     with open_scan(connection, file, FileOptions(), scratch) as scan:
         lists = [column for column, kind in scan.types.items() if re.fullmatch(r"STRUCT\(.*\)\[\]", kind)]
         flat = [column for column in scan.types if column not in lists]
@@ -72,6 +85,7 @@ def _flattening_query(connection: Connection, file: File, scratch: Path) -> str 
 
 
 def _find_columns(scan: Scan, survey: Survey) -> None:
+    """Give each role a column: by its usual name, or else by its values."""
     present = list(scan.columns)
     names: dict[str, str] = {}
     for role in ("user", "item", "time", "event", "value"):
@@ -95,11 +109,54 @@ def _find_columns(scan: Scan, survey: Survey) -> None:
                 f"{scan.name}: no {role} column among {', '.join(present[:30])}. A log needs a user, an item and "
                 "a time. For a ready-made split without times, use `nightrank score`."
             )
+    if not {"event", "value"} & set(names) and (values := possible_values(scan, names, None)):
+        names["value"] = next(iter(values))
+        survey.guessed.append("value")
+    names |= _session_and_id(scan, names)
+    _note_tasks(scan, names, survey)
+    _note_item_columns(scan, names, survey)
     in_order = sorted(names, key=lambda role: present.index(names[role]))
     survey.columns = {
         role: present.index(names[role]) + 1 if headerless else names[role] for role in in_order
     }
     survey.first_row = " | ".join(cell[:30] for column in present[:12] for cell in scan.sample(column)[:1])
+
+
+def _session_and_id(scan: Scan, names: dict[str, str]) -> dict[str, str]:
+    found = {
+        role: column for role in DECLARED_ROLES for column in usual_columns(list(scan.columns), role)[:1]
+    }
+    # A column such as event_id may number the kinds of event, and as an id it would then drop nearly all rows.
+    if "id" in found:
+        event = [found["id"], names["user"], names["item"], names["time"]]
+        if _distinct(scan, found["id"]) < _distinct(scan, *event):
+            del found["id"]
+    return found
+
+
+def _note_tasks(scan: Scan, names: dict[str, str], survey: Survey) -> None:
+    visit = [names["user"], *([names["session"]] if "session" in names else [])]
+    basket = visit if "session" in names else [*visit, names["time"]]
+    survey.has_sequences = _distinct(scan, *visit, names["time"]) > _distinct(scan, *visit)
+    survey.has_baskets = _distinct(scan, *basket, names["item"]) > _distinct(scan, *basket)
+
+
+def _note_item_columns(scan: Scan, names: dict[str, str], survey: Survey) -> None:
+    """Find a title, and attributes. A `name` that varies within most items is something else's."""
+    item, free = names["item"], [column for column in scan.columns if column not in names.values()]
+    for title in usual_columns(free, "title")[:1]:
+        if _distinct(scan, item, title) < 2 * _distinct(scan, item):
+            survey.item_columns = {"item": item, "title": title}
+            survey.item_attributes = [column for column in free if plain(column) in usual_names("attribute")]
+
+
+def _distinct(scan: Scan, *columns: str) -> int:
+    """Count the combinations of values among the first rows that have them all."""
+    cells = ", ".join(map(identifier, dict.fromkeys(columns)))
+    head = f"select {cells} from {scan.rows()} limit {_ROWS_COMPARED}"
+    return int(
+        scan.value(f"select count(*) from (select distinct * from ({head}) where columns(*) is not null)")
+    )
 
 
 def _holds_values(scan: Scan, column: str) -> bool:

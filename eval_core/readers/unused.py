@@ -24,21 +24,23 @@ def unused_columns(columns: Iterable[str], names: Mapping[str, str]) -> list[str
     ]
 
 
-def refuse_unused_grade(
-    source: str, role: str, head: Mapping[str, Cells], distinct: Callable[[str], Cells]
-) -> None:
-    """Raise if a column holds only 0 and 1 or true and false, or holds numbers and has no name.
+def possible_grades(head: Mapping[str, Cells], distinct: Callable[[str], Cells]) -> dict[str, str]:
+    """Return the columns that hold only 0 and 1 or true and false, or numbers under no name, with what each holds.
 
     `head` has the first cells of the unused columns, as text. `distinct` returns a few of a whole column's
     distinct cells, ten being enough.
     """
+    found = {}
     for column, cells in head.items():
         if are_flags(cells) and len(values := _tidied(distinct(column))) > 1 and are_flags(values):
-            holds = " and ".join(sorted(value or "nothing" for value in values))
+            found[column] = " and ".join(sorted(value or "nothing" for value in values))
         elif _UNNAMED.fullmatch(plain(column)) and are_amounts(cells) and len(distinct(column)) > 1:
-            holds = "numbers"
-        else:
-            continue
+            found[column] = "numbers"
+    return found
+
+
+def refuse_possible_grades(source: str, role: str, found: Mapping[str, str]) -> None:
+    for column, holds in found.items():
         raise InputError(
             f"{source}: column '{column}' holds {holds}, so it may be the {role}. Without one, every row "
             f"counts alike. Use it with {setting(role, column)}, or do without with {setting(role, '')}."

@@ -43,3 +43,40 @@ def test_ambiguous_dates_are_left_to_the_user(tmp_path):
 def test_a_log_without_times_is_refused(tmp_path):
     with pytest.raises(InputError, match="no time column"):
         drafted(write(tmp_path / "log", "user,item\nu,a\n"), tmp_path)
+
+
+SHOP = "event_id,order_id,user,item,name,brand,time\n"
+
+
+def test_sessions_ids_tasks_and_titles_are_offered(tmp_path):
+    rows = (
+        "1,o1,u,a,Hat,X,2026-03-01 10:00\n2,o1,u,b,Cap,X,2026-03-01 10:00\n3,o2,v,a,Hat,X,2026-03-02 10:00\n"
+    )
+    text = draft_configuration(str(write(tmp_path / "log", SHOP + rows)), tmp_path)
+    assert {"session": "order_id", "id": "event_id"}.items() <= tomllib.loads(text)["log"]["columns"].items()
+    assert ('# task = "related_items"' in text, '# task = "next_item"' in text) == (True, False)
+    assert 'columns = { item = "item", title = "name" }' in text
+    assert 'attributes = ["brand"]' in text
+
+
+def test_a_kind_of_event_is_no_id_and_a_users_name_no_title(tmp_path):
+    rows = "1,o1,u,a,Ann,X,2026-03-01\n1,o2,v,a,Bob,X,2026-03-02\n"
+    text = draft_configuration(str(write(tmp_path / "log", SHOP + rows)), tmp_path)
+    assert "id" not in tomllib.loads(text)["log"]["columns"]
+    assert "[items]" not in text
+
+
+def test_a_flag_is_guessed_to_be_the_value(tmp_path):
+    log = write(tmp_path / "logs", "user,item,time,bought\nu,a,2026-03-01,0\nu,b,2026-03-02,1\n")
+    draft = drafted(log, tmp_path)["log"]
+    assert draft["columns"]["value"] == "bought"
+    assert len(load(tmp_path, **draft)[1]) == 2
+
+
+def test_online_retail_runs_with_nothing_added_but_a_model(public_data, folder):
+    assert folder.command("init", public_data / "online-retail/onlineretail.csv.gz").exit_code == 0
+    assert folder.command("check").exit_code == 0
+    folder.write("recs.csv", ["user_id,item_id,rank", "12748,23084,1", "14911,22086,1"])
+    folder.configure(folder.config.read_text() + '[models.mine]\npath = "recs.csv"\n')
+    folder.run("2011-11-01")
+    assert set(folder.sql("select model from metrics")["model"]) >= {"mine", "popular", "random"}

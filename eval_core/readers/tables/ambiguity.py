@@ -15,7 +15,8 @@ from eval_core.readers.unused import (
     Cells,
     are_amounts,
     are_flags,
-    refuse_unused_grade,
+    possible_grades,
+    refuse_possible_grades,
     setting,
     unused_columns,
 )
@@ -65,7 +66,8 @@ def splitting_session(source: Source, names: Mapping[str, str]) -> str | None:
 
 def _refuse_other_grade(source: Source, grade: str | None, unused: list[str]) -> None:
     if grade is None:
-        refuse_unused_grade(source.name, "grade", _head(source, unused), lambda name: _distinct(source, name))
+        found = possible_grades(_head(source, unused), lambda name: _distinct(source, name))
+        refuse_possible_grades(source.name, "grade", found)
         return
     if plain(grade) in _PLAIN_GRADES:
         return
