@@ -48,6 +48,7 @@ _SCHEMA: dict[str, Any] = {
     "fresh_path": pl.String,
     "fresh_fingerprint": pl.String,
     "fresh_checks": pl.List(_FRESH_CHECK),
+    "mlflow_run": pl.String,
     "rules": pl.String,
 }
 

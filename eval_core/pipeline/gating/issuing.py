@@ -49,7 +49,7 @@ def issue_verdict(configuration: Configuration, request: Request, steps: Steps |
     warehouse, steps = configuration.warehouse_folder, steps or Steps()
     new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
     verdict = Verdict(Judged(request.candidate), Judged(request.baseline), rules=configuration.gate)
-    verdict.mlflow_run_id = request.mlflow_run
+    verdict.mlflow_run = request.mlflow_run
     try:
         verdict.date = request.cutoff()
         verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps)

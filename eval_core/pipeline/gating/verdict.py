@@ -39,7 +39,7 @@ class Verdict:
     fresh: Judged | None = None
     fresh_checks: tuple[FreshCheck, ...] = ()
     override: str | None = None  # set only where it made the difference
-    mlflow_run_id: str | None = None  # the training run that it is about
+    mlflow_run: str | None = None  # the training run that it is about
     notes: list[str] = field(default_factory=list)
     output_faults: list[str] = field(default_factory=list)  # of sending it on; they do not change it
     issued_at: dt.datetime = field(default_factory=utc_now)
@@ -126,7 +126,7 @@ class Verdict:
             "fresh_fingerprint": self.fresh and self.fresh.fingerprint,
             "fresh_checks": [asdict(check) for check in self.fresh_checks],
             "rules": self.rules and self.rules.model_dump_json(),
-            "mlflow_run_id": self.mlflow_run_id,
+            "mlflow_run": self.mlflow_run,
             "verdict_id": self.id,
             "issued_at": self.issued_at,
         }

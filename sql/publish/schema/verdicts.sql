@@ -33,5 +33,6 @@ create table verdicts ( -- One row is a gate's decision, as it was issued.
     fresh_path varchar, -- The artifact that will ship, if --fresh named one.
     fresh_fingerprint varchar, -- As model_fingerprint, for that artifact.
     fresh_checks struct(name varchar, judged double, fresh double, "limit" double, passed boolean)[], -- That artifact against the judged one.
+    mlflow_run varchar, -- The MLflow run that --mlflow-run named.
     rules varchar -- The [gate] settings, as JSON.
 );
