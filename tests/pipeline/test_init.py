@@ -77,6 +77,8 @@ def test_online_retail_runs_with_nothing_added_but_a_model(public_data, folder):
     assert folder.command("init", public_data / "online-retail/onlineretail.csv.gz").exit_code == 0
     assert folder.command("check").exit_code == 0
     folder.write("recs.csv", ["user_id,item_id,rank", "12748,23084,1", "14911,22086,1"])
-    folder.configure(folder.config.read_text() + '[models.mine]\npath = "recs.csv"\n')
+    folder.configure(
+        folder.config.read_text() + '[models.mine]\npath = "recs.csv"\ntrained_until = 2011-11-01\n'
+    )
     folder.run("2011-11-01")
     assert set(folder.sql("select model from metrics")["model"]) >= {"mine", "popular", "random"}
