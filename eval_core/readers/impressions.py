@@ -1,4 +1,4 @@
-"""An impressions log: checked a chunk at a time, and coded for a batch of users."""
+"""Check an impressions log a chunk at a time, and code it for a batch of users."""
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from eval_core.stats.reweighting import PositionCurve, Shown
 _MAX_REWARD, _MIN_PROPENSITY = 1e50, 1e-50
 
 
-def check_impressions(table: Table, attention: PositionCurve) -> None:
+def check_impressions(table: Table, position_curve: PositionCurve) -> None:
     """Refuse a log that cannot be reweighted, naming the first row at fault. It may exceed memory."""
     if not {"request", "time"} & set(table.rows.collect_schema()):
         raise InputError(
@@ -23,7 +23,7 @@ def check_impressions(table: Table, attention: PositionCurve) -> None:
     first_row, rewarded = 0, False
     for rows in table.rows.collect_batches(chunk_size=CHUNK_ROWS):
         refuse_missing(table, rows, first_row)
-        for role, is_sound, cause in _rules(attention):
+        for role, is_sound, cause in _rules(position_curve):
             if role in rows.columns:
                 sound = rows.select(pl.col(role).cast(pl.Float64)).select(is_sound).to_series()
                 refuse_any(table, ~sound, cause, first_row)
@@ -35,7 +35,8 @@ def check_impressions(table: Table, attention: PositionCurve) -> None:
         )
 
 
-def _rules(attention: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
+def _rules(position_curve: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
+    """Return each rule as its role, the condition that a value must meet, and the message if not."""
     position = pl.col("position")
     rules = [
         (
@@ -54,16 +55,14 @@ def _rules(attention: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
             "the propensity must be above 0 and at most 1. Log the chance that the item was shown.",
         ),
     ]
-    if attention.curve is not None:
-        cause = (
-            f"the position is past the {len(attention.curve)} values of position_curve. Lengthen the curve."
-        )
-        rules.append(("position", position <= len(attention.curve), cause))
+    if position_curve.curve is not None:
+        cause = f"the position is past the {len(position_curve.curve)} values of position_curve. Lengthen the curve."
+        rules.append(("position", position <= len(position_curve.curve), cause))
     return rules
 
 
 def code_impressions(rows: pl.DataFrame, users: Vocabulary, items: Vocabulary) -> Shown:
-    """The checked rows that belong to these users.
+    """Return the checked rows of these users, in integer codes.
 
     Without request ids, a user's rows of one time are a request. A propensity is the chance of being shown
     at all, so an item counts once per request, at its best position.

@@ -1,4 +1,4 @@
-"""The inputs of one call of `evaluate`, `compare` or `score`, and how each was read."""
+"""Open the inputs of one call of `evaluate`, `compare` or `score`, and record how each was read."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,7 @@ from eval_core.readers.tables.kinds import Kind
 from eval_core.readers.tables.table import Table, concatenated, open_table
 from eval_core.readers.unused import setting
 
-ROLES = ("user", "request", "seed", "item", "rank", "score", "grade", "time", "title")
+_SHARED_ROLES = ("user", "request", "seed", "item", "rank", "score", "grade", "time", "title")
 
 
 class Input:
@@ -64,9 +64,9 @@ class Inputs:
     """Opens inputs with the column names that they share, and notes how each was read."""
 
     def __init__(self, columns: Mapping[str, str | int] | None = None) -> None:
-        if unknown := [role for role in columns or {} if role not in ROLES]:
+        if unknown := [role for role in columns or {} if role not in _SHARED_ROLES]:
             raise InputError(
-                f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(ROLES)}."
+                f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(_SHARED_ROLES)}."
             )
         self._columns = dict(columns or {})
         self._found: set[str] = set()  # the roles whose named column some input has

@@ -1,4 +1,4 @@
-"""Which of a log's columns fills each role."""
+"""Find the column of each role in a log."""
 
 import re
 

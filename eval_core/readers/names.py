@@ -1,4 +1,4 @@
-"""Which column plays which role: by the user's mapping, or else by its usual name."""
+"""Give columns their roles: by the user's mapping, or else by their usual names."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence

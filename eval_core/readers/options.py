@@ -1,4 +1,4 @@
-"""What a user may say about how a file is read. Whatever is left out is taken from the file."""
+"""The settings for reading one input."""
 
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -9,6 +9,8 @@ from eval_core.common.settings import Section
 
 
 class FileOptions(Section):
+    """How to read a file. A setting that is left out is detected, if the file leaves no doubt."""
+
     # Role → name, position from 1, or "" for none.
     columns: dict[str, str | int] = Field(default_factory=dict)
     where: str | None = None  # a SQL condition over the file's own columns

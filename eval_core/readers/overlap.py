@@ -1,15 +1,15 @@
-"""Two sides whose ids do not meet score 0 and look like a bad model. They are refused instead."""
+"""Refuse two inputs whose ids do not match, which would otherwise score 0 and look like a bad model."""
 
 import polars as pl
 
 from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.errors import InputError
 
-# With this many ids that have something to lose, a loose match is no coincidence.
+# With this many ids that change when normalised, a match after normalising is no coincidence.
 _TOO_MANY = 10
 
 
-def _loosened(ids: pl.Series) -> pl.Series:
+def _normalised(ids: pl.Series) -> pl.Series:
     return ids.str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
 
 
@@ -21,14 +21,14 @@ def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, know
     if is_known.all():
         return
     text, known_text = ids.cast(pl.String), known.ids.cast(pl.String)
-    exact, others, known_loosened = text.filter(is_known), text.filter(~is_known), _loosened(known_text)
-    loose = others.filter(_loosened(others).is_in(known_loosened.implode()))
+    exact, others, known_normalised = text.filter(is_known), text.filter(~is_known), _normalised(known_text)
+    loose = others.filter(_normalised(others).is_in(known_normalised.implode()))
     # Only some ids have zeros to lose. If none of those survived, it does not help that the rest match.
-    is_plain = max(len(loose), int((known_loosened != known_text).sum())) >= _TOO_MANY
-    survivors = exact.filter(_loosened(exact) != exact) if is_plain else exact
+    is_systematic = max(len(loose), int((known_normalised != known_text).sum())) >= _TOO_MANY
+    survivors = exact.filter(_normalised(exact) != exact) if is_systematic else exact
     if len(loose) > len(survivors):
         example = loose.sort().head(1)
-        twin = known_text.filter(known_loosened == _loosened(example).item())[0]
+        twin = known_text.filter(known_normalised == _normalised(example).item())[0]
         lost = _difference(twin, example.item())
         raise InputError(
             f"{name}: {role} ids match those of {known_name} only without {lost}: '{example.item()}' here, "
@@ -48,7 +48,7 @@ def _difference(one: str, other: str) -> str:
 
 
 def check_shared(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
-    """Also refuse them if not one is known."""
+    """Refuse distinct `ids` if they are spelled differently from the known ones, or if none is known."""
     check_spelling(role, ids, name, known, known_name)
     if (known.encode(ids) == UNKNOWN).all():
         raise InputError(

@@ -14,7 +14,7 @@ from eval_core.readers.names import assign_roles, numbered, plain, usual_columns
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan
-from eval_core.readers.parsing.times import UnsettledOrderError, time_reading
+from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
 from eval_core.readers.sources.files import File, require_files
 
 _FILES_LOOKED_AT = 30
@@ -167,7 +167,7 @@ def _holds_times(scan: Scan, column: str) -> bool:
     try:
         reading = time_reading(scan, column, None, "UTC")
     except InputError as error:
-        return isinstance(error, UnsettledOrderError)
+        return isinstance(error, AmbiguousOrderError)
     query = f"select count({reading.sql}) > count(*) / 2 from (from {scan.rows()} limit 1000)"
     return bool(scan.value(query))
 
@@ -185,7 +185,7 @@ def _holds_words(scan: Scan, column: str) -> bool:
 def _orders_to_choose_from(scan: Scan, column: str) -> tuple[str, ...]:
     try:
         time_reading(scan, column, None, "UTC")
-    except UnsettledOrderError as error:
+    except AmbiguousOrderError as error:
         return error.formats
     return ()
 

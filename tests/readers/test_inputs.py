@@ -124,3 +124,7 @@ def test_an_item_with_many_rows_gets_its_commonest_values(tmp_path):
         assert item_rows(table, ["shelf"]).columns == ["item", "title", "shelf"]
         with pytest.raises(InputError, match="Did you mean 'price'"):
             item_rows(table, ["prize"])
+
+
+def test_one_column_with_a_separator_at_each_line_end(tmp_path):
+    assert read(write(tmp_path / "f", "item_id,\nhat,\ncap,\n"), "catalogue") == {"item": ["hat", "cap"]}

@@ -63,3 +63,9 @@ def test_scores_among_a_lists_structs():
 def test_personalized_ranking_is_read_in_its_output_order(tmp_path):
     line = {"input": {"userId": "1", "itemList": ["a", "b"]}, "output": {"recommendedItems": ["b", "a"]}}
     assert read(write(tmp_path / "f", json.dumps(line))) == [(1, "b", 1), (1, "a", 2)]
+
+
+def test_one_stray_mark_does_not_merge_the_other_lists():
+    with pytest.raises(InputError, match='list_separator = " "'):
+        items(["a b", "c d,e"])
+    assert items(["a\N{NO-BREAK SPACE}b", "c d,e"], list_separator=" ") == ["a", "b", "c", "d,e"]

@@ -101,3 +101,10 @@ def test_what_python_writes_reads_back(moments, minutes, as_epoch):
     epochs = [(moment - datetime(1970, 1, 1)) // timedelta(microseconds=1) for moment in moments]
     texts = [moment.replace(tzinfo=UTC).astimezone(zone).isoformat() for moment in moments]
     assert times(epochs if as_epoch else texts, timezone="Asia/Tokyo") == moments
+
+
+def test_a_spreadsheets_serial_dates_must_be_declared():
+    serial = (datetime(2026, 3, 14, 14, 5) - datetime(1899, 12, 30)) / timedelta(days=1)
+    with pytest.raises(InputError, match='time_format = "spreadsheet"'):
+        times([serial])
+    assert times([f"{serial:.8f}"], time_format="spreadsheet", timezone="Europe/Paris") == [NOON]

@@ -1,4 +1,4 @@
-"""A user's `where`, made to work on columns of text as it would on typed ones.
+"""Rewrite a user's `where` so that it works on columns of text as it would on typed ones.
 
 Each comparison decides for itself: `Quantity > 0` reads the cell as a number, while `code = '007'` and
 `code like 'C%'` read it as text. The cells themselves never change.
@@ -41,10 +41,10 @@ def condition(scan: Scan, where: str | None, decimal: str | None, times: Mapping
     """Return SQL that is true for the rows to keep, and never null. `times` has SQL for time columns."""
     if not where:
         return "true"
-    with refusing_sql_errors(f"{scan.name}, where", "Mend `where`."):
-        typing = _Typing(scan, decimal, times)
-        tree = typing.parse(where)
-        typing.visit(tree)
+    with refusing_sql_errors(f"{scan.name}, where", "Fix `where`."):
+        rewriter = _Rewriter(scan, decimal, times)
+        tree = rewriter.parse(where)
+        rewriter.visit(tree)
         query = scan.value("select json_deserialize_sql(?)", json.dumps(tree))
         sql = f"coalesce(({query.removeprefix('SELECT ')})::boolean, false)"
         scan.connection.execute(f"select {sql} from {scan.rows()} limit 1").fetchall()
@@ -52,7 +52,9 @@ def condition(scan: Scan, where: str | None, decimal: str | None, times: Mapping
 
 
 @dataclass(frozen=True)
-class _Typing:
+class _Rewriter:
+    """Edits DuckDB's syntax tree of a condition in place."""
+
     scan: Scan
     decimal: str | None
     times: Mapping[str, str]
@@ -83,6 +85,7 @@ class _Typing:
                     operand.update(self.parse(sql)["statements"][0]["node"]["select_list"][0])
 
     def _reading(self, node: Node, operand: Node, operands: list[Node]) -> str | None:
+        """Return SQL for an operand as `node` needs it, or None to leave it as it is."""
         if (column := self._column(operand)) is None:
             return None
         compares, function = node["type"].startswith("COMPARE_"), node.get("function_name")
@@ -105,7 +108,7 @@ class _Typing:
         return self.scan.cell(column) if compares or function else None
 
     def _for_equality(self, column: str, others: list[Node]) -> str:
-        """Text that is no number differs from every number, and long ids keep all their digits."""
+        """Return SQL in which text that is no number differs from every number, and long ids keep their digits."""
         constants = [other["value"].get("value") for other in others if other["class"] == "CONSTANT"]
         cell = self.scan.cell(column)
         if any(

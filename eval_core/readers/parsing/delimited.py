@@ -1,4 +1,4 @@
-"""Delimited text as columns of text, with the line and the reason for each row that does not split."""
+"""Read delimited text as columns of text, with the line and the reason for each row that does not split."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -35,12 +35,12 @@ class DelimitedScan(Scan):
         )
 
     def cell(self, column: str) -> str:
-        """Without its padding. Looking for padding first is much faster than trimming every cell."""
+        """Return SQL for a cell without its padding. Testing for padding is much faster than always trimming."""
         cell = identifier(column)
         return f"case when {cell} < '!' or suffix({cell}, ' ') then nullif(trim({cell}), '') else {cell} end"
 
     def is_filler(self) -> str:
-        """Empty rows, and the header again where files were joined end to end."""
+        """Return SQL that is true for an empty row, and for a header repeated where files were concatenated."""
         cells = [identifier(column) for column in self.dialect.columns]
         # The first cell nearly always settles it, and then the others need not be looked at.
         blank = f"trim(concat({', '.join(cells)})) = ''"
@@ -61,7 +61,7 @@ class DelimitedScan(Scan):
             # After either fault there is no telling how many rows went with it.
             if kind == "LINE SIZE OVER MAXIMUM" or (kind == "UNQUOTED VALUE" and "\n" in text.strip()):
                 line = self._starts([number]).get(number, number)
-                raise InputError(f"{self.name}, line {line}: {self._reason(kind)}. Mend or remove it.")
+                raise InputError(f"{self.name}, line {line}: {self._reason(kind)}. Fix or remove it.")
         starts = self._starts([number for number, _, _ in rejects])
         return [
             Malformed(starts.get(number, number), self._reason(kind), text.strip("\n"))
@@ -78,7 +78,7 @@ class DelimitedScan(Scan):
         return pick(accepted, rows)
 
     def texts(self, lines: Collection[int]) -> dict[int, str]:
-        return texts_of(self.path, lines)
+        return read_lines(self.path, lines)
 
     def _numbers_with_commas(self, column: str) -> list[str]:
         # Between commas such numbers are rare, and not worth a search of the whole file.
@@ -110,13 +110,13 @@ class DelimitedScan(Scan):
         )
 
 
-def texts_of(path: Path, lines: Collection[int]) -> dict[int, str]:
+def read_lines(path: Path, lines: Collection[int]) -> dict[int, str]:
     with path.open(encoding="utf-8", errors="replace") as text:
         return {line: found.rstrip("\n") for line, found in pick(text, lines, start=1).items()}
 
 
 def pick(lines: Iterator[T], wanted: Collection[int], start: int = 0) -> dict[int, T]:
-    """The lines at the wanted places of a sequence, which is read no further than needed."""
+    """Return the lines at the wanted places of a sequence, which is read no further than needed."""
     places = set(wanted)
     numbered = zip(range(start, max(places, default=-1) + 1), lines, strict=False)
     return {place: line for place, line in numbered if place in places}

@@ -1,4 +1,4 @@
-"""The separator, title lines and header of delimited text, from its first lines."""
+"""Find the separator, title lines and header of delimited text, from its first lines."""
 
 import csv
 import re
@@ -28,6 +28,8 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a delimited file splits into rows and columns."""
+
     separator: str
     columns: list[str]
     header: Row | None  # as written
@@ -74,17 +76,18 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     width, _ = _usual_width(rows)
     start, named = _best_header(rows, known)
     # A row of data may hold words such as "click" or "product", and must not hide the rows above it.
-    is_header = named > 1 if width > 1 else any(map(_ID_NAME.fullmatch, rows[start]))
+    filled = width - all(not row[-1].strip() for row in rows if row)  # every line may end in the separator
+    is_header = named > 1 if filled > 1 else any(map(_ID_NAME.fullmatch, rows[start]))
     if (
         not is_header
         or options.header is False
         or (options.by_position and any(map(_FIGURE.fullmatch, rows[start])))
     ):
-        start = _first_below_title(rows, width)
+        start = _first_below_title(rows, filled)
         is_header = _looks_like_header(rows[start:], known)
     if is_header and options.header is None and options.by_position:
         is_header = _is_header_by_position(name, rows[start:], options)
-        start = start if is_header else _first_below_title(rows, width)
+        start = start if is_header else _first_below_title(rows, filled)
     if is_header if options.header is None else options.header:
         return Dialect(
             separator, _column_names(rows[start], width), rows[start], start + 1, backslashes, quote
@@ -93,7 +96,7 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
 
 
 def _quote(separator: str, lines: list[str]) -> str:
-    """Tab-separated text is often written without quoting, which a cell such as `"Big" Band` shows."""
+    """Return the quote character, or none where a cell such as `"Big" Band` shows unquoted tab-separated text."""
     is_unquoted = separator == "\t" and any(_TEXT_AFTER_QUOTE.search(line) for line in lines)
     return "" if is_unquoted or len(separator) > 1 else '"'
 
@@ -145,6 +148,7 @@ def _best_header(rows: list[Row], known: frozenset[str]) -> tuple[int, int]:
 
 
 def _fit(rows: list[Row], known: frozenset[str]) -> tuple[int, bool, float, int]:
+    """Return a sort key for a separator: known names in the header first, then evenness, then width."""
     width, share = _usual_width(rows)
     start, named = _best_header(rows, known)
     return named if len(rows[start]) > 1 else 0, width > 1, round(share, 1), width

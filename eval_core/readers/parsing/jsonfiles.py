@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays. Text stays text: DuckDB would make dates and UUIDs of some ids."""
+"""Read JSON Lines and JSON arrays. Text stays text: DuckDB would make dates and UUIDs of some ids."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.errors import InputError
-from eval_core.readers.parsing.delimited import pick, texts_of
+from eval_core.readers.parsing.delimited import pick, read_lines
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan, column_types, exact_path
 from eval_core.readers.sources.files import File
 
@@ -46,7 +46,7 @@ class JsonScan(Scan):
         super().__init__(connection, file.name, reader, file.partitions, types)
 
     def is_filler(self) -> str:
-        """A line that is not JSON is read as a row of nulls, and reported by `malformed`."""
+        """Return SQL that is true for a row of nulls: a line that is not JSON, which `malformed` reports."""
         return " and ".join(f"{identifier(column)} is null" for column in self.types)
 
     def malformed(self) -> list[Malformed]:
@@ -59,7 +59,7 @@ class JsonScan(Scan):
         return [Malformed(line, "not a JSON object", text) for line, text in texts.items()]
 
     def texts(self, lines: Collection[int]) -> dict[int, str]:
-        return texts_of(self.path, lines) if self.has_lines else {}
+        return read_lines(self.path, lines) if self.has_lines else {}
 
     def lines(self, rows: Collection[int]) -> dict[int, int]:
         if not self.has_lines:

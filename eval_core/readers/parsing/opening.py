@@ -1,4 +1,4 @@
-"""From a file to its scan: by format, and through the user's query if there is one."""
+"""Open a file as a `Scan`: by its format, and through the user's query if there is one."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +23,7 @@ _MEMORY_LIMIT = "768MB"
 
 
 class EmptyFileError(InputError):
-    """One empty file among several is no fault."""
+    """A file holds nothing. Callers skip it if there are others."""
 
 
 class QueryScan(Scan):
@@ -37,7 +37,7 @@ class QueryScan(Scan):
 
 
 def scratch_connection(scratch: Path, database: str = ":memory:") -> Connection:
-    """A connection with bounded memory, which spills into the scratch folder."""
+    """Return a connection with bounded memory, which spills into the scratch folder."""
     spill = str(unused_path(scratch))
     return connect(
         database, read_only=database != ":memory:", memory_limit=_MEMORY_LIMIT, temp_directory=spill
@@ -46,9 +46,9 @@ def scratch_connection(scratch: Path, database: str = ":memory:") -> Connection:
 
 @contextmanager
 def open_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Iterator[Scan]:
-    """The file's rows. Whatever DuckDB cannot read of them inside this context is refused."""
+    """Yield the file's rows. A DuckDB error inside this context becomes an `InputError`."""
     file = file.unpacked(scratch)
-    with refusing_sql_errors(file.name, "Mend the file, or the settings that read it."):
+    with refusing_sql_errors(file.name, "Fix the file, or the settings that read it."):
         if options.query:
             yield _query_scan(connection, file, options, scratch)
         else:
@@ -95,7 +95,7 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
 
 
 def _query_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
-    """The query runs on a connection of its own, so it can neither see nor change the caller's tables."""
+    """Run the query on a connection of its own, so that it can neither see nor change the caller's tables."""
     result, is_database = unused_path(scratch), format_of(file) == "duckdb"
     unread: list[Malformed] = []
     with closing(scratch_connection(scratch, file.location if is_database else ":memory:")) as private:
@@ -104,7 +104,7 @@ def _query_scan(connection: Connection, file: File, options: FileOptions, scratc
             rows = f"{scan.rows(noting_malformed=True)} where not ({scan.is_filler()})"
             private.execute(f"create temp table source as from {rows}")
             unread = scan.malformed()
-        remedy = "Mend `query`." if is_database else "Mend `query`, in which the file is called source."
+        remedy = "Fix `query`." if is_database else "Fix `query`, in which the file is called source."
         with refusing_sql_errors(f"{file.name}, query", remedy):
             statements = private.extract_statements(options.query or "")
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:

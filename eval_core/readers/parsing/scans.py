@@ -20,6 +20,8 @@ MAX_MALFORMED_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Malformed:
+    """A row that could not be read."""
+
     line: int  # the row, in a file without lines
     reason: str
     text: str | None = None
@@ -48,7 +50,7 @@ class Scan:
         return self.types | dict.fromkeys(self.partitions, "VARCHAR")
 
     def rows(self, *, noting_malformed: bool = False) -> str:
-        """SQL for the rows. The one full read should be `noting_malformed`, before a call of `malformed`."""
+        """Return SQL for the rows. The one full read should be `noting_malformed`, before a call of `malformed`."""
         constants = [
             f"{'null::varchar' if value is None else literal(value)} as {identifier(key)}"
             for key, value in self.partitions.items()
@@ -56,21 +58,21 @@ class Scan:
         return f"(select {', '.join(['*', *constants])} from {self._reader(noting_malformed)})"
 
     def value(self, query: str, *parameters: object) -> Any:
-        """The one value that a query gives."""
+        """Return the one value that a query gives."""
         return self.connection.execute(query, parameters).fetchall()[0][0]
 
     def cell(self, column: str) -> str:
-        """SQL for a column's value."""
+        """Return SQL for a column's value."""
         return identifier(column)
 
     def sample(self, column: str, condition: str = "true") -> list[str]:
-        """The column's first values that are not blank, as text called `cell` in the condition."""
+        """Return the column's first values that are not blank, as text called `cell` in the condition."""
         cells = f"select trim({identifier(column)}::varchar) as cell from {self.rows()}"
         query = f"from ({cells}) where cell <> '' and {condition} limit {SAMPLE_ROWS}"
         return [cell for (cell,) in self.connection.execute(query).fetchall()]
 
     def number(self, column: str, decimal: str | None) -> str:
-        """SQL for a column's value as a double, which is null for NaN and for text that is no number."""
+        """Return SQL for a column's value as a double, which is null for NaN and for text that is no number."""
         cell = identifier(column)
         if self.columns[column] != "VARCHAR":
             return f"nullif(try_cast({cell} as double), 'nan')"
@@ -80,19 +82,19 @@ class Scan:
         return f"nullif(try_cast({cell} as double), 'nan')"
 
     def is_filler(self) -> str:
-        """SQL that is true for a row that only looks like one."""
+        """Return SQL that is true for a row that holds no data."""
         return "false"
 
     def malformed(self) -> list[Malformed]:
-        """What the last full read could not split into columns."""
+        """Return the rows that the last full read could not split into columns."""
         return []
 
     def lines(self, rows: Collection[int]) -> dict[int, int]:
-        """Where rows, counted from 0, are in the file. This may read the file again."""
+        """Return where rows, counted from 0, are in the file. This may read the file again."""
         return {row: row + 1 for row in rows}
 
     def texts(self, lines: Collection[int]) -> dict[int, str]:
-        """Lines as they are written, in a file that has lines."""
+        """Return lines as they are written, in a file that has lines."""
         return {}
 
     def place(self, row: int) -> str:
@@ -101,7 +103,7 @@ class Scan:
     def refuse_malformed(self) -> None:
         if malformed := self.malformed():
             first = malformed[0]
-            raise InputError(f"{self.name}, {self.unit} {first.line}: {first.reason}. Mend or remove it.")
+            raise InputError(f"{self.name}, {self.unit} {first.line}: {first.reason}. Fix or remove it.")
 
     def _numbers_with_commas(self, column: str) -> list[str]:
         return self.sample(column, "contains(cell, ',')")
@@ -115,7 +117,7 @@ def column_types(connection: Connection, rows: str) -> dict[str, str]:
 
 
 def exact_path(path: Path | str) -> str:
-    """A path as SQL that DuckDB does not take for a glob."""
+    """Return a path as SQL that DuckDB does not take for a glob."""
     return literal(re.sub(r"([*?\[])", r"[\1]", str(path)))
 
 
@@ -156,7 +158,7 @@ def _with_zones(column: str, kind: str, in_utc: set[str]) -> str:
 
 @contextmanager
 def refusing_sql_errors(subject: str, remedy: str) -> Iterator[None]:
-    """DuckDB's complaints about a user's file or SQL, as refusals. Faults of the machine pass through."""
+    """Turn DuckDB's errors about a user's file or SQL into `InputError`. Faults of the machine pass through."""
     try:
         yield
     except (duckdb.OutOfMemoryException, duckdb.FatalException, duckdb.InterruptException):

@@ -1,7 +1,6 @@
-"""How a column spells its times, and the SQL that turns them into UTC. What is no time becomes null."""
+"""Find how a column writes its times, and build SQL that converts them to UTC, or to null if they do not parse."""
 
 import re
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,6 +15,7 @@ ISO = "ISO 8601"
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 # 1973 to 2286. No number lies in this range in two units, so a stray one cannot pass in the wrong unit.
 _FIRST_SECOND, _LAST_SECOND = 10**8, 10**10
+_SPREADSHEET, _SERIAL_DAYS = "spreadsheet", (25_569, 73_051)  # 1970 to 2100, in days since 1899-12-30
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_FORM = re.compile(
     r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?"
@@ -32,7 +32,7 @@ _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p", "%I:%M
 _OTHER_FORMATS = ["%Y%m%dT%H%M%S", "%Y%m%dT%H%M%S%z", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S %z %Y"]
 
 
-class UnsettledOrderError(InputError):
+class AmbiguousOrderError(InputError):
     """Every date in a file reads both day first and month first."""
 
     formats: tuple[str, ...] = ()
@@ -40,15 +40,15 @@ class UnsettledOrderError(InputError):
 
 @dataclass(frozen=True)
 class TimeReading:
+    """One way to read a column of times."""
+
     name: str  # for people: "epoch seconds", "ISO 8601", "%d/%m/%Y"
     sql: str
     uses_zone: bool
     infers_order: bool = False  # of day and month, from this file
 
 
-def time_reading(
-    scan: Scan, column: str, given: str | None, zone: str, settled: Collection[str] = ()
-) -> TimeReading:
+def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeReading:
     """Return how to read the column: in the `given` format, or else in the only one that fits."""
     cell, kind = identifier(column), scan.columns[column]
     if re.match("TIMESTAMP.*(TZ|ZONE)", kind):
@@ -81,8 +81,13 @@ to_local = local_sql
 def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
     if (unit := given.removeprefix("epoch ")) in _PER_SECOND:
         return _epoch(cell, unit, 0)
+    if given == _SPREADSHEET:
+        days = f"try_cast(replace({cell}::varchar, ',', '.') as double)"
+        local = f"timestamp '1899-12-30' + to_seconds(round({days} * 86400))"
+        within = f"case when {days} between {_SERIAL_DAYS[0]} and {_SERIAL_DAYS[1]} then {local} end"
+        return TimeReading("spreadsheet serial numbers", utc_sql(within, zone), True)
     if "%" not in given:
-        units = ", ".join(_PER_SECOND)
+        units = ", ".join([*_PER_SECOND, _SPREADSHEET])
         raise InputError(f"time_format '{given}' is neither a format such as %d/%m/%Y nor one of {units}.")
     with refusing_sql_errors(f"time_format '{given}'", "Write it as for strptime."):
         scan.connection.execute(f"select try_strptime('', {literal(given)})").fetchall()
@@ -100,6 +105,11 @@ def _numeric_reading(scan: Scan, column: str, numbers: list[str], zone: str) -> 
     for unit, per_second in _PER_SECOND.items():
         if _FIRST_SECOND <= typical / per_second < _LAST_SECOND:
             return _epoch(cell, unit, _FIRST_SECOND)
+    if all(_SERIAL_DAYS[0] <= float(number) <= _SERIAL_DAYS[1] for number in numbers):
+        raise InputError(
+            f"{scan.name}: column '{column}' holds numbers such as {numbers[0]}. If they are a spreadsheet's "
+            f'dates, set time_format = "{_SPREADSHEET}". Otherwise export real times.'
+        )
     raise NotTimesError(
         f"{scan.name}: column '{column}' holds numbers such as {numbers[0]}, which are no times in any "
         'usual unit. Export real times, or name the unit, as in time_format = "seconds".'
@@ -122,7 +132,7 @@ def _day_month_order(scan: Scan, column: str, example: re.Match[str]) -> str:
     [(only_day_first, only_month_first)] = scan.connection.execute(query).fetchall()
     if only_day_first != only_month_first:
         return day_first if only_day_first > only_month_first else month_first
-    error = UnsettledOrderError(
+    error = AmbiguousOrderError(
         f"{scan.name}: dates such as {example[0]} in column '{column}' could be day first or month first. "
         f'Set time_format = "{day_first}" or "{month_first}".'
     )
@@ -176,5 +186,5 @@ def _iso(text: str, zone: str) -> str:
 
 
 def _plausible(time: str) -> str:
-    """A two-digit year read as four, and stand-ins such as 0001-01-01 or infinity, are no times."""
+    """Return SQL that is null for a two-digit year read as four, and for placeholders such as 0001-01-01."""
     return f"case when {time} between '1900-01-01' and '9000-01-01' then {time} end"

@@ -15,7 +15,7 @@ _QRELS_LINE = re.compile(_TOPIC + r"([Qq]?0\s+\S+|\d(\.5)?\s+\w*[A-Za-z]\S*)\s+-
 
 
 def trec_dialect(lines: list[str]) -> Dialect | None:
-    """RUN or QRELS, if nearly all lines have that form.
+    """Return RUN or QRELS, if most lines have that form.
 
     >>> trec_dialect(["301 0 CR93E-1282 1"]) is QRELS, trec_dialect(["196 242 3 881250949"])
     (True, None)
@@ -28,7 +28,7 @@ def trec_dialect(lines: list[str]) -> Dialect | None:
 
 
 def write_with_tabs(path: Path, dialect: Dialect, copy: Path) -> Path:
-    """Line for line. Like trec_eval, ignore comments and whatever follows the last field of a run."""
+    """Write a tab-separated copy, line for line. Like trec_eval, drop comments and extra fields of a run."""
     fields = slice(len(RUN.columns) if dialect is RUN else None)
     with path.open("rb") as lines, copy.open("wb") as target:
         for line in lines:

@@ -1,4 +1,4 @@
-"""A file's format, by its first bytes and not by its name."""
+"""Tell a file's format by its first bytes, whatever its name."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ _UNSUPPORTED = {
 
 
 def format_of(file: File) -> Literal["parquet", "duckdb", "text"]:
-    """The file must be unpacked."""
+    """Return the format of an unpacked file, or raise for one that is not supported."""
     head = file.head(16)
     for magic, what in _UNSUPPORTED.items():
         if head.startswith(magic):

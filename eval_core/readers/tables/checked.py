@@ -1,4 +1,4 @@
-"""Checks on the values of a table, which name the first row at fault."""
+"""Check a table's values, and name the first row at fault."""
 
 import polars as pl
 
@@ -13,27 +13,25 @@ CHUNK_ROWS = 1_000_000
 
 
 def refuse_any(table: Table, bad: pl.Series, cause: str, first_row: int = 0) -> None:
-    """`bad` has an entry for each row of the table from `first_row` on."""
+    """Raise for the first bad row. `bad` has an entry for each row of the table from `first_row` on."""
     if bad.any():
         raise InputError(f"{table.place(first_row + bad.arg_true()[0])}: {cause}")
 
 
 def refuse_missing(table: Table, rows: pl.DataFrame, first_row: int = 0) -> None:
-    """Every cell needs a value, and NaN is none."""
+    """Raise for the first null or NaN."""
     for column in rows.iter_columns():
         what = f"the {column.name} id" if column.name in IDS else f"the {column.name}"
         if column.null_count():
             cause = f"{what} is missing (empty or null). Fill it in, or remove the row."
             refuse_any(table, column.is_null(), cause, first_row)
         if column.dtype.is_float():
-            cause = (
-                f"{what} is NaN, which has no place in an order. Mend what produced it, or remove the row."
-            )
+            cause = f"{what} is NaN, which has no place in an order. Fix what produced it, or remove the row."
             refuse_any(table, column.is_nan(), cause, first_row)
 
 
 def whole_table(table: Table, *roles: str) -> pl.DataFrame:
-    """Those of these columns that the table has, in memory and with no value missing."""
+    """Return those of these columns that the table has, in memory. A missing value is refused."""
     frame = table.frame if table.frame is not None else table.rows.collect()
     rows = frame[[role for role in roles if role in frame.columns]]
     refuse_missing(table, rows)
@@ -55,7 +53,7 @@ def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
     refuse_any(
         table,
         grade < 0,
-        "the grade is negative. Set a minimum rating to make low ratings 0, or mend the row.",
+        "the grade is negative. Set a minimum rating to make low ratings 0, or fix the row.",
     )
-    refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Mend the row.")
+    refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Fix the row.")
     return rows.with_columns(grade=grade)

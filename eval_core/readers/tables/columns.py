@@ -71,7 +71,7 @@ def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) 
     draft.refuse_any(
         pl.col("time").is_null() & pl.col(_TIME_TEXT).is_not_null(),
         _TIME_TEXT,
-        lambda cell: f"'{cell}' is not a time like the others. Mend it, or set time_format.",
+        lambda cell: f"'{cell}' is not a time like the others. Fix it, or set time_format.",
     )
     return draft
 

@@ -50,6 +50,7 @@ LAYOUTS: dict[Kind, Layout] = {
         ("user", "item", "position", "reward"),
     ),
 }
+ROLES = frozenset(role for layout in LAYOUTS.values() for role in layout.roles)
 
 
 def source_roles(

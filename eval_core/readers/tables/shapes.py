@@ -11,7 +11,7 @@ from eval_core.readers.tables.kinds import KEYS
 from eval_core.readers.tables.source import ORIGIN
 
 MAX_LIST_ITEMS = 1_000_000
-_MARKS = ",|; ["
+_PUNCTUATION = ",|;"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_SCALAR = r"\bnp\.\w+\(('[^']*'|[^)]*)\)"  # np.int64(7), as a list of them is printed
 
@@ -68,18 +68,14 @@ def _is_listed(draft: Draft, role: str, options: FileOptions) -> bool:
 
 
 def _marks(draft: Draft, role: str) -> list[str]:
-    """Return the separators and brackets that some cell holds outside quotes."""
-    text = pl.col(role).str.strip_chars().str.replace_all(rf"([\[, ])(?:{_QUOTED})", "$1")
-    text = pl.when(pl.col(role).str.starts_with("[")).then(text).otherwise(pl.col(role).str.strip_chars())
-    tests = (
-        text.str.starts_with(mark) if mark == "[" else text.str.contains(mark, literal=True)
-        for mark in _MARKS
-    )
-    return [
-        mark
-        for mark, found in zip(_MARKS, draft.measure(*(test.any() for test in tests)), strict=True)
-        if found
-    ]
+    """Return "[" if a cell starts with it, and the separators that some cell holds outside a list's quotes."""
+    text = pl.col(role).str.strip_chars()
+    is_bracketed = text.str.starts_with("[")
+    text = pl.when(is_bracketed).then(text.str.replace_all(rf"([\[,\s])(?:{_QUOTED})", "$1")).otherwise(text)
+    tests = {"[": is_bracketed, " ": text.str.contains(r"\s")}
+    tests |= {mark: text.str.contains(mark, literal=True) for mark in _PUNCTUATION}
+    found = draft.measure(*(test.any() for test in tests.values()))
+    return [mark for mark, is_found in zip(tests, found, strict=True) if is_found]
 
 
 def _as_list(draft: Draft, role: str, options: FileOptions) -> pl.Expr:
@@ -97,17 +93,26 @@ def _as_list(draft: Draft, role: str, options: FileOptions) -> pl.Expr:
     if "[" in marks:
         bare = r"[^\s,][^,]*" if "," in marks else r"\S+"
         pieces = text.str.replace_all(_NUMPY_SCALAR, "$1").str.extract_all(f"{_QUOTED}|{bare}")
+    elif (separator := options.list_separator or _only_separator(draft, role, marks)) == " ":
+        pieces = text.str.extract_all(r"\S+")
     else:
-        pieces = text.str.split(options.list_separator or _only_separator(draft, role, marks))
+        pieces = text.str.split(separator)
     return pieces.list.eval(pl.element().str.strip_chars(" \t\n'\"")).list.filter(pl.element() != "")
 
 
 def _only_separator(draft: Draft, role: str, marks: list[str]) -> str:
     """Return the one punctuation mark that the lists hold, or else a space."""
     first, *others = [mark for mark in marks if mark != " "] or [" "]
+    # A cell with spaces and no mark is either one title, or a list that a stray mark elsewhere must not merge.
+    text = pl.col(role).str.strip_chars()
+    if (
+        first != " "
+        and draft.measure((text.str.contains(r"\s") & ~text.str.contains(first, literal=True)).any())[0]
+    ):
+        others.append(" ")
     if others:
         raise InputError(
-            f"{draft.source.name}: the lists in '{draft.names[role]}' hold both {first} and {others[0]}. "
+            f"{draft.source.name}: the lists in '{draft.names[role]}' hold both '{first}' and '{others[0]}'. "
             f'Say which separates items, with list_separator = "{first}" or list_separator = "{others[0]}".'
         )
     return first

@@ -18,7 +18,7 @@ from eval_core.readers.sources.files import unused_path
 from eval_core.readers.tables import columns
 from eval_core.readers.tables.ambiguity import refuse_ambiguous, splitting_session
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, column_roles, source_roles
+from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, ROLES, column_roles, source_roles
 from eval_core.readers.tables.kinds import Kind as Kind
 from eval_core.readers.tables.loading import read_source
 from eval_core.readers.tables.mixtures import MODEL_OR_DATE_NAMES, refuse_mixture
@@ -31,7 +31,7 @@ _DEFAULTS = FileOptions()
 
 @dataclass(frozen=True)
 class Table:
-    """Columns named for their roles, in the source's order of rows."""
+    """An input's rows in their own order, with columns named for their roles."""
 
     name: str
     rows: pl.LazyFrame
@@ -45,7 +45,7 @@ class Table:
     @property
     def reading(self) -> str:
         """How the source was read, such as `user=user_id, item=item_id, grade=clicked`."""
-        return ", ".join(f"{role}={column}" for role, column in self.names.items())
+        return ", ".join(f"{role}={column}" for role, column in self.names.items() if role in ROLES)
 
 
 @contextmanager
@@ -231,6 +231,7 @@ def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: S
             if kind != "pairs":
                 raise
             roles.remove("time")  # a history that only numbers its events has no times
+            draft = replace(draft, names={role: draft.names[role] for role in roles})
     cells = {role: _typed_column(draft, role, options) for role in roles}
     if draft.source.trec:
         cells = _by_trec_rules(cells)
