@@ -13,6 +13,7 @@ from eval_core.configuration import Configuration
 from eval_core.configuration.log import Closure, is_closed
 from eval_core.errors import InputError
 from eval_core.events.volume import WEEKS, Usual, usual_count
+from eval_core.readers.parsing.zones import local_moment, utc_moment
 
 _DAY, _MINUTE = dt.timedelta(days=1), dt.timedelta(minutes=1)
 _YEARS = range(1900, 3000)
@@ -46,10 +47,12 @@ class Calendar:
         """A date is the start of that day. A time without a zone is in the configured one."""
         if not isinstance(given, dt.datetime):
             return self.start(given)
-        return given.replace(tzinfo=given.tzinfo or self.zone).astimezone(dt.UTC).replace(tzinfo=None)
+        if given.tzinfo:
+            return given.astimezone(dt.UTC).replace(tzinfo=None)
+        return utc_moment(given, self.zone.key)
 
     def date_of(self, moment: dt.datetime) -> dt.date:
-        date = moment.replace(tzinfo=dt.UTC).astimezone(self.zone).date()
+        date = local_moment(moment, self.zone.key).date()
         return date if self.start(date) <= moment else date - _DAY
 
     def newest_closed(self, moment: dt.datetime) -> dt.date:
@@ -176,7 +179,7 @@ class Timeline:
         # A few events from clocks that run ahead do not show that the log goes on.
         goes_on = self._rows_before(self._horizon) - self._rows_before(end) >= usual.count
         if usual.rules_out(0) and not goes_on:
-            local = last_minute.replace(tzinfo=dt.UTC).astimezone(self._calendar.zone)
+            local = local_moment(last_minute, self._calendar.zone.key)
             return f"the log stops at {local:%H:%M} on {local:%Y-%m-%d}, and usually goes on later"
         return None
 

@@ -1,11 +1,11 @@
 """Move staged rows into the store, with an integer code in place of each user's and item's id."""
 
+from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
 from eval_core.common.sqlfiles import Connection, statement
 from eval_core.events import parts
 from eval_core.events.forgetting import user_hash
 from eval_core.events.parts import Fate
 from eval_core.events.staging import MISSING_IDS
-from eval_core.readers.parsing import spelling
 
 _ROLES = ("user", "item")
 _FATE = (
@@ -44,7 +44,7 @@ def _tidy_ids(connection: Connection, role: str) -> None:
     column = f"{role}_id"
     untidy = f"from staged_{role}s where contains({column}, '.0') or {column} in {MISSING_IDS} limit 1"
     if connection.execute(untidy).fetchall():
-        patterns = {"whole_number": spelling.WHOLE_NUMBER, "zero_fraction": spelling.ZERO_FRACTION}
+        patterns = {"whole_number": WHOLE_NUMBER, "zero_fraction": ZERO_FRACTION}
         connection.execute(statement("load/tidy_ids", column=column, missing=MISSING_IDS), patterns)
         _list_ids(connection, role)
 

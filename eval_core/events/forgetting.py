@@ -1,5 +1,7 @@
 """Erase a user or a file from the store, and remember just enough to keep them out."""
 
+import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +11,7 @@ from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
 from eval_core.events.staging import plain_id
 from eval_core.readers.sources.files import covers, find_files, is_remote
+from eval_core.warehouse.forgotten import Forgotten
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,14 @@ class Erased:
 
 
 def user_hash(user_id: str) -> str:
-    """SQL for the hash by which a forgotten user is known."""
+    """Return SQL for the hash by which forgotten.json knows a user."""
     return f"sha256({plain_id(user_id)})"
 
 
-def forget_user(connection: Connection, user_id: str) -> Erased:
+def forget_users(connection: Connection, hashes: Collection[str]) -> Erased:
     connection.execute(
-        f"insert into forgotten_users select {user_hash('$1')} except from forgotten_users", [user_id]
+        "insert into forgotten_users select unnest(?::varchar[]) except from forgotten_users",
+        [sorted(hashes)],
     )
     forgotten = f"{user_hash('user_id')} in (from forgotten_users)"
     own = f"user in (select user from user_ids where {forgotten})"
@@ -38,11 +42,38 @@ def forget_user(connection: Connection, user_id: str) -> Erased:
     # A malformed line may spell the id in any way. Its file, line and reason stay.
     connection.execute("update malformed_rows set text = null")
     parts.summarise_again(connection, [part for (part,) in changed])
+    hide_ids_in_settings(connection)
     return erased
 
 
+def stored_list(connection: Connection) -> Forgotten:
+    """Return the store's copy of what is forgotten."""
+    users, files = (connection.execute(f"from forgotten_{kind}").fetchall() for kind in ("users", "files"))
+    return Forgotten(frozenset(own for (own,) in users), frozenset(own for (own,) in files))
+
+
+def catch_up(connection: Connection, listed: Forgotten) -> bool:
+    """Erase what a new or restored store does not know to be forgotten. Returns whether it held any of that."""
+    stored, events = stored_list(connection), 0
+    if users := listed.users - stored.users:
+        events += forget_users(connection, users).events
+    if contents := listed.files - stored.files:
+        events += _forget_contents(connection, contents).events
+    return events > 0
+
+
+def hide_ids_in_settings(connection: Connection) -> None:
+    """Keep only a hash of each part's `where` or `query` that names a forgotten user."""
+    forgotten = stored_list(connection)
+    for (settings,) in connection.execute("select distinct settings from parts").fetchall():
+        given = json.loads(settings)
+        if any(forgotten.named_in(given.get(key, "")) for key in parts.SQL_SETTINGS):
+            hidden = json.dumps(parts.with_hashed_sql(given), sort_keys=True)
+            connection.execute("update parts set settings = ? where settings = ?", [hidden, settings])
+
+
 def forget_file(connection: Connection, path: str, root: Path) -> Erased:
-    """Withdraw what was loaded from a path, glob or folder, and what it holds now. A mended file loads again."""
+    """Withdraw what was loaded from a path, glob or folder, and what it holds now. A corrected file loads again."""
     stored = parts.stored_parts(connection)
     contents = {file.content() for file in find_files(path, root)}
     pattern = path if is_remote(path) else str(root / path)
@@ -57,12 +88,15 @@ def forget_file(connection: Connection, path: str, root: Path) -> Erased:
     if not files and not contents:
         known = suggestion(path, [file.name for file in stored[-20:]]) if stored else "Nothing is loaded."
         raise InputError(f"{path}: no such file, on disk or in the event store. {known}")
-    ids = [file.id for file in files]
+    return _forget_contents(connection, contents | {file.content for file in files})
+
+
+def _forget_contents(connection: Connection, contents: Collection[str]) -> Erased:
+    ids = [part.id for part in parts.stored_parts(connection) if part.content in contents]
     erased = _extent(connection, f"part in ({parts.id_list(ids)})")
     parts.drop(connection, ids)
     for role in ("user", "item"):
         connection.execute(f"delete from {role}_ids where {role} not in (select {role} from event_rows)")
-    contents |= {file.content for file in files}
     connection.execute("insert into forgotten_files select unnest(?::varchar[])", [sorted(contents)])
     return erased
 

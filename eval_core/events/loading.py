@@ -10,7 +10,7 @@ from pathlib import Path
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
-from eval_core.events import parts, repeats
+from eval_core.events import forgetting, parts, repeats
 from eval_core.events.overwrites import apply_overwrites
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
 from eval_core.events.reading import NewPart, Reader
@@ -58,6 +58,7 @@ def load(
         and (arrived[part.unit] or not part.is_remainder)
     ]
     removed |= apply_overwrites(connection, old, arrived, log)
+    forgetting.hide_ids_in_settings(connection)
     newest = _check_parts(connection, log, zone)
     repeats.mark_repeats(connection, log)
     if adds_up and not log.duplicates:
@@ -164,10 +165,8 @@ def _arrivals(
 
 
 def _is_current(part: StoredPart, log: LogOptions, zone: str) -> bool:
-    """Whether the part would be read as it was. Spelling out the time format that it had changes nothing."""
-    defaults = {"time_format": part.time_format}
-    settings = (defaults | json.loads(own) for own in (part.settings, log.reading_settings()))
-    return next(settings) == next(settings) and part.zone in (None, zone)
+    """Return whether the part would be read as it was."""
+    return part.was_read_with(log) and part.zone in (None, zone)
 
 
 def _check_parts(connection: Connection, log: LogOptions, zone: str) -> StoredPart:

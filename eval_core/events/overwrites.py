@@ -31,7 +31,7 @@ def apply_overwrites(
     if missing and not log.on_overwrite:
         unit, events, first, last = missing[0]
         others = f" So have {len(missing) - 1:,} more." if len(missing) > 1 else ""
-        is_read_anew = any(part.unit == unit and part.settings != log.reading_settings() for part in old)
+        is_read_anew = any(part.unit == unit and not part.was_read_with(log) for part in old)
         raise InputError(
             f"{unit} has changed{', as have the settings that read it,' * is_read_anew} and lacks {events:,} of the "
             f"events that it held, from {first} to {last} (UTC).{others} Restore it, or under [log] set "

@@ -1,10 +1,14 @@
 """The store's record of each loaded part of the log, and of what became of its rows."""
 
+import hashlib
+import json
 from collections.abc import Collection, Iterable
 from dataclasses import astuple, dataclass, fields
 from enum import IntEnum
+from typing import Any
 
 from eval_core.common.sqlfiles import Connection, literal, statement
+from eval_core.configuration.log import LogOptions
 
 
 class Fate(IntEnum):
@@ -32,6 +36,7 @@ OUTCOMES = {
     Fate.REPEATED: "rows_repeated",
     Fate.EVENT: "events",
 }
+SQL_SETTINGS, _HASHED = ("where", "query"), "sha256:"
 HAS_STORED_ROWS = "outcome in ('events', 'rows_repeated')"
 
 
@@ -51,8 +56,25 @@ class StoredPart:
     is_remainder: bool = False
     is_partial: bool = False
 
+    def was_read_with(self, log: LogOptions) -> bool:
+        """Return whether it was read with these settings. Spelling out its time format changes nothing."""
+        own, given = (
+            with_hashed_sql({"time_format": self.time_format} | json.loads(settings))
+            for settings in (self.settings, log.reading_settings())
+        )
+        return own == given
+
 
 _FIELDS = ", ".join(field.name for field in fields(StoredPart))
+
+
+def with_hashed_sql(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return reading settings in a form that can be compared, and that names no user."""
+    return settings | {
+        key: _HASHED + hashlib.sha256(settings[key].encode()).hexdigest()
+        for key in SQL_SETTINGS
+        if not settings.get(key, _HASHED).startswith(_HASHED)
+    }
 
 
 def stored_parts(connection: Connection) -> list[StoredPart]:

@@ -1,27 +1,24 @@
 """Read a part's rows into the table `staged`, with their ids as text, and find the malformed ones."""
 
 import json
-import re
 from dataclasses import dataclass
 
+from eval_core.common import clean_ids
 from eval_core.common.sqlfiles import identifier, literal, statement
 from eval_core.configuration.log import LogOptions
-from eval_core.errors import InputError
 from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
-from eval_core.readers.names import assign_roles
-from eval_core.readers.parsing import spelling
+from eval_core.readers.logs import DECLARED_ROLES, log_roles
 from eval_core.readers.parsing.conditions import condition
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan
-from eval_core.readers.parsing.times import time_reading, to_local
+from eval_core.readers.parsing.times import time_reading
+from eval_core.readers.parsing.zones import local_sql
 
-MISSING_IDS = f"({', '.join(map(literal, spelling.MISSING))})"
-# No usual name gives a column these roles, and the column may have another role too.
-_NAMED_ROLES = ("session", "id")
-_EXACT_FLOATS = {"FLOAT": spelling.EXACT_FLOAT32, "DOUBLE": spelling.EXACT_FLOAT64}
+MISSING_IDS = f"({', '.join(map(literal, clean_ids.MISSING))})"
+_EXACT_FLOATS = {"FLOAT": clean_ids.EXACT_FLOAT32, "DOUBLE": clean_ids.EXACT_FLOAT64}
 _REASONS = {
     Fate.BAD_TIME: "column '{time}' is empty or not a time like the others ({time_format})",
     Fate.BAD_VALUE: "column '{value}' is not a plain number",
-    Fate.INEXACT_ID: f"an id is {spelling.INEXACT_ID}",
+    Fate.INEXACT_ID: f"an id is {clean_ids.INEXACT_ID}",
 }
 
 
@@ -36,29 +33,15 @@ class Layout:
     cells: dict[str, str]  # the fragments of sql/load/stage_rows.sql
 
 
-def log_roles(scan: Scan, log: LogOptions) -> dict[str, str]:
-    """The column of each role that the part has."""
-    columns = list(scan.columns)
-    usual = {role: column for role, column in log.columns.items() if role not in _NAMED_ROLES}
-    names = assign_roles(scan.name, columns, ["user", "item", "time"], ["event", "value"], usual)
-    for role in _NAMED_ROLES:
-        if column := log.columns.get(role):
-            names |= assign_roles(scan.name, columns, [role], [], {role: column})
-    for role, name in names.items():
-        if re.search(r"\]$|^(STRUCT|MAP)", scan.columns[name]):
-            raise InputError(f"{scan.name}: the {role} column '{name}' is nested. Flatten it with a `query`.")
-    return names
-
-
 def layout_of(scan: Scan, log: LogOptions, zone: str) -> Layout:
     roles = log_roles(scan, log)
-    time = time_reading(scan, roles["time"], log.time_format, zone)
+    time = time_reading(scan, roles["time"], log.time_format, log.timezone or zone)
     cells = _cells(scan, roles, log.decimal) | {
         "time": time.sql,
         "is_filler": scan.is_filler(),
-        "is_kept": condition(scan, log.where, log.decimal, {roles["time"]: to_local(time.sql, zone)}),
+        "is_kept": condition(scan, log.where, log.decimal, {roles["time"]: local_sql(time.sql, zone)}),
     }
-    uses_zone = time.uses_zone or roles["time"].lower() in (log.where or "").lower()
+    uses_zone = (time.uses_zone and not log.timezone) or roles["time"].lower() in (log.where or "").lower()
     unused = [name for name in scan.columns if name not in roles.values()]
     return Layout(roles, unused, time.name, zone if uses_zone else None, cells)
 
@@ -83,7 +66,7 @@ def keep_aside(scan: Scan, part: int, rows: list[Malformed]) -> None:
 
 def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, str]:
     """SQL for each role but the time."""
-    inexact = [_is_inexact(scan, names[role]) for role in ("user", "item", *_NAMED_ROLES) if role in names]
+    inexact = [_is_inexact(scan, names[role]) for role in ("user", "item", *DECLARED_ROLES) if role in names]
     cells = {
         "user": _id(scan, names["user"]),
         "item": _id(scan, names["item"]),
@@ -92,7 +75,7 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
         "value": "null::double",
         "has_value": "false",
     }
-    for role in _NAMED_ROLES:
+    for role in DECLARED_ROLES:
         cells[role] = _hashed(_id(scan, names[role])) if role in names else "null::bigint"
     if value := names.get("value"):
         cells["value"] = scan.number(value, decimal)
@@ -124,6 +107,8 @@ def plain_id(text: str) -> str:
 
 def _is_inexact(scan: Scan, column: str) -> str:
     cell, limit = identifier(column), _EXACT_FLOATS.get(scan.columns[column])
+    if scan.columns[column] == "VARCHAR":
+        return f"(contains({cell}, '+') and regexp_matches({cell}, {literal(clean_ids.ROUNDED)}))"
     return (
         f"(not isnan({cell}) and ({cell} <> floor({cell}) or abs({cell}) >= {limit}))" if limit else "false"
     )

@@ -1,24 +1,27 @@
-"""Looking after the warehouse: free space, erase a user, withdraw a log file.
+"""Looking after the warehouse: free space, erase users, withdraw log files or dates.
 
 Each job can be killed at any moment. Running it again finishes it.
 """
 
 import datetime as dt
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.events.forgetting import Erased
 from eval_core.events.store import EventStore
+from eval_core.pipeline.outputs import Published, send_outputs
 from eval_core.pipeline.project import duckdb_memory
+from eval_core.pipeline.steps import Steps
 from eval_core.readers.sources.files import is_remote
 from eval_core.warehouse import erasing
+from eval_core.warehouse.forgotten import Forgotten, Redactor, plain_id, user_hash
 from eval_core.warehouse.publishing import publish, publishing_lock
 from eval_core.warehouse.removal import has_warehouse
-from eval_core.warehouse.runs import Run, Runs
+from eval_core.warehouse.runs import DamagedFileError, Run, Runs
 from eval_core.warehouse.verdicts import Verdicts
 
 
@@ -26,12 +29,19 @@ from eval_core.warehouse.verdicts import Verdicts
 class Pruned:
     runs: int
     bytes_freed: int
+    notes: list[str]  # about damaged and stray files
+    faults: list[str]  # the outputs that failed
 
 
-@dataclass(frozen=True)
-class Forgotten:
-    events: int
-    outdated: list[dt.date]  # the dates whose current results rest on forgotten events
+@dataclass
+class Forgetting:
+    """What `forget` did, or would do."""
+
+    events: int = 0
+    runs: int = 0  # that were withdrawn
+    outdated: list[dt.date] = field(default_factory=list)  # dates whose results rest on what is forgotten
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
 
 
 def prune(configuration: Configuration, before: dt.date) -> Pruned:
@@ -41,81 +51,138 @@ def prune(configuration: Configuration, before: dt.date) -> Pruned:
         raise InputError(f"{warehouse}: no warehouse is there, so there is nothing to prune.")
     size = _size(warehouse)
     with _changing(configuration) as (_, runs):
-        dropped = sum(erasing.drop_per_user_rows(run, warehouse) for run in runs if run.date < before)
-    publish(warehouse, duckdb_memory(configuration))
-    return Pruned(dropped, max(0, size - _size(warehouse)))
+        dropped = sum(
+            erasing.drop_per_user_rows(run, warehouse) for run in runs.committed() if run.date < before
+        )
+    notes, faults = _publish(configuration)
+    return Pruned(dropped, max(0, size - _size(warehouse)), notes, faults)
 
 
-def forget_user(configuration: Configuration, user_id: str) -> Forgotten:
-    if not (user_id := user_id.strip()):
+def forget_users(
+    configuration: Configuration, user_ids: Sequence[str], *, dry_run: bool = False
+) -> Forgetting:
+    ids, warehouse = {plain_id(user_id.strip()) for user_id in user_ids}, configuration.warehouse_folder
+    if "" in ids:
         raise InputError("--user is empty. Give the id as the log spells it.")
-    with _forgetting(configuration) as (store, runs):
-        erased = store.forget_user(user_id)
-        _outdate(runs, erased)
-        for run in runs:
-            erasing.erase_from_run(run, user_id)
-        erasing.erase_from_verdicts(Verdicts(configuration.warehouse_folder), user_id)
-    return Forgotten(erased.events, _outdated_dates(configuration))
+    with _erasing(configuration, dry_run) as (store, runs, done):
+        erased = store.forget_users(ids)
+        done.events, resting = erased.events, _resting_on(runs, erased)
+        if dry_run:
+            resting += [run for run in runs.all() if erasing.files_with_users(run, ids)]
+        else:
+            for run in resting:
+                run.mark_outdated()
+            redactor = Redactor(Forgotten(frozenset(map(user_hash, ids))))
+            for run in runs.folders():
+                erasing.erase_from_run(run, ids, redactor, warehouse)
+            erasing.erase_from_verdicts(Verdicts(warehouse), redactor)
+        done.outdated = _outdated_dates(runs, resting)
+    return done
 
 
-def forget_file(configuration: Configuration, path: str | Path) -> Forgotten:
-    """The path is relative to the working directory."""
-    warehouse = configuration.warehouse_folder
-    location = path if is_remote(str(path)) else Path(path).expanduser().absolute()
-    with _forgetting(configuration) as (store, runs):
-        try:
-            erased = store.forget_file(location, configuration.folder)
-        except InputError:
-            if not _unfinished(warehouse).exists():
-                raise
-            erased = Erased(0, None, None)  # an earlier try got far enough for the store to lose its name
-        for run in _outdate(runs, erased):
-            # Its relevance came from the file, and no row says which.
-            if erased.last_time and run.facts["window_start"] <= erased.last_time:
-                erasing.drop_per_user_rows(run, warehouse)
-    return Forgotten(erased.events, _outdated_dates(configuration))
+def forget_files(configuration: Configuration, paths: Sequence[str], *, dry_run: bool = False) -> Forgetting:
+    """Withdraw log files. Their paths are relative to the working directory."""
+    warehouse, resting = configuration.warehouse_folder, []
+    with _erasing(configuration, dry_run) as (store, runs, done):
+        erasures = []
+        for path in paths:
+            location = path if is_remote(path) else Path(path).expanduser().absolute()
+            try:
+                erasures.append(store.forget_file(location, configuration.folder))
+            except InputError:
+                # An earlier try may have got far enough for the store to lose the name.
+                if not _unfinished(warehouse).exists():
+                    raise
+        for erased in erasures:
+            done.events += erased.events
+            resting += (own := _resting_on(runs, erased))
+            for run in () if dry_run else own:
+                run.mark_outdated()
+                # Its relevance came from the file, and no row says which.
+                if erased.last_time and run.facts["window_start"] <= erased.last_time:
+                    erasing.drop_per_user_rows(run, warehouse)
+        done.outdated = _outdated_dates(runs, resting)
+    return done
+
+
+def forget_dates(
+    configuration: Configuration, dates: Sequence[dt.date], *, dry_run: bool = False
+) -> Forgetting:
+    """Withdraw every run of these dates. Events and verdicts stay."""
+    done = Forgetting()
+    with _changing(configuration) as (_, runs):
+        for date in dates:
+            if not runs.committed(date) and not _unfinished(runs.warehouse).exists():
+                raise InputError(f"{date} has no run to withdraw. `nightrank sql 'from runs'` lists them.")
+        done.runs = sum(len(runs.committed(date)) for date in set(dates))
+        if dry_run:
+            return done
+        _unfinished(runs.warehouse).touch()
+        for date in dates:
+            runs.withdraw(date)
+    done.notes, done.faults = _publish(configuration, afresh=True)
+    return done
 
 
 @contextmanager
-def _changing(configuration: Configuration) -> Iterator[tuple[EventStore, list[Run]]]:
+def _changing(configuration: Configuration) -> Iterator[tuple[EventStore, Runs]]:
     warehouse = configuration.warehouse_folder
     runs = Runs(warehouse)
     with EventStore(warehouse, memory_limit=duckdb_memory(configuration)) as store:
         erasing.clear_leftovers(warehouse)
-        committed = runs.all()
         # Where there was no warehouse, a refusal should not leave a lock file.
-        with publishing_lock(warehouse) if committed else nullcontext():
-            yield store, committed
+        with publishing_lock(warehouse) if runs.committed() else nullcontext():
+            yield store, runs
 
 
 @contextmanager
-def _forgetting(configuration: Configuration) -> Iterator[tuple[EventStore, list[Run]]]:
-    """The store commits after the runs are marked, as only its events say which runs those are."""
-    warehouse = configuration.warehouse_folder
+def _erasing(configuration: Configuration, dry_run: bool) -> Iterator[tuple[EventStore, Runs, Forgetting]]:
+    """Commit the store after the runs are marked, as only its events say which runs those are."""
+    done = Forgetting()
     with _changing(configuration) as (store, runs):
-        yield store, runs
-        _unfinished(warehouse).touch()
+        yield store, runs, done
+        if dry_run:
+            return
+        _unfinished(runs.warehouse).touch()
         store.scrub()
-    publish(warehouse, duckdb_memory(configuration), afresh=True)
-    _unfinished(warehouse).unlink(missing_ok=True)
+    done.notes, done.faults = _publish(configuration, afresh=True)
+
+
+def _publish(configuration: Configuration, *, afresh: bool = False) -> tuple[list[str], list[str]]:
+    """Publish, with the report and the outputs. Returns the notes on damaged files, and the faults."""
+    warehouse = configuration.warehouse_folder
+    notes = publish(warehouse, duckdb_memory(configuration), afresh=afresh)
+    if afresh:
+        _rewrite_report(warehouse)
+        _unfinished(warehouse).unlink(missing_ok=True)
+    return notes, send_outputs(Published(configuration), Steps())
+
+
+def _rewrite_report(warehouse: Path) -> None:
+    if (page := warehouse / "report.html").exists():
+        from eval_core.report.page import write_report
+
+        page.unlink()
+        with suppress(InputError):  # there may be no results left
+            write_report(warehouse, page)
 
 
 def _unfinished(warehouse: Path) -> Path:
     return warehouse / "forget.unfinished"
 
 
-def _outdate(runs: list[Run], erased: Erased) -> list[Run]:
-    """Any earlier event counts: it is history, and a part of the catalogue and of `popular`."""
-    touched = [run for run in runs if erased.first_time and erased.first_time < run.facts["window_end"]]
-    for run in touched:
-        run.mark_outdated()
-    return touched
+def _resting_on(runs: Runs, erased: Erased) -> list[Run]:
+    """Return the runs that any erased event came before the end of, as history or as relevance."""
+    resting = []
+    for run in runs.all() if erased.first_time else ():
+        with suppress(DamagedFileError):
+            resting += [run] * (erased.first_time < run.facts["window_end"])
+    return resting
 
 
-def _outdated_dates(configuration: Configuration) -> list[dt.date]:
-    runs = Runs(configuration.warehouse_folder)
-    dates = sorted({run.date for run in runs.all() if run.is_outdated})
-    return [date for date in dates if (current := runs.current(date)) and current.is_outdated]
+def _outdated_dates(runs: Runs, resting: list[Run]) -> list[dt.date]:
+    outdated = {*resting, *(run for run in runs.all() if run.is_outdated)}
+    return [date for date in sorted({run.date for run in outdated}) if runs.current(date) in outdated]
 
 
 def _size(folder: Path) -> int:

@@ -1,29 +1,33 @@
-"""The only changes ever made to committed runs and verdicts: dropping per-user rows, and erasing a user."""
+"""The only changes ever made to committed runs and verdicts: dropping per-user rows, and erasing users."""
 
-import json
-import re
 import shutil
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from eval_core.warehouse.runs import DRAFT, PER_USER, WORK, Run, read_parquet, replace_parquet
+from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
+from eval_core.common.files import DRAFTS
+from eval_core.warehouse.forgotten import Redactor
+from eval_core.warehouse.runs import PER_USER, WORK, DamagedFileError, Run, read_parquet, replace_parquet
 from eval_core.warehouse.verdicts import Verdicts
 
-_FORGOTTEN = "[forgotten]"
-_SQL_SETTINGS = ("where", "query", "sql")
+# A segment of fewer users may give away the attribute and the values of one of them.
+_LEAST_SEGMENT_USERS = 5
 
 
 def clear_leftovers(warehouse: Path) -> None:
-    """What killed commands left. The caller holds the writer's lock."""
+    """Remove what killed commands left. The caller holds the writer's lock."""
     shutil.rmtree(warehouse / WORK, ignore_errors=True)
-    for draft in (warehouse / "runs").rglob(DRAFT):
-        draft.unlink()
+    for pattern in (DRAFTS, "draft.tmp"):
+        for draft in (warehouse / "runs").rglob(pattern):
+            draft.unlink()
 
 
 def drop_per_user_rows(run: Run, warehouse: Path) -> bool:
-    """They leave by a rename, so that no kill leaves a run with some of its users. False if it had none."""
+    """Remove them by a rename, so that no kill leaves a run with some of its users. False if it had none."""
     if not (run.folder / PER_USER).exists():
         return False
     (run.folder / PER_USER).rename(warehouse / WORK)
@@ -31,57 +35,56 @@ def drop_per_user_rows(run: Run, warehouse: Path) -> bool:
     return True
 
 
-def erase_from_run(run: Run, user_id: str) -> None:
-    is_user = pl.col("user_id").cast(pl.String) == user_id
-    for file in sorted((run.folder / PER_USER).rglob("*.parquet")):
-        if read_parquet(file, columns=["user_id"]).select(is_user.any()).item():
+def files_with_users(run: Run, user_ids: Collection[str]) -> list[Path]:
+    """Return the run's per-user files that hold any of these users, or that are too damaged to tell."""
+    found = []
+    for file in sorted((run.folder / PER_USER).rglob("*.parquet*")):
+        with suppress(DamagedFileError):
+            if not read_parquet(file, columns=["user_id"]).select(_is_among(user_ids).any()).item():
+                continue
+        found.append(file)
+    return found
+
+
+def erase_from_run(run: Run, user_ids: Collection[str], redactor: Redactor, warehouse: Path) -> None:
+    try:
+        for file in files_with_users(run, user_ids):
             run.mark_outdated()
-            replace_parquet(file, read_parquet(file).filter(~is_user))
-    mention, row = _mention_of(user_id), run.table("run").row(0, named=True)
-    models = [
-        model | {"refused": model["refused"] and mention.sub(_FORGOTTEN, model["refused"])}
-        for model in row["models"]
-    ]
-    changes: dict[str, Any] = {"models": models}
-    if (settings := _without(mention, stored := json.loads(row["configuration"]))) != stored:
-        changes["configuration"] = json.dumps(settings)
-    _update(run.folder / "run.parquet", changes)
+            replace_parquet(file, read_parquet(file).filter(~_is_among(user_ids)))
+    except DamagedFileError:
+        drop_per_user_rows(run, warehouse)
+    if run.is_outdated:
+        _drop_small_segments(run)
+    _update(run.folder / "run.parquet", redactor.run)
 
 
-def erase_from_verdicts(verdicts: Verdicts, user_id: str) -> None:
-    """Only a refusal or an override can name a user. Other reasons hold figures, which may look like an id."""
-    mention = _mention_of(user_id)
+def erase_from_verdicts(verdicts: Verdicts, redactor: Redactor) -> None:
     with verdicts.lock:
-        (verdicts.folder / DRAFT).unlink(missing_ok=True)
+        for draft in verdicts.folder.glob("*.tmp"):
+            draft.unlink()
         for file in verdicts.files():
-            row = read_parquet(file).row(0, named=True)
-            changes = {"override": row["override"] and mention.sub(_FORGOTTEN, row["override"])}
-            if not row["checks"]:
-                changes["reasons"] = [mention.sub(_FORGOTTEN, reason) for reason in row["reasons"]]
-            _update(file, changes)
+            _update(file, redactor.verdict)
 
 
-def _mention_of(user_id: str) -> re.Pattern[str]:
-    r"""The id as a word of its own, and not as a part of a number or a date.
-
-    >>> _mention_of("12").sub("?", "user '12' or 12.0, not u12, 0.12 or 2026-12-01")
-    "user '?' or ?, not u12, 0.12 or 2026-12-01"
-    """
-    spellings = "|".join(map(re.escape, (user_id, repr(user_id)[1:-1], user_id.replace("'", "''"))))
-    return re.compile(rf"(?<!\w)(?<!\d[.:-])(?:{spellings})(?:\.0+)?(?!\w|(?<=\d)[.:-]\d)")
+def _is_among(user_ids: Collection[str]) -> pl.Expr:
+    text = pl.col("user_id").cast(pl.String)
+    plain = pl.when(text.str.contains(WHOLE_NUMBER)).then(text.str.replace(ZERO_FRACTION, "")).otherwise(text)
+    return plain.is_in(list(user_ids)).fill_null(False)
 
 
-def _without(mention: re.Pattern[str], settings: Any, key: str = "") -> Any:
-    if isinstance(settings, dict):
-        return {name: _without(mention, value, name) for name, value in settings.items()}
-    return (
-        mention.sub(_FORGOTTEN, settings) if key in _SQL_SETTINGS and isinstance(settings, str) else settings
-    )
+def _drop_small_segments(run: Run) -> None:
+    """Drop them all, since a pruned run no longer says which segments a user was in."""
+    is_small = (pl.col("segment") != "all") & (pl.col("users") < _LEAST_SEGMENT_USERS)
+    for file in run.folder.glob("*.parquet"):
+        with suppress(DamagedFileError):
+            rows = read_parquet(file)
+            if {"segment", "users"} <= set(rows.columns) and len(kept := rows.remove(is_small)) < len(rows):
+                replace_parquet(file, kept)
 
 
-def _update(file: Path, changes: dict[str, Any]) -> None:
-    """Of a file with one row."""
-    stored = read_parquet(file)
-    row = stored.row(0, named=True)
-    if row | changes != row:
-        replace_parquet(file, pl.DataFrame([row | changes], stored.schema))
+def _update(file: Path, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    """Change a file of one row. Publishing names it if it is damaged."""
+    with suppress(DamagedFileError):
+        stored = read_parquet(file)
+        if (changed := change(row := stored.row(0, named=True))) != row:
+            replace_parquet(file, pl.DataFrame([changed], stored.schema))

@@ -1,10 +1,10 @@
-"""The run folders and verdicts → metrics.duckdb and tables/. Both are built aside and swapped in by renames."""
+"""Build metrics.duckdb and tables/ from the runs and verdicts, aside, and swap them in by renames."""
 
+import filecmp
 import hashlib
-import re
 import shutil
-from collections.abc import Collection, Sequence
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 import duckdb
 from filelock import BaseFileLock, FileLock
 
+from eval_core.common.files import move_into_place
 from eval_core.common.sqlfiles import (
     Connection,
     connect,
@@ -21,26 +22,40 @@ from eval_core.common.sqlfiles import (
     parquet_files,
     statement,
 )
+from eval_core.warehouse import per_user, schema
 from eval_core.warehouse.changes import changes
-from eval_core.warehouse.runs import FORMAT_VERSION, NIGHTLY, Run, Runs, flush
+from eval_core.warehouse.formats import FORMAT_VERSION
+from eval_core.warehouse.runs import DamagedFileError, Run, Runs, is_whole, set_aside_if_unreadable
 from eval_core.warehouse.verdicts import Verdicts
 
 DATABASE = "metrics.duckdb"
-# Each published table of per-user rows, and the run's folder that it is read from.
-PER_USER_TABLES = {"user_metrics": "values", "relevance": "relevance"}
-_CURRENT_ONLY = ("comparisons", "data_quality", "exposure", "ndcg_by_k")
-_TABLE = re.compile(r"create table (\w+) \( -- (.*?)\n(.*?)\n\);", re.DOTALL)
+# Any other table of the schema holds the rows of the current runs' files of its name.
+_DERIVED = ("runs", "metric_revisions", "metrics", "headline", "changes", "verdicts", "publication")
 
 
 @dataclass(frozen=True)
 class _Record:
-    runs: list[Run]
-    verdicts: list[Path]
+    """What there is to publish."""
+
+    warehouse: Path
+
+    @cached_property
+    def committed(self) -> list[Run]:
+        return Runs(self.warehouse).committed()
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for run in self.committed if not run.damage]
+
+    @cached_property
+    def verdicts(self) -> list[Path]:
+        return list(filter(is_whole, Verdicts(self.warehouse).files()))
 
     @cached_property
     def newest(self) -> Run | None:
         """The run whose per-user rows are published."""
-        return next((run for run in reversed(self.runs) if run.facts["kind"] == NIGHTLY), None)
+        dates = sorted({run.date for run in self.runs}, reverse=True)
+        return next(filter(None, map(Runs(self.warehouse).current, dates)), None)
 
     @cached_property
     def outdated(self) -> list[str]:
@@ -50,49 +65,52 @@ class _Record:
     def per_user_fingerprint(self) -> str:
         if not (run := self.newest):
             return _digest()
-        files = (file for table in PER_USER_TABLES.values() for file in run.per_user_files(table))
+        files = (file for folder in per_user.FOLDERS.values() for file in run.per_user_files(folder))
         return _digest(run.id, run.facts["finished_at"], [file.stat().st_size for file in files])
 
     @cached_property
     def fingerprint(self) -> str:
         names = [run.id for run in self.runs] + [file.name for file in self.verdicts]
-        return _digest(names, self.outdated, self.per_user_fingerprint)
+        return _digest(names, len(self.committed), self.outdated, self.per_user_fingerprint)
+
+    def faults(self) -> list[str]:
+        files = sorted(set(Verdicts(self.warehouse).folder.glob("*.parquet*")) - set(self.verdicts))
+        faults = [f"{file} is damaged, and is left out. Restore or delete it." for file in files]
+        if self.newest and (file := self.newest.damaged_per_user_file):
+            faults.append(
+                f"{file} is damaged, so the per-user rows of {self.newest.date} are left out. Restore it, or "
+                f"withdraw the date with `nightrank forget --date {self.newest.date}` and run it again."
+            )
+        return Runs(self.warehouse).faults() + faults
+
+
+def summary_tables() -> list[schema.Table]:
+    """Return the published tables that hold no per-user rows."""
+    return [table for name, table in schema.tables().items() if name not in per_user.TABLES]
 
 
 def publishing_lock(warehouse: Path) -> BaseFileLock:
-    """Held to read the record for publishing, and to change what is already in it."""
+    """Return the lock that is held to publish the record, and to change what is already in it."""
     return FileLock(warehouse / "publish.lock")
 
 
-def publish(warehouse: Path, memory_limit: str, *, afresh: bool = False) -> None:
-    """Bring what analysts see up to date with the record. It does nothing if it is.
+def publish(warehouse: Path, memory_limit: str, *, afresh: bool = False) -> list[str]:
+    """Bring what analysts see up to date. Returns a sentence for each damaged or stray file that is left out.
 
     With `afresh`, no byte of the previous file is kept, whatever it says of itself.
     """
     with publishing_lock(warehouse):
-        record, draft = _Record(Runs(warehouse).all(), Verdicts(warehouse).files()), warehouse / "publish.tmp"
-        shutil.rmtree(draft, ignore_errors=True)
-        published = {} if afresh else _publication(warehouse)
-        if published.get("record_fingerprint") == record.fingerprint:
-            return
-        (draft / "tables").mkdir(parents=True)
         try:
-            # Per-user rows take nearly all the time, and a verdict or a restated date leaves them as they are.
-            if reused := published.get("per_user_fingerprint") == record.per_user_fingerprint:
-                shutil.copyfile(warehouse / DATABASE, draft / DATABASE)
-            settings = {"memory_limit": memory_limit, "temp_directory": str(draft / "spill")}
-            with closing(connect(draft / DATABASE, read_only=False, **settings)) as connection:
-                _build_summaries(connection, record, draft)
-                if not reused:
-                    _build_per_user(connection, record.newest)
-                connection.execute("checkpoint")  # closing would do it too, but keeps quiet about a full disk
-            _swap_in(draft, warehouse)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            _publish(record := _Record(warehouse), memory_limit, afresh)
+        except (duckdb.Error, DamagedFileError):
+            if not _set_aside_unreadable(record):
+                raise
+            _publish(record := _Record(warehouse), memory_limit, afresh)
+        return record.faults()
 
 
 def open_published(warehouse: Path) -> Connection:
-    """The newest metrics.duckdb, read-only.
+    """Open the newest metrics.duckdb, read-only.
 
     It is attached: opened by name, it would be whichever file this process already has open under that name.
     """
@@ -106,89 +124,90 @@ def current_runs(connection: Connection, runs: Sequence[Run]) -> list[Run]:
     return [run for run in runs if run.id in current]
 
 
-def per_user_query(table: str, run: Run) -> str | None:
-    """SQL for one run's rows of `user_metrics` or `relevance`, unless it was pruned."""
-    files = run.per_user_files(PER_USER_TABLES[table])
-    date = literal(run.folder.parent.name)
-    return statement(f"publish/{table}", date=date, files=parquet_files(files)) if files else None
+def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
+    warehouse, draft = record.warehouse, record.warehouse / "publish.tmp"
+    shutil.rmtree(draft, ignore_errors=True)
+    published = {} if afresh else _publication(warehouse)
+    if published.get("record_fingerprint") == record.fingerprint:
+        return
+    (draft / "tables").mkdir(parents=True)
+    try:
+        # Per-user rows take most of the time, and a verdict or a restated date leaves them as they are.
+        if reused := published.get("per_user_fingerprint") == record.per_user_fingerprint:
+            shutil.copyfile(warehouse / DATABASE, draft / DATABASE)
+        settings = {"memory_limit": memory_limit, "temp_directory": str(draft / "spill")}
+        with closing(connect(draft / DATABASE, read_only=False, **settings)) as connection:
+            _build_summaries(connection, record, draft)
+            if not reused:
+                per_user.copy_in(connection, record.newest)
+            connection.execute("checkpoint")  # closing would do it too, but keeps quiet about a full disk
+        _swap_in(draft, warehouse)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _build_summaries(connection: Connection, record: _Record, draft: Path) -> None:
-    def stored(table: str, among: Sequence[Run]) -> str:
-        return parquet_files(run.folder / f"{table}.parquet" for run in among)
+    def files(table: str, runs: Sequence[Run]) -> list[Path]:
+        return [run.folder / f"{table}.parquet" for run in runs if run.has(table)]
 
-    tables = [name for name, *_ in _TABLE.findall(_schema()) if name not in PER_USER_TABLES]
     connection.execute("begin")
-    _create_tables(connection, tables)
+    for table in summary_tables():
+        table.create(connection)
     fingerprints = [record.fingerprint, record.per_user_fingerprint]
     connection.execute("insert into publication values (now(), ?, ?, ?)", [FORMAT_VERSION, *fingerprints])
-    if runs := record.runs:
-        connection.execute(statement("publish/runs", run=stored("run", runs)), {"outdated": record.outdated})
-        connection.execute(statement("publish/metrics", metrics=stored("metrics", runs)))
-    if record.verdicts:
-        connection.execute(f"insert into verdicts by name from {parquet_files(record.verdicts)}")
-    current = current_runs(connection, runs)
-    for table in _CURRENT_ONLY:
-        if having := [run for run in current if run.has(table)]:
-            connection.execute(f"insert into {table} by name from {stored(table, having)}")
-    changes(fetch(connection, statement("publish/segment_values"))).write_parquet(
-        file := draft / "changes.parquet"
-    )
-    connection.execute(f"insert into changes by name from {parquet_files([file])}")
-    connection.execute("commit")
-    for table in tables:
-        connection.execute(f"copy {table} to {literal(draft / 'tables' / f'{table}.parquet')}")
-
-
-def _build_per_user(connection: Connection, run: Run | None) -> None:
-    _create_tables(connection, PER_USER_TABLES)
-    connection.execute("set preserve_insertion_order = false")  # keeping it takes a fifth of the time
-    for table in PER_USER_TABLES:
-        if run and (query := per_user_query(table, run)):
-            connection.execute(f"insert into {table} by name {query}")
-
-
-def _create_tables(connection: Connection, names: Collection[str]) -> None:
-    """Empty, in place of any that are there, with the schema's remarks as comments."""
-    tables = _TABLE.findall(_schema())
-    described = {
-        (table, column): text
-        for table, _, body in tables
-        for column, text in re.findall(r"(?m)^ +(\w+) .*?(?:-- (.*))?$", body)
+    _insert(connection, "verdicts", record.verdicts)
+    _insert(connection, "runs", files("run", record.runs))
+    damaged = [run for run in record.committed if run.damage]
+    lost = {
+        "damaged_dates": [run.date for run in damaged],
+        "damaged_revisions": [run.revision for run in damaged],
     }
-    statements = [
-        f"create or replace table {table} (\n{body}\n); comment on table {table} is {literal(remark)}"
-        for table, remark, body in tables
-        if table in names
-    ]
-    for (table, column), own in described.items():
-        if table in names:
-            first = next(text for (_, name), text in described.items() if name == column and text)
-            text = own or described.get(("metrics", column)) or first
-            statements.append(f"comment on column {table}.{identifier(column)} is {literal(text)}")
-    connection.execute(";".join(statements))
+    connection.execute(statement("publish/runs"), {"outdated": record.outdated, **lost})
+    _insert(connection, "metric_revisions", files("metrics", record.runs))
+    columns = {
+        name: ", ".join(map(identifier, schema.tables()[name].columns)) for name in ("metrics", "headline")
+    }
+    connection.execute(statement("publish/metrics", **columns))
+    current = current_runs(connection, record.runs)
+    for table in summary_tables():
+        if table.name not in _DERIVED:
+            _insert(connection, table.name, files(table.name, current))
+    changes(fetch(connection, statement("publish/segment_values"))).write_parquet(draft / "changes.parquet")
+    _insert(connection, "changes", [draft / "changes.parquet"])
+    connection.execute("commit")
+    for table in summary_tables():
+        connection.execute(f"copy {table.name} to {literal(draft / 'tables' / f'{table.name}.parquet')}")
+
+
+def _insert(connection: Connection, table: str, files: list[Path]) -> None:
+    """Insert the columns that the table declares. Those that a file lacks are null."""
+    if files:
+        declared = ", ".join(map(literal, schema.tables()[table].columns))
+        columns = f"columns(lambda name: name in ({declared}))"
+        connection.execute(f"insert into {table} by name select {columns} from {parquet_files(files)}")
+
+
+def _set_aside_unreadable(record: _Record) -> bool:
+    """Read every file that publishing needs, and return whether any had to be set aside."""
+    files = [file for run in record.runs for file in run.folder.glob("*.parquet")]
+    with suppress(DamagedFileError):
+        files += record.newest.folder.glob("*/*/*.parquet") if record.newest else ()
+    return sum(map(set_aside_if_unreadable, (*files, *record.verdicts))) > 0
 
 
 def _swap_in(draft: Path, warehouse: Path) -> None:
-    (warehouse / "tables").mkdir(exist_ok=True)
-    # The database goes last: its fingerprint is what says that publishing finished.
-    files = [*(draft / "tables").iterdir(), draft / DATABASE]
-    for file in files:
-        flush(file)
-        file.chmod(0o444)
     (warehouse / f"{DATABASE}.wal").unlink(missing_ok=True)
-    for file in files:
-        file.replace(warehouse / file.relative_to(draft))
-    flush(warehouse)
-
-
-def _schema() -> str:
-    return "\n".join(statement(f"publish/schema/{part}") for part in ("results", "record", "verdicts"))
+    # The database goes last: its fingerprint is what says that publishing finished.
+    for file in (*(draft / "tables").iterdir(), draft / DATABASE):
+        target = warehouse / file.relative_to(draft)
+        if not (target.exists() and filecmp.cmp(file, target, shallow=False)):
+            file.chmod(0o444)
+            move_into_place(file, target)
 
 
 def _digest(*facts: object) -> str:
-    """A new version that publishes other tables publishes them again."""
-    return hashlib.sha256(repr((facts, _schema())).encode()).hexdigest()[:16]
+    """Return a hash of the facts and the schema, so that a version with other tables publishes them again."""
+    return hashlib.sha256(repr((facts, schema.tables())).encode()).hexdigest()[:16]
 
 
 def _publication(warehouse: Path) -> dict[str, object]:

@@ -1,48 +1,51 @@
-"""An analyst's query: over the published tables, with every date's per-user rows, and unable to write."""
+"""An analyst's view of the results: the published tables, with every date's per-user rows."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
-from eval_core.common.sqlfiles import Connection
+from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
-from eval_core.warehouse.publishing import (
-    DATABASE,
-    PER_USER_TABLES,
-    current_runs,
-    open_published,
-    per_user_query,
-)
+from eval_core.warehouse import per_user
+from eval_core.warehouse.formats import check_format
+from eval_core.warehouse.publishing import DATABASE, current_runs, open_published
 from eval_core.warehouse.runs import Runs
 from eval_core.warehouse.statements import refuse_writing
 
 
+def open_results(warehouse: Path | str = "warehouse") -> Connection:
+    """Return a DuckDB connection to the results, with the per-user rows of every date that is not pruned.
+
+    It can read your own files and frames too. It neither changes the warehouse nor holds up a run.
+    """
+    connection = _open(folder := Path(warehouse).absolute())
+    _reach_every_date(connection, folder)
+    return connection
+
+
 @contextmanager
 def published(warehouse: Path) -> Iterator[Connection]:
-    Runs(warehouse)  # refuses a newer format
-    if not (warehouse / DATABASE).exists():
-        raise InputError(f"{warehouse / DATABASE}: no results yet. Make some with `nightrank run`.")
-    try:
-        connection = open_published(warehouse)
-    except duckdb.Error as error:
-        raise InputError(
-            f"{warehouse / DATABASE} cannot be opened ({error}). `nightrank run` rebuilds it."
-        ) from None
-    with closing(connection):
+    with closing(_open(warehouse)) as connection:
         yield connection
 
 
 @contextmanager
-def query(warehouse: Path, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
-    """The result of one query, to be read before the context ends."""
-    with TemporaryDirectory() as spill, published(warehouse) as connection:
+def query(
+    warehouse: Path, sql: str, joined: Sequence[str] = (), out: Path | None = None
+) -> Iterator[duckdb.DuckDBPyRelation]:
+    """Yield the result of one query, which can write nothing but `out`. Each `joined` file is a table."""
+    with TemporaryDirectory() as scratch, published(warehouse) as connection:
         try:
             refuse_writing(connection, sql)
-            _confine(connection, _reach_every_date(connection, warehouse, sql), spill)
+            is_per_user = any(table in sql.lower() for table in per_user.TABLES)
+            files = _reach_every_date(connection, warehouse) if is_per_user else []
+            for path in joined:
+                _add_table(connection, path, Path(scratch))
+            _confine(connection, [str(file) for file in (*files, out) if file], scratch)
             if (result := connection.sql(sql)) is None:
                 raise InputError("There is no query to run. Try `show tables`.")
             yield result
@@ -52,23 +55,46 @@ def query(warehouse: Path, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
             ) from None
 
 
-def _reach_every_date(connection: Connection, warehouse: Path, sql: str) -> list[str]:
-    """Put views over all dates in front of the newest date's tables. Returns the files that they read."""
-    wanted = [table for table in PER_USER_TABLES if table in sql.lower()]
-    runs = current_runs(connection, Runs(warehouse).all()) if wanted else []
-    files: list[str] = []
-    for table in wanted:
-        if queries := list(filter(None, (per_user_query(table, run) for run in runs))):
-            connection.execute(f"set max_expression_depth = {1000 + 10 * len(queries)}")
-            connection.execute(
-                f"create temp view {table} as " + " union all ".join(f"({own})" for own in queries)
-            )
-            files += [str(file) for run in runs for file in run.per_user_files(PER_USER_TABLES[table])]
-    return files
+def _open(warehouse: Path) -> Connection:
+    check_format(warehouse)
+    if not (warehouse / DATABASE).exists():
+        raise InputError(f"{warehouse / DATABASE}: no results yet. Make some with `nightrank run`.")
+    try:
+        return open_published(warehouse)
+    except duckdb.Error as error:
+        raise InputError(
+            f"{warehouse / DATABASE} cannot be opened ({error}). `nightrank run` rebuilds it."
+        ) from None
+
+
+def _reach_every_date(connection: Connection, warehouse: Path) -> list[Path]:
+    try:
+        return per_user.reach_every_date(connection, current_runs(connection, Runs(warehouse).committed()))
+    except (duckdb.InvalidInputException, duckdb.IOException) as error:
+        raise InputError(
+            f"A run's per-user rows are damaged ({error}). Restore the file, or drop the rows with `nightrank prune`."
+        ) from None
+
+
+def _add_table(connection: Connection, path: str, scratch: Path) -> None:
+    """Read a file as nightrank reads any other, so that the ids of a text file keep their spelling."""
+    from eval_core.readers.options import FileOptions
+    from eval_core.readers.parsing.opening import open_scan
+    from eval_core.readers.sources.files import require_files
+
+    if len(files := require_files(path)) > 1:
+        raise InputError(f"--join {path} names {len(files)} files. Name one.")
+    with open_scan(connection, files[0], FileOptions(), scratch) as scan:
+        cells = ", ".join(f"{scan.cell(column)} as {identifier(column)}" for column in scan.columns)
+        connection.execute(
+            f"create temp table {identifier(Path(path).name.partition('.')[0])} as "
+            f"select {cells} from {scan.rows(noting_malformed=True)} where not ({scan.is_filler()})"
+        )
+        scan.refuse_malformed()
 
 
 def _confine(connection: Connection, files: list[str], spill: str) -> None:
-    """A large sort spills outside the working directory, which may be the warehouse or read-only."""
+    """Allow only these files. A large sort spills outside the working directory, which may be read-only."""
     connection.execute("set temp_directory = ?", [spill])
     connection.execute("set allowed_paths = ?::varchar[]", [[*files, *map(glob.escape, files)]])
     connection.execute("set enable_external_access = false; set lock_configuration = true")

@@ -27,7 +27,7 @@ class NewWarehouse:
         """It stays if another command has used it meanwhile."""
         if not (self._warehouse / "runs").exists():
             return
-        own = [self._warehouse / name for name in ("runs", "format", _STORE, _LOCK)]
+        own = [self._warehouse / name for name in ("runs", "format", "events.json", _STORE, _LOCK)]
         with FileLock(own[-1]):
             kinds = [run.facts["kind"] for run in Runs(self._warehouse).all()]
             if kinds != [GATE] or set(self._warehouse.glob("*")) - self._earlier - set(own):

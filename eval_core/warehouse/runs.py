@@ -2,6 +2,9 @@
 
 import datetime as dt
 import os
+import re
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,37 +12,58 @@ from typing import Any
 
 import polars as pl
 
+from eval_core.common.files import flush, move_into_place, replacing
 from eval_core.errors import InputError
+from eval_core.warehouse.forgotten import Forgotten, Redactor
+from eval_core.warehouse.formats import FORMAT_VERSION, check_format, record_format
 
-FORMAT_VERSION = 1
 PER_USER = "per_user"
 WORK = "work"  # for the holder of the writer's lock; whatever it finds there was left by a kill
-DRAFT = "draft.tmp"
 # A nightly run is a revision of its date's results. A gate's run holds only what that gate needed.
 NIGHTLY, GATE = "nightly", "gate"
+_FOLDER = re.compile(r"\d{4}-\d\d-\d\d/\d{4,}")
+_WITHDRAWN = " withdrawn"
+_SET_ASIDE = ".damaged"
+
+
+class DamagedFileError(InputError):
+    """One of the warehouse's own files cannot be read."""
 
 
 def read_parquet(files: Path | list[Path], columns: list[str] | None = None) -> pl.DataFrame:
-    """Our own files, whose paths may hold characters that would otherwise make a glob or a partition."""
-    return pl.read_parquet(files, columns=columns, glob=False, hive_partitioning=False)
-
-
-def flush(path: Path) -> None:
-    """Make a file, or a folder's entries, outlast a power cut."""
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    """Read our own files, whose paths may hold characters that would otherwise make a glob or a partition."""
+    try:
+        return pl.read_parquet(files, columns=columns, glob=False, hive_partitioning=False)
+    except (pl.exceptions.ComputeError, pl.exceptions.PanicException, FileNotFoundError) as error:
+        raise DamagedFileError(
+            f"{files if isinstance(files, Path) else files[0].parent} is damaged ({error}). Restore it or, if it is "
+            "a run's, withdraw its date with `nightrank forget --date` and run that again."
+        ) from None
 
 
 def replace_parquet(file: Path, rows: pl.DataFrame) -> None:
-    """Write a file whole or not at all. The caller holds its folder's lock."""
-    rows.write_parquet(draft := file.with_name(DRAFT))
-    flush(draft)
-    draft.replace(file)
-    flush(file.parent)
+    with replacing(file) as draft:
+        rows.write_parquet(draft)
+
+
+def set_aside_if_unreadable(file: Path) -> bool:
+    """Rename a file whose damage shows only when it is read, so that from now on it counts as missing."""
+    try:
+        read_parquet(file)
+    except DamagedFileError:
+        file.rename(f"{file}{_SET_ASIDE}")
+        return True
+    return False
+
+
+def is_whole(file: Path) -> bool:
+    """Return whether a Parquet file is there, and is not cut short."""
+    try:
+        with file.open("rb") as stream:
+            stream.seek(-4, os.SEEK_END)
+            return stream.read() == b"PAR1"
+    except OSError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -48,17 +72,30 @@ class Run:
 
     @property
     def id(self) -> str:
-        return f"{self.folder.parent.name}.{int(self.folder.name)}"
+        return f"{self.folder.parent.name}.{self.revision}"
 
     @property
     def date(self) -> dt.date:
         return dt.date.fromisoformat(self.folder.parent.name)
+
+    @property
+    def revision(self) -> int:
+        return int(self.folder.name)
 
     @cached_property
     def facts(self) -> dict[str, Any]:
         """Its row of the `runs` table. An outdated run has no data fingerprint, so it matches no inputs."""
         row = self.table("run").row(0, named=True)
         return row | {"data_fingerprint": None} if self.is_outdated else row
+
+    @cached_property
+    def damage(self) -> str | None:
+        """What keeps its summaries from being read, if anything."""
+        if not self.folder.is_dir():
+            return f"{self.folder} is missing"
+        names = {"run", "metrics"} | {file.name.partition(".")[0] for file in self.folder.glob("*.parquet*")}
+        files = (self.folder / f"{name}.parquet" for name in sorted(names))
+        return next((f"{file} is damaged or missing" for file in files if not is_whole(file)), None)
 
     @property
     def is_outdated(self) -> bool:
@@ -79,57 +116,98 @@ class Run:
     def table(self, name: str) -> pl.DataFrame:
         return read_parquet(self.folder / f"{name}.parquet")
 
+    @cached_property
+    def damaged_per_user_file(self) -> Path | None:
+        files = (
+            file.with_suffix("") if file.suffix == _SET_ASIDE else file
+            for file in self.folder.glob("*/*/*.parquet*")
+        )
+        return next((file for file in files if not is_whole(file)), None)
+
     def per_user_files(self, table: str) -> list[Path]:
-        """The files of `values`, `relevance` or `users`. There are none once the run is pruned."""
-        return sorted((self.folder / PER_USER / table).glob("*.parquet"))
+        """Return the files of a table such as `values`. A run that is pruned, or has a damaged one, has none."""
+        return (
+            [] if self.damaged_per_user_file else sorted((self.folder / PER_USER / table).glob("*.parquet"))
+        )
 
     def scan(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.per_user_files(table), glob=False, hive_partitioning=False)
 
 
 class Runs:
+    """The runs of a warehouse. runs/index names every committed one, so that a lost folder is noticed."""
+
     def __init__(self, warehouse: Path) -> None:
+        check_format(warehouse)
         self.warehouse = warehouse
-        self._version_file = warehouse / "format"
-        if self._version_file.is_file():
-            version = self._version_file.read_text().strip()
-            if version != str(FORMAT_VERSION):
-                raise InputError(
-                    f"{warehouse} has format {version}, and this nightrank reads up to {FORMAT_VERSION}. "
-                    "Upgrade nightrank."
-                )
+        self._folder = warehouse / "runs"
 
     def all(self) -> list[Run]:
-        """By date, and then oldest first."""
-        return self._matching("*")
+        """Return the runs that can be read, by date and then oldest first."""
+        return [run for run in self.committed() if not run.damage]
 
     def of_date(self, date: dt.date) -> list[Run]:
-        return self._matching(date.isoformat())
+        return [run for run in self.committed(date) if not run.damage]
 
     def current(self, date: dt.date) -> Run | None:
-        """The run that `metrics` shows for this date."""
-        return next((run for run in reversed(self.of_date(date)) if run.facts["kind"] == NIGHTLY), None)
+        """Return the run that `metrics` shows for this date. None stands in for a newer one that is damaged."""
+        newest_first = reversed(self.committed(date))
+        run = next((run for run in newest_first if run.damage or run.facts["kind"] == NIGHTLY), None)
+        return None if not run or run.damage else run
+
+    def committed(self, date: dt.date | None = None) -> list[Run]:
+        """Return the runs that are not withdrawn, damaged and missing ones too."""
+        return [Run(self._folder / name) for name, is_kept in self._index(date).items() if is_kept]
+
+    def folders(self) -> list[Run]:
+        """Return whatever may hold a run's rows, stray copies too."""
+        return [Run(folder) for folder in sorted(self._folder.glob("*/*")) if folder.is_dir()]
+
+    def faults(self) -> list[str]:
+        """Return a sentence for each stray folder, and each damaged run that no later one has replaced."""
+        committed = self.committed()
+        strays = sorted({run.folder for run in self.folders()} - {run.folder for run in committed})
+        return [f"{folder} is no run, and is ignored. Move it out of the warehouse." for folder in strays] + [
+            f"{run.damage}, so {run.date} has no results. Restore it, evaluate the date again with "
+            f"`nightrank run --date {run.date}`, or withdraw it with `nightrank forget --date {run.date}`."
+            for run in committed
+            if run.damage and not self.current(run.date)
+        ]
 
     def commit(self, staged: Path, date: dt.date, tables: dict[str, pl.DataFrame]) -> Run:
-        """Add the summary tables to the staged folder and move it in. The caller holds the writer lock."""
-        revision = 1 + max((int(run.folder.name) for run in self.of_date(date)), default=0)
-        run = Run(self.warehouse / "runs" / date.isoformat() / f"{revision:04}")
-        tables = tables | {
-            "run": tables["run"].with_columns(revision=revision, format_version=FORMAT_VERSION)
-        }
+        """Add the summary tables to the staged folder and move it in. The caller holds the writer's lock."""
+        revision = 1 + max((int(name.partition("/")[2]) for name in self._index(date)), default=0)
+        run = Run(self._folder / date.isoformat() / f"{revision:04}")
+        row = Redactor(Forgotten.read(self.warehouse)).run(tables["run"].row(0, named=True))
+        facts = pl.DataFrame([row], tables["run"].schema)
+        tables = tables | {"run": facts.with_columns(revision=revision, format_version=FORMAT_VERSION)}
         for name, rows in tables.items():
             rows.with_columns(date=date, run_id=pl.lit(run.id)).write_parquet(staged / f"{name}.parquet")
-        for path in (*staged.rglob("*"), staged):
-            flush(path)
-        if not self._version_file.exists():
-            (draft := staged.with_name("format")).write_text(f"{FORMAT_VERSION}\n")
-            flush(draft)
-            draft.replace(self._version_file)
-        run.folder.parent.mkdir(parents=True, exist_ok=True)
-        staged.rename(run.folder)
-        flush(run.folder.parent)
+        record_format(self.warehouse)
+        move_into_place(staged, run.folder)
+        self.write_index()
         return run
 
-    def _matching(self, date: str) -> list[Run]:
-        folders = (file.parent for file in (self.warehouse / "runs").glob(f"{date}/[0-9]*/run.parquet"))
-        return [Run(folder) for folder in sorted(folders, key=lambda own: (own.parent.name, int(own.name)))]
+    def withdraw(self, date: dt.date) -> None:
+        """Delete the date's runs. Their numbers are not given again, since verdicts may name them."""
+        self.write_index(withdrawn=self._index(date))
+        shutil.rmtree(self._folder / date.isoformat(), ignore_errors=True)
+
+    def write_index(self, withdrawn: Iterable[str] = ()) -> None:
+        if index := self._index() | dict.fromkeys(withdrawn, False):
+            with replacing(self._folder / "index") as draft:
+                draft.write_text(
+                    "".join(f"{name}{_WITHDRAWN * (not kept)}\n" for name, kept in index.items())
+                )
+
+    def _index(self, date: dt.date | None = None) -> dict[str, bool]:
+        """Return each DATE/REVISION that is on disk or in the index, in order, and whether it is kept."""
+        index = {f"{own.parent.name}/{own.name}": True for own in self._folder.glob(f"{date or '*'}/*")}
+        if (file := self._folder / "index").exists():
+            lines = file.read_text(errors="replace").splitlines()
+            index |= {line.removesuffix(_WITHDRAWN): not line.endswith(_WITHDRAWN) for line in lines}
+        return {
+            name: index[name]
+            for name in sorted(index, key=lambda name: (name[:10], len(name), name))
+            if name.startswith(str(date or "")) and _FOLDER.fullmatch(name)
+        }

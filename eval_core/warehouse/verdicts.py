@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from filelock import FileLock
 
+from eval_core.warehouse.forgotten import Forgotten, Redactor
 from eval_core.warehouse.runs import replace_parquet
 
 _FIGURES = {"users": pl.Int64} | dict.fromkeys(("candidate", "baseline", "change", "low", "high"), pl.Float64)
@@ -65,7 +66,7 @@ class Verdicts:
 
     def add(self, row: Mapping[str, Any]) -> None:
         with self.lock:
-            self.folder.mkdir(exist_ok=True)
+            row = Redactor(Forgotten.read(self.folder.parent)).verdict(dict(row))
             replace_parquet(self.folder / f"{row['verdict_id']}.parquet", pl.DataFrame([row], _SCHEMA))
 
     def holds(self, verdict_id: str) -> bool:

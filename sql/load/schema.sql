@@ -1,5 +1,5 @@
 -- The event store. It is private to the pipeline, which reads the id tables and the views.
-create table store (format_version integer not null);
+create table store (format_version integer not null, commits bigint not null default 0);
 
 -- One row is one content of a part of the log, such as a file, loaded once whatever its names have been.
 create table parts (
@@ -7,7 +7,7 @@ create table parts (
     name varchar not null,      -- as last seen; a path is relative to the configuration
     unit varchar not null,      -- what is overwritten as a whole: the part itself, its folder or its table
     content varchar not null,
-    settings varchar not null,  -- how it was read
+    settings varchar not null,  -- JSON: how it was read; once a user is forgotten, SQL that names one is hashed
     zone varchar,               -- null where the zone had no say in its times
     columns varchar not null,   -- JSON: role → column
     unused varchar not null,    -- JSON: its other columns
@@ -51,8 +51,8 @@ create table part_minutes (part integer not null, minute timestamp, events bigin
 -- One row is a malformed row, kept aside.
 create table malformed_rows (part integer not null, line bigint, reason varchar, text varchar);
 
+-- Copies of forgotten.json.
 create table forgotten_users (hash varchar not null);
-
 create table forgotten_files (content varchar not null);
 
 create view coded_events as

@@ -1,20 +1,23 @@
-insert into metric_revisions by name
-select stored.* exclude (row), not runs.complete as provisional, runs.definition, runs.revision, runs.is_current
-from (select *, row_number() over () as row from {metrics}) as stored
-join runs using (run_id)
-order by row;
+-- Add to the stored rows in metric_revisions what their runs say, and derive metrics and headline.
+update metric_revisions
+set provisional = not runs.complete, definition = runs.definition, revision = runs.revision, is_current = runs.is_current
+from runs
+where runs.run_id = metric_revisions.run_id;
 
 insert into metrics by name
-select * exclude (revision, is_current) from metric_revisions where is_current;
+select {metrics} from metric_revisions where is_current;
 
 insert into headline by name
 with main as (
-    select metrics.* exclude (candidates, segment, worst, best)
+    select metrics.*
     from metrics
     join runs using (run_id)
     where metric = main_metric and candidates = 'full' and segment = 'all'
 )
 
-select *, value / nullif(max(value) filter (model = 'popular') over (partition by date), 0) - 1 as lift
-from main
+select {headline}
+from (
+    select *, value / nullif(max(value) filter (model = 'popular') over (partition by date), 0) - 1 as lift
+    from main
+)
 order by date, value desc, model;

@@ -1,3 +1,2 @@
 -- One run's relevance.
-select {date}::date as date, user_id, item_id, grade
-from {files}
+select {date}::date as date, * from {files}

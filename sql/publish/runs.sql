@@ -1,8 +1,12 @@
--- A date's newest nightly run is its current one.
-insert into runs by name
-select
-    *,
-    coalesce(revision = max(revision) filter (kind = 'nightly') over (partition by date), false) as is_current,
-    list_contains($outdated::varchar[], run_id) as outdated
-from {run}
-order by date, revision
+-- A date's newest nightly run is its current one, unless a later run is damaged.
+update runs set
+    outdated = run_id in (select unnest($outdated::varchar[])),
+    is_current = run_id in (
+        select arg_max(run_id, revision)
+        from (
+            select run_id, date, revision from runs where kind = 'nightly'
+            union all
+            select 'damaged', unnest($damaged_dates::date[]), unnest($damaged_revisions::integer[])
+        )
+        group by date
+    )

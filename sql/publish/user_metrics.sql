@@ -1,4 +1,10 @@
--- One run's per-user values, which are stored with a column per metric.
-select {date}::date as date, model, candidates, user_id, metric, value
-from (select * exclude (segment) from {files} where segment = 'all')
-unpivot (value for metric in (columns(* exclude (model, candidates, user_id))))
+-- user_values with a row per metric.
+from (
+    select
+        date, model, candidates, user_id,
+        unnest([{names}]::varchar[]) as metric,
+        unnest([{values}]::double[]) as value,
+        request_id
+    from user_values
+)
+where value is not null

@@ -67,7 +67,7 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(tmp_path):
     write(tmp_path / "logs/1.csv", log_text(A, SECRET) + f"{SECRET[0]},broken\n")
     load(tmp_path, max_malformed=0.5)
     with EventStore(tmp_path / "warehouse") as store:
-        erased = store.forget_user(SECRET[0])
+        erased = store.forget_users([SECRET[0]])
         store.scrub()
     assert (erased.events, erased.first_time) == (1, datetime(2026, 3, 3))
     write(tmp_path / "logs/2.csv", log_text(B, SECRET) + f"{SECRET[0]},broken again\n")

@@ -5,7 +5,9 @@ import sys
 import polars as pl
 import pytest
 
-from tests.support import tastes
+from eval_core.warehouse.forgotten import Forgotten
+from eval_core.warehouse.runs import Runs
+from tests.support import small_log, tastes
 from tests.support.project import Folder
 from tests.support.tastes import CONFIG, DATE, EARLIER, gate, relevant
 
@@ -140,7 +142,7 @@ def test_a_moved_warehouse_reads_its_own_files(project, tmp_path_factory):
 
 
 def test_a_newer_format_is_refused_and_left_alone(project):
-    (project.warehouse / "format").write_text("2\n")
+    (project.warehouse / "format").write_text("99\n")
     before = sorted(project.warehouse.rglob("*"))
     for arguments in (
         ["sql", "from runs"],
@@ -151,3 +153,59 @@ def test_a_newer_format_is_refused_and_left_alone(project):
         result = project.command(*arguments)
         assert (result.exit_code, "Upgrade nightrank" in result.stderr) == (2, True)
     assert sorted(project.warehouse.rglob("*")) == before
+
+
+def test_a_dry_run_tells_what_forget_then_does_to_every_user_given(project):
+    users = [USER, relevant()["user_id"][-1]]
+    options, events = ["--user", users[0], "--user", users[1]], tastes.events()["user_id"].is_in(users).sum()
+    before = project.sql("from user_metrics order by all")
+    told = project.command("forget", *options, "--dry-run").stdout
+    assert f"Would erase {events} stored" in told
+    assert "2 dates would be" in told
+    assert project.run(DATE).unchanged
+    assert project.sql("from user_metrics order by all").equals(before)
+    assert f"Erased {events} stored" in project.command("forget", *options).stdout
+    assert not traces(project, users[0]) + traces(project, users[1])
+
+
+def test_an_id_is_forgotten_in_any_spelling_that_the_reader_accepts(folder):
+    small_log.write(folder).run(small_log.DATE)
+    events = len(small_log.events().filter(user_id="1"))
+    assert f"Erased {events} stored" in folder.command("forget", "--user", "1.0").stdout
+    assert folder.sql("from relevance where user_id = '1'").is_empty()
+    shown = Forgotten.read(folder.warehouse).without_users(pl.LazyFrame({"user": [1, 11, None]}), "user")
+    assert shown.collect()["user"].to_list() == [11, None]
+
+
+def test_an_id_in_the_settings_or_a_later_refusal_is_not_kept(project):
+    config = CONFIG.replace("[log]", f"[log]\nwhere = \"user_id <> '{USER}'\"")
+    project.configure(config).run(DATE)
+    project.command("forget", "--user", USER)
+    assert not traces(project, USER)
+    (project.path / "logs/2025-03-01.csv").unlink()  # so that the store must recognise the settings
+    project.configure(f'{config}where = "user_id != \\"{USER}\\""')
+    assert "[forgotten]" in project.run(DATE).faults[0]
+    assert gate(project)["verdict"] == "invalid"
+    assert not traces(project, USER)
+
+
+def test_forget_leaves_no_segment_that_singles_the_user_out(project):
+    run = Runs(project.warehouse).all()[-1]
+    own = run.table("metrics").filter(segment="all").with_columns(segment=pl.lit("town=Tiny"), users=1)
+    pl.concat([run.table("metrics"), own], how="vertical_relaxed").write_parquet(
+        run.folder / "metrics.parquet"
+    )
+    project.command("prune", "--before", "2026-01-01")
+    assert traces(project, "town=Tiny")
+    project.command("forget", "--user", USER)
+    assert not traces(project, "town=Tiny")
+    assert len(project.sql("from metrics where segment like 'activity=%'"))
+
+
+def test_a_date_can_be_withdrawn_and_run_again(project):
+    assert project.command("forget", "--date", "2025-03-01").exit_code == 2
+    assert "Would withdraw 1 run" in project.command("forget", "--date", DATE, "--dry-run").stdout
+    assert not project.command("forget", "--date", DATE).stderr
+    for table in ("runs", "metric_revisions", "user_metrics", "published.relevance"):
+        assert project.sql(f"select distinct date::text from {table}").item() == EARLIER
+    assert project.run(DATE).runs[0].id == f"{DATE}.2"

@@ -1,8 +1,10 @@
 from contextlib import closing
 
 import duckdb
+import polars as pl
 
 from eval_core.warehouse.publishing import open_published, publish
+from eval_core.warehouse.runs import Runs
 from tests.support import tastes
 from tests.support.tastes import DATE, gate, lists
 
@@ -34,7 +36,8 @@ def test_a_restated_date_replaces_the_per_user_rows(project):
     project.write("new.parquet", lists(right=0))
     project.run(DATE)
     query = "select max(value) from published.user_metrics where model = 'new' and candidates = 'full'"
-    assert project.sql(query).item() == 0
+    with closing(open_published(project.warehouse)) as published:
+        assert published.execute(query).fetchall() == [(0,)]
 
 
 def test_an_open_reader_keeps_its_state_while_a_pooled_one_sees_the_new(project):
@@ -52,3 +55,19 @@ def test_a_damaged_database_is_refused_and_then_rebuilt(project):
     assert "rebuilds it" in project.command("sql", "from runs").stderr
     project.run(DATE)
     assert len(project.sql("from runs")) == 2
+
+
+def test_runs_may_differ_in_their_tables_and_columns(project):
+    old, new = Runs(project.warehouse).all()
+    (old.folder / "ndcg_by_k.parquet").unlink()
+    old.table("metrics").drop("worst").with_columns(undeclared=1).write_parquet(
+        old.folder / "metrics.parquet"
+    )
+    for file in (*new.per_user_files("values"), *new.per_user_files("relevance")):
+        pl.read_parquet(file).with_columns(request_id=7).write_parquet(file)
+    assert publish(project.warehouse, "1GB", afresh=True) == []
+    assert project.sql("select distinct date from ndcg_by_k").item() == new.date
+    assert project.sql("select distinct date from metrics where worst is not null").item() == new.date
+    for table in ("user_values", "user_metrics", "relevance"):
+        requests = project.sql(f"select distinct date, request_id from {table} order by date")
+        assert requests.rows() == [(old.date, None), (new.date, "7")]

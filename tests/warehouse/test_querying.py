@@ -1,10 +1,12 @@
 import os
 
+import polars as pl
 import pytest
 
 from eval_core.errors import InputError
 from eval_core.events.store import EventStore
 from eval_core.warehouse.publishing import publishing_lock
+from eval_core.warehouse.querying import open_results
 from tests.support import tastes
 from tests.support.tastes import DATE, EARLIER
 
@@ -74,3 +76,32 @@ def test_a_query_writes_nothing_so_the_warehouse_may_be_read_only(project):
         os.utime(path, (0, 0))  # root ignores the mode, but a new entry would still show in its folder's time
     assert project.command("sql", "select count(*) from user_metrics").exit_code == 0
     assert {path.stat().st_mtime for path in paths} == {0}
+
+
+def test_a_notebook_reaches_every_date_and_its_own_files(project):
+    user = tastes.relevant()["user_id"][0]
+    own = project.write("plans.parquet", pl.DataFrame({"user_id": [user], "plan": "gold"}))
+    with open_results(project.warehouse) as results:
+        dates = results.sql("select distinct date::text from user_metrics order by 1").fetchall()
+        wide = f"select \"ndcg@10\" from user_values join '{own}' using (user_id) order by all"
+        long = f"select value from user_metrics where metric = 'ndcg@10' and user_id = '{user}' order by all"
+        assert results.sql(wide).fetchall() == results.sql(long).fetchall() != []
+    assert dates == [(EARLIER,), (DATE,)]
+
+
+def test_ids_survive_a_join_and_an_export_and_csv_says_what_it_changed(project):
+    ids = ["-NxAb3", "007", "=1+1"]
+    query = [
+        "sql",
+        "select id from mine, publication order by id",
+        "--join",
+        project.write("mine.csv", ["id", *ids]),
+    ]
+    printed = project.command(*query, "--csv")
+    assert printed.stdout.split() == ["id", "'-NxAb3", "007", "'=1+1"]
+    assert "(2 in all)" in " ".join(printed.stderr.split())
+    project.command(*query, "--out", project.path / "out.csv")
+    assert (project.path / "out.csv").read_text().split() == ["id", *ids]
+    project.command(*query, "--out", project.path / "out.parquet")
+    assert pl.read_parquet(project.path / "out.parquet")["id"].to_list() == ids
+    assert project.command(*query, "--out", project.warehouse / "tables/runs.parquet").exit_code == 2

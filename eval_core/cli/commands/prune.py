@@ -2,6 +2,7 @@ import datetime as dt
 from typing import Annotated
 
 from eval_core.cli.options import CONFIG, Config, date_option
+from eval_core.errors import InputError
 
 
 def prune(
@@ -23,3 +24,7 @@ def prune(
         )
     else:
         say(f"No run before {before} holds per-user rows.")
+    for note in pruned.notes:
+        say(note, "yellow", stderr=True)
+    if pruned.faults:
+        raise InputError("\n".join(pruned.faults))

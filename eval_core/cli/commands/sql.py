@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,21 +10,37 @@ from eval_core.errors import InputError
 def sql(
     query: Annotated[str, typer.Argument(help="A DuckDB query, or - to read it from standard input.")],
     as_json: Json = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the exact values as .parquet or .csv.", show_default=False),
+    ] = None,
+    join: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A file of yours, as a table named after it.", show_default=False),
+    ] = None,
     config: Config = CONFIG,
 ) -> None:
     """Query the results. `show tables` lists them."""
     import sys
 
     from eval_core.cli.printing import relations
+    from eval_core.common.files import replacing
     from eval_core.configuration import read_configuration
     from eval_core.warehouse import querying
 
-    if as_json and as_csv:
-        raise InputError("Choose one of --json and --csv.")
-    show = (
-        relations.print_as_json if as_json else relations.print_as_csv if as_csv else relations.print_as_table
-    )
+    if as_json + as_csv + bool(out) > 1:
+        raise InputError("Choose one of --json, --csv and --out.")
     warehouse = read_configuration(config).warehouse_folder
-    with querying.query(warehouse, sys.stdin.read() if query == "-" else query) as result:
-        show(result)
+    text = sys.stdin.read() if query == "-" else query
+    if not out:
+        show = relations.print_as_json if as_json else relations.print_as_csv if as_csv else None
+        with querying.query(warehouse, text, join or ()) as result:
+            (show or relations.print_as_table)(result)
+        return
+    if (suffix := out.suffix.lower()) not in (".parquet", ".csv"):
+        raise InputError(f"--out {out} must end in .parquet or .csv.")
+    if out.resolve().is_relative_to(warehouse.resolve()):
+        raise InputError(f"--out {out} is inside the warehouse. Write it somewhere else.")
+    with replacing(out.absolute()) as draft, querying.query(warehouse, text, join or (), draft) as result:
+        (result.write_csv if suffix == ".csv" else result.write_parquet)(str(draft), use_tmp_file=False)

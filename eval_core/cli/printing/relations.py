@@ -42,13 +42,30 @@ def print_as_json(result: DuckDBPyRelation) -> None:
 
 
 def print_as_csv(result: DuckDBPyRelation) -> None:
+    """Print CSV with an apostrophe before each formula, and say so if that changed any text."""
+    changed, example = 0, ""
+
+    def inert(cell: str | None) -> str | None:
+        nonlocal changed, example
+        if not (cell and _FORMULA.match(cell)):
+            return cell
+        changed, example = changed + 1, example or cell
+        return f"'{cell}"
+
     is_text = [not _NUMBER_TYPE.fullmatch(kind.id) for kind in result.types]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     rows = _as_text(result).iter_rows()
-    writer.writerow(map(_inert, result.columns))
+    writer.writerow(map(inert, result.columns))
     writer.writerows(
-        [_inert(cell) if text else cell for cell, text in zip(row, is_text, strict=True)] for row in rows
+        [inert(cell) if text else cell for cell, text in zip(row, is_text, strict=True)] for row in rows
     )
+    if changed:
+        say(
+            f"An apostrophe was put before text that a spreadsheet would run as a formula, such as {example[:40]!r} "
+            f"({changed:,} in all). --out FILE.csv and --out FILE.parquet write exact values.",
+            "yellow",
+            stderr=True,
+        )
 
 
 def _as_text(result: DuckDBPyRelation) -> DuckDBPyRelation:
@@ -58,7 +75,3 @@ def _as_text(result: DuckDBPyRelation) -> DuckDBPyRelation:
 def _rounded(text: str) -> str:
     value = float(text)
     return f"{value:.6f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.3g}"
-
-
-def _inert(cell: str | None) -> str | None:
-    return f"'{cell}" if cell and _FORMULA.match(cell) else cell

@@ -1,5 +1,7 @@
 -- The results in metrics.duckdb. The remark on a line becomes the COMMENT of its table or column.
 -- A column without one takes that of its name in metrics, or else the first one given.
+-- A new table is filled from the file of its name in each current run, and needs no code.
+-- A new column of metrics goes in metric_revisions too.
 
 create table headline ( -- One row is a date and model: the main metric over the full catalogue and all users.
     date date, -- The cutoff. History is before it, and the window starts on it.
@@ -115,18 +117,30 @@ create table data_quality ( -- One row is a count of rows or users that were kep
     run_id varchar
 );
 
-create table user_metrics ( -- One row is a user's value of a metric on the newest date. `nightrank sql` reaches every date.
+-- The newest date's per-user rows. `nightrank sql` and open_results reach every date.
+
+create table user_values ( -- One row is a user's values for a model and candidates, with a further column per metric.
     date date,
     model varchar,
     candidates varchar,
     user_id varchar, -- The user's id, as text.
-    metric varchar,
-    value double -- The user's value; where items tie, the expectation over their orders.
+    request_id varchar -- The request, where the task has several for a user. Else null.
 );
 
-create table relevance ( -- One row is a relevant item of a user on the newest date. `nightrank sql` reaches every date.
+create table user_metrics ( -- One row is a user's value of a metric: a view of user_values with a row per metric.
+    date date,
+    model varchar,
+    candidates varchar,
+    user_id varchar,
+    metric varchar,
+    value double, -- The user's value; where items tie, the expectation over their orders.
+    request_id varchar
+);
+
+create table relevance ( -- One row is a relevant item of a user.
     date date,
     user_id varchar,
     item_id varchar, -- The item's id, as text.
-    grade double -- How relevant the item is. Always above 0.
+    grade double, -- How relevant the item is. Always above 0.
+    request_id varchar
 );

@@ -1,0 +1,28 @@
+"""The version of a warehouse's format. Run folders of every earlier format are read as they are."""
+
+from pathlib import Path
+
+from eval_core.common.files import replacing
+from eval_core.errors import InputError
+
+FORMAT_VERSION = 2
+
+
+def check_format(warehouse: Path) -> None:
+    """Raise if a newer nightrank has written the warehouse."""
+    if (file := warehouse / "format").is_file():
+        if not (version := file.read_text(errors="replace").strip()).isdecimal():
+            raise InputError(f"{file} holds no number. Delete it, and the next run writes it again.")
+        refuse_newer(warehouse, int(version))
+
+
+def refuse_newer(place: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{place} has format {version}, and this nightrank reads up to {FORMAT_VERSION}. Upgrade nightrank."
+        )
+
+
+def record_format(warehouse: Path) -> None:
+    with replacing(warehouse / "format") as draft:
+        draft.write_text(f"{FORMAT_VERSION}\n")
