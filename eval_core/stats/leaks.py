@@ -13,8 +13,9 @@ import polars as pl
 from eval_core.common.arrays import Floats
 
 _MIN_PAIRS = 30  # on each side of a boundary
-_MIN_Z = 3.3
-_MIN_RATIO = 1.5
+_MIN_Z = 3.7
+_MIN_RATIO = 1.3
+_IDLE_QUANTILES = (0.5, 0.75)
 _SUMS = ("pairs", "hits", "expected")
 
 _DAY = pl.Struct({"day": pl.Int64, "pairs": pl.Int64, "hits": pl.Float64, "expected": pl.Float64})
@@ -60,8 +61,9 @@ def find_leak(hits: pl.DataFrame, tests: int = 1) -> Leak:
     """Look for a step in one model's hits.
 
     `hits` has `user_id`, `day`, the sums `pairs`, `hits` and `expected`, and `idle`: the time from the user's
-    last event to the cutoff, in any unit. Several windows may be stacked. `tests` is the number of such
-    searches that share one error rate.
+    last event to the cutoff, in any unit. Its pairs are those new to their user: a model hits repeats anyway,
+    which would hide the step. Several windows may be stacked. `tests` is the number of such searches that
+    share one error rate.
     """
     days = _by_day(hits)
     boundaries = [
@@ -73,12 +75,13 @@ def find_leak(hits: pl.DataFrame, tests: int = 1) -> Leak:
         return Leak(False, None, None, None, days)
     z, boundary = max(zip(_steps(hits, boundaries), boundaries, strict=True), key=lambda own: abs(own[0]))
     ratio = _ratio(days, boundary)
-    # An honest model, too, knows more about the first hours of a user who was active at the cutoff. A leak
-    # shows just as well among the users who had been away for longest.
-    ratio_when_away = _ratio(_by_day(hits.filter(pl.col("idle") >= pl.col("idle").median())), boundary)
     least_z = -NormalDist().inv_cdf(NormalDist().cdf(-_MIN_Z) / tests)
-    is_large = all(own ** np.sign(z) > _MIN_RATIO for own in (ratio, ratio_when_away))
-    return Leak(abs(z) > least_z and is_large, z, ratio, boundary, days)
+    size = ratio ** np.sign(z)
+    # An honest model, too, knows more about the first hours of a user who was active at the cutoff. A leak
+    # shows just as well among the users who had been away for longest, so they must show half of the step.
+    away = (hits.filter(pl.col("idle") >= pl.col("idle").quantile(share)) for share in _IDLE_QUANTILES)
+    shows_when_away = all(_ratio(_by_day(own), boundary) ** np.sign(z) > size**0.5 for own in away)
+    return Leak(bool(abs(z) > least_z and size > _MIN_RATIO and shows_when_away), z, ratio, boundary, days)
 
 
 def leak_table(hits: pl.DataFrame) -> pl.DataFrame:
