@@ -21,6 +21,7 @@ from eval_core.readers.unused import (
     unused_columns,
 )
 
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _PLAIN_GRADES = ("grade", "relevance", "rel")
 
 
@@ -41,7 +42,7 @@ def refuse_ambiguous(source: Source, kind: Kind, names: Mapping[str, str], decla
 
 def refuse_unsorted_lists(draft: Draft, origin: pl.Expr, column: str) -> None:
     """Raise if the scores rise within a list that was given in one cell. `origin` tells the lists apart."""
-    score = _number(pl.col("score"))
+    score = _number(draft.rows, "score")
     draft.refuse_any(
         (score > score.shift()) & (origin == origin.shift()),
         "score",
@@ -75,7 +76,7 @@ def _refuse_other_grade(source: Source, grade: str | None, unused: list[str]) ->
         # A truth's `score` may well be a model's, so any 0/1 column is a rival to it.
         is_flag = plain(grade) == "score" and are_flags(cells) and len(_distinct(source, column)) > 1
         if is_flag or plain(column) in usual_names("label"):
-            differs = (_number(pl.col(column)) != _number(pl.col(grade))).any()
+            differs = (_number(source.kept, column) != _number(source.kept, grade)).any()
             if source.kept.select(differs).collect(engine="streaming").item():
                 raise _two_columns(source, "grade", grade, column)
 
@@ -86,7 +87,7 @@ def _refuse_other_score(source: Source, names: Mapping[str, str], unused: list[s
     is_stand_in = plain(score) not in estimates
     for column, cells in _head(source, unused).items():
         if plain(column) in estimates or (is_stand_in and are_amounts(cells) and len(set(cells)) > 1):
-            _, against = _compare_orders(source.kept, names, -_number(pl.col(column)))
+            _, against = _compare_orders(source.kept, names, -_number(source.kept, column))
             if against:
                 raise _two_columns(source, "score", score, column)
 
@@ -99,8 +100,13 @@ def _refuse_rank_against_score(source: Source, names: Mapping[str, str]) -> None
     rank, score = names["rank"], names["score"]
     if not _is_flat(source, rank):
         return
-    order, is_rank = _number(pl.col(rank)), plain(rank) in ("rank", "ranks", "rnk", "ranking")
-    if is_rank and _compare_orders(source.kept.head(HEAD_ROWS), names, order)[0]:
+    order, is_rank = _number(source.kept, rank), plain(rank) in ("rank", "ranks", "rnk", "ranking")
+    # One list that agrees settles it, and the first list nearly always does.
+    keys = [pl.col(names[key]) for key in KEYS if key in names]
+    first_list = source.kept.filter(True, *(key == key.first() for key in keys))
+    if is_rank and any(
+        _compare_orders(rows, names, order)[0] for rows in (source.kept.head(HEAD_ROWS), first_list)
+    ):
         return
     agreeing, against = _compare_orders(source.kept, names, order)
     if (against > 1 and not agreeing) if is_rank else against:
@@ -113,7 +119,7 @@ def _refuse_rank_against_score(source: Source, names: Mapping[str, str]) -> None
 def _compare_orders(rows: pl.LazyFrame, names: Mapping[str, str], order: pl.Expr) -> tuple[int, int]:
     """Return the number of lists in which the score falls somewhere as `order` rises, and in which it rises."""
     keys = [pl.col(names[key]) for key in KEYS if key in names] or [pl.lit(0)]
-    rows = rows.select(key=pl.struct(keys).hash(), order=order, score=_number(pl.col(names["score"])))
+    rows = rows.select(key=pl.struct(keys).hash(), order=order, score=_number(rows, names["score"]))
     key, step = pl.col("key"), pl.col("score").diff()
     is_next = (key == key.shift()) & (pl.col("order").diff() > 0)
     counts = rows.sort("key", "order").select(
@@ -123,16 +129,19 @@ def _compare_orders(rows: pl.LazyFrame, names: Mapping[str, str], order: pl.Expr
     return falls, rises
 
 
-def _number(cell: pl.Expr) -> pl.Expr:
-    text = cell.cast(pl.String).str.to_lowercase().replace(TRUTH_VALUES).str.replace(",", ".", literal=True)
-    return pl.coalesce(cell.cast(pl.Float64, strict=False), text.cast(pl.Float64, strict=False)).fill_nan(
-        None
-    )
+def _number(rows: pl.LazyFrame, column: str) -> pl.Expr:
+    """Return a column as floats, with null for what is no number. Its role's own checks come later."""
+    cell = pl.col(column)
+    if rows.collect_schema()[column] in _TEXT:
+        cell = (
+            cell.cast(pl.String).str.to_lowercase().replace(TRUTH_VALUES).str.replace(",", ".", literal=True)
+        )
+    return cell.cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def _is_flat(source: Source, column: str) -> bool:
     dtype = source.schema.get(column) or source.kept.collect_schema()[column]
-    return dtype.is_numeric() or dtype in (pl.Boolean, pl.String, pl.Categorical, pl.Enum)
+    return dtype.is_numeric() or dtype in (pl.Boolean, *_TEXT)
 
 
 def _head(source: Source, columns: list[str]) -> dict[str, Cells]:

@@ -198,7 +198,11 @@ def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
         text not in (None, "", *MISSING) and not re.match(f"{WHOLE_NUMBER}|{ROUNDED}", text) for text in first
     ):
         return True
-    return not cells.select(cell.str.contains_any([".0", "+"]).any()).collect(engine="streaming").item()
+    return (
+        not cells.select((cell.str.ends_with(".0") | cell.str.contains("+", literal=True)).any())
+        .collect(engine="streaming")
+        .item()
+    )
 
 
 def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
