@@ -13,7 +13,7 @@ from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.events.forgetting import Erased
 from eval_core.events.store import EventStore
-from eval_core.pipeline.outputs import Published, send_outputs
+from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
 from eval_core.readers.sources.files import is_remote
@@ -155,7 +155,7 @@ def _publish(configuration: Configuration, *, afresh: bool = False) -> tuple[lis
     if afresh:
         _rewrite_report(warehouse)
         _unfinished(warehouse).unlink(missing_ok=True)
-    return notes, send_outputs(Published(configuration), Steps())
+    return notes, send_outputs(configuration, Steps())
 
 
 def _rewrite_report(warehouse: Path) -> None:
