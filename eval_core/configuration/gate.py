@@ -23,6 +23,7 @@ class FreshRules(Section):
     max_unknown: float = Field(default=0.1, ge=0, le=1)  # the rise in the share of items that the log lacks
     min_overlap: float = Field(default=0.1, ge=0, le=1)  # of a user's first items, the share in both
     min_personal: float = Field(default=0.1, ge=0, le=1)  # of the overlap that shuffling users would destroy
+    max_mismatched: float = Field(default=0.05, ge=0, le=1)  # the users who seem to have another's list
 
 
 class GateRules(Section):

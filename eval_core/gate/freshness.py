@@ -1,27 +1,29 @@
-"""Is the artifact that will ship the same model as the one that was judged? It has no labels yet."""
+"""Compare the artifact that will ship with the one that was judged. It has no labels yet."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from eval_core.common.arrays import Bools, Ints
-from eval_core.common.ids import UNKNOWN
+from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.configuration.gate import FreshRules
 from eval_core.gate.decision import Decision
-from eval_core.ranking.batch import pair_keys
 from eval_core.ranking.placements import Top
 
+PROFILE_DEPTH = 100
 # Where shuffling its users would change less of a model's lists than this, it does no harm and leaves no sign.
 _PERSONALISED = 0.2
+_LEAST_STEADY_USERS = 1_000
 
-_BEYOND_SHUFFLED = "overlap beyond shuffled users"
+_BEYOND_SHUFFLED, _MISMATCHED = "overlap beyond shuffled users", "mismatched users"
 _FAULTS = {
     "users served": "It serves {fresh:,.0f} of the sampled users, not {judged:,.0f}. Check that it is whole.",
     "list length": "It ranks {fresh:,.1f} items a user, not {judged:,.1f}. Check that it is whole.",
     "unknown items": "{fresh:.1%} of its items are not in the log, not {judged:.1%}. Check its item ids.",
     "overlap": "The two share only {fresh:.1%} of a user's first items. Check its id maps.",
     _BEYOND_SHUFFLED: "They share hardly more of a user's first items than two users do. Check its id maps.",
+    _MISMATCHED: "About {fresh:.0%} of users seem to have another user's list. Check its map of user ids.",
 }
 
 
@@ -32,7 +34,7 @@ class Profile:
     served: Bools
     length: Ints
     unknown: float  # the share of its items that the log lacks
-    top: Top
+    top: Top  # down to PROFILE_DEPTH
     is_list: bool
 
 
@@ -46,9 +48,13 @@ class FreshCheck:
 
 
 def compare_profiles(
-    judged: Profile, fresh: Profile, depth: int, rules: FreshRules
+    judged: Profile, fresh: Profile, depth: int, rules: FreshRules, steadiness: Ints | None = None
 ) -> tuple[FreshCheck, ...]:
-    served = float(judged.served.sum())
+    """Return each check of `[gate.fresh]`. Overlap is taken over each user's first `depth` items.
+
+    `steadiness` is, per user, their items from before the judged date less those since.
+    """
+    served, in_both = float(judged.served.sum()), np.flatnonzero(judged.served & fresh.served)
     # A list is not too short beside factors, which rank everything.
     longest = None if judged.is_list == fresh.is_list else depth
     before, after = (
@@ -56,18 +62,20 @@ def compare_profiles(
         for own in (judged, fresh)
     )
     most_unknown = judged.unknown + rules.max_unknown
+    if steadiness is not None:
+        in_both = in_both[np.argsort(-steadiness[in_both], kind="stable")]
     return (
         _at_least("users served", served, float(fresh.served.sum()), rules.min_served),
         _at_least("list length", before, after, rules.min_length),
         FreshCheck(
             "unknown items", judged.unknown, fresh.unknown, most_unknown, fresh.unknown <= most_unknown
         ),
-        *_overlap_checks(judged.top, fresh.top, judged.served & fresh.served, rules),
+        *_overlap_checks(judged, fresh, in_both, depth, rules),
     )
 
 
 def with_fresh_checks(decision: Decision, checks: Sequence[FreshCheck]) -> Decision:
-    """A fault in what will ship fails the gate, whatever the judged artifact earned."""
+    """Fail the decision if what will ship has a fault, whatever the judged artifact earned."""
     faults = [
         f"The fresh artifact is unlike the judged one. {_FAULTS[check.name].format(**vars(check))}"
         for check in checks
@@ -86,25 +94,63 @@ def _at_least(name: str, judged: float, fresh: float, share: float) -> FreshChec
     return FreshCheck(name, judged, fresh, limit, fresh >= limit or not share)
 
 
-def _overlap_checks(judged: Top, fresh: Top, in_both: Bools, rules: FreshRules) -> Iterator[FreshCheck]:
-    """Each figure is set beside what the judged artifact would get against itself."""
-    own, shuffled = _overlap(judged, fresh, in_both)
+def _overlap_checks(
+    judged: Profile, fresh: Profile, users: Ints, depth: int, rules: FreshRules
+) -> Iterator[FreshCheck]:
+    """Yield each figure beside what the judged artifact would get against itself. Steady users come first."""
+    first, second = _matrices(judged, fresh, users, depth)
+    own, shuffled = _overlap(first, second)
     yield _at_least("overlap", 1.0, own, rules.min_overlap)
-    whole, common = _overlap(judged, judged, in_both)
-    if whole - common >= _PERSONALISED:
-        yield _at_least(_BEYOND_SHUFFLED, whole - common, own - shuffled, rules.min_personal)
+    whole, common = _overlap(first, first)
+    if whole - common < _PERSONALISED:
+        return
+    yield _at_least(_BEYOND_SHUFFLED, whole - common, own - shuffled, rules.min_personal)
+    # An honest retrain may give a user with little history, or much that is new, a wholly new list.
+    steady = users[: max(_LEAST_STEADY_USERS, len(users) // 4)]
+    if (share := _mismatched(*_matrices(judged, fresh, steady, PROFILE_DEPTH))) is not None:
+        yield FreshCheck(_MISMATCHED, 0.0, share, rules.max_mismatched, share <= rules.max_mismatched)
 
 
-def _overlap(first: Top, second: Top, users: Bools) -> tuple[float, float]:
-    """The share of top items that a user has in both, and its expectation if the users were shuffled."""
-    rows = [users[top.request] & (top.item != UNKNOWN) for top in (first, second)]
-    keys = [
-        pair_keys(top.request[own], top.item[own]) for top, own in zip((first, second), rows, strict=True)
+def _matrices(judged: Profile, fresh: Profile, users: Ints, depth: int) -> list[csr_array]:
+    """Return for each artifact a users × items matrix, with a 1 for each of a user's first items."""
+    tops = judged.top, fresh.top
+    shape = len(judged.served), 1 + max(int(top.item.max(initial=0)) for top in tops)
+    rows = [(top.item >= 0) & (top.above < depth) for top in tops]
+    return [
+        csr_array((np.ones(own.sum()), (top.request[own], top.item[own])), shape).sign()[users]
+        for top, own in zip(tops, rows, strict=True)
     ]
-    if not (slots := max(map(len, keys))):
+
+
+def _shared(first: csr_array, second: csr_array) -> Floats:
+    return np.asarray((first * second).sum(axis=1))
+
+
+def _shared_with_anyone(first: csr_array, second: csr_array) -> Floats:
+    return np.asarray(first @ second.sum(axis=0) / second.shape[0])
+
+
+def _overlap(first: csr_array, second: csr_array) -> tuple[float, float]:
+    """Return the share of items that a user has in both, and its expectation if the users were shuffled."""
+    if not (slots := max(first.nnz, second.nnz)):
         return 0.0, 0.0
-    first_items, second_items = first.item[rows[0]], second.item[rows[1]]
-    listed = np.bincount(first_items, minlength=second_items.max(initial=0) + 1)
-    return len(np.intersect1d(keys[0], keys[1])) / slots, float(
-        listed[second_items].sum() / users.sum() / slots
+    return float(_shared(first, second).sum() / slots), float(
+        _shared_with_anyone(first, second).sum() / slots
     )
+
+
+def _mismatched(first: csr_array, second: csr_array) -> float | None:
+    """Estimate the share of users whose second list is another's. None if shuffling would leave no sign.
+
+    Count the users whose two lists share no more than two users' lists do. Honest drift brings some users
+    there, but brings more to one shared item above, so those are taken off. Shuffling all users gives the scale.
+    """
+    by_chance = np.floor(_shared_with_anyone(first, second))
+
+    def excess(shared: Floats) -> float:
+        return float(np.mean(shared <= by_chance) - np.mean(shared == by_chance + 1))
+
+    random = np.random.default_rng(0)
+    shuffles = (second[random.permutation(second.shape[0])] for _ in range(10))
+    scale = float(np.mean([excess(_shared(first, own)) for own in shuffles]))
+    return min(1.0, max(0.0, excess(_shared(first, second)) / scale)) if scale >= _PERSONALISED else None

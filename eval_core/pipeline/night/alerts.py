@@ -2,21 +2,23 @@
 
 import datetime as dt
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from filelock import FileLock
 
 from eval_core.events.calendar import Timeline, Window, utc_now
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.sources import digest
-from eval_core.ranking.candidates import FULL
 from eval_core.stats.alerts import RECENT_NIGHTS, find_drop
-from eval_core.warehouse.runs import Run, Runs
+from eval_core.warehouse.runs import DamagedFileError, Run, Runs
 
 MODEL_DROPPED, LOG_COLLAPSED = "nightrank.model.dropped", "nightrank.log.collapsed"
 _DAY = dt.timedelta(days=1)
@@ -60,12 +62,7 @@ def model_alerts(runs: Runs, run: Run) -> list[Alert]:
     date, metric, definition = facts["date"], facts["main_metric"], facts["definition"]
     if facts["finished_at"] < facts["window_end"]:
         return []
-    dates = (dt.date.fromisoformat(own.folder.parent.name) for own in reversed(runs.all()))
-    earlier = (runs.current(own) for own in dict.fromkeys(dates) if own < date)
-    alike = (
-        own for own in earlier if own and own.facts["complete"] and own.facts["definition"] == definition
-    )
-    recent = [_values(own, metric) for own in islice(alike, RECENT_NIGHTS)][::-1]
+    recent = list(islice(_earlier_values(runs, run), RECENT_NIGHTS))[::-1]
     alerts = []
     for model, row in _values(run, metric).items():
         if model not in run.models or row["ci_high"] is None:
@@ -81,8 +78,17 @@ def model_alerts(runs: Runs, run: Run) -> list[Alert]:
     return alerts
 
 
+def _earlier_values(runs: Runs, run: Run) -> Iterator[dict[str, dict[str, Any]]]:
+    """Yield the values of earlier complete dates with the same definition, newest first."""
+    for date in sorted({own.date for own in runs.all() if own.date < run.date}, reverse=True):
+        with suppress(DamagedFileError):  # No old run may stop tonight's.
+            own = runs.current(date)
+            if own and own.facts["complete"] and own.facts["definition"] == run.facts["definition"]:
+                yield _values(own, run.facts["main_metric"])
+
+
 def _values(run: Run, metric: str) -> dict[str, dict[str, Any]]:
-    rows = run.table("metrics").filter(metric=metric, candidates=FULL, segment=ALL)
+    rows = run.table("metrics").filter(pl.col("candidates").is_in(UNSAMPLED), metric=metric, segment=ALL)
     return {row["model"]: row for row in rows.rows(named=True)}
 
 

@@ -134,7 +134,7 @@ def _is_aborted(project: Project) -> bool:
 
 def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
     warehouse = configuration.warehouse_folder
-    night.notes += steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True) or ()
+    night.notes += steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
     page = warehouse / "report.html"
     if not page.exists() or page.stat().st_mtime_ns < (warehouse / DATABASE).stat().st_mtime_ns:
         from eval_core.report.page import write_report
@@ -166,11 +166,12 @@ def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled:
 
 def _look_back(project: Project, date: dt.date, night: Night) -> None:
     """Catch the date up if it was missed, or restate it if its inputs changed."""
-    current = project.runs.current(date)
-    if not current and date > project.timeline.last_day:
-        return  # The log has stopped, and the night's own date says so once.
-    done = "restated" if current else "caught up"
+    done = "restated"
     try:
+        if not (current := project.runs.current(date)):
+            done = "caught up"
+        if not current and date > project.timeline.last_day:
+            return  # The log has stopped, and the night's own date says so once.
         window, entrants = project.window(date), _entrants(project, date, scheduled=True)
         run = (
             restate(project, window, entrants, current)

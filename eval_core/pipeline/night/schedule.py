@@ -1,22 +1,24 @@
 """What only a scheduled run does: look back over earlier dates, and refuse overwritten model files."""
 
 import datetime as dt
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from eval_core.configuration.schedule import Schedule
 from eval_core.pipeline.night.evaluation import Entrants
 from eval_core.pipeline.scoring.sources import Source
-from eval_core.warehouse.runs import NIGHTLY, Runs
+from eval_core.warehouse.runs import NIGHTLY, DamagedFileError, Run, Runs
 
 
 def earlier_dates(runs: Runs, schedule: Schedule, tonight: dt.date) -> list[dt.date]:
     """Return the dates to catch up or restate, oldest first. None lies before the warehouse's first run."""
-    first = next((run.facts["date"] for run in runs.all() if run.facts["kind"] == NIGHTLY), tonight)
+    first = next((run.date for run in _nightly(runs.all())), tonight)
     furthest = min((tonight - first).days, max(schedule.catch_up_days, schedule.restate_days))
     dates = {days: tonight - dt.timedelta(days=days) for days in range(furthest, 0, -1)}
     return [
         date
         for days, date in dates.items()
-        if days <= (schedule.restate_days if runs.current(date) else schedule.catch_up_days)
+        if days <= (schedule.restate_days if any(_nightly(runs.of_date(date))) else schedule.catch_up_days)
     ]
 
 
@@ -34,8 +36,15 @@ def refuse_overwritten(entrants: Entrants, runs: Runs, date: dt.date) -> None:
 def _is_overwritten(source: Source, runs: Runs) -> bool:
     if source.kind == "function" or source.settings.is_dated:
         return False
-    for run in reversed(runs.all()):
-        model = run.models.get(source.name) if run.facts["kind"] == NIGHTLY else None
+    for run in _nightly(reversed(runs.all())):
+        model = run.models.get(source.name)
         if model and not model["refused"] and model["trained_until"] == source.trained_until:
             return bool(model["content"] != source.content)
     return False
+
+
+def _nightly(runs: Iterable[Run]) -> Iterator[Run]:
+    for run in runs:
+        with suppress(DamagedFileError):  # No old run may stop tonight's.
+            if run.facts["kind"] == NIGHTLY:
+                yield run

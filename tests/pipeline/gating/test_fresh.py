@@ -28,11 +28,11 @@ FRESH = {
     "retrained": (lambda rows: rows, set()),
     "users shuffled": (
         lambda rows: rows.with_columns(pl.col("user_id").replace(shuffled(PEOPLE))),
-        {"overlap", "overlap beyond shuffled users"},
+        {"overlap", "overlap beyond shuffled users", "mismatched users"},
     ),
     "items shuffled": (
         lambda rows: rows.with_columns(pl.col("item_id").replace(shuffled(range(SHELVES * SHELF)))),
-        {"overlap", "overlap beyond shuffled users"},
+        {"overlap", "overlap beyond shuffled users", "mismatched users"},
     ),
     "cut short": (lambda rows: rows.head(len(rows) // 2), {"users served"}),
     "short lists": (lambda rows: rows.filter(pl.col("rank") <= 14), {"list length"}),
@@ -97,3 +97,14 @@ def test_shuffled_users_show_behind_bestsellers_that_everyone_gets():
     own = np.hstack([np.tile(np.arange(6), (300, 1)), 10 + np.arange(1200).reshape(300, 4)])
     checks = compare(own, np.roll(own, 1, axis=0))
     assert (checks["overlap"].passed, checks["overlap beyond shuffled users"].passed) == (True, False)
+
+
+@pytest.mark.parametrize(("wrong", "passes"), [(0, True), (0.1, False)])
+def test_a_map_that_is_wrong_for_a_tenth_of_the_users(wrong, passes):
+    rng = np.random.default_rng(0)
+    taste = rng.normal(size=(1_000, 6)) @ rng.normal(size=(6, 500))
+    judged, fresh = ((-taste + rng.normal(size=taste.shape)).argsort(axis=1)[:, :30] for _ in range(2))
+    moved = int(wrong * len(fresh))
+    fresh[:moved] = np.roll(fresh[:moved], 1, axis=0)
+    check = compare(judged, fresh)["mismatched users"]
+    assert (check.passed, check.fresh) == (passes, pytest.approx(wrong, abs=0.03))
