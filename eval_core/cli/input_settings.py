@@ -46,7 +46,9 @@ class InputSettings:
 
         def option(name: str, key: str, value: str) -> str:
             value = "NAME" if value == '"..."' else value.removeprefix('"').removesuffix('"')
-            return f"{name} {shlex.quote(f'{prefix}{key}={value}')}"
+            text = f"{prefix}{key}={value}"
+            in_double_quotes = "'" in text and not re.search(r'["$`!\\]', text)
+            return f'{name} "{text}"' if in_double_quotes else f"{name} {shlex.quote(text)}"
 
         def columns(found: re.Match[str]) -> str:
             return " ".join(

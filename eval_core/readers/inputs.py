@@ -57,7 +57,8 @@ class Input:
             )
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}.") from None
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"{first['loc'][0]} cannot be {first['input']!r}: {cause}.") from None
 
 
 class Inputs:
@@ -78,7 +79,7 @@ class Inputs:
     def open(self, source: Any, kind: Kind, name: str) -> Iterator[Table]:
         """Read a source, an `Input`, or a list of them as one table. `name` is for one that has no path."""
         given = source if isinstance(source, Input) else Input(source)
-        with ExitStack() as stack:
+        with _naming_python_settings(), ExitStack() as stack:
             if isinstance(given.source, list | tuple) and given.source and kind != "catalogue":
                 parts = (
                     self._open(part, given.options, kind, f"{name}[{index}]")
@@ -122,6 +123,19 @@ class Inputs:
                 f"{f' and in {self._split_truth}' if kind == 'lists' else ''}. Score each as a ranking of its "
                 f"own with {setting('request', column)}, or merge them with {setting('request', '')}."
             )
+
+
+@contextmanager
+def _naming_python_settings() -> Iterator[None]:
+    """Add a note to an error that advises a setting, since it does so in the configuration's words."""
+    try:
+        yield
+    except InputError as error:
+        if " = " in str(error):
+            error.add_note(
+                'In Python, settings go with their input: Input(source, columns={"role": "name"}).'
+            )
+        raise
 
 
 def _catalogue_table(catalogue: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from eval_core.errors import InputError
-from eval_core.readers.names import NAMES_WITHOUT_VALUES, plain
+from eval_core.readers.names import NAMES_WITHOUT_VALUES, plain, usual_names
 
 Cells = Sequence[str | None]
 
@@ -13,6 +13,9 @@ HEAD_ROWS = 1_000
 TRUTH_VALUES = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?")
 _FLAG = re.compile(r"(-1|0|1)([.,]0+)?|true|false|yes|no|")
+_NOTHING = ("0", "0.0", "false", "no")
+_INDEX = re.compile(r"unnamed\d+|index|level0|column1|c?0")
+_ROWS_OF_AN_INDEX = 20  # fewer may rise by chance
 _UNNAMED = re.compile(r"(column|unnamed|c|v)?\d+")
 _FIRST_TIME = 10**7  # below 19700101, and any time in epoch seconds
 
@@ -25,33 +28,51 @@ def unused_columns(columns: Iterable[str], names: Mapping[str, str]) -> list[str
 
 
 def possible_grades(head: Mapping[str, Cells], distinct: Callable[[str], Cells]) -> dict[str, str]:
-    """Return the columns that hold only 0 and 1 or true and false, or numbers under no name, with what each holds.
+    """Return the columns that hold flags, or numbers under a label's name or under none, with what each holds.
 
     `head` has the first cells of the unused columns, as text. `distinct` returns a few of a whole column's
     distinct cells, ten being enough.
     """
     found = {}
     for column, cells in head.items():
-        if are_flags(cells) and len(values := _tidied(distinct(column))) > 1 and are_flags(values):
+        is_label = is_label_name(column)
+        if not (
+            is_label or are_flags(cells) or (_UNNAMED.fullmatch(plain(column)) and are_amounts(column, cells))
+        ):
+            continue
+        values = _tidied(distinct(column))
+        if is_label:  # its cells may be lists, such as "1 0 0"
+            values = {piece for value in values for piece in re.split(r"[\s|;]+|, ", value.strip("[]"))}
+        if len(values) == 1 and (not is_label or values.isdisjoint(_NOTHING)):
+            continue
+        if are_flags(values):
             found[column] = " and ".join(sorted(value or "nothing" for value in values))
-        elif _UNNAMED.fullmatch(plain(column)) and are_amounts(cells) and len(distinct(column)) > 1:
+        elif (is_label or _UNNAMED.fullmatch(plain(column))) and any(
+            _NUMBER.match(value) for value in values
+        ):
             found[column] = "numbers"
     return found
 
 
 def refuse_possible_grades(source: str, role: str, found: Mapping[str, str]) -> None:
     for column, holds in found.items():
+        others = "".join(f", and so may '{other}'" for other in found if other != column)
         raise InputError(
-            f"{source}: column '{column}' holds {holds}, so it may be the {role}. Without one, every row "
-            f"counts alike. Use it with {setting(role, column)}, or do without with {setting(role, '')}."
+            f"{source}: column '{column}' holds {holds}, so it may be the {role}{others}. Without one, every "
+            f"row counts alike. Use it with {setting(role, '...' if others else column)}, or do without with "
+            f"{setting(role, '')}."
         )
+
+
+def is_label_name(column: str) -> bool:
+    return plain(column).removesuffix("s") in usual_names("label")
 
 
 def are_flags(cells: Iterable[str | None]) -> bool:
     return all(_FLAG.fullmatch(cell) for cell in _tidied(cells))
 
 
-def are_amounts(cells: Cells) -> bool:
+def are_amounts(column: str, cells: Cells) -> bool:
     """Return whether the cells are numbers other than times and row numbers."""
     texts = [
         text for cell in cells if (text := (cell or "").strip().lower()) not in ("", "na", "nan", "null")
@@ -60,7 +81,8 @@ def are_amounts(cells: Cells) -> bool:
         return False
     numbers = [float(text.replace(",", ".")) for text in texts]
     # A filtered frame's index has gaps.
-    are_row_numbers = len(numbers) > 2 and all(a < b and b.is_integer() for a, b in pairwise(numbers))
+    may_be_index = _INDEX.fullmatch(plain(column)) or len(numbers) >= _ROWS_OF_AN_INDEX
+    are_row_numbers = may_be_index and all(a < b and b.is_integer() for a, b in pairwise(numbers))
     return not are_row_numbers and min(numbers) < _FIRST_TIME
 
 

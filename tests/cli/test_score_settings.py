@@ -15,6 +15,12 @@ FIRST, SECOND = 1.0, 0.5
 DOUBTFUL = {
     "a flag": ("user,item,bought k,p,yes k,q,no", RANKS, [SECOND, FIRST]),
     "a flag that shows late": ("user,item,bought " + "k,q,0 " * 1500 + "k,p,1", RANKS, [SECOND, FIRST]),
+    "graded targets": ("user,item,target k,q,0 k,p,2 m,p,3", RANKS, [SECOND, 0.75]),
+    "a rising number beside a rating": (
+        TRUTH,
+        "user,item,rating,g k,p,5,1 k,q,1,2 m,p,5,3 m,q,1,4",
+        [SECOND, FIRST],
+    ),
     "a label and a rating": ("user,item,rating,label k,p,5,1 k,q,2,0", RANKS, [SECOND, FIRST]),
     "a model's score in the truth": ("user,item,y,score k,p,1,0.1 k,q,0,0.8", RANKS, [SECOND, FIRST]),
     "a number beside a rating": (
@@ -64,6 +70,7 @@ def test_each_advised_option_gives_its_reading(folder, truth, recs, expected):
     ("truth", "recs"),
     [
         ("user,item,note,timestamp,n k,p,x,1772359200,0.5 m,p,y,1772359201,3", RANKS),
+        ("user,item,*,^u.*$,label_text k,p,x,y,z m,p,z,y,x", RANKS),
         (",user,item 0,k,p 1,m,p 4,m,p", RANKS),
         ("user,item,grade,clicked k,p,1,0 m,p,1,1", RANKS),
         (TRUTH, "user,item,rank,score k,q,1,1 k,p,2,2 m,q,1,4 m,p,2,3"),

@@ -128,3 +128,17 @@ def test_an_item_with_many_rows_gets_its_commonest_values(tmp_path):
 
 def test_one_column_with_a_separator_at_each_line_end(tmp_path):
     assert read(write(tmp_path / "f", "item_id,\nhat,\ncap,\n"), "catalogue") == {"item": ["hat", "cap"]}
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        {"user_id": [1, 1], "item_id": [1, 2], "bought": [0, 1]},
+        {"user_id": [1, 1], "item_id": [1, 2], "clicked": [0, 0]},
+        {"user_id": [1], "items": [[1, 2]], "bought": [[0, 1]]},
+        {"user_id": [1, 2], "items": ["a b", "b c"], "labels": ["1 0", "1 0"]},
+    ],
+)
+def test_rows_that_may_be_negatives_are_not_taken_as_relevant(truth):
+    with pytest.raises(InputError, match="may be the grade"):
+        read(truth, "relevance")

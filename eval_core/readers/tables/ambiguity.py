@@ -15,6 +15,7 @@ from eval_core.readers.unused import (
     Cells,
     are_amounts,
     are_flags,
+    is_label_name,
     possible_grades,
     refuse_possible_grades,
     setting,
@@ -27,9 +28,12 @@ _PLAIN_GRADES = ("grade", "relevance", "rel")
 
 def refuse_ambiguous(source: Source, kind: Kind, names: Mapping[str, str], declared: Collection[str]) -> None:
     """Raise unless the grade and the order have one reading. The user chose or waived the `declared` roles."""
-    unused = [name for name in unused_columns(source.fields, names) if _is_flat(source, name)]
-    if unused and kind in ("relevance", "scored") and "grade" not in declared:
-        _refuse_other_grade(source, names.get("grade"), unused)
+    others = unused_columns(source.fields, names)
+    unused = [name for name in others if _is_flat(source, name)]
+    if others and kind == "relevance" and "grade" not in (*names, *declared):
+        _refuse_unused_grade(source, others)
+    elif unused and "grade" in names and "grade" not in declared:
+        _refuse_other_grade(source, names["grade"], unused)
     if kind not in ("lists", "scored") or "score" not in names or {"rank", "score"} & set(declared):
         return
     if not _is_flat(source, names["score"]):
@@ -65,17 +69,27 @@ def splitting_session(source: Source, names: Mapping[str, str]) -> str | None:
     return None
 
 
-def _refuse_other_grade(source: Source, grade: str | None, unused: list[str]) -> None:
-    if grade is None:
-        found = possible_grades(_head(source, unused), lambda name: _distinct(source, name))
-        refuse_possible_grades(source.name, "grade", found)
-        return
+def _refuse_unused_grade(source: Source, columns: list[str]) -> None:
+    cells = {}
+    for name in columns:
+        column = source.kept.select(name)
+        if isinstance(column.collect_schema()[name], pl.List | pl.Array):  # beside a list of items
+            column = column.explode(name).drop_nulls()
+        if _is_scalar(column.collect_schema()[name]):
+            cells[name] = column
+    head = {name: _first(column, HEAD_ROWS) for name, column in cells.items()}
+    refuse_possible_grades(
+        source.name, "grade", possible_grades(head, lambda name: _first(cells[name].unique(), 10))
+    )
+
+
+def _refuse_other_grade(source: Source, grade: str, unused: list[str]) -> None:
     if plain(grade) in _PLAIN_GRADES:
         return
-    for column, cells in _head(source, unused).items():
+    for column in unused:
         # A truth's `score` may well be a model's, so any 0/1 column is a rival to it.
-        is_flag = plain(grade) == "score" and are_flags(cells) and len(_distinct(source, column)) > 1
-        if is_flag or plain(column) in usual_names("label"):
+        is_flag = plain(grade) == "score" and _is_flag(source, column)
+        if is_flag or is_label_name(column):
             differs = (_number(source.kept, column) != _number(source.kept, grade)).any()
             if source.kept.select(differs).collect(engine="streaming").item():
                 raise _two_columns(source, "grade", grade, column)
@@ -85,8 +99,9 @@ def _refuse_other_score(source: Source, names: Mapping[str, str], unused: list[s
     score, estimates = names["score"], usual_names("estimate")
     # A rating stands in for the score only where no other number could be the model's.
     is_stand_in = plain(score) not in estimates
-    for column, cells in _head(source, unused).items():
-        if plain(column) in estimates or (is_stand_in and are_amounts(cells) and len(set(cells)) > 1):
+    for column in unused:
+        cells = _first(source.kept.select(column), HEAD_ROWS) if is_stand_in else []
+        if plain(column) in estimates or are_amounts(column, cells):
             _, against = _compare_orders(source.kept, names, -_number(source.kept, column))
             if against:
                 raise _two_columns(source, "score", score, column)
@@ -140,18 +155,20 @@ def _number(rows: pl.LazyFrame, column: str) -> pl.Expr:
 
 
 def _is_flat(source: Source, column: str) -> bool:
-    dtype = source.schema.get(column) or source.kept.collect_schema()[column]
+    return _is_scalar(source.schema.get(column) or source.kept.collect_schema()[column])
+
+
+def _is_scalar(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, *_TEXT)
 
 
-def _head(source: Source, columns: list[str]) -> dict[str, Cells]:
-    rows = source.kept.select(columns).head(HEAD_ROWS).cast(pl.String).collect(engine="streaming")
-    return dict(rows.to_dict(as_series=False))
+def _is_flag(source: Source, column: str) -> bool:
+    values = _first(source.kept.select(column).unique(), 10)
+    return len(values) > 1 and are_flags(values)
 
 
-def _distinct(source: Source, column: str) -> Cells:
-    values = source.kept.select(column).unique().head(10).cast(pl.String)
-    return values.collect(engine="streaming").to_series().to_list()
+def _first(column: pl.LazyFrame, count: int) -> Cells:
+    return column.head(count).cast(pl.String).collect(engine="streaming").to_series().to_list()
 
 
 def _two_columns(source: Source, role: str, one: str, other: str) -> InputError:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from importlib.util import find_spec
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -39,7 +39,7 @@ def as_frame(source: Any, kind: Kind, name: str, needed: Chooser) -> pl.DataFram
 
 def _holds_columns(source: Mapping[Any, Any]) -> bool:
     """Tell `{"user_id": [...], "item_id": [...]}` from a dictionary whose keys are users."""
-    return len(source) > 1 and all(isinstance(key, str) and plain(key) in USUAL_NAMES for key in source)
+    return sum(isinstance(key, str) and plain(key) in USUAL_NAMES for key in islice(source, 100)) > 1
 
 
 def _from_dictionary(source: Mapping[Any, Any], kind: Kind, name: str) -> pl.DataFrame:
@@ -96,6 +96,6 @@ def _series(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy())
     if find_spec("pyarrow"):
         # Arrow refuses a column of objects that mixes numbers and text.
-        with suppress(TypeError, ValueError, OverflowError):
+        with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
             return pl.Series(pl.from_pandas(column))
     return pl.Series(column.astype(object).where(column.notna(), None).tolist(), strict=False)

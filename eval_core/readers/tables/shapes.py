@@ -24,8 +24,10 @@ def holds_lists(draft: Draft, options: FileOptions, *, ranked: bool) -> bool:
     if dtype != pl.String or not _keys(draft):
         return False
     named_as_list, alone = plain(draft.names["item"]) in ITEM_LIST_NAMES, not _value_roles(draft)
-    if options.list_separator or (named_as_list and alone):
+    if named_as_list and alone:
         return True
+    if options.list_separator:
+        return bool(draft.measure(pl.col("item").str.contains(options.list_separator, literal=True).any())[0])
     return (named_as_list or (ranked and alone)) and bool(_marks(draft, "item"))
 
 

@@ -1,5 +1,6 @@
 """An input's rows under its own column names, before any column has a role."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -54,13 +55,14 @@ class Source:
     def fields(self) -> dict[str, pl.Expr]:
         """The columns, with the fields of each struct in its place, as in Amazon Personalize's output."""
         fields = {}
-        for name, dtype in self.schema.items():
+        for index, (name, dtype) in enumerate(self.schema.items(), -len(self.schema)):
             if isinstance(dtype, pl.Struct):
                 for inner in (field.name for field in dtype.fields):
                     taken = inner in self.schema or inner in fields
                     fields[f"{name}.{inner}" if taken else inner] = pl.col(name).struct.field(inner)
             elif name != KEEP:
-                fields[name] = pl.col(name)
+                # polars takes * and ^...$ for patterns wherever a column is named.
+                fields[f"'{name}'" if re.fullmatch(r"\*|\^.*\$", name) else name] = pl.nth(index)
         return fields
 
     @cached_property

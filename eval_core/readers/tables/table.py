@@ -225,7 +225,8 @@ def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: S
         if not {"rank", "score"} & set(roles):
             raise InputError(
                 f"{draft.source.name}: no rank or score column, and the order of rows is not trusted. "
-                'Add one, or name it with columns = { rank = "..." }.'
+                'Add one, or name it with columns = { score = "..." } if higher is better, '
+                'or with columns = { rank = "..." } if 1 is best.'
             )
         roles = [role for role in roles if role != "score" or "rank" not in roles]
     if "time" in roles:
