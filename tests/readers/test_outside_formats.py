@@ -8,7 +8,11 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
+from eval_core.configuration import Configuration
+from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
+from eval_core.events.calendar import Calendar
+from eval_core.events.store import EventStore
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.zones import local_moment, utc_moment
 from eval_core.readers.tables.table import open_table
@@ -54,6 +58,9 @@ def test_an_input_has_a_zone_of_its_own(tmp_path, form, own, days, hour):
     getattr(EVENT, f"write_{form}")(tmp_path / "f")
     with open_table(tmp_path / "f", "pairs", FileOptions(timezone=own), timezone=days) as table:
         assert table.rows.collect()["time"].to_list() == [TEN.replace(hour=hour)]
+    with EventStore(tmp_path / "warehouse") as store:
+        store.load(LogOptions(path="f", timezone=own), tmp_path, days)
+        assert store.connection.execute("select hour(time) from events").fetchall() == [(hour,)]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +83,8 @@ def test_cutoffs_and_events_share_one_zone_table(zone):
     frame = pl.DataFrame({"user": 1, "item": 1, "time": midnights})
     events = [time for *_, time in read(frame, "pairs", timezone=zone)]
     assert events == [utc_moment(midnight, zone) for midnight in midnights]
+    calendar = Calendar.of(Configuration.model_validate({"log": {"path": "log"}, "timezone": zone}))
+    assert events == [calendar.start(midnight.date()) for midnight in midnights]
     assert [local_moment(time, zone) for time in events] == midnights
 
 
@@ -108,3 +117,14 @@ def test_day_and_month_order_does_not_come_from_another_file(tmp_path):
         load(tmp_path)
     with pytest.raises(InputError, match=r"us\.csv: .* day first or month first"):
         read(tmp_path / "logs", "pairs")
+
+
+def test_a_log_with_an_unused_flag_or_rounded_ids(tmp_path):
+    write(tmp_path / "logs", "user,item,time,shown\nu,a,2026-03-01,0\nu,b,2026-03-02,1\n")
+    with pytest.raises(InputError, match="'shown' holds 0 and 1"):
+        load(tmp_path)
+    assert load(tmp_path, where="shown = 1")[1] == [("u", "b", 2)]
+    assert len(load(tmp_path, columns={"value": ""})[1]) == 2
+    write(tmp_path / "other/logs", "user,item,time\nu,4.00638E+12,2026-03-01\n")
+    with pytest.raises(InputError, match="rounded"):
+        load(tmp_path / "other")

@@ -4,17 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from eval_core.common.clean_ids import (
-    EXACT_FLOAT32,
-    EXACT_FLOAT64,
-    INEXACT_ID,
-    MISSING,
-    WHOLE_NUMBER,
-    ZERO_FRACTION,
-)
 from eval_core.errors import InputError
-
-__all__ = ["EXACT_FLOAT32", "EXACT_FLOAT64", "INEXACT_ID", "MISSING", "WHOLE_NUMBER", "ZERO_FRACTION"]
 
 
 class NotTimesError(InputError):

@@ -9,7 +9,7 @@ from eval_core.common.sqlfiles import identifier, literal, statement
 from eval_core.errors import InputError
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
 from eval_core.readers.parsing.spelling import NotTimesError
-from eval_core.readers.parsing.zones import local_sql, utc_sql
+from eval_core.readers.parsing.zones import utc_sql
 
 ISO = "ISO 8601"
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
@@ -73,9 +73,6 @@ def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeR
             "Set time_format, or name another column."
         )
     return TimeReading(ISO, _iso(f"{cell}::varchar", zone), True)
-
-
-to_local = local_sql
 
 
 def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
