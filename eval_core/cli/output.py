@@ -15,7 +15,7 @@ _UNLIMITED = 1_000_000
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text as it is, with control characters spelled out so that they cannot drive the terminal."""
+    """Return unstyled text, with control characters spelled out so that they cannot drive the terminal."""
     return Text(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text), style)
 
 
@@ -39,7 +39,7 @@ def terminal_width() -> int:
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[str | Text]], left: Collection[int] = (0,)
 ) -> None:
-    """Columns are right-aligned, except those in `left`. No cell is ever cut short."""
+    """Print a table, right-aligned except for the columns in `left`. No cell is ever cut short."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for number, header in enumerate(headers):
         table.add_column(plain(header), justify="left" if number in left else "right", no_wrap=True)

@@ -15,7 +15,7 @@ _SECONDS_TO_UNWIND = 4
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """The work gets a moment to unwind. Native code may not notice, and the warehouse survives a hard exit."""
+    """Exit soon after a signal, even if native code ignores it. The warehouse survives a hard exit."""
     # The wake-up socket hears of a signal at once, whichever handler Prefect has put in place since.
     heard, wake_up = socket.socketpair()
     wake_up.setblocking(False)

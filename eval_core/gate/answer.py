@@ -67,7 +67,7 @@ class Answer:
 
 
 def answer(
-    order: Sequence[str], gaps: Iterable[Gap], leaks: Mapping[str, str], baselines: Collection[str] = ()
+    order: Sequence[str], gaps: Sequence[Gap], leaks: Mapping[str, str], baselines: Collection[str] = ()
 ) -> Answer:
     """Name the best of the models in `order`, which is best first by the logged metric.
 
@@ -103,6 +103,9 @@ def answer(
     details = []
     if best != order[0]:
         details.append(f"{order[0]} leads on the logged metric, but a log favours the model that was served.")
+    rewards = (own for gap in gaps if gap.evidence == REWARD for own in (gap, gap.reversed()))
+    if richer := [gap.versus for gap in rewards if gap.model == best and gap.value < gap.versus_value]:
+        details.append(f"The estimated reward is higher for {_listed(richer)}, but that may be noise.")
     if not doubted:
         return replace(found, headline=f"{best} is best: {closest}.", details=tuple(details))
     details.append(f"Its lead over {_listed([gap.versus for gap in doubted])} may be noise.")

@@ -20,7 +20,7 @@ class BiasedLog:
 
 
 def biased_log(randomised: float, users: int = 20_000, items: int = 100, seed: int = 0) -> BiasedLog:
-    """Each user makes one request, and a `randomised` share of requests gets a uniformly random slate.
+    """Simulate one request per user. A `randomised` share of them gets a uniformly random slate.
 
     With item bias b and affinity f, a user who looks at an item clicks with chance sigmoid(f + 0.5b − 3).
     The old model scores 0.5f + b + noise, and the new one f + 0.5b + noise.

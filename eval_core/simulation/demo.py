@@ -72,7 +72,7 @@ class _History:
     popularity: Ints
 
     def lists(self, scores: Numbers, k: int) -> Ints:
-        """Each user's top k, from `popular` where they have no history."""
+        """Return each user's top k, from `popular` where they have no history."""
         known = self.touched.any(axis=1, keepdims=True)
         return top_unseen(np.where(known, scores, self.popularity.astype(np.float32)), self.touched, k)
 
@@ -91,7 +91,7 @@ def write_demo(folder: Path) -> Demo:
 
 
 def _run_shop(shop: Shop, folder: Path) -> dict[str, float]:
-    """Live through every day, and return the true rewards of the last night's models."""
+    """Simulate every day, and return the true rewards of the last night's models."""
     last_touch = np.full((shop.users, shop.items), -1, dtype=np.int8)
     served = np.zeros((shop.users, SLOTS), dtype=np.int64)
     scores: dict[str, Numbers] = {}
@@ -117,7 +117,7 @@ def _run_shop(shop: Shop, folder: Path) -> dict[str, float]:
 
 
 def _write_day(traffic: Traffic, folder: Path) -> Views:
-    """Clicks on recommendations enter the log like any other view, which is what biases it."""
+    """Write the day's log and impressions. Clicks on recommendations enter the log, which biases it."""
     shop, day = traffic.shop, traffic.day
     views = shop.browse(day) + traffic.clicks()
     shop.log(day, views).write_csv(folder / "logs" / f"{shop.date(day)}.csv", datetime_format="%FT%TZ")

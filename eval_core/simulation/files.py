@@ -32,7 +32,7 @@ def write_lists(shop: Shop, folder: Path, day: int, quality: float, k: int = 100
 def plausible_lists(
     shop: Shop, day: int, quality: float, k: int = 100, seed: int = 0
 ) -> Iterator[pl.DataFrame]:
-    """Every user's top k (user_id, item_id, rank), in parts, without training anything.
+    """Yield every user's top k (user_id, item_id, rank), in parts, without training anything.
 
     Each slot takes the next best item of one genre: with chance `quality` a genre that the user likes, and
     otherwise one that they do not. No list repeats an item.

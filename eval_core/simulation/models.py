@@ -11,7 +11,7 @@ Matrix = NDArray[np.float32]
 
 
 def item_knn(touched: Bools, neighbours: int = 20) -> Matrix:
-    """Scores: an item's summed cosine similarity to the items that the user touched."""
+    """Score each item by its summed cosine similarity to the items that the user touched."""
     history = sparse.csr_array(touched, dtype=np.float32)
     together = history.T @ touched.astype(np.float32)
     norm = np.sqrt(np.maximum(together.diagonal(), 1))
@@ -22,8 +22,8 @@ def item_knn(touched: Bools, neighbours: int = 20) -> Matrix:
     return scores
 
 
-def pure_svd(touched: Bools, rank: int = 32) -> tuple[Matrix, Matrix]:
-    """User and item factors: the truncated singular value decomposition."""
+def pure_svd(touched: Bools, rank: int = 40) -> tuple[Matrix, Matrix]:
+    """Return user and item factors from the truncated singular value decomposition."""
     history = sparse.csr_array(touched, dtype=np.float32)
     items = svds(history, rank, v0=np.ones(min(touched.shape), dtype=np.float32), tol=1e-3)[2].T
     return history @ items, items
@@ -32,7 +32,7 @@ def pure_svd(touched: Bools, rank: int = 32) -> tuple[Matrix, Matrix]:
 def als(
     touched: Bools, rank: int = 15, confidence: float = 12, penalty: float = 30, sweeps: int = 4
 ) -> tuple[Matrix, Matrix]:
-    """User and item factors: alternating least squares for implicit feedback."""
+    """Return user and item factors from alternating least squares for implicit feedback."""
     history = sparse.csr_array(touched, dtype=np.float32)
 
     def solve(rows: sparse.sparray, other: Matrix) -> Matrix:
@@ -50,7 +50,7 @@ def als(
 
 
 def top_unseen(scores: Numbers, touched: Bools, k: int) -> Ints:
-    """Each user's k best items that they have not touched, best first."""
+    """Return each user's k best items that they have not touched, best first."""
     cost = np.where(touched, np.inf, -scores)
     best = np.argpartition(cost, k, axis=1)[:, :k]
     return np.take_along_axis(best, np.argsort(np.take_along_axis(cost, best, axis=1), axis=1), axis=1)

@@ -43,7 +43,7 @@ class Traffic:
         )
 
     def true_rewards(self, lists: Ints) -> Floats:
-        """The clicks that each request would earn on average if it showed the user's row of `lists`."""
+        """Return the clicks that each request would earn on average if it showed the user's row of `lists`."""
         return self.shop.attraction(self.day, self.user[:, None], lists[self.user, :SLOTS]) @ LOOKED_AT
 
 
@@ -63,7 +63,7 @@ def serve(shop: Shop, day: int, lists: Ints, requests: int, randomised: float) -
 def slates(
     usual: Ints, chance: Floats, randomised: float, random: np.random.Generator
 ) -> tuple[Ints, Floats]:
-    """The items shown and their propensities, when a share of the `usual` slates give way to random ones."""
+    """Replace a share of the `usual` slates by random ones, and return the items and their propensities."""
     item = usual.copy()
     explores = random.random(len(usual)) < randomised
     item[explores] = _random_slates(chance, int(explores.sum()), random)
@@ -72,13 +72,13 @@ def slates(
 
 
 def _chance_in_random_slate(appeal: Floats) -> Floats:
-    """Any item on sale may be shown, and better sellers more often: it costs fewer clicks and tells more."""
+    """Return each item's chance of being shown. Better sellers get more, which costs fewer clicks."""
     # With as many items at the cap as there are slots, no chance can exceed 1.
     weight: Floats = np.minimum(appeal, np.sort(appeal)[-SLOTS])
     return SLOTS * weight / float(weight.sum())
 
 
 def _random_slates(chance: Floats, count: int, random: np.random.Generator) -> Ints:
-    """Systematic sampling: each item is in a slate with exactly its chance, and never twice."""
+    """Draw slates by systematic sampling: each item is in one with exactly its chance, and never twice."""
     points = random.random((count, 1)) + np.arange(SLOTS)
     return random.permuted(np.searchsorted(np.cumsum(chance)[:-1], points), axis=1)

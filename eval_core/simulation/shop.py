@@ -63,7 +63,7 @@ class Shop:
         return pl.Series("time", micros)
 
     def random(self, purpose: str, *keys: int) -> np.random.Generator:
-        """A stream of its own, so that no draw depends on what else was asked for."""
+        """Return a separate random stream, so that no draw depends on what else was asked for."""
         return np.random.default_rng([self.seed, *purpose.encode(), *keys])
 
     @cached_property
@@ -75,7 +75,7 @@ class Shop:
         return self._ids("item_id", self.items)
 
     def attributes(self) -> pl.DataFrame:
-        """A row per user: user_id, country and device."""
+        """Return a row per user: user_id, country and device."""
         random = self.random("attributes")
         drawn = [
             pl.Series(name, list(shares)).gather(random.choice(len(shares), self.users, p=[*shares.values()]))
@@ -106,19 +106,19 @@ class Shop:
         return (favourite + random.integers(edges[:-1], edges[1:], (self.users, 4))) % self.genres
 
     def taste_shares(self, day: int) -> Floats:
-        """The share of views that goes to each of the first three `tastes`. The rest go anywhere."""
+        """Return the share of views that goes to each of the first three `tastes`. The rest go anywhere."""
         progress = day / self.days
         return np.array([_FAVOURITE, _PASSING * (1 - progress), _PASSING * progress])
 
     def appeal(self, day: int) -> Floats:
-        """Each item's share of its genre's views; 0 before its launch."""
+        """Return each item's share of its genre's views; 0 before its launch."""
         age = day - self._launch
         weight = self._quality * (age >= 0) * (1 + 2 * (self._launch > 0) * np.exp(-np.abs(age) / 7))
         share: Floats = weight / np.add.reduceat(weight, self.genre_starts[:-1])[self.genre_of_item]
         return share
 
     def attraction(self, day: int, user: Ints, item: Ints) -> Floats:
-        """The chance that a user clicks a recommended item, if they look at it."""
+        """Return the chance that a user clicks a recommended item, if they look at it."""
         genre = self.genre_of_item[item]
         interest = np.full(genre.shape, _WANDERING / self.genres)
         for taste, share in enumerate(self.taste_shares(day)):
@@ -127,12 +127,12 @@ class Shop:
         return liking / (liking + _EVEN_ODDS)
 
     def visitors(self, day: int, per_day: float, random: np.random.Generator) -> Ints:
-        """About `per_day` users in order, each as often as they were active that day."""
+        """Draw about `per_day` users in order, each as often as they were active that day."""
         rate = per_day * _BY_WEEKDAY[self.date(day).weekday()] * self._activity * (self._joined <= day)
         return np.repeat(np.arange(self.users), random.poisson(rate))
 
     def browse(self, day: int) -> Views:
-        """What users view of their own accord."""
+        """Return the day's views that no recommendation led to."""
         random = self.random("browse", day)
         user = self.visitors(day, self.events_per_day / (1 + _CART + _CART * _PURCHASE), random)
         taste = np.searchsorted(np.cumsum(self.taste_shares(day)), random.random(len(user)))
@@ -142,7 +142,7 @@ class Shop:
         return Views(user, item, random.integers(SECONDS_PER_DAY, size=len(user)))
 
     def log(self, day: int, views: Views) -> pl.DataFrame:
-        """The views, and the carts and purchases that follow them, in order of time."""
+        """Return the views, and the carts and purchases that follow them, in order of time."""
         depth = self.random("funnel", day).random(len(views.user))
         steps = [np.flatnonzero(depth < chance) for chance in (1, _CART, _CART * _PURCHASE)]
         view = np.concatenate(steps)
@@ -160,11 +160,11 @@ class Shop:
         )
 
     def events(self, day: int) -> pl.DataFrame:
-        """A day's log, in a shop that shows no recommendations."""
+        """Return a day's log, in a shop that shows no recommendations."""
         return self.log(day, self.browse(day))
 
     def _ids(self, name: str, count: int) -> pl.Series:
-        """Shuffled, so that an id says nothing about genre or popularity."""
+        """Return shuffled ids, so that an id says nothing about genre or popularity."""
         numbers = pl.Series(name, self.random(name).permutation(count) + 1)
         return (name[0] + numbers.cast(pl.String).str.zfill(8)).alias(name) if self.string_ids else numbers
 

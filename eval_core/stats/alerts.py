@@ -23,7 +23,7 @@ class Drop:
 
 
 def find_drop(recent: Sequence[float], ci_high: float) -> Drop | None:
-    """The recent range, if tonight's whole interval lies below it.
+    """Return the recent range, if tonight's whole interval lies below it.
 
     `recent` holds earlier nights' values under the same definition, oldest first. The range rests on medians,
     so that one bad night does not hide the next. With under `MIN_NIGHTS` values there is no range yet.

@@ -25,7 +25,7 @@ _SCHEMA = pl.Schema(
 
 @dataclass(frozen=True)
 class RewardEstimate:
-    """`low` and `high` are the value's 95% interval, or bounds if there is none; `advice` then says why."""
+    """A reward per request with its 95% interval, or only bounds, and then `advice` says why."""
 
     value: float | None
     low: float
@@ -61,7 +61,7 @@ class RewardTotals:
 
     @classmethod
     def of(cls, shown: Shown, tops: Mapping[str, Top], attention: PositionCurve) -> Self:
-        """One batch. Users who made no request are left out."""
+        """Return the totals of one batch. Users who made no request are left out."""
         models = [user_sums(shown, top, attention) for top in tops.values()]
         parts = [part for sums in models for part in (sums.reward, sums.covered, sums.listed)]
         vectors = np.array([shown.requests, *parts], dtype=np.float64)
@@ -105,7 +105,7 @@ class RewardTotals:
         )
 
     def difference(self, model: str, versus: str) -> RewardEstimate:
-        """`model` less `versus` on the same requests, with the smaller support and effective size."""
+        """Estimate `model` less `versus` on the same requests, with the smaller support and effective size."""
         first, second = self.estimate(model), self.estimate(versus)
         support, size = min(first.support, second.support), min(first.effective_size, second.effective_size)
         both = replace(first, support=support, effective_size=size)
@@ -117,7 +117,7 @@ class RewardTotals:
         return replace(both, **self._ratio(reward - self._weightings(versus)[1], requests)._asdict())
 
     def table(self) -> pl.DataFrame:
-        """A row per model, with a null `versus`, and a row per pair of models."""
+        """Return a row per model, with a null `versus`, and a row per pair of models."""
         estimates = [(model, None, self.estimate(model)) for model in self.models]
         differences = [(*pair, self.difference(*pair)) for pair in combinations(self.models, 2)]
         rows = [
@@ -127,7 +127,7 @@ class RewardTotals:
         return pl.DataFrame(rows, _SCHEMA)
 
     def _weightings(self, model: str) -> Floats:
-        """The four weightings that pick out requests, and this model's reward, covered and listed sums."""
+        """Return the weightings that pick out requests, and this model's reward, covered and listed sums."""
         first = 1 + 3 * self.models.index(model)
         return np.eye(len(self.sums))[[0, first, first + 1, first + 2]]
 
@@ -164,7 +164,7 @@ def disagreement(exposure: pl.DataFrame, logged: Mapping[str, float], metric: st
 
 
 def _advice(users: int, has_lists: bool, support: _Ratio, effective_size: float) -> str | None:
-    """Why there can be no value, and what logging would mend that."""
+    """Return why there can be no value and what to log instead, or None."""
     if users < 2:
         return "The impressions hold fewer than two users. Log the requests of more users."
     if not has_lists:

@@ -46,7 +46,7 @@ class PositionCurve:
         return np.array(self.curve, dtype=np.float64)[position - 1] / max(self.curve)
 
     def of_top(self, top: Top) -> Floats:
-        """θ for each row. A tie shares its positions evenly among the members that `top` names."""
+        """Return θ for each row. A tie shares its positions evenly among the members that `top` names."""
         end = np.minimum(top.above + top.tied, self.k)
         start = np.minimum(top.above, end)
         running = np.concatenate([[0.0], np.cumsum(self.at(np.arange(1, end.max(initial=0) + 1)))])
@@ -79,7 +79,7 @@ class UserSums:
 
 
 def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
-    """A user without a list earns nothing. A listed item that has no code was never shown."""
+    """Sum each user's reweighted rewards. A user without a list earns nothing."""
     users, theta = len(shown.requests), attention.of_top(top)
     coded = np.flatnonzero(top.item != UNKNOWN)
     coded = coded[np.argsort(pair_keys(top.request[coded], top.item[coded]))]

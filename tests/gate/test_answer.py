@@ -34,6 +34,7 @@ def test_a_clear_lead():
 def test_reward_decides_only_where_it_is_clear(reach, best, evidence):
     found = answer(ORDER, [gap("a", "b", 0.4, 0.6, reach, REWARD), *CLEAR], {}, ["popular"])
     assert (found.model, found.gap.evidence, found.is_sure) == (best, evidence, True)
+    assert ("higher for b" in str(found)) == (best == "a")
 
 
 @pytest.mark.parametrize(("value", "words"), [(0.21, "about 9 windows"), (0.2001, "No backtest")])

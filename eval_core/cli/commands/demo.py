@@ -57,7 +57,7 @@ def _print_truth(exposure: "pl.DataFrame", truth: dict[str, float]) -> None:
 
 
 def _claim(folder: Path) -> None:
-    """The demo writes a configuration and a warehouse, so it stays out of folders that are not its own."""
+    """Mark the folder as the demo's, or refuse one that holds other files."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()) and not (folder / _MARK).exists():

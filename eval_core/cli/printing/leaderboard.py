@@ -16,7 +16,7 @@ Line = tuple[str, str, dict[str, str]]  # label, style, and a cell by model
 def print_leaderboard(
     summary: pl.DataFrame, main: str, lists: Collection[str], *, every_sampled: bool
 ) -> None:
-    """A column per model, best first. `lists` are the models whose sampled results need their range."""
+    """Print a column per model, best first. `lists` are the models whose sampled results need a range."""
     in_order = summary.filter(metric=main).sort(pl.col("candidates") != FULL, -pl.col("value"), "model")
     models = in_order["model"].unique(maintain_order=True).to_list()
     shown = (
