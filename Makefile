@@ -17,7 +17,7 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --config imports.toml --no-cache
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
 
 # Builds the wheel from the source archive, installs it outside the checkout and runs the demo there.
 wheel-check: .venv/installed-for-tests
@@ -43,6 +43,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,dask,s3]'
+	$(INSTALL) --editable '.[dev,dask,s3,postgres,delta,iceberg,mlflow]'
 	$(COMPILE)
 	@touch $@ .venv/installed

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from eval_core.simulation.demo import write_demo
+from tests.support import postgres
 from tests.support.project import Folder
 
 settings.register_profile(
@@ -31,3 +32,20 @@ def demo(tmp_path_factory):
 def folder(tmp_path):
     """An empty project folder."""
     return Folder(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not postgres.programs() and not os.environ.get("NIGHTRANK_REQUIRE_POSTGRES"):
+        pytest.skip("Postgres is not installed")
+    with postgres.cluster() as url:
+        yield url
+
+
+@pytest.fixture
+def database(postgres_server, monkeypatch):
+    """An empty Postgres database, which ${SHOP} names."""
+    name = f"shop_{os.urandom(4).hex()}"
+    postgres.Database(f"{postgres_server}/postgres").run(f"create database {name}")
+    monkeypatch.setenv("SHOP", f"{postgres_server}/{name}")
+    return postgres.Database(f"{postgres_server}/{name}")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from eval_core.configuration import values
 from eval_core.readers.options import FileOptions
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -37,9 +38,9 @@ def is_closed(closed: Iterable[Closure], day: dt.date) -> bool:
 class LogOptions(FileOptions):
     path: str | list[str]
     on_overwrite: Literal["append", "replace"] | None = None  # for stored events that a changed file lacks
-    overwrite_unit: Literal["file", "folder"] = (
-        "file"  # "folder" where partitions are rewritten under new names
-    )
+    overwrite_unit: Literal["file", "folder"] = "file"  # "folder" if files are rewritten under new names
+    since: dt.date | None = Field(default=None, alias="from")  # the first day to fetch from a database
+    refetch: values.Days = 3  # days before the newest stored event that are fetched again
     duplicates: Literal["drop", "keep"] | None = None  # for an event that two files hold
     closed: list[Closure] = Field(default_factory=list)  # days on which no events are expected
     max_malformed: float = Field(default=0.001, ge=0, le=1)

@@ -12,11 +12,13 @@ from eval_core.common.settings import Section
 from eval_core.configuration import values
 from eval_core.configuration.gate import GateRules
 from eval_core.configuration.log import LogOptions
+from eval_core.configuration.publish import Publish
 from eval_core.configuration.schedule import Schedule
 from eval_core.metrics.names import DEFAULT_METRICS
 from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import is_sampling
 from eval_core.readers.options import FileOptions
+from eval_core.readers.sources.connections import expand
 from eval_core.readers.sources.files import is_remote
 
 
@@ -152,6 +154,7 @@ class Configuration(Section):
     impressions: Impressions | None = None
     gate: GateRules = Field(default_factory=GateRules)
     schedule: Schedule = Field(default_factory=Schedule)
+    publish: Publish = Field(default_factory=Publish)
 
     _file: Path = PrivateAttr()
 
@@ -188,5 +191,5 @@ class Configuration(Section):
         return tuple(dict.fromkeys([*self.evaluation.sampled, *filter(is_sampling, declared)]))
 
     def locate(self, path: str) -> str:
-        """Paths in the file are relative to it."""
-        return path if is_remote(path) else str(self.folder / Path(path).expanduser())
+        """Return a path as seen from the file. A URL keeps its ${NAME}, which may hold a password."""
+        return path if is_remote(expand(path)) else str(self.folder / Path(expand(path)).expanduser())

@@ -10,6 +10,7 @@ from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
 from eval_core.events.staging import plain_id
+from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.files import covers, find_files, is_remote
 from eval_core.warehouse.forgotten import Forgotten
 
@@ -75,13 +76,11 @@ def hide_ids_in_settings(connection: Connection) -> None:
 def forget_file(connection: Connection, path: str, root: Path) -> Erased:
     """Withdraw what was loaded from a path, glob or folder, and what it holds now. A corrected file loads again."""
     stored = parts.stored_parts(connection)
-    contents = {file.content() for file in find_files(path, root)}
-    pattern = path if is_remote(path) else str(root / path)
+    contents = set() if is_database(path) else {file.content() for file in find_files(path, root)}
     named = [
         file
         for file in stored
-        if file.content in contents
-        or covers(pattern, file.name if is_remote(file.name) else str(root / file.name))
+        if file.content in contents or covers(_in_full(path, root), _in_full(file.name, root))
     ]
     # Where each export overwrote the last under one name, only the newest is meant, while there is one.
     files = [file for file in named if not file.is_remainder or file.content in contents] or named
@@ -89,6 +88,10 @@ def forget_file(connection: Connection, path: str, root: Path) -> Erased:
         known = suggestion(path, [file.name for file in stored[-20:]]) if stored else "Nothing is loaded."
         raise InputError(f"{path}: no such file, on disk or in the event store. {known}")
     return _forget_contents(connection, contents | {file.content for file in files})
+
+
+def _in_full(name: str, root: Path) -> str:
+    return name if is_remote(name) or name.startswith("${") else str(root / name)
 
 
 def _forget_contents(connection: Connection, contents: Collection[str]) -> Erased:

@@ -1,8 +1,6 @@
 """Bring the store up to date with the log, reading only the parts that are new or changed."""
 
 import json
-import posixpath
-from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
@@ -11,11 +9,12 @@ from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import forgetting, parts, repeats
+from eval_core.events.finding import by_content, find_parts, unit_of
 from eval_core.events.overwrites import apply_overwrites
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
 from eval_core.events.reading import NewPart, Reader
 from eval_core.readers.names import plain
-from eval_core.readers.sources.files import File, covers, find_files, matching, no_files
+from eval_core.readers.sources.files import EMPTY, File, covers, matching
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class LoadReport:
     time_unit: str  # such as "epoch seconds", "ISO 8601" or "%d/%m/%Y"
     counts: dict[str, int]  # over the whole store; and `events_removed` by this load, if any
     removed: dict[str, int] = field(default_factory=dict)  # the events that this load removed, by file
+    version: str | None = None  # of each Delta or Iceberg table
 
 
 def load(
@@ -33,23 +33,25 @@ def load(
 ) -> LoadReport:
     """Load what changed. `adds_up` says whether counting an event twice would change its grade."""
     stored = parts.stored_parts(connection)
-    present = _by_content(connection, _find(log.paths, root, stored))
+    files = find_parts(connection, log, root, zone, scratch, stored)
+    present = by_content(connection, files)
     unchanged, gone, unnamed = _sort_out(stored, present, log, root, zone)
     removed = _events_by_name(connection, unnamed)
     parts.drop(connection, {part.id for part in stored} - {part.id for part in (*unchanged, *gone)})
-    _follow_renames(connection, [*unchanged, *gone], present, log)
+    units = _units(stored, files, log)
+    _follow_renames(connection, [*unchanged, *gone], present, units, log)
 
-    known = {part.content for part in unchanged}
-    unread = [(content, files[0]) for content, files in present.items() if content not in known]
+    known = {EMPTY, *(part.content for part in unchanged)}
+    unread = [(content, own[0]) for content, own in present.items() if content not in known]
     first_id = max((part.id for part in stored), default=0) + 1
     new = Reader(connection, log, zone, scratch).read(
         [
-            NewPart(id_, file, _unit(file.name, log), content)
+            NewPart(id_, file, unit_of(file, log), content)
             for id_, (content, file) in enumerate(unread, first_id)
         ]
     )
 
-    arrived = _arrivals(stored, [*unchanged, *new], present, log)
+    arrived = _arrivals(stored, [*unchanged, *new], present, units, log)
     old = [
         part
         for part in parts.stored_parts(connection)
@@ -71,41 +73,8 @@ def load(
         newest.time_format,
         parts.counts(connection) | ({"events_removed": sum(removed.values())} if removed else {}),
         removed,
+        "; ".join(dict.fromkeys(f"{file.table}: {file.version}" for file in files if file.version)) or None,
     )
-
-
-def _unit(name: str, log: LogOptions) -> str:
-    return f"{posixpath.dirname(name) or '.'}/" if log.overwrite_unit == "folder" else name
-
-
-def _find(patterns: list[str], root: Path, stored: list[StoredPart]) -> list[File]:
-    files: dict[str, File] = {}
-    for pattern in patterns:
-        found = find_files(pattern, root)
-        # A glob or folder may be empty because its files were rotated away. A single file must be there.
-        if not found and not any(covers(pattern, part.name, exactly=False) for part in stored):
-            raise no_files(pattern)
-        files |= {file.name: file for file in found}
-    return list(files.values())
-
-
-def _by_content(connection: Connection, files: list[File]) -> dict[str, list[File]]:
-    """The files of each content that is not forgotten. A file is opened only if its stamp changed."""
-    before = dict(connection.execute("select stamp, content from sightings").fetchall())
-    now: dict[str, str] = {}
-    present = defaultdict(list)
-    for file in files:
-        stamp = file.stamp()
-        now[stamp] = before.get(stamp) or file.content()
-        present[now[stamp]].append(file)
-    if now != before:
-        connection.execute("delete from sightings")
-        connection.execute(
-            "insert into sightings select unnest(?::varchar[]), unnest(?::varchar[])",
-            [list(now), list(now.values())],
-        )
-    forgotten = {content for (content,) in connection.execute("from forgotten_files").fetchall()}
-    return {content: copies for content, copies in present.items() if content not in forgotten}
 
 
 def _sort_out(
@@ -137,27 +106,46 @@ def _events_by_name(connection: Connection, chosen: list[StoredPart]) -> dict[st
     return dict(connection.execute(query).fetchall())
 
 
+def _units(stored: list[StoredPart], files: list[File], log: LogOptions) -> dict[int, str]:
+    """Return the unit of each stored part under today's settings."""
+    tables = {file.table for file in files}
+    return {
+        part.id: part.unit if part.unit in tables else unit_of(File(part.name, part.name), log)
+        for part in stored
+    }
+
+
 def _follow_renames(
-    connection: Connection, kept: list[StoredPart], present: dict[str, list[File]], log: LogOptions
+    connection: Connection,
+    kept: list[StoredPart],
+    present: dict[str, list[File]],
+    units: dict[int, str],
+    log: LogOptions,
 ) -> None:
     for part in kept:
-        names = [file.name for file in present.get(part.content, ())] or [part.name]
-        name = part.name if part.name in names else names[0]
-        if (name, unit := _unit(name, log)) != (part.name, part.unit):
+        places = {file.name: unit_of(file, log) for file in present.get(part.content, ())}
+        places = places or {part.name: units[part.id]}
+        name = part.name if part.name in places else next(iter(places))
+        if (name, places[name]) != (part.name, part.unit):
             connection.execute(
-                "update parts set name = ?, unit = ?, is_compared = false where id = ?", [name, unit, part.id]
+                "update parts set name = ?, unit = ?, is_compared = false where id = ?",
+                [name, places[name], part.id],
             )
 
 
 def _arrivals(
-    before: list[StoredPart], now: list[StoredPart], present: dict[str, list[File]], log: LogOptions
+    before: list[StoredPart],
+    now: list[StoredPart],
+    present: dict[str, list[File]],
+    units: dict[int, str],
+    log: LogOptions,
 ) -> dict[str, list[int]]:
-    """For each unit that is present, the parts that it did not hold before this load."""
-    held = {(_unit(part.name, log), part.content) for part in before if not part.is_remainder}
+    """Return, for each unit that is present, the parts that it did not hold before this load."""
+    held = {(units[part.id], part.content) for part in before if not part.is_remainder}
     ids = {part.content: part.id for part in now}
     arrived: dict[str, list[int]] = {}
     for content, files in present.items():
-        for unit in {_unit(file.name, log) for file in files}:
+        for unit in {unit_of(file, log) for file in files}:
             own = arrived.setdefault(unit, [])
             if content in ids and (unit, content) not in held:
                 own.append(ids[content])

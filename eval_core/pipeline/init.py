@@ -4,8 +4,10 @@ import json
 import os
 from pathlib import Path
 
+from eval_core.errors import InputError
 from eval_core.readers.names import plain
 from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.remote import redact
 from eval_core.readers.survey import Survey, survey_log
 
 _MOST_EVENT_NAMES = 40
@@ -42,9 +44,14 @@ margin = 0.02  # a retrained model may be worse by this share and still pass
 """
 
 
-def draft_configuration(log_path: str, folder: Path) -> str:
+def draft_configuration(log_path: str, folder: Path, table: str | None = None) -> str:
     """Return a configuration to be saved in `folder`. The log's path is as the user typed it."""
-    survey = survey_log(log_path)
+    if redact(log_path) != log_path:
+        raise InputError(
+            f"{redact(log_path)} holds a secret, which should not be saved in the configuration. Put the URL in an "
+            "environment variable, and name that in single quotes: nightrank init '${SHOP_DATABASE}'"
+        )
+    survey = survey_log(log_path, table)
     strongest = max(survey.events, key=_grade, default=None)
     events = f"events = [{_text(strongest)}], " if strongest else ""
     path = _path_from(folder, log_path)
@@ -55,7 +62,13 @@ def draft_configuration(log_path: str, folder: Path) -> str:
 
 def _log_table(survey: Survey, path: str) -> str:
     lines = ["[log]", f"path = {_text(path)}"]
-    if survey.query:
+    if survey.first_day and survey.query:
+        lines += [
+            "# It is fetched a day at a time, so the time column needs an index.",
+            f"query = {_text(survey.query)}",
+        ]
+        lines.append(f"from = {survey.first_day}  # the first day to fetch")
+    elif survey.query:
         lines += ["# The events are nested. This makes a row of each.", f"query = {_text(survey.query)}"]
     if survey.guessed:
         lines.append(f"# CHECK: guessed from the order and look of the columns: {', '.join(survey.guessed)}.")
@@ -74,10 +87,11 @@ def _log_table(survey: Survey, path: str) -> str:
 def _items_table(survey: Survey, path: str) -> str:
     if not survey.item_columns:
         return ""
+    query = survey.query.rpartition(" where ")[0] if survey.query and survey.first_day else survey.query
     lines = [
         "[items]",
         f"path = {_text(path)}",
-        *([f"query = {_text(survey.query)}"] if survey.query else []),
+        *([f"query = {_text(query)}"] if query else []),
     ]
     lines += [_columns(survey.item_columns), f"attributes = {_text(survey.item_attributes)}"]
     lines = [f"# {line}" for line in lines]
@@ -146,7 +160,11 @@ def _grade(event: str) -> int:
 
 def _path_from(folder: Path, path: str) -> str:
     """Return the path relative to the folder, unless it is a URL or an absolute path outside it."""
-    if is_remote(path) or (Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute())):
+    if (
+        is_remote(path)
+        or path.startswith("${")
+        or (Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute()))
+    ):
         return path
     return os.path.relpath(Path(path).expanduser(), folder)
 

@@ -1,19 +1,10 @@
 """Send published results on to other systems."""
 
-from collections.abc import Callable
-
 from eval_core.common.machine import describe_machine_fault
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.steps import Steps
-
-
-def outputs_of(configuration: Configuration) -> dict[str, Callable[[Configuration], None]]:
-    """Return each output that the configuration asks for, by its step's label.
-
-    An output must be safe to repeat. It raises `ConnectionError` where a retry can help, and else `InputError`.
-    """
-    return {}
+from eval_core.warehouse.outputs import outputs_of
 
 
 def send_outputs(configuration: Configuration, steps: Steps) -> list[str]:

@@ -16,6 +16,7 @@ from eval_core.events.store import EventStore
 from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
+from eval_core.readers.sources.connections import expand
 from eval_core.readers.sources.files import is_remote
 from eval_core.warehouse import erasing
 from eval_core.warehouse.forgotten import Forgotten, Redactor, plain_id, user_hash
@@ -86,7 +87,7 @@ def forget_files(configuration: Configuration, paths: Sequence[str], *, dry_run:
     with _erasing(configuration, dry_run) as (store, runs, done):
         erasures = []
         for path in paths:
-            location = path if is_remote(path) else Path(path).expanduser().absolute()
+            location = path if is_remote(expand(path)) else Path(expand(path)).expanduser().absolute()
             try:
                 erasures.append(store.forget_file(location, configuration.folder))
             except InputError:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import polars as pl
+
 from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
 from eval_core.readers.logs import DECLARED_ROLES, possible_values
@@ -15,10 +17,12 @@ from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan
 from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
+from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.files import File, require_files
 
 _FILES_LOOKED_AT = 30
 _ROWS_COMPARED = 200_000
+_NEWEST_ROWS = 1_000_000
 _MOST_EVENTS = 1_000
 _QUANTITIES = ("quantity", "qty", "units")
 
@@ -31,6 +35,7 @@ class Survey:
     guessed: list[str] = field(default_factory=list)  # roles that no usual name gave
     first_row: str = ""
     query: str | None = None
+    first_day: str | None = None  # of a log in a database
     time_formats: tuple[str, ...] = ()  # to choose from, where the data cannot
     events: dict[str, int] = field(default_factory=dict)  # commonest first
     ratings: tuple[float, float] | None = None
@@ -45,15 +50,41 @@ class Survey:
         return self.columns["user"] == self.columns.get("session")
 
 
-def survey_log(path: str) -> Survey:
-    """Survey the log's last files, in order of name."""
+def survey_log(path: str, table: str | None = None) -> Survey:
+    """Survey the log's last files, in order of name, or the newest rows of a database's table."""
+    if is_database(path) != bool(table):
+        raise InputError("A log in a database needs --table, as in --table events. Any other log takes none.")
+    return _survey_table(path, table) if table else _survey_files(path, require_files(path))
+
+
+def _survey_table(path: str, table: str) -> Survey:
+    def rows(query: str) -> list[File]:
+        return require_files(path, query=query)
+
+    time = str(_survey_files(path, rows(f"select * from {table} limit {_ROWS_COMPARED}")).columns["time"])
+    time = time if re.fullmatch("[a-z_][a-z0-9_]*", time) else identifier(time)
+    newest = f"select * from {table} where {time} is not null order by {time} desc limit {_NEWEST_ROWS}"
+    survey = _survey_files(path, rows(newest))
+    with TemporaryDirectory(prefix="nightrank-") as folder:
+        [first] = rows(f"select min({time}) from {table}")
+        earliest = pl.read_parquet(first.unpacked(Path(folder)).location, glob=False).item()
+    if not (found := re.match(r"\d{4}-\d\d-\d\d", str(earliest))):
+        raise InputError(
+            f"{table}: the time column {time} holds {earliest}, which cannot be compared with a date. "
+            "Name a view that turns it into a timestamp."
+        )
+    survey.query = f"select * from {table} where {time} >= {{start}} and {time} < {{end}}"
+    survey.first_day = found[0]
+    return survey
+
+
+def _survey_files(path: str, files: list[File]) -> Survey:
     survey, events, orders = Survey(), Counter[str](), []
-    files = require_files(path)[::-1][:_FILES_LOOKED_AT]
     with (
         TemporaryDirectory(prefix="nightrank-") as folder,
         closing(scratch_connection(Path(folder))) as connection,
     ):
-        for file in files:
+        for file in files[::-1][:_FILES_LOOKED_AT]:
             with suppress(EmptyFileError):
                 if not survey.columns:
                     survey.query = _flattening_query(connection, file, Path(folder))

@@ -13,6 +13,7 @@ import polars as pl
 from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
 from eval_core.common.files import replacing
 from eval_core.errors import InputError
+from eval_core.readers.sources import remote
 
 FILE = "forgotten.json"
 REDACTED = "[forgotten]"
@@ -85,7 +86,7 @@ def redact(text: str, user_ids: Collection[str]) -> str:
 
 
 class Redactor:
-    """Takes forgotten ids out of the free text of runs and verdicts."""
+    """Takes forgotten ids, and the passwords of URLs, out of the free text of runs and verdicts."""
 
     def __init__(self, forgotten: Forgotten) -> None:
         self._forgotten = forgotten
@@ -93,12 +94,20 @@ class Redactor:
 
     def text(self, text: str) -> str:
         if text not in self._done:
-            self._done[text] = redact(text, self._forgotten.named_in(text))
+            self._done[text] = redact(remote.redact(text), self._forgotten.named_in(text))
         return self._done[text]
 
     def run(self, row: dict[str, Any]) -> dict[str, Any]:
         """Return a row of `runs` without the ids in its refusals and its SQL settings."""
-        models = [own | {"refused": own["refused"] and self.text(own["refused"])} for own in row["models"]]
+        models = [
+            own
+            | {
+                key: self.text(own[key]) if key == "refused" else remote.redact(own[key])
+                for key in ("refused", "path")
+                if own.get(key)
+            }
+            for own in row["models"]
+        ]
         settings = self._settings(stored := json.loads(row["configuration"]))
         return (
             row | {"models": models} | ({"configuration": json.dumps(settings)} if settings != stored else {})
@@ -114,4 +123,8 @@ class Redactor:
     def _settings(self, settings: Any, key: str = "") -> Any:
         if isinstance(settings, dict):
             return {name: self._settings(value, name) for name, value in settings.items()}
-        return self.text(settings) if key in _SQL_SETTINGS and isinstance(settings, str) else settings
+        if isinstance(settings, list):
+            return [self._settings(value, key) for value in settings]
+        if not isinstance(settings, str):
+            return settings
+        return self.text(settings) if key in _SQL_SETTINGS else remote.redact(settings)

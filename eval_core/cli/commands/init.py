@@ -7,7 +7,12 @@ from eval_core.errors import InputError
 
 
 def init(
-    log: Annotated[str, typer.Argument(help="The log: a file, a folder, or a quoted glob.")],
+    log: Annotated[
+        str, typer.Argument(help="The log: a file, a folder, a quoted glob, or a database's URL.")
+    ],
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The table of a log in a database.", show_default=False)
+    ] = None,
     config: Config = CONFIG,
 ) -> None:
     """Write a commented nightrank.toml from a look at the log."""
@@ -16,7 +21,7 @@ def init(
 
     if config.exists():
         raise InputError(f"{config} exists already. Remove it, or name another file with -c.")
-    text = draft_configuration(log, config.absolute().parent)
+    text = draft_configuration(log, config.absolute().parent, table)
     try:
         config.write_text(text, encoding="utf-8")
     except OSError as error:

@@ -49,7 +49,7 @@ def open_scan(connection: Connection, file: File, options: FileOptions, scratch:
     """Yield the file's rows. A DuckDB error inside this context becomes an `InputError`."""
     file = file.unpacked(scratch)
     with refusing_sql_errors(file.name, "Fix the file, or the settings that read it."):
-        if options.query:
+        if options.query and not file.is_queried:
             yield _query_scan(connection, file, options, scratch)
         else:
             yield _file_scan(connection, file, options, scratch)

@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ import xxhash
 
 from eval_core.errors import InputError
 from eval_core.readers.sources import folders, remote
+from eval_core.readers.sources.connections import expand, is_database
 from eval_core.readers.sources.remote import is_remote as is_remote
 from eval_core.readers.sources.remote import redact
 
@@ -29,6 +30,7 @@ else:
     from backports import zstd
 
 CHUNK = 1 << 20
+EMPTY = "empty"  # the content of a day or a table without rows
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 # What writers leave beside their data: _SUCCESS, .part-0.crc, half-written files.
@@ -39,6 +41,16 @@ _NOT_DATA = re.compile(r"^[._][^=]*$|\.(crc|tmp|partial|wal)$|_\$folder\$$")
 class File:
     name: str  # as the user would write it, without any password
     location: str  # an absolute path, or a URL
+    _: KW_ONLY
+    table: str | None = None  # the table that it is a part of, whose parts are overwritten together
+    version: str | None = None  # that table's
+    is_queried: bool = False  # its source has applied `query` already
+    is_volatile: bool = False  # its content may change while its stamp stays
+
+    @property
+    def needs_unpacking(self) -> bool:
+        """Whether it must be copied to this machine to be read."""
+        return is_remote(self.location)
 
     @property
     def partitions(self) -> dict[str, str | None]:
@@ -118,6 +130,8 @@ def unused_path(scratch: Path) -> Path:
 
 def matching(pattern: str, root: Path = Path()) -> list[str]:
     """Return the files and folders that a path, a glob or a URL names, in order. There may be none."""
+    if is_database(pattern) or (pattern := expand(pattern)).startswith("iceberg://"):
+        return []
     if is_remote(pattern):
         return remote.matching(pattern)
     pattern = _normal(pattern)
@@ -126,10 +140,23 @@ def matching(pattern: str, root: Path = Path()) -> list[str]:
     return sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
 
 
-def find_files(pattern: str, root: Path = Path()) -> list[File]:
-    """Return the data files that a pattern names, with those in the folders that it names."""
+def find_files(pattern: str, root: Path = Path(), query: str | None = None) -> list[File]:
+    """Return the data files that a pattern names, with those in the folders that it names.
+
+    For a table, they are its live files. For a database, there is one: the result of `query`.
+    """
+    # These sources are built on `File`.
+    if is_database(pattern):
+        from eval_core.readers.sources.databases import Database
+
+        return [Database(pattern, query).whole()]
+    from eval_core.readers.sources.lakehouse import table_parts
+
+    pattern = expand(pattern)
+    if "*" not in pattern and (parts := table_parts(_normal(pattern), _location(_normal(pattern), root))):
+        return parts
     names = sorted({name for match in matching(pattern, root) for name in _files_under(match, root)})
-    locations = {name: name if is_remote(name) else str((root / name).absolute()) for name in names}
+    locations = {name: _location(name, root) for name in names}
     folders.refuse_table_files(locations.values())
     if names != [_normal(pattern)]:
         folders.refuse_uncommitted(locations.values())
@@ -142,8 +169,8 @@ def find_files(pattern: str, root: Path = Path()) -> list[File]:
     ]
 
 
-def require_files(pattern: str, root: Path = Path()) -> list[File]:
-    if files := find_files(pattern, root):
+def require_files(pattern: str, root: Path = Path(), query: str | None = None) -> list[File]:
+    if files := find_files(pattern, root, query):
         return files
     raise no_files(pattern)
 
@@ -154,6 +181,7 @@ def no_files(pattern: str) -> InputError:
 
 def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
     """Return whether a pattern would name a file if that were there: as a glob, as a folder, or else `exactly`."""
+    pattern = pattern if is_database(pattern) else expand(pattern)
     pattern, name = redact(_normal(pattern)), redact(_normal(name))
     if pattern == name:
         return exactly
@@ -161,9 +189,13 @@ def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
     return pattern == "." or any(fnmatchcase(name, form) or fnmatchcase(name, f"{form}/*") for form in forms)
 
 
-def fingerprint(path: str) -> str:
+def fingerprint(path: str, query: str | None = None) -> str:
     """Return a hash of what a file, glob, folder or URL holds, whatever the names and times of its files."""
-    return hash_of(*sorted(file.content() for file in require_files(path)))
+    return hash_of(*sorted(file.content() for file in require_files(path, query=query)))
+
+
+def _location(name: str, root: Path) -> str:
+    return name if is_remote(name) else str((root / name).absolute())
 
 
 def _normal(path: str) -> str:

@@ -10,12 +10,12 @@ from eval_core.readers.sources import remote
 
 def table_format(folder: str) -> str | None:
     """Return "Delta", "Iceberg" or "Hudi" if the folder is the root of such a table."""
-    names = _children(folder)
+    names = children(folder)
     if "_delta_log" in names:
         return "Delta"
     if ".hoodie" in names:
         return "Hudi"
-    if "metadata" in names and any(".metadata.json" in name for name in _children(f"{folder}/metadata")):
+    if "metadata" in names and any(".metadata.json" in name for name in children(f"{folder}/metadata")):
         return "Iceberg"
     return None
 
@@ -25,9 +25,10 @@ def refuse_table_files(locations: Iterable[str]) -> None:
     folders = {posixpath.dirname(location) for location in locations if location.endswith(".parquet")}
     for folder in sorted({above for parent in folders for above in _upwards(parent)}):
         if name := table_format(folder):
+            remedy = "Export its current rows as Parquet." if name == "Hudi" else "Name that folder itself."
             raise InputError(
                 f"{remote.redact(folder)} is a table in {name} format, whose files also hold deleted and "
-                "replaced rows. Export its current rows as Parquet, outside that folder."
+                f"replaced rows. {remedy}"
             )
 
 
@@ -35,7 +36,7 @@ def refuse_uncommitted(locations: Iterable[str]) -> None:
     """Raise if Spark's `_temporary` folder holds one of the files, or lies beside them or their partitions."""
     folders = {posixpath.dirname(location).partition("/_temporary")[0] for location in locations}
     for folder in sorted({output for parent in folders for output in _partitions_upwards(parent)}):
-        if "_temporary" in _children(folder):
+        if "_temporary" in children(folder):
             raise InputError(
                 f"{remote.redact(folder)} still holds _temporary/, so the job that writes it has not finished. "
                 "Wait for it or, if it failed, run it again."
@@ -55,7 +56,7 @@ def _partitions_upwards(folder: str) -> Iterator[str]:
             return
 
 
-def _children(folder: str) -> list[str]:
+def children(folder: str) -> list[str]:
     if remote.is_remote(folder):
         return remote.children(folder)
     try:

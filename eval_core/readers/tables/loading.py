@@ -7,7 +7,7 @@ import polars as pl
 
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.files import File, is_remote, require_files, unused_path
+from eval_core.readers.sources.files import File, require_files, unused_path
 from eval_core.readers.sources.remote import redact
 from eval_core.readers.tables.frames import as_frame
 from eval_core.readers.tables.kinds import LAYOUTS, Kind
@@ -24,7 +24,8 @@ def read_source(
 ) -> Source:
     """Open a path or a frame. `needed` picks the columns of a pandas frame that are worth converting."""
     if isinstance(source, str | Path):
-        return _read_files(redact(str(source)), require_files(str(source)), kind, options, scratch)
+        files = require_files(str(source), query=options.query)
+        return _read_files(redact(str(source)), files, kind, options, scratch)
     uses_sql = bool(options.where or options.query)
     frame = as_frame(source, kind, name, list if uses_sql else needed)
     if uses_sql:
@@ -39,7 +40,7 @@ def _typed_part(name: str, rows: pl.LazyFrame) -> Part:
 
 
 def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, scratch: Scratch) -> Source:
-    files = [file.unpacked(scratch.folder) if is_remote(file.location) else file for file in files]
+    files = [file.unpacked(scratch.folder) if file.needs_unpacking else file for file in files]
     parts = []
     if not options.where and not options.query and all(file.head(4) == b"PAR1" for file in files):
         parts = [_parquet_part(file) for file in files]

@@ -1,0 +1,124 @@
+"""A database as a source: the result of one query or, for a log, a part for each day."""
+
+import datetime as dt
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from weakref import finalize
+
+import polars as pl
+
+from eval_core.common.sqlfiles import connect, parquet_files
+from eval_core.errors import InputError
+from eval_core.readers.sources.connections import expand, explaining_faults
+from eval_core.readers.sources.drivers import Bounds, Driver, open_driver
+from eval_core.readers.sources.fetched import Fetched
+from eval_core.readers.sources.files import EMPTY, hash_of, unused_path
+from eval_core.readers.sources.remote import redact
+
+_DAY = dt.timedelta(days=1)
+
+
+class Database:
+    """A query on a database. It connects on first use, and keeps what it fetched until it is discarded."""
+
+    def __init__(self, path: str, query: str | None, scratch: Path | None = None) -> None:
+        self.name, self._url = redact(path), expand(path)
+        if not query:
+            raise InputError(
+                f'{self.name} is a database, and needs a query, as in query = "select * from items".'
+            )
+        # As a subquery it can only be a query. The line break ends any comment.
+        self._rows = f"from ({query.strip().rstrip(';')}\n) own"
+        self._resources = ExitStack()
+        finalize(self, self._resources.close)
+        self._folder = Path(
+            self._resources.enter_context(TemporaryDirectory(prefix="nightrank-", dir=scratch))
+        )
+        self._summaries = self._resources.enter_context(closing(connect()))
+        self._empty_from = dt.date.max
+
+    def whole(self) -> "Result":
+        return Result(self.name, self.name, self, is_queried=True)
+
+    def days(self, first: dt.date, last: dt.date, recent: dt.date, settings: str) -> Iterator["Day"]:
+        """Yield each day. One before `recent` is fetched again only when the `settings` change."""
+        for day in (first + number * _DAY for number in range((last - first).days + 1)):
+            name = f"{self.name}/{day}"
+            yield Day(name, name, self, day, last, settings, is_queried=True, is_volatile=day >= recent)
+
+    def fetch(self, bounds: Bounds | None = None) -> Path:
+        """Return a Parquet file with the query's rows."""
+        target = unused_path(self._folder)
+        with explaining_faults(self.name, self._url, "Check the URL and `query`."):
+            self._driver.write(f"select * {self._rows}", bounds, target)
+        return target
+
+    def fetch_day(self, day: dt.date, last: dt.date) -> Path | None:
+        """Return a file with the day's rows, if any. One query shows if all days up to `last` are empty."""
+        if day >= self._empty_from:
+            return None
+        if (
+            pl.scan_parquet(file := self.fetch((day, day + _DAY)), glob=False)
+            .select(pl.len())
+            .collect()
+            .item()
+        ):
+            return file
+        with explaining_faults(self.name, self._url, "Check `query`."):
+            probe = f"select case when exists (select 1 {self._rows}) then 1 else 0 end as found"
+            self._driver.write(probe, (day, last + _DAY), file)
+        if not pl.read_parquet(file, glob=False).item():
+            self._empty_from = day
+        return None
+
+    def digest(self, file: Path) -> str:
+        """Return a hash of a fetched file's columns and rows, in whatever order the rows came."""
+        query = f"select count(*), sum(hash(hash(*columns(*)))) from {parquet_files([file])}"
+        return hash_of(self._summaries.execute(query).fetchall(), list(pl.read_parquet_schema(file)))
+
+    @cached_property
+    def _driver(self) -> Driver:
+        return self._resources.enter_context(closing(open_driver(self._url, self.name)))
+
+
+@dataclass(frozen=True)
+class Result(Fetched):
+    database: Database
+
+    @cached_property
+    def _file(self) -> Path:
+        return self.database.fetch()
+
+    def content(self) -> str:
+        return self.database.digest(self._file)
+
+    def write(self, target: Path) -> None:
+        shutil.copyfile(self._file, target)
+
+
+@dataclass(frozen=True)
+class Day(Fetched):
+    database: Database
+    day: dt.date
+    last: dt.date
+    settings: str
+
+    @cached_property
+    def _file(self) -> Path | None:
+        return self.database.fetch_day(self.day, self.last)
+
+    def stamp(self) -> str:
+        return hash_of(self.name, self.settings)
+
+    def content(self) -> str:
+        return hash_of(self.day, self.database.digest(self._file)) if self._file else EMPTY
+
+    def write(self, target: Path) -> None:
+        if not self._file:
+            raise InputError(f"{self.name} had rows, and has none now. Raise `refetch` to take in that day.")
+        shutil.move(self._file, target)

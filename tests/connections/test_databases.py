@@ -1,0 +1,149 @@
+import datetime as dt
+import sqlite3
+import sys
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+from eval_core.errors import InputError
+from tests.support import postgres
+from tests.support.reading import ask, load, read
+
+QUERY = "select * from events where ts >= {start} and ts < {end}"
+A, B, C = ("u", "a", 1), ("u", "b", 2), ("v", "c", 9)
+
+
+def fetch(root, path="${SHOP}", query=QUERY, **options):
+    return load(root, path, query=query, **{"from": dt.date(2026, 3, 1)}, **options)
+
+
+def insert(*events):
+    return "insert into events values " + ", ".join(
+        f"('{user}', '{item}', '2026-03-{day:02} 00:00:00')" for user, item, day in events
+    )
+
+
+@pytest.fixture
+def shop(database, tmp_path):
+    database.run(f"create table events (user_id text, item_id text, ts timestamp); {insert(A, B, C)}")
+    assert fetch(tmp_path)[1] == [A, B, C]
+    return database
+
+
+def test_a_night_fetches_new_and_recent_days_only(shop, tmp_path):
+    old, late, new = ("w", "old", 3), ("w", "late", 7), ("w", "new", 20)
+    shop.run(insert(old, late, new))
+    report, events = fetch(tmp_path)
+    assert (events, report.files_read) == ([A, B, C, late, new], 2)
+    assert fetch(tmp_path, refetch="30d")[1] == [A, B, C, late, new, old]
+
+
+def test_rows_deleted_upstream_stay_if_old_and_follow_on_overwrite_if_recent(shop, tmp_path):
+    shop.run("delete from events where item_id <> 'b'")
+    with pytest.raises(InputError, match=r"\$\{SHOP\}/2026-03-09 has changed and lacks 1 "):
+        fetch(tmp_path)
+    assert fetch(tmp_path, on_overwrite="replace")[1] == [A, B]
+
+
+def test_new_settings_do_not_lose_the_days_that_the_database_has_dropped(shop, tmp_path):
+    shop.run("delete from events where item_id = 'a'")
+    with pytest.raises(InputError, match="2026-03-01 has changed, as have the settings"):
+        fetch(tmp_path, where="user_id <> 'bot'")
+
+
+def test_a_changed_schema(shop, tmp_path):
+    shop.run("alter table events add page text")
+    assert fetch(tmp_path)[1] == [A, B, C]
+    shop.run("alter table events rename item_id to thing")
+    with pytest.raises(InputError, match="no item column"):
+        fetch(tmp_path)
+
+
+def test_postgres_types(database, tmp_path):
+    user = "d0723aca-0096-460e-b166-b6124f69320b"
+    database.run(
+        "create type kind as enum ('vue détail'); create table events (user_id uuid, item_id numeric(22, 2), "
+        "ts timestamptz, event kind, rating numeric, visit char(8), stay interval, address inet, more jsonb); "
+        f"insert into events values ('{user}', 12345678901234567891, '2026-03-02 01:00+02', 'vue détail', 3.500, "
+        "'s1', '1 day', '10.0.0.200', '{}')"
+    )
+    fetch(tmp_path, timezone="America/Lima")
+    assert ask(tmp_path, "select user_id, item_id, time, event, value from events") == [
+        (user, "12345678901234567891", dt.datetime(2026, 3, 1, 23), "vue détail", 3.5)
+    ]
+    query = "select user_id, visit as item_id, rating as score from events"
+    assert read("${SHOP}", query=query) == [(user, "s1", 3.5)]
+
+
+def test_a_connection_cut_in_mid_fetch_stores_nothing_and_can_be_retried(shop, tmp_path):
+    shop.run(
+        "create table cut as select 1 as now; "
+        "insert into events select n, 'many', '2026-03-10' from generate_series(1, 5000) as n"
+    )
+    cutting = (
+        "case when user_id = '4000' and exists (select from cut) then pg_terminate_backend(pg_backend_pid())"
+    )
+    query = f"{QUERY} and {cutting} else true end"
+    with pytest.raises(ConnectionError):
+        fetch(tmp_path, query=query)
+    assert ask(tmp_path, "select count(*) from events") == [(3,)]
+    shop.run("delete from cut")
+    assert len(fetch(tmp_path, query=query)[1]) == 5003
+
+
+def test_the_connection_only_reads(shop):
+    shop.run("create function wipe() returns text as 'delete from events returning item_id' language sql")
+    for query in ("delete from events returning *", "select wipe() as item_id"):
+        with pytest.raises((InputError, ConnectionError)):
+            read("${SHOP}", "catalogue", query=query)
+    assert shop.rows("select count(*) from events") == [(3,)]
+
+
+@pytest.mark.parametrize("password", ["wrong-secret", "wrong@secret", "wrong%zzsecret", "wrong/secret"])
+def test_no_error_shows_the_password(shop, tmp_path, monkeypatch, password):
+    # The explicit host keeps a piece of a malformed password from being looked up as one.
+    url = (
+        shop.url.replace(postgres.PASSWORD, password)
+        + "?hostaddr=127.0.0.1&port="
+        + shop.url.split(":")[-1].split("/")[0]
+    )
+    monkeypatch.setenv("SHOP", url)
+    with pytest.raises((InputError, ConnectionError)) as caught:
+        fetch(tmp_path)
+    assert "wrong" not in str(caught.value)
+    assert "secret" not in str(caught.value)
+    assert not caught.value.__cause__
+
+
+def test_what_is_missing_is_named(tmp_path, monkeypatch):
+    monkeypatch.delenv("SHOP", raising=False)
+    with pytest.raises(InputError, match="variable SHOP is not set"):
+        fetch(tmp_path)
+    monkeypatch.setenv("SHOP", "postgresql://127.0.0.1/shop")
+    with pytest.raises(InputError, match="a day at a time"):
+        fetch(tmp_path, query="select * from events")
+    monkeypatch.setitem(sys.modules, "adbc_driver_postgresql", None)
+    with pytest.raises(InputError, match=r"pip install 'nightrank\[postgres\]'"):
+        fetch(tmp_path)
+
+
+@pytest.mark.parametrize("scheme", ["sqlite:///", "adbc+sqlite://"])
+def test_other_databases(tmp_path, scheme):
+    with closing(sqlite3.connect(file := tmp_path / "shop.db")) as connection:
+        connection.executescript(
+            f"create table events (user_id text, item_id text, ts text); {insert(A, B, C)}"
+        )
+    assert fetch(tmp_path, f"{scheme}{file}", f"{QUERY} and item_id <> 'a:b' -- a remark")[1] == [A, B, C]
+
+
+def test_init_reads_a_table(database, folder):
+    times = [dt.datetime(2026, 3, day, 12) for day in (3, 4)]
+    database.write(
+        "events", pl.DataFrame({"UserId": [1, 2], "item": "a", "Timestamp": times, "event": "buy"})
+    )
+    assert postgres.PASSWORD not in folder.command("init", database.url, "--table", "events").stderr
+    assert not folder.config.exists()
+    assert folder.command("init", "${SHOP}", "--table", "events").exit_code == 0
+    assert "from = 2026-03-03" in folder.config.read_text()
+    assert not folder.run("2026-03-04").faults
