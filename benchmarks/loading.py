@@ -1,6 +1,6 @@
 """Loading a log, against DuckDB's own `create table as`; and adding one day to a year's store.
 
-python -m benchmarks.loading [--rows 20000000] [--repeats 3] [--only csv|day]
+python -m benchmarks.loading [--rows 20000000] [--repeats 3] [--only file|days|night]
 """
 
 import argparse
@@ -17,16 +17,15 @@ from eval_core.events.loading import LoadReport
 from eval_core.events.store import EventStore
 
 FOLDER = Path(".bench/loading")
-TARGET = 1.5
 DAYS = 365
 
 
 def events(rows: int, days: int) -> str:
-    """A million users and a long tail of items, in order of time."""
+    """Return SQL for a log with a million users and a long tail of items, in order of time."""
     return f"""
         select
-            hash(i, 1) % 1000000 as user_id,
-            (hash(hash(i), 2) % 317) * (hash(hash(i, 3)) % 317) as item_id,
+            (hash(i, 1) % 1000000)::bigint as user_id,
+            ((hash(hash(i), 2) % 317) * (hash(hash(i, 3)) % 317))::bigint as item_id,
             timestamp '2025-01-01' + to_seconds(i * {days * 86400} // {rows}) as timestamp,
             ['view', 'view', 'view', 'cart', 'purchase'][1 + (hash(hash(i, 4)) % 5)::int] as event
         from range({rows}) as rows(i)
@@ -42,6 +41,11 @@ def generated(name: str, query: str, options: str = "format csv") -> Path:
     return path
 
 
+def daily_files(rows: int, days: int) -> Path:
+    by_day = f"select *, timestamp::date as day from ({events(rows, days)})"
+    return generated(f"days-{rows}-{days}", by_day, "format csv, partition_by (day)")
+
+
 def timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
@@ -50,70 +54,62 @@ def timed(work: Callable[[], object]) -> float:
 
 def empty_warehouse() -> Path:
     shutil.rmtree(FOLDER / "warehouse", ignore_errors=True)
-    (FOLDER / "warehouse").mkdir()
+    (FOLDER / "warehouse").mkdir(parents=True)
     return FOLDER / "warehouse"
 
 
-def load(warehouse: Path, paths: list[str], *, summarise: bool = False) -> LoadReport:
-    with EventStore(warehouse) as store:
-        report = store.load(LogOptions(path=paths), FOLDER, "UTC")
-        if summarise:
-            store.summarise()
+def load(warehouse: Path, log: LogOptions, memory_limit: str = "4GB") -> LoadReport:
+    with EventStore(warehouse, memory_limit=memory_limit) as store:
+        report = store.load(log, FOLDER, "UTC")
         store.commit()
     return report
 
 
-def create_table_as(warehouse: Path, log: Path) -> None:
+def create_table_as(warehouse: Path, pattern: Path) -> None:
     with closing(connect(warehouse / "plain.duckdb")) as connection:
-        connection.execute(f"create table events as from {literal(log)}")
+        connection.execute(
+            f"create table events as from read_csv({literal(pattern)}, hive_partitioning = false)"
+        )
 
 
-def one_large_file(rows: int, repeats: int) -> None:
-    log = generated(f"log-{rows}.csv", events(rows, DAYS))
-    plain, ours = [], []
+def first_load(label: str, pattern: str, rows: int, repeats: int, target: float) -> None:
+    plain, ours, log = [], [], LogOptions(path=pattern)
     for _ in range(repeats):
         warehouse = empty_warehouse()
-        plain.append(timed(partial(create_table_as, warehouse, log)))
-        ours.append(timed(partial(load, warehouse, [log.name])))
-    report = load(warehouse, [log.name])
-    if report.counts["events"] != rows:
-        raise SystemExit(f"loaded {report.counts['events']:,} of {rows:,} rows")
-    print(f"{rows:,} rows, {log.stat().st_size / 1e6:,.0f} MB of CSV, best of {repeats}")
+        plain.append(timed(partial(create_table_as, warehouse, FOLDER / pattern)))
+        ours.append(timed(partial(load, warehouse, log)))
+    if (loaded := load(warehouse, log).counts["events"]) != rows:
+        raise SystemExit(f"loaded {loaded:,} of {rows:,} rows")
+    print(f"{rows:,} rows of CSV in {label}, best of {repeats}")
     print(f"  DuckDB, create table as  {min(plain):6.2f} s")
-    print(f"  nightrank                {min(ours):6.2f} s  {min(ours) / min(plain):.2f}× (target {TARGET}×)")
-    print(f"  summarising its minutes  {timed(lambda: load(warehouse, [log.name], summarise=True)):6.2f} s")
+    print(f"  nightrank                {min(ours):6.2f} s  {min(ours) / min(plain):.2f}× (target {target}×)")
 
 
 def one_more_day(rows: int) -> None:
-    by_day = f"select *, timestamp::date as day from ({events(rows, DAYS + 1)})"
-    folder = generated(f"days-{rows}", by_day, "format csv, partition_by (day)")
-    year = [f"{folder.name}/day=2025-*"]
-    warehouse = empty_warehouse()
-    print(f"{rows:,} rows in a file per day, loaded and summarised")
-    for label, paths in (
-        ("the first year", year),
-        ("one more day", [folder.name]),
-        ("nothing new", [folder.name]),
-    ):
+    folder, warehouse = daily_files(rows, DAYS + 1).name, empty_warehouse()
+    print(f"{rows:,} rows in a file per day")
+    steps = {"the first year": f"{folder}/day=2025-*", "one more day": folder, "nothing new": folder}
+    for label, path in steps.items():
         start = time.perf_counter()
-        report = load(warehouse, paths, summarise=True)
+        report = load(warehouse, LogOptions(path=path))
         seconds = time.perf_counter() - start
-        print(
-            f"  {label:24} {seconds:6.2f} s  files read: {report.files_read}, unchanged: {report.files_unchanged}"
-        )
+        print(f"  {label:24} {seconds:6.2f} s  files read: {report.files_read}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=["csv", "day"])
+    parser.add_argument("--only", choices=["file", "days", "night"])
     arguments = parser.parse_args()
+    rows, repeats, only = arguments.rows, arguments.repeats, arguments.only
     FOLDER.mkdir(parents=True, exist_ok=True)
-    if arguments.only != "day":
-        one_large_file(arguments.rows, arguments.repeats)
-    if arguments.only != "csv":
-        one_more_day(arguments.rows)
+    if only in (None, "file"):
+        first_load("one file", generated(f"log-{rows}.csv", events(rows, DAYS)).name, rows, repeats, 1.4)
+    if only in (None, "days"):
+        first_load(f"{DAYS} files", f"{daily_files(rows, DAYS).name}/*/*.csv", rows, repeats, 2.5)
+    if only in (None, "night"):
+        one_more_day(2 * rows)
     shutil.rmtree(FOLDER / "warehouse")
 
 

@@ -35,7 +35,9 @@ def test_the_files_of_a_lakehouse_table_are_not_its_rows(tmp_path, marker, patte
     write(tmp_path / marker, "{}")
     (tmp_path / "data").mkdir()
     EVENT.write_parquet(tmp_path / "data/0.parquet")
-    with pytest.raises(InputError, match="deleted and replaced rows"):
+    # A Delta or Iceberg folder is opened as a table, which this one is too bare to be.
+    is_opened = not pattern and "hoodie" not in marker
+    with pytest.raises(InputError, match="Check the table" if is_opened else "deleted and replaced rows"):
         read(f"{tmp_path}{pattern}", "pairs")
 
 

@@ -120,7 +120,7 @@ def _write_delta(
         cell = pl.col(stored) if stored in present else pl.lit(constants.get(name, constants.get(stored)))
         cells.append((cell if dtype.is_nested() and stored in present else cell.cast(dtype)).alias(name))
     if len(deleted):
-        rows = rows.filter(~pl.int_range(pl.len(), dtype=deleted.dtype).is_in(deleted.implode()))
+        rows = rows.filter(~pl.row_index().is_in(deleted.implode()))
     rows.select(cells).sink_parquet(target, compression="lz4")
 
 
