@@ -16,7 +16,7 @@ from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Scan
 from eval_core.readers.sources.files import File
 
 # Coding has a cost that grows with the number of known ids, so small parts share it.
-_ROWS_CODED_TOGETHER = 8_000_000
+_ROWS_CODED_TOGETHER = 4_000_000
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,8 @@ def plain_id(text: str) -> str:
 def _is_inexact(scan: Scan, column: str) -> str:
     cell, limit = identifier(column), _EXACT_FLOATS.get(scan.columns[column])
     if scan.columns[column] == "VARCHAR":
-        return f"(contains({cell}, '+') and regexp_matches({cell}, {literal(clean_ids.ROUNDED)}))"
+        rounded = f"regexp_matches({cell}, {literal(clean_ids.ROUNDED)})"
+        return f"case when contains({cell}, '+') then {rounded} else false end"  # `and` would run both
     return (
         f"(not isnan({cell}) and ({cell} <> floor({cell}) or abs({cell}) >= {limit}))" if limit else "false"
     )
