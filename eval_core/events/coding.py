@@ -1,10 +1,13 @@
 """Move staged rows into the store, with an integer code in place of each user's and item's id."""
 
+from collections.abc import Collection
+from pathlib import Path
+
 from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
-from eval_core.common.sqlfiles import Connection, statement
+from eval_core.common.sqlfiles import Connection, literal, parquet_files, statement
 from eval_core.events import parts
 from eval_core.events.forgetting import user_hash
-from eval_core.events.parts import Fate
+from eval_core.events.parts import Fate, id_list
 from eval_core.events.staging import MISSING_IDS
 
 _ROLES = ("user", "item")
@@ -14,46 +17,54 @@ _FATE = (
 )
 
 
-def clear_staged(connection: Connection) -> None:
-    connection.execute(statement("load/staging"))
-
-
-def store_staged(connection: Connection) -> None:
-    """Tidy, code, summarise and store the staged rows, and empty the table."""
+def store_staged(connection: Connection, files: Collection[Path]) -> None:
+    """Tidy, code, summarise and store the rows of staged files, and delete the files."""
+    rows = parquet_files(files)
     for role in _ROLES:
-        _list_ids(connection, role)
-        _tidy_ids(connection, role)
-    _drop_forgotten_users(connection)
+        _list_ids(connection, rows, role)
+        rows = _with_tidy_ids(connection, rows, role)
+    rows = _without_forgotten_users(connection, rows)
     for role in _ROLES:
         connection.execute(statement("load/code_ids", role=role))
-        connection.execute(f"drop table staged_{role}s")
-    connection.execute(statement("load/insert_events"))
-    parts.summarise(connection, f"select * replace ({_FATE} as fate) from staged")
-    clear_staged(connection)
+    connection.execute(statement("load/insert_events", rows=rows))
+    parts.summarise(connection, f"select * replace ({_FATE} as fate) from {rows}")
+    connection.execute(
+        "drop table staged_users; drop table staged_items; drop table if exists staged_forgotten"
+    )
+    for file in files:
+        file.unlink()
 
 
-def _list_ids(connection: Connection, role: str) -> None:
+def _list_ids(connection: Connection, rows: str, role: str) -> None:
     """Create `staged_users` or `staged_items`. Checks on the distinct ids cost far less than on every row."""
     connection.execute(
         f"create or replace temp table staged_{role}s as "
-        f"select distinct {role}_id from staged where {role}_id is not null"
+        f"select distinct {role}_id from {rows} where {role}_id is not null"
     )
 
 
-def _tidy_ids(connection: Connection, role: str) -> None:
+def _with_tidy_ids(connection: Connection, rows: str, role: str) -> str:
     column = f"{role}_id"
     untidy = f"from staged_{role}s where contains({column}, '.0') or {column} in {MISSING_IDS} limit 1"
-    if connection.execute(untidy).fetchall():
-        patterns = {"whole_number": WHOLE_NUMBER, "zero_fraction": ZERO_FRACTION}
-        connection.execute(statement("load/tidy_ids", column=column, missing=MISSING_IDS), patterns)
-        _list_ids(connection, role)
+    if not connection.execute(untidy).fetchall():
+        return rows
+    query = statement("load/tidy_ids", column=column, missing=MISSING_IDS, rows=rows)
+    numeric = id_list(
+        part for (part,) in connection.execute(query, {"whole_number": WHOLE_NUMBER}).fetchall()
+    )
+    whole = f"if({column} in {MISSING_IDS}, null, regexp_replace({column}, {literal(ZERO_FRACTION)}, ''))"
+    rows = f"(select * replace (if(part in ({numeric}), {whole}, {column}) as {column}) from {rows})"
+    _list_ids(connection, rows, role)
+    return rows
 
 
-def _drop_forgotten_users(connection: Connection) -> None:
-    if connection.execute("from forgotten_users limit 1").fetchall():
-        forgotten = f"{user_hash('user_id')} in (from forgotten_users)"
-        connection.execute(f"delete from staged_users where {forgotten}")
-        connection.execute(
-            f"update staged set user_id = null, fate = {Fate.FORGOTTEN} where user_id not in (from staged_users)"
-            " and user_id is not null"
-        )
+def _without_forgotten_users(connection: Connection, rows: str) -> str:
+    if not connection.execute("from forgotten_users limit 1").fetchall():
+        return rows
+    connection.execute(
+        "create temp table staged_forgotten as "
+        f"from staged_users where {user_hash('user_id')} in (from forgotten_users);"
+        "delete from staged_users where user_id in (from staged_forgotten)"
+    )
+    fate = f"if(user_id in (from staged_forgotten), {Fate.FORGOTTEN}, fate)"
+    return f"(select * replace ({fate} as fate) from {rows})"

@@ -1,22 +1,24 @@
 """Read new parts of the log into the store. Malformed rows are kept aside, up to a share."""
 
 import json
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from eval_core.common.parallel import in_parallel
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import coding, parts, staging
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan
-from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Scan
-from eval_core.readers.sources.files import File
+from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed
+from eval_core.readers.sources.files import File, unused_path
 
-# Coding has a cost that grows with the number of known ids, so small parts share it.
-_ROWS_CODED_TOGETHER = 4_000_000
+# Coding has a cost that grows with the number of known ids, so parts share it. They wait on disk.
+_ROWS_CODED_TOGETHER = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -27,49 +29,64 @@ class NewPart:
     content: str
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Staged:
+    record: StoredPart
+    file: Path
+    rows: int
+    malformed: list[Malformed]
+    first_fault: str | None
+
+
+@dataclass(frozen=True)
 class Reader:
     connection: Connection
     log: LogOptions
     zone: str
     scratch: Path
-    _loaded: list[StoredPart] = field(default_factory=list)
-    _staged_rows: int = 0
-    _first_fault: str = ""
 
     def read(self, new: list[NewPart]) -> list[StoredPart]:
         """Load the parts, and return the records of those that are not empty."""
-        if not new:
-            return []
-        coding.clear_staged(self.connection)
-        for part in new:
-            with (
-                suppress(EmptyFileError),
-                TemporaryDirectory(dir=self.scratch) as folder,
-                open_scan(self.connection, part.file, self.log, Path(folder)) as scan,
-            ):
-                self._stage(part, scan)
-            if self._staged_rows >= _ROWS_CODED_TOGETHER or part is new[-1]:
-                coding.store_staged(self.connection)
-                self._staged_rows = 0
-        parts.record(self.connection, self._loaded)
-        self._refuse_many_malformed()
-        return self._loaded
+        loaded, first_fault, waiting, rows = [], None, [], 0
+        with closing(self._stage_all(new)) as results:
+            for staged in filter(None, results):
+                loaded.append(staged.record)
+                waiting.append(staged.file)
+                if staged.malformed:
+                    first_fault = first_fault or staged.first_fault
+                    staging.keep_aside(self.connection, staged.record.id, staged.malformed)
+                if (rows := rows + staged.rows) >= _ROWS_CODED_TOGETHER:
+                    coding.store_staged(self.connection, waiting)
+                    waiting, rows = [], 0
+        if waiting:
+            coding.store_staged(self.connection, waiting)
+        parts.record(self.connection, loaded)
+        if first_fault:
+            self._refuse_many_malformed(loaded, first_fault)
+        return loaded
 
-    def _stage(self, part: NewPart, scan: Scan) -> None:
-        layout = staging.layout_of(scan, self.log, self.zone)
-        rows, malformed = staging.stage(scan, layout, part.id)
-        self._staged_rows += rows
-        if malformed:
-            fault = f"{scan.name}, {scan.unit} {malformed[0].line}: {malformed[0].reason}"
+    def _stage_all(self, new: list[NewPart]) -> Generator[_Staged | None, None, None]:
+        """Stage parts on all cores, as DuckDB reads a small file on one. Closing this waits for the threads."""
+        yield from in_parallel(self._stage, new, most=len(new))
+
+    def _stage(self, part: NewPart) -> _Staged | None:
+        """Stage a part, unless it is empty. This runs in any thread, and does not touch the store."""
+        with (
+            suppress(EmptyFileError),
+            closing(self.connection.cursor().execute("set enable_progress_bar = false")) as own,
+            TemporaryDirectory(dir=self.scratch) as folder,
+            open_scan(own, part.file, self.log, Path(folder)) as scan,
+        ):
+            layout, file = staging.layout_of(scan, self.log, self.zone), unused_path(self.scratch)
+            rows, malformed = staging.stage(scan, layout, part.id, file)
+            fault = (
+                f"{scan.name}, {scan.unit} {malformed[0].line}: {malformed[0].reason}" if malformed else None
+            )
             if len(malformed) >= MAX_MALFORMED_ROWS:
                 raise InputError(
                     f"{fault}. At least {MAX_MALFORMED_ROWS:,} rows are malformed. Fix the file."
                 )
-            self._first_fault = self._first_fault or fault
-            staging.keep_aside(scan, part.id, malformed)
-        self._loaded.append(
-            StoredPart(
+            record = StoredPart(
                 id=part.id,
                 name=part.file.name,
                 unit=part.unit,
@@ -80,15 +97,14 @@ class Reader:
                 unused=json.dumps(layout.unused),
                 time_format=layout.time_format,
             )
-        )
+            return _Staged(record, file, rows, malformed, fault)
+        return None
 
-    def _refuse_many_malformed(self) -> None:
-        if not self._first_fault:
-            return
-        counts = parts.counts(self.connection, f"part in ({id_list(part.id for part in self._loaded)})")
+    def _refuse_many_malformed(self, loaded: list[StoredPart], first_fault: str) -> None:
+        counts = parts.counts(self.connection, f"part in ({id_list(part.id for part in loaded)})")
         malformed, rows = counts["rows_malformed"], counts["rows_read"]
         if malformed > self.log.max_malformed * rows:
             raise InputError(
-                f"{self._first_fault}. {malformed:,} of {rows:,} new rows are malformed, more than "
+                f"{first_fault}. {malformed:,} of {rows:,} new rows are malformed, more than "
                 f"max_malformed = {self.log.max_malformed:g}. Fix the file or the settings, or raise that share."
             )

@@ -1,10 +1,14 @@
-"""Read a part's rows into the table `staged`, with their ids as text, and find the malformed ones."""
+"""Write a part's rows to a staging file, with their ids as text, and find the malformed ones.
+
+A temporary table would hold its memory until the load commits, and only one connection could fill it.
+"""
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 from eval_core.common import clean_ids
-from eval_core.common.sqlfiles import identifier, literal, statement
+from eval_core.common.sqlfiles import Connection, identifier, literal, parquet_files, statement
 from eval_core.configuration.log import LogOptions
 from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
 from eval_core.readers.logs import DECLARED_ROLES, log_roles
@@ -15,6 +19,9 @@ from eval_core.readers.parsing.zones import local_sql
 
 MISSING_IDS = f"({', '.join(map(literal, clean_ids.MISSING))})"
 _EXACT_FLOATS = {"FLOAT": clean_ids.EXACT_FLOAT32, "DOUBLE": clean_ids.EXACT_FLOAT64}
+_QUICK_PARQUET = (
+    "format parquet, compression uncompressed, dictionary_size_limit 100, write_bloom_filter false"
+)
 _REASONS = {
     Fate.BAD_TIME: "column '{time}' is empty or not a time like the others ({time_format})",
     Fate.BAD_VALUE: "column '{value}' is not a plain number",
@@ -46,18 +53,17 @@ def layout_of(scan: Scan, log: LogOptions, zone: str) -> Layout:
     return Layout(roles, unused, time.name, zone if uses_zone else None, cells)
 
 
-def stage(scan: Scan, layout: Layout, part: int) -> tuple[int, list[Malformed]]:
-    """Stage a part. Returns the number of staged rows, and the malformed rows in order."""
+def stage(scan: Scan, layout: Layout, part: int, target: Path) -> tuple[int, list[Malformed]]:
+    """Write a part's rows to a file. Returns their number, and the malformed rows in order."""
     rows = scan.rows(noting_malformed=True)
-    staged = scan.value(
-        statement("load/stage_rows", **FATE_NUMBERS, **layout.cells, rows=rows, part=str(part))
-    )
-    return staged, sorted([*scan.malformed(), *_bad_rows(scan, layout, part)], key=lambda row: row.line)
+    query = statement("load/stage_rows", **FATE_NUMBERS, **layout.cells, rows=rows, part=str(part))
+    staged = scan.value(f"copy ({query}) to {literal(target)} ({_QUICK_PARQUET})")
+    return staged, sorted([*scan.malformed(), *_bad_rows(scan, layout, target)], key=lambda row: row.line)
 
 
-def keep_aside(scan: Scan, part: int, rows: list[Malformed]) -> None:
+def keep_aside(connection: Connection, part: int, rows: list[Malformed]) -> None:
     """Store malformed rows. Any of them may be a forgotten user's, so once there is one no text is kept."""
-    scan.connection.execute(
+    connection.execute(
         "insert into malformed_rows select ?, cells[1], cells[2], if(exists (from forgotten_users), null, cells[3]) "
         "from unnest(?::json::varchar[][]) as records(cells)",
         [part, json.dumps([[str(row.line), row.reason, row.text] for row in rows])],
@@ -115,8 +121,10 @@ def _is_inexact(scan: Scan, column: str) -> str:
     )
 
 
-def _bad_rows(scan: Scan, layout: Layout, part: int) -> list[Malformed]:
-    query = statement("load/bad_rows", part=str(part), fates=id_list(_REASONS), most=str(MAX_MALFORMED_ROWS))
+def _bad_rows(scan: Scan, layout: Layout, staged: Path) -> list[Malformed]:
+    query = statement(
+        "load/bad_rows", rows=parquet_files([staged]), fates=id_list(_REASONS), most=str(MAX_MALFORMED_ROWS)
+    )
     if not (fates := dict(scan.connection.execute(query).fetchall())):
         return []
     facts = layout.roles | {"time_format": layout.time_format}

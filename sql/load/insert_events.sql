@@ -1,6 +1,6 @@
--- Rows that are no events lack an id, and so drop out of the joins.
+-- Rows that are no events lack an id that has a code, and so drop out of the joins.
 insert into event_rows
 select part, user, item, time, event, value, session, id, false
-from staged
+from {rows}
 join user_ids using (user_id)
 join item_ids using (item_id)

@@ -1,5 +1,4 @@
--- Every row goes in, in order, so that it can be counted and traced to its line. Only events keep their ids.
-insert into staged
+-- Every row is staged, in order, so that it can be counted and traced to its line. Only events keep their ids.
 with cells as (
     select
         {part} as part,
@@ -33,12 +32,12 @@ judged as (
 
 select
     part,
-    case when fate is null then user_id end,
-    case when fate is null then item_id end,
-    time,
+    case when fate is null then user_id end as user_id,
+    case when fate is null then item_id end as item_id,
+    time::timestamp as time,
     event,
     value,
     session,
     id,
-    fate
+    fate::utinyint as fate  -- why it is no event, where the ids do not say
 from judged

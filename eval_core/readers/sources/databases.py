@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from weakref import finalize
 
 import polars as pl
@@ -41,6 +42,7 @@ class Database:
         )
         self._summaries = self._resources.enter_context(closing(connect()))
         self._empty_from = dt.date.max
+        self._turn = Lock()
 
     def whole(self) -> "Result":
         return Result(self.name, self.name, self, is_queried=True)
@@ -54,7 +56,7 @@ class Database:
     def fetch(self, bounds: Bounds | None = None) -> Path:
         """Return a Parquet file with the query's rows."""
         target = unused_path(self._folder)
-        with explaining_faults(self.name, self._url, "Check the URL and `query`."):
+        with self._turn, explaining_faults(self.name, self._url, "Check the URL and `query`."):
             self._driver.write(f"select * {self._rows}", bounds, target)
         return target
 
@@ -69,7 +71,7 @@ class Database:
             .item()
         ):
             return file
-        with explaining_faults(self.name, self._url, "Check `query`."):
+        with self._turn, explaining_faults(self.name, self._url, "Check `query`."):
             probe = f"select case when exists (select 1 {self._rows}) then 1 else 0 end as found"
             self._driver.write(probe, (day, last + _DAY), file)
         if not pl.read_parquet(file, glob=False).item():
