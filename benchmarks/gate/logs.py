@@ -1,0 +1,74 @@
+"""The public logs as projects, and models written for their dates. NIGHTRANK_TEST_DATA names their folder."""
+
+import datetime as dt
+import gzip
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from eval_core import Factors
+from eval_core.configuration import Configuration, read_configuration
+
+Model = Factors | pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    events: pl.DataFrame  # user_id, item_id, time
+    seen: str
+    last_date: dt.date
+
+    def before(self, date: dt.date, days_later: int = 0) -> pl.LazyFrame:
+        return self.events.lazy().filter(pl.col("time") < date + dt.timedelta(days=days_later))
+
+    def weeks(self, count: int) -> list[dt.date]:
+        return [self.last_date - dt.timedelta(weeks=back) for back in reversed(range(count))]
+
+
+def online_retail(seen: str = "keep") -> Log:
+    rows = pl.read_csv(_data() / "online-retail/onlineretail.csv.gz", infer_schema=False)
+    events = rows.filter(pl.col("CustomerID").is_not_null(), pl.col("Quantity").cast(int) > 0).select(
+        user_id="CustomerID", item_id="StockCode", time=pl.col("InvoiceDate").str.to_datetime()
+    )
+    return Log("Online Retail", events, seen, dt.date(2011, 11, 29))
+
+
+def movietweetings() -> Log:
+    with gzip.open(_data() / "movietweetings/ratings.dat.gz", "rt") as file:
+        rows = pl.DataFrame([line.strip().split("::") for line in file], list("uirt"), orient="row")
+    events = rows.select(user_id="u", item_id="i", time=pl.from_epoch(pl.col("t").cast(int)))
+    return Log("MovieTweetings", events, "exclude", dt.date(2013, 8, 22))
+
+
+def write_model(folder: Path, name: str, date: dt.date, model: Model) -> None:
+    (own := folder / "models" / name).mkdir(parents=True, exist_ok=True)
+    if isinstance(model, pl.DataFrame):
+        model.write_parquet(own / f"{date}.parquet")
+        return
+    ids = {key: np.asarray(getattr(model, key), dtype=str) for key in ("user_ids", "item_ids")}
+    np.savez(own / f"{date}.npz", user_factors=model.user_factors, item_factors=model.item_factors, **ids)
+
+
+def configure(folder: Path, log: Log, names: Iterable[str]) -> Configuration:
+    """Write the log, and a configuration of these models that measures nothing the gate does not need."""
+    log.events.write_parquet(folder / "log.parquet")
+    lines = ['[log]\npath = "log.parquet"', "[segments]\nenabled = false"]
+    lines.append(f'[evaluation]\nseen = "{log.seen}"\nmetrics = ["ndcg@10"]\nsampled = []')
+    for name in names:
+        suffix = next((folder / "models" / name).iterdir()).suffix
+        lines.append(f'[models.{name}]\npath = "models/{name}/{{date}}{suffix}"\nfallback = "popular"')
+    (folder / "nightrank.toml").write_text("\n".join(lines))
+    return read_configuration(folder / "nightrank.toml")
+
+
+def _data() -> Path:
+    if not (folder := os.environ.get("NIGHTRANK_TEST_DATA")):
+        raise SystemExit(
+            "Set NIGHTRANK_TEST_DATA to the folder of the public logs: see docs/architecture.md."
+        )
+    return Path(folder)
