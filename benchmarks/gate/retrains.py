@@ -20,7 +20,7 @@ from eval_core.pipeline.gating import Request, Verdict, issue_verdict
 from eval_core.pipeline.inspecting.checking import check_inputs
 from eval_core.pipeline.night.nightly import run_nightly
 
-WEEKS, POOLED = 12, 8
+WEEKS, POOLED = 11, 8  # MovieTweetings has a hole a week earlier
 SEEDS = ("seed0", "seed1", "seed2")
 PAIRS = {
     "Reseed": list(permutations(SEEDS, 2)),

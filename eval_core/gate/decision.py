@@ -159,7 +159,7 @@ def _inconclusive(
             f"This data supports a margin of {wording.percent(margin)} or more (--margin {margin:g})."
         )
     reasons.append(
-        f"About {windows} windows would settle it (--windows {windows})."
+        f"About {windows} windows would settle it (--windows {windows}). Choose the number once."
         if windows
         else f"The candidate is too near the margin for even {max(MOST_WINDOWS, rules.windows)} windows to settle it."
     )
