@@ -1,12 +1,13 @@
 -- For each pair of models, the ten users who would lose most by a move from `versus` to `model`,
 -- on the newest date and its main metric. `nightrank explain USER --model MODEL` shows why.
 with newest as (
-    select model, user_id, value
+    select model, user_id, avg(value) as value  -- over the user's requests
     from user_metrics
     where date = (select max(date) from headline)
         and metric = (select arg_max(metric, date) from headline)
         and candidates = 'full'
         and model != 'random'
+    group by model, user_id
 )
 
 select
