@@ -1,109 +1,81 @@
 """What `evaluate` and `compare` return."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from eval_core.engine.scoring import Scoring, Tables
 from eval_core.errors import suggestion
-from eval_core.metrics.grader import Values
 from eval_core.metrics.names import Metric
-from eval_core.ranking.candidates import FULL
-from eval_core.stats.comparisons import compare_models, tally_differences
-from eval_core.stats.summaries import per_user_rows, summarise, tally
+from eval_core.metrics.segments import ALL
+
+_PLAIN = pl.Config(
+    tbl_rows=-1,
+    tbl_cols=-1,
+    tbl_hide_column_data_types=True,
+    tbl_hide_dataframe_shape=True,
+    float_precision=4,
+    apply_on_context_enter=True,
+)
 
 
 def _as_text(table: pl.DataFrame) -> str:
-    with pl.Config(
-        tbl_rows=-1,
-        tbl_cols=-1,
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        float_precision=4,
-    ):
+    with _PLAIN:
         return str(table)
 
 
 def _as_html(*tables: pl.DataFrame) -> str:
-    with pl.Config(
-        tbl_rows=-1, tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, float_precision=4
-    ):
+    with _PLAIN:
         return "".join(table._repr_html_() for table in tables)
-
-
-class Result:
-    """One model's metrics. `result["ndcg@10"]` is the mean over users, on the full catalogue."""
-
-    def __init__(
-        self,
-        user_ids: pl.Series,
-        metrics: Sequence[Metric],
-        values: dict[str, Values],
-        counts: Mapping[str, int],
-        *,
-        is_list: bool,
-    ) -> None:
-        self._user_ids, self._metrics, self._values, self._is_list = user_ids, metrics, values, is_list
-        self.counts = dict(counts)
-        """Rows and users that were dropped, merged, unserved or unknown."""
-        self.readings: dict[str, str] = {}
-        """By input, how it was read."""
-        self.summary = summarise(
-            [pl.concat(tally(own, metrics, candidates=name) for name, own in values.items())]
-        )
-        """candidates, metric, value, ci_low, ci_high, worst, best, users."""
-
-    @cached_property
-    def per_user(self) -> pl.DataFrame:
-        """user_id, candidates, and a column per metric."""
-        return pl.concat(
-            per_user_rows(self._user_ids, own, self._metrics, candidates=name)
-            for name, own in self._values.items()
-        )
-
-    def __getitem__(self, metric: str) -> float:
-        name, known = str(Metric.parse(metric)), list(map(str, self._metrics))
-        if name not in known:
-            raise KeyError(f"'{metric}' was not among the metrics asked for. {suggestion(name, known)}")
-        return float(self._values[FULL].value[known.index(name)].mean())
-
-    def __repr__(self) -> str:
-        return _as_text(self.summary)
-
-    def _repr_html_(self) -> str:
-        return _as_html(self.summary)
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """Several models on the same users. `comparison["als"]` is one model's `Result`."""
 
-    results: dict[str, Result]
-    counts: dict[str, int]  # those that all models share
+    _scoring: Scoring
+    _tables: Tables
+    _values: Sequence[pl.DataFrame]
     has_catalogue: bool  # whether one was given
     readings: dict[str, str]  # by input, how it was read
 
     @cached_property
-    def summary(self) -> pl.DataFrame:
-        """`model`, and then the columns of each model's summary."""
-        return pl.concat(
-            own.summary.select(pl.lit(name).alias("model"), pl.all()) for name, own in self.results.items()
-        )
+    def results(self) -> dict[str, "Result"]:
+        return {name: Result(self, name) for name in self._scoring.models}
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The counts that all models share."""
+        return self._tables.counts[None]
 
     @cached_property
+    def summary(self) -> pl.DataFrame:
+        """`model`, and then the columns of each model's summary."""
+        return self._rows.filter(segment=ALL).drop("segment")
+
+    @cached_property
+    def segments(self) -> pl.DataFrame:
+        """The same by `segment`: those asked for with `segments=True`, and the groups of `exposure`."""
+        return self._rows.filter(pl.col("segment") != ALL)
+
+    @property
     def differences(self) -> pl.DataFrame:
         """The paired difference of each pair of models, with its interval and Holm-adjusted p-value."""
-        values = {name: own._values for name, own in self.results.items()}
-        metrics = next(iter(self.results.values()))._metrics
-        return compare_models(tally_differences(values, self.lists, metrics))
+        return self._tables.comparisons
 
     @property
     def lists(self) -> list[str]:
         """The models given as top-k lists, whose sampled results are ranges."""
-        return [name for name, own in self.results.items() if own._is_list]
+        return self._scoring.lists
 
-    def __getitem__(self, model: str) -> Result:
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        rows = self._tables.metrics
+        return rows if "requests" in self.counts else rows.drop("requests")
+
+    def __getitem__(self, model: str) -> "Result":
         return self.results[model]
 
     def __repr__(self) -> str:
@@ -111,3 +83,48 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return _as_html(self.summary, self.differences)
+
+
+class Result:
+    """One model's metrics. `result["ndcg@10"]` is the mean, among all the candidates that the model ranked."""
+
+    def __init__(self, comparison: Comparison, model: str) -> None:
+        self._comparison, self._model = comparison, model
+        self.counts = comparison.counts | comparison._tables.counts[model]
+        """Rows and users that were dropped, merged, unserved or unknown."""
+        self.readings = comparison.readings
+        """By input, how it was read."""
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """candidates, metric, value, ci_low, ci_high, worst, best, users, and any requests."""
+        return self._comparison.summary.filter(model=self._model).drop("model")
+
+    @cached_property
+    def segments(self) -> pl.DataFrame:
+        return self._comparison.segments.filter(model=self._model).drop("model")
+
+    @cached_property
+    def per_user(self) -> pl.DataFrame:
+        """user_id, any request_id, candidates, and a column per metric."""
+        own = [rows for rows in self._comparison._values if len(rows) and rows["model"][0] == self._model]
+        order = list(dict.fromkeys(rows["candidates"][0] for rows in own))
+        return pl.concat(sorted(own, key=lambda rows: order.index(rows["candidates"][0]))).drop(
+            "model", "segment"
+        )
+
+    def __getitem__(self, metric: str | Metric) -> float:
+        name, asked = str(Metric.parse(metric)), list(map(str, self._comparison._scoring.plan.metrics))
+        if name not in asked:
+            raise KeyError(f"'{metric}' was not among the metrics asked for. {suggestion(name, asked)}")
+        rows = self._comparison._tables.metrics
+        for model, segment, own, value in rows["model", "segment", "metric", "value"].iter_rows():
+            if (model, segment, own) == (self._model, ALL, name):
+                return float(value)
+        raise KeyError(f"'{metric}' has no overall value for this model. See `.segments` and `.counts`.")
+
+    def __repr__(self) -> str:
+        return _as_text(self.summary)
+
+    def _repr_html_(self) -> str:
+        return _as_html(self.summary)

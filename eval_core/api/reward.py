@@ -7,13 +7,16 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from eval_core.common.ids import Vocabulary, common_type
+from eval_core.common.ids import Vocabulary
+from eval_core.engine.catalogue import catalogue_of
 from eval_core.engine.list_reader import ListReader
-from eval_core.engine.partitions import Partitions
+from eval_core.engine.split import Keys
+from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.seen import Seen
 from eval_core.readers.impressions import check_impressions, code_impressions
 from eval_core.readers.options import FileOptions
-from eval_core.readers.overlap import check_spelling
+from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.stats.exposure import RewardEstimate, RewardTotals
 from eval_core.stats.reweighting import PositionCurve
@@ -45,30 +48,29 @@ def estimate_reward(
     >>> never_shown.value, never_shown.low, never_shown.high
     (None, 0.0, 1.0)
     """
-    attention, options = PositionCurve(k, position_curve), FileOptions(columns=dict(columns or {}))
+    curve, options = PositionCurve(k, position_curve), FileOptions(columns=dict(columns or {}))
     with open_table(impressions, "impressions", options, name="impressions", lenient=True) as log:
-        check_impressions(log, attention)
+        check_impressions(log, curve)
         rows = log.rows.collect()
-    users = Vocabulary(rows["user"].unique().sort())
-    bounds = np.append(np.arange(0, len(users), _BATCH_USERS), len(users))
-    partitions = Partitions(None)
+    user_ids = rows["user"].unique().sort()
+    users = Keys(Vocabulary(user_ids), np.append(np.arange(0, len(user_ids), _BATCH_USERS), len(user_ids)))
     with open_table(recs, "lists", options, name="recs", lenient=True) as lists:
+        if "user" not in lists.roles:
+            raise InputError(f"{lists.name} has no user column. Give lists by user.")
         catalogue = _catalogue(lists, Vocabulary(rows["item"].unique()), log.name)
-        reader = ListReader(lists, users, catalogue.items, log.name)
-        partitions.fill(reader, bounds)
-        reader.finish()
+        reader = ListReader(lists, "user", users, catalogue.items, log.name)
+        stored = reader.read(None)
+        check_shared("user", reader.keys_found, lists.name, users.ids, log.name)
 
     def totals(own: pl.DataFrame) -> RewardTotals:
         number = own["batch"][0]
-        ids = users.ids.slice(number * _BATCH_USERS, _BATCH_USERS)
+        ids = user_ids.slice(number * _BATCH_USERS, _BATCH_USERS)
         nothing = Pairs.none(len(ids))
-        top = partitions.lists(number).place(Batch(ids, nothing, np.empty(0), nothing, catalogue), top=k).top
+        top = stored[number].place(Batch(ids, nothing, np.empty(0), Seen.of(nothing), catalogue), top=k).top
         assert top is not None
-        return RewardTotals.of(
-            code_impressions(own, Vocabulary(ids), catalogue.items), {"recs": top}, attention
-        )
+        return RewardTotals.of(code_impressions(own, Vocabulary(ids), catalogue.items), {"recs": top}, curve)
 
-    batches = rows.with_columns(batch=users.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
+    batches = rows.with_columns(batch=users.ids.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
     return reduce(add, map(totals, batches)).estimate("recs")
 
 
@@ -76,5 +78,4 @@ def _catalogue(lists: Table, shown: Vocabulary, log_name: str) -> Catalogue:
     """Listed items get codes even if they were never shown, so that their repeats are noticed."""
     listed = lists.rows.select(pl.col("item").unique().drop_nulls()).collect(engine="streaming")["item"]
     check_spelling("item", listed, lists.name, shown, log_name)
-    items = Vocabulary(pl.concat(common_type(shown.ids, listed)).unique())
-    return Catalogue(items, len(items), np.zeros(len(items), dtype=np.int64))
+    return catalogue_of([shown.ids, listed])

@@ -12,6 +12,7 @@ import typer
 from eval_core.cli.commands import (
     check,
     demo,
+    diff,
     explain,
     export,
     forget,
@@ -95,6 +96,7 @@ _COMMANDS: list[Callable[..., None]] = [
     gate.gate,
     sql.sql,
     score.score,
+    diff.diff,
     explain.explain,
     export.export,
     report.report,

@@ -25,3 +25,8 @@ def splitmix64(streams: Bits, counters: Ints) -> Bits:
         bits *= np.uint64(multiplier)
     bits ^= bits >> 31
     return bits
+
+
+def request_ids(streams: Bits, counters: Ints) -> pl.Series:
+    """Return ids that say nothing of their requests' order, and that fit a signed 64-bit column."""
+    return pl.Series("request_id", (splitmix64(streams, counters) >> np.uint64(1)).view(np.int64))

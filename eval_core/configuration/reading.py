@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from eval_core.common.user_code import user_object
 from eval_core.configuration.tables import Configuration
 from eval_core.errors import InputError
 
@@ -19,7 +20,11 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
             raise InputError(
                 f"{file} is over {_MAX_BYTES:,} bytes, too large for a configuration. Check the path."
             )
-        configuration = Configuration.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        plugins = settings.get("plugins", [])
+        for module in plugins if isinstance(plugins, list) else [plugins]:
+            user_object(str(module), str(file.absolute().parent), "plugin")
+        configuration = Configuration.model_validate(settings)
     except FileNotFoundError:
         raise InputError(
             f"{file}: no such file. Write one with `nightrank init LOG`, or name one with -c."
@@ -27,7 +32,7 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{file} is not TOML in UTF-8: {error}. Mend that and try again.") from None
+        raise InputError(f"{file} is not TOML in UTF-8: {error}. Correct that and try again.") from None
     except ValidationError as error:
         raise InputError("\n".join(f"{file}: {describe(fault)}" for fault in error.errors())) from None
     configuration._file = file.absolute()

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, ByteSize, TypeAdapter
 
 from eval_core.metrics.names import parse_metrics
-from eval_core.ranking.candidates import FULL, Sampling, is_sampling, parse_samplings
+from eval_core.ranking.candidates import FULL, SHOWN, Sampling, is_sampling, parse_samplings
 
 MAX_DAYS = 3660
 _LEAST_MEMORY = 500_000_000
@@ -21,6 +21,15 @@ def _days(given: Any) -> int:
     if not 1 <= days <= MAX_DAYS:
         raise ValueError(f"{given!r} must come to between 1 and {MAX_DAYS:,} days.")
     return days
+
+
+def _seconds(given: Any) -> int:
+    parts = re.fullmatch(
+        r"([1-9][0-9]{0,6}) *(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?)", str(given).strip().lower()
+    )
+    if not parts:
+        raise ValueError(f'{given!r} is not a length of time. Write it like "90s", "30m" or "2h".')
+    return int(parts[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[parts[2][0]]
 
 
 def _zone(name: str) -> str:
@@ -46,7 +55,7 @@ def _as_list(given: Any) -> Any:
 
 def _candidate_sets(name: str) -> str:
     name = name.strip().lower()
-    if name == FULL or not re.fullmatch(r"[a-z][\w-]*(:[0-9]{1,4})?|(uniform|popular):.*", name):
+    if name in (FULL, SHOWN) or not re.fullmatch(r"[a-z][\w-]*(:[0-9]{1,4})?|(uniform|popular):.*", name):
         raise ValueError(f"'{name}' cannot name candidate sets. Use popular:100, or a word of your own.")
     return str(Sampling.parse(name)) if is_sampling(name) else name
 
@@ -57,6 +66,7 @@ def event_name(text: str) -> str:
 
 
 Days = Annotated[int, BeforeValidator(_days)]
+Seconds = Annotated[int, BeforeValidator(_seconds)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]

@@ -1,17 +1,20 @@
-"""A model's lists, read a chunk at a time: checked, coded, and regrouped into batches of whole users."""
+"""A model's lists, read a chunk at a time: checked, coded, and sorted out by batch."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from threading import Lock
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers
-from eval_core.common.ids import UNKNOWN, Vocabulary, blocks, id_runs
+from eval_core.common.arrays import Ints, Numbers, ranges
+from eval_core.common.ids import UNKNOWN, Vocabulary, common_type, id_runs
+from eval_core.common.parallel import in_parallel
+from eval_core.engine.partitions import Partitions, by_batch
+from eval_core.engine.split import Keys
 from eval_core.errors import InputError
-from eval_core.ranking.lists import best_first
-from eval_core.readers.overlap import check_shared, check_spelling
+from eval_core.ranking.lists import Lists, best_first
+from eval_core.readers.overlap import check_spelling, examples
 from eval_core.readers.tables.checked import CHUNK_ROWS, MAX_RANK, refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
 
@@ -24,116 +27,205 @@ _NOT_A_RANK = (
 
 
 @dataclass(frozen=True)
-class Chunk:
-    first_row: int
-    rows: pl.DataFrame
+class _Rows:
+    """Coded rows. Each run of rows with one key has it once, with the run's length."""
+
+    keys: Ints
+    lengths: Ints | None  # None where rows are scattered, and each has its own entry in `keys`
+    item: Ints
+    order: Numbers | None  # lower is better; None where each run holds the ranks 1, 2, 3…
+
+    def __getitem__(self, own: Ints | slice) -> "_Rows":
+        rows, lengths = own, None if self.lengths is None else self.lengths[own]
+        if self.lengths is not None and lengths is not None:
+            first = (np.cumsum(self.lengths) - self.lengths)[own]
+            is_one_stretch = len(first) and (first[1:] == first[:-1] + lengths[:-1]).all()
+            rows = slice(first[0], first[-1] + lengths[-1]) if is_one_stretch else ranges(first, lengths)
+        return _Rows(
+            self.keys[own], lengths, self.item[rows], None if self.order is None else self.order[rows]
+        )
+
+    @property
+    def run_lengths(self) -> Ints:
+        return np.ones(len(self.keys), dtype=np.int32) if self.lengths is None else self.lengths
 
 
 @dataclass(frozen=True)
-class CodedRows:
-    """Rows of the users who are scored. Each run of rows with one user is given once, with its length."""
+class StoredLists:
+    partitions: Partitions[_Rows]
+    bounds: Ints
+    ranked: bool
 
-    users: Ints
-    lengths: Ints | None  # None where rows are scattered, and every row has its own entry in `users`
-    item: Ints
-    order: Numbers  # lower is better
-
-    def per_row(self, per_run: Numbers) -> Numbers:
-        return per_run if self.lengths is None else np.repeat(per_run, self.lengths)
+    def __getitem__(self, batch: int) -> Lists:
+        none = np.empty(0, dtype=np.int32)
+        pieces = self.partitions[batch] or [_Rows(none, none, none, None)]
+        key, item = (
+            _joined([own.keys for own in pieces]) - np.int32(self.bounds[batch]),
+            _joined([own.item for own in pieces]),
+        )
+        lengths = order = None
+        if any(own.lengths is not None for own in pieces):
+            lengths = _joined([own.run_lengths for own in pieces])
+        if any(own.order is not None for own in pieces):
+            order = _joined(
+                [ranges(0, own.run_lengths) if own.order is None else own.order for own in pieces]
+            )
+        return Lists.of(
+            int(self.bounds[batch + 1] - self.bounds[batch]), key, lengths, item, order, ranked=self.ranked
+        )
 
 
 class ListReader:
-    """One pass over a table of lists: `code` each of `chunks()`, in any thread, and then `finish`."""
+    """Reads a table once. `key` picks out whose list each row is in, as an id of `keys`."""
 
-    def __init__(self, table: Table, users: Vocabulary, items: Vocabulary, known_name: str) -> None:
-        self._table, self._users, self._items, self._known_name = table, users, items, known_name
-        self.ranked = "rank" in (table.rows.collect_schema() if table.frame is None else table.frame.schema)
-        self.row_count, self._first_rank = self._survey()
+    def __init__(
+        self, table: Table, key: pl.Expr | str, keys: Keys, items: Vocabulary, known_name: str
+    ) -> None:
+        self._table, self._key, self._keys, self._items, self._known_name = (
+            table,
+            key,
+            keys,
+            items,
+            known_name,
+        )
+        self._ranked = "rank" in table.roles
+        self.row_count = (
+            len(table.frame)
+            if table.frame is not None
+            else table.rows.select(pl.len()).collect(engine="streaming").item()
+        )
         if not self.row_count:
             raise InputError(f"{table.name} holds no recommendation. Check the job that wrote it.")
-        self._served = np.zeros(len(users), dtype=bool)
-        self._noting = Lock()
-        self._strangers: list[pl.Series] = []
+        # A row may also hold a whole list, as an array.
+        self._width: int = getattr(table.frame["item"].dtype, "size", 0) if table.frame is not None else 0
+        self.item_count = self.row_count * (self._width or 1)
+        self._first_rank = self._count_from() if self._ranked else 1
         self._item_samples: list[pl.Series] = []
+        self._known_rows: list[int] = []
+        self._is_listed = np.zeros(len(items), dtype=bool)  # kept up only where few rows are known
+        self.has_list = np.zeros(len(keys.ids), dtype=bool)
+        self.strangers = keys.ids.ids.clear()  # the distinct keys that are not among `keys`
 
-    def chunks(self) -> Iterator[Chunk]:
-        """Chunks that end where the user changes. A user's rows may still be spread over several."""
+    def read(self, folder: Path | None) -> StoredLists:
+        partitions, strangers = Partitions[_Rows](folder), list[pl.Series]()
+        for pieces, unknown in in_parallel(
+            self._sort_out, self._chunks(), most=-(-self.item_count // CHUNK_ROWS)
+        ):
+            for number, piece in pieces:
+                partitions.add(number, piece)
+            strangers.append(unknown)
+            # In scattered rows the same keys come again and again.
+            if sum(map(len, strangers[1:])) > len(strangers[0]):
+                strangers = [pl.concat(strangers).unique()]
+        self.strangers = pl.concat(strangers).unique() if len(strangers) > 1 else strangers[0]
+        return StoredLists(partitions, self._keys.bounds, "score" not in self._table.roles)
+
+    @property
+    def keys_found(self) -> pl.Series:
+        """The distinct keys of the table, once it is read."""
+        return pl.concat(common_type(self.strangers, self._keys.ids.ids.filter(self.has_list)))
+
+    def check_items(self, *, knows_all: bool) -> None:
+        """Refuse lists that name almost no known item. Unless it `knows_all` items, a few rows may all miss."""
+        name, known = self._table.name, sum(self._known_rows)
+        sample = pl.concat(self._item_samples)
+        if pl.String in (sample.dtype, self._items.ids.dtype):
+            check_spelling("item", sample.unique(), name, self._items, self._known_name)
+        # Deep lists against sparse relevance have few known rows, too, but those name many of the known items.
+        is_rare = 100 * (known + 1) <= self.item_count and 100 * self._is_listed.sum() <= len(self._items)
+        if is_rare or (knows_all and not known):
+            unknown = sample.filter(self._items.encode(sample) == UNKNOWN).unique()
+            raise InputError(
+                f"{name} names almost no known item: only {known:,} of its {self.item_count:,} rows do. It has "
+                f"{examples(unknown)}, and {self._known_name} has {examples(self._items.ids)}. Check that both hold "
+                "the same kind of item id, not a model's own indices."
+            )
+
+    def _chunks(self) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Yield first rows and chunks, which end where the key changes. A list may still be spread over several."""
         frame = self._table.frame
         pieces = (
             self._table.rows.collect_batches(chunk_size=CHUNK_ROWS)
             if frame is None
-            else frame.iter_slices(CHUNK_ROWS)
+            else frame.iter_slices(CHUNK_ROWS // (self._width or 1) or 1)
         )
         first_row, held = 0, None
         for piece in pieces:
             rows = piece if held is None else held.vstack(piece)
             is_last = first_row + len(rows) == self.row_count
-            end = len(rows) if is_last else _start_of_last_run(rows["user"])
+            end = len(rows) if is_last or self._width else _start_of_last_run(self._keys_of(rows))
             if end:
-                yield Chunk(first_row, rows[:end])
+                yield first_row, rows[:end]
             first_row, held = first_row + end, rows[end:]
         if first_row != self.row_count:
             raise InputError(f"{self._table.name} changed while it was read. Run again once it is complete.")
 
-    def code(self, chunk: Chunk) -> CodedRows:
-        rows = chunk.rows
-        refuse_missing(self._table, rows, chunk.first_row)
-        order = self._positions(chunk) if self.ranked else best_first(rows["score"].to_numpy())
-        if pl.String in (rows["item"].dtype, self._items.ids.dtype):
-            self._item_samples.append(rows["item"][np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS | 1)])
-        item = self._items.encode(rows["item"])
+    def _keys_of(self, rows: pl.DataFrame) -> pl.Series:
+        return rows[self._key] if isinstance(self._key, str) else rows.select(self._key).to_series()
 
-        ids, lengths = (rows["user"], None) if _is_scattered(rows["user"]) else id_runs(rows["user"])
-        coded = CodedRows(self._users.encode(ids), lengths, item, order)
-        if not (known := coded.users != UNKNOWN).all():
-            self._note_strangers(ids.filter(~known))
-            kept = coded.per_row(known)
-            coded = CodedRows(
-                coded.users[known], None if lengths is None else lengths[known], item[kept], order[kept]
-            )
-        self._served[coded.users] = True
-        return coded
+    def _sort_out(self, chunk: tuple[int, pl.DataFrame]) -> tuple[list[tuple[int, _Rows]], pl.Series]:
+        first_row, rows = chunk
+        refuse_missing(self._table, rows, first_row)
+        ids = self._keys_of(rows)
+        if self._width:
+            lengths: Ints | None = np.full(len(ids), self._width)
+            rows = pl.DataFrame([rows[name].explode() for name in ("item", "score") if name in rows.columns])
+        else:
+            ids, lengths = (ids, None) if _is_scattered(ids) else id_runs(ids)
+        order: Numbers | None = best_first(rows["score"].to_numpy()) if "score" in rows.columns else None
+        if self._ranked:
+            order = self._positions(rows["rank"], lengths, first_row)
+        coded = _Rows(self._keys.ids.encode(ids), lengths, self._items.encode(rows["item"]), order)
 
-    def _note_strangers(self, ids: pl.Series) -> None:
-        ids = ids.unique()
-        with self._noting:
-            self._strangers.append(ids)
-            # In scattered rows the same users come again and again.
-            if sum(map(len, self._strangers[1:])) > len(self._strangers[0]):
-                self._strangers = [pl.concat(self._strangers).unique()]
+        self._item_samples.append(rows["item"].gather_every(len(rows) // _SAMPLE_ROWS | 1))
+        self._known_rows.append(known := int(np.count_nonzero(coded.item != UNKNOWN)))
+        if 10 * known < len(rows):
+            self._is_listed[coded.item[coded.item != UNKNOWN]] = True
+        is_known = coded.keys != UNKNOWN
+        coded = coded if is_known.all() else coded[np.flatnonzero(is_known)]
+        self.has_list[coded.keys] = True
+        pieces = [(number, coded[own]) for number, own in by_batch(self._keys.batch_of.take(coded.keys))]
+        return pieces, ids.clear() if is_known.all() else ids.filter(~is_known).unique()
 
-    def finish(self) -> dict[str, int]:
-        """Refuse ids that do not meet the known ones, and count the users whose lists were of no use."""
-        name, users = self._table.name, self._users
-        strangers = pl.concat(self._strangers).unique() if self._strangers else pl.Series(dtype=pl.String)
-        if len(strangers):
-            served = users.ids.filter(self._served).cast(strangers.dtype)
-            check_shared("user", pl.concat([strangers, served]), name, users, self._known_name)
-        if self._item_samples:
-            check_spelling(
-                "item", pl.concat(self._item_samples).unique(), name, self._items, self._known_name
-            )
-        return {"users_with_list_only": len(strangers), "empty_lists": self._table.empty_lists}
-
-    def _survey(self) -> tuple[int, int]:
-        """The number of rows, and whether ranks count from 0 or from 1."""
-        if (frame := self._table.frame) is not None:
-            return len(frame), 0 if self.ranked and frame["rank"].min() == 0 else 1
-        # Asked apart, both are usually answered by a Parquet file's footer.
-        rows = self._table.rows
-        from_zero = self.ranked and len(
-            rows.select("rank").filter(rank=0).head(1).collect(engine="streaming")
+    def _count_from(self) -> int:
+        """Return whether ranks count from 0 or from 1. Lists that disagree are refused."""
+        table, rank = self._table, pl.col("rank")
+        if table.frame is not None and table.frame["rank"].min() != 0:
+            return 1
+        # A Parquet file's footer usually answers this.
+        if table.rows.select(rank).filter(rank == 0).head(1).collect(engine="streaming").is_empty():
+            return 1
+        key = pl.col(self._key) if isinstance(self._key, str) else self._key
+        firsts = table.rows.with_columns(key=key).filter(rank <= 1).group_by("key").agg(rank.min())
+        zeros, ones = (
+            firsts.select(zeros=(rank == 0).sum(), ones=(rank == 1).sum()).collect(engine="streaming").row(0)
         )
-        return rows.select(pl.len()).collect(engine="streaming").item(), 0 if from_zero else 1
+        if ones > zeros:
+            raise InputError(
+                f"{table.name}: its lists disagree on where ranks start: {zeros:,} at 0 and {ones:,} at 1. "
+                "Number them all alike."
+            )
+        return 0
 
-    def _positions(self, chunk: Chunk) -> Ints:
-        positions = np.empty(len(chunk.rows), dtype=np.int32)
-        for rows, rank in blocks(chunk.rows["rank"]):
-            if rank.dtype.kind == "f" or rank.min() < 0 or rank.max() > MAX_RANK:
-                bad = pl.Series((rank < 0) | (rank > MAX_RANK) | (rank != np.floor(rank)))
-                refuse_any(self._table, bad, _NOT_A_RANK, chunk.first_row + rows.start)
-            np.subtract(rank, self._first_rank, out=positions[rows], casting="unsafe")
-        return positions
+    def _positions(self, column: pl.Series, lengths: Ints | None, first_row: int) -> Ints | None:
+        rank = column.to_numpy()
+        if lengths is not None and rank.dtype.kind != "f":
+            first, follows = np.cumsum(lengths) - lengths, np.diff(rank) == 1
+            follows[first[1:] - 1] = True
+            if follows.all() and (rank[first] == self._first_rank).all():
+                return None
+        if rank.dtype.kind == "f" or rank.min() < 0 or rank.max() > MAX_RANK:
+            refuse_any(
+                self._table,
+                pl.Series((rank < 0) | (rank > MAX_RANK) | (rank != np.floor(rank))),
+                _NOT_A_RANK,
+                first_row,
+            )
+        return rank.astype(np.int32) - np.int32(self._first_rank)
+
+
+def _joined(arrays: list[Numbers]) -> Numbers:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _is_scattered(ids: pl.Series) -> bool:

@@ -1,30 +1,249 @@
-"""Models that score any pair, checked against the users and items at hand."""
+"""Models of every kind, checked against a split and ready to rank its batches."""
 
+import inspect
 from collections.abc import Callable
-from pathlib import PurePath
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
 
-from eval_core.common.ids import Vocabulary
-from eval_core.ranking.batch import Catalogue
+import numpy as np
+import polars as pl
+
+from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.engine.catalogue import extended
+from eval_core.engine.list_reader import ListReader, StoredLists
+from eval_core.engine.requests import RequestFunction, answers
+from eval_core.engine.split import CodedSplit, Keys, with_user
+from eval_core.errors import InputError
+from eval_core.ranking.baselines import RANKERS
+from eval_core.ranking.candidates import AmongShown
 from eval_core.ranking.factors import Factors
+from eval_core.ranking.fallback import WithFallback
+from eval_core.ranking.lists import KeyedLists
+from eval_core.ranking.neighbours import Neighbours
 from eval_core.ranking.placements import Ranker
-from eval_core.readers.overlap import check_shared
+from eval_core.readers.overlap import check_shared, examples
+from eval_core.readers.tables.kinds import KEYS
+from eval_core.readers.tables.table import Table, open_table
 
 Scorer = Factors | Callable[..., Any]
+Kind = Literal["lists", "factors", "function", "baseline"]
+_CALLS_PER_FILE = 256
+_FORMS = {"user": "lists by user", "request": "lists by request", "seed": "a neighbours table"}
 
 
-def is_factor_file(source: object) -> bool:
-    return isinstance(source, str | PurePath) and str(source).lower().endswith(".npz")
+@dataclass(frozen=True)
+class Model:
+    """It pickles, so that workers can score it."""
+
+    kind: Kind
+    ranker_of: Callable[[CodedSplit, int], Ranker]  # for a batch, by its number
+    counts: dict[str, int] = field(default_factory=dict)
+    fallback: "Model | None" = None
+    candidates: str | None = None  # its lists order given candidates only, which have this name
+    sampled: bool = True  # whether it gets sampled results
+    has_top: bool = True  # `random` has none: every item is as likely as any other
+    must_score_all: str | None = None  # its name, if it may leave no shown item out
+    reading: str | None = None  # which columns of its table were taken for what
+
+    @property
+    def is_scorer(self) -> bool:
+        return self.kind in ("factors", "function") or bool(self.fallback and self.fallback.is_scorer)
+
+    def ranker(self, split: CodedSplit, number: int) -> Ranker:
+        ranker = self.ranker_of(split, number)
+        if split.rules.only_shown and not self.candidates:
+            ranker = AmongShown(ranker, self.must_score_all)
+        return WithFallback(ranker, self.fallback.ranker(split, number)) if self.fallback else ranker
 
 
-def check_factors(factors: Factors, name: str, users: Vocabulary, items: Vocabulary, known_name: str) -> None:
-    check_shared("user", factors.user_ids, name, users, known_name)
-    check_shared("item", factors.item_ids, name, items, known_name)
+def answers_requests(model: object) -> bool:
+    """Tell a function of requests, which takes one argument, from a function of users and items."""
+    return callable(model) and len(required_parameters(model)) == 1
 
 
-def ranker_for(scorer: Scorer, catalogue: Catalogue) -> Ranker:
+def required_parameters(function: Callable[..., Any]) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [
+        own.name
+        for own in parameters
+        if own.default is own.empty and own.kind in (own.POSITIONAL_ONLY, own.POSITIONAL_OR_KEYWORD)
+    ]
+
+
+def function_model(
+    function: RequestFunction, name: str, split: CodedSplit, folder: Callable[[int], Path | None]
+) -> Model:
+    """Call a function of requests on them all, and read its answers as lists."""
+    with TemporaryDirectory(prefix="nightrank-") as scratch:
+        files, parts = list[Path](), (rows for rows in answers(function, name, split) if len(rows))
+        while held := list(islice(parts, _CALLS_PER_FILE)):
+            files.append(Path(scratch, f"{len(files)}.parquet"))
+            pl.concat(held, how="vertical_relaxed").write_parquet(files[-1], compression="lz4")
+        if not files:
+            raise InputError(f"{name} returned no item for any request. Check the function.")
+        answered = pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed")
+        with open_table(answered, "lists", name=name) as table:
+            return lists_model(table, split, folder)
+
+
+def baseline_model(name: str) -> Model:
+    return Model("baseline", _Once(_baseline, name), has_top=name != "random")
+
+
+def scorer_model(load: Callable[[], Scorer], name: str, split: CodedSplit) -> Model:
+    """`load` returns factors or a function of users and items. A worker calls it again."""
+    scorer, task = load(), split.task
+    is_factors = isinstance(scorer, Factors)
+    by_seeds = "user" not in task.keys or (isinstance(scorer, Factors) and not len(scorer.user_ids))
+    if by_seeds and not (is_factors and "seed" in task.keys):
+        raise _wrong_form(
+            name, "item factors without users" if is_factors else "a function of users and items", split
+        )
+    ranker = _Once(_scorer, load, by_seeds)
+    if not isinstance(scorer, Factors):
+        return Model("function", ranker)
+    catalogue = split.catalogue
+    if not by_seeds and not split.is_one_user:
+        check_shared("user", scorer.user_ids, name, split.user_keys.ids, split.name)
+    check_shared("item", scorer.item_ids, name, catalogue.items, split.name)
+    codes = catalogue.items.encode(scorer.item_ids)
+    with_vector = int(np.count_nonzero((codes != UNKNOWN) & (codes < catalogue.size)))
+    return Model("factors", ranker, {"items_without_vector": catalogue.size - with_vector})
+
+
+def lists_model(table: Table, split: CodedSplit, folder: Callable[[int], Path | None]) -> Model:
+    """Read lists by user or by request, a neighbours table, or one list for everyone.
+
+    `folder` says where so many rows are to be kept, or None for memory.
+    """
+    role, own_role = _key_roles(table, split)
+    key: pl.Expr | str = own_role or pl.repeat(0, pl.len())
+    items = split.catalogue.items
+    if role in split.keys:
+        keys = split.keys[role]
+        if role == "request" and split.requests_need_user:
+            key = with_user(pl.col("user"), pl.col("request"))
+    elif role == "seed":
+        keys = Keys.of([items.ids])
+        # Unknown neighbours of several seeds add up too, so they need codes.
+        listed = table.rows.select(pl.col("item").unique().drop_nulls()).collect(engine="streaming")["item"]
+        check_shared("item", listed, table.name, items, split.name)
+        items = extended(split.catalogue, listed, inside=False).items
+    else:
+        keys = Keys.of([pl.Series([0])])
+    reader = ListReader(table, key, keys, items, split.name)
+    stored = reader.read(folder(reader.item_count) if role in split.keys else None)
+    if not split.is_one_user:
+        _check_keys(reader, role, keys.ids, table.name, split)
+    reader.check_items(knows_all=split.catalogue.has_history is not None or split.catalogue.size < len(items))
+
+    counts = {"empty_lists": table.empty_lists}
+    if role not in split.keys:
+        return Model("lists", _Once(_shared_lists, stored, role), counts, reading=table.reading)
+    unscored = reader.has_list & ~split.users["is_scored"].to_numpy() if keys is split.user_keys else ()
+    counts["users_with_list_only" if keys is split.user_keys else "requests_with_list_only"] = len(
+        reader.strangers
+    ) + int(np.sum(unscored))
+    return Model(
+        "lists",
+        _ByBatch(stored, "user" if keys is split.user_keys else "request"),
+        counts,
+        must_score_all=table.name,
+        reading=table.reading,
+    )
+
+
+def _key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
+    """Return the split's role that the lists belong to, and the table's column for it."""
+    given = [role for role in KEYS if role in table.roles]
+    if not given:
+        return "nobody", None
+    allowed = [role for role in ("request", "user", "seed") if role in (*split.keys, "seed")]
+    allowed = [
+        role
+        for role in allowed
+        if role in split.task.keys or (role == "request" and split.task.unit == "user")
+    ]
+    role = next((role for role in allowed if role in given), None)
+    if role is None and split.task.unit == "user" and len(allowed) == 1 and "seed" not in given:
+        return allowed[0], given[0]  # such as a `query_id` on one side and a `user_id` on the other
+    if role is None:
+        raise _wrong_form(table.name, _FORMS[given[-1]], split)
+    if role == "request" and split.requests_need_user and "user" not in given:
+        raise InputError(
+            f"{table.name} has no user column, and several users of {split.name} share a request id. Add it."
+        )
+    if role == "user" and "request" in given:
+        requests = table.rows.group_by("user").agg(pl.col("request").n_unique()).filter(pl.col("request") > 1)
+        for user, count in requests.head(1).collect(engine="streaming").rows():
+            raise InputError(
+                f"{table.name}: the user '{user}' has {count} lists, by '{table.names['request']}', and "
+                f"{split.name} has one request per user. Give both sides a request id, or choose another task."
+            )
+    return role, role
+
+
+def _check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, split: CodedSplit) -> None:
+    strangers = reader.strangers
+    if not len(strangers):
+        return
+    if role == "request" and split.task.unit != "user" and not reader.has_list.any():
+        raise InputError(
+            f"{name} has no request of {split.name}: it has {examples(strangers)}. Request ids differ by date, task, "
+            "`requests` and `seed`. Answer those that `nightrank export requests` writes for this date."
+        )
+    check_shared("item" if role == "seed" else role, reader.keys_found, name, known, split.name)
+
+
+def _wrong_form(name: str, form: str, split: CodedSplit) -> InputError:
+    return InputError(
+        f"{name} is {form}, and the task '{split.task.name}' takes {split.task.forms}. "
+        "Give the model in such a form, or set another `task` under [evaluation]."
+    )
+
+
+@dataclass(frozen=True)
+class _ByBatch:
+    stored: StoredLists
+    by: str
+
+    def __call__(self, split: CodedSplit, number: int) -> Ranker:
+        return KeyedLists(self.stored[number], self.by)
+
+
+class _Once:
+    """Builds a ranker that all of a process's batches share."""
+
+    def __init__(self, build: Callable[..., Ranker], *arguments: Any) -> None:
+        self._build, self._arguments = build, arguments
+        self._ranker: Ranker | None = None
+
+    def __call__(self, split: CodedSplit, number: int) -> Ranker:
+        self._ranker = self._ranker or self._build(split, *self._arguments)
+        return self._ranker
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Once, (self._build, *self._arguments)
+
+
+def _baseline(split: CodedSplit, name: str) -> Ranker:
+    return RANKERS[name](split.catalogue, split.tables)
+
+
+def _shared_lists(split: CodedSplit, stored: StoredLists, role: str) -> Ranker:
+    return Neighbours(stored[0]) if role == "seed" else KeyedLists(stored[0], role)
+
+
+def _scorer(split: CodedSplit, load: Callable[[], Scorer], by_seeds: bool) -> Ranker:
     from eval_core.ranking.scorers import FactorRanker, FunctionRanker  # Only scorers wait for Numba.
 
+    scorer = load()
     if isinstance(scorer, Factors):
-        return FactorRanker(scorer, catalogue)
-    return FunctionRanker(scorer, catalogue)
+        return FactorRanker(scorer, split.catalogue, by_seeds=by_seeds)
+    return FunctionRanker(scorer, split.catalogue)

@@ -1,88 +1,58 @@
-"""Coded list rows, sorted out by batch of users. On disk, they let any order of rows fit in memory."""
+"""Rows sorted out by batch. On disk, they let any order of rows fit in memory, and any process read a batch."""
 
-from contextlib import nullcontext
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, Numbers, ranges, runs
-from eval_core.common.parallel import in_parallel
-from eval_core.engine.list_reader import Chunk, ListReader
-from eval_core.ranking.lists import Lists
+from eval_core.common.arrays import Ints, Numbers, runs
 
-Columns = tuple[Numbers, Numbers, Numbers]  # user, item, order
+Piece = TypeVar("Piece")
 
 
-class Partitions:
-    """Each chunk is sorted by batch and kept whole, and an index says where each batch's pieces lie.
-
-    Without a folder the chunks stay in memory. With one, any process can read a batch once it is filled.
-    """
+class Partitions(Generic[Piece]):
+    """Some pieces for each batch: in a file per batch, or in memory if there is no folder."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._held: list[Columns] = []
-        self._index: dict[str, Numbers] = {}
+        self._held: dict[int, list[Piece]] = defaultdict(list)
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
 
-    def fill(self, reader: ListReader, bounds: Ints) -> None:
-        """Batch b holds the users from `bounds[b]` up to `bounds[b + 1]`."""
-        sizes = np.diff(bounds)
-        batch_of = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
-        index_in_batch = (np.arange(bounds[-1]) - bounds[batch_of]).astype(np.int32)
+    def add(self, batch: int, piece: Piece) -> None:
+        if not self._folder:
+            self._held[batch].append(piece)
+            return
+        with (self._folder / str(batch)).open("ab") as file:
+            pickle.dump(piece, file, protocol=5)
 
-        def sort_out(chunk: Chunk) -> tuple[Numbers, Columns]:
-            coded = reader.code(chunk)
-            batch = batch_of.take(coded.users)
-            order = rows = np.argsort(batch, kind="stable")
-            batch, user = batch.take(order), index_in_batch.take(coded.users.take(order))
-            if coded.lengths is not None:
-                lengths = coded.lengths[order]
-                rows = ranges((np.cumsum(coded.lengths) - coded.lengths)[order], lengths)
-                batch, user = np.repeat(batch, lengths), np.repeat(user, lengths)
-            first, counts = runs(batch)
-            return np.array([batch[first], first, counts]), (
-                user,
-                coded.item.take(rows),
-                coded.order.take(rows),
-            )
+    def put(self, batch: int, piece: Piece) -> None:
+        """Make this the batch's only piece, so that a task which is repeated leaves no trace of its first try."""
+        self.drop(batch)
+        self.add(batch, piece)
 
-        pieces, chunk_rows = [], []
-        with (self._folder / "rows").open("wb") if self._folder else nullcontext() as file:
-            for number, (own, columns) in enumerate(in_parallel(sort_out, reader.chunks())):
-                pieces.append(np.vstack([own, np.full(own.shape[1], number)]))
-                chunk_rows.append(len(columns[0]))
-                if file:
-                    file.writelines(column.data for column in columns)
-                else:
-                    self._held.append(columns)
-        self._index = {
-            "pieces": np.hstack(pieces).T,  # batch, first row in the chunk, rows, chunk
-            "chunk_starts": np.cumsum([0, *chunk_rows]),
-            "order": columns[2][:0],
-            "ranked": np.array(reader.ranked),
-        }
+    def drop(self, batch: int) -> None:
+        self._held.pop(batch, None)
         if self._folder:
-            np.savez(self._folder / "index.npz", allow_pickle=False, **self._index)
+            (self._folder / str(batch)).unlink(missing_ok=True)
 
-    def lists(self, batch: int) -> Lists:
-        if self._folder and not self._index:
-            with np.load(self._folder / "index.npz") as stored:
-                self._index = dict(stored)
-        pieces = self._index["pieces"][self._index["pieces"][:, 0] == batch, 1:]
-        size, order_type = pieces[:, 1].sum(), self._index["order"].dtype
-        columns = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, order_type)
-        self._gather(pieces.tolist(), columns)
-        return Lists(*columns, ranked=bool(self._index["ranked"]))
+    def __getitem__(self, batch: int) -> list[Piece]:
+        if not self._folder or not (self._folder / str(batch)).exists():
+            return self._held.get(batch, [])
+        pieces = []
+        with (self._folder / str(batch)).open("rb") as file:
+            while file.peek(1):
+                pieces.append(pickle.load(file))
+        return pieces
 
-    def _gather(self, pieces: list[list[int]], columns: Columns) -> None:
-        starts, row_bytes, end = self._index["chunk_starts"].tolist(), sum(own.itemsize for own in columns), 0
-        with (self._folder / "rows").open("rb") if self._folder else nullcontext() as file:
-            for first, count, chunk in pieces:
-                rows, column_start = slice(end, end := end + count), starts[chunk] * row_bytes
-                for number, column in enumerate(columns):
-                    if file:
-                        file.seek(column_start + first * column.itemsize)
-                        file.readinto(column[rows].data)
-                        column_start += (starts[chunk + 1] - starts[chunk]) * column.itemsize
-                    else:
-                        column[rows] = self._held[chunk][number][first : first + count]
+
+def by_batch(batch: Numbers) -> Iterator[tuple[int, Ints | slice]]:
+    """Yield each batch among these, with its rows in order. Rows that lie together come as a slice."""
+    order = None if (batch[1:] >= batch[:-1]).all() else np.argsort(batch, kind="stable")
+    in_order = batch if order is None else batch.take(order)
+    for first, length in zip(*runs(in_order), strict=True):
+        rows = slice(int(first), int(first + length))
+        yield int(in_order[first]), rows if order is None else order[rows]

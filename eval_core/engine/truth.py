@@ -1,18 +1,27 @@
-"""Relevance, history and a catalogue that were split already → everyone who is scored, as one batch."""
+"""Relevance, history and a catalogue that were split already → a split."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+import time
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints, stable_order, starts_run
-from eval_core.common.ids import UNKNOWN, Vocabulary, common_type, id_runs
+from eval_core.common.arrays import Ints, stable_order
+from eval_core.common.ids import UNKNOWN, Vocabulary, id_runs
+from eval_core.common.parallel import in_parallel
+from eval_core.engine.catalogue import catalogue_of, with_attributes
+from eval_core.engine.split import CodedSplit, Keys, with_user
+from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
 from eval_core.errors import InputError
 from eval_core.ranking.baselines import POPULAR_DAYS
-from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
+from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
+from eval_core.readers.tables.checked import CHUNK_ROWS
+from eval_core.tasks.shard import DAY, Events, Graded, Rules
+from eval_core.tasks.user import USER
+
+# A history ends before its last hundredth of rows where those come after so long a silence.
+_STRAY_AFTER = 7 * DAY
 
 
 @dataclass(frozen=True)
@@ -24,110 +33,106 @@ class Named:
 
 
 @dataclass(frozen=True)
-class Truth:
-    name: str
-    everyone: Batch
-    users: Vocabulary
-    counts: dict[str, int]
+class OwnSplit:
+    """A user's own split. Without a catalogue, that is every item of the relevance and the history."""
 
+    relevance: Named
+    history: Named | None = None
+    catalogue: Named | None = None
+    items: Named | None = None
 
-def assemble(
-    relevance: Named,
-    history: Named | None,
-    catalogue: Named | None,
-    *,
-    exclude_seen: bool,
-    further_items: Sequence[pl.Series] = (),
-) -> Truth:
-    """Without a catalogue, it is every item of the relevance, the history and `further_items`."""
-    user_ids, lengths = id_runs(relevance.rows["user"])
-    users = Vocabulary.of(user_ids)
-    items, size = _items(relevance, history, catalogue, further_items)
-    user, item = np.repeat(users.encode(user_ids), lengths), items.encode(relevance.rows["item"])
-    user, item, grade = _strongest(user, item, relevance.rows["grade"].to_numpy())
-    graded = Pairs(user, item, len(users))
-    counts = {
-        "relevance_rows_merged": len(relevance.rows) - len(graded),
-        "pairs_not_relevant": int((grade == 0).sum()),
-        "positive_pairs": int((grade > 0).sum()),
-    }
-
-    seen, popularity, kept = Pairs.none(len(users)), np.zeros(len(items), dtype=np.int64), grade > 0
-    if history:
-        seen_item = items.encode(history.rows["item"])
-        earlier_users = Vocabulary.of(history.rows["user"])
-        earlier_user = earlier_users.encode(history.rows["user"])
-        popularity = _popularity(history.rows, pair_keys(earlier_user, seen_item), len(items))
-        check_spelling("user", earlier_users.ids, history.name, users, relevance.name)
-        if exclude_seen:
-            seen_user = users.encode(earlier_users.ids)[earlier_user]
-            seen = Pairs.from_keys(
-                _distinct(pair_keys(seen_user, seen_item)[seen_user != UNKNOWN]), len(users)
+    def coded(self, rules: Rules, batch_users: int, most_rows: int = BATCH_ROWS) -> CodedSplit:
+        rows = self.relevance.rows
+        if rows.is_empty():
+            raise InputError(_nothing_relevant(self.relevance.name, {}))
+        # Requests without a user are each their own cluster.
+        role = "user" if "user" in rows.columns else "request"
+        users, user = _coded(rows[role])
+        request_ids, unit = (
+            _requests(rows, user) if {"user", "request"} <= set(rows.columns) else (None, None)
+        )
+        catalogue = self._catalogue()
+        graded = Graded(user, catalogue.items.encode(rows["item"]), unit, grade=rows["grade"].to_numpy())
+        weight, events, counts = np.bincount(user), None, dict[str, int]()
+        if self.history:
+            events = self._events(self.history, users, catalogue)
+            weight += np.bincount(events.user, minlength=len(users))[: len(users)]
+            catalogue = replace(
+                catalogue, has_history=np.bincount(events.item, minlength=len(catalogue.items)) > 0
             )
-            was_seen = np.isin(graded.keys, seen.keys, assume_unique=True)
-            counts["relevant_pairs_seen"] = int((kept & was_seen).sum())
-            kept &= ~was_seen
-    if not kept.any():
-        raise InputError(_nothing_relevant(relevance.name, counts))
+            if events.time is not None and len(events):
+                end = _end_of(events.time) + 1
+                rules = replace(rules, popular_during=(end - POPULAR_DAYS * DAY, end))
+                counts["history_rows_in_future"] = int((events.time >= end).sum())
 
-    relevant = graded
-    if not kept.all():
-        relevant, grade = Pairs(graded.request[kept], graded.item[kept], len(users)), grade[kept]
-    everyone = Batch(users.ids, relevant, grade, seen, Catalogue(items, size, popularity))
-    if not relevant.counts.all():
-        everyone = everyone.of_requests(np.flatnonzero(relevant.counts))
-        users = Vocabulary(everyone.user_ids)
-    counts |= {
-        "users": len(everyone),
-        "users_with_nothing_relevant": graded.requests - len(everyone),
-        "relevant_pairs": len(relevant),
-        "relevant_pairs_outside_catalogue": int((relevant.item >= size).sum()),
-        "catalogue_items": size,
-    }
-    return Truth(relevance.name, everyone, users, counts)
+        bounds = shard_bounds(weight, len(graded) + len(events or ()), batch_users, most_rows)
+        splitting, asked = (
+            Splitting(USER, rules, catalogue, Keys(users, bounds), None, request_ids),
+            np.arange(len(users)),
+        )
+        splitting.sort_out("graded", [graded], asked, len(users))
+        if events is not None:
+            chunks = (events[first : first + CHUNK_ROWS] for first in range(0, len(events), CHUNK_ROWS))
+            splitting.sort_out("events", chunks, asked, int(events.user.max(initial=len(users))) + 1)
+        list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
+        split = splitting.finish(self.relevance.name)
+        if not split.counts["users"]:
+            raise InputError(_nothing_relevant(split.name, split.counts))
+        keys = split.keys if role == "user" else {"request": split.keys["user"]}
+        return replace(split, keys=keys, counts=split.counts | counts)
 
+    def _catalogue(self) -> Catalogue:
+        relevance, graded = self.relevance, Vocabulary.of(self.relevance.rows["item"])
+        logged = [graded.ids]
+        if self.history:
+            logged.append(Vocabulary.of(self.history.rows["item"]).ids)
+            check_spelling("item", logged[-1], self.history.name, graded, relevance.name)
+        catalogue = catalogue_of(logged)
+        if self.catalogue:
+            listed = self.catalogue.rows["item"].unique(maintain_order=True)
+            check_shared("item", listed, self.catalogue.name, graded, relevance.name)
+            catalogue = catalogue_of([listed], logged)
+        return (
+            with_attributes(catalogue, self.items.rows, self.items.name, relevance.name)
+            if self.items
+            else catalogue
+        )
 
-def _items(
-    relevance: Named, history: Named | None, catalogue: Named | None, further: Sequence[pl.Series]
-) -> tuple[Vocabulary, int]:
-    """All items, with the catalogue's first, and how many those are."""
-    graded = Vocabulary.of(relevance.rows["item"])
-    logged = [graded.ids]
-    if history:
-        logged.append(Vocabulary.of(history.rows["item"]).ids)
-        check_spelling("item", logged[-1], history.name, graded, relevance.name)
-    if not catalogue:
-        items = _union(*logged, *further)
-        return items, len(items)
-    listed = catalogue.rows["item"].unique()
-    check_shared("item", listed, catalogue.name, graded, relevance.name)
-    return _union(listed, *logged), len(listed)
-
-
-def _union(*ids: pl.Series) -> Vocabulary:
-    return Vocabulary(ids[0] if len(ids) == 1 else pl.concat(common_type(*ids)).unique(maintain_order=True))
-
-
-def _distinct(keys: Ints) -> Ints:
-    keys = np.sort(keys)
-    return keys[starts_run(keys)]
-
-
-def _strongest(user: Ints, item: Ints, grade: Floats) -> tuple[Ints, Ints, Floats]:
-    """The distinct pairs in order, each with its highest grade."""
-    order = stable_order(user, item)
-    user, item, grade = user[order], item[order], grade[order]
-    if (is_new := starts_run(user, item)).all():
-        return user, item, grade
-    first = np.flatnonzero(is_new)
-    return user[first], item[first], np.maximum.reduceat(grade, first)
+    def _events(self, history: Named, users: Vocabulary, catalogue: Catalogue) -> Events:
+        """Users who are not in the relevance get codes after those who are."""
+        earlier, user = _coded(history.rows["user"])
+        check_spelling("user", earlier.ids, history.name, users, self.relevance.name)
+        code = users.encode(earlier.ids)
+        code[code == UNKNOWN] = len(users) + np.arange((code == UNKNOWN).sum())
+        moments = history.rows["time"].dt.epoch("us").to_numpy() if "time" in history.rows.columns else None
+        return Events(code.take(user), catalogue.items.encode(history.rows["item"]), moments)
 
 
-def _popularity(history: pl.DataFrame, pairs: Ints, items: int) -> Ints:
-    if "time" in history.columns:
-        is_recent = pl.col("time") > pl.col("time").max() - timedelta(days=POPULAR_DAYS)
-        pairs = pairs[history.select(is_recent).to_series().to_numpy()]
-    return np.bincount(_distinct(pairs).astype(np.int32), minlength=items)
+def _coded(ids: pl.Series) -> tuple[Vocabulary, Ints]:
+    heads, lengths = id_runs(ids)
+    vocabulary = Vocabulary.of(heads)
+    return vocabulary, np.repeat(vocabulary.encode(heads), lengths)
+
+
+def _requests(rows: pl.DataFrame, user: Ints) -> tuple[pl.Series, Ints]:
+    """Number the requests user by user. Return their ids, and each row's number."""
+    requests, request = _coded(rows["request"])
+    example = np.empty(len(requests), dtype=np.int64)
+    example[request] = np.arange(len(rows))
+    if (user[example][request] != user).any():
+        both = rows.select(request=with_user(pl.col("user"), pl.col("request")))["request"]
+        _, example, request = np.unique(_coded(both)[1], return_index=True, return_inverse=True)
+    order = stable_order(user[example])
+    return rows["request"].gather(example[order]), np.argsort(order).astype(np.int32)[request]
+
+
+def _end_of(moments: Ints) -> int:
+    """Return the time of the last event that is neither in the future nor astray."""
+    past = moments[moments <= time.time() * 1e6 + DAY]
+    past = past if len(past) else moments
+    kept = len(past) - len(past) // 100 - 1
+    last = np.sort(np.partition(past, kept)[kept:])
+    return int(last[np.append(np.diff(last) > _STRAY_AFTER, True).argmax()])
 
 
 def _nothing_relevant(name: str, counts: dict[str, int]) -> str:

@@ -1,31 +1,19 @@
-"""What one placement earns, in expectation over the orders of its tie."""
+"""What one placement earns by its position, in expectation over the orders of its tie."""
 
-from collections.abc import Collection
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 
 from eval_core.common.arrays import Floats, Ints, distinct, ranges, slices_of_weight
-from eval_core.metrics.running_sums import DISCOUNTS, HARMONIC, log_choose
+from eval_core.metrics.running_sums import HARMONIC, RunningSum, log_choose
 
 # How many outcomes are spelled out at a time, and the chance below which one is left out.
 OUTCOMES_AT_ONCE = 1 << 17
 NEGLIGIBLE = 1e-14
-
-
-class Credit(NamedTuple):
-    """One way to value an item at position p ≤ k. Past k every credit is 0.
-
-    `hit` is 1; `log2` and `max` are those discounts of p; `precision` is the precision at p. `first` is 1
-    and `first_reciprocal` 1 / p, if no relevant item is above it.
-    """
-
-    kind: str
-    k: int | None
-
-    def __str__(self) -> str:
-        return f"{self.kind}@{self.k}"
 
 
 @dataclass(frozen=True)
@@ -36,46 +24,126 @@ class Shapes:
     tied: Ints
     relevant_above: Ints
     relevant_tied: Ints
+    relevant: Ints | None = None  # the request's number of relevant items, where a credit needs it
 
     def __getitem__(self, rows: Ints | slice) -> "Shapes":
         return Shapes(*(column[rows] for column in self.columns))
 
     @property
-    def columns(self) -> tuple[Ints, Ints, Ints, Ints]:
-        return self.above, self.tied, self.relevant_above, self.relevant_tied
+    def columns(self) -> tuple[Ints, ...]:
+        known = () if self.relevant is None else (self.relevant,)
+        return self.above, self.tied, self.relevant_above, self.relevant_tied, *known
 
     @classmethod
-    def untied(cls, above: Ints, relevant_above: Ints) -> "Shapes":
+    def untied(cls, above: Ints, relevant_above: Ints, relevant: Ints | None = None) -> "Shapes":
         alone = np.ones(len(above), dtype=np.int64)
-        return cls(above, alone, relevant_above, alone)
+        return cls(above, alone, relevant_above, alone, relevant)
+
+    def within(self, k: Ints | int | None) -> tuple[Ints, Ints]:
+        """Return the slots above each tie, and how many of its own come before the cutoff."""
+        inside = self.tied if k is None else np.clip(k - self.above, 0, self.tied)
+        return np.where(inside > 0, self.above, 0), inside
+
+
+@dataclass(frozen=True)
+class Credit(ABC):
+    """One way to value an item at position p ≤ k. The item is equally likely at each slot of its tie."""
+
+    k: int | None
+    needs_relevant: ClassVar[bool] = False
+
+    @abstractmethod
+    def expected(self, shapes: Shapes) -> Floats: ...
+
+
+class Hit(Credit):
+    """1."""
+
+    def expected(self, shapes: Shapes) -> Floats:
+        return shapes.within(self.k)[1] / shapes.tied
+
+
+class HitWithinRelevant(Credit):
+    """1 if p is at most the number of relevant items."""
+
+    needs_relevant = True
+
+    def expected(self, shapes: Shapes) -> Floats:
+        return shapes.within(shapes.relevant)[1] / shapes.tied
+
+
+@dataclass(frozen=True)
+class Discounted(Credit):
+    """`discount(p)`, for any function of an array of positions."""
+
+    discount: Callable[[Floats], Floats]
+
+    def expected(self, shapes: Shapes) -> Floats:
+        above, inside = shapes.within(self.k)
+        return _running_sum(self.discount).between(above, above + inside) / shapes.tied
+
+
+_running_sum = lru_cache(maxsize=64)(RunningSum)
+
+
+def log2_discount(position: Floats) -> Floats:
+    return 1 / np.log2(position + 1)
+
+
+def max_discount(position: Floats) -> Floats:
+    return 1 / np.maximum(1, np.log2(position))
+
+
+class Position(Credit):
+    """p itself."""
+
+    def expected(self, shapes: Shapes) -> Floats:
+        return shapes.above + (shapes.tied + 1) / 2
+
+
+class OthersAbove(Credit):
+    """How many items that are not relevant come before it."""
+
+    def expected(self, shapes: Shapes) -> Floats:
+        return np.asarray(shapes.above - shapes.relevant_above + (shapes.tied - shapes.relevant_tied) / 2)
+
+
+class PrecisionAtHit(Credit):
+    """The precision at p."""
+
+    def expected(self, shapes: Shapes) -> Floats:
+        above, inside = shapes.within(self.k)
+        # At slot i there are relevant_above + 1 + (i − 1) · density hits, to be divided by above + i.
+        density = (shapes.relevant_tied - 1) / np.maximum(shapes.tied - 1, 1)
+        reciprocals = HARMONIC.between(above, above + inside)
+        earlier_slots = np.where(inside > 1, inside - (above + 1) * reciprocals, 0.0)
+        return ((shapes.relevant_above + 1) * reciprocals + density * earlier_slots) / shapes.tied
+
+
+class FirstHit(Credit):
+    """1, if no relevant item is above it."""
+
+    def expected(self, shapes: Shapes) -> Floats:
+        inside = shapes.within(self.k)[1] * (shapes.relevant_above == 0)
+        return _chance_of_any_hit(shapes.tied, shapes.relevant_tied, inside) / shapes.relevant_tied
+
+
+class ReciprocalOfFirstHit(Credit):
+    """1 / p, if no relevant item is above it."""
+
+    def expected(self, shapes: Shapes) -> Floats:
+        above, inside = shapes.within(self.k)
+        inside = inside * (shapes.relevant_above == 0)
+        return (
+            _reciprocal_of_first_hit(above, shapes.tied, shapes.relevant_tied, inside) / shapes.relevant_tied
+        )
 
 
 def credits(shapes: Shapes, wanted: Collection[Credit]) -> dict[Credit, Floats]:
-    """Each wanted credit for each placement. Millions of placements share a few thousand shapes."""
+    """Return each wanted credit for each placement. Millions of placements share a few thousand shapes."""
     rows, shape_of = distinct(*shapes.columns)
     few = shapes[rows]
-    return {credit: _expected(few, credit)[shape_of] for credit in wanted}
-
-
-def _expected(shapes: Shapes, credit: Credit) -> Floats:
-    above, tied, relevant_above, relevant_tied = shapes.columns
-    # The item is equally likely at each slot of its tie. `inside` of those slots come before the cutoff.
-    inside = tied if credit.k is None else np.clip(credit.k - above, 0, tied)
-    above = np.where(inside > 0, above, 0)
-    if credit.kind == "hit":
-        return inside / tied
-    if credit.kind in DISCOUNTS:
-        return DISCOUNTS[credit.kind].between(above, above + inside) / tied
-    if credit.kind == "precision":
-        # At slot i there are relevant_above + 1 + (i − 1) · density hits, to be divided by above + i.
-        density = (relevant_tied - 1) / np.maximum(tied - 1, 1)
-        reciprocals = HARMONIC.between(above, above + inside)
-        earlier_slots = np.where(inside > 1, inside - (above + 1) * reciprocals, 0.0)
-        return ((relevant_above + 1) * reciprocals + density * earlier_slots) / tied
-    inside = np.where(relevant_above == 0, inside, 0)
-    if credit.kind == "first":
-        return _chance_of_any_hit(tied, relevant_tied, inside) / relevant_tied
-    return _reciprocal_of_first_hit(above, tied, relevant_tied, inside) / relevant_tied
+    return {credit: credit.expected(few)[shape_of] for credit in wanted}
 
 
 def _chance_of_any_hit(tied: Ints, relevant: Ints, inside: Ints) -> Floats:

@@ -1,150 +1,259 @@
-"""Placements → each request's value of each metric."""
+"""Placements → each request's value of each ranking metric."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints, order_within, runs, stable_order
-from eval_core.metrics import formulas
+from eval_core.common.arrays import Bools, Floats, Ints, order_within, runs, stable_order
+from eval_core.errors import InputError
 from eval_core.metrics.credit import Credit, Shapes, credits
+from eval_core.metrics.kinds import RankingMetric, Sums
 from eval_core.metrics.names import Metric, deepest_cutoff
-from eval_core.metrics.sampling import sampled_credits
-from eval_core.ranking.batch import Pairs
+from eval_core.metrics.sampling import others_around, sampled_credits, with_others
+from eval_core.metrics.values import Part, Values
+from eval_core.ranking.batch import Catalogue, Pairs
 from eval_core.ranking.placements import Placements
 
 # A sum of chances that should be 1 misses it by less than this. Anything further off is left to be seen.
 _ROUNDING = 1e-10
+# Sums need some headroom below 2^1024, and the interval of a plain sum squares it.
+_MAX_GAIN, _MAX_SQUARED_GAIN = 2.0**1000, 2.0**480
 
-
-@dataclass(frozen=True)
-class Values:
-    """A row per metric and a column per request: the expectation over tie orders, and its extremes."""
-
-    value: Floats
-    worst: Floats
-    best: Floats
-
-    @classmethod
-    def exact(cls, value: Floats) -> "Values":
-        """Where nothing ties, one array serves as all three."""
-        return cls(value, value, value)
-
-    def of_requests(self, requests: Ints) -> "Values":
-        if self.worst is self.value:
-            return Values.exact(self.value[:, requests])
-        return Values(self.value[:, requests], self.worst[:, requests], self.best[:, requests])
-
-    def filled_in(self, requests: Ints, part: "Values") -> "Values":
-        """These values with `part` written over the columns of `requests`, in place where possible."""
-        whole = self
-        if self.worst is self.value and part.worst is not part.value:
-            whole = Values(self.value, self.value.copy(), self.value.copy())
-        whole.value[:, requests] = part.value
-        if whole.worst is not whole.value:
-            whole.worst[:, requests], whole.best[:, requests] = part.worst, part.best
-        return whole
+_Earning = Callable[[Shapes, Ints], dict[Credit, Floats]]  # shapes and their requests → credits
 
 
 class Grader:
-    """Grades any number of rankings against one batch's relevance. Every request has a relevant item."""
+    """Grades any number of rankings against one batch's relevance.
+
+    With `rows`, only those pairs count as relevant. A request with none has no value. Without `extremes`,
+    `worst` and `best` merely repeat the value.
+    """
 
     def __init__(
-        self, relevant: Pairs, grade: Floats, metrics: Sequence[Metric], *, extremes: bool = True
+        self,
+        relevant: Pairs,
+        grade: Floats,
+        metrics: Sequence[Metric],
+        *,
+        catalogue: Catalogue | None = None,
+        rows: Ints | None = None,
+        extremes: bool = True,
     ) -> None:
-        self._extremes = extremes  # if not, `worst` and `best` merely repeat the value
-        self._metrics, self._depth, self._requests = metrics, deepest_cutoff(metrics), relevant.requests
-        self._credits = {formulas.credit_of(metric) for metric in metrics}
-        # Pairs are kept in the ideal order, so that a tie's members are always best first.
-        all_equal = not len(grade) or grade.min() == grade.max()
-        self._ideal = slice(None) if all_equal else order_within(relevant.request, -grade)
-        self._request, self._grade = relevant.request.astype(np.intp), grade[self._ideal]
-        self._per_request = self._describe_requests(relevant)
+        self._shape, self._pairs = (len(metrics), relevant.requests), len(relevant)
+        # Metrics that agree on what is relevant, and on its ideal order, are graded in one pass.
+        numbers: dict[object, list[int]] = defaultdict(list)
+        ranking = {number: own for number, own in enumerate(metrics) if isinstance(own, RankingMetric)}
+        for number, metric in ranking.items():
+            numbers[metric.least_grade, metric.places_unranked, bool(metric.attributes) and metric].append(
+                number
+            )
+        self._groups: list[tuple[list[int], _Group]] = []
+        self._zeros: list[Part] = []
+        for own in numbers.values():
+            kept = rows
+            if least := ranking[own[0]].least_grade:
+                among = np.arange(len(grade)) if rows is None else rows
+                kept, scored = among[grade[among] >= least], np.unique(relevant.request[among])
+                self._zeros.append(Part(Values.exact(np.zeros((len(own), len(scored)))), own, scored))
+            group = _Group(relevant, grade, kept, [ranking[number] for number in own], catalogue, extremes)
+            self._groups.append((own, group))
 
     def full(self, above: Ints, tied: Ints) -> Values:
-        """Values over everything that was ranked."""
-        above, tied = above[self._ideal], tied[self._ideal]
-        counted = (tied > 0) if self._depth is None else (tied > 0) & (above < self._depth)
+        """Return the values of metrics that look only at what was ranked."""
+        return self._each(lambda group: group.ranked_only(above, tied))
+
+    def among(self, placements: Placements, negatives: Ints, sample: int | None = None) -> Values:
+        """Return the values among each request's `negatives`, or their expectation among a `sample` of those."""
+        return self._each(lambda group: group.among(placements, negatives, sample))
+
+    def contributions(self, placements: Placements, value: Floats) -> Floats:
+        """Share out each request's `value` of the first metric among its relevant pairs, by what they earn."""
+        shares = np.zeros(self._pairs)
+        pairs, own = self._groups[0][1].contributions(placements, value)
+        shares[pairs] = own
+        return shares
+
+    def _each(self, grade: Callable[["_Group"], Values]) -> Values:
+        parts = [Part(grade(group), numbers, group.requests) for numbers, group in self._groups]
+        return Values.gathered(self._shape, [*self._zeros, *parts])
+
+
+class _Group:
+    """Metrics that share their relevant pairs. It numbers only the requests that have one."""
+
+    def __init__(
+        self,
+        relevant: Pairs,
+        grade: Floats,
+        rows: Ints | None,
+        metrics: Sequence[RankingMetric],
+        catalogue: Catalogue | None,
+        extremes: bool,
+    ) -> None:
+        self._metrics, self._extremes, self._depth = metrics, extremes, deepest_cutoff(metrics)
+        self._credits = [metric.credit() for metric in metrics]
+        self._wanted = list(dict.fromkeys(self._credits))
+        kept = slice(None) if rows is None else rows
+        request, grade = relevant.request[kept], grade[kept]
+        self._first, self._counts = runs(request)
+        self.requests = request[self._first]
+        self._request = np.repeat(np.arange(len(self.requests)), self._counts)
+        self._dropped = relevant.counts[self.requests] - self._counts
+        gains = _gains(metrics, relevant.item[kept], grade, catalogue)
+
+        # Pairs are kept in the ideal order, so that a tie's members are always best first.
+        worth = gains[0] if metrics[0].attributes and gains[0] is not None else grade
+        is_level = not len(worth) or worth.min() == worth.max()
+        ideal = slice(None) if is_level else order_within(self._request, -worth)
+        self._rows: Ints | slice = ideal if rows is None else rows[ideal]
+        self._gains = [None if gain is None else gain[ideal] for gain in gains]
+
+    def ranked_only(self, above: Ints, tied: Ints) -> Values:
+        above, tied = above[self._rows], tied[self._rows]
+        rows = self._in_reach(above, tied)
         return self._values(
-            np.flatnonzero(counted), above, tied, lambda shapes, _: credits(shapes, self._credits)
+            rows, above, tied, lambda shapes, _: credits(shapes, self._wanted), self._counts * 0
         )
 
-    def uniform(self, placements: Placements, negatives: Ints, size: int) -> Values:
-        """Expected values among each request's relevant items and `size` of their `negatives`."""
-        request, above, tied = self._request, placements.above[self._ideal], placements.tied[self._ideal]
-        # A ranking says nothing of what it leaves out, so all of that ties behind it.
-        unranked = tied == 0
-        left_out = np.bincount(request[unranked], minlength=self._requests) + negatives
-        above = np.where(unranked, placements.length[request], above)
-        tied = np.where(unranked, left_out[request], tied)
+    def among(self, placements: Placements, negatives: Ints, sample: int | None) -> Values:
+        if sample is None and not self._metrics[0].places_unranked:
+            return self.ranked_only(placements.above, placements.tied)
+        request, others = self._request, negatives[self.requests] + self._dropped
+        above, tied, served = self._with_unranked(placements, others)
 
-        def expected_credits(shapes: Shapes, requests: Ints) -> dict[Credit, Floats]:
-            return sampled_credits(shapes, negatives[requests], size, self._depth, self._credits)
+        def earning(shapes: Shapes, requests: Ints) -> dict[Credit, Floats]:
+            if sample is None:
+                return credits(with_others(shapes, *others_around(shapes, others[requests])), self._wanted)
+            return sampled_credits(shapes, others[requests], sample, self._depth, self._wanted)
 
-        return self._values(np.flatnonzero(placements.served[request]), above, tied, expected_credits)
+        rows = np.arange(len(request)) if self._metrics[0].places_unranked else np.flatnonzero(served)
+        return self._values(
+            rows, above, tied, earning, others if sample is None else np.minimum(others, sample)
+        )
 
-    def _values(
-        self, rows: Ints, above: Ints, tied: Ints, credit: Callable[[Shapes, Ints], dict[Credit, Floats]]
-    ) -> Values:
+    def contributions(self, placements: Placements, value: Floats) -> tuple[Ints | slice, Floats]:
+        earned = np.ones(len(self._request))  # Where a pair earns by lowering the value, all share alike.
+        if not self._metrics[0].places_unranked:
+            above, tied = placements.above[self._rows], placements.tied[self._rows]
+            rows, shapes = self._shapes(self._in_reach(above, tied), above, tied)
+            earned = np.zeros(len(self._request))
+            earned[rows] = credits(shapes, self._credits[:1])[self._credits[0]]
+            earned *= 1.0 if self._gains[0] is None else self._gains[0]
+        total = np.bincount(self._request, earned, len(self.requests))
+        scale = np.divide(value[self.requests], total, out=np.zeros(len(total)), where=total > 0)
+        return self._rows, earned * np.nan_to_num(scale)[self._request]
+
+    def _in_reach(self, above: Ints, tied: Ints) -> Ints:
+        return np.flatnonzero((tied > 0) if self._depth is None else (tied > 0) & (above < self._depth))
+
+    def _with_unranked(self, placements: Placements, others: Ints) -> tuple[Ints, Ints, Bools]:
+        """Place what a ranking leaves out in a tie behind it. Without any ranking, relevant items come last."""
+        request, above, tied = self._request, placements.above[self._rows], placements.tied[self._rows]
+        unranked, served = tied == 0, placements.served[self.requests]
+        length = np.where(served, placements.length[self.requests], others)
+        left_out = np.bincount(request[unranked], minlength=len(others)) + others * served
+        return (
+            np.where(unranked, length[request], above),
+            np.where(unranked, left_out[request], tied),
+            served[request],
+        )
+
+    def _shapes(self, rows: Ints, above: Ints, tied: Ints) -> tuple[Ints, Shapes]:
+        """Return these rows from the top of each ranking down, and their shapes."""
         rows = rows[stable_order(self._request[rows], above[rows])]
-        request, grade, above, tied = self._request[rows], self._grade[rows], above[rows], tied[rows]
-        earlier = np.arange(len(rows)) - np.repeat(
-            *runs(request)
-        )  # relevant items before this one, best first
-
-        def total(shapes: Shapes) -> Floats:
-            counted = np.flatnonzero(shapes.relevant_above < (self._depth or np.inf))
-            earned = credit(shapes[counted], request[counted])
-            return self._finish(self._sums(self._metrics, request[counted], grade[counted], earned))
-
+        request, above, tied = self._request[rows], above[rows], tied[rows]
+        relevant = self._counts[request] if any(credit.needs_relevant for credit in self._wanted) else None
+        first_of_request = np.repeat(*runs(request))
         if tied.max(initial=1) == 1:
-            return Values.exact(total(Shapes.untied(above, earlier)))
+            return rows, Shapes(above, tied, np.arange(len(rows)) - first_of_request, tied, relevant)
         first, members = runs(request, above)
-        relevant_tied, turn = np.repeat(members, members), np.arange(len(rows)) - np.repeat(first, members)
-        relevant_above = earlier - turn
-        value = total(Shapes(above, tied, relevant_above, relevant_tied))
-        if not self._extremes:
-            return Values.exact(value)
-        return Values(
-            value,
-            worst=total(Shapes.untied(above + tied - 1 - turn, relevant_above + relevant_tied - 1 - turn)),
-            best=total(Shapes.untied(above + turn, earlier)),
-        )
+        relevant_above = np.repeat(first, members) - first_of_request
+        return rows, Shapes(above, tied, relevant_above, np.repeat(members, members), relevant)
 
-    def _sums(
-        self, metrics: Sequence[Metric], request: Ints, grade: Floats, earned: dict[Credit, Floats]
-    ) -> Floats:
-        """Each metric's sum over each request's placements."""
-        placements = pl.DataFrame(
-            {"grade": grade} | {str(credit): values for credit, values in earned.items()}
-        )
-        added = placements.select(formulas.earned(metric).alias(str(metric)) for metric in metrics)
-        return np.array(
-            [np.bincount(request, own.to_numpy(), self._requests) for own in added], dtype=np.float64
-        )
+    def _values(self, rows: Ints, above: Ints, tied: Ints, earning: _Earning, others: Ints) -> Values:
+        rows, shapes = self._shapes(rows, above, tied)
+        request = self._request[rows]
 
-    def _finish(self, sums: Floats) -> Floats:
-        names = [str(metric) for metric in self._metrics]
-        frame = self._per_request.hstack(
-            [pl.Series(name, row) for name, row in zip(names, sums, strict=True)]
-        )
-        chosen = (formulas.value(metric, pl.col(str(metric))).alias(str(metric)) for metric in self._metrics)
-        values: Floats = frame.select(chosen).to_numpy(writable=True).T
+        def values(shapes: Shapes) -> Floats:
+            counted = np.flatnonzero(shapes.relevant_above < (self._depth or np.inf))
+            own = slice(None) if len(counted) == len(rows) else counted
+            return self._finish(self._earned(rows[own], earning(shapes[own], request[own])), others)
+
+        if not self._extremes or shapes.tied.max(initial=1) == 1:
+            return Values.exact(values(shapes))
+        turn = np.arange(len(rows)) - np.repeat(*runs(request)) - shapes.relevant_above
+        last_first = shapes.relevant_above + shapes.relevant_tied - 1 - turn
+        low = values(Shapes.untied(shapes.above + shapes.tied - 1 - turn, last_first, shapes.relevant))
+        high = values(Shapes.untied(shapes.above + turn, shapes.relevant_above + turn, shapes.relevant))
+        return Values(values(shapes), low, high)
+
+    def _earned(self, rows: Ints | slice, earned: dict[Credit, Floats]) -> list[Floats]:
+        """Return each metric's Σ gain · credit, by request."""
+        request, sums = self._request[rows], dict[tuple[Credit, int], Floats]()
+        for credit, gain in zip(self._credits, self._gains, strict=True):
+            if (credit, id(gain)) not in sums:
+                terms = earned[credit] if gain is None else earned[credit] * gain[rows]
+                sums[credit, id(gain)] = np.bincount(request, terms, len(self.requests)).astype(
+                    float, copy=False
+                )
+        return [sums[credit, id(gain)] for credit, gain in zip(self._credits, self._gains, strict=True)]
+
+    def _finish(self, earned: list[Floats], others: Ints) -> Floats:
+        formulas, known = self._formulas
+        columns = [*known, pl.Series("others", others), *map(pl.Series, map(str, range(len(earned))), earned)]
+        values: Floats = pl.DataFrame(columns).select(formulas).to_numpy(writable=True).T
         values[np.abs(values - 1) < _ROUNDING] = 1.0
         return values
 
-    def _describe_requests(self, relevant: Pairs) -> pl.DataFrame:
-        """What the divisors need: each request's relevant count, best grade and ideal sums."""
-        best_grade = self._grade[relevant.starts[:-1]]
-        for metric in self._metrics:
-            formulas.check_gain(metric, best_grade.max(initial=0))
-        columns = {"relevant": relevant.counts, "best_grade": best_grade}
-        if ideals := list(dict.fromkeys(filter(None, map(formulas.ideal_of, self._metrics)))):
-            place = np.arange(len(relevant)) - relevant.starts[self._request]
-            places = np.arange(relevant.counts.max(initial=0))
-            by_place = credits(Shapes.untied(places, places), {formulas.credit_of(ideal) for ideal in ideals})
-            earned = {credit: values[place] for credit, values in by_place.items()}
-            sums = self._sums(ideals, self._request, self._grade, earned)
-            columns |= {f"ideal {ideal}": row for ideal, row in zip(ideals, sums, strict=True)}
-        return pl.DataFrame(columns)
+    @cached_property
+    def _formulas(self) -> tuple[list[pl.Expr], list[pl.Series]]:
+        """Each metric's formula, and the columns that they use which no ranking changes."""
+        formulas, columns = [], [pl.Series("relevant", self._counts)]
+        for number, metric in enumerate(self._metrics):
+            own = {name: f"{name} {number}" for name in ("ideal", "gain", "best_gain")}
+            sums = Sums(*map(pl.col, (str(number), *own.values(), "relevant", "others")))
+            formula = metric.value(sums).cast(pl.Float64).alias(str(number))
+            used = formula.meta.root_names()
+            formulas.append(formula)
+            columns += [
+                pl.Series(column, self._fixed(name, number)) for name, column in own.items() if column in used
+            ]
+        return formulas, columns
+
+    def _fixed(self, name: str, number: int) -> Floats:
+        gain, credit = self._gains[number], self._credits[number]
+        if name == "best_gain":
+            return np.ones(len(self._first)) if gain is None else gain[self._first]
+        if name == "ideal":
+            places = np.arange(self._counts.max(initial=0))
+            by_place = credit.expected(Shapes.untied(places, places, places + 1))
+            earned = by_place[np.arange(len(self._request)) - self._first[self._request]]
+            gain = earned if gain is None else earned * gain
+        return (self._counts if gain is None else np.bincount(self._request, gain, len(self._first))).astype(
+            float, copy=False
+        )
+
+
+def _gains(
+    metrics: Sequence[RankingMetric], item: Ints, grade: Floats, catalogue: Catalogue | None
+) -> list[Floats | None]:
+    """Return each metric's gain for each pair, or None where that is 1. Equal formulas share one array."""
+    known: list[tuple[pl.Expr, Floats | None]] = [(pl.lit(1.0), None)]
+    for metric in metrics:
+        formula = metric.item_gain()
+        if not (same := [gain for other, gain in known if formula.meta.eq(other)]):
+            weights = {name: catalogue.weights(name).gather(item) for name in metric.attributes if catalogue}
+            pairs = pl.DataFrame({"grade": grade, **weights}).with_columns(gain=formula.cast(pl.Float64))
+            same = [pairs["gain"].to_numpy()]
+        known.append((formula, gain := same[0]))
+        if gain is not None and not gain.max(initial=0) <= (
+            _MAX_GAIN if metric.is_share else _MAX_SQUARED_GAIN
+        ):
+            raise InputError(
+                f"{metric} cannot be computed: with a grade of {grade[gain.argmax()]:g}, a gain such as 2^grade "
+                "overflows. Use the linear gain, or turn counts into a few grades (`thresholds` under [relevance])."
+            )
+    return [gain for _, gain in known[1:]]

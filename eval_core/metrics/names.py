@@ -1,99 +1,82 @@
-"""Metric names. A name carries the metric's options, and parses back."""
+"""The registry of metrics. A metric's name carries its options and its cutoff, and parses back."""
 
+import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, ClassVar, Literal, dataclass_transform, get_args, get_origin, get_type_hints
 
 from eval_core.errors import InputError, suggestion
 
 MAX_K = 1_000_000
 DEFAULT_METRICS = ("ndcg@10", "map@10", "mrr@10", "precision@10", "recall@10", "hit_rate@10")
 
-# The first choice of each option is its default.
-_CHOICES = {
-    "gain": ("linear", "exp", "binary"),
-    "discount": ("log2", "max"),
-    "ideal": ("relevant", "k"),
-    "over": ("relevant", "min"),
-}
-_OPTIONS = {
-    "cg": ("gain",),
-    "dcg": ("gain", "discount"),
-    "idcg": ("gain", "discount"),
-    "ndcg": ("gain", "discount", "ideal"),
-    "precision": (),
-    "recall": ("over",),
-    "map": ("over",),
-    "mrr": (),
-    "hit_rate": (),
-}
-_NAME = re.compile(r"(?P<kind>[\w-]+)(?:\((?P<options>[^()]*)\))?(?:@(?P<k>[0-9]{1,18}))?")
+REGISTRY: dict[str, type["Metric"]] = {}
+_NAME = re.compile(r"(?P<name>[\w-]+)(?:\((?P<options>[^()]*)\))?(?:@(?P<k>[0-9]{1,18}))?")
 
 
-@dataclass(frozen=True)
-class Metric:
-    """A metric with its options and its cutoff.
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class _Declared:
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
+
+
+class Metric(_Declared):
+    """A metric with its options and its cutoff. A subclass that sets `name` is registered under it.
+
+    Annotated attributes are its options: a `Literal` of choices, a number, or text such as a column's name.
 
     >>> str(Metric.parse("NDCG(ideal=relevant, gain=exp)@10"))
     'ndcg(gain=exp)@10'
     """
 
-    kind: str
-    k: int | None = None
-    gain: str = "linear"
-    discount: str = "log2"
-    ideal: str = "relevant"
-    over: str = "relevant"
+    name: ClassVar[str]
+    bounds: ClassVar[tuple[float, float]]
+    higher_is_better: ClassVar[bool | None]  # None where neither direction is better
+    cutoff: ClassVar[Literal["optional", "required", "none"]] = "optional"
 
-    @classmethod
-    def parse(cls, name: str) -> Self:
+    k: int | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            _register(cls)
+
+    def __post_init__(self) -> None:
+        if self.k is None and self.cutoff == "required":
+            raise InputError(f"is measured against k, so it needs a cutoff, such as {self}@10.")
+        if self.k is not None and self.cutoff == "none":
+            raise InputError(f"takes no cutoff. Write it without @{self.k}.")
+        if self.k is not None and not 1 <= self.k <= MAX_K:
+            raise InputError(f"needs a cutoff from 1 to {MAX_K:,}.")
+
+    @staticmethod
+    def parse(name: "str | Metric") -> "Metric":
+        if isinstance(name, Metric):
+            return name
         try:
-            return cls._parse("".join(str(name).lower().split()))
+            return _parse("".join(str(name).lower().split()))
         except InputError as error:
             raise InputError(f"The metric '{name}' {error}") from None
 
-    @classmethod
-    def _parse(cls, name: str) -> Self:
-        parts = _NAME.fullmatch(name)
-        if not parts:
-            raise InputError("cannot be read. Write it like ndcg@10 or ndcg(gain=exp)@10.")
-        kind, k = parts["kind"], int(parts["k"]) if parts["k"] else None
-        if kind not in _OPTIONS:
-            raise InputError(f"is unknown. {suggestion(kind, _OPTIONS)}")
-        if k is not None and not 1 <= k <= MAX_K:
-            raise InputError(f"needs a cutoff from 1 to {MAX_K:,}.")
-        metric = cls(kind, k, **_options(kind, parts["options"] or ""))
-        if k is None and (kind == "precision" or metric.ideal == "k"):
-            raise InputError(f"is measured against k, so it needs a cutoff, such as {metric}@10.")
-        return metric
-
     def __str__(self) -> str:
-        chosen = ((option, getattr(self, option)) for option in _OPTIONS[self.kind])
-        options = ",".join(f"{option}={value}" for option, value in chosen if value != _CHOICES[option][0])
-        return self.kind + (f"({options})" if options else "") + (f"@{self.k}" if self.k else "")
+        chosen = ((field, getattr(self, field.name)) for field in fields(self) if field.name != "k")
+        options = ",".join(f"{field.name}={_spelled(own)}" for field, own in chosen if own != field.default)
+        return self.name + (f"({options})" if options else "") + (f"@{self.k}" if self.k else "")
 
     @property
     def is_share(self) -> bool:
-        """Whether every value lies in [0, 1]."""
-        return self.kind not in ("cg", "dcg", "idcg")
+        """Whether each request has a value from 0 to 1 and higher is better, as the gate needs."""
+        return self.bounds[0] >= 0 and self.bounds[1] <= 1 and self.higher_is_better is True
+
+    @property
+    def attributes(self) -> set[str]:
+        """The item attributes that it reads."""
+        return set()
 
 
-def _options(kind: str, text: str) -> dict[str, str]:
-    options: dict[str, str] = {}
-    for option, _, value in (setting.partition("=") for setting in text.split(",") if setting):
-        if option not in _OPTIONS[kind]:
-            known = suggestion(option, _OPTIONS[kind]) if _OPTIONS[kind] else "It takes none."
-            raise InputError(f"has no option '{option}'. {known}")
-        if value not in _CHOICES[option]:
-            raise InputError(f"cannot have {option} '{value}'. {suggestion(value, _CHOICES[option])}")
-        if options.setdefault(option, value) != value:
-            raise InputError(f"sets {option} twice. Ask for two metrics instead.")
-    return options
-
-
-def parse_metrics(names: str | Iterable[str]) -> tuple[Metric, ...]:
-    """The distinct metrics among these names, in the order given."""
+def parse_metrics(names: str | Iterable[str | Metric]) -> tuple[Metric, ...]:
+    """Return the distinct metrics among these names, in the order given."""
     metrics = tuple(dict.fromkeys(map(Metric.parse, [names] if isinstance(names, str) else names)))
     if not metrics:
         raise InputError("No metric was asked for. Name at least one, such as ndcg@10.")
@@ -101,6 +84,62 @@ def parse_metrics(names: str | Iterable[str]) -> tuple[Metric, ...]:
 
 
 def deepest_cutoff(metrics: Iterable[Metric]) -> int | None:
-    """How far down a ranking these metrics look; None if one has no cutoff."""
+    """Return how far down a ranking these metrics look, or None if one has no cutoff."""
     cutoffs = [metric.k or 0 for metric in metrics]
-    return max(cutoffs) if all(cutoffs) else None
+    return max(cutoffs, default=1) if all(cutoffs) else None
+
+
+def _register(metric: type[Metric]) -> None:
+    place = f"The metric class {metric.__qualname__}"
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", metric.name):
+        raise InputError(f"{place} is named '{metric.name}'. Use lower-case letters, digits and _.")
+    if missing := [fact for fact in ("bounds", "higher_is_better") if not hasattr(metric, fact)]:
+        raise InputError(f"{place} must declare `{missing[0]}`.")
+    # A notebook may define its own metric again, but none may change what a built-in name means.
+    if metric.name in REGISTRY and REGISTRY[metric.name].__module__.startswith("eval_core."):
+        raise InputError(f"{place} is named '{metric.name}', as a built-in metric is. Choose another name.")
+    REGISTRY[metric.name] = metric
+
+
+def _parse(text: str) -> Metric:
+    if not (parts := _NAME.fullmatch(text)):
+        raise InputError("cannot be read. Write it like ndcg@10 or ndcg(gain=exp)@10.")
+    if not (metric := REGISTRY.get(parts["name"])):
+        raise InputError(f"is unknown. {suggestion(parts['name'], REGISTRY)}")
+    types, options = _option_types(metric) if parts["options"] else {}, dict[str, Any]()
+    for option, _, given in (own.partition("=") for own in (parts["options"] or "").split(",") if own):
+        if option not in types:
+            raise InputError(
+                f"has no option '{option}'. {suggestion(option, types) if types else 'It takes none.'}"
+            )
+        value = _option(option, given, types[option])
+        if options.setdefault(option, value) != value:
+            raise InputError(f"sets {option} twice. Ask for two metrics instead.")
+    for field in fields(metric):
+        if field.default is MISSING and field.name not in options:
+            raise InputError(f"needs the option '{field.name}', as in {metric.name}({field.name}=...)@10.")
+    return metric(k=int(parts["k"]) if parts["k"] else None, **options)
+
+
+def _option_types(metric: type[Metric]) -> dict[str, Any]:
+    hints = get_type_hints(metric)
+    return {field.name: hints[field.name] for field in fields(metric) if field.name != "k"}
+
+
+def _option(option: str, text: str, hint: Any) -> Any:
+    if get_origin(hint) is Literal:
+        if text not in get_args(hint):
+            raise InputError(f"cannot have {option} '{text}'. {suggestion(text, get_args(hint))}")
+        return text
+    kind = (get_args(hint) or [hint])[0]
+    try:
+        value = {"true": True, "false": False}[text] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        value = ""
+    if value == "" or (kind is float and not math.isfinite(value)):
+        raise InputError(f"cannot have {option} '{text}'. Give it a value of type {kind.__name__}.")
+    return value
+
+
+def _spelled(value: object) -> str:
+    return str(value).lower().removesuffix(".0" if isinstance(value, float) else "")

@@ -44,10 +44,6 @@ def joined(parts: Parts) -> Floats:
     return parts.real + parts.imag
 
 
-DISCOUNTS = {
-    "log2": RunningSum(lambda position: 1 / np.log2(position + 1)),
-    "max": RunningSum(lambda position: 1 / np.maximum(1, np.log2(position))),
-}
 HARMONIC = RunningSum(lambda position: 1 / position)
 LOG_FACTORIAL = RunningSum(np.log)
 

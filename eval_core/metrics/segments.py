@@ -1,23 +1,29 @@
 """Segments: groups of users, and groups of relevant items."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Ints, runs
-from eval_core.metrics.grader import Grader, Values
-from eval_core.metrics.names import Metric
-from eval_core.ranking.batch import Batch, Catalogue, Pairs
-from eval_core.ranking.placements import Placements
+from eval_core.common.arrays import Ints
+from eval_core.ranking.batch import Batch, Catalogue
 
 ALL = "all"
-ACTIVITY, POPULARITY = "activity", "popularity"
-ITEM_SEGMENTS = tuple(f"{POPULARITY}={name}" for name in ("head", "tail", "new"))
+ACTIVITY, POPULARITY, FAMILIARITY = "activity", "popularity", "familiarity"
+REPEAT, NEW = f"{FAMILIARITY}=repeat", f"{FAMILIARITY}=new"
+ITEM_SEGMENTS = (*(f"{POPULARITY}={name}" for name in ("head", "tail", "new")), REPEAT, NEW)
+ITEM_ATTRIBUTE = "item."  # starts the name of a segment by an item attribute
+NONE, OTHER = "(none)", "(other)"
+# The values of fewer users could single one out, so no smaller segment is published.
+LEAST_USERS = 5
+MOST_ITEM_SEGMENTS = 20
 _LEAST_HISTORY = {"heavy": 20, "medium": 5, "light": 1}
 _HEAD_SHARE = 0.2
+
+
+def is_item_segment(segment: str) -> bool:
+    """Tell a group of relevant items from a group of users."""
+    return segment in ITEM_SEGMENTS or segment.startswith(ITEM_ATTRIBUTE)
 
 
 def activity(history_items: pl.Expr) -> pl.Expr:
@@ -26,50 +32,54 @@ def activity(history_items: pl.Expr) -> pl.Expr:
     return pl.coalesce(*levels, pl.lit("cold")).alias(ACTIVITY)
 
 
-@dataclass(frozen=True)
-class UserSegments:
-    """The members of each segment, end to end. A user is in one segment of every dimension."""
-
-    names: list[str]
-    sizes: Ints
-    members: Ints
-
-    @classmethod
-    def of(cls, labels: pl.DataFrame) -> Self:
-        """From a row per user and a column per dimension."""
-        columns = [f"{column.name}=" + column for column in labels.iter_columns()]
-        segment = pl.concat(columns).alias("segment")
-        groups = segment.to_frame().with_row_index().group_by("segment").agg("index")
-        members = groups["index"].explode().to_numpy().astype(np.int64) % len(labels)
-        return cls(
-            groups["segment"].to_list(), groups["index"].list.len().to_numpy().astype(np.int64), members
-        )
+def commonest(values: pl.Series, most: int, least: int = 1) -> pl.Series:
+    """Return the values as labels. The `most` commonest keep their names, if they occur `least` times."""
+    labels = values.cast(pl.String).alias("label").str.strip_chars().replace("", None).fill_null(NONE)
+    counts = labels.value_counts().filter(pl.col("count") >= least)
+    named = counts.sort("count", "label", descending=[True, False])["label"][:most]
+    return pl.select(pl.when(labels.is_in(named.implode())).then(labels).otherwise(pl.lit(OTHER))).to_series()
 
 
-def item_segments(catalogue: Catalogue, has_history: Bools) -> Ints:
-    """Each code's place in ITEM_SEGMENTS. The head is the catalogue's top 20% by popularity, with its ties."""
-    scores = np.sort(catalogue.popularity[: catalogue.size])[::-1]
-    least_in_head = max(1, scores[int(np.ceil(_HEAD_SHARE * len(scores))) - 1])
-    return np.select([catalogue.popularity >= least_in_head, has_history], [0, 1], 2)
+def item_groups(catalogue: Catalogue, attribute: str, most: int) -> pl.DataFrame:
+    """Return a row per `item` and `segment`. An item with a list of values is in each of their segments."""
+    rows = catalogue.attribute(attribute).alias("value").to_frame().with_row_index("item")
+    if rows["value"].dtype.is_nested():
+        rows = rows.select("item").join(rows.explode("value"), "item", "left", maintain_order="left")
+    return rows.select(
+        "item", segment=f"{ITEM_ATTRIBUTE}{attribute}=" + commonest(rows["value"], most)
+    ).unique()
 
 
-class ItemSegment:
-    """Grades rankings as if only this segment's items were relevant, for the users who have one."""
+class ItemSegments:
+    """Groups items by popularity and by the given attributes."""
 
-    def __init__(self, batch: Batch, rows: Ints, metrics: Sequence[Metric]) -> None:
-        user = batch.relevant.request[rows]
-        first, counts = runs(user)
-        self.users, self._rows = user[first], rows
-        renumbered = np.repeat(np.arange(len(first), dtype=np.int32), counts)
-        self._grader = Grader(
-            Pairs(renumbered, batch.relevant.item[rows], len(first)), batch.grade[rows], metrics
-        )
+    def __init__(self, catalogue: Catalogue, attributes: Sequence[str]) -> None:
+        self._members = {}
+        if catalogue.has_history is not None:
+            # The head is the catalogue's top 20% by popularity, with its ties.
+            scores = np.sort(catalogue.popularity[: catalogue.size])[::-1]
+            is_head = catalogue.popularity >= max(1, scores[int(np.ceil(_HEAD_SHARE * len(scores))) - 1])
+            groups = is_head, ~is_head & catalogue.has_history, ~is_head & ~catalogue.has_history
+            self._members = dict(zip(ITEM_SEGMENTS, groups, strict=False))
+        for attribute in attributes:
+            for (segment,), own in item_groups(catalogue, attribute, MOST_ITEM_SEGMENTS).group_by("segment"):
+                self._members[segment] = (
+                    np.bincount(own["item"].to_numpy(), minlength=len(catalogue.items)) > 0
+                )
 
-    def values(self, placements: Placements) -> Values:
-        return self._grader.full(placements.above[self._rows], placements.tied[self._rows])
+    def rows(self, batch: Batch) -> Iterator[tuple[str, Ints]]:
+        """Yield each segment that the batch has, with its rows of `batch.relevant`."""
+        masks = {segment: is_member[batch.relevant.item] for segment, is_member in self._members.items()}
+        if batch.is_repeat is not None:
+            masks |= {REPEAT: batch.is_repeat, NEW: ~batch.is_repeat}
+        return ((segment, np.flatnonzero(mask)) for segment, mask in masks.items() if mask.any())
 
 
-def split_by_item(batch: Batch, segment_of_item: Ints, metrics: Sequence[Metric]) -> dict[str, ItemSegment]:
-    segment = segment_of_item[batch.relevant.item]
-    rows = {name: np.flatnonzero(segment == number) for number, name in enumerate(ITEM_SEGMENTS)}
-    return {name: ItemSegment(batch, own, metrics) for name, own in rows.items() if len(own)}
+def without_small_segments(labels: pl.DataFrame, is_scored: pl.Series) -> pl.DataFrame:
+    """Merge each column's segments of too few scored users into one."""
+    columns = []
+    for column in labels:
+        sizes = column.filter(is_scored).alias("label").value_counts()
+        named = sizes.filter(pl.col("count") >= LEAST_USERS, pl.col("label") != OTHER)["label"].sort()
+        columns.append(column.cast(pl.Enum([*named, OTHER]), strict=False).fill_null(OTHER))
+    return pl.DataFrame(columns)

@@ -1,102 +1,23 @@
 """What is known about a batch of requests before any model is asked."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from eval_core.common.arrays import BLOCK_ROWS, Floats, Ints, ranges, starts_of
+from eval_core.common.arrays import Bools, Floats, Ints, runs, slices_of_weight, starts_run
 from eval_core.common.hashes import Bits, hash_ids
 from eval_core.common.ids import Vocabulary
+from eval_core.errors import InputError
+from eval_core.ranking.pairs import Pairs, pair_keys
+from eval_core.ranking.seen import Seen
 
-# The table behind `Pairs.find`: a power of two of slots per request, well above the usual number of pairs.
-_SLOTS_PER_REQUEST = 256
-_CROWDED = 255
+__all__ = ["Batch", "Catalogue", "Contexts", "Pairs", "Scores", "Slates", "pair_keys"]
 
-
-def pair_keys(request: Ints, item: Ints) -> Ints:
-    """One number per pair, which sorts by request and then by item."""
-    return (request.astype(np.int64) << 32) + item
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Distinct pairs of a request's index and an item's code, sorted by request and then by item."""
-
-    request: Ints
-    item: Ints
-    requests: int
-
-    @classmethod
-    def from_keys(cls, sorted_keys: Ints, requests: int) -> Self:
-        return cls((sorted_keys >> 32).astype(np.int32), sorted_keys.astype(np.int32), requests)
-
-    @classmethod
-    def none(cls, requests: int) -> Self:
-        return cls.from_keys(np.empty(0, dtype=np.int64), requests)
-
-    def __len__(self) -> int:
-        return len(self.request)
-
-    @cached_property
-    def counts(self) -> Ints:
-        """Pairs per request."""
-        return np.diff(self.starts)
-
-    @cached_property
-    def starts(self) -> Ints:
-        """User u has the rows from starts[u] up to starts[u + 1]."""
-        return starts_of(self.request, self.requests)
-
-    @cached_property
-    def keys(self) -> Ints:
-        return pair_keys(self.request, self.item)
-
-    def find(self, request: Ints, item: Ints) -> tuple[Ints, Ints]:
-        """The rows of the arguments that are among these pairs, in order, and which pair each is."""
-        if not len(self):
-            return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
-        # Most rows of a list match nothing, and a look-up by the item's low bits tells so at once.
-        marks = np.empty(len(request), dtype=np.uint8)
-        for first in range(0, len(request), BLOCK_ROWS):
-            block = slice(first, first + BLOCK_ROWS)
-            self._marks.take(_slots(request[block], item[block]), out=marks[block], mode="clip")
-        rows = np.flatnonzero(marks != 0)
-        request, item, marks = request[rows], item[rows], marks[rows]
-        pair = self.starts[request] + marks - 1
-        crowded = np.flatnonzero(marks == _CROWDED)
-        pair[crowded] = np.searchsorted(self.keys, pair_keys(request[crowded], item[crowded].clip(0)))
-        found = np.flatnonzero(
-            (self.item.take(pair, mode="clip") == item) & (pair < self.starts[request + 1])
-        )
-        return rows[found], pair[found]
-
-    def of_requests(self, requests: Ints) -> tuple["Pairs", Ints]:
-        """The pairs of these requests, renumbered in the order given, and the rows they came from."""
-        counts = self.counts[requests]
-        rows = ranges(self.starts[requests], counts)
-        renumbered = np.repeat(np.arange(len(requests), dtype=np.int32), counts)
-        return Pairs(renumbered, self.item[rows], len(requests)), rows
-
-    @cached_property
-    def _marks(self) -> NDArray[np.uint8]:
-        """By slot: 0 if no pair has it, or the number of its one pair among the request's, or else _CROWDED."""
-        slots = _slots(self.request, self.item)
-        number = np.minimum(ranges(1, self.counts), _CROWDED).astype(np.uint8)
-        marks = np.zeros(self.requests * _SLOTS_PER_REQUEST, dtype=np.uint8)
-        marks[slots] = number
-        marks[slots[marks[slots] != number]] = _CROWDED
-        return marks
-
-
-def _slots(request: Ints, item: Ints) -> Ints:
-    slots = np.multiply(request, _SLOTS_PER_REQUEST, dtype=np.int64)
-    slots += item & (_SLOTS_PER_REQUEST - 1)
-    return slots
+_Column = TypeVar("_Column", Ints, Bools, pl.Series, "Contexts")
 
 
 @dataclass(frozen=True)
@@ -110,39 +31,179 @@ class Catalogue:
     items: Vocabulary
     size: int
     popularity: Ints  # per code: `popular`'s score, the distinct users of recent history
+    recent_users: int = 0  # all the users of that history
+    has_history: Bools | None = None  # per code
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # a row per code: `title` and the others
 
     @cached_property
     def id_hashes(self) -> Bits:
         return hash_ids(self.items.ids)
 
+    @cached_property
+    def text_rank(self) -> Ints:
+        """Per code, its place among the ids as text. That order settles whatever must not depend on the codes."""
+        return self.items.ids.cast(pl.String).rank("ordinal").to_numpy().astype(np.int32)
+
+    def attribute(self, name: str) -> pl.Series:
+        return self.attributes[name]
+
+    def weights(self, name: str) -> pl.Series:
+        """Return an attribute as numbers by code, with 0 where an item has none."""
+        given = self.attribute(name)
+        numbers = (
+            given.cast(pl.Float64, strict=False) if not given.dtype.is_nested() else given.is_null() * np.nan
+        )
+        if (bad := given.is_not_null() & ~(numbers.is_finite() & (numbers >= 0)).fill_null(False)).any():
+            row = bad.arg_true()[0]
+            raise InputError(
+                f"The item '{self.items.ids[row]}' has the {name} '{given[row]}', and a weight must be a number "
+                "of 0 or more. Correct it, or leave such rows out of the items with `where`."
+            )
+        return numbers.fill_null(0)
+
+    def titles(self, item: Ints) -> pl.Series:
+        if "title" not in self.attributes.columns:
+            return pl.repeat(None, len(item), dtype=pl.String, eager=True).alias("title")
+        return self.attributes["title"].gather(item)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A number for each of some pairs."""
+
+    pairs: Pairs
+    score: Floats
+
+    def of_requests(self, requests: Ints) -> Self:
+        pairs, rows = self.pairs.of_requests(requests)
+        return type(self)(pairs, self.score[rows])
+
+
+class Slates(Scores):
+    """The only candidates of each request. The score orders them as they were shown."""
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """Each request's latest earlier events: the rows from `start` up to `end`, which requests share."""
+
+    item: Ints
+    time: Ints
+    start: Ints
+    end: Ints
+
+    def __getitem__(self, requests: Ints) -> "Contexts":
+        return Contexts(self.item, self.time, self.start[requests], self.end[requests])
+
 
 @dataclass(frozen=True)
 class Batch:
-    """Some of the requests who are scored. Each has a relevant item, and none of those is also seen."""
+    """Some requests, each user's next to one another. No item is both relevant and seen.
 
-    user_ids: pl.Series  # a request's index is their position here
+    A request without a relevant item is not scored. It is here for its impressions or its shown items.
+    """
+
+    user_ids: pl.Series  # per request
     relevant: Pairs
     grade: Floats  # per relevant pair, above 0
-    seen: Pairs  # what leaves each request's lists and candidates; empty under `seen = "keep"`
+    seen: Seen  # what leaves each request's lists and candidates
     catalogue: Catalogue
+
+    request_ids: pl.Series | None = None  # None where the user is the request
+    user: Ints | None = None  # per request: its user's index in the stored batch; None where that is its own
+    position: Ints | None = None  # per request: its index in the stored batch; None if this is that batch
+    history_items: Ints | None = None  # per request: its user's distinct items before the cutoff
+    idle: Ints | None = None  # per request: the time from its user's last event to the cutoff
+    time: Ints | None = None  # per request, in microseconds since 1970
+    day: Ints | None = None  # per relevant pair: the window's day of its first event, from 0
+    is_repeat: Bools | None = None  # per relevant pair: whether the user had touched the item before
+    seeds: Pairs | None = None  # the items whose neighbours are looked up
+    not_relevant: Pairs | None = None  # the items that were judged, with grade 0
+    shown: Slates | None = None
+    contexts: Contexts | None = None
+    impressions: pl.DataFrame | None = None  # of the stored batch's users, for the reward estimate
+    own_items: Scores | None = None  # by user of the stored batch: their history, as `repeat` scores it
 
     def __len__(self) -> int:
         return len(self.user_ids)
 
-    def of_requests(self, requests: Ints) -> "Batch":
-        relevant, rows = self.relevant.of_requests(requests)
-        seen, _ = self.seen.of_requests(requests)
-        return Batch(self.user_ids.gather(requests), relevant, self.grade[rows], seen, self.catalogue)
+    @property
+    def positions(self) -> Ints:
+        return np.arange(len(self)) if self.position is None else self.position
 
-    def cut(self, size: int) -> Iterator["Batch"]:
-        for first in range(0, len(self), size):
-            yield self.of_requests(np.arange(first, min(first + size, len(self))))
+    @property
+    def users(self) -> Ints:
+        return self.positions if self.user is None else self.user
 
-    def in_catalogue(self, pairs: Pairs) -> Ints:
-        """How many of each request's pairs name a catalogue item."""
-        return np.bincount(pairs.request[pairs.item < self.catalogue.size], minlength=len(self))
+    @cached_property
+    def is_scored(self) -> Bools:
+        return self.relevant.counts > 0
 
     @cached_property
     def negatives(self) -> Ints:
-        """Per request, the items that may be drawn as negatives: the catalogue less relevant and seen."""
-        return self.catalogue.size - self.in_catalogue(self.relevant) - self.in_catalogue(self.seen)
+        """Per request, its candidates that are not relevant."""
+        if self.shown:
+            return self.shown.pairs.counts - self.relevant.counts
+        inside = self.relevant.request[self.relevant.item < self.catalogue.size]
+        return self.unseen - np.bincount(inside, minlength=len(self))
+
+    @cached_property
+    def unseen(self) -> Ints:
+        """Per request, the catalogue items that it has not seen."""
+        whole = self.catalogue.size == len(self.catalogue.items)
+        return self.catalogue.size - (
+            self.seen.counts if whole else self.seen.count_below(self.catalogue.size)
+        )
+
+    def keys(self) -> pl.DataFrame:
+        """Return `user_id`, and `request_id` where a user is not the request."""
+        return pl.DataFrame(
+            {"user_id": self.user_ids}
+            | ({} if self.request_ids is None else {"request_id": self.request_ids})
+        )
+
+    def of_requests(self, requests: Ints) -> "Batch":
+        """Return these requests, in order. They remember their places in the stored batch."""
+        relevant, rows = self.relevant.of_requests(requests)
+        return replace(
+            self,
+            user_ids=self.user_ids.gather(requests),
+            relevant=relevant,
+            grade=self.grade[rows],
+            seen=self.seen.of_requests(requests),
+            request_ids=_taken(self.request_ids, requests),
+            user=_taken(self.user, requests),
+            position=self.positions[requests],
+            history_items=_taken(self.history_items, requests),
+            idle=_taken(self.idle, requests),
+            time=_taken(self.time, requests),
+            contexts=_taken(self.contexts, requests),
+            not_relevant=None if self.not_relevant is None else self.not_relevant.of_requests(requests)[0],
+            day=_taken(self.day, rows),
+            is_repeat=_taken(self.is_repeat, rows),
+            seeds=None if self.seeds is None else self.seeds.of_requests(requests)[0],
+            shown=self.shown and self.shown.of_requests(requests),
+        )
+
+    def alone(self) -> "Batch":
+        """Return these requests as a stored batch of their own."""
+        is_first = starts_run(self.users)
+        own_items = self.own_items and self.own_items.of_requests(self.users[is_first])
+        user = None if self.user is None else np.cumsum(is_first) - 1
+        return replace(self, user=user, position=None, own_items=own_items)
+
+    def cut(self, weight: Ints, limit: int, *, whole_users: bool = False) -> Iterator["Batch"]:
+        """Yield consecutive parts whose requests weigh about `limit` together."""
+        first = runs(self.users)[0] if whole_users else np.arange(len(self))
+        parts = slices_of_weight(np.add.reduceat(weight, first), limit) if len(self) else []
+        bounds = np.append(first, len(self))
+        for part in parts:
+            yield (
+                self
+                if len(parts) == 1
+                else self.of_requests(np.arange(bounds[part.start], bounds[part.stop]))
+            )
+
+
+def _taken(column: _Column | None, rows: Ints) -> _Column | None:
+    return None if column is None else column[rows]

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints
+from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Pairs
-from eval_core.ranking.lists import Lists, best_first
+from eval_core.ranking.lists import Lists
 from eval_core.ranking.placements import Placements, Ranker
 
-FULL = "full"
+FULL, SHOWN = "full", "shown"
 MAX_NEGATIVES = 10_000
 
 
@@ -57,11 +57,43 @@ def with_negatives(batch: Batch, negatives: Pairs) -> Pairs:
     return Pairs.from_keys(np.sort(np.concatenate([batch.relevant.keys, negatives.keys])), len(batch))
 
 
-def place_among(candidates: Pairs, ranker: Ranker, batch: Batch, whole: Placements) -> Placements:
-    """Placements within drawn candidate sets, for the requests that the model's `whole` ranking serves."""
-    order = best_first(ranker.score(batch, candidates))
-    drawn = Lists(candidates.request, candidates.item, order, ranked=False).place(batch)
-    return replace(drawn, tied=drawn.tied * whole.served[batch.relevant.request], served=whole.served)
+def place_among(candidates: Pairs, score: Floats, batch: Batch, served: Bools, top: int = 0) -> Placements:
+    """Return placements within candidate sets. Those without a score tie behind the others."""
+    if not served.all():
+        kept = served[candidates.request]
+        candidates, score = candidates[kept], score[kept]
+    order = np.fmin(-score, np.inf)  # which turns NaN into infinity
+    lists = Lists.of(len(batch), candidates.request, None, candidates.item, order, ranked=False)
+    return replace(lists.place(batch, top=top), counts={})
+
+
+@dataclass(frozen=True)
+class AmongShown:
+    """A ranker that orders only the items that each request showed."""
+
+    ranker: Ranker
+    must_score_all: str | None = None  # the name of a model that may leave no item of a slate out
+
+    def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        assert batch.shown
+        shown, score = batch.shown.pairs, self.score(batch, batch.shown.pairs)
+        unscored = np.flatnonzero(np.isnan(score))
+        served = np.bincount(shown.request[unscored], minlength=len(batch)) < shown.counts
+        unscored = unscored[served[shown.request[unscored]]]
+        if self.must_score_all and len(unscored):
+            request, item = (
+                batch.keys()[int(shown.request[unscored[0]])].row(0)[-1],
+                int(shown.item[unscored[0]]),
+            )
+            raise InputError(
+                f"{self.must_score_all} has no score for the item '{batch.catalogue.items.ids[item]}', which the "
+                f"request '{request}' showed. Score every shown item: `nightrank export requests` lists them."
+            )
+        placements = place_among(shown, score, batch, served, top)
+        return replace(placements, counts={"shown_items_unscored": len(unscored)})
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        return self.ranker.score(batch, pairs)
 
 
 def others_listed(batch: Batch, placements: Placements) -> Ints:
@@ -75,7 +107,7 @@ def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Plac
     Otherwise a model would gain from every negative that it failed to score.
     """
     missing = np.maximum(np.minimum(size, batch.negatives) - others_listed(batch, placements), 0)
-    short = {"users_with_short_candidate_set": int((missing[placements.served] > 0).sum())}
+    short = {"users_with_short_candidate_set": int((missing[placements.served & batch.is_scored] > 0).sum())}
     above = placements.above + missing[batch.relevant.request]
     return replace(placements, above=above, counts=placements.counts | short)
 
@@ -89,9 +121,10 @@ def count_popular_negatives(batch: Batch, listed: Lists, drawn: Pairs, served: B
     # UNKNOWN, as an index, picks the entry added at the end.
     is_popular = np.append(popularity > popularity[: batch.catalogue.size].mean(), False)
 
-    def count(sets: Lists | Pairs) -> int:
-        counted = is_popular[sets.item] & served[sets.request]
-        counted[batch.relevant.find(sets.request, sets.item)[0]] = False
+    def count(request: Ints, item: Ints) -> int:
+        counted = is_popular[item] & served[request]
+        counted[batch.relevant.find(request, item)[0]] = False
         return int(counted.sum())
 
-    return {"popular_negatives": count(listed), "popular_negatives_due": count(drawn)}
+    due = count(drawn.request, drawn.item)
+    return {"popular_negatives": count(listed.key, listed.item), "popular_negatives_due": due}

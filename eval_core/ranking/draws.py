@@ -5,7 +5,6 @@ All arithmetic is on integers, with no library's random generator, so no upgrade
 """
 
 import numpy as np
-import polars as pl
 
 from eval_core.common.arrays import Ints, ranges, slices_of_weight, starts_run
 from eval_core.common.hashes import Bits, hash_ids, splitmix64
@@ -25,7 +24,7 @@ class Sampler:
 
     def __init__(self, catalogue: Catalogue, weighted: bool, seed: int) -> None:
         self._seed = seed
-        self._codes = catalogue.items.ids[: catalogue.size].cast(pl.String).arg_sort().to_numpy().astype(int)
+        self._codes = np.argsort(catalogue.text_rank[: catalogue.size])
         self._positions = np.argsort(self._codes)
         self._weight = catalogue.popularity[self._codes].astype(np.int64) * weighted + 1
         self._end = np.cumsum(self._weight)
@@ -38,10 +37,12 @@ class Sampler:
     def draw(self, batch: Batch, size: int) -> Pairs:
         """`size` of each request's eligible items, or all of them where there are fewer."""
         wanted = np.minimum(batch.negatives, min(size, batch.catalogue.size))
-        streams = hash_ids(batch.user_ids, self._seed)
+        streams = hash_ids(batch.user_ids if batch.request_ids is None else batch.request_ids, self._seed)
 
         def draw_for(requests: slice) -> Ints:
-            blocked = np.concatenate([self._keys(pairs, requests) for pairs in (batch.relevant, batch.seen)])
+            own = np.arange(requests.start, requests.stop)
+            both = batch.relevant.of_requests(own)[0], batch.seen.of_requests(own).pairs
+            blocked = np.concatenate([self._keys(pairs) for pairs in both])
             drawn = self._draw(streams[requests], wanted[requests], blocked)
             return np.sort(pair_keys(drawn >> 32, self._codes[drawn & _ITEM_BITS])).astype(np.int32)
 
@@ -49,13 +50,10 @@ class Sampler:
         items = np.concatenate([np.empty(0, dtype=np.int32), *in_parallel(draw_for, groups)])
         return Pairs(np.repeat(np.arange(len(batch), dtype=np.int32), wanted), items, len(batch))
 
-    def _keys(self, pairs: Pairs, requests: slice) -> Ints:
-        """These requests' catalogue items, as keys of the request's number in the slice and a position."""
-        rows = slice(pairs.starts[requests.start], pairs.starts[requests.stop])
-        inside = pairs.item[rows] < len(self._codes)
-        return pair_keys(
-            pairs.request[rows][inside] - requests.start, self._positions[pairs.item[rows][inside]]
-        )
+    def _keys(self, pairs: Pairs) -> Ints:
+        """Return the catalogue items among the pairs, as keys of a request and a position on the line."""
+        inside = pairs[pairs.item < len(self._codes)]
+        return pair_keys(inside.request, self._positions[inside.item])
 
     def _draw(self, streams: Bits, wanted: Ints, blocked: Ints) -> Ints:
         """Each round throws a point per missing item. Repeats are lost, and all that was hit is blocked.

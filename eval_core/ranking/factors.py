@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Numbers
+from eval_core.common.clean_ids import can_be_ids, clean_ids
 from eval_core.errors import InputError
 
 # Sums of products of numbers up to this size stay finite in float64.
@@ -18,7 +19,7 @@ class Factors:
     """A vector per user and per item, and optionally a bias per item. Row i belongs to id i.
 
     Ids are lists, arrays or series of whole numbers or text. Contiguous float32 and float64 matrices
-    are used where they are, not copied.
+    are used where they are, not copied. Without users, items are ranked by the vectors of a request's seed items.
 
     >>> Factors(["ann"], [[1.0, 2.0]], [7.0, 8.0], [[1, 0], [0, 1]]).item_ids.to_list()
     [7, 8]
@@ -31,14 +32,24 @@ class Factors:
     item_bias: Numbers | None
 
     def __init__(
-        self, user_ids: Any, user_factors: Any, item_ids: Any, item_factors: Any, item_bias: Any = None
+        self,
+        user_ids: Any = None,
+        user_factors: Any = None,
+        item_ids: Any = None,
+        item_factors: Any = None,
+        item_bias: Any = None,
     ) -> None:
-        users, items = _ids("user_ids", user_ids), _ids("item_ids", item_ids)
+        items = distinct_ids("item_ids", item_ids)
+        vectors = _numbers("item_factors", item_factors, items, dimensions=2)
+        has_users = user_ids is not None or user_factors is not None
+        users = distinct_ids("user_ids", user_ids) if has_users else items.clear()
         vars(self).update(
             user_ids=users,
-            user_factors=_numbers("user_factors", user_factors, users, dimensions=2),
+            user_factors=_numbers("user_factors", user_factors, users, dimensions=2)
+            if has_users
+            else vectors[:0],
             item_ids=items,
-            item_factors=_numbers("item_factors", item_factors, items, dimensions=2),
+            item_factors=vectors,
             item_bias=None if item_bias is None else _numbers("item_bias", item_bias, items, dimensions=1),
         )
         if self.user_factors.shape[1] != self.item_factors.shape[1]:
@@ -48,10 +59,11 @@ class Factors:
             )
 
 
-def _ids(name: str, given: Any) -> pl.Series:
-    ids = _as_series(name, given).alias(name)
+def distinct_ids(name: str, given: Any) -> pl.Series:
+    """Return an id for each row of a matrix."""
+    ids = as_ids(name, given).alias(name)
     if ids.is_empty():
-        raise InputError(f"{name} is empty. Give one id per row of the factors.")
+        raise InputError(f"{name} is empty. Give one id per row.")
     if ids.has_nulls():
         raise InputError(
             f"{name}[{ids.is_null().arg_max()}] is missing, or is neither text nor an exact whole number. "
@@ -59,38 +71,36 @@ def _ids(name: str, given: Any) -> pl.Series:
         )
     if ids.n_unique() < len(ids):
         raise InputError(
-            f"{name} holds {ids.filter(ids.is_duplicated())[0]!r} more than once. Keep one vector per id."
+            f"{name} holds {ids.filter(ids.is_duplicated())[0]!r} more than once. Keep one row per id."
         )
     return ids
 
 
-def _as_series(name: str, given: Any) -> pl.Series:
-    """Integers or text, and null for whatever is not an id."""
-    if isinstance(given, pl.Series) and (given.dtype.is_integer() or given.dtype == pl.String):
-        return given
-    # Left to itself, NumPy would round a list's large integers and spell its NaN as text.
-    array = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
-    if array.ndim != 1:
-        raise InputError(f"{name} is not a flat list or array. Give the ids in the order of the rows.")
-    if array.dtype.kind in "iu":
-        return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
-    ids = [_as_id(value) for value in array]
-    if all(isinstance(id_, int) and abs(id_) < 1 << 63 for id_ in ids):
-        return pl.Series(ids, dtype=pl.Int64)
-    return pl.Series([None if id_ is None else str(id_) for id_ in ids], dtype=pl.String)
-
-
-def _as_id(value: object) -> int | str | None:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, int | np.integer):
-        return int(value)
-    # Where floats are more than 1 apart, an id has already lost digits.
-    if isinstance(value, float | np.floating) and value.is_integer() and np.spacing(np.abs(value)) <= 1:
-        return int(value)
-    return None
+def as_ids(name: str, given: Any) -> pl.Series:
+    """Return a list, array or series as integers or text, with null for whatever is not an id."""
+    if not isinstance(given, pl.Series):
+        # Left to itself, NumPy would round a list's large integers and spell its NaN as text.
+        array = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
+        if array.ndim != 1:
+            raise InputError(f"{name} is not a flat list or array. Give the ids in the order of the rows.")
+        if array.dtype.kind == "O":
+            cells = [
+                None
+                if isinstance(own, float) and np.isnan(own)
+                else own.item()
+                if isinstance(own, np.generic)
+                else own
+                for own in array
+            ]
+            given = pl.Series(
+                [own if isinstance(own, int | float | str | bytes) else None for own in cells], strict=False
+            )
+        else:
+            given = pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
+    ids: pl.Series = given
+    if ids.dtype.is_integer() or ids.dtype == pl.String:
+        return ids.cast(pl.String) if ids.dtype == pl.Int128 else ids
+    return clean_ids(ids) if can_be_ids(ids.dtype) else ids.clear(len(ids))
 
 
 def _numbers(name: str, given: Any, ids: pl.Series, dimensions: int) -> Numbers:

@@ -1,127 +1,199 @@
 """Top-k lists → placements."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, Numbers, order_within, ranges, runs, starts_of, starts_run
+from eval_core.common.arrays import Floats, Ints, Numbers, order_within, ranges, runs, starts_run
 from eval_core.common.ids import UNKNOWN
-from eval_core.ranking.batch import Batch, Pairs, pair_keys
-from eval_core.ranking.placements import Placements, Top
+from eval_core.ranking.batch import Batch
+from eval_core.ranking.pairs import Pairs, pair_keys
+from eval_core.ranking.placements import Placements, Top, in_parts
 
 
 def best_first(score: Numbers) -> Numbers:
-    """Scores as an order in which lower is better, with no loss of precision."""
+    """Return scores as an order in which lower is better, with no loss of precision."""
     return -score if score.dtype.kind == "f" else ~score
 
 
-def _lists_by_request(request: Ints, requests: int) -> Ints | None:
-    """The row order that moves whole lists into the order of their requests, or None if a list is in pieces."""
-    first, length = runs(request)
-    if len(first) > requests or np.bincount(request[first]).max() > 1:
-        return None
-    by_request = np.argsort(request[first])
-    return ranges(first[by_request], length[by_request])
-
-
+@dataclass(frozen=True)
 class Lists:
-    """One batch's lists, as rows in any order. In `order`, lower is better and equal values tie.
+    """A list for each of some keys, such as the requests of a batch. Each list's rows are together, best first."""
 
-    With `ranked`, `order` is the position as served, from 0, and gaps stay gaps.
-    """
-
-    def __init__(self, request: Ints, item: Ints, order: Numbers, *, ranked: bool) -> None:
-        # Lists are nearly always saved in order and without ties, which spares the sort.
-        next_request, requests = request[1:] != request[:-1], int(request.max(initial=-1)) + 1
-        untied = bool((next_request | (order[1:] > order[:-1])).all())
-        in_order = untied or bool((next_request | (order[1:] >= order[:-1])).all())
-        if not (in_order and (request[1:] >= request[:-1]).all()):
-            rows = _lists_by_request(request, requests) if in_order else None
-            if rows is None:
-                rows, untied = order_within(request, order), False
-            request, item, order = request.take(rows), item.take(rows), order.take(rows)
-        self.request, self.item = request, item
-        self._starts = starts_of(request, requests)
-        self._tie_starts: Ints | None = None
-        if not untied and not (new_tie := starts_run(request, order)).all():
-            self._tie_starts = np.append(np.flatnonzero(new_tie), len(request))
-        self._slots = self._served_slots(order) if ranked else None
+    key: Ints  # per row
+    item: Ints
+    first: Ints  # per key: its first row
+    length: Ints  # per key
+    tie_starts: Ints | None = (
+        None  # the first row of each tie, and lastly the number of rows; None without ties
+    )
+    slots: Ints | None = None  # per row: its position from 0, where ranks leave gaps
+    scores: Numbers | None = None  # per row, where the model gave scores
 
     @classmethod
-    def none(cls) -> "Lists":
-        nothing = np.empty(0, dtype=np.int32)
-        return cls(nothing, nothing, nothing, ranked=False)
+    def of(
+        cls, keys: int, key: Ints, lengths: Ints | None, item: Ints, order: Numbers | None, *, ranked: bool
+    ) -> Self:
+        """Sort out rows in any order. With `lengths`, `key` has an entry for each run of so many rows.
+
+        In `order`, lower is better and equal values tie. With `ranked` it is the position as served, from 0,
+        and gaps stay gaps. None says that each run is in order.
+        """
+        run_key, lengths = (key[(found := runs(key))[0]], found[1]) if lengths is None else (key, lengths)
+        key = key if len(key) == len(item) else np.repeat(key, lengths)
+        in_order, untied = len(run_key) <= keys and np.bincount(run_key).max(initial=1) == 1, True
+        if order is None and not in_order:
+            order = ranges(0, lengths)
+        if order is not None:
+            # Lists are nearly always saved in order and without ties, which spares the sort.
+            next_key = key[1:] != key[:-1]
+            untied = in_order and bool((next_key | (order[1:] > order[:-1])).all())
+            if not untied and not (in_order and (next_key | (order[1:] >= order[:-1])).all()):
+                rows = order_within(key, order)
+                key, item, order = key.take(rows), item.take(rows), order.take(rows)
+                run_key, lengths = key[(found := runs(key))[0]], found[1]
+        first, length = np.zeros((2, keys), dtype=np.int64)
+        first[run_key], length[run_key] = np.cumsum(lengths) - lengths, lengths
+        lists = cls(key, item, first, length)
+        if order is None:
+            return lists
+        if not untied and not (new_tie := starts_run(key, order)).all():
+            lists = replace(lists, tie_starts=np.append(np.flatnonzero(new_tie), len(key)))
+        return (
+            replace(lists, slots=lists._served_slots(order))
+            if ranked
+            else replace(lists, scores=best_first(order))
+        )
+
+    def of_keys(self, keys: Ints) -> "Lists":
+        """Return a copy of each of these keys' lists, numbered in the order given. UNKNOWN gets none."""
+        length = np.where(keys == UNKNOWN, 0, self.length[keys])
+        rows, tie_starts = ranges(self.first[keys], length), None
+        if self.tie_starts is not None:
+            tie_starts = np.append(np.flatnonzero(self._starts_tie[rows]), len(rows))
+        key = np.repeat(np.arange(len(keys), dtype=np.int32), length)
+        slots, scores = (None if own is None else own[rows] for own in (self.slots, self.scores))
+        return Lists(key, self.item[rows], np.cumsum(length) - length, length, tie_starts, slots, scores)
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
-        seen, _ = batch.seen.find(self.request, self.item)
+        """Place a batch whose requests are the keys."""
+        seen = batch.seen.find(self.key, self.item)
+        removed = np.bincount(self.key[seen], minlength=len(batch))
         hits, pairs, repeats = self._best_copies(batch.relevant)
         above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
         above[pairs], tied[pairs] = self.standing(hits, seen)
+        if len(repeats) and self.tie_starts is not None:
+            # An item does not tie with itself: its further copies in the tie come after it.
+            own_ties = np.intersect1d(self._tie_of(hits), ties := self._tie_of(repeats))
+            copies = np.bincount(ties[np.isin(ties, own_ties)], minlength=len(self.tie_starts))
+            tied[pairs] -= copies[self._tie_of(hits)]
 
-        starts = np.pad(self._starts, (0, len(batch) + 1 - len(self._starts)), "edge")
-        served = starts[1:] > starts[:-1]
-        length = np.diff(starts)
-        if self._slots is not None:
-            length[served] = self._slots[starts[1:][served] - 1] + 1
-        removed = np.bincount(self.request[seen], minlength=len(batch))
+        served, length = self.length > 0, self.length.copy()
+        if self.slots is not None:
+            length[served] = self.slots[(self.first + self.length)[served] - 1] + 1
         counts = {
-            "list_rows": len(self.request),
+            "list_rows": len(self.key),
             "list_rows_seen": len(seen),
             # Read as unsigned, UNKNOWN is the highest code of all.
             "list_rows_outside_catalogue": int(
                 np.count_nonzero(self.item.view(np.uint32) >= batch.catalogue.size)
             ),
-            "list_rows_repeating_a_hit": repeats,
+            "list_rows_repeating_a_hit": len(repeats),
         }
-        first_items = self._top(top, seen) if top else None
+        first_items = self._top(top, seen, removed) if top else None
         return Placements(above, tied, length - removed, served, first_items, counts, removed)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         rows, found, _ = self._best_copies(pairs)
-        scores = np.full(len(pairs), -np.inf)
-        scores[found] = -self.standing(rows, removed=rows[:0])[0]
+        scores, given = np.full(len(pairs), np.nan), self.scores
+        # Very large whole numbers would round to false ties.
+        is_exact = given is not None and (given.dtype.kind == "f" or np.abs(given).max(initial=0) < 2**53)
+        scores[found] = (
+            given[rows] if given is not None and is_exact else -1 - self.standing(rows, rows[:0])[0]
+        )
         return scores
 
     def standing(self, rows: Ints, removed: Ints) -> tuple[Ints, Ints]:
-        """The slots above each row and the size of its tie, once the `removed` rows have left."""
+        """Return the slots above each row and the size of its tie, once the `removed` rows have left."""
         first, end = rows, rows + 1
-        if self._tie_starts is not None:
-            tie = np.searchsorted(self._tie_starts, rows, side="right")
-            first, end = self._tie_starts[tie - 1], self._tie_starts[tie]
-        request = self.request[rows]
-        starts = self._starts
-        above = first - starts[request] if self._slots is None else self._slots[first].astype(np.int64)
+        if self.tie_starts is not None:
+            tie = self._tie_of(rows)
+            first, end = self.tie_starts[tie], self.tie_starts[tie + 1]
+        key = self.key[rows]
+        above = first - self.first[key] if self.slots is None else self.slots[first].astype(np.int64)
         if not len(removed):
             return above, end - first
         before = np.searchsorted(removed, first)
-        moved_up = before - np.searchsorted(removed, starts)[request]
-        return above - moved_up, end - first - (np.searchsorted(removed, end) - before)
+        above -= before - np.searchsorted(removed, self.first)[key]
+        return above, end - first - (0 if self.tie_starts is None else np.searchsorted(removed, end) - before)
+
+    def _tie_of(self, rows: Ints) -> Ints:
+        assert self.tie_starts is not None
+        return np.searchsorted(self.tie_starts, rows, side="right") - 1
+
+    @cached_property
+    def _starts_tie(self) -> Numbers:
+        starts = np.zeros(len(self.key) + 1, dtype=bool)
+        starts[self.tie_starts] = True
+        return starts
 
     def _served_slots(self, rank: Ints) -> Ints:
-        """The slot of each row. Positions never overlap, so a long tie pushes later ranks down."""
-        if self._tie_starts is None:
+        """Return the slot of each row. Positions never overlap, so a long tie pushes later ranks down."""
+        if self.tie_starts is None:
             return rank
-        # A running maximum of rank − row, which the request's index in the high bits restarts for each request.
-        offset = (self.request.astype(np.int64) << 40) - np.arange(len(rank))
+        # A running maximum of rank − row, which the list's number in the high bits restarts for each list.
+        offset = (np.cumsum(starts_run(self.key)) << 40) - np.arange(len(rank))
         return np.maximum.accumulate(rank + offset) - offset
 
-    def _best_copies(self, pairs: Pairs) -> tuple[Ints, Ints, int]:
-        """The best row of each pair that is listed, which pair it is, and the number of further copies."""
-        rows, found = pairs.find(self.request, self.item)
+    def _best_copies(self, pairs: Pairs) -> tuple[Ints, Ints, Ints]:
+        """Return the best row of each pair that is listed, which pair it is, and the rows of further copies."""
+        rows, found = pairs.find(self.key, self.item)
         if np.bincount(found).max(initial=1) == 1:
-            return rows, found, 0
+            return rows, found, rows[:0]
         best = np.sort(np.unique(found, return_index=True)[1])
-        return rows[best], found[best], len(rows) - len(best)
+        return rows[best], found[best], np.delete(rows, best)
 
-    def _top(self, k: int, seen: Ints) -> Top:
-        unseen = np.ones(len(self.request), dtype=bool)
+    def _top(self, k: int, seen: Ints, removed: Ints) -> Top:
+        # No later row can move up far enough, unless it ties with one of these.
+        end = self.first + np.minimum(self.length, k + removed)
+        if self.tie_starts is not None:
+            end = np.where(self.length > 0, self.tie_starts[np.searchsorted(self.tie_starts, end)], end)
+        unseen = np.ones(len(self.key), dtype=bool)
         unseen[seen] = False
-        rows = np.flatnonzero(unseen)
-        if self._tie_starts is None:
-            # Without ties, only a request's first k remaining rows can reach the first k positions.
-            request = self.request[rows]
-            rows = rows[np.concatenate([np.ones(min(k, len(rows)), dtype=bool), request[k:] != request[:-k]])]
-        above, tied = self.standing(rows, seen)
-        inside = np.flatnonzero(above < k)
-        request, item = self.request[rows[inside]], self.item[rows[inside]]
-        kept = item == UNKNOWN
-        kept[np.unique(pair_keys(request, item + 1), return_index=True)[1]] = True
-        return Top(request[kept], item[kept], above[inside][kept], tied[inside][kept])
+        rows = ranges(self.first, end - self.first)
+        rows = rows[unseen[rows]]
+        top = Top(self.key[rows], self.item[rows], *self.standing(rows, seen), np.True_).first(k)
+        keys = pair_keys(top.request, top.item + 1)
+        in_order = np.sort(keys[top.item != UNKNOWN])
+        if (in_order[1:] != in_order[:-1]).all():
+            return top
+        kept = top.item == UNKNOWN
+        kept[np.unique(keys, return_index=True)[1]] = True
+        return top[kept]
+
+
+@dataclass(frozen=True)
+class KeyedLists:
+    """Lists as a ranker. They belong to the stored batch's requests, to its users, or to everyone."""
+
+    lists: Lists
+    by: str  # "request", "user" or "nobody"
+
+    def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        if (keys := self._keys(batch)) is None:
+            return self.lists.place(batch, depth, top)
+        return in_parts(batch, self.lists.length[keys], lambda part: self.of(part).place(part, depth, top))
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        return self.of(batch).score(batch, pairs)
+
+    def of(self, batch: Batch) -> Lists:
+        """Return a list for each request of the batch."""
+        return self.lists if (keys := self._keys(batch)) is None else self.lists.of_keys(keys)
+
+    def _keys(self, batch: Batch) -> Ints | None:
+        if self.by == "nobody":
+            return np.zeros(len(batch), dtype=np.int64)
+        return batch.user if self.by == "user" and batch.user is not None else batch.position

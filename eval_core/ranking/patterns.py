@@ -9,12 +9,13 @@ import numpy as np
 from eval_core.common.arrays import Ints
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.candidates import others_listed
-from eval_core.ranking.placements import Placements
+from eval_core.ranking.placements import Placements, Ranker
 
 # With fewer requests, a good model's lists could look like candidate sets by chance.
 _ENOUGH_TO_TELL = 100
 # Late events and unscored items spoil some sets, which must not hide the others.
 _NEARLY_ALL, _MANY = 0.98, 0.5
+_ENOUGH_ROWS = 50  # Fewer rows could all be judged ones by chance.
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,47 @@ class ListPattern:
     lengths: Counter[int] = field(default_factory=Counter)
     least_others: Counter[int] = field(default_factory=Counter)
     most_others: Counter[int] = field(default_factory=Counter)
+    rows: Counter[str] = field(default_factory=Counter)  # "listed", "unjudged", "graded", "left out"
 
     @classmethod
-    def of(cls, batch: Batch, placements: Placements) -> Self:
-        fits = placements.served & (placements.length < batch.catalogue.size / 2)
+    def of(cls, batch: Batch, ranker: Ranker, placements: Placements) -> Self:
+        served = placements.served_itself & batch.is_scored
+        fits = served & (placements.length < batch.catalogue.size / 2)
+        # Gaps in the ranks make a list long without giving it a single negative.
+        fits &= (
+            2 * placements.counts.get("list_rows", 0) > (placements.length + placements.removed)[served].sum()
+        )
         fits[batch.relevant.request[placements.tied == 0]] = False
         others = others_listed(batch, placements)
-        lengths = (placements.length + placements.removed)[placements.served]
-        return cls(_counted(lengths), _counted(others[fits]), _counted((others + placements.removed)[fits]))
+        lengths = (placements.length + placements.removed)[served]
+        listed = int(placements.length[served].sum())
+        rows = Counter(listed=listed, unjudged=int(others[served].sum()))
+        if (zeros := batch.not_relevant) is not None and (others <= zeros.counts)[served].all():
+            found = int((~np.isnan(ranker.score(batch, zeros)) & served[zeros.request]).sum())
+            rows["unjudged"] -= found
+            rows["graded"] = found + int((np.diff(batch.grade) != 0).sum())
+            rows["left out"] = int(batch.unseen[served].sum()) - listed
+        return cls(
+            _counted(lengths), _counted(others[fits]), _counted((others + placements.removed)[fits]), rows
+        )
 
     def __add__(self, other: "ListPattern") -> "ListPattern":
         return ListPattern(
             self.lengths + other.lengths,
             self.least_others + other.least_others,
             self.most_others + other.most_others,
+            self.rows + other.rows,
+        )
+
+    @property
+    def is_judged_only(self) -> bool:
+        """Whether the lists only order items that the truth grades, and leave the rest of the catalogue out."""
+        rows = self.rows
+        return (
+            rows["listed"] >= _ENOUGH_ROWS
+            and not rows["unjudged"]
+            and rows["graded"] > 0
+            and rows["left out"] > 0
         )
 
     def candidate_sets(self) -> tuple[int, int] | None:

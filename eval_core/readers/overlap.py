@@ -52,10 +52,10 @@ def check_shared(role: str, ids: pl.Series, name: str, known: Vocabulary, known_
     check_spelling(role, ids, name, known, known_name)
     if (known.encode(ids) == UNKNOWN).all():
         raise InputError(
-            f"{name} and {known_name} share no {role}: the first has {_examples(ids)}, the second "
-            f"{_examples(known.ids)}. Check that both hold the same kind of {role} id, not a model's own indices."
+            f"{name} and {known_name} share no {role}: the first has {examples(ids)}, the second "
+            f"{examples(known.ids)}. Check that both hold the same kind of {role} id, not a model's own indices."
         )
 
 
-def _examples(ids: pl.Series) -> str:
+def examples(ids: pl.Series) -> str:
     return ", ".join(f"'{example}'" for example in ids.sort().head(3)) or "none"

@@ -42,8 +42,10 @@ def _title(results: Results, best: str, runner_up: str, is_doubted: bool) -> str
 
 
 def _without_models(results: Results) -> Answer:
-    popular, random = (figure(results.values[name]) for name in BASELINES)
-    bar = f"On {results.metric}, popular scores {popular} and random {random}."
+    scores = listed(
+        [f"{name} scores {figure(value)}" for name, value in results.values.items() if name in BASELINES]
+    )
+    bar = f"On {results.metric}, {scores}."
     if results.sampled_only:
         why = (
             f"Only sampled results exist for {listed(results.sampled_only)}, and those cannot name a winner."

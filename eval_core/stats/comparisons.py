@@ -1,24 +1,25 @@
 """Paired differences between models."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Floats
-from eval_core.metrics.grader import Values
 from eval_core.metrics.names import Metric
-from eval_core.ranking.candidates import FULL
-from eval_core.stats.intervals import CONFIDENCE, Moments, merge
+from eval_core.metrics.values import Values
+from eval_core.ranking.candidates import FULL, is_sampling
+from eval_core.stats.intervals import CONFIDENCE, MOMENTS, Moments
+from eval_core.stats.summaries import EVERYONE, Clusters, Tally, UserGroups
 
-_KEYS = ["model", "versus", "candidates", "metric"]
+_KEYS = ["model", "versus", "candidates", "segment", "metric"]
 # A smaller difference is rounding, and puts two models in no order.
 _EQUAL = 1e-12
 
 
 def holm(p_values: Floats) -> Floats:
-    """Holm's adjustment of p-values for being tested together.
+    """Return Holm's adjustment of p-values for being tested together.
 
     >>> holm(np.array([0.01, 0.04, 0.03])).round(2).tolist()
     [0.03, 0.06, 0.06]
@@ -30,43 +31,45 @@ def holm(p_values: Floats) -> Floats:
 
 
 def tally_differences(
-    values: Mapping[str, Mapping[str, Values]], lists: Collection[str], metrics: Sequence[Metric]
-) -> list[pl.DataFrame]:
-    """One batch's differences for each pair of models. `values` is by model and then by candidates.
+    tally: Tally,
+    values: Mapping[str, Values],
+    candidates: str,
+    metrics: Sequence[str],
+    clusters: Clusters,
+    lists: Collection[str] = (),
+    groups: UserGroups = EVERYONE,
+) -> None:
+    """Add each pair of models' differences in the first `metrics`.
 
     A list's sampled value depends on its length, so for `lists` only the least and the most that the
     model itself could get are compared.
     """
-
-    def span(model: str, candidates: str) -> tuple[Floats, Floats]:
-        own = values[model][candidates]
-        return (own.worst, own.best) if model in lists and candidates != FULL else (own.value, own.value)
-
-    tallies = []
+    rows = slice(len(metrics))
     for model, versus in combinations(values, 2):
-        for candidates in (name for name in values[model] if name in values[versus]):
-            (least, most), (their_least, their_most) = span(model, candidates), span(versus, candidates)
-            sides = {"value": Moments.of(values[model][candidates].value - values[versus][candidates].value)}
-            exact = least is most and their_least is their_most
-            sides["least"] = sides["value"] if exact else Moments.of(least - their_most)
-            sides["most"] = sides["value"] if exact else Moments.of(most - their_least)
-            for side, moments in sides.items():
-                labels = {"model": model, "versus": versus, "candidates": candidates, "side": side}
-                tallies.append(pl.DataFrame(labels | {"metric": list(map(str, metrics))} | moments.columns()))
-    return [pl.concat(tallies)] if tallies else []
+        (least, most), (their_least, their_most) = (
+            (own.worst, own.best) if name in lists and is_sampling(candidates) else (own.value, own.value)
+            for name, own in ((model, values[model]), (versus, values[versus]))
+        )
+        value = low = high = clusters.tally(values[model].value[rows] - values[versus].value[rows], groups)
+        if least is not most or their_least is not their_most:
+            low = clusters.tally(least[rows] - their_most[rows], groups)
+            high = clusters.tally(most[rows] - their_least[rows], groups)
+        for side, columns in (("value", value), ("least", low), ("most", high)):
+            tally.add(
+                columns, metrics, groups.names, model=model, versus=versus, candidates=candidates, side=side
+            )
 
 
-def compare_models(tallies: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """A row per pair of models, candidates and metric. A positive difference favours `model`."""
-    parts = list(tallies)
-    if not parts:
-        labels = pl.DataFrame(schema=dict.fromkeys([*_KEYS, "side"], pl.String))
-        parts = [labels.with_columns(users=pl.lit(0, pl.Int64), mean=0.0, squares=0.0)]
-    merged = merge(parts, [*_KEYS, "side"])
-    value, least, most = (merged.filter(side=side) for side in ("value", "least", "most"))
+def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.DataFrame:
+    """Return a row per pair of models, candidates, segment and metric. A difference is `model` less `versus`."""
+    if tally is None:
+        numbers = dict.fromkeys(MOMENTS, pl.Float64) | dict.fromkeys(("users", "requests"), pl.Int64)
+        tally = pl.DataFrame(schema={**dict.fromkeys([*_KEYS, "side"], pl.String), **numbers})
+    value, least, most = (
+        tally.filter(pl.col("weight") > 0, side=side) for side in ("value", "least", "most")
+    )
     lower, upper = Moments.from_frame(least), Moments.from_frame(most)
-    negated_upper = Moments(upper.users, -upper.mean, upper.squares)
-    p_value = np.minimum(2 * np.minimum(lower.chance_of_no_gain(), negated_upper.chance_of_no_gain()), 1)
+    p_value = np.minimum(2 * np.minimum(lower.chance_of_no_gain(), (-upper).chance_of_no_gain()), 1)
     order = (lower.mean > _EQUAL).astype(int) - (upper.mean < -_EQUAL)
     rows = value.select(
         *_KEYS,
@@ -80,19 +83,24 @@ def compare_models(tallies: Iterable[pl.DataFrame]) -> pl.DataFrame:
         order=order,
     )
     adjusted = np.ones(len(rows))
-    for family in rows.with_row_index().partition_by("candidates", "metric"):
-        adjusted[family["index"].to_numpy()] = holm(family["p_value"].to_numpy())
-    return _with_reversals(rows.with_columns(p_value=adjusted))
+    for family in rows.with_row_index().group_by("candidates", "segment", "metric").agg("index")["index"]:
+        adjusted[family.to_numpy()] = holm(rows["p_value"].gather(family).to_numpy())
+    return _with_winners(rows.with_columns(p_value=adjusted), metrics)
 
 
-def _with_reversals(rows: pl.DataFrame) -> pl.DataFrame:
-    order, pair = pl.col("order"), ["model", "versus", "metric"]
+def _with_winners(rows: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
+    order, pair = pl.col("order"), ["model", "versus", "segment", "metric"]
     full_order = rows.filter(candidates=FULL).select(*pair, full_order="order")
-    leader = pl.when(order > 0).then("model").otherwise("versus")
+    signs = {str(metric): {True: 1, False: -1, None: 0}[metric.higher_is_better] for metric in metrics}
+    lead = (
+        order
+        * pl.col("metric").replace_strict(signs, return_dtype=pl.Int64)
+        * (pl.col("p_value") < 1 - CONFIDENCE)
+    )
     return (
         rows.join(full_order, pair, "left", maintain_order="left")
         .with_columns(
-            winner=pl.when(pl.col("p_value") < 1 - CONFIDENCE).then(leader),
+            winner=pl.when(lead > 0).then("model").when(lead < 0).then("versus"),
             reversed=(order * pl.col("full_order") < 0).fill_null(False),
         )
         .drop("order", "full_order")

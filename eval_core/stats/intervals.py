@@ -1,7 +1,7 @@
-"""Means over users and their t intervals, in a form that merges across batches."""
+"""Means and their t intervals, clustered by user, in a form that merges across batches."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -14,18 +14,15 @@ CONFIDENCE = 0.95
 
 
 def t_quantile(chance: float, users: Numbers | float) -> Floats:
-    """The t value with this chance below it, for a mean over so many users. NaN for a single user."""
+    """Return the t value with this chance below it, for a mean over so many users. NaN for a single user."""
     return np.asarray(stdtrit(np.subtract(users, 1.0), chance))
-
-
-def group_means(values: Floats, sizes: Ints) -> Floats:
-    """Each row's mean over each group of `sizes` neighbouring columns."""
-    return np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=1) / sizes
 
 
 @dataclass(frozen=True)
 class Moments:
     """What an interval needs to know about several samples: each array has an entry per sample.
+
+    Each user brings a sum S and a weight n, such as their number of requests. The mean m is ΣS / Σn.
 
     >>> low, high = Moments.of(np.array([1.0, 2.0, 3.0])).interval()
     >>> low.round(4).tolist(), high.round(4).tolist()
@@ -34,36 +31,57 @@ class Moments:
 
     users: Ints
     mean: Floats
-    squares: Floats  # the sum of squared distances from the mean
+    squares: Floats  # Σ (S − m·n)²
+    weight: Numbers  # Σ n
+    weight_squares: Numbers  # Σ n²
+    products: Floats  # Σ n·(S − m·n)
+    remainder: Floats  # Σ S of a sample that has no weight, and so no mean
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
-        """A sample per row of `values`, or one sample if it has a single dimension."""
-        rows = np.atleast_2d(values)
-        mean = rows.mean(axis=1)
-        distance = rows - mean[:, None]
-        return cls(np.full(len(rows), rows.shape[1]), mean, np.einsum("ij,ij->i", distance, distance))
+    def of(cls, sums: Floats, weights: Numbers | None = None, sizes: Ints | None = None) -> Self:
+        """Take a sample per row of `sums`, which has a column per user. Without `weights`, each weighs 1.
 
-    @classmethod
-    def of_groups(cls, values: Floats, sizes: Ints) -> Self:
-        """A sample per row and per group of `sizes` neighbouring columns, row by row."""
-        mean = group_means(values, sizes)
-        squares = np.add.reduceat(
-            (values - np.repeat(mean, sizes, axis=1)) ** 2, np.cumsum(sizes) - sizes, axis=1
-        )
-        return cls(np.tile(sizes, len(values)), mean.ravel(), squares.ravel())
+        With `sizes`, each group of so many neighbouring columns is a sample of its own, row by row.
+        """
+        rows = np.atleast_2d(sums)
+        sizes = np.array([rows.shape[1]]) if sizes is None else sizes
+
+        def total(terms: Numbers) -> Numbers:
+            return np.add.reduceat(
+                terms, np.cumsum(sizes) - sizes, axis=1, dtype=float if terms.dtype != bool else int
+            )
+
+        def spread(mean: Floats) -> Floats:
+            return mean if len(sizes) == 1 else np.repeat(mean, sizes, axis=1)
+
+        if weights is None:
+            mean, users = total(rows) / sizes, np.tile(sizes, len(rows))
+            distance = rows - spread(mean)
+            squares = total(np.square(distance, out=distance)).ravel()
+            return cls(users, mean.ravel(), squares, users, users, *np.zeros((2, len(users))))
+        weights = np.broadcast_to(weights, rows.shape)
+        weight, sum_ = total(weights), total(rows)
+        mean = np.divide(sum_, weight, out=np.zeros(weight.shape), where=weight > 0)
+        distance = rows - spread(mean) * weights
+        counted = total((weights > 0) | (rows != 0))
+        parts = counted, mean, total(distance**2), weight, total(weights**2), total(weights * distance)
+        flat: list[Numbers] = [part.ravel() for part in (*parts, sum_ * (weight == 0))]
+        return cls(*flat)
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
-        return cls(*(frame[name].to_numpy() for name in ("users", "mean", "squares")))
+        return cls(*(frame[name].to_numpy() for name in MOMENTS))
 
     def columns(self) -> dict[str, Numbers]:
-        return {"users": self.users, "mean": self.mean, "squares": self.squares}
+        return {name: getattr(self, name) for name in MOMENTS}
+
+    def __neg__(self) -> "Moments":
+        return replace(self, mean=-self.mean, products=-self.products, remainder=-self.remainder)
 
     @property
     def standard_error(self) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(np.sqrt(self.squares / (self.users - 1) / self.users))
+            return np.asarray(np.sqrt(self.squares * self.users / (self.users - 1)) / self.weight)
 
     def interval(self) -> tuple[Floats, Floats]:
         """The two-sided 95% t interval of each mean."""
@@ -77,21 +95,43 @@ class Moments:
         return np.nan_to_num(chance, nan=1.0)
 
 
-def merge(parts: Iterable[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
-    """Merge batches' rows of `users`, `mean` and `squares`. Any other column is a mean as well."""
-    frames = list(parts)
-    if len(frames) == 1:
-        return frames[0]
-    users = pl.col("users")
+MOMENTS = tuple(field.name for field in fields(Moments))
+
+
+def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Merge rows of `Moments` that have the same text labels. `requests` adds up, and other numbers are means."""
+    if len(parts) == 1:
+        return parts[0]
+    schema = parts[0].schema
+    weight, weight_squares, products = pl.col("weight"), pl.col("weight_squares"), pl.col("products")
+    has_weight, remainder = weight.sum() > 0, pl.col("remainder").sum()
 
     def overall(mean: pl.Expr) -> pl.Expr:
         # Measured from the first batch, so that equal means merge to exactly that mean.
-        return mean.first() + ((mean - mean.first()) * users).sum() / users.sum()
+        first = mean.filter(weight > 0).first()
+        return (
+            pl.when(has_weight)
+            .then(first + (((mean - first) * weight).sum() + remainder) / weight.sum())
+            .otherwise(0)
+        )
 
-    between = (users * (pl.col("mean") - overall(pl.col("mean"))) ** 2).sum()
-    means = [name for name in frames[0].columns if name not in (*keys, "users", "squares")]
-    return (
-        pl.concat(frames)
-        .group_by(keys, maintain_order=True)
-        .agg(users.sum(), pl.col("squares").sum() + between, *(overall(pl.col(name)) for name in means))
+    shift, labels = (
+        pl.col("mean") - overall(pl.col("mean")),
+        [name for name in schema if schema[name] == pl.String],
     )
+    merged = (
+        pl.concat(parts)
+        .group_by(labels, maintain_order=True)
+        .agg(
+            pl.col("users", "requests", "weight", "weight_squares").sum(),
+            (pl.col("squares") + 2 * shift * products + shift**2 * weight_squares).sum(),
+            (products + shift * weight_squares).sum(),
+            remainder * ~has_weight,
+            *(
+                overall(pl.col(name)).alias(name)
+                for name in schema
+                if name == "mean" or name not in (*labels, *MOMENTS, "requests")
+            ),
+        )
+    )
+    return merged[schema.names()]

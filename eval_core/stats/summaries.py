@@ -1,57 +1,139 @@
-"""Per-user values → a mean with its interval. Batches are tallied apart and then merged."""
+"""Values per request → means with their intervals. Batches are tallied apart, and then merged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
-from eval_core.metrics.grader import Values
-from eval_core.metrics.names import Metric
-from eval_core.metrics.segments import UserSegments
-from eval_core.stats.intervals import Moments, group_means, merge
+from eval_core.common.arrays import Floats, Ints, Numbers, runs
+from eval_core.metrics.segments import ALL
+from eval_core.metrics.values import Values
+from eval_core.stats.intervals import MOMENTS, Moments
 
-_MEASURES = ("users", "mean", "squares", "worst", "best")
-
-
-def tally(values: Values, metrics: Sequence[Metric | str], **labels: str) -> pl.DataFrame:
-    """A row per metric, under these labels."""
-    names = {label: [text] * len(metrics) for label, text in labels.items()} | {
-        "metric": list(map(str, metrics))
-    }
-    extremes = {"worst": values.worst.mean(axis=1), "best": values.best.mean(axis=1)}
-    return pl.DataFrame(names | Moments.of(values.value).columns() | extremes)
+Average = Literal["user", "request"]
+Columns = dict[str, Numbers]
 
 
-def tally_segments(
-    values: Values, metrics: Sequence[Metric], segments: UserSegments, **labels: str
-) -> pl.DataFrame:
-    """A row per metric and segment of users."""
-    own, sizes = values.of_requests(segments.members), segments.sizes
-    names = {
-        "segment": segments.names * len(metrics),
-        "metric": np.repeat(list(map(str, metrics)), len(sizes)),
-    }
-    extremes = {"worst": group_means(own.worst, sizes).ravel(), "best": group_means(own.best, sizes).ravel()}
-    return pl.DataFrame(labels | names | Moments.of_groups(own.value, sizes).columns() | extremes)
+@dataclass(frozen=True)
+class UserGroups:
+    """Groups of a batch's users, one after another. A user may be in several."""
+
+    names: Sequence[str]
+    members: Ints | slice
+    sizes: Ints | None
+
+    @classmethod
+    def of(cls, labels: pl.DataFrame) -> Self:
+        """Take a row per user, with a column for each way of segmenting them."""
+        names, members, sizes = [], [], []
+        for column in labels:
+            codes = column.to_physical().to_numpy()
+            order = np.argsort(codes, kind="stable")
+            first, size = runs(codes[order])
+            names += [f"{column.name}={label}" for label in column.gather(order[first])]
+            members.append(order)
+            sizes.append(size)
+        return cls(names, np.concatenate(members), np.concatenate(sizes))
 
 
-def summarise(tallies: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """The labels, `metric`, `value`, `ci_low`, `ci_high`, `worst`, `best` and `users`."""
-    parts = list(tallies)
-    keys = [name for name in parts[0].columns if name not in _MEASURES]
-    merged = merge(parts, keys)
-    low, high = Moments.from_frame(merged).interval()
+EVERYONE = UserGroups([ALL], slice(None), None)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """How a batch's requests add up by user. NaN leaves a request out."""
+
+    first: Ints | None = None  # each user's first request; None where each has one
+    average: Average = "user"
+    # By row, for a metric that is a ratio of two sums: each request's share of the lower one.
+    denominators: Mapping[int, Floats] = field(default_factory=dict)
+
+    @property
+    def plain(self) -> "Clusters":
+        """The same users, for other rows than those that the denominators belong to."""
+        return Clusters(self.first, self.average)
+
+    def tally(self, value: Floats, groups: UserGroups = EVERYONE) -> Columns:
+        """Return the moments of each row of `value` in each group, and the number of `requests`."""
+        missing = np.isnan(value)
+        if self.first is None and not self.denominators and not missing.any():
+            moments = Moments.of(value[:, groups.members], None, groups.sizes)
+            return moments.columns() | {"requests": moments.users}
+        sums, requests = (
+            self._by_user(np.where(missing, 0, value)),
+            self._by_user((~missing).astype(np.int32)),
+        )
+        weights = (requests if self.average == "request" else requests > 0).astype(float)
+        divisors = np.maximum(requests, 1) if self.average == "user" else np.ones_like(requests)
+        for row, denominator in self.denominators.items():
+            if row < len(value):
+                weights[row], divisors[row] = self._by_user(denominator * ~missing[row]), 1
+        moments = Moments.of((sums / divisors)[:, groups.members], weights[:, groups.members], groups.sizes)
+        starts = [0] if groups.sizes is None else np.cumsum(groups.sizes) - groups.sizes
+        return moments.columns() | {
+            "requests": np.add.reduceat(requests[:, groups.members], starts, axis=1).ravel()
+        }
+
+    def tally_with_extremes(self, values: Values, groups: UserGroups = EVERYONE) -> Columns:
+        columns = self.tally(values.value, groups)
+        sides = {"worst": values.worst, "best": values.best}
+        return columns | {
+            name: (columns if values.is_exact else self.tally(own, groups))["mean"]
+            for name, own in sides.items()
+        }
+
+    def weights(self, value: Floats) -> Floats:
+        """Return how much each request's value counts towards the mean, before that is divided by their sum."""
+        counted: Floats = (~np.isnan(value)).astype(float)
+        if self.first is None or self.average == "request":
+            return counted
+        return np.asarray(
+            counted / np.repeat(np.maximum(self._by_user(counted), 1), np.diff(self.first, append=len(value)))
+        )
+
+    def _by_user(self, values: Numbers) -> Numbers:
+        return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)
+
+
+class Tally:
+    """Collects labelled rows of moments, to make one frame of them."""
+
+    def __init__(self) -> None:
+        self._labels: dict[str, list[str]] = {}
+        self._columns: list[Columns] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._columns)
+
+    def add(
+        self, columns: Columns, metrics: Sequence[str], segments: Sequence[str] = (ALL,), **labels: str
+    ) -> None:
+        """`columns` has a row for each metric and, within that, each segment."""
+        texts = {name: [text] * (len(metrics) * len(segments)) for name, text in labels.items()}
+        texts |= {"segment": [*segments] * len(metrics), "metric": [own for own in metrics for _ in segments]}
+        for name, own in texts.items():
+            self._labels.setdefault(name, []).extend(own)
+        self._columns.append(columns)
+
+    def frame(self) -> pl.DataFrame:
+        types = {name: np.int64 if name in ("users", "requests") else float for name in self._columns[0]}
+        numbers = {
+            name: np.concatenate([own[name] for own in self._columns], dtype=dtype)
+            for name, dtype in types.items()
+        }
+        return pl.DataFrame({**self._labels, **numbers})
+
+
+def summarise(tally: pl.DataFrame) -> pl.DataFrame:
+    """Return the labels, `value`, `ci_low`, `ci_high`, any other means, `users` and `requests`."""
+    if tally["weight"].min() == 0:
+        tally = tally.filter(pl.col("weight") > 0)
+    low, high = Moments.from_frame(tally).interval()
+    labels = [name for name, dtype in tally.schema.items() if dtype == pl.String]
+    others = [name for name in tally.columns if name not in (*labels, *MOMENTS, "requests")]
     interval = [pl.Series("ci_low", low, nan_to_null=True), pl.Series("ci_high", high, nan_to_null=True)]
-    return merged.hstack(interval).rename({"mean": "value"})[
-        [*keys, "value", "ci_low", "ci_high", "worst", "best", "users"]
-    ]
-
-
-def per_user_rows(
-    user_ids: pl.Series, values: Values, metrics: Sequence[Metric], **labels: str
-) -> pl.DataFrame:
-    """`user_id`, the labels, and a column per metric."""
-    rows = pl.DataFrame({"user_id": user_ids} | dict(zip(map(str, metrics), values.value, strict=True)))
-    return rows.select(
-        "user_id", *(pl.lit(text).alias(name) for name, text in labels.items()), pl.exclude("user_id")
+    return pl.DataFrame(
+        [*tally[labels], tally["mean"].alias("value"), *interval, *tally[[*others, "users", "requests"]]]
     )

@@ -5,7 +5,7 @@ with newest as (
     from user_metrics
     where date = (select max(date) from headline)
         and metric = (select arg_max(metric, date) from headline)
-        and candidates = 'full'
+        and candidates in ('full', 'shown')
         and model != 'random'
     group by model, user_id
 )

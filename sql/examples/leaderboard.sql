@@ -19,6 +19,6 @@ from newest
 left join comparisons
     on comparisons.date = newest.date
     and comparisons.metric = newest.metric
-    and comparisons.candidates = 'full'
+    and comparisons.candidates in ('full', 'shown')
     and list_sort([comparisons.model, comparisons.versus]) = list_sort([newest.model, newest.leader])
 order by place, newest.model

@@ -16,5 +16,5 @@ select
     rank() over (partition by sampled.candidates order by sampled.value desc) as sampled_place
 from newest
 join metrics as sampled using (date, model, metric)
-where sampled.candidates != 'full' and sampled.segment = 'all'
+where sampled.candidates not in ('full', 'shown') and sampled.segment = 'all'
 order by sampled.candidates, full_place, model

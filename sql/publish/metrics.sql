@@ -12,7 +12,7 @@ with main as (
     select metrics.*
     from metrics
     join runs using (run_id)
-    where metric = main_metric and candidates = 'full' and segment = 'all'
+    where metric = main_metric and candidates in ('full', 'shown') and segment = 'all'
 )
 
 select {headline}

@@ -7,4 +7,4 @@ with series as (
 select date, previous_date, model, metric, split_part(segment, '=', 1) as dimension, segment, users, value
 from metrics
 join series using (date, model, metric)
-where candidates = 'full' and segment != 'all' and not starts_with(segment, 'popularity=')
+where candidates in ('full', 'shown') and not regexp_matches(segment, '^(all$|popularity=|familiarity=|item\.)')

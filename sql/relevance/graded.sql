@@ -1,29 +1,32 @@
--- One row is a user and an item that met in the window, with their grade.
+-- One row is a user and an item that met in the window, within one unit of the task, with their grade.
 create or replace temp table graded as
 with in_window as (
     select
-        user_id,
-        item_id,
+        user,
+        item,
+        {unit} as unit,
         time,
         value,
         trim(events.event) collate nocase as event,
         event_kinds.grade as event_grade,
         event_kinds.is_mapped
-    from events
+    from known_events as events
     join event_kinds on events.event is not distinct from event_kinds.event
-    where time >= getvariable('cutoff') and time < getvariable('read_until')
+    where time >= getvariable('cutoff') and {asked}
 ),
 
 measured as (
     select
-        user_id,
-        item_id,
+        user,
+        item,
+        unit,
+        epoch_us(min(time)) as first_time,
         count(*) filter (not is_mapped) as unmapped_events,
         (
             {amount}
         )::double as amount
     from in_window
-    group by user_id, item_id
+    group by user, item, unit
 )
 
 select

@@ -24,6 +24,7 @@ METRICS = [
     ),
     *("ndcg(discount=max)@3", "precision@3", "recall@2", "recall(over=min)@2", "map", "map@3"),
     *("map(over=min)@2", "mrr", "mrr@3", "hit_rate@1", "hit_rate@3"),
+    *("f1@3", "r_precision", "rbp", "rbp(p=0.5)@3"),
 ]
 CUT_AT_THREE = [name for name in METRICS if name.endswith(("@1", "@2", "@3"))]
 SHARES = [name for name in METRICS if "ndcg" in name or "cg" not in name]
@@ -51,7 +52,8 @@ class Case:
     def ties(self, user):
         first_rank = 0 if any(key == 0 for rows in self.lists.values() for _, key in rows) else 1
         rows = self.lists.get(user, [])
-        return brute_force.ties_of(rows, ranked=self.ranked, first_rank=first_rank, seen=self.seen[user])
+        known = {"seen": self.seen[user], "relevant": self.relevant()[user]}
+        return brute_force.ties_of(rows, ranked=self.ranked, first_rank=first_rank, **known)
 
     def relevant(self):
         kept = {
@@ -77,6 +79,10 @@ def cases(draw):
     )
     assume(set(case.relevant()) & set(case.lists))
     assume(any(item in CATALOGUE for own in case.grades.values() for item in own))
+    # Lists that mostly start at 1 beside some that start at 0, or that name no known item, are refused.
+    firsts = [min(key for _, key in rows) for rows in case.lists.values()]
+    assume(not case.ranked or not 0 < firsts.count(0) < firsts.count(1))
+    assume(any(item in CATALOGUE for rows in case.lists.values() for item, _ in rows))
     return case
 
 
@@ -157,6 +163,7 @@ def test_removing_a_list_never_raises_a_mean(case, data):
     case.lists = {user: [(item, key + 1) for item, key in rows] for user, rows in case.lists.items()}
     recs, truth, options = case.frames()
     fewer = recs.filter(pl.col("user_id") != data.draw(st.sampled_from(served)))
+    assume(fewer["item_id"].min() in CATALOGUE)
     both = compare(
         {"all": recs, "fewer": fewer}, truth, SHARES, sampled=["uniform:2", "popular:2"], **options
     )

@@ -48,7 +48,7 @@ def test_explain_shows_the_arithmetic_of_a_list(tiny):
         "3–4 stranger 0 0 0.2500 0.0000",
     ]
     ideal = ["1 a 3 3 1.0000 3.0000 3–4", "2 b 1 1 0.6309 0.6309 1"]
-    assert [line for line in lines if line[:1].isdigit()] == slots + ideal
+    assert [line for line in lines if line[:1].isdigit()] == [*slots, *ideal, "2024-03-01 00:00 old 5"]
     assert {"Removed from the list as seen: old.", "Removed from the relevant items as seen: old."} <= set(
         lines
     )

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eval_core import InputError
+from eval_core.metrics.accuracy import Cg, Dcg, HitRate, Idcg, Map, Mrr, Ndcg, Precision, Rbp, Recall
 from eval_core.metrics.names import MAX_K, Metric
 from eval_core.ranking.candidates import Sampling
 
@@ -10,21 +11,25 @@ cutoffs = st.integers(1, MAX_K)
 gains = st.sampled_from(["linear", "exp", "binary"])
 metrics = st.one_of(
     st.builds(
-        Metric,
-        st.just("ndcg"),
-        cutoffs,
-        gains,
-        st.sampled_from(["log2", "max"]),
-        st.sampled_from(["relevant", "k"]),
+        Ndcg,
+        k=cutoffs,
+        gain=gains,
+        discount=st.sampled_from(["log2", "max"]),
+        ideal=st.sampled_from(["relevant", "k"]),
     ),
-    st.builds(Metric, st.sampled_from(["cg", "dcg", "idcg"]), st.none() | cutoffs, gains),
-    st.builds(
-        Metric,
-        st.sampled_from(["map", "recall"]),
-        st.none() | cutoffs,
-        over=st.sampled_from(["relevant", "min"]),
+    *(
+        st.builds(kind, k=st.none() | cutoffs, gain=gains, weight=st.sampled_from([None, "price"]))
+        for kind in (Cg, Dcg, Idcg)
     ),
-    st.builds(Metric, st.sampled_from(["precision", "mrr", "hit_rate"]), cutoffs),
+    *(
+        st.builds(kind, k=st.none() | cutoffs, over=st.sampled_from(["relevant", "min"]))
+        for kind in (Map, Recall)
+    ),
+    *(
+        st.builds(kind, k=cutoffs, min_grade=st.sampled_from([0.0, 2.0, 0.5]))
+        for kind in (Precision, Mrr, HitRate)
+    ),
+    st.builds(Rbp, p=st.floats(0.01, 0.99)),
 )
 
 
@@ -51,7 +56,11 @@ def test_any_text_is_a_metric_or_is_refused(text):
         ("ndcg@1000001", "from 1 to 1,000,000"),
         ("precision", "needs a cutoff"),
         ("ndcg(ideal=k)", "needs a cutoff"),
-        ("mrr(gain=exp)@5", "takes none"),
+        ("mrr(gain=exp)@5", "has no option"),
+        ("auc(gain=exp)", "takes none"),
+        ("auc@5", "takes no cutoff"),
+        ("diversity@5", "needs the option"),
+        ("rbp(p=1)", "below 1"),
         ("ndcg(gain=square)@5", "linear, exp, binary"),
         ("ndcg(gain=exp,gain=binary)", "twice"),
     ],

@@ -46,7 +46,7 @@ def test_draws_distinct_eligible_items_and_all_where_there_are_few(seed, items, 
     assert pairs.counts.tolist() == np.minimum(batch.negatives, size).tolist()
     assert (np.diff(pairs.keys) > 0).all()
     assert (pairs.item < batch.catalogue.size).all()
-    assert not np.isin(pairs.keys, [*batch.relevant.keys, *batch.seen.keys]).any()
+    assert not np.isin(pairs.keys, [*batch.relevant.keys, *batch.seen.pairs.keys]).any()
 
 
 def test_sets_ignore_batches_code_order_and_id_types():

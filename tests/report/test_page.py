@@ -27,7 +27,7 @@ def test_no_user_id_reaches_the_page_and_its_commands_show_what_was_withheld(fol
         run_gate(read_configuration(folder.config), candidate, "fair", date=DATE)
     page = Page(folder)
     assert "private-" not in page.source.lower()
-    assert "40 segments of one user" in page.text("segments")
+    assert "(other)" in page.text("segments")
     assert "Refused, and so not scored: bad" in page.text("answer")
     assert "good may replace fair ndcg@10 is 0.9 against 0.75" in page.text("verdicts")
     for section in ("answer", "verdicts"):

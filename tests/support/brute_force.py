@@ -20,7 +20,17 @@ def metric(name, ranking, grades):
     ideal = [max(grades.values())] * k if options.get("ideal") == "k" else sorted(grades.values())[::-1][:k]
     dcg = sum(gain(grade) * discount(p) for p, grade in hits)
     idcg = sum(gain(grade) * discount(p) for p, grade in enumerate(ideal, 1))
-    relevant = min(k, len(grades)) if options.get("over") == "min" else len(grades)
+    if floor := float(options.get("min_grade", 0)):
+        grades = {item: grade for item, grade in grades.items() if grade >= floor}
+        return (
+            metric(name.replace(f"min_grade={options['min_grade']}", "").replace("()", ""), ranking, grades)
+            if grades
+            else 0
+        )
+    relevant, p = (
+        min(k, len(grades)) if options.get("over") == "min" else len(grades),
+        float(options.get("p", 0.8)),
+    )
     return {
         "cg": sum(gain(grade) for _, grade in hits),
         "dcg": dcg,
@@ -30,11 +40,14 @@ def metric(name, ranking, grades):
         "recall": len(hits) / relevant,
         "map": sum(n / p for n, (p, _) in enumerate(hits, 1)) / relevant,
         "mrr": 1 / hits[0][0] if hits else 0,
+        "f1": 2 * len(hits) / (k + len(grades)),
+        "r_precision": sum(place <= len(grades) for place, _ in hits) / len(grades),
+        "rbp": (1 - p) * sum(p ** (place - 1) for place, _ in hits),
         "hit_rate": 1 if hits else 0,
     }[kind]
 
 
-def ties_of(rows, *, ranked, first_rank=1, seen=()):
+def ties_of(rows, *, ranked, first_rank=1, seen=(), relevant=()):
     """A list's (item, rank or score) rows as ties in order. None is a slot with no item that counts."""
     ties, listed, slots = [], set(), 0
     for key in sorted({key for _, key in rows}, reverse=not ranked):
@@ -42,13 +55,15 @@ def ties_of(rows, *, ranked, first_rank=1, seen=()):
             gap = max(0, key - first_rank - slots)
             ties += [[None]] * gap
             slots += gap
-        tie = []
+        tie, behind = [], []
         for item in (item for item, own in rows if own == key):
             slots += 1
-            if item not in seen:
+            if item in listed and item in relevant:  # A hit does not tie with its own copy.
+                behind.append([None])
+            elif item not in seen:
                 tie.append(None if item in listed else item)
             listed.add(item)
-        ties.append(tie)
+        ties += [tie, *behind]
     return ties
 
 

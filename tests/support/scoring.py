@@ -5,6 +5,7 @@ import polars as pl
 
 from eval_core.common.ids import Vocabulary
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.seen import Seen
 
 
 def pairs_of(mask):
@@ -22,7 +23,7 @@ def batch_of(relevant, seen=None, *, size=None, popularity=None, user_ids=None, 
     )
     seen = np.zeros_like(relevant) if seen is None else seen
     user_ids = pl.Series(range(users) if user_ids is None else user_ids)
-    return Batch(user_ids, pairs_of(relevant), np.ones(relevant.sum()), pairs_of(seen), catalogue)
+    return Batch(user_ids, pairs_of(relevant), np.ones(relevant.sum()), Seen.of(pairs_of(seen)), catalogue)
 
 
 def random_batch(rng, users, items, relevant=3, seen=5, **options):
@@ -41,7 +42,7 @@ def products(user_factors, item_factors, item_bias=0.0):
 def rankable(scores, batch):
     """The scores, with NaN for whatever is seen or outside the catalogue."""
     scores = scores.astype(float)
-    scores[batch.seen.request, batch.seen.item] = np.nan
+    scores[batch.seen.pairs.request, batch.seen.pairs.item] = np.nan
     scores[:, batch.catalogue.size :] = np.nan
     return scores
 

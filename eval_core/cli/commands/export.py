@@ -9,11 +9,13 @@ from eval_core.cli.options import CONFIG, Config, Date
 
 class What(StrEnum):
     history = "history"
+    truth = "truth"
+    requests = "requests"
     candidates = "candidates"
 
 
 def export(
-    what: Annotated[What, typer.Argument(metavar="history|candidates", show_default=False)],
+    what: Annotated[What, typer.Argument(metavar="history|truth|requests|candidates", show_default=False)],
     out: Annotated[Path, typer.Argument(help="A .parquet or .csv file.")],
     date: Date = None,
     sampled: Annotated[
@@ -22,9 +24,12 @@ def export(
             "--candidates", "--sampled", metavar="KIND:M", help="By default, those of the configuration."
         ),
     ] = None,
+    allow_answers: Annotated[
+        bool, typer.Option("--allow-answers", help='Export requests = "all", whose contexts hold answers.')
+    ] = False,
     config: Config = CONFIG,
 ) -> None:
-    """Write training data up to the cutoff, or candidate sets to score."""
+    """Write training data up to the cutoff, the relevance, or requests or candidate sets to answer."""
     from eval_core.cli.output import say
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
@@ -39,6 +44,15 @@ def export(
             told = (
                 f"events before {done.date}. Declare a model trained on them as trained_until = {done.date}."
             )
+        elif what is What.truth:
+            done = exports.export_truth(configuration, out, date)
+            told = f"relevant items for {done.date}. Keep them away from training."
+        elif what is What.requests:
+            done = exports.export_requests(configuration, out, date, allow_answers=allow_answers)
+            key = {"user": "user_id", "seed": "seed_item_id", "request": "request_id"}[
+                configuration.task.keys[0]
+            ]
+            told = f"requests for {done.date}. Answer with a table of {key}, item_id, and rank or score."
         else:
             done = exports.export_candidates(configuration, out, date, sampling)
             told = f'pairs for {done.date}. Add a score to each, and declare that model with candidates = "{sampling}".'

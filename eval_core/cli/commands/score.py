@@ -1,5 +1,5 @@
 from pathlib import PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -38,6 +38,15 @@ def score(
         list[str] | None,
         typer.Option(metavar="FILE", help="The items. By default, those of TRUTH and the history."),
     ] = None,
+    items: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A row per item, with attributes that metrics read.")
+    ] = None,
+    candidates: Annotated[
+        Literal["full", "shown"], typer.Option(help="shown ranks only each request's rows of TRUTH.")
+    ] = "full",
+    average: Annotated[
+        Literal["user", "request"], typer.Option(help="What counts once, where a user has several requests.")
+    ] = "user",
     baselines: Annotated[bool, typer.Option("--baselines", help="Also score popular and random.")] = False,
     sampled: Annotated[
         list[str] | None, typer.Option(metavar="KIND:M", help="Also score among uniform:100 or popular:100.")
@@ -73,6 +82,7 @@ def score(
         *(path for path in recs or () if not is_factor_file(path)),
         *(history or ()),
         *(catalogue or ()),
+        *([items] if items else ()),
     ]
     settings = InputSettings(tables, column or (), read or ())
     options: dict[str, Any] = {
@@ -80,6 +90,9 @@ def score(
         "seen": [settings.input(path) for path in history] if history else None,
         "keep_seen": keep_seen,
         "catalogue": settings.input(catalogue[0]) if catalogue else None,
+        "items": settings.input(items) if items else None,
+        "candidates": candidates,
+        "average": average,
         "sampled": sampled or (),
         "min_rating": min_rating,
         "columns": settings.shared_columns,

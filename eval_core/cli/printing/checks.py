@@ -7,16 +7,16 @@ from eval_core.configuration import Configuration
 from eval_core.engine.quality import describe_count, quality_rows
 from eval_core.events.calendar import Window
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
-from eval_core.pipeline.scoring.split import Split
 
 _MOST_ROWS = 20
 
 
 def print_checked(checked: Checked, configuration: Configuration) -> None:
     _print_log(checked, configuration)
-    if checked.window and checked.split:
-        _print_window(checked.window, checked.split)
-        _print_models(checked.models, checked.split, configuration)
+    if checked.window:
+        _print_window(checked.window, checked, configuration)
+    if checked.models:
+        _print_models(checked.models, checked.counts, configuration)
 
 
 def _print_log(checked: Checked, configuration: Configuration) -> None:
@@ -46,31 +46,38 @@ def _notes(kind: Mapping[str, object]) -> str:
     )
 
 
-def _print_window(window: Window, split: Split) -> None:
+def _print_window(window: Window, checked: Checked, configuration: Configuration) -> None:
     state = f"incomplete, as {window.incomplete_because}" if window.incomplete_because else "complete"
     say(f"\nWindow: {window}, {state}", "bold")
-    _print_counts(split.counts)
-    commonest = split.grades.top_k(_MOST_ROWS, by="pairs").sort("grade")
+    say(f"Task: {configuration.task.name}; baselines: {', '.join(configuration.baselines)}")
+    if checked.attributes:
+        say(f"Items have: {', '.join(checked.attributes)}")
+    _print_counts(checked.counts)
+    commonest = checked.grades.top_k(_MOST_ROWS, by="pairs").sort("grade")
     rows = ([f"{grade:g}", f"{pairs:,}"] for grade, pairs in commonest.rows())
-    _print_rows(["grade", "relevant pairs"], rows, len(split.grades))
+    _print_rows(["grade", "relevant pairs"], rows, len(checked.grades))
 
 
-def _print_models(models: Mapping[str, ModelCheck], split: Split, configuration: Configuration) -> None:
+def _print_models(
+    models: Mapping[str, ModelCheck], wholes: Mapping[str, int], configuration: Configuration
+) -> None:
     for name, model in models.items():
         if source := model.source:
             say(
                 f"\nModel {name}: {source.kind} from {source.path}, trained until {source.trained_until} UTC",
                 "bold",
             )
-            _print_counts(model.counts, split.counts, always=("users_served", "list_rows_outside_catalogue"))
+            if model.reading:
+                say(f"Columns: {model.reading}")
+            _print_counts(model.counts, wholes, always=("users_served", "list_rows_outside_catalogue"))
+            if model.leak:
+                say(model.leak, "yellow")
     gate = configuration.gate
-    say(f"\nGate: the smallest loss of {gate.metric} that this data can detect", "bold")
+    say(f"\nGate: the smallest loss of {gate.metric} that one window can detect", "bold")
     for name, model in models.items():
         if (loss := model.detectable_loss) is not None:
-            short = (
-                f", so a margin of {gate.margin:.1%} will often be inconclusive" if loss > gate.margin else ""
-            )
-            say(f"About {loss:.1%} against {name}{short}.")
+            advice = f" To pass an honest retrain, set under [gate]: {model.advice}" if model.advice else ""
+            say(f"About {loss:.1%} against {name}.{advice}")
         elif not model.source or model.source.kind != "candidates":
             say(f"Too few users have a hit from {name} to detect any.")
 

@@ -106,7 +106,7 @@ def _matches(runs: Sequence[Run], name: str, source: Source | None) -> Iterator[
         if source is None:
             if name not in run.models and name in run.table("metrics")["model"]:
                 yield Evidence(run, name)
-        elif source.kind != "function":  # nothing tells whether a function's weights have changed
+        elif not source.runs_code:  # nothing tells whether a function's weights have changed
             wanted = source.fingerprint, source.kind, None
             for stored, model in run.models.items():
                 if (model["fingerprint"], model["kind"], model["refused"]) == wanted:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from eval_core.common.dates import as_date
 from eval_core.configuration import Configuration, ModelSettings
 from eval_core.configuration.gate import GateRules
 from eval_core.configuration.reading import describe
@@ -37,10 +38,7 @@ class Request:
     mlflow_run: str | None = None
 
     def cutoff(self) -> dt.date | None:
-        try:
-            return None if self.date is None else dt.date.fromisoformat(str(self.date))
-        except ValueError:
-            raise InputError(f"'{self.date}' is no date. Write it as YYYY-MM-DD.") from None
+        return None if self.date is None else as_date(self.date)
 
     def rules(self, configured: GateRules) -> GateRules:
         """Return the rules of `[gate]`, with this request's own windows and margin."""

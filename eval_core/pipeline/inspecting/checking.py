@@ -1,33 +1,36 @@
 """How every input is read, for a person to look over before trusting a number."""
 
 import datetime as dt
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from eval_core.configuration import Configuration
-from eval_core.engine.scoring import BatchScorer, Plan
+from eval_core.engine.scoring import Plan, Scoring
+from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.events.calendar import Timeline, Window
 from eval_core.events.loading import LoadReport
-from eval_core.gate.power import smallest_detectable_loss
-from eval_core.metrics.names import Metric
-from eval_core.pipeline.inspecting.inspection import Inspection, split_for_inspection
-from eval_core.pipeline.project import open_project
-from eval_core.pipeline.scoring.preparation import check_candidate_sets
+from eval_core.gate.power import Advice, advise, smallest_detectable_loss
+from eval_core.metrics.names import parse_metrics
+from eval_core.pipeline.project import Project, open_project
+from eval_core.pipeline.scoring.batches import score_models
+from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, prepare
+from eval_core.pipeline.scoring.segments import label_users
 from eval_core.pipeline.scoring.sources import Source, expected_on
-from eval_core.pipeline.scoring.split import Split
-from eval_core.ranking.candidates import FULL
-from eval_core.ranking.patterns import ListPattern
+from eval_core.pipeline.scoring.workspace import Workspace
+from eval_core.stats.leaks import leak_table
 
 
 @dataclass(frozen=True)
 class ModelCheck:
-    source: Source | None  # None for `popular`
+    source: Source | None  # None for a baseline
     counts: dict[str, int]
-    detectable_loss: float | None  # as a baseline of the gate
+    reading: str | None
+    leak: str | None  # what is suspected
+    detectable_loss: float | None  # as a baseline of the gate, on one window
+    advice: Advice | None
 
 
 @dataclass
@@ -38,40 +41,68 @@ class Checked:
     timeline: Timeline
     event_kinds: pl.DataFrame
     window: Window | None = None
-    split: Split | None = None
+    counts: dict[str, int] = field(default_factory=dict)  # of the split
+    grades: pl.DataFrame = field(default_factory=pl.DataFrame)  # how many `pairs` have each `grade`
+    attributes: list[str] = field(default_factory=list)  # of the items
     models: dict[str, ModelCheck] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
 
 def check_inputs(configuration: Configuration, date: dt.date | None) -> Checked:
-    with open_project(configuration) as project:
+    with open_project(configuration) as project, project.workspace() as workspace:
         checked = Checked(project.log, project.timeline, project.event_kinds)
         try:
-            with split_for_inspection(project, date) as inspection:
-                checked.window, checked.split = inspection.window, inspection.split
-                for name in (*expected_on(configuration, inspection.window.date), "popular"):
-                    try:
-                        checked.models[name] = _check_model(inspection, name)
-                    except InputError as error:
-                        checked.faults.append(f"The model '{name}' is refused. {error}")
+            _check_date(checked, project, project.window(date), workspace)
         except InputError as error:
             checked.faults.append(str(error))
     return checked
 
 
-def _check_model(inspection: Inspection, name: str) -> ModelCheck:
-    source, gate = inspection.source(name), inspection.project.configuration.gate
-    counts, pattern, values = Counter(inspection.read(source) if source else {}), ListPattern(), []
-    plan = Plan(inspection.models.catalogue, (Metric.parse(gate.metric),), (), seed=0)
-    sets = source.settings.candidates if source else None
-    for number, batch in inspection.scored_batches():
-        with inspection.ranker(name, source, number) as ranker:
-            scorer = BatchScorer(batch, plan)
-            scored = scorer.score_candidate_sets(ranker, sets) if sets else scorer.score(ranker)
-        counts.update(scored.counts)
-        values.append(scored.values[sets or FULL].value[0])
-        if source and source.kind == "lists":
-            pattern += ListPattern.of(batch, scored.placements)
-    if source:
-        check_candidate_sets(source, pattern, counts)
-    return ModelCheck(source, counts, None if sets else smallest_detectable_loss(np.concatenate(values)))
+def _check_date(checked: Checked, project: Project, window: Window, workspace: Workspace) -> None:
+    configuration, gate = project.configuration, project.configuration.gate
+    entrants = Entrants.find(expected_on(configuration, window.date), configuration, window.date)
+    entrants.may_all_fail = True
+    split, models = prepare(project, window, workspace.folder, entrants, ["popular"])
+    checked.window, checked.grades, checked.attributes = (
+        window,
+        _grades(split),
+        split.catalogue.attributes.columns,
+    )
+    checked.counts = split.counts | label_users(split.users, configuration, window)[1]
+    segments = configuration.items.segments if configuration.items else ()
+    Plan(parse_metrics(configuration.evaluation.metrics), item_attributes=segments).for_split(split)
+
+    plan = Plan(parse_metrics(gate.metric), finds_leaks=True).for_split(split)
+    tables = score_models(project, Scoring(split, models, plan), workspace, entrants, keeps_relevance=False)
+    leaks = {} if tables.hits is None else dict(leak_table(tables.hits)["model", "message"].rows())
+    values = pl.scan_parquet(
+        list(workspace.per_user_file("values", "").parent.iterdir()), glob=False, hive_partitioning=False
+    )
+    value = pl.nth(-1)
+    by_user = (
+        values.filter(candidates=split.candidates)
+        .group_by("model", "user_id")
+        .agg(sum=value.sum(), requests=value.count())
+        .collect()
+    )
+    windows = (window.date - project.timeline.first_day).days // configuration.evaluation.window
+    for name, source in (*entrants.standing().items(), ("popular", None)):
+        own = by_user.filter(pl.col("requests") > 0, model=name)
+        sums, requests = own["sum"].to_numpy(), own["requests"].to_numpy().astype(float)
+        sums, weights = (
+            (sums, requests) if configuration.evaluation.average == "request" else (sums / requests, None)
+        )
+        loss = smallest_detectable_loss(sums) if len(own) else None
+        advice = advise(sums, weights, gate.margin, windows) if len(own) else None
+        checked.models[name] = ModelCheck(
+            source, tables.counts[name], models[name].reading, leaks.get(name), loss, advice
+        )
+    if entrants.refusals:
+        checked.faults.append(describe_refusals(entrants.refusals))
+
+
+def _grades(split: CodedSplit) -> pl.DataFrame:
+    counted = (
+        pl.DataFrame(np.unique(batch.grade, return_counts=True), ["grade", "pairs"]) for batch in split
+    )
+    return pl.concat(counted).group_by("grade").sum().sort("grade")

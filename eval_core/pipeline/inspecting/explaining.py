@@ -1,147 +1,199 @@
-"""One user's ranking, slot by slot, with the arithmetic of their NDCG."""
+"""One request's rankings, slot by slot, with the arithmetic of their NDCG."""
 
 import datetime as dt
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints
-from eval_core.common.ids import UNKNOWN, Vocabulary
-from eval_core.common.sqlfiles import fetch
+from eval_core.common.ids import UNKNOWN
+from eval_core.common.sqlfiles import fetch, statement
 from eval_core.configuration import Configuration
-from eval_core.engine.list_reader import ListReader
-from eval_core.engine.partitions import Partitions
+from eval_core.engine.models import Model
+from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
-from eval_core.metrics import formulas
-from eval_core.metrics.credit import Shapes, credits
+from eval_core.metrics.accuracy import Ndcg
+from eval_core.metrics.credit import Shapes
 from eval_core.metrics.grader import Grader
-from eval_core.metrics.names import Metric, parse_metrics
-from eval_core.pipeline.inspecting.inspection import Inspection, inspect
-from eval_core.pipeline.scoring.sources import Source
-from eval_core.ranking.batch import Batch
-from eval_core.ranking.placements import Placements
-from eval_core.readers.tables.table import open_table
+from eval_core.metrics.names import parse_metrics
+from eval_core.pipeline.inspecting.inspection import check_names
+from eval_core.pipeline.project import Project, open_project
+from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, prepare
+from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.ranking.lists import KeyedLists
+from eval_core.ranking.neighbours import Neighbours
 
 _MOST_SLOTS = 100
+_RECENT_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class Ranking:
+    value: float
+    served: str  # "model", "fallback" or "nothing"
+    slots: pl.DataFrame  # item_id, title, above, tied, grade, gain, discount, earned, repeat
+    above: Ints  # per row of the ideal list
+    tied: Ints
+    removed: list[str]  # the items that left its list as seen
 
 
 @dataclass(frozen=True)
 class Explanation:
     window: Window
-    metric: Metric
-    value: float
-    served: str  # "model", "fallback" or "nothing"
-    slots: pl.DataFrame  # item_id, above, tied, grade, gain, discount, earned, repeat
-    ideal: pl.DataFrame  # the same for every relevant item, best first, with `model_above` and `model_tied`
-    seen_items: int
-    removed_from_list: list[str]
+    metric: Ndcg
+    request: str | None
+    other_requests: list[str]  # the same user's
+    seeds: pl.DataFrame  # item_id and title
+    rankings: dict[str, Ranking]  # by model
+    ideal: pl.DataFrame  # as `slots`, for every relevant item, best first
+    recent: pl.DataFrame  # the user's last events before the request: time, item_id, title, event, value
+    history_items: int
+    seen_items: int | None  # None where no history leaves a ranking
     removed_from_relevance: list[str]
 
 
 def explain_user(
-    configuration: Configuration, user: str, model: str, date: dt.date | None, metric_name: str | None
+    configuration: Configuration,
+    user: str,
+    names: Sequence[str],
+    date: dt.date | None,
+    metric_name: str | None,
+    request: str | None = None,
 ) -> Explanation:
-    metric = _chosen_metric(configuration, metric_name)
-    with inspect(configuration, date) as inspection:
-        source = inspection.source(model)
-        graded = fetch(
-            inspection.project.store.connection, "from graded where user_id = ? order by item_id", [user]
-        )
-        number, index = _locate(inspection, user, graded)
-        whole = inspection.batch(number)
-        batch = whole.of_requests(np.array([index]))
-        shown = min(metric.k or _MOST_SLOTS, _MOST_SLOTS)
-        if source:
-            inspection.read(source)
-        slots, removed = None, list[str]()
-        if source and not source.is_scorer:
-            slots, removed = _listed_slots(source, batch)
-        # Lists are stored by batch. Any other model can be asked about this user alone.
-        asked = whole if source and not source.is_scorer else batch
-        with inspection.ranker(model, source, number) as ranker:
-            placements = ranker.place(asked, None, shown)
-    own = 0 if asked is batch else index
-    pairs = slice(*asked.relevant.starts[own : own + 2])
-    above, tied = placements.above[pairs], placements.tied[pairs]
-    ids = batch.catalogue.items.ids
-    relevant = pl.DataFrame({"item_id": ids.gather(batch.relevant.item), "grade": batch.grade})
-    unserved = slots is None if source and not source.is_scorer else not placements.users_served
-    slots = _top_slots(placements, own, ids) if slots is None else slots.filter(pl.col("above") < shown)
-    ideal = relevant.with_columns(model_above=above, model_tied=tied).sort(-pl.col("grade"), "item_id")
-    slots = slots.join(relevant, "item_id", "left", maintain_order="left").head(2 * _MOST_SLOTS)
-    return Explanation(
-        window=inspection.window,
-        metric=metric,
-        value=Grader(batch.relevant, batch.grade, [metric]).full(above, tied).value.item(),
-        served=("fallback" if placements.served[own] else "nothing") if unserved else "model",
-        slots=_with_arithmetic(slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat")), metric),
-        ideal=_with_arithmetic(ideal.with_columns(above=pl.int_range(pl.len()), tied=1), metric),
-        seen_items=len(batch.seen),
-        removed_from_list=removed,
-        removed_from_relevance=graded.filter(pl.col("grade") > 0)
-        .join(relevant, "item_id", "anti")["item_id"]
-        .to_list(),
+    metric, names = (
+        _chosen_metric(configuration, metric_name),
+        list(dict.fromkeys(names or configuration.models or ["popular"])),
     )
+    check_names(names, configuration)
+    with open_project(configuration) as project, project.workspace() as workspace:
+        window = project.window(date)
+        entrants = Entrants.find(
+            {name: configuration.models[name] for name in names if name in configuration.models},
+            configuration,
+            window.date,
+        )
+        split, models = prepare(project, window, workspace.folder, entrants, names, only_user=user)
+        if entrants.refusals:
+            raise InputError(describe_refusals(entrants.refusals))
+        batch, others = _request_of(split, user, request, window)
+        relevant = _described(batch.catalogue, batch.relevant.item).with_columns(grade=batch.grade)
+        order = relevant.select(pl.arg_sort_by(-pl.col("grade"), "item_id")).to_series().to_numpy()
+        graded = fetch(
+            project.store.connection,
+            "select item_id from graded join item_ids using (item) where grade > 0 order by item_id",
+        )
+        return Explanation(
+            window=window,
+            metric=metric,
+            request=None if batch.request_ids is None else str(batch.request_ids[0]),
+            other_requests=others,
+            seeds=_described(
+                batch.catalogue, batch.relevant.item[:0] if batch.seeds is None else batch.seeds.item
+            ),
+            rankings={name: _ranking(models[name], split, batch, metric, order) for name in names},
+            ideal=_with_arithmetic(
+                relevant[order].with_columns(above=pl.int_range(pl.len()), tied=1), metric
+            ),
+            recent=_recent_events(project, window, user, batch),
+            history_items=int(split.users["history_items"][0]),
+            seen_items=int(batch.seen.counts[0]) if split.rules.excludes_seen else None,
+            removed_from_relevance=graded.join(relevant, "item_id", "anti")["item_id"].to_list()
+            if batch.request_ids is None
+            else [],
+        )
 
 
-def _chosen_metric(configuration: Configuration, name: str | None) -> Metric:
-    named = parse_metrics(name or [*configuration.evaluation.metrics, "ndcg@10"])
-    if metric := next((metric for metric in named if metric.kind == "ndcg" and metric.ideal != "k"), None):
-        return metric
+def _chosen_metric(configuration: Configuration, name: str | None) -> Ndcg:
+    for metric in parse_metrics(name or [*configuration.evaluation.metrics, "ndcg@10"]):
+        if isinstance(metric, Ndcg) and metric.ideal != "k" and not metric.weight:
+            return metric
     raise InputError(
         f"`explain` shows the arithmetic of NDCG against the user's ideal list, not of '{name}'."
     )
 
 
-def _locate(inspection: Inspection, user: str, graded: pl.DataFrame) -> tuple[int, int]:
-    """The user's batch, and their index in it."""
-    split, window = inspection.split, inspection.window
-    code = int(split.users.encode(pl.Series([user]))[0])
-    if code == UNKNOWN or code >= split.counts["users"]:
-        if graded.is_empty():
-            cause = f"they have no event in the window {window}. Ids look like '{split.users.ids[0]}'"
-        elif (graded["grade"] > 0).any():
-            cause = f"every item that was relevant to them in the window {window} was seen before it"
-        else:
+def _request_of(split: CodedSplit, user: str, request: str | None, window: Window) -> tuple[Batch, list[str]]:
+    """Return the request that was asked for, or else the user's first, and the ids of their others."""
+    batch, counts = split[0], split.counts
+    if not counts["users"]:
+        cause = f"they have no request in the window {window}"
+        if not counts["positive_pairs"]:
             cause = f"all their items in the window {window} have grade 0"
+        elif counts.get("relevant_pairs_seen") == counts["positive_pairs"]:
+            cause = f"every item that was relevant to them in the window {window} was seen before it"
         raise InputError(f"The user '{user}' is not scored: {cause}. Choose another user or date.")
-    number = int(np.searchsorted(split.bounds, code, side="right")) - 1
-    return number, code - int(split.bounds[number])
+    scored = np.flatnonzero(batch.is_scored)
+    ids = [] if batch.request_ids is None else batch.request_ids.gather(scored).cast(pl.String).to_list()
+    if request is not None and request not in ids:
+        raise InputError(f"The user '{user}' has no scored request '{request}'. Leave it out to see theirs.")
+    chosen = 0 if request is None else ids.index(request)
+    return batch.of_requests(scored[[chosen]]), ids[:chosen] + ids[chosen + 1 :]
 
 
-def _listed_slots(source: Source, batch: Batch) -> tuple[pl.DataFrame | None, list[str]]:
-    """The user's list as it was saved, unknown items and repeats included, and the items that left it."""
-    with open_table(source.location, "lists", source.settings) as table:
-        own = table.rows.filter(pl.col("user").cast(pl.String) == batch.user_ids[0])
-        listed = own.select(pl.col("item").cast(pl.String)).collect().to_series()
-        if listed.is_empty():
-            return None, []
-        items = Vocabulary(pl.concat([batch.catalogue.items.ids, listed]).unique(maintain_order=True))
-        partitions = Partitions(None)
-        partitions.fill(ListReader(table, Vocabulary(batch.user_ids), items, "the log"), np.array([0, 1]))
-    lists = partitions.lists(0)
-    seen, _ = batch.seen.find(lists.request, lists.item)
-    kept = np.setdiff1d(np.arange(len(lists.item)), seen)
-    slots = _slots(items.ids.gather(lists.item[kept]), *lists.standing(kept, seen))
-    return slots, items.ids.gather(lists.item[seen]).to_list()
-
-
-def _top_slots(placements: Placements, user: int, ids: pl.Series) -> pl.DataFrame:
-    top = placements.top
+def _ranking(model: Model, split: CodedSplit, batch: Batch, metric: Ndcg, order: Ints) -> Ranking:
+    shown, catalogue = min(metric.k or _MOST_SLOTS, _MOST_SLOTS), batch.catalogue
+    placements = model.ranker(split, 0).place(batch, None, shown)
+    top, removed, own = placements.top, list[str](), replace(model, fallback=None).ranker(split, 0)
     assert top
-    own = top.request == user
-    return _slots(ids.gather(top.item[own]), top.above[own], top.tied[own])
+    item, above, tied = top.item, top.above, top.tied
+    if (
+        isinstance(own, KeyedLists | Neighbours) and placements.served_itself[0]
+    ):  # as it was saved, repeats too
+        lists = own.of(batch)
+        seen = batch.seen.find(lists.key, lists.item)
+        kept = np.delete(np.arange(len(lists.item)), seen)
+        item, (above, tied), removed = (
+            lists.item[kept],
+            lists.standing(kept, seen),
+            catalogue.items.ids.gather(lists.item[seen]).to_list(),
+        )
+    slots = (
+        _described(catalogue, item)
+        .with_columns(above=above, tied=tied)
+        .filter(above < shown)
+        .sort("above", "item_id")
+    )
+    grades = pl.DataFrame({"item_id": catalogue.items.ids.gather(batch.relevant.item), "grade": batch.grade})
+    slots = slots.head(2 * _MOST_SLOTS).join(grades, "item_id", "left", maintain_order="left")
+    slots = slots.with_columns(
+        repeat=~pl.col("item_id").is_first_distinct() & pl.col("item_id").is_not_null()
+    )
+    return Ranking(
+        value=Grader(batch.relevant, batch.grade, [metric])
+        .full(placements.above, placements.tied)
+        .value.item(),
+        served="model" if placements.served_itself[0] else "fallback" if placements.served[0] else "nothing",
+        slots=_with_arithmetic(slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat")), metric),
+        above=placements.above[order],
+        tied=placements.tied[order],
+        removed=removed,
+    )
 
 
-def _slots(item_ids: pl.Series, above: Ints, tied: Ints) -> pl.DataFrame:
-    slots = pl.DataFrame({"item_id": item_ids, "above": above, "tied": tied}).sort("above", "item_id")
-    return slots.with_columns(repeat=~pl.col("item_id").is_first_distinct())
+def _recent_events(project: Project, window: Window, user: str, batch: Batch) -> pl.DataFrame:
+    until = window.start if batch.time is None else batch.time.astype("datetime64[us]")[0].item()
+    events = fetch(
+        project.store.connection,
+        statement("relevance/recent_events"),
+        {"user": user, "until": until, "most": _RECENT_EVENTS},
+    )
+    return events.with_columns(
+        _described(batch.catalogue, batch.catalogue.items.encode(events["item_id"]))["title"]
+    )
 
 
-def _with_arithmetic(slots: pl.DataFrame, metric: Metric) -> pl.DataFrame:
-    above, tied, credit = slots["above"].to_numpy(), slots["tied"].to_numpy(), formulas.credit_of(metric)
-    discount = credits(Shapes(above, tied, np.zeros_like(above), np.ones_like(above)), [credit])[credit]
-    slots = slots.with_columns(gain=formulas.gain(metric, pl.col("grade")), discount=discount)
-    return slots.with_columns(earned=pl.col("gain") * pl.col("discount"))
+def _described(catalogue: Catalogue, item: Ints) -> pl.DataFrame:
+    """Return `item_id` and `title`, both null for an item without a code."""
+    rows = pl.DataFrame({"item_id": catalogue.items.ids.gather(item), "title": catalogue.titles(item)})
+    return rows.select(pl.when(pl.Series(item != UNKNOWN)).then(pl.all()))
+
+
+def _with_arithmetic(slots: pl.DataFrame, metric: Ndcg) -> pl.DataFrame:
+    above, tied = slots["above"].to_numpy(), slots["tied"].to_numpy()
+    discount = metric.credit().expected(Shapes(above, tied, np.zeros_like(above), np.ones_like(above)))
+    return slots.with_columns(gain=metric.item_gain(), discount=discount).with_columns(
+        earned=pl.col("gain") * pl.col("discount")
+    )

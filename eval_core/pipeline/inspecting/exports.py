@@ -1,25 +1,31 @@
-"""Files for other programs: leak-free training data, and candidate sets to score."""
+"""Files for other programs: leak-free training data, requests and candidate sets to answer, and the truth."""
 
 import datetime as dt
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
-from eval_core.common.sqlfiles import literal, statement
+from eval_core.common.arrays import stable_order
+from eval_core.common.files import replacing
 from eval_core.configuration import Configuration
-from eval_core.engine.scoring import Plan, batch_size
+from eval_core.engine.requests import Requests, truth_rows
+from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.pipeline.inspecting.inspection import inspect
 from eval_core.pipeline.project import open_project
-from eval_core.ranking.candidates import Sampling, is_sampling
+from eval_core.pipeline.scoring.history import write_history
+from eval_core.ranking.candidates import Sampling, is_sampling, with_negatives
+from eval_core.ranking.draws import Sampler
 from eval_core.readers.sources.files import covers
 
 _FORMATS = {".parquet": "parquet", ".csv": "csv"}
+_PAIRS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -32,45 +38,95 @@ class Exported:
 def export_history(configuration: Configuration, out: Path, date: dt.date | None) -> Exported:
     with _replacing(out, configuration) as draft, open_project(configuration) as project:
         window, timeline = project.window(date), project.timeline
-        if timeline.first_day >= window.date:
-            raise InputError(
-                f"There is no history before {window.date}: the log starts on {timeline.first_day}."
-            )
-        further = "".join(f", {role}" for role in ("event", "value") if role in project.log.columns)
-        copy = statement("export/history", further_columns=further, file=literal(draft), format=_format(out))
-        cutoff = min(window.start, window.read_until)
-        [(rows,)] = project.store.connection.execute(copy, {"cutoff": cutoff}).fetchall()
+        rows = write_history(project, min(window.start, window.read_until), draft, _format(out))
         project.store.commit()
     stops_early = (window.date - timeline.last_day).days > 1
     return Exported(window.date, rows, f"The log ends on {timeline.last_day}." if stops_early else None)
 
 
+def export_truth(configuration: Configuration, out: Path, date: dt.date | None) -> Exported:
+    return _export(configuration, out, date, lambda split: map(truth_rows, split))
+
+
+def export_requests(
+    configuration: Configuration, out: Path, date: dt.date | None, *, allow_answers: bool = False
+) -> Exported:
+    """Write what a model may know of each request. Only a step has a context that the history does not hold."""
+    has_contexts = configuration.task.unit == "step"
+    if has_contexts and configuration.evaluation.requests == "all" and not allow_answers:
+        raise InputError(
+            'With requests = "all", the context of a user\'s later request holds the answer to their earlier one. '
+            'Use requests = "one", or a function of requests, which is never shown that. If your program answers '
+            "each row from that row alone, add --allow-answers."
+        )
+    return _export(configuration, out, date, lambda split: Requests(split).in_slices(), contexts=has_contexts)
+
+
 def export_candidates(
     configuration: Configuration, out: Path, date: dt.date | None, sampling: Sampling
 ) -> Exported:
-    """Sets are in the order of their ids as text, which says nothing of what is relevant."""
-    with _replacing(out, configuration) as draft, inspect(configuration, date) as inspection:
-        plan, rows = Plan(inspection.models.catalogue, (), (), configuration.evaluation.seed), 0
-        parts: list[Path] = []
-        for _, batch in inspection.scored_batches():
-            for some in batch.cut(batch_size(len(batch), sampling.size)):
-                sets = plan.draw(some, sampling)
-                ids = {
-                    "user_id": some.user_ids.gather(sets.request),
-                    "item_id": plan.catalogue.items.ids.gather(sets.item),
-                }
-                parts.append(inspection.workspace.folder / f"candidates-{len(parts)}.parquet")
-                pl.DataFrame(ids).sort("user_id", "item_id").write_parquet(parts[-1], compression="lz4")
-                rows += len(sets)
-        whole = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+    """Write each request's candidate set in the order of the ids as text, which says nothing of what is relevant."""
+    if configuration.task.unit in ("slate", "basket"):
+        raise InputError(
+            f"The task '{configuration.task.name}' has no candidate sets to score. See `nightrank export requests`."
+        )
+
+    def sets(split: CodedSplit) -> Iterator[pl.DataFrame]:
+        sampler = Sampler(
+            split.catalogue, weighted=sampling.kind == "popular", seed=configuration.evaluation.seed
+        )
+        for batch in split:
+            scored = batch.of_requests(np.flatnonzero(batch.is_scored))
+            for some in scored.cut(np.full(len(scored), sampling.size), _PAIRS_AT_ONCE):
+                pairs = with_negatives(some, sampler.draw(some, sampling.size))
+                order = stable_order(pairs.request, split.catalogue.text_rank[pairs.item])
+                yield some.keys()[pairs.request].with_columns(
+                    item_id=split.catalogue.items.ids.gather(pairs.item[order])
+                )
+
+    return _export(configuration, out, date, sets)
+
+
+def _export(
+    configuration: Configuration,
+    out: Path,
+    date: dt.date | None,
+    parts: Callable[[CodedSplit], Iterable[pl.DataFrame]],
+    *,
+    contexts: bool = False,
+) -> Exported:
+    with (
+        _replacing(out, configuration) as draft,
+        inspect(configuration, date, contexts=contexts) as (window, split),
+        TemporaryDirectory(dir=draft.parent, prefix=".") as folder,
+    ):
+        files, rows = list[Path](), 0
+        for part in parts(split):
+            files.append(Path(folder, f"{len(files)}.parquet"))
+            (part if _format(out) == "parquet" else _with_lists_as_json(part)).write_parquet(
+                files[-1], compression="lz4"
+            )
+            rows += len(part)
+        whole = pl.scan_parquet(files, glob=False, hive_partitioning=False)
         whole.sink_parquet(draft) if _format(out) == "parquet" else whole.sink_csv(draft)
-    cause = inspection.window.incomplete_because
-    caution = f"The window is incomplete, as {cause}, so these sets will not last." if cause else None
-    return Exported(inspection.window.date, rows, caution)
+    cause = window.incomplete_because
+    return Exported(
+        window.date,
+        rows,
+        f"The window is incomplete, as {cause}, so these rows will not last." if cause else None,
+    )
+
+
+def _with_lists_as_json(rows: pl.DataFrame) -> pl.DataFrame:
+    lists = [name for name, dtype in rows.schema.items() if dtype == pl.List]
+    return rows.with_columns(
+        pl.struct(x=name).struct.json_encode().str.strip_prefix('{"x":').str.strip_suffix("}").alias(name)
+        for name in lists
+    )
 
 
 def default_sampling(configuration: Configuration) -> str:
-    """The sets that a model declares, or else the first that are evaluated."""
+    """Return the sets that a model declares, or else the first that are evaluated."""
     declared = [
         model.candidates for model in configuration.models.values() if is_sampling(model.candidates or "")
     ]
@@ -84,7 +140,7 @@ def _format(out: Path) -> str:
 
 
 def _names(pattern: str, file: Path, configuration: Configuration) -> bool:
-    """Whether a path, folder or glob of the configuration takes in the file."""
+    """Return whether a path, folder or glob of the configuration takes in the file."""
     place = Path(configuration.locate(pattern)).resolve()
     if "**" in pattern:
         return covers(str(place), str(file))
@@ -93,13 +149,18 @@ def _names(pattern: str, file: Path, configuration: Configuration) -> bool:
 
 @contextmanager
 def _replacing(out: Path, configuration: Configuration) -> Iterator[Path]:
-    """A file to write, which becomes `out` only once it is whole."""
+    """Yield a file to write, which becomes `out` only once it is whole."""
     _format(out)
     target, log = out.resolve(), configuration.log.path
     for pattern in [log] if isinstance(log, str) else log:
         if _names(pattern, target, configuration):
             raise InputError(f"{out} would be read as part of the log, '{pattern}'. Write it somewhere else.")
-    tables = (*configuration.models.values(), configuration.evaluation.catalogue, configuration.impressions)
+    tables = (
+        *configuration.models.values(),
+        configuration.evaluation.catalogue,
+        configuration.impressions,
+        configuration.items,
+    )
     for path in (configuration.segments.attributes, *(table.path for table in tables if table)):
         if (
             path
@@ -109,10 +170,5 @@ def _replacing(out: Path, configuration: Configuration) -> Iterator[Path]:
             raise InputError(f"{out} is the input '{path}', and would be lost. Write it somewhere else.")
     if target.is_relative_to(configuration.warehouse_folder.resolve()):
         raise InputError(f"{out} is inside the warehouse. Write it somewhere else.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
+    with replacing(target) as draft:
         yield draft
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

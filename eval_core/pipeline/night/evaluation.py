@@ -1,89 +1,51 @@
 """One date's evaluation: split, read each model, score the batches, commit a run."""
 
-import datetime as dt
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
 import polars as pl
 
-from eval_core.configuration import Configuration, ModelSettings
-from eval_core.errors import InputError
+from eval_core.configuration import Configuration
+from eval_core.engine.scoring import Plan, Scoring
 from eval_core.events.calendar import Window, utc_now
 from eval_core.metrics.names import deepest_cutoff, parse_metrics
-from eval_core.pipeline.night.record import Fingerprints, run_row
+from eval_core.metrics.segments import without_small_segments
+from eval_core.pipeline.night.record import Fingerprints, definition, run_row
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.batches import BatchOutcome, score_batch
-from eval_core.pipeline.scoring.job import Job, release_models
-from eval_core.pipeline.scoring.preparation import check_candidate_sets, read_model
-from eval_core.pipeline.scoring.side_inputs import attention_of
-from eval_core.pipeline.scoring.sources import Source, find_source
-from eval_core.pipeline.scoring.split import Split, free_memory, split_log
-from eval_core.pipeline.scoring.summaries import merged_counts, summary_tables
+from eval_core.pipeline.scoring.batches import score_models
+from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, prepare
+from eval_core.pipeline.scoring.segments import label_users
+from eval_core.pipeline.scoring.side_inputs import position_curve_of
+from eval_core.pipeline.scoring.split import workers_for
+from eval_core.pipeline.scoring.summaries import summary_tables
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.ranking.candidates import parse_samplings
-from eval_core.ranking.patterns import ListPattern
 from eval_core.warehouse.runs import GATE, NIGHTLY, Run
 
-# What one batch takes while it is scored, with room to spare.
-_BYTES_PER_WORKER = 1_500_000_000
-# The measures beyond accuracy take the main metric's cutoff, up to this.
-_DEEPEST_TOP = 100
+__all__ = ["Entrants", "describe_refusals", "evaluate_date"]
+
 _DEEPEST_DIGEST = 1000
-
-
-@dataclass
-class Entrants:
-    """The models of one date. A broken one is set aside with its cause, and the others go on."""
-
-    sources: list[Source] = field(default_factory=list)
-    refusals: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def find(
-        cls, models: Mapping[str, ModelSettings], configuration: Configuration, date: dt.date
-    ) -> "Entrants":
-        entrants = cls()
-        for name, settings in models.items():
-            try:
-                entrants.sources.append(find_source(name, settings, configuration, date))
-            except InputError as error:
-                entrants.refusals[name] = str(error)
-        return entrants
-
-    def standing(self) -> dict[int, Source]:
-        """The models not refused, by number. With none left, there is nothing worth a run."""
-        sources = {
-            number: source for number, source in enumerate(self.sources) if source.name not in self.refusals
-        }
-        if self.refusals and not sources:
-            raise InputError(describe_refusals(self.refusals))
-        return sources
-
-
-def describe_refusals(refusals: Mapping[str, str]) -> str:
-    return "\n".join(f"The model '{name}' is refused. {cause}" for name, cause in refusals.items())
+# Of `memory_limit`, for each value that is held while a batch is scored.
+_BYTES_PER_CELL = 80
 
 
 def evaluate_date(project: Project, window: Window, entrants: Entrants, kind: str = NIGHTLY) -> Run:
-    """Commits the loaded log and a new run. If it raises, it has committed neither."""
-    started, steps, fingerprints = utc_now(), project.steps, Fingerprints.of(project, window)
+    """Commit the loaded log and a new run. If it raises, it has committed neither."""
+    started, steps, configuration = utc_now(), project.steps, project.configuration
+    fingerprints = Fingerprints.of(project, window)
     entrants.standing()
     with project.workspace() as workspace:
-        label = f"Splitting at {window.date}"
-        split = steps.run(label, split_log, project, window, workspace, watch=project.store.connection)
-        free_memory(project)
-        future = {"events_in_future": project.timeline.events_in_future}
-        counts: dict[str | None, dict[str, int]] = {None: project.log.counts | future | split.counts}
-        for number, source in entrants.standing().items():
-            try:
-                counts[source.name] = steps.run(
-                    f"Reading {source.name}", read_model, source, number, split, workspace
-                )
-            except InputError as error:
-                entrants.refusals[source.name] = str(error)
-        job, outcomes = _score(project, split, workspace, entrants, kind)
-        counts |= {name: {"refused": 1} for name in entrants.refusals}
-        tables = steps.run("Summarising", summary_tables, job, outcomes, counts)
+        split, models = prepare(project, window, workspace.folder, entrants, configuration.baselines)
+        users, attribute_counts = label_users(split.users, configuration, window)
+        labels = without_small_segments(users.drop("user_id"), split.users["is_scored"])
+        scoring = Scoring(split, models, _plan(configuration, kind).for_split(split), labels)
+        scored = score_models(project, scoring, workspace, entrants)
+        users.filter(split.users["is_scored"]).write_parquet(workspace.per_user_file("users", "all"))
+
+        counts: dict[str | None, dict[str, int]] = {name: {"refused": 1} for name in entrants.refusals}
+        counts[None] = (
+            project.log.counts | {"events_in_future": project.timeline.events_in_future} | attribute_counts
+        )
+        tables = steps.run(
+            "Summarising", summary_tables, scored, counts, workspace, _previous(project, window)
+        )
         tables["run"] = run_row(
             project, window, kind, fingerprints, entrants.sources, entrants.refusals, started
         )
@@ -97,46 +59,27 @@ def commit_run(
     return project.runs.commit(workspace.run, window.date, tables)
 
 
-def _score(
-    project: Project, split: Split, workspace: Workspace, entrants: Entrants, kind: str
-) -> tuple[Job, list[BatchOutcome]]:
-    """Some faults show only while scoring. Then the rest are scored again, so that no table holds a trace."""
-    configuration = project.configuration
-    metrics = parse_metrics(configuration.evaluation.metrics)
-    job = Job(
-        workspace=workspace,
-        sources={},
+def _plan(configuration: Configuration, kind: str) -> Plan:
+    evaluation, metrics = configuration.evaluation, parse_metrics(configuration.evaluation.metrics)
+    return Plan(
         metrics=metrics,
         samplings=parse_samplings(configuration.samplings),
-        seed=configuration.evaluation.seed,
-        top_k=min(metrics[0].k or 10, _DEEPEST_TOP) if configuration.evaluation.beyond_accuracy else 0,
-        listed_depth=min(deepest_cutoff(metrics) or _DEEPEST_DIGEST, _DEEPEST_DIGEST) if kind == GATE else 0,
+        seed=evaluation.seed,
+        average=evaluation.average,
         segmented=configuration.segments.enabled,
+        item_attributes=configuration.items.segments if configuration.items else (),
         kept_segments=tuple(guard.segment for guard in configuration.gate.guards),
-        attention=attention_of(configuration),
-        recent_users=split.counts["recent_users"],
+        describes_top=evaluation.beyond_accuracy,
+        diagnoses=kind != GATE,
+        finds_leaks=True,
+        digest_depth=min(deepest_cutoff(metrics) or _DEEPEST_DIGEST, _DEEPEST_DIGEST) if kind == GATE else 0,
+        position_curve=position_curve_of(configuration),
+        cells=configuration.memory_limit // (workers_for(configuration) * _BYTES_PER_CELL),
     )
-    workers = max(1, configuration.memory_limit // _BYTES_PER_WORKER)
-    try:
-        while True:
-            job = replace(job, sources=entrants.standing())
-            outcomes = project.steps.run_batches("Scoring", score_batch, job, split.batches, workers)
-            if not (refusals := _refusals(job, outcomes)):
-                return job, outcomes
-            entrants.refusals |= refusals
-            workspace.clear("run", "tallies", "curves", "differences", "top_tallies", "top_items")
-    finally:
-        release_models()
 
 
-def _refusals(job: Job, outcomes: Sequence[BatchOutcome]) -> dict[str, str]:
-    refusals = {name: cause for outcome in outcomes for name, cause in outcome.refusals.items()}
-    counts = merged_counts(*(outcome.counts for outcome in outcomes))
-    for source in job.sources.values():
-        patterns = (outcome.patterns.get(source.name, ListPattern()) for outcome in outcomes)
-        try:
-            source.check_unchanged()
-            check_candidate_sets(source, sum(patterns, ListPattern()), counts[source.name])
-        except InputError as error:
-            refusals.setdefault(source.name, str(error))
-    return refusals
+def _previous(project: Project, window: Window) -> Run | None:
+    """Return the current run of the latest earlier date, if its numbers mean the same."""
+    dates = sorted({run.date for run in project.runs.all() if run.date < window.date}, reverse=True)
+    run = next(filter(None, map(project.runs.current, dates)), None)
+    return run if run and run.facts["definition"] == definition(project.configuration) else None

@@ -13,9 +13,9 @@ import polars as pl
 from eval_core.configuration import Configuration
 from eval_core.events.calendar import Window, utc_now
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.side_inputs import dated
+from eval_core.pipeline.scoring.side_inputs import dated_content
 from eval_core.pipeline.scoring.sources import Source, digest
-from eval_core.readers.sources.files import fingerprint
+from eval_core.readers.options import FileOptions
 
 _MODEL = pl.Struct(
     dict.fromkeys(("name", "kind", "path", "content", "fingerprint"), pl.String)
@@ -26,13 +26,29 @@ _MEANING: dict[str, Any] = {
     "day_starts": True,
     "log": {"columns", "where", "query", "duplicates"},
     "relevance": True,
-    "evaluation": {"window", "seen", "catalogue", "seed"},
+    "evaluation": {
+        "task",
+        "requests",
+        "average",
+        "reloads",
+        "session_gap",
+        "max_basket",
+        "window",
+        "seen",
+        "catalogue",
+        "seed",
+    },
 }
-_MEASURED: dict[str, Any] = {"segments": True, "impressions": True, "evaluation": {"beyond_accuracy"}}
+_MEASURED: dict[str, Any] = {
+    "segments": True,
+    "items": True,
+    "impressions": True,
+    "evaluation": {"beyond_accuracy", "baselines"},
+}
 
 
 def definition(configuration: Configuration) -> str:
-    """A fingerprint of the settings that change what a number means. Defaults, written out or not, add nothing."""
+    """Return a fingerprint of the settings that change what a number means. Defaults add nothing."""
     settings = configuration.model_dump(include=_MEANING, exclude_defaults=True)
     return digest({name: table for name, table in settings.items() if table != {}})[:8]
 
@@ -47,18 +63,23 @@ class Fingerprints:
         configuration = project.configuration
         catalogue, impressions = configuration.evaluation.catalogue, configuration.impressions
 
-        def content(path: str | None) -> str | None:
-            return fingerprint(configuration.locate(dated(path, window.date))) if path else None
+        def content(options: FileOptions | None, path: str | None = None) -> str | None:
+            return dated_content(configuration, path or getattr(options, "path", None), options, window.date)
 
+        segments, items = configuration.segments, configuration.items
         events = project.timeline.digest(window.read_until)
         measured = configuration.model_dump(include=_MEASURED, exclude_defaults=True)
-        files = content(configuration.segments.attributes), content(impressions.path if impressions else None)
+        files = [content(segments, segments.attributes), content(impressions)]
+        # The log grows nightly, and its events before the window's end are in the other fingerprint.
+        files += [content(items)] if items and items.path not in configuration.log.paths else []
+        slates = [files[1], measured["impressions"]] if configuration.task.unit == "slate" else []
         return cls(
             digest(
                 definition(configuration),
                 events,
-                content(catalogue.path if catalogue else None),
+                content(catalogue),
                 window.incomplete_because,
+                *slates,
             ),
             digest(
                 configuration.evaluation.metrics,
@@ -92,6 +113,8 @@ def run_row(
         "complete": window.incomplete_because is None,
         "incomplete_because": window.incomplete_because,
         "definition": definition(configuration),
+        "task": configuration.task.name,
+        "log_version": project.log.version,
         "main_metric": configuration.evaluation.metrics[0],
         "data_fingerprint": fingerprints.data,
         "settings_fingerprint": fingerprints.settings,
@@ -102,7 +125,14 @@ def run_row(
         "started_at": started,
         "finished_at": utc_now(),
     }
-    return pl.DataFrame([row], schema_overrides={"incomplete_because": pl.String, "models": pl.List(_MODEL)})
+    return pl.DataFrame(
+        [row],
+        schema_overrides={
+            "log_version": pl.String,
+            "incomplete_because": pl.String,
+            "models": pl.List(_MODEL),
+        },
+    )
 
 
 def _describe(source: Source) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def revise(project: Project, window: Window, entrants: Entrants, run: Run, *, ke
         and not _has_new_output(run, entrants)
     )
     # No fingerprint covers a function's weights, or whatever kept a file from being read.
-    unsure = any(source.kind == "function" or source.name not in _scored(run) for source in entrants.sources)
+    unsure = any(source.runs_code or source.name not in _scored(run) for source in entrants.sources)
     if looks_the_same and not unsure:
         return run
     return _evaluate_again(project, window, entrants, run, may_repeat=looks_the_same, keep_models=keep_models)

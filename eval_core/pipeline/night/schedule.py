@@ -34,7 +34,7 @@ def refuse_overwritten(entrants: Entrants, runs: Runs, date: dt.date) -> None:
 
 
 def _is_overwritten(source: Source, runs: Runs) -> bool:
-    if source.kind == "function" or source.settings.is_dated:
+    if source.kind in ("function", "recipe") or source.settings.is_dated:
         return False
     for run in _nightly(reversed(runs.all())):
         model = run.models.get(source.name)

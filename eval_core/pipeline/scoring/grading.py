@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
+import duckdb
 import polars as pl
 
 from eval_core.common.sqlfiles import Connection, fetch, statement
@@ -10,12 +11,13 @@ from eval_core.configuration import Configuration
 from eval_core.configuration.values import event_name
 from eval_core.errors import InputError
 from eval_core.events.loading import LoadReport
+from eval_core.readers.tables.checked import MAX_GRADE
 
 MAX_EVENT_KINDS = 1000
 
 
 def event_kinds(connection: Connection, configuration: Configuration, log: LoadReport) -> pl.DataFrame:
-    """Each `event` as spelled, its number of `events`, its `grade`, and whether it `is_mapped` or `makes_seen`."""
+    """Return each `event` as spelled, its number of `events`, its `grade`, `is_mapped` and `makes_seen`."""
     kinds = fetch(connection, statement("relevance/event_kinds"), {"most": MAX_EVENT_KINDS + 1})
     if len(kinds) > MAX_EVENT_KINDS:
         raise InputError(
@@ -27,7 +29,7 @@ def event_kinds(connection: Connection, configuration: Configuration, log: LoadR
     seen_events = seen.events if seen else ()
     _check_names(rule.events or (), names, f"{where}: [relevance] events", log)
     _check_names(seen_events or (), names, f"{where}: [evaluation] seen", log, rule.events or ())
-    if len(set(names)) > 1 and not rule.model_fields_set:
+    if len(set(names)) > 1 and not rule.model_fields_set and configuration.task.unit != "slate":
         listed = list(dict.fromkeys(names))[:8]
         example = ", ".join(f'"{name}" = 1' for name in listed)
         raise InputError(
@@ -57,15 +59,53 @@ def _check_names(
     for name in sorted(set(wanted) - set(logged) - set(meant_otherwise)):
         if close := get_close_matches(name, unclaimed, n=1):
             raise InputError(
-                f"{place} names '{name}', which occurs nowhere in the log, while '{close[0]}' does. Mend the "
+                f"{place} names '{name}', which occurs nowhere in the log, while '{close[0]}' does. Correct the "
                 f"spelling; or if they are different events, grade both under [relevance]."
             )
     if wanted and not set(wanted) & set(logged) and not set(wanted) <= set(meant_otherwise):
         raise InputError(f"{place} names no event of the log, which has: {', '.join(sorted(unclaimed)[:8])}.")
 
 
-def amount_sql(configuration: Configuration, log: LoadReport) -> str:
-    """The aggregate over one user's events on one item, from which their grade follows."""
+def grade_window(
+    connection: Connection,
+    configuration: Configuration,
+    log: LoadReport,
+    kinds: pl.DataFrame,
+    unit: str,
+    asked: str,
+) -> None:
+    """Create the table `graded`. `unit` and `asked` are SQL: what events are grouped by, and whose they are."""
+    rule = configuration.relevance
+    connection.execute(
+        "create or replace temp table event_kinds as "
+        "select unnest(?::varchar[]) as event, unnest(?::double[]) as grade, unnest(?::boolean[]) as is_mapped",
+        [kinds[name].to_list() for name in ("event", "grade", "is_mapped")],
+    )
+    connection.execute("set variable min_rating = ?", [rule.min_rating])
+    connection.execute("set variable thresholds = ?", [list(rule.thresholds) if rule.thresholds else None])
+    try:
+        connection.execute(
+            statement("relevance/graded", amount=_amount_sql(configuration, log), unit=unit, asked=asked)
+        )
+    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        if not rule.sql:
+            raise
+        raise InputError(
+            f"{configuration.file.name}: [relevance] sql failed. {str(error).splitlines()[0]} It must be "
+            'one aggregate over the columns event, value and time, such as "least(3, count(*))".'
+        ) from None
+    for user, item, grade in fetch(
+        connection, statement("relevance/bad_grade"), {"largest": MAX_GRADE}
+    ).rows():
+        cause = "negative" if grade < 0 else "NaN or infinite"
+        raise InputError(
+            f"The log gives user '{user}' and item '{item}' a grade of {grade:g}, and a grade cannot be {cause}. "
+            "Set a rule under [relevance] that makes it 0, such as min_rating, or drop such rows with `where`."
+        )
+
+
+def _amount_sql(configuration: Configuration, log: LoadReport) -> str:
+    """Return the aggregate over one user's events on one item, from which their grade follows."""
     rule, has_value = configuration.relevance, "value" in log.columns
     if rule.sql:
         return rule.sql

@@ -6,20 +6,19 @@ from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError, suggestion
 from eval_core.events.calendar import Window
-from eval_core.metrics.segments import POPULARITY, activity
+from eval_core.metrics.segments import FAMILIARITY, ITEM_ATTRIBUTE, POPULARITY, activity, commonest
 from eval_core.pipeline.scoring.side_inputs import open_dated
 from eval_core.readers.overlap import check_shared
 from eval_core.readers.tables.checked import refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
 
 MAX_SEGMENTS = 200
-_NONE, _OTHER = "(none)", "(other)"
 
 
 def label_users(
     users: pl.DataFrame, configuration: Configuration, window: Window
 ) -> tuple[pl.DataFrame, dict[str, int]]:
-    """`user_id` and a column per dimension, row for row; and what was left out."""
+    """Return `user_id` and a column per dimension, row for row, and counts of what was left out."""
     labels = users.select("user_id", activity(pl.col("history_items")))
     settings = configuration.segments
     if not settings.attributes or not settings.enabled:
@@ -40,7 +39,7 @@ def label_users(
     }
     for name in columns:
         labels = labels.hstack(
-            [_dimension(attributes[name].gather(row), taken=[POPULARITY, *labels.columns])]
+            [_dimension(attributes[name].gather(row), taken=[POPULARITY, FAMILIARITY, *labels.columns])]
         )
     return labels, counts
 
@@ -71,11 +70,8 @@ def _one_row_per_user(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _dimension(column: pl.Series, taken: list[str]) -> pl.Series:
-    """The commonest values keep their names."""
+    """Return an attribute as labels, under a name that no other kind of segment has."""
     name = column.name.strip().lower().replace("=", "_")
-    while name in taken:
+    while name in taken or name.startswith(ITEM_ATTRIBUTE):
         name = f"user_{name}"
-    labels = column.alias("label").str.strip_chars().replace("", None).fill_null(_NONE)
-    commonest = labels.value_counts().sort("count", "label", descending=[True, False])["label"][:MAX_SEGMENTS]
-    kept = pl.select(pl.when(labels.is_in(commonest.implode())).then(labels).otherwise(pl.lit(_OTHER)))
-    return kept.to_series().alias(name)
+    return commonest(column, MAX_SEGMENTS).alias(name)

@@ -1,30 +1,26 @@
-"""What the split needs beside the log, as tables on the store's connection."""
+"""What the split reads beside the log: the catalogue, the items' attributes and the impressions."""
 
 import datetime as dt
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 
-from eval_core.common.sqlfiles import parquet_files
 from eval_core.configuration import Configuration
+from eval_core.engine.truth import Named
+from eval_core.errors import InputError
 from eval_core.events.calendar import Window
-from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.readers.impressions import check_impressions
 from eval_core.readers.options import FileOptions
+from eval_core.readers.sources.files import fingerprint
 from eval_core.readers.tables.checked import whole_table
-from eval_core.readers.tables.table import Kind, Table, open_table
+from eval_core.readers.tables.items import item_rows
+from eval_core.readers.tables.table import Kind, Table, concatenated, open_table
 from eval_core.stats.reweighting import PositionCurve
+from eval_core.warehouse.forgotten import Forgotten
 
 Options = TypeVar("Options", bound=FileOptions)
-
-
-@dataclass(frozen=True)
-class Listed:
-    catalogue_name: str | None
-    impressions_name: str | None
 
 
 def dated(text: str, date: dt.date) -> str:
@@ -43,47 +39,68 @@ def open_dated(
     return open_table(source, kind, dated_options(options, date), timezone=configuration.timezone)
 
 
-def attention_of(configuration: Configuration) -> PositionCurve | None:
+def dated_content(
+    configuration: Configuration, path: str | None, options: FileOptions | None, date: dt.date
+) -> str | None:
+    """Return a hash of what an input holds on this date, if there is one."""
+    if not path or not options:
+        return None
+    return fingerprint(configuration.locate(dated(path, date)), dated_options(options, date).query)
+
+
+def position_curve_of(configuration: Configuration) -> PositionCurve | None:
     impressions = configuration.impressions
     return PositionCurve(impressions.k, impressions.position_curve) if impressions else None
 
 
-def stage(project: Project, window: Window, workspace: Workspace) -> Listed:
-    """Create `event_kinds`, `catalogue_file` and `shown`. The last two are empty unless configured."""
-    configuration = project.configuration
+def read_catalogue(configuration: Configuration, date: dt.date) -> Named | None:
+    if not (catalogue := configuration.evaluation.catalogue):
+        return None
+    with open_dated(configuration, catalogue.path, "catalogue", catalogue, date) as table:
+        return Named(table.name, whole_table(table, "item").cast(pl.String).unique().sort("item"))
 
-    def create(name: str, rows: pl.LazyFrame) -> None:
-        rows.sink_parquet(file := workspace.folder / f"{name}.parquet", compression="lz4")
-        project.store.connection.execute(
-            f"create or replace temp table {name} as from {parquet_files([file])}"
+
+def read_items(configuration: Configuration, date: dt.date, log_columns: dict[str, str]) -> Named | None:
+    """Return a row per item, with its title and attributes. Without a path of their own, they are in the log."""
+    if not (items := configuration.items):
+        return None
+    paths, attributes, options = [items.path or ""], items.attributes, items
+    if items.path is None or items.path in configuration.log.paths:
+        log, own = configuration.log, items.model_dump(exclude_defaults=True)
+        reading = {
+            key: getattr(log, key)
+            for key in FileOptions.model_fields
+            if key not in (*own, "columns", "where")
+        }
+        item = log.columns.get("item", log_columns["item"])
+        paths, attributes = log.paths if items.path is None else paths, attributes or items.segments
+        options = items.model_copy(update=reading | {"columns": {"item": item} | items.columns})
+    with ExitStack() as stack:
+        table = concatenated(
+            [stack.enter_context(open_dated(configuration, path, "items", options, date)) for path in paths]
         )
-
-    create("event_kinds", project.event_kinds.lazy())
-    catalogue_name = impressions_name = None
-    items = pl.LazyFrame(schema={"item_id": pl.String})
-    if catalogue := configuration.evaluation.catalogue:
-        with open_dated(configuration, catalogue.path, "catalogue", catalogue, window.date) as table:
-            catalogue_name = table.name
-            items = whole_table(table, "item").lazy().select(item_id=pl.col("item").cast(pl.String)).unique()
-    create("catalogue_file", items)
-
-    if (impressions := configuration.impressions) and (attention := attention_of(configuration)):
-        with open_dated(configuration, impressions.path, "impressions", impressions, window.date) as table:
-            check_impressions(table, attention)
-            impressions_name = table.name
-            create("shown", _in_window(table.rows, window))
-    else:
-        create(
-            "shown", pl.LazyFrame(schema={"user_id": pl.String, "item_id": pl.String, "reward": pl.Float64})
-        )
-    return Listed(catalogue_name, impressions_name)
+        return Named(table.name, item_rows(table, attributes).cast({"item": pl.String}))
 
 
-def _in_window(impressions: pl.LazyFrame, window: Window) -> pl.LazyFrame:
-    if "time" in impressions.collect_schema():
-        impressions = impressions.filter(
-            pl.col("time").is_between(window.start, window.read_until, closed="left")
-        )
-    return impressions.cast({"user": pl.String, "item": pl.String}).rename(
-        {"user": "user_id", "item": "item_id"}
-    )
+def stage_impressions(
+    configuration: Configuration, window: Window, file: Path
+) -> tuple[str, pl.LazyFrame] | None:
+    """Copy the window's impressions to a file, if the task has a use for them. Return their name and rows."""
+    impressions, curve = configuration.impressions, position_curve_of(configuration)
+    if not impressions or not curve or configuration.task.unit not in ("user", "slate"):
+        return None
+    with open_dated(configuration, impressions.path, "impressions", impressions, window.date) as table:
+        check_impressions(table, curve)
+        rows = Forgotten.read(configuration.warehouse_folder).without_users(table.rows, "user")
+        if "time" in table.roles:
+            rows = rows.filter(pl.col("time").is_between(window.start, window.read_until, closed="left"))
+        elif (
+            configuration.task.unit == "slate"
+            and "{date}" not in f"{impressions.path}{impressions.where}{impressions.query}"
+        ):
+            raise InputError(
+                f"{table.name} has no time, so nothing says that its requests came after the cutoff. "
+                "Name its time column, or put {date} in its path."
+            )
+        rows.cast({"user": pl.String, "item": pl.String}).sink_parquet(file, compression="lz4")
+        return table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False)

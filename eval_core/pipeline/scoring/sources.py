@@ -3,23 +3,28 @@
 import datetime as dt
 import hashlib
 import json
+import pickle
 import re
-import sys
-from dataclasses import dataclass
-from importlib.util import find_spec
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, Literal
 
+import polars as pl
+
+from eval_core.common.user_code import look_in, module_source, user_object
 from eval_core.configuration import Configuration, ModelSettings
-from eval_core.engine.models import Scorer, is_factor_file
+from eval_core.engine.models import Scorer, answers_requests
 from eval_core.errors import InputError
 from eval_core.events.calendar import Calendar
 from eval_core.pipeline.scoring.side_inputs import dated, dated_options
-from eval_core.readers.factors import read_factors
+from eval_core.readers.factors import is_factor_file, read_factors
 from eval_core.readers.sources.files import fingerprint, matching
+from eval_core.readers.sources.remote import redact
+from eval_core.readers.tables.table import Table, open_table
 
-Kind = Literal["lists", "candidates", "factors", "function"]
+Kind = Literal["lists", "candidates", "factors", "function", "recipe"]
 # Settings that decide when a model is judged, and not what it scores.
 _TIMING = {"path", "trained_until", "since", "until"}
 
@@ -33,39 +38,86 @@ class Source:
     name: str
     kind: Kind
     settings: ModelSettings
-    path: str  # as the configuration spells it, dates filled in; for a function, its name
-    location: str  # the same, absolute; for a function, the folder that it is imported from
+    path: str  # as the configuration spells it, dates filled in; for code, its name
+    location: str  # the same, absolute; for code, the folder that it is imported from
     trained_until: dt.datetime
-    content: str  # a hash of the output; for a function, of its module, which says nothing of its weights
+    content: str  # a hash of the output; for code, of its module, which says nothing of what that imports
+    fallback: "Source | str | None" = None  # another model, or a baseline's name
+    artifact: Path | None = None  # the file that a recipe has trained
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.content, self.settings.model_dump(exclude=_TIMING, exclude_defaults=True))
+        settings = self.settings.model_dump(exclude=_TIMING, exclude_defaults=True)
+        further = [own.fingerprint for own in self.chain[1:2]] + [self.trained_until] * (
+            self.kind == "recipe"
+        )
+        return digest(self.content, settings, *further)
+
+    @property
+    def chain(self) -> list["Source"]:
+        """Itself, and the models that it falls back on."""
+        return [self, *(self.fallback.chain if isinstance(self.fallback, Source) else ())]
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether its results can change while its fingerprint does not."""
+        return any(own.kind in ("function", "recipe") for own in self.chain)
 
     @property
     def is_scorer(self) -> bool:
-        return self.kind in ("factors", "function")
+        """Whether it is factors or a function, and not a table."""
+        return self.kind in ("factors", "function") or bool(
+            self.artifact and self.artifact.suffix != ".parquet"
+        )
 
     @property
-    def wants_sampled(self) -> bool:
-        """Sampled metrics need deep ranks, for which a function would be asked about every pair."""
-        return self.kind != "function" if self.settings.sampled is None else self.settings.sampled
+    def answers_requests(self) -> bool:
+        return (
+            self.is_scorer
+            and not is_factor_file(self.artifact or self.path)
+            and answers_requests(self.load_function())
+        )
+
+    @property
+    def needs_contexts(self) -> bool:
+        return any(own.answers_requests for own in self.chain)
+
+    def open(self) -> AbstractContextManager[Table]:
+        if self.artifact:
+            return open_table(
+                pl.scan_parquet(self.artifact, glob=False, hive_partitioning=False),
+                "lists",
+                name=f"The output of {self.path}",
+            )
+        return open_table(self.location, "lists", self.settings)
 
     def load_scorer(self) -> Scorer:
-        if self.kind == "factors":
-            return read_factors(self.location)
-        _look_in(self.location)
-        try:
-            function: Scorer = resolve_name(self.path)
-        except Exception as error:  # The user's module may raise anything.
-            raise _not_importable(self.path, error) from error
+        return (
+            read_factors(str(self.artifact or self.location))
+            if is_factor_file(self.artifact or self.path)
+            else self.load_function()
+        )
+
+    def load_function(self) -> Callable[..., Any]:
+        look_in(self.location)
+        function: Callable[..., Any] = (
+            pickle.loads(self.artifact.read_bytes())
+            if self.artifact
+            else user_object(self.path, self.location, "scorer")
+        )
         if not callable(function):
-            raise InputError(f"The scorer '{self.path}' is not a function. Name one of (user ids, item ids).")
+            raise InputError(
+                f"The scorer '{self.path}' is not a function. Name one of (user ids, item ids), or of requests."
+            )
         return function
 
     def check_unchanged(self) -> None:
-        if self.kind != "function" and fingerprint(self.location) != self.content:
-            raise InputError(f"{self.path} changed while it was scored. Run again once it is complete.")
+        for own in self.chain:
+            if (
+                own.kind not in ("function", "recipe")
+                and fingerprint(own.location, own.settings.query) != own.content
+            ):
+                raise InputError(f"{own.path} changed while it was scored. Run again once it is complete.")
 
 
 def expected_on(configuration: Configuration, date: dt.date) -> dict[str, ModelSettings]:
@@ -73,10 +125,24 @@ def expected_on(configuration: Configuration, date: dt.date) -> dict[str, ModelS
 
 
 def find_source(name: str, settings: ModelSettings, configuration: Configuration, date: dt.date) -> Source:
+    source, fallback = _find_output(name, settings, configuration, date), settings.fallback
+    if fallback not in configuration.models:
+        return replace(source, fallback=fallback)
+    try:
+        return replace(
+            source, fallback=find_source(fallback, configuration.models[fallback], configuration, date)
+        )
+    except InputError as error:
+        raise InputError(f"Its fallback '{fallback}' is refused. {error}") from None
+
+
+def _find_output(name: str, settings: ModelSettings, configuration: Configuration, date: dt.date) -> Source:
     calendar, path, trained = Calendar.of(configuration), dated(settings.path or "", date), date
     if "{trained}" in path:
         trained = _newest_training(path, configuration, date)
         path = path.replace("{trained}", trained.isoformat())
+    if settings.recipe:  # Without `from`, a weekly recipe is trained on Mondays.
+        trained -= dt.timedelta(days=(date - settings.since).days % settings.retrain)
     trained_until = calendar.moment(settings.trained_until or trained)
     if trained_until > calendar.start(date):
         raise InputError(
@@ -84,17 +150,21 @@ def find_source(name: str, settings: ModelSettings, configuration: Configuration
             f"would judge it. Choose a later date, or train it on `nightrank export history OUT --date {date}`."
         )
     settings = dated_options(settings, date)
-    if settings.scorer:
+    if code := settings.scorer or settings.recipe:
         folder = str(configuration.folder)
-        content = _module_digest(settings.scorer, folder)
-        return Source(name, "function", settings, settings.scorer, folder, trained_until, content)
+        content = digest(module_source(code, folder, "scorer" if settings.scorer else "recipe").hex())
+        return Source(
+            name, "function" if settings.scorer else "recipe", settings, code, folder, trained_until, content
+        )
     location = configuration.locate(path)
     if "{date}" in (settings.path or "") and not matching(location):
         raise InputError(
             f"{location}: no such file. Check the path, or set the model's `from` and `until` dates."
         )
     kind: Kind = "candidates" if settings.candidates else "factors" if is_factor_file(path) else "lists"
-    return Source(name, kind, settings, path, location, trained_until, fingerprint(location))
+    return Source(
+        name, kind, settings, redact(path), location, trained_until, fingerprint(location, settings.query)
+    )
 
 
 def _newest_training(path: str, configuration: Configuration, date: dt.date) -> dt.date:
@@ -111,28 +181,3 @@ def _newest_training(path: str, configuration: Configuration, date: dt.date) -> 
         f"{path}: no such file is dated {date} or earlier, and one trained past the date cannot be judged on it. "
         "Check the path, or set `from` to the model's first date."
     )
-
-
-def _not_importable(scorer: str, error: Exception) -> InputError:
-    return InputError(
-        f"Importing the scorer '{scorer}' raised {type(error).__name__}: {error}. Mend its module."
-    )
-
-
-def _look_in(folder: str) -> None:
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
-
-
-def _module_digest(scorer: str, folder: str) -> str:
-    _look_in(folder)
-    module = scorer.partition(":")[0]
-    try:
-        spec = find_spec(module)
-    except Exception as error:  # Finding a module imports its parents, which may raise anything.
-        raise _not_importable(scorer, error) from error
-    if spec is None:
-        raise InputError(
-            f"The scorer '{scorer}' needs the module '{module}'. Install it, or put it beside the configuration."
-        )
-    return digest(Path(spec.origin).read_bytes().hex() if spec.origin and spec.has_location else module)

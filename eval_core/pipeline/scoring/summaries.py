@@ -1,69 +1,62 @@
-"""The batches' tallies → the summary tables of a run."""
+"""The summary tables of a run."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import add
+import datetime as dt
+from collections.abc import Mapping
 
-import numpy as np
 import polars as pl
 
 from eval_core.engine.quality import quality_rows
-from eval_core.metrics.beyond_accuracy import coverage, gini
-from eval_core.metrics.segments import ALL
-from eval_core.pipeline.scoring.batches import BatchOutcome
-from eval_core.pipeline.scoring.job import Job
-from eval_core.ranking.candidates import FULL
-from eval_core.stats.comparisons import compare_models
-from eval_core.stats.summaries import summarise
+from eval_core.engine.scoring import Tables
+from eval_core.engine.scoring.tables import lists_by_model, overlap_rows
+from eval_core.pipeline.scoring.workspace import Workspace
+from eval_core.stats.leaks import leak_table
+from eval_core.warehouse.runs import Run
 
 Counts = Mapping[str | None, Mapping[str, int]]  # by model; None is the run as a whole
 
 
-def summary_tables(job: Job, outcomes: Sequence[BatchOutcome], counts: Counts) -> dict[str, pl.DataFrame]:
-    merged = merged_counts(counts, *(outcome.counts for outcome in outcomes))
-    tables = {
-        "metrics": _metrics(job, merged[None]["catalogue_items"]),
-        "comparisons": compare_models(job.workspace.each_batch("differences")),
-        "ndcg_by_k": summarise(job.workspace.each_batch("curves")).select(
-            "model", "value", "ci_low", "ci_high", k="metric"
-        ),
+def summary_tables(
+    tables: Tables, counts: Counts, workspace: Workspace, previous: Run | None
+) -> dict[str, pl.DataFrame]:
+    """Return them by name. `counts` are those from before scoring, and `previous` is an earlier date's run."""
+    plan, merged = (
+        tables.plan,
+        {
+            name: {**counts.get(name, {}), **tables.counts.get(name, {})}
+            for name in {**tables.counts, **counts}
+        },
+    )
+    summaries = {
+        "metrics": tables.metrics,
+        "comparisons": tables.comparisons,
+        "segment_comparisons": tables.segment_comparisons,
         "data_quality": quality_rows(merged),
     }
-    if job.attention and (rewards := [outcome.rewards for outcome in outcomes if outcome.rewards]):
-        tables["exposure"] = reduce(add, rewards).table().with_columns(k=job.attention.k)
-    return tables
+    if plan.diagnoses:
+        summaries |= {"ndcg_by_k": tables.ndcg_by_k, "item_metrics": tables.item_metrics}
+    if tables.tops is not None:
+        tables.tops.write_parquet(workspace.per_user_file("tops", "sample"))
+        both = [
+            tables.list_overlaps.with_columns(previous_date=pl.lit(None, pl.Date)),
+            *_since(previous, tables.tops),
+        ]
+        summaries["list_overlaps"] = pl.concat(both).with_columns(k=plan.top_k)
+    if tables.hits is not None:
+        tables.hits.write_parquet(workspace.per_user_file("hits", "sample"))
+        summaries["leaks"] = leak_table(tables.hits)
+    if tables.rewards and plan.position_curve:
+        summaries["exposure"] = tables.rewards.table().with_columns(k=plan.position_curve.k)
+    return summaries
 
 
-def merged_counts(*parts: Counts) -> dict[str | None, Counter[str]]:
-    merged: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for part in parts:
-        for model, counts in part.items():
-            merged[model].update(counts)
-    return merged
-
-
-def _metrics(job: Job, catalogue_size: int) -> pl.DataFrame:
-    tables = [summarise(job.workspace.each_batch("tallies"))]
-    if top_tallies := list(job.workspace.each_batch("top_tallies")):
-        per_user = summarise(top_tallies).with_columns(worst=None, best=None)
-        tables += [per_user, _spread(job, catalogue_size, dict(per_user["model", "users"].rows()))]
-    rows = pl.concat(tables, how="diagonal_relaxed")
-    # Models and metrics stay in the order of the configuration.
-    model, candidates, metric = (pl.col("row").min().over(name) for name in ("model", "candidates", "metric"))
-    in_order = rows.with_row_index("row").sort(pl.col("segment") != ALL, model, candidates, "segment", metric)
-    return in_order.drop("row")
-
-
-def _spread(job: Job, catalogue_size: int, users: dict[str, int]) -> pl.DataFrame:
-    """Coverage and Gini, which are not means over users and so have no interval."""
-    totals = {model: np.zeros((2, catalogue_size)) for model in users}
-    for part in job.workspace.each_batch("top_items"):
-        for (model,), own in part.group_by("model"):
-            totals[model][:, own["item"].to_numpy()] += own["appearances", "absence"].to_numpy().T
-    rows = [
-        {"model": model, "metric": f"{name}@{job.top_k}", "value": value, "users": users[model]}
-        for model, (appearances, absence) in totals.items()
-        for name, value in (("coverage", coverage(absence)), ("gini", gini(appearances)))
+def _since(previous: Run | None, tops: pl.DataFrame) -> list[pl.DataFrame]:
+    """Return how much of each model's lists stayed. Only a user is the same request on two dates."""
+    if not previous or "request_id" in tops.columns or not previous.per_user_files("tops"):
+        return []
+    before, now = lists_by_model(previous.scan("tops").collect()), lists_by_model(tops)
+    date: dt.date = previous.date
+    return [
+        overlap_rows(
+            {(name, name): (now[name], before[name]) for name in now if name in before}
+        ).with_columns(previous_date=date)
     ]
-    return pl.DataFrame(rows).with_columns(candidates=pl.lit(FULL), segment=pl.lit(ALL))

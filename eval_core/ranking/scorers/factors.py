@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.arrays import Floats, Ints, Numbers, runs
 from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.factors import Factors
-from eval_core.ranking.placements import Placements
+from eval_core.ranking.placements import Placements, in_parts
 from eval_core.ranking.scorers import kernel
 from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS
 from eval_core.ranking.scorers.state import Standings, Tile
@@ -26,35 +26,49 @@ _CEILING_MARGIN = 1e-9  # well above the rounding of a length or of an exact sco
 
 
 class FactorRanker:
-    """Ranks the catalogue items that have a vector, for the users that have one."""
+    """Ranks the catalogue items that have a vector, by the user's vector or by the sum of the seed items'."""
 
-    def __init__(self, factors: Factors, catalogue: Catalogue) -> None:
-        self._factors = factors
-        self._users = Vocabulary(factors.user_ids)
+    def __init__(self, factors: Factors, catalogue: Catalogue, *, by_seeds: bool = False) -> None:
+        self._factors, self._by_seeds = factors, by_seeds
+        self._keys = Vocabulary(factors.item_ids if by_seeds else factors.user_ids)
         code = catalogue.items.encode(factors.item_ids)
         self._items = _Items(factors, np.flatnonzero((code != UNKNOWN) & (code < catalogue.size)))
         self._sweep = Sweep(catalogue, code[self._items.rows])
-        self.items_without_vector = catalogue.size - len(self._items.rows)
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            return self._sweep.place(batch, self._groups(batch), depth, top, pool.map)
+            return in_parts(
+                batch,
+                batch.seen.counts,
+                lambda part: self._sweep.place(part, self._groups(part), depth, top, pool.map),
+            )
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             return self._sweep.score(batch, self._groups(batch), pairs, pool.map)
 
     def _groups(self, batch: Batch) -> list[Group]:
-        row = self._users.encode(batch.user_ids)
-        served = np.flatnonzero(row != UNKNOWN)
+        served, vectors = self._vectors(batch)
         if not len(served) or not len(self._items.rows):
             return []
         threads = pl.thread_pool_size()
         groups = min(len(served), threads * -(-len(served) // (threads * _GROUP_USERS)))
-        return [
-            Group(users, _Products(self._factors.user_factors[row[users]], self._items))
-            for users in np.array_split(served, groups)
-        ]
+        parts = zip(np.array_split(served, groups), np.array_split(vectors, groups), strict=True)
+        return [Group(requests, _Products(own, self._items)) for requests, own in parts]
+
+    def _vectors(self, batch: Batch) -> tuple[Ints, Numbers]:
+        """Return the requests that have a vector, and those vectors."""
+        if not self._by_seeds:
+            row = self._keys.encode(batch.user_ids)
+            return np.flatnonzero(row != UNKNOWN), self._factors.user_factors[row[row != UNKNOWN]]
+        assert batch.seeds is not None
+        row = self._keys.encode(batch.catalogue.items.ids.gather(batch.seeds.item))
+        request, vectors = (
+            batch.seeds.request[row != UNKNOWN],
+            self._factors.item_factors[row[row != UNKNOWN]],
+        )
+        first, _ = runs(request)
+        return request[first], np.add.reduceat(vectors, first, dtype=np.float64)
 
 
 class _Items:
@@ -65,7 +79,8 @@ class _Items:
         self.biased = factors.item_bias is not None
         bias = np.zeros(len(rows)) if factors.item_bias is None else factors.item_bias[rows].astype(float)
         length = _lengths(factors.item_factors)[rows]
-        typical_user = np.median(_lengths(factors.user_factors[:: len(factors.user_ids) // 1000 + 1]))
+        askers = factors.user_factors if len(factors.user_ids) else factors.item_factors
+        typical_user = np.median(_lengths(askers[:: len(askers) // 1000 + 1]))
         order = np.argsort(-(length * (typical_user or 1) + bias))
         self.rows, self.length, self.bias = rows[order], length[order], bias[order]
         self.longest_from = np.maximum.accumulate(self.length[::-1])[::-1]

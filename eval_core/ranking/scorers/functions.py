@@ -14,7 +14,7 @@ import numpy as np
 from eval_core.common.arrays import Floats, Ints, Numbers, slices_of_weight
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
-from eval_core.ranking.placements import Placements
+from eval_core.ranking.placements import Placements, in_parts
 from eval_core.ranking.scorers import kernel
 from eval_core.ranking.scorers.noise import Noise
 from eval_core.ranking.scorers.simd import LANES
@@ -42,8 +42,11 @@ class FunctionRanker:
         self.pairs_asked = 0
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        sweep, groups = self._plan(batch)
-        return sweep.place(batch, groups, depth, top)
+        def place(part: Batch) -> Placements:
+            sweep, groups = self._plan(part)
+            return sweep.place(part, groups, depth, top)
+
+        return in_parts(batch, batch.seen.counts, place)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         sweep, groups = self._plan(batch)

@@ -1,12 +1,11 @@
 """Ranking by tiles: requests sweep the catalogue, likely winners first, and leave once they are settled."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-import polars as pl
 
 from eval_core.common.arrays import Floats, Ints
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
@@ -71,12 +70,11 @@ class Sweep:
             above[part.rows], tied[part.rows] = part.above, part.tied
             length[group.requests], served[group.requests] = part.length, True
             tops.append(part.top)
-        columns = (np.concatenate([getattr(part, field.name) for part in tops]) for field in fields(Top))
-        return Placements(above, tied, length, served, Top(*columns) if top else None)
+        return Placements(above, tied, length, served, Top.joined(tops) if top else None)
 
     def score(self, batch: Batch, groups: list[Group], pairs: Pairs, each: Map = map) -> Floats:
-        """The pairs' scores, and -inf for those that `place` does not rank."""
-        scores = np.full(len(pairs), -np.inf)
+        """The pairs' scores, and NaN for those that `place` does not rank."""
+        scores = np.full(len(pairs), np.nan)
 
         def score_group(group: Group) -> tuple[Ints, Floats]:
             ranked, rows = self._in_columns(pairs, group)
@@ -88,14 +86,14 @@ class Sweep:
 
         for rows, values in each(score_group, groups):
             scores[rows] = values
-        scores[batch.seen.find(pairs.request, pairs.item)[0]] = -np.inf
+        scores[batch.seen.find(pairs.request, pairs.item)] = np.nan
         return scores
 
     def _sweep(self, batch: Batch, group: Group, depth: int, top: int) -> _Swept:
         relevant, rows = self._in_columns(batch.relevant, group)
-        seen, _ = self._in_columns(batch.seen, group)
+        seen, _ = self._in_columns(batch.seen.pairs, group)
         levels, level = Levels.of(relevant, *group.scorer.pair_scores(relevant))
-        text_rank = self._text_rank if top else np.empty(0, dtype=np.int32)
+        text_rank = self.catalogue.text_rank[self.codes] if top else np.empty(0, dtype=np.int32)
         leaders = Leaders.none(len(group.requests), min(top, len(self.codes)), text_rank)
         if top:
             kernel.offer_all(
@@ -132,8 +130,3 @@ class Sweep:
         columns = np.full(len(self.catalogue.items), -1, dtype=np.int32)
         columns[self.codes] = np.arange(len(self.codes))
         return columns
-
-    @cached_property
-    def _text_rank(self) -> Ints:
-        ids = self.catalogue.items.ids.gather(self.codes).cast(pl.String)
-        return ids.rank("ordinal").to_numpy().astype(np.int32)

@@ -43,6 +43,10 @@ class Table:
     session: Callable[[], str | None] = lambda: None  # finds an unused column that splits a user's rows
 
     @property
+    def roles(self) -> list[str]:
+        return self.rows.collect_schema().names() if self.frame is None else self.frame.columns
+
+    @property
     def reading(self) -> str:
         """How the source was read, such as `user=user_id, item=item_id, grade=clicked`."""
         return ", ".join(f"{role}={column}" for role, column in self.names.items() if role in ROLES)

@@ -5,7 +5,7 @@
 
 create table headline ( -- One row is a date and model: the main metric over the full catalogue and all users.
     date date, -- The cutoff. History is before it, and the window starts on it.
-    model varchar, -- The model's name in the configuration, or the baseline popular or random.
+    model varchar, -- The model's name in the configuration, or a baseline such as popular.
     metric varchar, -- The first metric of the configuration.
     value double, -- The mean over users.
     ci_low double, -- The low end of the 95% interval.
@@ -19,8 +19,8 @@ create table headline ( -- One row is a date and model: the main metric over the
 
 create table metrics ( -- One row is the current value of a metric for a date, model, candidates and segment.
     date date, -- The cutoff. History is before it, and the window starts on it.
-    model varchar, -- The model's name in the configuration, or the baseline popular or random.
-    candidates varchar, -- What relevant items competed with: full for the catalogue, or a sample such as uniform:100.
+    model varchar, -- The model's name in the configuration, or a baseline such as popular.
+    candidates varchar, -- What relevant items competed with: full for the catalogue, shown for the task rerank, or a sample such as uniform:100.
     segment varchar, -- all, a group of users such as activity=cold, or of relevant items such as popularity=tail.
     metric varchar, -- Its name, with any options and its cutoff, such as ndcg@10.
     value double, -- The mean over users; where items tie, the expectation over their orders.
@@ -29,6 +29,7 @@ create table metrics ( -- One row is the current value of a metric for a date, m
     worst double, -- The value if every tie went badly. For a list among sampled candidates, the least the model could get.
     best double, -- The value if every tie went well. For a list among sampled candidates, the most the model could get.
     users bigint, -- The users behind the value.
+    requests bigint, -- The requests behind the value. For the task user, each user is one.
     provisional boolean, -- True if the window was incomplete, so that the value may still change.
     definition varchar, -- A fingerprint of the settings that change what the value means. Compare only equal ones.
     run_id varchar -- The run that measured it; see runs.
@@ -46,6 +47,7 @@ create table metric_revisions ( -- One row is as in metrics, for every run: supe
     worst double,
     best double,
     users bigint,
+    requests bigint,
     provisional boolean,
     definition varchar,
     run_id varchar,
@@ -78,6 +80,58 @@ create table comparisons ( -- One row is the paired difference between two model
     winner varchar, -- The better model if p_value is under 0.05, and else null.
     reversed boolean, -- True if these candidates put the two in the opposite order to the full catalogue.
     users bigint,
+    run_id varchar
+);
+
+create table segment_comparisons ( -- One row is as in comparisons, for the main metric within one segment.
+    date date,
+    model varchar,
+    versus varchar,
+    candidates varchar,
+    segment varchar,
+    metric varchar,
+    difference double,
+    ci_low double,
+    ci_high double,
+    p_value double, -- Of a two-sided paired t test, Holm-adjusted over the pairs of this date and segment.
+    winner varchar,
+    users bigint,
+    run_id varchar
+);
+
+create table item_metrics ( -- One row is an item's share in a model's main metric. Past 5,000 items, the least weighty are one row.
+    date date,
+    model varchar,
+    item_id varchar, -- The item's id, as text, or (other) for all that have no row of their own.
+    title varchar, -- Its title, from [items].
+    listed double, -- The requests that have it in their top k. A tie across the cutoff counts in part.
+    relevant double, -- The requests to which it is relevant.
+    hits double, -- The requests of which both is true.
+    contribution double, -- What its placements earn of the main metric. A model's rows add up to its value.
+    run_id varchar
+);
+
+create table list_overlaps ( -- One row is how alike the top k of two models are, or of one model on two dates.
+    date date,
+    model varchar,
+    versus varchar, -- The other model, or the same one if previous_date is set.
+    previous_date date, -- The earlier date whose lists are compared. Null for two models.
+    k integer, -- The cutoff.
+    shared double, -- The mean share of a list's items that the other list holds too.
+    rbo double, -- The mean extrapolated rank-biased overlap at p = 0.9, in which the first positions count most.
+    lists bigint, -- The pairs of lists behind it, from a sample of about 20,000 requests.
+    run_id varchar
+);
+
+create table leaks ( -- One row is the search for a step in a model's hits, as training on the window's first days leaves.
+    date date,
+    model varchar,
+    suspected boolean, -- True if the step is too large to be chance.
+    z double, -- The largest step, in standard errors. Null where no boundary has enough relevant items on both sides.
+    ratio double, -- Hits per expected hit before that boundary, over the same after it.
+    boundary integer, -- How many days of the window lie before it.
+    days struct(day bigint, pairs bigint, hits double, expected double)[], -- The evidence by day of the window, from 0.
+    message varchar, -- The finding in words, if a leak is suspected.
     run_id varchar
 );
 

@@ -32,4 +32,8 @@ def test_the_nightly_estimate_covers_every_user_with_impressions_in_the_window(f
         "select value, low, support, requests from exposure where model = 'mine' and versus is null"
     )
     assert found.row(0) == pytest.approx((expected.value, expected.low, expected.support, expected.requests))
-    assert folder.sql("select versus from exposure where versus is not null").item() == "popular"
+    assert folder.sql("select model, versus from exposure where versus is not null").rows() == [
+        ("mine", "popular"),
+        ("mine", "repeat"),
+        ("popular", "repeat"),
+    ]

@@ -127,7 +127,7 @@ def scored_sets(folder):
         .select("user_id")
         .unique()
         .join(events().select("item_id").unique(), how="cross")
-        .sort(pl.all())
+        .sort(pl.col("user_id").cast(int), "item_id")
     )
     everything = everything.with_columns(score=np.random.default_rng(4).random(len(everything)))
     folder.write("whole.parquet", everything)
@@ -140,7 +140,7 @@ def scored_sets(folder):
     )
     sets = pl.read_csv(folder.path / "sets.csv", infer_schema=False)
     assert sets.columns == ["user_id", "item_id"]
-    assert sets.equals(sets.sort(pl.all()))
+    assert sets.equals(sets.sort(pl.col("user_id").cast(int), "item_id"))
     return sets.join(everything, ["user_id", "item_id"])
 
 

@@ -67,6 +67,7 @@ def test_every_segment_equals_brute_force(project, split, metric):
 
     found = published(project, metric)
     assert len(expected) == 11
+    assert len(expected.pop("popularity=new")) == 4  # too few users to publish
     assert {segment: row["users"] for segment, row in found.items()} == {
         name: len(own) for name, own in expected.items()
     }

@@ -113,7 +113,6 @@ def test_users_and_items_without_a_vector_are_unranked():
     scores[[3, 9], 10:] = products(users, items)[[3, 9], 10:]
     ranker = FactorRanker(factors, batch.catalogue)
     assert np.flatnonzero(assert_ranks_like(ranker, scores, batch, top=45).served).tolist() == [3, 9]
-    assert ranker.items_without_vector == 10
 
 
 def test_a_model_that_knows_no_item_serves_nobody():
@@ -122,12 +121,12 @@ def test_a_model_that_knows_no_item_serves_nobody():
     assert not assert_ranks_like(ranker, np.full((2, 2), np.nan), batch, top=2).served.any()
 
 
-def test_score_gives_the_products_and_minus_infinity_for_the_unranked():
+def test_score_gives_the_products_and_nan_for_the_unranked():
     rng = np.random.default_rng(6)
     batch = random_batch(rng, 60, 100, size=90)
     model = plain(rng, 60, 9), duplicated(rng, 100, 9), whole(rng, 100, 1).ravel()
     found = ranker_of(batch, *model).score(batch, pairs_of(np.ones((60, 100))))
-    expected = np.nan_to_num(rankable(products(*model), batch), nan=-np.inf).ravel()
+    expected = rankable(products(*model), batch).ravel()
     np.testing.assert_allclose(found, expected, atol=1e-12)
     assert len(np.unique(found)) == len(np.unique(expected))
 
@@ -142,7 +141,7 @@ def test_evaluate_agrees_with_implicit():
     rng = np.random.default_rng(7)
     batch, model = random_batch(rng, 200, 300, relevant=15, seen=30), AlternatingLeastSquares()
     model.user_factors, model.item_factors = (plain(rng, count, 8).astype("f") for count in (200, 300))
-    both = batch.seen, batch.relevant
+    both = batch.seen.pairs, batch.relevant
     matrices = (csr_matrix((np.ones(len(pairs)), (pairs.request, pairs.item)), (200, 300)) for pairs in both)
     expected = ranking_metrics_at_k(model, *matrices, K=10, show_progress=False)
     seen, truth = (pl.DataFrame({"user_id": pairs.request, "item_id": pairs.item}) for pairs in both)

@@ -115,12 +115,12 @@ def test_a_shallow_depth_asks_for_few_pairs(popularity_known):
     assert ranker.pairs_asked < 0.1 * scores.size
 
 
-def test_score_gives_its_scores_and_minus_infinity_for_the_unranked():
+def test_score_gives_its_scores_and_nan_for_the_unranked():
     rng = np.random.default_rng(5)
     batch, scores = random_batch(rng, 40, 100, size=90), rng.random((40, 100))
     wanted = rng.random((40, 100)) < 0.2
     found = FunctionRanker(lookup(scores), batch.catalogue).score(batch, pairs_of(wanted))
-    np.testing.assert_array_equal(found, np.nan_to_num(rankable(scores, batch), nan=-np.inf)[wanted])
+    np.testing.assert_array_equal(found, rankable(scores, batch)[wanted])
 
 
 @pytest.mark.parametrize(

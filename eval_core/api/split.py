@@ -1,0 +1,241 @@
+"""A split that is prepared once, and then scores any number of models."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import polars as pl
+
+from eval_core.api.judging import Judging
+from eval_core.api.origins import Origin, OwnTables
+from eval_core.api.results import Comparison, Result
+from eval_core.common.dates import as_date
+from eval_core.engine.diff import Diff
+from eval_core.engine.quality import quality_rows
+from eval_core.engine.requests import Requests, truth_rows
+from eval_core.engine.split import CodedSplit
+from eval_core.errors import InputError
+from eval_core.metrics import Metric, RankingMetric
+from eval_core.readers.inputs import Inputs
+
+Source = Any  # a path, an `Input`, a polars, pandas or Arrow frame, a dictionary or a sparse matrix
+Metrics = Iterable[str | Metric]
+
+
+class Split:
+    """Requests, their relevant items, the history and the catalogue.
+
+    >>> split = Split({"ann": ["b"], "bo": ["c"]}, seen={"ann": ["a"]}, catalogue=list("abcd"))
+    >>> split.evaluate({"ann": ["a", "b"], "bo": ["d", "c"]}, ["mrr@10"])["mrr@10"]
+    0.75
+    """
+
+    def __init__(
+        self,
+        truth: Source,
+        *,
+        seen: Source = None,
+        keep_seen: bool = False,
+        catalogue: Source = None,
+        items: Source = None,
+        min_rating: float | None = None,
+        candidates: Literal["full", "shown"] = "full",
+        columns: Mapping[str, str | int] | None = None,
+        batch_users: int | None = None,
+        sampled: Iterable[str] = (),
+        seed: int = 0,
+        average: Literal["user", "request"] = "user",
+        baselines: bool | Iterable[str] = False,
+        fallback: Any = None,
+    ) -> None:
+        """
+        truth: `user_id`, `item_id` and, optionally, `grade`. With a `request_id`, each request is a ranking.
+        seen: the history. Its items leave each user's relevance and list, unless `keep_seen`.
+        catalogue: item ids. Left out, it is every item of `truth` and `seen`.
+        items: a row per item, with its `title` and any attributes that metrics read.
+        min_rating: lower grades count as 0.
+        candidates: "shown" ranks only each request's rows of `truth`, those of grade 0 included.
+        columns: the names of columns that are not usual ones, by role.
+        batch_users: how many users are scored at once. It changes no result.
+
+        The other keywords are defaults for those of `compare`.
+        """
+        inputs = Inputs(columns)
+        defaults = {
+            "sampled": sampled,
+            "seed": seed,
+            "average": average,
+            "baselines": baselines,
+            "fallback": fallback,
+        }
+        options = {
+            "seen": seen,
+            "keep_seen": keep_seen,
+            "catalogue": catalogue,
+            "items": items,
+            "min_rating": min_rating,
+        }
+        with inputs.open(truth, "relevance", "truth") as table:
+            self._start(
+                OwnTables(
+                    inputs, table, defaults, options | {"candidates": candidates, "batch_users": batch_users}
+                )
+            )
+
+    @classmethod
+    def from_configuration(
+        cls, path: str | PathLike[str] = "nightrank.toml", date: dt.date | str | None = None
+    ) -> Self:
+        """Return exactly the night's split: that of `date`, or of the log's newest complete window.
+
+        The configuration's metrics and sampled candidates are the defaults, and its models are known by name.
+        """
+        from eval_core.api.configured import ConfiguredLog
+        from eval_core.configuration import read_configuration
+
+        return cls._of(ConfiguredLog(read_configuration(Path(path)), None if date is None else as_date(date)))
+
+    @property
+    def history(self) -> pl.LazyFrame:
+        """The events to train on: `user_id`, `item_id` and, where known, `time`, `event`, `value` and `session`."""
+        return self._origin.history()
+
+    @cached_property
+    def truth(self) -> pl.LazyFrame:
+        """`user_id`, any `request_id`, `item_id` and `grade` of each relevant item."""
+        return pl.concat(map(truth_rows, self._coded)).lazy()
+
+    @cached_property
+    def requests(self) -> pl.LazyFrame:
+        """What a model may know of each request. Those of one user can give away one another's answers."""
+        return pl.concat(
+            Requests(self._with((), contexts=self._coded.task.unit == "step")).in_slices()
+        ).lazy()
+
+    @property
+    def catalogue(self) -> pl.Series:
+        """The item ids."""
+        return self._coded.catalogue.items.ids[: self._coded.catalogue.size].alias("item_id")
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """What was kept, dropped and merged."""
+        return dict(self._coded.counts)
+
+    def evaluate(
+        self,
+        model: Any,
+        metrics: Metrics | None = None,
+        *,
+        sampled: Iterable[str] | None = None,
+        seed: int | None = None,
+        average: Literal["user", "request"] | None = None,
+        fallback: Any = None,
+        segments: bool = False,
+    ) -> Result:
+        """Score one model: lists, `TopK`, neighbours, `Factors`, a function, a recipe, or a known model's name."""
+        options: dict[str, Any] = {
+            "sampled": sampled,
+            "seed": seed,
+            "average": average,
+            "fallback": fallback,
+            "segments": segments,
+        }
+        return self.compare({"recs": model}, metrics, baselines=False, **options)["recs"]
+
+    def compare(
+        self,
+        models: Mapping[str, Any] | None = None,
+        metrics: Metrics | None = None,
+        *,
+        sampled: Iterable[str] | None = None,
+        seed: int | None = None,
+        average: Literal["user", "request"] | None = None,
+        baselines: bool | Iterable[str] | None = None,
+        fallback: Any = None,
+        segments: bool = False,
+    ) -> Comparison:
+        """Score several named models, with their paired differences. Without any, score the configuration's.
+
+        sampled: further candidates to score among, such as "uniform:100" or "popular:100" (drawn from `seed`).
+        average: whether each user counts once, or each request. Errors are clustered by user either way.
+        baselines: True for the usual ones, or their names.
+        fallback: a model, or a baseline's name, that serves the requests which a model does not.
+        segments: also give each metric by segment of users and of relevant items.
+        """
+        if models is None:
+            models, baselines = (
+                {name: name for name in self._origin.models},
+                True if baselines is None else baselines,
+            )
+        options = {
+            "metrics": metrics,
+            "sampled": sampled,
+            "seed": seed,
+            "average": average,
+            "baselines": baselines,
+            "fallback": fallback,
+        }
+        judging = Judging(self._origin, {name: own for name, own in options.items() if own is not None})
+        return judging.compare(models, self._with, replace(judging.plan, segmented=segments))
+
+    def diff(
+        self,
+        model: Any,
+        versus: Any,
+        metric: str | Metric | None = None,
+        *,
+        names: tuple[str, str] | None = None,
+    ) -> Diff:
+        """Say where `model` gains on `versus`: by segment, by item, and for which users."""
+        judging = Judging(
+            self._origin, {"sampled": (), "baselines": False} | ({"metrics": [metric]} if metric else {})
+        )
+        given = [
+            own if isinstance(own, str) else role for own, role in ((model, "model"), (versus, "versus"))
+        ]
+        (first, second), main = names or given, judging.plan.metrics[0]
+        if first == second or not isinstance(main, RankingMetric):
+            raise InputError(
+                "A diff needs two models with different names, and a metric of relevant items such as ndcg@10."
+            )
+        plan = replace(judging.plan, metrics=(main,), segmented=True, describes_top=True, diagnoses=True)
+        compared = judging.compare({first: model, second: versus}, self._with, plan)
+        if compared.differences.is_empty():
+            raise InputError(f"{first} and {second} rank different candidates, so they cannot be compared.")
+        tables = compared._tables
+
+        def table(name: str) -> pl.DataFrame:
+            return quality_rows(tables.counts) if name == "data_quality" else getattr(tables, name)
+
+        return Diff.of(first, second, str(main), table, pl.concat(compared._values).lazy())
+
+    def __repr__(self) -> str:
+        counts = self._coded.counts
+        sizes = {
+            "users": counts["users"],
+            "requests": counts.get("requests", counts["users"]),
+            "items": counts["catalogue_items"],
+        }
+        return f"Split(task={self._coded.task.name!r}, {', '.join(f'{name}={size}' for name, size in sizes.items())})"
+
+    @classmethod
+    def _of(cls, origin: Origin) -> Self:
+        split = cls.__new__(cls)
+        split._start(origin)
+        return split
+
+    def _start(self, origin: Origin) -> None:
+        self._origin, self._coded = origin, origin.cut(origin.baselines, contexts=False)
+
+    def _with(self, baselines: Iterable[str], *, contexts: bool) -> CodedSplit:
+        """Return the split, cut again if it lacks what these baselines or a function of requests need."""
+        rules = self._coded.rules
+        wanted = {*rules.baselines, *baselines}
+        if wanted - {*rules.baselines, "popular", "random"} or (contexts and not rules.context):
+            self._coded = self._origin.cut(wanted, contexts=contexts or bool(rules.context))
+        return self._coded

@@ -1,0 +1,61 @@
+"""The `[models.NAME]` tables of the configuration."""
+
+import datetime as dt
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import Field, Strict, field_validator, model_validator
+
+from eval_core.configuration import values
+from eval_core.readers.options import FileOptions
+
+
+class ModelSettings(FileOptions):
+    path: str | None = None
+    scorer: str | None = None
+    recipe: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)  # the recipe's
+    retrain: values.Days = 1  # how long a recipe's model is served
+    timeout: values.Seconds = 3600  # of a recipe's training
+    trained_until: Annotated[dt.datetime, Strict()] | Annotated[dt.date, Strict()] | None = None
+    since: dt.date = Field(default=dt.date.min, alias="from")
+    until: dt.date = dt.date.max
+    fallback: str | None = None  # a model or a baseline
+    candidates: values.CandidateSets | None = None  # the file holds scored candidate sets of this name
+    sampled: bool | None = None  # left out: yes, except for a scoring function
+
+    @field_validator("trained_until", mode="before")
+    @classmethod
+    def _read_moment(cls, given: Any) -> dt.date | None:
+        if given is None or isinstance(given, dt.date):
+            return given
+        try:
+            return (dt.date if len(str(given)) == 10 else dt.datetime).fromisoformat(given)
+        except (TypeError, ValueError):
+            raise ValueError(f"{given!r} is no date. Write 2026-03-01 or 2026-03-01T04:00:00Z.") from None
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the date picks the output, and so declares where its training data ends."""
+        picks = (self.path or "", self.where or "", self.query or "")
+        return bool(self.recipe) or "{trained}" in picks[0] or any("{date}" in text for text in picks)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if sum(own is not None for own in (self.path, self.scorer, self.recipe)) != 1:
+            raise ValueError("needs either `path` or `scorer` or `recipe`.")
+        for key, name in (("scorer", self.scorer), ("recipe", self.recipe)):
+            if name and not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", name):
+                raise ValueError(f"has the {key} '{name}'. Write it as \"package:function\", without .py.")
+        if not self.recipe and (unused := sorted({"params", "retrain", "timeout"} & self.model_fields_set)):
+            raise ValueError(f"has `{unused[0]}`, which is for a `recipe`. Remove it.")
+        if self.recipe and self.trained_until:
+            raise ValueError("has a `recipe`, which is trained up to each date. Remove `trained_until`.")
+        if self.trained_until is None and not self.is_dated:
+            raise ValueError(
+                "does not say where its training data ends, so a leak could not be ruled out. "
+                "Add `trained_until = YYYY-MM-DD`, or put {date} or {trained} in its path."
+            )
+        if self.candidates and (not self.path or self.fallback or str(self.path).lower().endswith(".npz")):
+            raise ValueError("has `candidates`, which is for a file of scored pairs with no `fallback`.")
+        return self

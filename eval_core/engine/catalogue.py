@@ -1,0 +1,63 @@
+"""Every item that needs a code, with its attributes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.ids import UNKNOWN, Vocabulary, common_type
+from eval_core.errors import InputError, suggestion
+from eval_core.ranking.batch import Catalogue
+from eval_core.readers.names import plain
+from eval_core.readers.overlap import check_shared
+
+
+def catalogue_of(inside: Sequence[pl.Series], outside: Sequence[pl.Series] = ()) -> Catalogue:
+    """Code the distinct ids of each column, those `inside` the catalogue first. Popularity is still 0."""
+    listed = _union(inside)
+    items = _union([listed, *outside])
+    return Catalogue(Vocabulary(items), len(listed), np.zeros(len(items), dtype=np.int64))
+
+
+def with_attributes(catalogue: Catalogue, rows: pl.DataFrame, name: str, known_name: str) -> Catalogue:
+    """Add titles and attributes from a row per `item`. Items that had no code get one, outside the catalogue."""
+    check_shared("item", rows["item"], name, catalogue.items, known_name)
+    wider = extended(catalogue, rows["item"], inside=False)
+    row = pl.Series(Vocabulary(rows["item"]).encode(wider.items.ids)).replace(UNKNOWN, None)
+    columns = {
+        own.strip().lower().replace(" ", "_"): pl.col(own).gather(row)
+        for own in rows.columns
+        if own != "item"
+    }
+    return replace(wider, attributes=rows.select(**columns))
+
+
+def extended(catalogue: Catalogue, ids: pl.Series, *, inside: bool) -> Catalogue:
+    """Return the catalogue with further items. `inside` suits only one that has no item outside it."""
+    items = _union([catalogue.items.ids, ids])
+    more, attributes = len(items) - len(catalogue.items), catalogue.attributes
+    return replace(
+        catalogue,
+        items=Vocabulary(items),
+        size=len(items) if inside else catalogue.size,
+        popularity=np.pad(catalogue.popularity, (0, more)),
+        has_history=None if catalogue.has_history is None else np.pad(catalogue.has_history, (0, more)),
+        attributes=attributes.vstack(attributes.clear(more)) if attributes.width else attributes,
+    )
+
+
+def check_attributes(catalogue: Catalogue, wanted: Iterable[str], user: str) -> None:
+    """Raise unless the items have every attribute that `user`, such as a metric, reads."""
+    known = catalogue.attributes.columns
+    for name in wanted:
+        if name not in known:
+            close = [own for own in known if plain(own) == plain(name)] or known
+            remedy = (
+                suggestion(name, close) if known else "Give a table of items: [items], `items=` or --items."
+            )
+            raise InputError(f"{user} needs the item attribute '{name}', and there is none. {remedy}")
+
+
+def _union(ids: Sequence[pl.Series]) -> pl.Series:
+    return ids[0] if len(ids) == 1 else pl.concat(common_type(*ids)).unique(maintain_order=True)

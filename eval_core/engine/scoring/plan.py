@@ -1,0 +1,89 @@
+"""What to measure. It is the same for every batch and model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from eval_core.engine.catalogue import check_attributes
+from eval_core.engine.split import CodedSplit
+from eval_core.errors import InputError
+from eval_core.metrics import CatalogueMetric, Metric, ProbabilityMetric, RankingMetric, TopMetric
+from eval_core.metrics.beyond_accuracy import ROUTINE
+from eval_core.metrics.names import deepest_cutoff
+from eval_core.ranking.candidates import Sampling
+from eval_core.stats.reweighting import PositionCurve
+from eval_core.stats.summaries import Average
+
+# The top that is described unasked takes the main metric's cutoff, up to this.
+_DEEPEST_TOP = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    metrics: tuple[Metric, ...]  # the first is the main one
+    samplings: tuple[Sampling, ...] = ()
+    seed: int = 0
+    average: Average = "user"
+    segmented: bool = False
+    item_attributes: tuple[str, ...] = ()  # to segment relevant items by
+    kept_segments: tuple[str, ...] = ()  # segments of items whose values per request are kept
+    describes_top: bool = False  # coverage, novelty and the like, and the overlap of models
+    diagnoses: bool = False  # NDCG by cutoff, and each item's contribution
+    finds_leaks: bool = False
+    digest_depth: int | None = (
+        None  # how much of each list goes into its digest, at least; None for no digests
+    )
+    position_curve: PositionCurve | None = None  # for the reward estimate
+    cells: int = 20_000_000  # how many values are held at once
+
+    def for_split(self, split: CodedSplit) -> "Plan":
+        """Return the plan less what has no meaning for this split, or raise if that was asked for."""
+        for metric in self.metrics:
+            check_attributes(split.catalogue, sorted(metric.attributes), f"The metric '{metric}'")
+            if isinstance(metric, ProbabilityMetric) and not split.rules.only_shown:
+                raise InputError(
+                    f"The metric '{metric}' needs the items that were shown, with a label each. Use the task "
+                    "'rerank', or one table that holds labels and scores."
+                )
+        check_attributes(split.catalogue, self.item_attributes, "A segment")
+        if split.rules.only_shown:
+            return replace(self, samplings=(), finds_leaks=False, position_curve=None)
+        return self if split.task.unit == "user" else replace(self, position_curve=None)
+
+    @cached_property
+    def per_request(self) -> tuple[Metric, ...]:
+        """The metrics that have a value for each request."""
+        return tuple(metric for metric in self.metrics if not isinstance(metric, CatalogueMetric))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(str, self.per_request))
+
+    @cached_property
+    def top_k(self) -> int:
+        return min(self.metrics[0].k or 10, _DEEPEST_TOP)
+
+    @cached_property
+    def unasked(self) -> tuple[Metric, ...]:
+        """Metrics that are measured over all requests only."""
+        routine = (Metric.parse(f"{name}@{self.top_k}") for name in ROUTINE if self.describes_top)
+        return tuple(metric for metric in routine if metric not in self.metrics)
+
+    @cached_property
+    def top_depth(self) -> int:
+        """How many of each request's first items are needed."""
+        cutoffs = [
+            own.k or 0
+            for own in (*self.metrics, *self.unasked)
+            if isinstance(own, TopMetric | CatalogueMetric)
+        ]
+        return max(
+            *cutoffs,
+            self.describes_top * self.top_k,
+            self.digest_depth or 0,
+            self.position_curve.k if self.position_curve else 0,
+        )
+
+    @cached_property
+    def depth(self) -> int | None:
+        """How far down the ranking metrics look."""
+        return deepest_cutoff(metric for metric in self.metrics if isinstance(metric, RankingMetric))

@@ -1,0 +1,64 @@
+"""What batches leave behind, in a form that adds up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+
+import polars as pl
+
+from eval_core.errors import InputError
+from eval_core.ranking.patterns import ListPattern
+from eval_core.stats.exposure import RewardTotals
+from eval_core.stats.intervals import merge
+
+_MERGED_AT_ONCE = 8
+
+
+@dataclass
+class Totals:
+    tallies: dict[str, pl.DataFrame] = field(default_factory=dict)  # rows of moments
+    items: dict[tuple[str, str, int], pl.DataFrame] = field(
+        default_factory=dict
+    )  # sums by item, by kind, model and k
+    samples: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+    counts: dict[str | None, Counter[str]] = field(default_factory=dict)  # by model
+    patterns: dict[str, ListPattern] = field(default_factory=dict)
+    rewards: RewardTotals | None = None
+    refusals: dict[str, InputError] = field(default_factory=dict)
+
+    @classmethod
+    def merged(cls, parts: Iterable["Totals"]) -> "Totals":
+        """Add up any number of parts, holding only a few at a time."""
+        held: list[Totals] = []
+        for part in parts:
+            held = [cls._sum(held), part] if len(held) == _MERGED_AT_ONCE else [*held, part]
+        return cls._sum(held)
+
+    @classmethod
+    def _sum(cls, parts: Sequence["Totals"]) -> "Totals":
+        if len(parts) == 1:
+            return parts[0]
+
+        def gathered(name: str) -> dict:  # type: ignore[type-arg]
+            lists = defaultdict(list)
+            for part in parts:
+                for key, own in getattr(part, name).items():
+                    lists[key].append(own)
+            return lists
+
+        counts: dict[str | None, Counter[str]] = defaultdict(Counter)
+        for model, own in gathered("counts").items():
+            for part_counts in own:
+                counts[model].update(part_counts)
+        rewards = [part.rewards for part in parts if part.rewards]
+        return cls(
+            {name: merge(own) for name, own in gathered("tallies").items()},
+            {key: pl.concat(own).group_by("item").sum() for key, own in gathered("items").items()},
+            {name: reduce(add, own) for name, own in gathered("samples").items()},
+            dict(counts),
+            {name: reduce(add, own) for name, own in gathered("patterns").items()},
+            reduce(add, rewards) if rewards else None,
+            {name: own[0] for name, own in gathered("refusals").items()},
+        )

@@ -1,0 +1,74 @@
+"""The split in integer codes: requests, history and catalogue, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.arrays import Ints, Numbers
+from eval_core.common.ids import Vocabulary
+from eval_core.engine.partitions import Partitions
+from eval_core.ranking.batch import Batch, Catalogue, Scores
+from eval_core.ranking.candidates import FULL, SHOWN
+from eval_core.tasks.shard import Rules, Task
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The ids by which lists can be given, batch after batch. Batch b has those from bounds[b] up to bounds[b + 1]."""
+
+    ids: Vocabulary
+    bounds: Ints
+
+    @classmethod
+    def of(cls, batches: list[pl.Series]) -> Self:
+        return cls(Vocabulary(pl.concat(batches, rechunk=True)), np.cumsum([0, *map(len, batches)]))
+
+    @cached_property
+    def batch_of(self) -> Numbers:
+        """By code. It is of the smallest type, which NumPy sorts in linear time."""
+        sizes = np.diff(self.bounds)
+        return np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+
+
+@dataclass(frozen=True)
+class CodedSplit:
+    name: str  # what messages call it
+    task: Task
+    rules: Rules
+    catalogue: Catalogue
+    stored: Partitions[Batch]
+    numbers: list[int]  # each batch's, in `stored`
+    users: pl.DataFrame  # batch after batch: `user_id`, `history_items` and `is_scored`
+    keys: dict[str, Keys]  # by role: "user", "request" or both
+    tables: dict[str, Scores]  # of the baselines that count pairs of items
+    counts: dict[str, int]
+    requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
+    is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, number: int) -> Batch:
+        return replace(self.stored[self.numbers[number]][0], catalogue=self.catalogue)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def candidates(self) -> str:
+        """What relevant items compete with, unless they are sampled."""
+        return SHOWN if self.rules.only_shown else FULL
+
+    @property
+    def user_keys(self) -> Keys:
+        """The clusters of the statistics. Without users, those are the requests."""
+        return self.keys.get("user") or self.keys["request"]
+
+
+def with_user(user: pl.Expr, request: pl.Expr) -> pl.Expr:
+    """Return one key for a request whose id is unique only within its user."""
+    return pl.concat_str(user, request, separator="\x1f")

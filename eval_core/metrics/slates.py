@@ -1,0 +1,46 @@
+"""Metrics for a ranker that orders given candidates."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.arrays import Floats
+from eval_core.metrics.credit import Credit, OthersAbove
+from eval_core.metrics.kinds import ProbabilityMetric, RankingMetric, Sums
+
+
+class Auc(RankingMetric):
+    """The share of (relevant, other) pairs in the right order, a tie counting half.
+
+    A request that lacks either kind is left out. Pairs are never pooled over requests, which would reward
+    telling users apart.
+    """
+
+    name, bounds, higher_is_better, cutoff = "auc", (0.0, 1.0), True, "none"
+    places_unranked = True
+
+    def credit(self) -> Credit:
+        return OthersAbove(None)
+
+    def value(self, sums: Sums) -> pl.Expr:
+        return 1 - sums.earned / (sums.relevant * sums.others)
+
+
+class LogLoss(ProbabilityMetric):
+    """The mean of −ln(the chance given to what happened). Chances are kept 2.2e-16 from 0 and 1."""
+
+    name, bounds, higher_is_better = "log_loss", (0.0, math.inf), False
+
+    def terms(self, probability: Floats, rewarded: Floats) -> tuple[Floats, Floats]:
+        chance, least = np.where(rewarded > 0, probability, 1 - probability), np.finfo(float).eps
+        return -np.log(np.clip(chance, least, 1 - least)), np.ones(len(chance))
+
+
+class Calibration(ProbabilityMetric):
+    """Σ predicted / Σ observed. 1 is right, and more is too hopeful."""
+
+    name, bounds, higher_is_better = "calibration", (0.0, math.inf), None
+
+    def terms(self, probability: Floats, rewarded: Floats) -> tuple[Floats, Floats]:
+        return probability, rewarded

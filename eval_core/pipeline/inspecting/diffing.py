@@ -1,0 +1,41 @@
+"""Two models of a stored run, side by side."""
+
+import datetime as dt
+
+from eval_core.configuration import Configuration
+from eval_core.engine.diff import Diff
+from eval_core.engine.scoring.tables import overlap_rows
+from eval_core.errors import InputError, suggestion
+from eval_core.ranking.candidates import FULL, SHOWN
+from eval_core.warehouse.runs import Run, Runs
+
+
+def diff_models(
+    configuration: Configuration, model: str, versus: str, date: dt.date | None
+) -> tuple[Run, Diff]:
+    """Compare them on the date's current run, or else on the newest."""
+    runs = Runs(configuration.warehouse_folder)
+    dates = [date] if date else sorted({run.date for run in runs.all()}, reverse=True)
+    run = next(filter(None, map(runs.current, dates)), None)
+    if not run or not run.has("item_metrics"):
+        when = f" --date {date}" if date else ""
+        raise InputError(f"No run has results by item. Make one with `nightrank run{when}`.")
+    rows = run.table("metrics")
+    known = (
+        rows.filter(rows["candidates"].is_in([FULL, SHOWN]))["model"].unique(maintain_order=True).to_list()
+    )
+    for name in (model, versus):
+        if name not in known:
+            raise InputError(
+                f"The run {run.id} has no full ranking of a model '{name}'. {suggestion(name, known)}"
+            )
+    if model == versus:
+        raise InputError(f"Both models are '{model}'. Name two different ones.")
+    values = run.scan("values") if run.per_user_files("values") else None
+    return run, Diff.of(
+        model,
+        versus,
+        run.facts["main_metric"],
+        lambda name: run.table(name) if run.has(name) else overlap_rows({}),
+        values,
+    )

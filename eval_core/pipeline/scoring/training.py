@@ -1,0 +1,98 @@
+"""Train a recipe in a process of its own, which a fault or a hang cannot take the night down with."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eval_core.common.user_code import user_object
+from eval_core.engine.top_k import TopK
+from eval_core.errors import InputError
+from eval_core.ranking.factors import Factors
+from eval_core.readers.tables.table import open_table
+
+FUNCTION_SUFFIX = ".pickle"
+_USUAL_NAMES = {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"}
+
+
+def train_recipe(
+    recipe: str, code: str, params: dict[str, Any], history: Path, timeout: int, folder: Path
+) -> Path:
+    """Return the file in `folder` that holds the model: Parquet for lists, .npz for factors, a pickle for a function.
+
+    `code` is the folder that the recipe may be imported from.
+    """
+    folder.mkdir(parents=True)
+    call = pickle.dumps((recipe, code, params, history, folder))
+    command = [sys.executable, "-c", f"from {__name__} import _main; _main()"]
+    # What the recipe prints goes to standard error, which keeps results on standard output clean.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=2, cwd=code, start_new_session=True
+    ) as process:
+        try:
+            process.communicate(call, timeout)
+        except subprocess.TimeoutExpired:
+            raise InputError(
+                f"The recipe '{recipe}' was stopped after {timeout:,} seconds. If it needs longer, raise `timeout`."
+            ) from None
+        finally:
+            with suppress(ProcessLookupError):  # its own workers too
+                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+    if (fault := folder / "fault.txt").exists():
+        raise InputError(fault.read_text(encoding="utf-8"))
+    if process.returncode or not (models := list(folder.glob("model.*"))):
+        raise InputError(
+            f"The recipe '{recipe}' ended its process with the status {process.returncode}, and returned nothing. "
+            "A status of -9 usually means that memory ran out."
+        )
+    return models[0]
+
+
+def _main() -> None:
+    import polars as pl
+
+    recipe, code, params, history, folder = pickle.load(sys.stdin.buffer)
+    try:
+        function = user_object(recipe, code, "recipe")
+        try:
+            model = function(pl.scan_parquet(history, glob=False, hive_partitioning=False), **params)
+        except Exception as error:
+            own = traceback.format_exception(
+                error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+            )
+            raise InputError(f"The recipe '{recipe}' raised:\n{''.join(own).rstrip()}") from None
+        _save(model, f"What the recipe '{recipe}' returned", folder / "model")
+    except InputError as error:
+        (folder / "fault.txt").write_text(str(error), encoding="utf-8")
+
+
+def _save(model: Any, name: str, stem: Path) -> None:
+    if isinstance(model, Factors):
+        arrays = {key: own for key, own in vars(model).items() if own is not None and len(own)}
+        ids = {key: np.array(arrays[key].to_list()) for key in arrays if key.endswith("_ids")}
+        np.savez(stem.with_suffix(".npz"), allow_pickle=False, **(arrays | ids))
+    elif isinstance(model, TopK):
+        model.long_rows().write_parquet(stem.with_suffix(".parquet"))
+    elif callable(model):
+        import cloudpickle
+
+        try:
+            stem.with_suffix(FUNCTION_SUFFIX).write_bytes(cloudpickle.dumps(model))
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(
+                f"{name} cannot be pickled ({error}). Return lists or factors instead."
+            ) from None
+    elif model is None or isinstance(model, int | float | list | tuple | np.ndarray):
+        raise InputError(
+            f"{name} is {type(model).__name__}, which is no model. Return lists, TopK, Factors or a function."
+        )
+    else:
+        with open_table(model, "lists", name=name) as table:
+            table.rows.rename(_USUAL_NAMES, strict=False).sink_parquet(stem.with_suffix(".parquet"))
