@@ -56,7 +56,7 @@ def draft_configuration(log_path: str, folder: Path, table: str | None = None) -
     events = f"events = [{_text(strongest)}], " if strongest else ""
     path = _path_from(folder, log_path)
     evaluation = _EVALUATION.format(tasks=_tasks(survey), events=events)
-    tables = [_log_table(survey, path), _items_table(survey, path), _relevance_table(survey), evaluation]
+    tables = [_log_table(survey, path), _items_table(survey), _relevance_table(survey), evaluation]
     return "\n".join([_OPENING, *filter(None, tables), _CLOSING])
 
 
@@ -84,18 +84,13 @@ def _log_table(survey: Survey, path: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _items_table(survey: Survey, path: str) -> str:
+def _items_table(survey: Survey) -> str:
     if not survey.item_columns:
         return ""
-    query = survey.query.rpartition(" where ")[0] if survey.query and survey.first_day else survey.query
-    lines = [
-        "[items]",
-        f"path = {_text(path)}",
-        *([f"query = {_text(query)}"] if query else []),
-    ]
-    lines += [_columns(survey.item_columns), f"attributes = {_text(survey.item_attributes)}"]
-    lines = [f"# {line}" for line in lines]
-    return "\n".join(["# Titles and attributes, from the log: each item gets its commonest.", *lines, ""])
+    return (
+        "# Titles and attributes. Without a path they come from the log, and each item gets its commonest.\n"
+        f"[items]\n{_columns(survey.item_columns)}\nattributes = {_text(survey.item_attributes)}\n"
+    )
 
 
 def _tasks(survey: Survey) -> str:

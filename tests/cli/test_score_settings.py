@@ -129,5 +129,11 @@ def test_json_has_counts_and_readings_and_warns_on_standard_error(folder):
 def test_sessions_on_both_sides_must_be_named_or_merged(folder):
     truth, recs = "user,visit_id,item k,1,p k,2,q", "user,visit_id,item,rank k,1,q,1 k,2,p,1"
     assert "--column request=visit_id" in score(folder, truth, recs).stderr
+    assert mrr(score(folder, truth, recs, "--column", "request=visit_id")) == 0
     assert mrr(score(folder, truth, recs, "--column", "request=")) == FIRST
     assert mrr(score(folder, truth, "user,item,rank k,p,1")) == FIRST
+
+
+def test_one_table_with_a_label_and_a_score(folder):
+    folder.write("scored.csv", ["qid,label,score", "k,0,0.9", "k,1,0.1", "m,1,0.8", "m,0,0.2"])
+    assert mrr(nightrank("score", "scored.csv", "-m", "mrr", "--json")) == (SECOND + FIRST) / 2

@@ -55,8 +55,8 @@ def test_sessions_ids_tasks_and_titles_are_offered(tmp_path):
     text = draft_configuration(str(write(tmp_path / "log", SHOP + rows)), tmp_path)
     assert {"session": "order_id", "id": "event_id"}.items() <= tomllib.loads(text)["log"]["columns"].items()
     assert ('# task = "related_items"' in text, '# task = "next_item"' in text) == (True, False)
-    assert 'columns = { item = "item", title = "name" }' in text
-    assert 'attributes = ["brand"]' in text
+    items = {"columns": {"item": "item", "title": "name"}, "attributes": ["brand"]}
+    assert tomllib.loads(text)["items"] == items
 
 
 def test_a_kind_of_event_is_no_id_and_a_users_name_no_title(tmp_path):
@@ -82,3 +82,13 @@ def test_online_retail_runs_with_nothing_added_but_a_model(public_data, folder):
     )
     folder.run("2011-11-01")
     assert set(folder.sql("select model from metrics")["model"]) >= {"mine", "popular", "random"}
+    titles = folder.sql("select distinct title from item_metrics where item_id = '23084'")
+    assert titles.rows() == [("RABBIT NIGHT LIGHT",)]
+
+
+@pytest.mark.parametrize("task", ["next_item", "related_items"])
+def test_otto_sessions_run_as_each_offered_task(public_data, folder, task):
+    assert folder.command("init", public_data / "otto-sample/train.jsonl").exit_code == 0
+    folder.configure(folder.config.read_text().replace(f'# task = "{task}"', f'task = "{task}"'))
+    assert not folder.run().faults
+    assert folder.sql("select distinct task from runs").rows() == [(task,)]
