@@ -20,7 +20,9 @@ def answer(results: Results) -> Answer:
         return _without_models(results)
     best, runner_up, *_ = results.standings
     leader, rival = own[0], best if best in BASELINES else runner_up
-    gaps = [_gap(results, leader, other) for other in dict.fromkeys([rival, "popular"])]
+    gaps = [
+        _gap(results, leader, other) for other in dict.fromkeys([rival, "popular"]) if other in results.values
+    ]
     score = f"scores {figure(results.values[leader])}"
     who = "It" if leader == best else f"The best of them, {leader},"
     sentences = [f"{who} {score}: {', and '.join(gaps)}.", _certainty(results, leader, rival)]

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.ranking.baselines import BASELINES
-from eval_core.ranking.candidates import FULL
 from eval_core.report import findings
 from eval_core.report.reading import Results
 
@@ -71,7 +71,7 @@ def _lines(results: Results, rows: pl.DataFrame, *extra: str) -> list[Chart]:
 def sampled(results: Results) -> list[Chart]:
     """A chart for each kind of candidates. A list's sampled value comes with its range."""
     found = list(findings.reversals(results.comparisons, results.metric))
-    rows = results.metrics.filter(pl.col("candidates") != FULL, metric=results.metric)
+    rows = results.metrics.filter(~pl.col("candidates").is_in(UNSAMPLED), metric=results.metric)
     charts = []
     for (candidates,), own in rows.group_by("candidates", maintain_order=True):
         flips = [reversal for reversal in found if reversal.candidates == candidates]

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from eval_core.engine.quality import describe_count
-from eval_core.ranking.candidates import FULL
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.report.wording import listed
 
 Row = Mapping[str, Any]
@@ -77,7 +77,10 @@ def noteworthy_counts(quality: pl.DataFrame) -> Iterator[Count]:
 
 def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
     rows = comparisons.filter(metric=metric)
-    on_full = {(row["model"], row["versus"]): row for row in rows.filter(candidates=FULL).rows(named=True)}
+    on_full = {
+        (row["model"], row["versus"]): row
+        for row in rows.filter(pl.col("candidates").is_in(UNSAMPLED)).rows(named=True)
+    }
     for row in rows.filter("reversed").rows(named=True):
         full = on_full[row["model"], row["versus"]]
         better, worse = (row["model"], row["versus"])[:: 1 if full["difference"] > 0 else -1]
@@ -92,7 +95,7 @@ def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
 
 def not_clearly_behind(best: str, models: Iterable[str], comparisons: pl.DataFrame, metric: str) -> list[str]:
     """The other models, less those that `best` beats in the paired test over the full catalogue."""
-    won = comparisons.filter(metric=metric, candidates=FULL, winner=best)
+    won = comparisons.filter(pl.col("candidates").is_in(UNSAMPLED), metric=metric, winner=best)
     return [model for model in models if model not in (best, *won["model"], *won["versus"])]
 
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.errors import InputError
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.baselines import BASELINES
-from eval_core.ranking.candidates import FULL
 from eval_core.report.findings import Row
 from eval_core.warehouse.querying import published
 
@@ -48,7 +48,7 @@ class Results:
     @cached_property
     def standings(self) -> dict[str, Row]:
         """The main metric over the full catalogue, best first. A model that only equals a baseline is behind it."""
-        rows = self.metrics.filter(metric=self.metric, candidates=FULL)
+        rows = self.metrics.filter(pl.col("candidates").is_in(UNSAMPLED), metric=self.metric)
         in_order = rows.sort(-pl.col("value").round(12), ~pl.col("model").is_in(BASELINES), "model")
         return {row["model"]: row for row in in_order.rows(named=True)}
 
@@ -62,7 +62,7 @@ class Results:
 
     def pair(self, model: str, other: str) -> Row:
         """Their comparison over the full catalogue, with the interval of `model` less `other`."""
-        rows = self.comparisons.filter(candidates=FULL).select(
+        rows = self.comparisons.filter(pl.col("candidates").is_in(UNSAMPLED)).select(
             "model", "versus", "winner", "ci_low", "ci_high"
         )
         mirrored = rows.select(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from eval_core.ranking.candidates import FULL
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.report.findings import Row
 from eval_core.report.reading import Results
 
@@ -20,7 +20,7 @@ class Grid:
 
 
 def accuracy(results: Results) -> Grid:
-    rows = results.metrics.filter(~_kind().is_in(BEYOND_ACCURACY), candidates=FULL)
+    rows = results.metrics.filter(~_kind().is_in(BEYOND_ACCURACY), pl.col("candidates").is_in(UNSAMPLED))
     return _grid(results, rows, "metric")
 
 

@@ -29,7 +29,7 @@ def test_no_user_id_reaches_the_page_and_its_commands_show_what_was_withheld(fol
     assert "private-" not in page.source.lower()
     assert "(other)" in page.text("segments")
     assert "Refused, and so not scored: bad" in page.text("answer")
-    assert "good may replace fair ndcg@10 is 0.9 against 0.75" in page.text("verdicts")
+    assert "good may replace fair ndcg@10 is 20.0% better" in page.text("verdicts")
     for section in ("answer", "verdicts"):
         query = shlex.split(page.text(section).partition("nightrank sql")[2])[0]
         assert "private-" in folder.command("sql", query).stdout.lower()

@@ -19,7 +19,7 @@ def user_id(number):
 
 def shop(folder, models, more="", users=40, days=2):
     """Each day user n takes item n mod 20 of that day. `models` says for how many users each ranks it first."""
-    events = [(user_id(user), "old", DATE - dt.timedelta(days=3)) for user in range(users)] + [
+    events = [(user_id(user), "old", DATE - dt.timedelta(days=1)) for user in range(users)] + [
         (user_id(user), f"{day}-{user % 20}", DATE + dt.timedelta(days=day))
         for day in range(days)
         for user in range(users)
