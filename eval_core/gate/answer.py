@@ -10,13 +10,12 @@ import polars as pl
 
 from eval_core.gate.checks import ROUNDING
 from eval_core.gate.power import windows_to_separate
-from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
-from eval_core.ranking.candidates import FULL
+from eval_core.ranking.candidates import FULL, SHOWN
 
 REWARD = "estimated reward per request"
 # What a model is judged among: the catalogue, or under `rerank` the items that were shown.
-UNSAMPLED = (FULL, "shown")
+UNSAMPLED = (FULL, SHOWN)
 
 
 @dataclass(frozen=True)
@@ -125,8 +124,7 @@ def answer_of_run(
     """Return the answer from one run's tables of those names. Whatever is not in `models` is a baseline."""
     judged = (pl.col("metric") == metric) & pl.col("candidates").is_in(UNSAMPLED)
     rows = metrics.filter(judged, segment=ALL).drop_nulls("value")
-    is_descending = getattr(Metric.parse(metric), "higher_is_better", True) is not False
-    values = dict(rows.sort("value", "model", descending=[is_descending, False])["model", "value"].rows())
+    values = dict(rows.sort("value", "model", descending=[True, False])["model", "value"].rows())
     pairs = comparisons.filter(judged)["model", "versus", "ci_low", "ci_high", "winner"].rows()
     gaps = [
         Gap(metric, model, versus, values[model], values[versus], *rest)

@@ -109,8 +109,8 @@ def worst_loss(check: Check) -> float:
 
 def clustered_mean(sums: Floats, weights: Floats) -> tuple[float, float]:
     """Return Σ sums / Σ weights and its standard error. Each entry is one user's."""
-    mean = float(sums.sum() / weights.sum())
-    return mean, Moments.of((sums - mean * weights) / weights.mean()).standard_error.item()
+    moments = Moments.of(sums, weights)
+    return moments.mean.item(), moments.standard_error.item()
 
 
 def _chance_of_no_loss(mean: float, error: float, users: int) -> float:

@@ -18,7 +18,7 @@ _LEAST_STEADY_USERS = 1_000
 
 _BEYOND_SHUFFLED, _MISMATCHED = "overlap beyond shuffled users", "mismatched users"
 _FAULTS = {
-    "users served": "It serves {fresh:,.0f} of the sampled users, not {judged:,.0f}. Check that it is whole.",
+    "users served": "It serves {fresh:,.0f} of the sampled active users, not {judged:,.0f}. Check that it is whole.",
     "list length": "It ranks {fresh:,.1f} items a user, not {judged:,.1f}. Check that it is whole.",
     "unknown items": "{fresh:.1%} of its items are not in the log, not {judged:.1%}. Check its item ids.",
     "overlap": "The two share only {fresh:.1%} of a user's first items. Check its id maps.",
@@ -39,6 +39,14 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """What the log says of each sampled user. For a neighbours table, seed items take the users' place."""
+
+    is_active: Bools  # since the judged date
+    steadiness: Ints  # their events before that date, less those since
+
+
+@dataclass(frozen=True)
 class FreshCheck:
     name: str
     judged: float
@@ -48,13 +56,13 @@ class FreshCheck:
 
 
 def compare_profiles(
-    judged: Profile, fresh: Profile, depth: int, rules: FreshRules, steadiness: Ints | None = None
+    judged: Profile, fresh: Profile, depth: int, rules: FreshRules, sample: Sample
 ) -> tuple[FreshCheck, ...]:
-    """Return each check of `[gate.fresh]`. Overlap is taken over each user's first `depth` items.
-
-    `steadiness` is, per user, their items from before the judged date less those since.
-    """
-    served, in_both = float(judged.served.sum()), np.flatnonzero(judged.served & fresh.served)
+    """Return each check of `[gate.fresh]`. Overlap is taken over each user's first `depth` items."""
+    # A later model may rightly drop users who have long been away.
+    served, still_served = (float(own.served[sample.is_active].sum()) for own in (judged, fresh))
+    in_both = np.flatnonzero(judged.served & fresh.served)
+    in_both = in_both[np.argsort(-sample.steadiness[in_both], kind="stable")]
     # A list is not too short beside factors, which rank everything.
     longest = None if judged.is_list == fresh.is_list else depth
     before, after = (
@@ -62,10 +70,8 @@ def compare_profiles(
         for own in (judged, fresh)
     )
     most_unknown = judged.unknown + rules.max_unknown
-    if steadiness is not None:
-        in_both = in_both[np.argsort(-steadiness[in_both], kind="stable")]
     return (
-        _at_least("users served", served, float(fresh.served.sum()), rules.min_served),
+        _at_least("users served", served, still_served, rules.min_served),
         _at_least("list length", before, after, rules.min_length),
         FreshCheck(
             "unknown items", judged.unknown, fresh.unknown, most_unknown, fresh.unknown <= most_unknown

@@ -70,7 +70,8 @@ def unbelievable_gain(
         if gain <= rules.max_gain:
             continue
         if perfect is None:
-            yield f"{describe(result)}, beyond the {percent(rules.max_gain)} that `max_gain` believes. {advice}"
+            limit = f"the {percent(rules.max_gain)} that `max_gain` believes"
+            yield f"{describe(result)}, beyond {limit}. {advice} If it does, raise `max_gain`."
             return
         if result.candidate >= _NEARLY_PERFECT * perfect:
             yield f"{describe(result)}, which is nearly perfect. {advice}"

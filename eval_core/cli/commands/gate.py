@@ -13,7 +13,10 @@ def _text_option(name: str, metavar: str, description: str) -> object:
 def gate(
     model: Annotated[str, typer.Argument(help="The candidate: a model's name, or any name with --path.")],
     baseline: Annotated[
-        str, _text_option("--baseline", "MODEL", "The model that it would replace, or popular.")
+        str,
+        _text_option(
+            "--baseline", "MODEL", "The model that it would replace, or a baseline such as popular."
+        ),
     ],
     date: Date = None,
     windows: Annotated[
@@ -32,6 +35,14 @@ def gate(
     fresh: Annotated[
         str | None,
         _text_option("--fresh", "FILE", "The artifact that will ship, to check against the candidate."),
+    ] = None,
+    write_fresh: Annotated[
+        str | None,
+        _text_option(
+            "--write-fresh",
+            "FILE",
+            "If it may ship, train the recipe on the whole log, check that and write it.",
+        ),
     ] = None,
     override: Annotated[
         str | None,
@@ -63,7 +74,19 @@ def gate(
     with progress.shown():
         verdict = issue_verdict(
             configuration,
-            Request(model, baseline, date, path, trained_until, fresh, override, windows, margin, mlflow_run),
+            Request(
+                model,
+                baseline,
+                date,
+                path,
+                trained_until,
+                fresh,
+                override,
+                windows,
+                margin,
+                mlflow_run,
+                write_fresh,
+            ),
         )
     print_verdict(verdict, as_json=as_json)
     publish_verdict(configuration, verdict)

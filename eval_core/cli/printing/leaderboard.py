@@ -6,10 +6,12 @@ import polars as pl
 from rich.text import Text
 
 from eval_core.cli.output import number, plain, print_table, say, terminal_width
+from eval_core.gate.answer import UNSAMPLED
 from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import FULL
 from eval_core.report.findings import Row, noteworthy_counts, reversals, ties_matter
 
+_IS_SAMPLED = ~pl.col("candidates").is_in(UNSAMPLED)
 Line = tuple[str, str, dict[str, str]]  # label, style, and a cell by model
 
 
@@ -17,18 +19,12 @@ def print_leaderboard(
     summary: pl.DataFrame, main: str, lists: Collection[str], *, every_sampled: bool
 ) -> None:
     """Print a column per model, best first. `lists` are the models whose sampled results need a range."""
-    in_order = summary.filter(metric=main).sort(pl.col("candidates") != FULL, -pl.col("value"), "model")
+    in_order = summary.filter(metric=main).sort(_IS_SAMPLED, -pl.col("value"), "model")
     models = in_order["model"].unique(maintain_order=True).to_list()
-    shown = (
-        summary
-        if every_sampled
-        else summary.filter((pl.col("candidates") == FULL) | (pl.col("metric") == main))
-    )
+    shown = summary if every_sampled else summary.filter(~_IS_SAMPLED | (pl.col("metric") == main))
     lines = [
         line
-        for group in shown.sort(pl.col("candidates") != FULL, maintain_order=True).partition_by(
-            "candidates", "metric"
-        )
+        for group in shown.sort(_IS_SAMPLED, maintain_order=True).partition_by("candidates", "metric")
         for line in _lines(group.rows(named=True), main, lists)
     ]
     widest_cell = max(
@@ -48,7 +44,7 @@ def _cells(line: Line, models: list[str]) -> list[Text]:
 
 def _lines(rows: Sequence[Row], main: str, lists: Collection[str]) -> Iterator[Line]:
     candidates, metric = rows[0]["candidates"], rows[0]["metric"]
-    is_main = metric == main and candidates == FULL
+    is_main = metric == main and candidates in UNSAMPLED
     values = {row["model"]: row["value"] for row in rows}
     label = metric if candidates == FULL else f"{metric} among {candidates}"
     yield label, "bold" if is_main else "", {model: number(value) for model, value in values.items()}
@@ -65,12 +61,12 @@ def _lines(rows: Sequence[Row], main: str, lists: Collection[str]) -> Iterator[L
                 model: f"{value / popular - 1:+.0%}" for model, value in values.items() if model != "popular"
             }
             yield "  lift over popular", "dim", lifts
-    if candidates != FULL:
+    if candidates not in UNSAMPLED:
         bounded = [row for row in rows if row["model"] in lists]
     else:
         bounded = [row for row in rows if is_main and row["model"] not in BASELINES and ties_matter(row)]
     if bounded:
-        cause = "ties" if candidates == FULL else "unlisted items"
+        cause = "ties" if candidates in UNSAMPLED else "unlisted items"
         yield f"  {cause} at worst", "dim", {row["model"]: number(row["worst"]) for row in bounded}
         yield f"  {cause} at best", "dim", {row["model"]: number(row["best"]) for row in bounded}
 

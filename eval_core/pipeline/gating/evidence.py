@@ -57,7 +57,8 @@ def gather_evidence(
 
     A built-in baseline has no source.
     """
-    narrowed = replace(project, configuration=needs.narrow(project.configuration))
+    baselines = [name for name, source in models.items() if source is None]
+    narrowed = replace(project, configuration=needs.narrow(project.configuration, baselines))
     accepted = [Fingerprints.of(own, window) for own in (project, narrowed)]
     stored = reversed(project.runs.of_date(window.date)) if reuse else ()
     runs = [run for run in stored if _is_reusable(run, accepted, needs, project)]
@@ -75,12 +76,14 @@ def gather_evidence(
 
 def perfect_value(run: Run, metric: str) -> float:
     """Return the mean for lists of exactly the relevant items, in any order. For precision it is far below 1."""
-    values = []
+    parsed, values = Metric.parse(metric), []
+    if parsed.attributes or getattr(parsed, "places_unranked", False):  # These need more than the run keeps.
+        return parsed.bounds[1]
     for rows in map(read_parquet, run.per_user_files("relevance")):
         request = rows.select(pl.struct(key for key in REQUEST_KEYS if key in rows).rle_id()).to_series()
         codes = request.to_numpy().astype(np.int32)
         relevant = Pairs(codes, np.arange(len(codes)), int(codes[-1]) + 1)
-        grader = Grader(relevant, rows["grade"].to_numpy(), [Metric.parse(metric)], extremes=False)
+        grader = Grader(relevant, rows["grade"].to_numpy(), [parsed], extremes=False)
         values.append(grader.full(np.zeros_like(codes), relevant.counts[codes]).value[0])
     return float(np.nanmean(np.concatenate(values)))
 
@@ -106,7 +109,7 @@ def _matches(runs: Sequence[Run], name: str, source: Source | None) -> Iterator[
         if source is None:
             if name not in run.models and name in run.table("metrics")["model"]:
                 yield Evidence(run, name)
-        elif not source.runs_code:  # nothing tells whether a function's weights have changed
+        elif not source.runs_code:  # Nothing tells whether code would give the same again.
             wanted = source.fingerprint, source.kind, None
             for stored, model in run.models.items():
                 if (model["fingerprint"], model["kind"], model["refused"]) == wanted:

@@ -3,11 +3,13 @@
 import datetime as dt
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.events.calendar import utc_now
 from eval_core.gate.decision import Decision
+from eval_core.pipeline.gating import shipment
 from eval_core.pipeline.gating.judging import judge
 from eval_core.pipeline.gating.request import Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
@@ -29,6 +31,7 @@ def run_gate(
     path: str | Path | None = None,
     trained_until: dt.date | str | None = None,
     fresh: str | Path | None = None,
+    write_fresh: str | Path | None = None,
     override: str | None = None,
     windows: int | None = None,
     margin: float | None = None,
@@ -37,7 +40,17 @@ def run_gate(
 ) -> Verdict:
     """Judge a candidate as `nightrank gate` does. Bad input gives the verdict `invalid`, not an exception."""
     request = Request(
-        candidate, baseline, date, path, trained_until, fresh, override, windows, margin, mlflow_run
+        candidate,
+        baseline,
+        date,
+        path,
+        trained_until,
+        fresh,
+        override,
+        windows,
+        margin,
+        mlflow_run,
+        write_fresh,
     )
     verdict = issue_verdict(configuration, request, steps)
     publish_verdict(configuration, verdict, steps)
@@ -45,14 +58,23 @@ def run_gate(
 
 
 def issue_verdict(configuration: Configuration, request: Request, steps: Steps | None = None) -> Verdict:
-    """Decide and record. Analysts see it after `publish_verdict`."""
-    warehouse, steps = configuration.warehouse_folder, steps or Steps()
+    """Decide, record, and write out any artifact that may ship. Analysts see it after `publish_verdict`."""
+    with TemporaryDirectory(prefix="nightrank-") as folder:
+        verdict = _recorded_verdict(configuration, request, steps or Steps(), Path(folder))
+        if verdict.may_ship and request.write_fresh is not None:
+            shipment.write_fresh(Path(folder), request.write_fresh)
+            verdict.notes.append(f"The model that was trained on the whole log is in {request.write_fresh}.")
+    return verdict
+
+
+def _recorded_verdict(configuration: Configuration, request: Request, steps: Steps, folder: Path) -> Verdict:
+    warehouse = configuration.warehouse_folder
     new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
     verdict = Verdict(Judged(request.candidate), Judged(request.baseline), rules=configuration.gate)
     verdict.mlflow_run = request.mlflow_run
     try:
         verdict.date = request.cutoff()
-        verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps)
+        verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps, folder)
     except InputError as error:
         verdict.decision = Decision("invalid", (str(error),))
     verdict.issued_at = utc_now()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import polars as pl
 
@@ -10,13 +11,12 @@ from eval_core.configuration.gate import GateRules
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.gate.decision import Decision, decide
-from eval_core.gate.freshness import with_fresh_checks
 from eval_core.pipeline import progress
 from eval_core.pipeline.gating.evidence import gather_evidence, perfect_value
-from eval_core.pipeline.gating.fresh import compare_fresh, find_fresh
 from eval_core.pipeline.gating.needs import Needs
 from eval_core.pipeline.gating.pairing import RANDOM, WindowEvidence, guard_check, rival_check
 from eval_core.pipeline.gating.request import BASELINE, CANDIDATE, REFERENCE, Entry, Request
+from eval_core.pipeline.gating.shipment import Shipment
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.night.evaluation import Entrants, describe_refusals
 from eval_core.pipeline.night.record import Fingerprints
@@ -25,11 +25,16 @@ from eval_core.pipeline.scoring.sources import Source
 from eval_core.pipeline.steps import Steps
 from eval_core.stats.leaks import Leak, find_leak
 
-Sources = Mapping[str, Source | None]  # by name; a built-in baseline has none
+Sources = dict[str, Source | None]  # by name; a built-in baseline has none
 
 
-def judge(configuration: Configuration, request: Request, verdict: Verdict, steps: Steps) -> Decision:
-    """Return the decision, and note on `verdict` what is being judged. Bad input raises."""
+def judge(
+    configuration: Configuration, request: Request, verdict: Verdict, steps: Steps, folder: Path
+) -> Decision:
+    """Return the decision, and note on `verdict` what is being judged. Bad input raises.
+
+    `folder` holds what recipes train, for as long as the caller needs it.
+    """
     verdict.rules = rules = request.rules(configuration.gate)
     needs, entries = Needs.of(rules), request.entries(configuration)
     judged = {CANDIDATE: verdict.model, BASELINE: verdict.baseline}
@@ -43,23 +48,17 @@ def judge(configuration: Configuration, request: Request, verdict: Verdict, step
         verdict.data_fingerprint, newest = Fingerprints.of(project, last).data, plan[-1][1]
         for role, entry in entries.items():
             _note_source(judged[role], newest[entry.name], last)
-        fresh = (
-            None
-            if request.fresh is None
-            else find_fresh(request.fresh, entries[CANDIDATE], configuration, last)
-        )
-        if fresh:
-            verdict.fresh = Judged(fresh.name, fresh.path, fingerprint=fresh.fingerprint)
+        shipment, name = None, entries[CANDIDATE].name
+        if (request.fresh is not None or request.write_fresh is not None) and (candidate := newest[name]):
+            shipment = Shipment(project, request, candidate, last, folder)
+            newest[name] = shipment.judged
 
         windows = [_gather(project, *own, entries, needs) for own in progress.each("Scoring windows", plan)]
         for role in entries:
             judged[role].run_id = windows[-1].models[role].run.id
         verdict.notes = list(_why_no_reward(windows, configuration))
         decision = steps.run("Deciding", decide_on_windows, windows, entries, needs, rules)
-        if fresh and (candidate := newest[entries[CANDIDATE].name]) and decision.verdict != "invalid":
-            verdict.fresh_checks = compare_fresh(project, candidate, fresh, windows[-1].models[CANDIDATE].run)
-            decision = with_fresh_checks(decision, verdict.fresh_checks)
-        return decision
+        return shipment.check(decision, verdict) if shipment and decision.verdict != "invalid" else decision
 
 
 def decide_on_windows(
@@ -71,12 +70,14 @@ def decide_on_windows(
     )
     # A built-in baseline serves even users without a history, and a good model may beat it many times over.
     is_built_in = entries[BASELINE].settings is None
+    # Nor can a model have neighbours for a seed item that is newer than its training.
+    must_serve = () if is_built_in and "seed" in windows[-1].configuration.task.keys else windows
     return decide(
         main,
         [guard_check(windows, guard, BASELINE) for guard in needs.guards],
         rules=rules,
         random=random,
-        served=[own.served(BASELINE, with_history=is_built_in) for own in windows],
+        served=[own.served(BASELINE, with_history=is_built_in) for own in must_serve],
         perfect=perfect_value(windows[-1].models[BASELINE].run, needs.main.metric) if is_built_in else None,
         reference=reference[0] if reference else None,
         leaks=dict(_suspected_leaks(windows, [role for role, entry in entries.items() if entry.settings])),

@@ -1,13 +1,14 @@
 """The metrics and segments that `[gate]` asks about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from eval_core.configuration import Configuration
 from eval_core.configuration.gate import GateRules
 from eval_core.errors import InputError, suggestion
-from eval_core.metrics.names import Metric
-from eval_core.metrics.segments import ALL, ITEM_SEGMENTS, POPULARITY
+from eval_core.metrics import Metric, RankingMetric
+from eval_core.metrics.segments import ALL, FAMILIARITY, ITEM_SEGMENTS, POPULARITY, is_item_segment
 
 _DEEPEST_DIGEST = 1000
 
@@ -32,7 +33,7 @@ class Question:
     @property
     def stored_under(self) -> str:
         """The segment whose rows hold its values. A group of users is a subset of the rows of `all`."""
-        return self.segment if self.segment in ITEM_SEGMENTS else ALL
+        return self.segment if is_item_segment(self.segment) else ALL
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Needs:
 
     @classmethod
     def of(cls, rules: GateRules) -> Self:
+        if not isinstance(Metric.parse(rules.metric), RankingMetric):
+            raise InputError(
+                f"[gate] has the metric {rules.metric}, which says nothing of relevant items. Make it a guard."
+            )
         guards = (_question(guard.metric, guard.segment, rules.margin_of(guard)) for guard in rules.guards)
         return cls(_question(rules.metric, ALL, rules.margin), tuple(guards))
 
@@ -53,10 +58,15 @@ class Needs:
     def item_segments(self) -> set[str]:
         return {question.stored_under for question in self.guards} - {ALL}
 
-    def narrow(self, configuration: Configuration) -> Configuration:
+    def narrow(self, configuration: Configuration, baselines: Sequence[str]) -> Configuration:
         """Return the configuration less whatever it measures that the gate does not ask about."""
         evaluation = configuration.evaluation.model_copy(
-            update={"metrics": self.metrics, "sampled": (), "beyond_accuracy": False}
+            update={
+                "metrics": self.metrics,
+                "sampled": (),
+                "beyond_accuracy": False,
+                "baselines": tuple(baselines),
+            }
         )
         segments = configuration.segments.model_copy(
             update={"attributes": None, "enabled": bool(self.item_segments)}
@@ -69,9 +79,10 @@ def _question(name: str, segment: str, margin: float) -> Question:
     if not metric.is_share:
         nearest = f"ndcg@{metric.k}" if metric.k else "ndcg"
         raise InputError(
-            f"[gate] needs metrics that lie between 0 and 1, and {metric} does not. Did you mean '{nearest}'?"
+            f"[gate] needs metrics from 0 to 1 where higher is better, and {metric} is none. "
+            f"Did you mean '{nearest}'?"
         )
-    if segment.startswith(f"{POPULARITY}=") and segment not in ITEM_SEGMENTS:
+    if segment.partition("=")[0] in (POPULARITY, FAMILIARITY) and segment not in ITEM_SEGMENTS:
         raise InputError(
             f"[gate] guards the segment '{segment}', which does not exist. {suggestion(segment, ITEM_SEGMENTS)}"
         )

@@ -13,7 +13,7 @@ from eval_core.events.calendar import Window
 from eval_core.gate.answer import REWARD
 from eval_core.gate.checks import ROUNDING, Check
 from eval_core.gate.validity import Served
-from eval_core.metrics.segments import ACTIVITY, ALL
+from eval_core.metrics.segments import ACTIVITY, ALL, LEAST_USERS
 from eval_core.pipeline.gating.evidence import REQUEST_KEYS, Evidence
 from eval_core.pipeline.gating.needs import Question
 from eval_core.pipeline.gating.request import CANDIDATE
@@ -47,9 +47,8 @@ class WindowEvidence:
         # A metric may be undefined for a request. If it is for one model only, NaN makes the verdict invalid.
         values = pl.col(columns.values())
         rows = rows.with_columns(values.fill_nan(None)).filter(pl.any_horizontal(values.is_not_null()))
-        # A request without a user is a cluster of its own.
-        user = pl.coalesce(pl.col(self._keys).cast(pl.String))
-        by_user = self.configuration.evaluation.model_dump().get("average", "user") == "user"
+        user = pl.coalesce(pl.col(self._keys).cast(pl.String))  # A request without one is its own cluster.
+        by_user = self.configuration.evaluation.average == "user"
         weight = 1 / pl.len().over(user) if by_user and len(self._keys) > 1 else pl.lit(1.0)
         return rows.with_columns(values.fill_null(float("nan")) * weight, user=user, weight=weight).collect()
 
@@ -127,10 +126,10 @@ class WindowEvidence:
 
 def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:
     rows = _stacked(windows, lambda own: own.requests(question, role))
-    if rows.is_empty():
+    if rows["user"].n_unique() < LEAST_USERS:  # The verdict is published, and must single nobody out.
         known = suggestion(question.segment, [ALL, *windows[-1].segments()])
         raise InputError(
-            f"[gate] guards the segment '{question.segment}', and no scored user is in it. {known}"
+            f"[gate] guards the segment '{question.segment}', and it has fewer than {LEAST_USERS} scored users. {known}"
         )
     return _check(rows, question.label, question.margin)
 

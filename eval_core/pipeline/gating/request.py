@@ -11,17 +11,26 @@ from eval_core.configuration import Configuration, ModelSettings
 from eval_core.configuration.gate import GateRules
 from eval_core.configuration.reading import describe
 from eval_core.errors import InputError, suggestion
-from eval_core.ranking.baselines import BASELINES
 from eval_core.readers.sources.files import is_remote
 
 CANDIDATE, BASELINE, REFERENCE = "candidate", "baseline", "reference"
-_NOT_INHERITED = {"path", "scorer", "trained_until", "since", "until"}
+_NOT_INHERITED = {
+    "path",
+    "scorer",
+    "recipe",
+    "params",
+    "retrain",
+    "timeout",
+    "trained_until",
+    "since",
+    "until",
+}
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str  # no two entries share one
-    settings: ModelSettings | None  # None for `popular` and `random`
+    settings: ModelSettings | None  # None for a built-in baseline
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Request:
     windows: int | None = None  # None: as in `[gate]`
     margin: float | None = None
     mlflow_run: str | None = None
+    write_fresh: str | Path | None = None
 
     def cutoff(self) -> dt.date | None:
         return None if self.date is None else as_date(self.date)
@@ -64,7 +74,22 @@ class Request:
                     f"The {role} '{entry.name}' scores candidate sets only, and the gate compares rankings of "
                     "the full catalogue. Give it top-k lists, factors or a scoring function."
                 )
+        self._check_fresh(entries[CANDIDATE])
         return entries
+
+    def _check_fresh(self, candidate: Entry) -> None:
+        if self.fresh is not None and not candidate.settings:
+            raise InputError(
+                f"--fresh is compared with the candidate's output, and '{candidate.name}' has none."
+            )
+        if self.write_fresh is None:
+            return
+        if self.fresh is not None:
+            raise InputError("--write-fresh trains the artifact that --fresh would name. Give one of them.")
+        if not (candidate.settings and candidate.settings.recipe):
+            raise InputError(f"--write-fresh trains a `recipe`, and '{self.candidate}' is none. Use --fresh.")
+        if is_remote(str(self.write_fresh)) or Path(absolute(self.write_fresh)).is_dir():
+            raise InputError("--write-fresh needs the name of a local file, such as serving.npz.")
 
     def _check_options(self) -> None:
         if self.override is not None and not self.override.strip():
@@ -95,7 +120,7 @@ class Request:
         except ValidationError as error:
             raise InputError(f"{path}: {describe(error.errors()[0])}") from None
         name = self.candidate
-        while name in (*configuration.models, *BASELINES):
+        while name in _known_names(configuration):
             name += " (candidate)"
         return Entry(name, settings)
 
@@ -105,9 +130,13 @@ def absolute(path: str | Path) -> str:
     return str(path) if is_remote(str(path)) else str(Path(path).expanduser().absolute())
 
 
+def _known_names(configuration: Configuration) -> list[str]:
+    return [*configuration.models, *configuration.evaluation.possible_baselines]
+
+
 def _configured(name: str, configuration: Configuration) -> Entry:
-    if name not in configuration.models and name not in BASELINES:
-        known = suggestion(name, [*configuration.models, *BASELINES])
+    if name not in _known_names(configuration):
+        known = suggestion(name, _known_names(configuration))
         raise InputError(
             f"{configuration.file.name} has no model '{name}'. {known} A file is named with --path."
         )

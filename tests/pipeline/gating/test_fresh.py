@@ -4,7 +4,7 @@ import pytest
 
 from eval_core.configuration import read_configuration
 from eval_core.configuration.gate import FreshRules
-from eval_core.gate.freshness import Profile, compare_profiles
+from eval_core.gate.freshness import Profile, Sample, compare_profiles
 from eval_core.pipeline.gating import Request, issue_verdict
 from eval_core.ranking.placements import Top
 from tests.support import tastes
@@ -20,7 +20,9 @@ def shuffled(ids):
 
 def failed(verdict):
     names = {check["name"] for check in verdict["fresh_checks"] if not check["passed"]}
-    assert (verdict["verdict"], verdict["status"]) == (("fail", 3) if names else ("pass", 0))
+    assert (verdict["verdict"], verdict["status"]) == (("fail", 3) if names else ("pass", 0)), verdict[
+        "reasons"
+    ]
     return names
 
 
@@ -32,7 +34,7 @@ FRESH = {
     ),
     "items shuffled": (
         lambda rows: rows.with_columns(pl.col("item_id").replace(shuffled(range(SHELVES * SHELF)))),
-        {"overlap", "overlap beyond shuffled users", "mismatched users"},
+        {"overlap", "overlap beyond shuffled users"},
     ),
     "cut short": (lambda rows: rows.head(len(rows) // 2), {"users served"}),
     "short lists": (lambda rows: rows.filter(pl.col("rank") <= 14), {"list length"}),
@@ -72,8 +74,10 @@ def profile(items):
 
 
 def compare(judged, fresh):
+    sample = Sample(np.ones(len(judged), dtype=bool), np.zeros(len(judged), dtype=int))
     return {
-        check.name: check for check in compare_profiles(profile(judged), profile(fresh), 10, FreshRules())
+        check.name: check
+        for check in compare_profiles(profile(judged), profile(fresh), 10, FreshRules(), sample)
     }
 
 
