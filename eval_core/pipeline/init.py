@@ -56,7 +56,7 @@ def draft_configuration(log_path: str, folder: Path, table: str | None = None) -
     events = f"events = [{_text(strongest)}], " if strongest else ""
     path = _path_from(folder, log_path)
     evaluation = _EVALUATION.format(tasks=_tasks(survey), events=events)
-    tables = [_log_table(survey, path), _items_table(survey), _relevance_table(survey), evaluation]
+    tables = [_log_table(survey, path), _items_table(survey, path), _relevance_table(survey), evaluation]
     return "\n".join([_OPENING, *filter(None, tables), _CLOSING])
 
 
@@ -84,9 +84,14 @@ def _log_table(survey: Survey, path: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _items_table(survey: Survey) -> str:
+def _items_table(survey: Survey, path: str) -> str:
     if not survey.item_columns:
         return ""
+    if survey.first_day:  # the log's table would be read whole each night
+        return (
+            "# Titles and attributes, from a table with a row for each item:\n"
+            f'# [items]\n# path = {_text(path)}\n# query = "select item_id, title, category from products"\n'
+        )
     return (
         "# Titles and attributes. Without a path they come from the log, and each item gets its commonest.\n"
         f"[items]\n{_columns(survey.item_columns)}\nattributes = {_text(survey.item_attributes)}\n"

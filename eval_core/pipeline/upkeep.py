@@ -55,7 +55,7 @@ def prune(configuration: Configuration, before: dt.date) -> Pruned:
         dropped = sum(
             erasing.drop_per_user_rows(run, warehouse) for run in runs.committed() if run.date < before
         )
-    notes, faults = _publish(configuration)
+    notes, faults = _publish(configuration, erased=False)
     return Pruned(dropped, max(0, size - _size(warehouse)), notes, faults)
 
 
@@ -121,7 +121,7 @@ def forget_dates(
         _unfinished(runs.warehouse).touch()
         for date in dates:
             runs.withdraw(date)
-    done.notes, done.faults = _publish(configuration, afresh=True)
+    done.notes, done.faults = _publish(configuration, erased=True)
     return done
 
 
@@ -146,14 +146,14 @@ def _erasing(configuration: Configuration, dry_run: bool) -> Iterator[tuple[Even
             return
         _unfinished(runs.warehouse).touch()
         store.scrub()
-    done.notes, done.faults = _publish(configuration, afresh=True)
+    done.notes, done.faults = _publish(configuration, erased=True)
 
 
-def _publish(configuration: Configuration, *, afresh: bool = False) -> tuple[list[str], list[str]]:
-    """Publish, with the report and the outputs. Returns the notes on damaged files, and the faults."""
+def _publish(configuration: Configuration, *, erased: bool) -> tuple[list[str], list[str]]:
+    """Publish into a new file, and send the outputs. Returns the notes on damaged files, and the faults."""
     warehouse = configuration.warehouse_folder
-    notes = publish(warehouse, duckdb_memory(configuration), afresh=afresh)
-    if afresh:
+    notes = publish(warehouse, duckdb_memory(configuration), afresh=True)
+    if erased:
         _rewrite_report(warehouse)
         _unfinished(warehouse).unlink(missing_ok=True)
     return notes, send_outputs(configuration, Steps())

@@ -10,12 +10,10 @@ import polars as pl
 
 from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
 from eval_core.common.files import DRAFTS
+from eval_core.metrics.segments import LEAST_USERS
 from eval_core.warehouse.forgotten import Redactor
 from eval_core.warehouse.runs import PER_USER, WORK, DamagedFileError, Run, read_parquet, replace_parquet
 from eval_core.warehouse.verdicts import Verdicts
-
-# A segment of fewer users may give away the attribute and the values of one of them.
-_LEAST_SEGMENT_USERS = 5
 
 
 def clear_leftovers(warehouse: Path) -> None:
@@ -74,7 +72,7 @@ def _is_among(user_ids: Collection[str]) -> pl.Expr:
 
 def _drop_small_segments(run: Run) -> None:
     """Drop them all, since a pruned run no longer says which segments a user was in."""
-    is_small = (pl.col("segment") != "all") & (pl.col("users") < _LEAST_SEGMENT_USERS)
+    is_small = (pl.col("segment") != "all") & (pl.col("users") < LEAST_USERS)
     for file in run.folder.glob("*.parquet"):
         with suppress(DamagedFileError):
             rows = read_parquet(file)

@@ -31,6 +31,9 @@ from eval_core.warehouse.verdicts import Verdicts
 DATABASE = "metrics.duckdb"
 # Any other table of the schema holds the rows of the current runs' files of its name.
 _DERIVED = ("runs", "metric_revisions", "metrics", "headline", "changes", "verdicts", "publication")
+# Too large to write anew each night, so only the rows of changed runs are. Nothing may alter a run's rows of these.
+LARGE_TABLES = ("item_metrics",)
+CURRENT_RUNS = "select run_id, finished_at from {schema}runs where is_current"
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class _Record:
     @cached_property
     def per_user_fingerprint(self) -> str:
         if not (run := self.newest):
-            return _digest()
+            return _digest(None)
         files = (file for folder in per_user.FOLDERS.values() for file in run.per_user_files(folder))
         return _digest(run.id, run.facts["finished_at"], [file.stat().st_size for file in files])
 
@@ -84,9 +87,10 @@ class _Record:
         return Runs(self.warehouse).faults() + faults
 
 
-def summary_tables() -> list[schema.Table]:
+def summary_tables(*, large: bool = True) -> list[schema.Table]:
     """Return the published tables that hold no per-user rows."""
-    return [table for name, table in schema.tables().items() if name not in per_user.TABLES]
+    left_out = (*per_user.TABLES, *(() if large else LARGE_TABLES))
+    return [table for name, table in schema.tables().items() if name not in left_out]
 
 
 def publishing_lock(warehouse: Path) -> BaseFileLock:
@@ -132,13 +136,13 @@ def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
         return
     (draft / "tables").mkdir(parents=True)
     try:
-        # Per-user rows take most of the time, and a verdict or a restated date leaves them as they are.
-        if reused := published.get("per_user_fingerprint") == record.per_user_fingerprint:
+        if reused := published.get("schema_fingerprint") == _digest():
             shutil.copyfile(warehouse / DATABASE, draft / DATABASE)
         settings = {"memory_limit": memory_limit, "temp_directory": str(draft / "spill")}
         with closing(connect(draft / DATABASE, read_only=False, **settings)) as connection:
-            _build_summaries(connection, record, draft)
-            if not reused:
+            _build_summaries(connection, record, draft, reused)
+            # A verdict or a restated date leaves the per-user rows as they are.
+            if published.get("per_user_fingerprint") != record.per_user_fingerprint:
                 per_user.copy_in(connection, record.newest)
             connection.execute("checkpoint")  # closing would do it too, but keeps quiet about a full disk
         _swap_in(draft, warehouse)
@@ -146,15 +150,17 @@ def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _build_summaries(connection: Connection, record: _Record, draft: Path) -> None:
+def _build_summaries(connection: Connection, record: _Record, draft: Path, reused: bool) -> None:
     def files(table: str, runs: Sequence[Run]) -> list[Path]:
         return [run.folder / f"{table}.parquet" for run in runs if run.has(table)]
 
     connection.execute("begin")
+    before = set(connection.execute(CURRENT_RUNS.format(schema="")).fetchall()) if reused else set()
     for table in summary_tables():
-        table.create(connection)
-    fingerprints = [record.fingerprint, record.per_user_fingerprint]
-    connection.execute("insert into publication values (now(), ?, ?, ?)", [FORMAT_VERSION, *fingerprints])
+        if not (reused and table.name in LARGE_TABLES):
+            table.create(connection)
+    fingerprints = [record.fingerprint, record.per_user_fingerprint, _digest()]
+    connection.execute("insert into publication values (now(), ?, ?, ?, ?)", [FORMAT_VERSION, *fingerprints])
     _insert(connection, "verdicts", record.verdicts)
     _insert(connection, "runs", files("run", record.runs))
     damaged = [run for run in record.committed if run.damage]
@@ -169,13 +175,21 @@ def _build_summaries(connection: Connection, record: _Record, draft: Path) -> No
     }
     connection.execute(statement("publish/metrics", **columns))
     current = current_runs(connection, record.runs)
+    kept = {
+        run for run, _ in before.intersection(connection.execute(CURRENT_RUNS.format(schema="")).fetchall())
+    }
     for table in summary_tables():
-        if table.name not in _DERIVED:
+        if table.name in LARGE_TABLES:
+            connection.execute(
+                f"delete from {table.name} where run_id not in (select unnest(?::varchar[]))", [list(kept)]
+            )
+            _insert(connection, table.name, files(table.name, [run for run in current if run.id not in kept]))
+        elif table.name not in _DERIVED:
             _insert(connection, table.name, files(table.name, current))
     changes(fetch(connection, statement("publish/segment_values"))).write_parquet(draft / "changes.parquet")
     _insert(connection, "changes", [draft / "changes.parquet"])
     connection.execute("commit")
-    for table in summary_tables():
+    for table in summary_tables(large=False):
         connection.execute(f"copy {table.name} to {literal(draft / 'tables' / f'{table.name}.parquet')}")
 
 

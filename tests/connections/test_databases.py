@@ -5,9 +5,11 @@ from contextlib import closing
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from eval_core.errors import InputError
-from tests.support import postgres
+from tests.support import postgres, small_log
+from tests.support.lakes import Delta
 from tests.support.reading import ask, load, read
 
 QUERY = "select * from events where ts >= {start} and ts < {end}"
@@ -140,10 +142,29 @@ def test_other_databases(tmp_path, scheme):
 def test_init_reads_a_table(database, folder):
     times = [dt.datetime(2026, 3, day, 12) for day in (3, 4)]
     database.write(
-        "events", pl.DataFrame({"UserId": [1, 2], "item": "a", "Timestamp": times, "event": "buy"})
+        "events",
+        pl.DataFrame({"UserId": [1, 2], "item": "a", "Timestamp": times, "event": "buy", "title": "A"}),
     )
     assert postgres.PASSWORD not in folder.command("init", database.url, "--table", "events").stderr
     assert not folder.config.exists()
     assert folder.command("init", "${SHOP}", "--table", "events").exit_code == 0
     assert "from = 2026-03-03" in folder.config.read_text()
     assert not folder.run("2026-03-04").faults
+    folder.configure(folder.config.read_text() + "[items]")
+    assert "only the log is fetched a day at a time" in folder.run("2026-03-04").faults[0]
+
+
+def test_lists_from_a_database_and_a_delta_log_give_the_results_of_files(database, folder):
+    small_log.write(folder).run(small_log.DATE)
+    values = "select model, candidates, segment, metric, value from metrics order by all"
+    from_files = folder.sql(values)
+    database.write("recs", small_log.lists().with_columns(day=small_log.DATE))
+    Delta(folder.path).append(small_log.events())
+    model = """[models.mine]\npath = "${SHOP}"\nquery = "select * from recs where day = '{date}'"\n"""
+    folder.configure(f'[log]\npath = "{Delta.path}"\n{small_log.RULE}{model}')
+    [run] = folder.run(small_log.DATE).runs
+    assert (run.revision, run.facts["log_version"]) == (2, "lake/events: Delta version 0")
+    assert_frame_equal(folder.sql(values), from_files, abs_tol=1e-12, rel_tol=0)
+    assert folder.run(small_log.DATE).unchanged
+    database.run("delete from recs where rank = 1")
+    assert not folder.run(small_log.DATE).unchanged

@@ -31,6 +31,8 @@ def test_postgres_follows_the_warehouse_and_keeps_views_and_grants(project, data
         cursor.execute("select * from board")
         assert cursor.fetchall() == before
     assert database.rows("select * from board") == project.sql(HEADLINE.format("")).rows() != before
+    items = "select run_id, count(*) from {}item_metrics group by 1 order by 1"
+    assert database.rows(items.format("nightrank.")) == project.sql(items.format("")).rows()
     query = "select count(ci_low), sum(users)::bigint from {}metrics"
     assert database.rows(query.format("nightrank.")) == project.sql(query.format("")).rows()
     assert database.rows("select has_table_privilege('public', 'nightrank.headline', 'select')") == [(True,)]

@@ -24,7 +24,9 @@ def test_every_table_and_column_has_a_comment(project):
         assert all(comments.to_list())
 
 
-def test_publishing_a_verdict_gives_what_a_rebuild_gives(project):
+def test_publishing_a_restated_date_and_a_verdict_gives_what_a_rebuild_gives(project):
+    project.write("new.parquet", lists(right=19))
+    project.run(DATE)
     gate(project)
     updated = tables(project)
     (project.warehouse / "metrics.duckdb").unlink()

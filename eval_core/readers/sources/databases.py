@@ -45,6 +45,11 @@ class Database:
         self._turn = Lock()
 
     def whole(self) -> "Result":
+        if "{start}" in self._rows:
+            raise InputError(
+                f"{self.name}: only the log is fetched a day at a time. Give any other input, such as [items], its "
+                'own `path` and a `query` without {start}, as in query = "select * from products".'
+            )
         return Result(self.name, self.name, self, is_queried=True)
 
     def days(self, first: dt.date, last: dt.date, recent: dt.date, settings: str) -> Iterator["Day"]:

@@ -25,7 +25,7 @@ def write_dashboard(configuration: Configuration) -> None:
         replacing(folder / "dashboard.duckdb") as database,
         closing(connect(database)) as views,
     ):
-        for table in summary_tables():
+        for table in summary_tables(large=False):
             with replacing(file := folder / f"{table.name}.jsonl") as draft:
                 results.execute(f"copy {table.name} to {literal(draft)} (format json)")
             described = results.execute(f"describe {table.name}").fetchall()

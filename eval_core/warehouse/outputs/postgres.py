@@ -4,13 +4,13 @@ import re
 from contextlib import closing
 from typing import Any
 
-from eval_core.common.sqlfiles import Connection, identifier
+from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.readers.sources.connections import expand, explaining_faults
 from eval_core.readers.sources.drivers import connect_postgres
 from eval_core.readers.sources.remote import redact
-from eval_core.warehouse.publishing import summary_tables
+from eval_core.warehouse.publishing import CURRENT_RUNS, LARGE_TABLES, summary_tables
 from eval_core.warehouse.querying import published
 from eval_core.warehouse.schema import Table
 
@@ -23,7 +23,7 @@ _COLUMNS = """
     join pg_namespace on pg_namespace.oid = relnamespace
     where nspname = $1 and attnum > 0 and not attisdropped
 """
-_STATE = "select published_at, record_fingerprint from "
+_STATE = "select published_at, record_fingerprint from {schema}publication"
 
 
 def send_to_postgres(configuration: Configuration) -> None:
@@ -39,18 +39,25 @@ def send_to_postgres(configuration: Configuration) -> None:
         _rows(cursor, "select 1 from pg_advisory_xact_lock(hashtext($1))", f"nightrank {schema}")
         present = set(_rows(cursor, _COLUMNS, schema))
         with published(configuration.warehouse_folder) as results:
-            if ("publication", "record_fingerprint") not in present:
-                _claim(cursor, schema, {table for table, _ in present})
-            elif (
-                _rows(cursor, f"{_STATE}{identifier(schema)}.publication")
-                == results.execute(f"{_STATE}publication").fetchall()
-            ):
-                return
-            for table in summary_tables():
-                _replace(
-                    cursor, results, schema, table, {column for own, column in present if own == table.name}
-                )
+            _update(cursor, results, schema, present)
         connection.commit()
+
+
+def _update(cursor: Any, results: Connection, schema: str, present: set[tuple[Any, ...]]) -> None:
+    def shared(query: str) -> set[tuple[Any, ...]]:
+        theirs = _rows(cursor, query.format(schema=f"{identifier(schema)}."))
+        return set(theirs).intersection(results.execute(query.format(schema="")).fetchall())
+
+    if ("publication", "record_fingerprint") not in present:
+        _claim(cursor, schema, {table for table, _ in present})
+    elif shared(_STATE):
+        return
+    kept = [run for run, _ in shared(CURRENT_RUNS)] if ("runs", "finished_at") in present else []
+    for table in summary_tables():
+        columns = {column for own, column in present if own == table.name}
+        in_part = kept and table.name in LARGE_TABLES and columns >= table.columns.keys()
+        which = f"run_id not in ({', '.join(map(literal, kept))})" if in_part else "true"
+        _replace(cursor, results, schema, table, columns, which)
 
 
 def _claim(cursor: Any, schema: str, tables: set[str]) -> None:
@@ -64,14 +71,17 @@ def _claim(cursor: Any, schema: str, tables: set[str]) -> None:
         cursor.executescript(f"create schema {identifier(schema)}")
 
 
-def _replace(cursor: Any, results: Connection, schema: str, table: Table, present: set[str]) -> None:
+def _replace(
+    cursor: Any, results: Connection, schema: str, table: Table, present: set[str], which: str
+) -> None:
+    """Replace the rows that meet the condition `which`, and add the columns that are not `present`."""
     target = f"{identifier(schema)}.{table.name}"
     types = {
         name: _TYPES.get(kind, "jsonb" if _NESTED.search(kind) else kind)
         for name, kind, *_ in results.execute(f"describe {table.name}").fetchall()
     }
     # Unlike truncate and alter, delete lets a dashboard go on reading the old rows.
-    changes = [f"delete from {target}" if present else f"create table {target} ()"]
+    changes = [f"delete from {target} where {which}" if present else f"create table {target} ()"]
     changes += [
         f"alter table {target} add {identifier(name)} {kind}"
         for name, kind in types.items()
@@ -82,7 +92,7 @@ def _replace(cursor: Any, results: Connection, schema: str, table: Table, presen
         f"to_json({identifier(name)})::varchar as {identifier(name)}" if kind == "jsonb" else identifier(name)
         for name, kind in types.items()
     )
-    rows = results.sql(f"select {', '.join(cells)} from {table.name}").to_arrow_reader(100_000)
+    rows = results.sql(f"select {', '.join(cells)} from {table.name} where {which}").to_arrow_reader(100_000)
     if "jsonb" not in types.values():
         cursor.adbc_ingest(table.name, rows, "append", db_schema_name=schema)
         return

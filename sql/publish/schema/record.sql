@@ -30,5 +30,6 @@ create table publication ( -- One row: when this file was built, and from what.
     published_at timestamp, -- In UTC.
     format_version integer, -- The format of the warehouse.
     record_fingerprint varchar, -- Changes whenever the runs or verdicts that this file was built from do.
-    per_user_fingerprint varchar -- Changes whenever the rows of user_metrics or relevance do.
+    per_user_fingerprint varchar, -- Changes whenever the rows of user_metrics or relevance do.
+    schema_fingerprint varchar -- Changes whenever the tables or their columns do.
 );
