@@ -18,7 +18,7 @@ class Guard(Section):
 class FreshRules(Section):
     """How far the artifact that will ship may differ from the one that was judged."""
 
-    min_served: float = Field(default=0.95, ge=0, le=1)  # of as many users as the judged one serves
+    min_served: float = Field(default=0.95, ge=0, le=1)  # of the active users whom the judged one serves
     min_length: float = Field(default=0.9, ge=0, le=1)  # of the judged lists' mean length
     max_unknown: float = Field(default=0.1, ge=0, le=1)  # the rise in the share of items that the log lacks
     min_overlap: float = Field(default=0.1, ge=0, le=1)  # of a user's first items, the share in both

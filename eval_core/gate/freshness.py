@@ -18,7 +18,7 @@ _LEAST_STEADY_USERS = 1_000
 
 _BEYOND_SHUFFLED, _MISMATCHED = "overlap beyond shuffled users", "mismatched users"
 _FAULTS = {
-    "users served": "It serves {fresh:,.0f} of the sampled active users, not {judged:,.0f}. Check that it is whole.",
+    "users served": "It still serves only {fresh:,.0f} of {judged:,.0f} sampled active users. Check that it is whole.",
     "list length": "It ranks {fresh:,.1f} items a user, not {judged:,.1f}. Check that it is whole.",
     "unknown items": "{fresh:.1%} of its items are not in the log, not {judged:.1%}. Check its item ids.",
     "overlap": "The two share only {fresh:.1%} of a user's first items. Check its id maps.",
@@ -60,8 +60,11 @@ def compare_profiles(
 ) -> tuple[FreshCheck, ...]:
     """Return each check of `[gate.fresh]`. Overlap is taken over each user's first `depth` items."""
     # A later model may rightly drop users who have long been away.
-    served, still_served = (float(own.served[sample.is_active].sum()) for own in (judged, fresh))
     in_both = np.flatnonzero(judged.served & fresh.served)
+    served, still_served = (
+        float(judged.served[sample.is_active].sum()),
+        float(sample.is_active[in_both].sum()),
+    )
     in_both = in_both[np.argsort(-sample.steadiness[in_both], kind="stable")]
     # A list is not too short beside factors, which rank everything.
     longest = None if judged.is_list == fresh.is_list else depth
