@@ -1,5 +1,6 @@
 """Write a file or folder whole or not at all."""
 
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,13 +13,19 @@ DRAFTS = ".*.tmp"  # the files that a killed `replacing` leaves
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `target` if the block ends without an error."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(8).hex()}.tmp")
     try:
         yield draft
         move_into_place(draft, target)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def clear_drafts(target: Path) -> None:
+    """Remove what killed writers of `target` left. The caller holds the lock that they held."""
+    for draft in target.parent.glob(f".{glob.escape(target.name[:50])}.*.tmp"):
+        draft.unlink(missing_ok=True)
 
 
 def move_into_place(draft: Path, target: Path) -> None:

@@ -131,7 +131,7 @@ class Timeline:
         if day > self.last_day and not self._is_quiet(day, usual):
             return f"the log ends on {self.last_day}"
         if usual.rules_out(events):
-            like = "its weekday" if usual.is_by_weekday else "a day"
+            like = "its weekday" if usual.weekdays else "a day"
             return f"{day} has {events:,} events, and {like} usually has {usual.count:,.0f}"
         return None
 
@@ -184,7 +184,8 @@ class Timeline:
         return None
 
     def _is_quiet(self, day: dt.date, usual: Usual) -> bool:
-        return is_closed(self._calendar.closed, day) or (usual.is_by_weekday and not usual.count)
+        """Return whether no event is expected. One empty weekday may be a hole, so it takes two."""
+        return is_closed(self._calendar.closed, day) or (usual.weekdays > 1 and not usual.count)
 
     def _usual_events(self, day: dt.date, date: dt.date) -> Usual:
         return self._usual(self.events_on, day, date)

@@ -10,7 +10,7 @@ from typing import Self
 import duckdb
 from filelock import FileLock
 
-from eval_core.common.files import move_into_place
+from eval_core.common.files import clear_drafts, move_into_place
 from eval_core.common.sqlfiles import Connection, connect, literal, statement
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -18,6 +18,7 @@ from eval_core.events import forgetting, loading, receipts
 from eval_core.events.forgetting import Erased
 from eval_core.events.loading import LoadReport
 from eval_core.events.migrations import migrate
+from eval_core.warehouse import forgotten
 from eval_core.warehouse.forgotten import Forgotten, user_hash
 from eval_core.warehouse.formats import FORMAT_VERSION, check_format, record_format, refuse_newer
 from eval_core.warehouse.runs import Runs
@@ -45,6 +46,8 @@ class EventStore:
         with ExitStack() as stack:
             self._take_turn(stack)
             shutil.rmtree(self._scratch, ignore_errors=True)  # a killed writer leaves it behind
+            for name in ("format", "runs/index", receipts.FILE, forgotten.FILE):
+                clear_drafts(self._warehouse / name)
             self._scratch.mkdir()
             stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
             self._open()

@@ -18,7 +18,7 @@ class Usual:
 
     count: float = 0
     variance: float = 0
-    is_by_weekday: bool = False
+    weekdays: int = 0  # how many days of the same weekday it rests on
 
     @classmethod
     def total(cls, days: Iterable["Usual"]) -> "Usual":
@@ -51,7 +51,7 @@ def usual_count(history: Mapping[dt.date, int], day: dt.date) -> Usual:
     steps = _steps(history, days=7) or _steps(history, days=1) or [0]
     dispersion = max(1, 2 * (median(steps) / _NORMAL_MEDIAN_DEVIATION) ** 2)
     count = median(like)
-    return Usual(count, count * dispersion * (1 + 1 / len(like)), bool(weekday))
+    return Usual(count, count * dispersion * (1 + 1 / len(like)), len(weekday))
 
 
 def _steps(history: Mapping[dt.date, int], days: int) -> list[float]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from eval_core.common.files import clear_drafts
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.events.forgetting import Erased
@@ -160,7 +161,8 @@ def _publish(configuration: Configuration, *, erased: bool) -> tuple[list[str], 
 
 
 def _rewrite_report(warehouse: Path) -> None:
-    if (page := warehouse / "report.html").exists():
+    clear_drafts(page := warehouse / "report.html")
+    if page.exists():
         from eval_core.report.page import write_report
 
         page.unlink()

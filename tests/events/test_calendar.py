@@ -90,3 +90,10 @@ def test_a_log_that_stops_in_the_afternoon_is_incomplete_unless_it_always_does(f
 @pytest.mark.parametrize("a_day", [2, 10, 200])
 def test_chance_alone_makes_no_hole(folder, a_day):
     assert cause_of(folder, trade(range(38), a_day), "2024-01-29") is None
+
+
+def test_a_log_may_end_before_a_weekday_only_if_that_was_empty_twice(folder):
+    times = trade(day for day in range(20) if day % 7 != 6)
+    assert cause_of(folder, times, "2024-01-15") is None
+    early = [time for time in times if time < dt.datetime(2024, 1, 14)]
+    assert cause_of(folder, early, "2024-01-08") == "the log ends on 2024-01-13"

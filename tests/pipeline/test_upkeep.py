@@ -209,3 +209,10 @@ def test_a_date_can_be_withdrawn_and_run_again(project):
     for table in ("runs", "metric_revisions", "user_metrics", "published.relevance"):
         assert project.sql(f"select distinct date::text from {table}").item() == EARLIER
     assert project.run(DATE).runs[0].id == f"{DATE}.2"
+
+
+def test_the_next_run_clears_the_draft_of_a_killed_command(project):
+    kill_at(project, "events.json", 1, "forget", "--user", USER)
+    assert list(project.warehouse.glob(".*.tmp"))
+    project.run(DATE)
+    assert not list(project.warehouse.glob(".*.tmp"))
