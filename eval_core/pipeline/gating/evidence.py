@@ -1,5 +1,6 @@
 """Find or make the runs that hold each model's per-user values for one window."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -92,8 +93,10 @@ def _is_reusable(run: Run, accepted: Sequence[Fingerprints], needs: Needs, proje
     stored = Fingerprints(run.facts["data_fingerprint"], run.facts["settings_fingerprint"])
     # Only the settings' fingerprint covers the impressions.
     matches = stored in accepted if project.configuration.impressions else stored.data == accepted[0].data
+    searched_for_leaks = json.loads(run.facts["configuration"]).get("gate", {}).get("find_leaks", True)
     if (
         not matches
+        or (project.configuration.gate.find_leaks and not searched_for_leaks)
         or f"nightrank {version('nightrank')}" not in run.facts["versions"].split(", ")
         or not all(run.per_user_files(table) for table in ("values", "lists"))
     ):

@@ -113,3 +113,5 @@ def test_a_leak_of_two_days_is_held_back_until_overridden(folder):
     assert tastes.gate_lists(folder, leaked, "--override", "the cutoff was checked")["status"] == 0
     folder.write("new.parquet", leaked)
     assert "new may have been trained" in folder.command("run", "--no-prefect", "--date", DATE).stdout
+    tastes.write(folder, "[gate]\nfind_leaks = false\nmax_gain = 5")
+    assert tastes.gate_lists(folder, leaked)["verdict"] == "pass"
