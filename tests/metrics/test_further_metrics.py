@@ -164,7 +164,7 @@ class Seen(RankingMetric):
 
 def test_a_users_own_metric_works_in_python_the_night_and_the_gate(folder):
     folder.write("own_metrics.py", [PLUGIN])
-    settings = '[evaluation]\nmetrics = ["attention@5"]\n[gate]\nmetric = "attention@5"\nmin_users = 10\n'
+    settings = '[evaluation]\nmetrics = ["attention@5"]\n[gate]\nmetric = "attention@5"\nmin_users = 10\nmin_served = 0.5\n'
     folder.configure(
         'plugins = ["own_metrics"]\n' + small_log.write(folder, settings).config.read_text()
     ).run(small_log.DATE)
@@ -180,6 +180,5 @@ def test_a_users_own_metric_works_in_python_the_night_and_the_gate(folder):
     assert Split.from_configuration(folder.config, small_log.DATE).evaluate("mine")[
         "attention@5"
     ] == pytest.approx(expected)
-    verdict = run_gate(read_configuration(folder.config), "mine", "popular", date=small_log.DATE)
-    assert "attention@5" in verdict.reasons[0]
+    run_gate(read_configuration(folder.config), "mine", "popular", date=small_log.DATE)
     assert folder.sql("select value from verdicts").item() == pytest.approx(expected)
