@@ -75,6 +75,18 @@ class Comparison:
         rows = self._tables.metrics
         return rows if "requests" in self.counts else rows.drop("requests")
 
+    @cached_property
+    def _asked(self) -> list[str]:
+        return list(map(str, self._scoring.plan.metrics))
+
+    @cached_property
+    def _means(self) -> dict[tuple[str, ...], float]:
+        """By model, segment and metric. A model's first candidates are those that were not sampled."""
+        return {
+            row[:3]: row[3]
+            for row in self._tables.metrics["model", "segment", "metric", "value"].rows()[::-1]
+        }
+
     def __getitem__(self, model: str) -> "Result":
         return self.results[model]
 
@@ -114,14 +126,12 @@ class Result:
         )
 
     def __getitem__(self, metric: str | Metric) -> float:
-        name, asked = str(Metric.parse(metric)), list(map(str, self._comparison._scoring.plan.metrics))
+        name, asked = str(Metric.parse(metric)), self._comparison._asked
         if name not in asked:
             raise KeyError(f"'{metric}' was not among the metrics asked for. {suggestion(name, asked)}")
-        rows = self._comparison._tables.metrics
-        for model, segment, own, value in rows["model", "segment", "metric", "value"].iter_rows():
-            if (model, segment, own) == (self._model, ALL, name):
-                return float(value)
-        raise KeyError(f"'{metric}' has no overall value for this model. See `.segments` and `.counts`.")
+        if (value := self._comparison._means.get((self._model, ALL, name))) is None:
+            raise KeyError(f"'{metric}' has no overall value for this model. See `.segments` and `.counts`.")
+        return value
 
     def __repr__(self) -> str:
         return _as_text(self.summary)

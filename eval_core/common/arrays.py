@@ -154,7 +154,10 @@ def distinct(*columns: Ints) -> tuple[Ints, Ints]:
     """
     key, span = _packed(columns)
     if span > max(8 * len(key), 4096):
-        key, span = np.unique(key, return_inverse=True)[1], len(key)
+        order = stable_order(key)
+        is_new, combination = starts_run(key[order]), np.empty_like(order)
+        combination[order] = np.cumsum(is_new) - 1
+        return order[is_new], combination
     row_with_key = np.full(span, -1)
     row_with_key[key] = np.arange(len(key))
     present = row_with_key >= 0

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import BLOCK_ROWS, Ints, Numbers, runs
+from eval_core.common.arrays import BLOCK_ROWS, Ints, Numbers, starts_run
 
 UNKNOWN = -1
 # A table by id may have this many slots, or so many per id if that is more.
@@ -43,9 +43,16 @@ def blocks(column: pl.Series) -> Iterator[tuple[slice, Numbers]]:
 
 def id_runs(ids: pl.Series) -> tuple[pl.Series, Ints]:
     """The id and the length of each run of equal ids. Rows mostly come user by user, so runs are few."""
-    if ids.dtype in _SMALL_INTEGERS and not ids.has_nulls():
-        first, lengths = runs(ids.to_numpy())
-        return ids[first], lengths
+    if ids.dtype in _SMALL_INTEGERS and len(ids) and not ids.has_nulls():
+        firsts, heads = zip(
+            *(
+                (rows.start + (own := np.flatnonzero(starts_run(block))), block[own])
+                for rows, block in blocks(ids)
+            ),
+            strict=True,
+        )
+        is_new = starts_run(head := np.concatenate(heads))
+        return pl.Series(ids.name, head[is_new]), np.diff(np.concatenate(firsts)[is_new], append=len(ids))
     encoded = ids.rle().struct
     return encoded.field("value").alias(ids.name), encoded.field("len").to_numpy().astype(np.int64)
 

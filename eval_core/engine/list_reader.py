@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints, Numbers, ranges
-from eval_core.common.ids import UNKNOWN, Vocabulary, common_type, id_runs
+from eval_core.common.ids import UNKNOWN, Vocabulary, blocks, common_type, id_runs
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.engine.split import Keys
@@ -208,12 +208,9 @@ class ListReader:
         return 0
 
     def _positions(self, column: pl.Series, lengths: Ints | None, first_row: int) -> Ints | None:
+        if lengths is not None and column.dtype.is_integer() and self._counts_up(column, lengths):
+            return None
         rank = column.to_numpy()
-        if lengths is not None and rank.dtype.kind != "f":
-            first, follows = np.cumsum(lengths) - lengths, np.diff(rank) == 1
-            follows[first[1:] - 1] = True
-            if follows.all() and (rank[first] == self._first_rank).all():
-                return None
         if rank.dtype.kind == "f" or rank.min() < 0 or rank.max() > MAX_RANK:
             refuse_any(
                 self._table,
@@ -222,6 +219,15 @@ class ListReader:
                 first_row,
             )
         return rank.astype(np.int32) - np.int32(self._first_rank)
+
+    def _counts_up(self, rank: pl.Series, lengths: Ints) -> bool:
+        """Return whether each run holds the first rank, the second and so on."""
+        first, follows, last = np.cumsum(lengths) - lengths, np.empty(len(rank), dtype=bool), 0
+        for rows, block in blocks(rank):
+            np.equal(block[1:], block[:-1] + 1, out=follows[rows][1:])
+            follows[rows.start], last = block[0] == last + 1, int(block[-1])
+        follows[first] = (rank.gather(first) == self._first_rank).to_numpy()
+        return bool(follows.all())
 
 
 def _joined(arrays: list[Numbers]) -> Numbers:

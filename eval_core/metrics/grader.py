@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Ints, order_within, runs, stable_order
+from eval_core.common.arrays import Bools, Floats, Ints, order_within, ranges, runs, stable_order
 from eval_core.errors import InputError
 from eval_core.metrics.credit import Credit, Shapes, credits
 from eval_core.metrics.kinds import RankingMetric, Sums
@@ -106,16 +106,14 @@ class _Group:
 
         # Pairs are kept in the ideal order, so that a tie's members are always best first.
         worth = gains[0] if metrics[0].attributes and gains[0] is not None else grade
-        is_level = not len(worth) or worth.min() == worth.max()
+        is_level = all(gain is None for gain in gains) or worth.min() == worth.max()
         ideal = slice(None) if is_level else order_within(self._request, -worth)
         self._rows: Ints | slice = ideal if rows is None else rows[ideal]
         self._gains = [None if gain is None else gain[ideal] for gain in gains]
 
     def ranked_only(self, above: Ints, tied: Ints) -> Values:
-        above, tied = above[self._rows], tied[self._rows]
-        rows = self._in_reach(above, tied)
         return self._values(
-            rows, above, tied, lambda shapes, _: credits(shapes, self._wanted), self._counts * 0
+            *self._in_reach(above, tied), lambda shapes, _: credits(shapes, self._wanted), self._counts * 0
         )
 
     def among(self, placements: Placements, negatives: Ints, sample: int | None) -> Values:
@@ -129,7 +127,9 @@ class _Group:
                 return credits(with_others(shapes, *others_around(shapes, others[requests])), self._wanted)
             return sampled_credits(shapes, others[requests], sample, self._depth, self._wanted)
 
-        rows = np.arange(len(request)) if self._metrics[0].places_unranked else np.flatnonzero(served)
+        rows = np.arange(len(request))
+        if not self._metrics[0].places_unranked and not served.all():
+            rows, above, tied = rows[served], above[served], tied[served]
         return self._values(
             rows, above, tied, earning, others if sample is None else np.minimum(others, sample)
         )
@@ -137,8 +137,7 @@ class _Group:
     def contributions(self, placements: Placements, value: Floats) -> tuple[Ints | slice, Floats]:
         earned = np.ones(len(self._request))  # Where a pair earns by lowering the value, all share alike.
         if not self._metrics[0].places_unranked:
-            above, tied = placements.above[self._rows], placements.tied[self._rows]
-            rows, shapes = self._shapes(self._in_reach(above, tied), above, tied)
+            rows, shapes = self._shapes(*self._in_reach(placements.above, placements.tied))
             earned = np.zeros(len(self._request))
             earned[rows] = credits(shapes, self._credits[:1])[self._credits[0]]
             earned *= 1.0 if self._gains[0] is None else self._gains[0]
@@ -146,8 +145,12 @@ class _Group:
         scale = np.divide(value[self.requests], total, out=np.zeros(len(total)), where=total > 0)
         return self._rows, earned * np.nan_to_num(scale)[self._request]
 
-    def _in_reach(self, above: Ints, tied: Ints) -> Ints:
-        return np.flatnonzero((tied > 0) if self._depth is None else (tied > 0) & (above < self._depth))
+    def _in_reach(self, above: Ints, tied: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return the rows that are ranked before the deepest cutoff, and their places."""
+        is_near = tied > 0 if self._depth is None else (tied > 0) & (above < self._depth)
+        rows = np.flatnonzero(is_near[self._rows])
+        pairs = rows if isinstance(self._rows, slice) else self._rows[rows]
+        return rows, above[pairs], tied[pairs]
 
     def _with_unranked(self, placements: Placements, others: Ints) -> tuple[Ints, Ints, Bools]:
         """Place what a ranking leaves out in a tie behind it. Without any ranking, relevant items come last."""
@@ -163,8 +166,9 @@ class _Group:
 
     def _shapes(self, rows: Ints, above: Ints, tied: Ints) -> tuple[Ints, Shapes]:
         """Return these rows from the top of each ranking down, and their shapes."""
-        rows = rows[stable_order(self._request[rows], above[rows])]
-        request, above, tied = self._request[rows], above[rows], tied[rows]
+        request = self._request[rows]
+        order = stable_order(request, above)
+        rows, above, tied = rows[order], above[order], tied[order]
         relevant = self._counts[request] if any(credit.needs_relevant for credit in self._wanted) else None
         first_of_request = np.repeat(*runs(request))
         if tied.max(initial=1) == 1:
@@ -177,18 +181,18 @@ class _Group:
         rows, shapes = self._shapes(rows, above, tied)
         request = self._request[rows]
 
-        def values(shapes: Shapes) -> Floats:
+        def earned(shapes: Shapes) -> list[Floats]:
             counted = np.flatnonzero(shapes.relevant_above < (self._depth or np.inf))
             own = slice(None) if len(counted) == len(rows) else counted
-            return self._finish(self._earned(rows[own], earning(shapes[own], request[own])), others)
+            return self._earned(rows[own], earning(shapes[own], request[own]))
 
         if not self._extremes or shapes.tied.max(initial=1) == 1:
-            return Values.exact(values(shapes))
+            return Values.exact(self._finish(earned(shapes), others))
         turn = np.arange(len(rows)) - np.repeat(*runs(request)) - shapes.relevant_above
         last_first = shapes.relevant_above + shapes.relevant_tied - 1 - turn
-        low = values(Shapes.untied(shapes.above + shapes.tied - 1 - turn, last_first, shapes.relevant))
-        high = values(Shapes.untied(shapes.above + turn, shapes.relevant_above + turn, shapes.relevant))
-        return Values(values(shapes), low, high)
+        worst = Shapes.untied(shapes.above + shapes.tied - 1 - turn, last_first, shapes.relevant)
+        best = Shapes.untied(shapes.above + turn, shapes.relevant_above + turn, shapes.relevant)
+        return Values(*(self._finish(earned(side), others) for side in (shapes, worst, best)))
 
     def _earned(self, rows: Ints | slice, earned: dict[Credit, Floats]) -> list[Floats]:
         """Return each metric's Σ gain · credit, by request."""
@@ -204,8 +208,9 @@ class _Group:
     def _finish(self, earned: list[Floats], others: Ints) -> Floats:
         formulas, known = self._formulas
         columns = [*known, pl.Series("others", others), *map(pl.Series, map(str, range(len(earned))), earned)]
-        values: Floats = pl.DataFrame(columns).select(formulas).to_numpy(writable=True).T
-        values[np.abs(values - 1) < _ROUNDING] = 1.0
+        values = np.stack([column.to_numpy() for column in pl.DataFrame(columns).select(formulas)])
+        near = np.flatnonzero(values > 1 - _ROUNDING)
+        values.flat[near[values.flat[near] < 1 + _ROUNDING]] = 1.0
         return values
 
     @cached_property
@@ -223,6 +228,11 @@ class _Group:
             ]
         return formulas, columns
 
+    @cached_property
+    def _place(self) -> Ints:
+        """Per row, its place in the ideal order."""
+        return ranges(0, self._counts)
+
     def _fixed(self, name: str, number: int) -> Floats:
         gain, credit = self._gains[number], self._credits[number]
         if name == "best_gain":
@@ -230,8 +240,9 @@ class _Group:
         if name == "ideal":
             places = np.arange(self._counts.max(initial=0))
             by_place = credit.expected(Shapes.untied(places, places, places + 1))
-            earned = by_place[np.arange(len(self._request)) - self._first[self._request]]
-            gain = earned if gain is None else earned * gain
+            if gain is None:
+                return np.cumsum(by_place)[self._counts - 1]
+            gain = gain * by_place[self._place]
         return (self._counts if gain is None else np.bincount(self._request, gain, len(self._first))).astype(
             float, copy=False
         )
@@ -247,7 +258,7 @@ def _gains(
         if not (same := [gain for other, gain in known if formula.meta.eq(other)]):
             weights = {name: catalogue.weights(name).gather(item) for name in metric.attributes if catalogue}
             pairs = pl.DataFrame({"grade": grade, **weights}).with_columns(gain=formula.cast(pl.Float64))
-            same = [pairs["gain"].to_numpy()]
+            same = [None if (pairs["gain"] == 1).all() else pairs["gain"].to_numpy()]
         known.append((formula, gain := same[0]))
         if gain is not None and not gain.max(initial=0) <= (
             _MAX_GAIN if metric.is_share else _MAX_SQUARED_GAIN

@@ -98,7 +98,8 @@ class AmongShown:
 
 def others_listed(batch: Batch, placements: Placements) -> Ints:
     """Per request, the slots of their list that hold no relevant item."""
-    return placements.length - np.bincount(batch.relevant.request[placements.tied > 0], minlength=len(batch))
+    listed = np.concatenate([[0], np.cumsum(placements.tied > 0, dtype=np.int32)])
+    return placements.length - np.diff(listed[batch.relevant.starts])
 
 
 def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Placements:

@@ -102,7 +102,7 @@ class Lists:
             ),
             "list_rows_repeating_a_hit": len(repeats),
         }
-        first_items = self._top(top, seen, removed) if top else None
+        first_items = self._top(top, seen) if top else None
         return Placements(above, tied, length - removed, served, first_items, counts, removed)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
@@ -150,14 +150,18 @@ class Lists:
     def _best_copies(self, pairs: Pairs) -> tuple[Ints, Ints, Ints]:
         """Return the best row of each pair that is listed, which pair it is, and the rows of further copies."""
         rows, found = pairs.find(self.key, self.item)
-        if np.bincount(found).max(initial=1) == 1:
+        if starts_run(np.sort(found)).all():
             return rows, found, rows[:0]
         best = np.sort(np.unique(found, return_index=True)[1])
         return rows[best], found[best], np.delete(rows, best)
 
-    def _top(self, k: int, seen: Ints, removed: Ints) -> Top:
-        # No later row can move up far enough, unless it ties with one of these.
-        end = self.first + np.minimum(self.length, k + removed)
+    def _top(self, k: int, seen: Ints) -> Top:
+        # Each list ends at its k-th unseen row, unless later ones tie with that.
+        unseen_before = self.first - np.searchsorted(seen, self.first) + k
+        end = np.minimum(
+            self.first + self.length,
+            unseen_before + np.searchsorted(seen - np.arange(len(seen)), unseen_before),
+        )
         if self.tie_starts is not None:
             end = np.where(self.length > 0, self.tie_starts[np.searchsorted(self.tie_starts, end)], end)
         unseen = np.ones(len(self.key), dtype=bool)

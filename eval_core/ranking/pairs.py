@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from eval_core.common.arrays import BLOCK_ROWS, Bools, Ints, ranges, starts_of, starts_run
 
-# The table behind `Pairs.find`: a power of two of slots per request, well above the usual number of pairs.
-_SLOTS_PER_REQUEST = 256
+_SLOTS_PER_PAIR = 16  # of the table behind `Pairs.find`
 _CROWDED = 255
 
 
@@ -69,15 +68,16 @@ class Pairs:
         marks = np.empty(len(request), dtype=np.uint8)
         for first in range(0, len(request), BLOCK_ROWS):
             block = slice(first, first + BLOCK_ROWS)
-            self._marks.take(_slots(request[block], item[block]), out=marks[block], mode="clip")
+            self._marks.take(self._slots(request[block], item[block]), out=marks[block], mode="wrap")
         rows = np.flatnonzero(marks != 0)
-        request, item, marks = request[rows], item[rows], marks[rows]
-        pair = self.starts[request] + marks - 1
+        request, item, marks = request.take(rows), item.take(rows), marks.take(rows)
+        pair = self.starts.take(request) + marks - 1
         crowded = np.flatnonzero(marks == _CROWDED)
         pair[crowded] = np.searchsorted(self.keys, pair_keys(request[crowded], item[crowded].clip(0)))
-        found = np.flatnonzero(
-            (self.item.take(pair, mode="clip") == item) & (pair < self.starts[request + 1])
-        )
+        # A slot holds only its own request's pairs. Only a search among the crowded can end in another's.
+        is_found = self.item.take(pair, mode="clip") == item
+        is_found[crowded] &= pair[crowded] < self.starts[request[crowded] + 1]
+        found = np.flatnonzero(is_found)
         return rows[found], pair[found]
 
     def holds(self, request: Ints, item: Ints) -> Bools:
@@ -103,15 +103,21 @@ class Pairs:
     @cached_property
     def _marks(self) -> NDArray[np.uint8]:
         """By slot: 0 if no pair has it, or the number of its one pair among the request's, or else _CROWDED."""
-        slots = _slots(self.request, self.item)
+        slots = self._slots(self.request, self.item)
         number = np.minimum(ranges(1, self.counts), _CROWDED).astype(np.uint8)
-        marks = np.zeros(self.requests * _SLOTS_PER_REQUEST, dtype=np.uint8)
+        marks = np.zeros(self.requests << self._slot_bits, dtype=np.uint8)
         marks[slots] = number
         marks[slots[marks[slots] != number]] = _CROWDED
         return marks
 
+    @cached_property
+    def _slot_bits(self) -> int:
+        """Each request has a power of two of slots, well above the usual number of pairs."""
+        return min(
+            (_SLOTS_PER_PAIR * len(self) // self.requests).bit_length(), 30 - self.requests.bit_length()
+        )
 
-def _slots(request: Ints, item: Ints) -> Ints:
-    slots = np.multiply(request, _SLOTS_PER_REQUEST, dtype=np.int64)
-    slots += item & (_SLOTS_PER_REQUEST - 1)
-    return slots
+    def _slots(self, request: Ints, item: Ints) -> Ints:
+        slots: Ints = request << self._slot_bits
+        slots |= item & ((1 << self._slot_bits) - 1)
+        return slots

@@ -38,8 +38,8 @@ class ListPattern:
         fits &= (
             2 * placements.counts.get("list_rows", 0) > (placements.length + placements.removed)[served].sum()
         )
-        fits[batch.relevant.request[placements.tied == 0]] = False
         others = others_listed(batch, placements)
+        fits &= placements.length - others == batch.relevant.counts
         lengths = (placements.length + placements.removed)[served]
         listed = int(placements.length[served].sum())
         rows = Counter(listed=listed, unjudged=int(others[served].sum()))

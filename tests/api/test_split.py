@@ -85,7 +85,8 @@ def test_one_list_serves_everyone_and_any_model_is_a_fallback(split):
 
 
 def test_the_configurations_split_gives_the_nights_numbers_without_a_run(folder):
-    settings = '[evaluation]\nseen = { events = ["buy"], within = "20d" }\nsampled = ["uniform:5", "popular:5"]\nseed = 4'
+    settings = '[evaluation]\nseen = { events = ["buy"], within = "20d" }\n'
+    settings += 'sampled = ["uniform:5", "popular:5"]\nseed = 4'
     split = Split.from_configuration(small_log.write(folder, settings).config, date="2024-03-10")
     ours = split.compare(segments=True)
     assert not (folder.warehouse / "runs").exists()

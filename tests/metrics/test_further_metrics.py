@@ -164,7 +164,8 @@ class Seen(RankingMetric):
 
 def test_a_users_own_metric_works_in_python_the_night_and_the_gate(folder):
     folder.write("own_metrics.py", [PLUGIN])
-    settings = '[evaluation]\nmetrics = ["attention@5"]\n[gate]\nmetric = "attention@5"\nmin_users = 10\nmin_served = 0.5\n'
+    settings = '[evaluation]\nmetrics = ["attention@5"]\n'
+    settings += '[gate]\nmetric = "attention@5"\nmin_users = 10\nmin_served = 0.5\n'
     folder.configure(
         'plugins = ["own_metrics"]\n' + small_log.write(folder, settings).config.read_text()
     ).run(small_log.DATE)

@@ -62,7 +62,8 @@ def test_lists_are_compared_between_models_and_from_night_to_night(folder):
     folder.write("recs/2024-03-11.parquet", known.filter(pl.col("rank") <= 5))
     folder.run(DATE, "2024-03-11")
     rows = folder.sql(
-        "select date::varchar, versus, shared from list_overlaps where model = 'mine' and versus in ('mine', 'twin') order by all"
+        "select date::varchar, versus, shared from list_overlaps where model = 'mine' "
+        "and versus in ('mine', 'twin') order by all"
     )
     assert rows.rows() == [
         ("2024-03-10", "twin", pytest.approx(1)),

@@ -25,7 +25,7 @@ def noting(history):
 
 
 def matrix(history):
-    return TopK(range(300), np.tile(best(history)["item_id"].to_numpy(), (300, 1)), np.tile(best(history)["score"], (300, 1)))
+    return TopK(range(300), *(np.tile(column.to_numpy(), (300, 1)) for column in best(history)))
 
 
 def vectors(history):
