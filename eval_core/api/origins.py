@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import ranges
+from eval_core.common.ids import id_runs
 from eval_core.engine.models import Model
 from eval_core.engine.requests import CONTEXT_EVENTS
 from eval_core.engine.split import CodedSplit
@@ -104,9 +107,10 @@ class OwnTables(Origin):
 def with_row_items(table: Table) -> Table:
     """Make each row of a table without items an item of its own, numbered within its request."""
     rows = table.frame if table.frame is not None else table.rows.collect()
-    rows = rows.with_columns(
-        item=pl.int_range(pl.len(), dtype=pl.Int32).over(
-            own for own in ("user", "request") if own in rows.columns
-        )
-    )
+    keys = [own for own in ("user", "request") if own in rows.columns]
+    heads, lengths = id_runs(rows[keys[-1]])
+    if heads.n_unique() == len(heads):  # Each request's rows are together, as they nearly always are.
+        rows = rows.with_columns(item=ranges(0, lengths, np.int32))
+    else:
+        rows = rows.with_columns(item=pl.int_range(pl.len(), dtype=pl.Int32).over(keys))
     return replace(table, rows=rows.lazy(), frame=rows)

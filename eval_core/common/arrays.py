@@ -49,15 +49,15 @@ def starts_of(group: Ints, groups: int) -> Ints:
     return np.cumsum(sizes)
 
 
-def ranges(first: Ints | int, length: Ints) -> Ints:
+def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:
     """Several ranges, end to end.
 
     >>> ranges(np.array([10, 20]), np.array([2, 3])).tolist()
     [10, 11, 20, 21, 22]
     """
     ends = np.cumsum(length)
-    values: Ints = np.repeat(first - ends + length, length)
-    values += np.arange(len(values))
+    values: Ints = np.repeat((first - ends + length).astype(dtype, copy=False), length)
+    values += np.arange(len(values), dtype=dtype)
     return values
 
 

@@ -78,10 +78,10 @@ class Splitting:
         shard[asked], index[asked] = self.users.batch_of, np.arange(len(asked)) - bounds[self.users.batch_of]
 
         def pieces(chunk: Rows) -> list[tuple[int, Rows]]:
-            local = replace(chunk, user=index.take(chunk.user))
-            return [(number, local[rows]) for number, rows in by_batch(shard.take(chunk.user))]
+            parts = ((number, chunk[rows]) for number, rows in by_batch(shard.take(chunk.user)))
+            return [(number, replace(own, user=index.take(own.user))) for number, own in parts]
 
-        self._store(name, in_parallel(pieces, chunks))
+        self._store(name, in_parallel(pieces, chunks, most=len(chunks) if isinstance(chunks, list) else 2))
 
     def sort_out_impressions(self, chunks: Iterable[pl.DataFrame]) -> None:
         shards = ((chunk, self.users.batch_of[self.users.ids.encode(chunk["user"])]) for chunk in chunks)
@@ -106,10 +106,15 @@ class Splitting:
         is_scored = np.bincount(batch.users[batch.is_scored], minlength=len(first)) > 0
         users = {"user_id": batch.user_ids.gather(first), "history_items": items, "is_scored": is_scored}
         recent, recent_users = popularity(shard)
+        # A user who only has impressions had no events to grade.
+        active = (
+            len(shard.user_ids)
+            if shard.impressions is None or self.rules.only_shown
+            else len(np.unique(shard.graded.user))
+        )
         counts = cut.counts | {
             "users": int(is_scored.sum()),
-            "users_with_nothing_relevant": int(np.count_nonzero(np.bincount(shard.graded.user)) or len(first))
-            - int(is_scored.sum()),
+            "users_with_nothing_relevant": active - int(is_scored.sum()),
             "relevant_pairs": len(batch.relevant),
             "relevant_pairs_outside_catalogue": int((batch.relevant.item >= self.catalogue.size).sum()),
         }

@@ -17,7 +17,7 @@ from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
-from eval_core.tasks.shard import DAY, Events, Graded, Rules
+from eval_core.tasks.shard import DAY, Events, Graded, Rows, Rules
 from eval_core.tasks.user import USER
 
 # A history ends before its last hundredth of rows where those come after so long a silence.
@@ -47,13 +47,13 @@ class OwnSplit:
             raise InputError(_nothing_relevant(self.relevance.name, {}))
         # Requests without a user are each their own cluster.
         role = "user" if "user" in rows.columns else "request"
-        users, user = _coded(rows[role])
+        users, user, weight = _coded(rows[role])
         request_ids, unit = (
             _requests(rows, user) if {"user", "request"} <= set(rows.columns) else (None, None)
         )
         catalogue = self._catalogue()
         graded = Graded(user, catalogue.items.encode(rows["item"]), unit, grade=rows["grade"].to_numpy())
-        weight, events, counts = np.bincount(user), None, dict[str, int]()
+        events, counts = None, dict[str, int]()
         if self.history:
             events = self._events(self.history, users, catalogue)
             weight += np.bincount(events.user, minlength=len(users))[: len(users)]
@@ -70,10 +70,11 @@ class OwnSplit:
             Splitting(USER, rules, catalogue, Keys(users, bounds), None, request_ids),
             np.arange(len(users)),
         )
-        splitting.sort_out("graded", [graded], asked, len(users))
+        splitting.sort_out("graded", _in_chunks(graded), asked, len(users))
         if events is not None:
-            chunks = (events[first : first + CHUNK_ROWS] for first in range(0, len(events), CHUNK_ROWS))
-            splitting.sort_out("events", chunks, asked, int(events.user.max(initial=len(users))) + 1)
+            splitting.sort_out(
+                "events", _in_chunks(events), asked, int(events.user.max(initial=len(users))) + 1
+            )
         list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
         split = splitting.finish(self.relevance.name)
         if not split.counts["users"]:
@@ -100,7 +101,7 @@ class OwnSplit:
 
     def _events(self, history: Named, users: Vocabulary, catalogue: Catalogue) -> Events:
         """Users who are not in the relevance get codes after those who are."""
-        earlier, user = _coded(history.rows["user"])
+        earlier, user, _ = _coded(history.rows["user"])
         check_spelling("user", earlier.ids, history.name, users, self.relevance.name)
         code = users.encode(earlier.ids)
         code[code == UNKNOWN] = len(users) + np.arange((code == UNKNOWN).sum())
@@ -108,15 +109,21 @@ class OwnSplit:
         return Events(code.take(user), catalogue.items.encode(history.rows["item"]), moments)
 
 
-def _coded(ids: pl.Series) -> tuple[Vocabulary, Ints]:
+def _in_chunks(rows: Rows) -> list[Rows]:
+    return [rows[first : first + CHUNK_ROWS] for first in range(0, len(rows), CHUNK_ROWS)]
+
+
+def _coded(ids: pl.Series) -> tuple[Vocabulary, Ints, Ints]:
+    """Return the distinct ids, each row's code, and each code's number of rows."""
     heads, lengths = id_runs(ids)
     vocabulary = Vocabulary.of(heads)
-    return vocabulary, np.repeat(vocabulary.encode(heads), lengths)
+    codes = vocabulary.encode(heads)
+    return vocabulary, np.repeat(codes, lengths), np.bincount(codes, lengths).astype(np.int64)
 
 
 def _requests(rows: pl.DataFrame, user: Ints) -> tuple[pl.Series, Ints]:
     """Number the requests user by user. Return their ids, and each row's number."""
-    requests, request = _coded(rows["request"])
+    requests, request, _ = _coded(rows["request"])
     example = np.empty(len(requests), dtype=np.int64)
     example[request] = np.arange(len(rows))
     if (user[example][request] != user).any():

@@ -19,7 +19,14 @@ class Layer:
     group: Ints | None = None  # per request; None where each request is its own group
 
     def groups(self, request: Ints) -> Ints:
-        return request if self.group is None else self.group[request]
+        return request if self.group is None else self.group.take(request)
+
+    def of_requests(self, requests: Ints) -> "Layer":
+        """Return the layer of these requests, which are in order."""
+        if self.group is None:
+            return Layer(self.pairs.of_requests(requests)[0])
+        is_new = starts_run(group := self.group[requests])
+        return Layer(self.pairs.of_requests(group[is_new])[0], np.cumsum(is_new, dtype=np.int32) - 1)
 
     def per_request(self, per_group: Ints) -> Ints:
         return per_group if self.group is None else per_group[self.group]
@@ -33,6 +40,7 @@ class Seen:
     """
 
     layers: Sequence[Layer]
+    ever: Layer | None = None  # holds all that any layer does, which spares most look-ups the layers
 
     @classmethod
     def of(cls, pairs: Pairs, group: Ints | None = None) -> Self:
@@ -53,18 +61,19 @@ class Seen:
         def layer(group: Ints, request: Ints, items: Ints) -> Layer:
             return Layer(Pairs.of(group[request], items, int(group[-1]) + 1), group)
 
-        always = (first == 0) & (end == size)
-        whole, blocks = layer(np.cumsum(starts_run(user)) - 1, start[always], item[always]), list[Layer]()
+        users = np.cumsum(starts_run(user), dtype=np.int32) - 1
+        ever, always = layer(users, start, item), (first == 0) & (end == size)
+        whole, blocks = layer(users, start[always], item[always]), list[Layer]()
         # A spell that lasts to the user's last request may as well last for ever, which takes fewer blocks.
         end, left, level = np.where(end == size, 1 << 40, end), np.flatnonzero(~always), 0
         while len(left := left[(first[left] < end[left]) & (first[left] << level < size[left])]):
             heads, tails = left[first[left] % 2 == 1], left[end[left] % 2 == 1]
             block = np.concatenate([first[heads], end[tails] - 1])
             if len(spells := np.concatenate([heads, tails])):
-                group = np.cumsum(starts_run(user, step >> level)) - 1
+                group = np.cumsum(starts_run(user, step >> level), dtype=np.int32) - 1
                 blocks.append(layer(group, start[spells] + (block << level), item[spells]))
             first[left], end[left], level = (first[left] + 1) >> 1, end[left] >> 1, level + 1
-        return cls([whole, *reversed(blocks)])
+        return cls([whole, *reversed(blocks)], ever if blocks else None)
 
     @cached_property
     def counts(self) -> Ints:
@@ -91,20 +100,19 @@ class Seen:
 
     def find(self, request: Ints, item: Ints) -> Ints:
         """Return the rows of the arguments that are seen, in order."""
+        if self.ever:
+            rows_ever = self.ever.pairs.find(self.ever.groups(request), item)[0]
+            return rows_ever[Seen(self.layers).find(request[rows_ever], item[rows_ever])]
         rows = [layer.pairs.find(layer.groups(request), item)[0] for layer in self.layers]
         return rows[0] if len(rows) == 1 else np.sort(np.concatenate(rows))
 
     def of_requests(self, requests: Ints) -> "Seen":
-        layers = []
-        for layer in self.layers:
-            groups, group = (
-                (requests, None)
-                if layer.group is None
-                else np.unique(layer.group[requests], return_inverse=True)
-            )
-            layers.append(Layer(layer.pairs.of_requests(groups)[0], group))
-        # Where no two requests share a group, layers save nothing.
-        return Seen.of(Seen(layers).pairs) if layers[0].pairs.requests == len(requests) else Seen(layers)
+        layers = [layer.of_requests(requests) for layer in self.layers]
+        if layers[0].pairs.requests == len(
+            requests
+        ):  # Where no two requests share a group, layers save nothing.
+            return Seen.of(Seen(layers).pairs)
+        return Seen(layers, self.ever and self.ever.of_requests(requests))
 
 
 class SeenInOrder:

@@ -72,9 +72,12 @@ def cut_steps(shard: Shard) -> Cut:
     )
     in_window, follows = steps.time >= rules.cutoff, steps.has_context & ~steps.is_reload
 
-    step = first_at(steps.user, steps.time, rows.user, rows.unit)
-    order = stable_order(step, rows.item)
-    rows, step = rows[order], step[order]
+    # Every event of the window is graded, so its steps are those of the grades, in the same order.
+    order = order_within(rows.user, rows.unit)
+    step = np.flatnonzero(in_window & (steps.user < len(shard.user_ids)))[
+        np.cumsum(starts_run(rows.user[order], rows.unit[order])) - 1
+    ]
+    rows = rows[order[stable_order(step, rows.item[order])]]
     is_positive = rows.grade > 0
     is_seen = steps.touched(steps.makes_seen, step, rows.item, rules.seen_within) & rules.excludes_seen
     is_relevant = is_positive & ~is_seen & follows[step]

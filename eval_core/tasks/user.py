@@ -7,7 +7,7 @@ import numpy as np
 from eval_core.common.arrays import Ints, runs, stable_order
 from eval_core.common.ids import Vocabulary
 from eval_core.ranking.batch import Batch, Slates
-from eval_core.ranking.pairs import Pairs
+from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.seen import Seen
 from eval_core.tasks.history import History
 from eval_core.tasks.shard import Cut, Graded, Shard, Task
@@ -26,10 +26,11 @@ def cut_given(shard: Shard, time: Ints | None = None) -> Cut:
 
     is_positive, is_seen = graded.grade > 0, history.seen.holds(graded.user, graded.item)
     is_relevant = is_positive & ~is_seen
-    relevant = graded if is_relevant.all() else graded[is_relevant]
+    rows = np.flatnonzero(is_relevant)
+    relevant = graded if len(rows) == len(graded) else graded[rows]
     batch = Batch(
         user_ids=shard.user_ids if user is None else shard.user_ids.gather(user),
-        relevant=pairs if relevant is graded else pairs[is_relevant],
+        relevant=pairs if relevant is graded else pairs[rows],
         grade=relevant.grade,
         seen=Seen.of(history.seen, user),
         catalogue=shard.catalogue,
@@ -42,15 +43,17 @@ def cut_given(shard: Shard, time: Ints | None = None) -> Cut:
     )
     counts = {
         "relevance_rows_merged": len(shard.graded) - len(graded),
-        "pairs_not_relevant": int((~is_positive).sum()),
-        "positive_pairs": int(is_positive.sum()),
+        "pairs_not_relevant": len(graded) - int(np.count_nonzero(is_positive)),
+        "positive_pairs": int(np.count_nonzero(is_positive)),
     }
     if shard.events is not None:
         counts["relevant_pairs_seen"] = int((is_positive & is_seen).sum())
     if user is not None:
         counts["requests_with_nothing_relevant"] = int((~batch.is_scored).sum())
     if shard.rules.only_shown:
-        order = np.zeros(len(pairs)) if graded.position is None else -graded.position.astype(float)
+        order = (
+            np.broadcast_to(0.0, len(pairs)) if graded.position is None else -graded.position.astype(float)
+        )
         return Cut(history.described(replace(batch, shown=Slates(pairs, order))), counts)
 
     is_asked = batch.is_scored.copy()
@@ -62,6 +65,9 @@ def cut_given(shard: Shard, time: Ints | None = None) -> Cut:
 
 def _strongest(request: Ints, graded: Graded, requests: int) -> tuple[Pairs, Graded]:
     """Return the distinct pairs in order, each with its highest grade and its best position."""
+    keys = pair_keys(request, graded.item)
+    if (keys[1:] > keys[:-1]).all():
+        return Pairs(request, graded.item, requests), graded
     order = stable_order(request, graded.item)
     request, graded = request[order], graded[order]
     first, _ = runs(request, graded.item)

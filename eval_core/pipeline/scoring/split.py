@@ -32,6 +32,8 @@ from eval_core.tasks.shard import DAY, Events, Graded, Rules
 
 # What one batch takes while it is cut or scored, with room to spare.
 _BYTES_PER_ROW, _BYTES_PER_WORKER = 250, 1_500_000_000
+# The rows of all batches stay in memory if, at this size, they fit in `memory_limit`.
+_BYTES_PER_STORED_ROW = 160
 _UNITS = {"user": "null", "slate": "null", "step": "epoch_us(time)", "basket": "session"}
 
 
@@ -48,7 +50,7 @@ def split_log(
     contexts: bool = False,
     only_user: str | None = None,
 ) -> CodedSplit:
-    """Cut the split into files in `folder`, with what these baselines need.
+    """Cut the split, with what these baselines need. A large one is kept in files in `folder`.
 
     `contexts` gives each request its latest events. With `only_user`, nobody else gets a request.
     """
@@ -122,8 +124,13 @@ def sort_out_log(
         else project.timeline.events(project.calendar.start(project.timeline.first_day), window.read_until)
     )
     bounds = shard_bounds(users["rows"].to_numpy(), all_rows, configuration.batch_users, most_rows)
+    spills = configuration.cluster or all_rows * _BYTES_PER_STORED_ROW > configuration.memory_limit
     splitting = Splitting(
-        configuration.task, rules, catalogue, Keys(Vocabulary(users["user_id"]), bounds), folder
+        configuration.task,
+        rules,
+        catalogue,
+        Keys(Vocabulary(users["user_id"]), bounds),
+        folder if spills else None,
     )
     item_code = np.full(int(logged["item"].to_numpy().max()) + 1, UNKNOWN, dtype=np.int32)
     item_code[logged["item"].to_numpy()] = catalogue.items.encode(logged["item_id"])
