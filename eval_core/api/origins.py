@@ -22,7 +22,7 @@ from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Table
 from eval_core.tasks.shard import Rules
 
-BATCH_USERS = 12_500
+BATCH_USERS = 25_000
 
 
 @dataclass
