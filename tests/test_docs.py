@@ -84,12 +84,13 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "config", sorted(ROOT.glob("data/*/nightrank.toml")), ids=lambda file: file.parent.name
+    "config", sorted(ROOT.glob("data/*/*.toml")), ids=lambda file: f"{file.parent.name}/{file.stem}"
 )
 def test_samples_are_evaluated(config, tmp_path):
     copy = Folder(
         shutil.copytree(config.parent, tmp_path / "sample", ignore=shutil.ignore_patterns("warehouse"))
     )
+    copy.configure(re.sub(r"(?m)^warehouse = .*", "", config.read_text(encoding="utf-8")))
     assert not copy.run().faults
     values = dict(copy.sql("select model, value from headline").rows())
     assert values["popular"] > values["random"] > 0
