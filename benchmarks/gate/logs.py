@@ -45,6 +45,16 @@ def movietweetings() -> Log:
     return Log("MovieTweetings", events, "exclude", dt.date(2013, 8, 22))
 
 
+def with_wrong_ids(model: Model, column: str, seed: int) -> Model:
+    """Return the model with a tenth of the ids of `user_id` or `item_id` passed round among themselves."""
+    ids = getattr(model, f"{column}s") if isinstance(model, Factors) else model[column]
+    moved = ids.unique().sort().sample(fraction=0.1, shuffle=True, seed=seed)
+    wrong = ids.replace(moved, np.roll(moved.to_numpy(), 1).tolist())
+    if isinstance(model, Factors):
+        return Factors(**vars(model) | {f"{column}s": wrong})
+    return model.with_columns(wrong)
+
+
 def write_model(folder: Path, name: str, date: dt.date, model: Model) -> None:
     (own := folder / "models" / name).mkdir(parents=True, exist_ok=True)
     if isinstance(model, pl.DataFrame):

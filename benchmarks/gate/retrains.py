@@ -10,12 +10,18 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from benchmarks.gate import recipes
-from benchmarks.gate.logs import Log, Model, configure, movietweetings, online_retail, write_model
+from benchmarks.gate.logs import (
+    Log,
+    Model,
+    configure,
+    movietweetings,
+    online_retail,
+    with_wrong_ids,
+    write_model,
+)
 from benchmarks.harness import print_table
-from eval_core import Factors
 from eval_core.pipeline.gating import Request, Verdict, issue_verdict
 from eval_core.pipeline.inspecting.checking import check_inputs
 from eval_core.pipeline.night.nightly import run_nightly
@@ -30,21 +36,11 @@ PAIRS = {
 }
 
 
-def with_shuffled_items(model: Model, seed: int) -> Model:
-    """Return the model with a tenth of its item ids passed round among themselves."""
-    ids = pl.Series(model.item_ids) if isinstance(model, Factors) else model["item_id"]
-    moved = ids.unique().sort().sample(fraction=0.1, shuffle=True, seed=seed)
-    wrong = ids.replace(moved, np.roll(moved.to_numpy(), 1).tolist())
-    if isinstance(model, Factors):
-        return Factors(model.user_ids, model.user_factors, wrong, model.item_factors)
-    return model.with_columns(wrong)
-
-
 def variants(recipe: Callable[..., Model], log: Log, date: dt.date) -> dict[str, Model]:
     models = {name: recipe(log.before(date), seed) for seed, name in enumerate(SEEDS)}
     return models | {
         "recent": recipe(log.before(date), 1, half_life=60),
-        "shuffled": with_shuffled_items(models["seed1"], date.toordinal()),
+        "shuffled": with_wrong_ids(models["seed1"], "item_id", date.toordinal()),
         "leaked": recipe(log.before(date, days_later=2), 1),
     }
 
