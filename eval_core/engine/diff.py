@@ -1,13 +1,14 @@
 """Where one model gains on another: segments, items, the overlap of their lists, and users to look at."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
 from eval_core.metrics.segments import ALL, NEW, OTHER, REPEAT
 
+Row = Mapping[str, Any]
 _EXAMPLE_USERS = 3
 
 
@@ -91,40 +92,61 @@ class Diff:
     @property
     def findings(self) -> list[str]:
         """What a reader should know first, as sentences."""
-        rows = {row["segment"]: row for row in self.segments.rows(named=True)}
-        whole, shared = rows[ALL], self.counts[None]
-        leader, other = (self.model, self.versus) if whole["difference"] >= 0 else (self.versus, self.model)
-        high, low = sorted((whole["value"], whole["versus_value"]), reverse=True)
-        verb = "is clearly ahead of" if whole["winner"] else "is not clearly different from"
-        sentences = [f"{leader} {verb} {other} on {self.metric}: {high:.4f} to {low:.4f}."]
-        if REPEAT in rows and NEW in rows and rows[REPEAT]["difference"] * rows[NEW]["difference"] < 0:
-            ahead = [self.model if rows[own]["difference"] > 0 else self.versus for own in (REPEAT, NEW)]
-            sentences.append(
-                f"{ahead[0]} leads on items that users had before, and {ahead[1]} on items that are new to them."
-            )
-        if shared.get("new_pairs") and "new_pairs_found" in self.counts[leader]:
-            found = [self.counts[name]["new_pairs_found"] for name in (leader, other)]
-            sentences.append(
-                f"Of {shared['new_pairs']:,} relevant items that are new to their user, "
-                f"{leader} finds {found[0]:,} and {other} {found[1]:,}."
-            )
-        gains = self.items.filter(pl.col("item_id") != OTHER).with_columns(
-            pl.col("difference") * (1 if leader == self.model else -1)
-        )
-        for best in gains.filter(pl.col("difference") > 0).top_k(1, by="difference").rows(named=True):
-            name = f"{best['title']} ({best['item_id']})" if best["title"] else best["item_id"]
-            sentences.append(
-                f"{leader} gains most on the item {name}: {best['difference']:.4f} of a gap of {high - low:.4f}."
-            )
-        if self.overlap:
-            sentences.append(
-                f"Their top lists share {self.overlap['shared']:.0%} of their items "
-                f"(rank-biased overlap {self.overlap['rbo']:.2f})."
-            )
-        return sentences
+        segments = {row["segment"]: row for row in self.segments.rows(named=True)}
+        items = self.items.filter(pl.col("item_id") != OTHER).rows(named=True)
+        return describe_gap(self.model, self.versus, self.metric, segments, items, self.overlap, self.counts)
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
+
+
+def describe_gap(
+    model: str,
+    versus: str,
+    metric: str,
+    segments: Mapping[str, Row],
+    items: Sequence[Row],
+    overlap: Row | None,
+    counts: Mapping[str | None, Mapping[str, int]],
+) -> list[str]:
+    """Return a `Diff`'s findings from its rows. The first is the gap, and the last any overlap of the lists."""
+    whole = segments[ALL]
+    sign = 1 if whole["difference"] >= 0 else -1
+    leader, other = (model, versus)[::sign]
+    high, low = (whole["value"], whole["versus_value"])[::sign]
+    verb = "is clearly ahead of" if whole["winner"] else "is not clearly different from"
+    sentences = [f"{leader} {verb} {other} on {metric}: {high:.4f} to {low:.4f}."]
+    parts = [segments[name] for name in (REPEAT, NEW) if name in segments]
+    if len(parts) == 2 and parts[0]["difference"] * parts[1]["difference"] < 0:
+        on_repeat, on_new = (
+            f"{model if own['difference'] > 0 else versus} leads{'' if own['winner'] else ', but not clearly,'}"
+            for own in parts
+        )
+        sentences.append(
+            f"{on_repeat} on items that users had before, and {on_new} on items that are new to them."
+        )
+    found = [counts[name].get("new_pairs_found") for name in (leader, other)]
+    if (new := counts[None].get("new_pairs")) and None not in found:
+        sentences.append(
+            f"Of {new:,} relevant items that are new to their user, "
+            f"{leader} finds {found[0]:,} and {other} {found[1]:,}."
+        )
+    best = max(items, key=lambda item: sign * item["difference"], default=None)
+    if best and (gain := sign * best["difference"]) > 0:
+        sentences.append(
+            f"{leader} gains most on the item {item_label(best)}: {gain:.4f} of a gap of {high - low:.4f}."
+        )
+    if overlap:
+        sentences.append(
+            f"Their top lists share {overlap['shared']:.0%} of their items "
+            f"(rank-biased overlap {overlap['rbo']:.2f})."
+        )
+    return sentences
+
+
+def item_label(row: Row) -> str:
+    """Return an item's title and id, or its id alone."""
+    return f"{row['title']} ({row['item_id']})" if row["title"] else str(row["item_id"])
 
 
 def _side_by_side(rows: pl.DataFrame, model: str, versus: str, key: str, *columns: str) -> pl.DataFrame:

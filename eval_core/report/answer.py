@@ -1,91 +1,69 @@
-"""What the page leads with: which model is best, by how much, and how sure that is."""
+"""What the page leads with: the one answer, how sure it is, and what to do."""
 
-from dataclasses import dataclass
+import datetime as dt
 
-from eval_core.ranking.baselines import BASELINES
-from eval_core.report.findings import not_clearly_behind
-from eval_core.report.reading import Results
-from eval_core.report.wording import ROUNDING, figure, listed, percent, span
+import polars as pl
 
-
-@dataclass(frozen=True)
-class Answer:
-    subject: str | None  # the model that the title starts with
-    title: str
-    sentences: list[str]
+from eval_core.gate.answer import REWARD, Answer, answer_of_run
+from eval_core.metrics.segments import NEW, REPEAT
+from eval_core.report import glossary
+from eval_core.report.findings import Row, counted
+from eval_core.report.reading import Day
+from eval_core.report.wording import listed
 
 
-def answer(results: Results) -> Answer:
-    if not (own := [model for model in results.standings if model not in BASELINES]):
-        return _without_models(results)
-    best, runner_up, *_ = results.standings
-    leader, rival = own[0], best if best in BASELINES else runner_up
-    gaps = [
-        _gap(results, leader, other) for other in dict.fromkeys([rival, "popular"]) if other in results.values
-    ]
-    score = f"scores {figure(results.values[leader])}"
-    who = "It" if leader == best else f"The best of them, {leader},"
-    sentences = [f"{who} {score}: {', and '.join(gaps)}.", _certainty(results, leader, rival)]
-    if best in BASELINES:
-        return Answer(None, f"No model beats {best} on {results.metric}", sentences)
-    doubted = not_clearly_behind(best, results.standings, results.comparisons, results.metric)
-    if doubted and rival not in doubted:
-        sentences.append(f"Its lead over {listed(doubted)} may be noise.")
-    return Answer(best, _title(results, best, rival, bool(doubted)), sentences)
-
-
-def _title(results: Results, best: str, runner_up: str, is_doubted: bool) -> str:
-    if _are_level(results, best, runner_up):
-        return f"is level with {runner_up} on {results.metric}"
-    if is_doubted:
-        return f"leads on {results.metric}, but not clearly"
-    among = " of those scored" if any(model["refused"] for model in results.models.values()) else ""
-    return f"is best{among} on {results.metric}{'' if results.run['complete'] else ', so far'}"
-
-
-def _without_models(results: Results) -> Answer:
-    scores = listed(
-        [f"{name} scores {figure(value)}" for name, value in results.values.items() if name in BASELINES]
+def first_screen(day: Day) -> Row:
+    answer = answer_of_run(
+        day.metric, day.metrics, day.comparisons, day.exposure, day.leaks, models=day.models
     )
-    bar = f"On {results.metric}, {scores}."
-    if results.sampled_only:
-        why = (
-            f"Only sampled results exist for {listed(results.sampled_only)}, and those cannot name a winner."
-        )
-        return Answer(None, "No model ranked the full catalogue", [why, bar])
-    return Answer(
-        None,
-        "Only the baselines were scored",
-        [bar, "That is the bar to clear. Add a model under [models] in nightrank.toml."],
-    )
+    gap = answer.gap
+    # The headline is the answer, a colon, and the evidence. The page sets the two in different sizes.
+    title = answer.headline.removesuffix(f": {gap}.")
+    evidence = [f"{str(gap)[0].upper()}{str(gap)[1:]}."] if title != answer.headline else []
+    differing = _leaders_by_familiarity(day)
+    rivals = [gap.model, gap.versus] if gap else None
+    return {
+        "scope": _scope(day),
+        "model": answer.model,
+        "title": title.removesuffix("."),
+        "evidence": " ".join(evidence),
+        "details": [*(["Its lead is unlikely to be chance."] if answer.is_sure else []), *answer.details],
+        "advice": _advice(day, answer),
+        "by_reward": bool(gap and gap.evidence == REWARD),
+        "pair": differing or rivals,
+        "winner_differs": bool(differing),
+    }
 
 
-def _are_level(results: Results, model: str, other: str) -> bool:
-    return abs(results.values[model] - results.values[other]) < ROUNDING
+def _scope(day: Day) -> str:
+    task, counts = day.run["task"] or "user", day.counts[None]
+    days = round((day.run["window_end"] - day.run["window_start"]) / dt.timedelta(days=1))
+    when = f"on {day.date}" if days == 1 else f"in the {days} days from {day.date}"
+    return f"{glossary.TASKS.get(task, task)}, judged on what {counted(counts['users'], 'user')} did {when}"
 
 
-def _gap(results: Results, model: str, other: str) -> str:
-    value, theirs = results.values[model], results.values[other]
-    if _are_level(results, model, other):
-        return f"the same as {other}"
-    if not theirs:
-        return f"above the 0 of {other}"
-    if value >= 2 * theirs:
-        return f"{value / theirs:,.1f} times as much as {other}"
-    return f"{percent(abs(value / theirs - 1))} {'above' if value > theirs else 'below'} {other}"
+def _advice(day: Day, answer: Answer) -> str | None:
+    best = answer.model
+    if any(day.leaks.filter("suspected")["model"].is_in(list(day.models))):
+        return "Ship nothing on these results until the suspected leak is explained."
+    if best is None or not day.models.keys() & day.standings:
+        return None if day.models else answer.next_step
+    if not day.run["complete"]:
+        return "Wait before you ship: the window is incomplete, so this may still change."
+    if best not in day.models:
+        return f"On this evidence, no model is worth shipping: {best} needs no training."
+    if held_back := day.verdicts.filter(model=best, may_ship=False)["baseline"].to_list():
+        return f"Do not ship {best} yet: the gate did not pass it against {listed(held_back)}."
+    if not answer.is_sure:
+        return answer.next_step
+    among = "the models that could be scored" if day.models.keys() - day.standings else "these models"
+    return f"Of {among}, {best} is the one to ship."
 
 
-def _certainty(results: Results, model: str, other: str) -> str:
-    pair = results.pair(model, other)
-    if pair["ci_low"] is None:
-        return "One user is too few to say how sure that is."
-    interval = span(pair["ci_low"], pair["ci_high"], signed=True)
-    if _are_level(results, model, other):
-        return f"The 95% interval of the gap is {interval}."
-    if pair["winner"]:
-        return f"The gap to {other} is unlikely to be chance: its 95% interval is {interval}."
-    if pair["ci_low"] * pair["ci_high"] > 0:
-        return (
-            f"The gap to {other} may be noise, with so many pairs compared: its 95% interval is {interval}."
-        )
-    return f"The gap to {other} may be noise: its 95% interval is {interval}."
+def _leaders_by_familiarity(day: Day) -> list[str] | None:
+    """Return who leads on repeats and who on new items, if those are two models."""
+    rows = day.segments.filter(pl.col("model") != "random", pl.col("value") > 0, metric=day.metric)
+    place = pl.col("model").replace_strict(list(day.standings), range(len(day.standings)), default=None)
+    in_order = rows.filter(pl.col("segment").is_in([REPEAT, NEW])).sort(-pl.col("value"), place)
+    leaders = in_order.unique("segment", keep="first", maintain_order=True)["model"].to_list()
+    return [model for model in day.standings if model in leaders] if len(set(leaders)) == 2 else None

@@ -1,7 +1,7 @@
 """The sentences that both the terminal and the page say about a run."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,6 @@ import polars as pl
 
 from eval_core.engine.quality import describe_count
 from eval_core.gate.answer import UNSAMPLED
-from eval_core.report.wording import listed
 
 Row = Mapping[str, Any]
 
@@ -17,11 +16,12 @@ Row = Mapping[str, Any]
 _FAULTS = (
     *("rows_without_user", "rows_without_item", "rows_malformed", "events_in_future", "pairs_without_value"),
     *("users_without_list", "users_with_short_candidate_set", "list_rows_repeating_a_hit"),
+    *("requests_without_list", "shown_items_unscored"),
 )
 _ROUTINE = (
     *("rows_filtered", "window_events_unmapped", "relevance_rows_merged", "relevant_pairs_seen"),
     *("relevant_pairs_outside_catalogue", "attribute_columns_skipped", "users_on_fallback"),
-    *("list_rows_seen", "list_rows_outside_catalogue"),
+    *("list_rows_seen", "list_rows_outside_catalogue", "requests_on_fallback", "baskets_too_large"),
 )
 _IF_MOST = {"list_rows_outside_catalogue": " Check that these are item ids, and not the model's own indices."}
 
@@ -91,20 +91,6 @@ def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
             f"{row['candidates']} puts {worse} ahead{doubt}. Trust the full catalogue."
         )
         yield Reversal(better, worse, row["candidates"], sentence)
-
-
-def not_clearly_behind(best: str, models: Iterable[str], comparisons: pl.DataFrame, metric: str) -> list[str]:
-    """The other models, less those that `best` beats in the paired test over the full catalogue."""
-    won = comparisons.filter(pl.col("candidates").is_in(UNSAMPLED), metric=metric, winner=best)
-    return [model for model in models if model not in (best, *won["model"], *won["versus"])]
-
-
-def describe_lead(values: Mapping[str, float], comparisons: pl.DataFrame, metric: str) -> str:
-    """Whether the first of these models is clearly the best. They are in order of their value."""
-    best = next(iter(values))
-    if doubted := not_clearly_behind(best, values, comparisons, metric):
-        return f"{best} leads on {metric}, but its lead over {listed(doubted)} may be noise."
-    return f"{best} is best on {metric}: each gap to it is unlikely to be chance."
 
 
 def ties_matter(row: Row) -> bool:

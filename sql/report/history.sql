@@ -1,5 +1,8 @@
--- One metric of every model up to a date, over the full catalogue and all users.
-select date, model, value, ci_low, ci_high, provisional, definition
+-- Every metric of every model on these dates, over all users and without sampling. The reward counts as one.
+select date, model, metric, value, ci_low, ci_high
 from metrics
-where metric = $metric and date <= $date and candidates in ('full', 'shown') and segment = 'all'
-order by date
+where date between $first and $last and candidates in ('full', 'shown') and segment = 'all'
+union all
+select date, model, $reward, value, low, high
+from exposure
+where date between $first and $last and versus is null

@@ -1,5 +1,14 @@
--- One metric by segment, on a date and on the dates that its changes are measured from.
-select date, model, segment, split_part(segment, '=', 1) as dimension, value, ci_low, ci_high, users
-from metrics
-where metric = $metric and candidates in ('full', 'shown') and segment != 'all'
-    and (date = $date or date in (select previous_date from changes where date = $date))
+-- Every metric by segment on these dates. `place` is a segment's rank by size within its dimension.
+-- Runs of format 1 hold segments so small that their names could identify someone.
+with own as (
+    select
+        date, model, metric, segment, split_part(segment, '=', 1) as dimension, value, ci_low, ci_high, users,
+        case when configuration ->> '$.evaluation.average' = 'request' then requests else users end as weight,
+        max(users) over (partition by date, segment) as size
+    from metrics join (select run_id, configuration from runs) using (run_id)
+    where list_contains($dates, date) and candidates in ('full', 'shown') and segment != 'all'
+)
+select *, dense_rank() over (partition by date, dimension order by size desc, segment) as place
+from own
+where size is null or size >= $least_users or dimension in ('activity', 'popularity')
+order by date, dimension, place

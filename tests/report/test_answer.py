@@ -1,3 +1,5 @@
+"""The first screen: what it says, and what it warns of."""
+
 import datetime as dt
 from dataclasses import replace
 
@@ -5,54 +7,48 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from eval_core.configuration import read_configuration
+from eval_core.pipeline.gating import run_gate
+from eval_core.report.answer import first_screen
 from eval_core.report.notices import notices
-from eval_core.report.page import render
+from eval_core.report.pairs import pairs
 from eval_core.report.reading import read_results
 from tests.support.report import DATE, Page, shop, user_id
 
 
-@pytest.mark.parametrize("models", [{"good": 36, "fair": 24}, {"fair": 24, "good": 36}])
-def test_a_clear_winner_comes_with_its_gap_and_a_paired_interval(folder, models):
-    shop(folder, models).run(DATE)
+def test_a_clear_winner_is_the_one_to_ship_and_the_terminal_agrees(folder):
+    printed = shop(folder, {"fair": 24, "good": 36}).command("run", "--date", DATE, "--no-prefect").stdout
     low, high = stats.ttest_1samp([1] * 12 + [0] * 28, 0).confidence_interval()
-    text = Page(folder).text("answer")
-    assert (
-        "good is best on ndcg@10 It scores 0.9000: 50.0% above fair, and 4.0 times as much as popular."
-        in text
+    evidence = (
+        f"ts ndcg@10 is 0.9, 50.0% above that of fair (95% interval {low / 0.6:+.1%} to {high / 0.6:+.1%})."
     )
-    assert f"unlikely to be chance: its 95% interval is {low:+.4f} to {high:+.4f}" in text
-    assert "The window is complete" in text
+    page = Page(folder)
+    assert (page.answer["title"], page.answer["evidence"]) == ("good is best", f"I{evidence}")
+    assert f"good is best: i{evidence}" in " ".join(printed.split())
+    assert page.answer["advice"] == "Of these models, good is the one to ship."
+    assert page.notices == "The window is complete, and no model was refused."
+    assert page.data["stale_after"] == "2024-03-14T00:00:00+00:00"
 
 
 @pytest.mark.parametrize(
-    ("models", "title"),
+    ("models", "title", "advice"),
     [
-        ({"a": 31, "b": 30}, "a leads on ndcg@10, but not clearly"),
-        ({"a": 30, "b": 30}, "a is level with b"),
-        ({}, "Only the baselines were scored"),
+        ({"a": 31, "b": 30}, "a leads, but not clearly", "windows would tell a from b"),
+        ({}, "Only the baselines were scored, and popular leads", "Add a model"),
+        ({"broken": 0}, "No model beats popular", "no model is worth shipping"),
     ],
 )
-def test_no_winner_is_named_without_evidence(folder, models, title):
+def test_nothing_is_to_be_shipped_without_evidence(folder, models, title, advice):
     shop(folder, models).run(DATE)
-    assert title in Page(folder).text("answer")
-
-
-def test_a_broken_model_does_not_look_good(folder):
-    shop(folder, {"broken": 0}).run(DATE)
-    text = Page(folder).text("answer")
-    assert "No model beats popular" in text
-    assert "Not clearly above random: broken" in text
-    assert "The window is complete" not in text
-
-
-def test_one_user_on_one_date_claims_no_certainty_and_says_how_to_get_more(folder):
-    shop(folder, {"mine": 1}, users=1, days=1).run(DATE)
     page = Page(folder)
-    assert "One user is too few" in page.text("answer")
-    assert "--until" in page.text("trend")
-    assert "earlier date" in page.text("change")
-    assert "[impressions]" in page.text("exposure")
-    assert "nightrank gate" in page.text("verdicts")
+    assert page.answer["title"] == title
+    assert advice in page.answer["advice"]
+    assert ("Not clearly above random: broken" in page.notices) == ("broken" in models)
+
+
+def test_one_user_gives_no_certainty(folder):
+    shop(folder, {"mine": 1}, users=1, days=1).run(DATE)
+    assert "One user is too few" in Page(folder).answer["advice"]
 
 
 def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
@@ -61,10 +57,32 @@ def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
         folder.write(name := f"{number}/{DATE}.parquet", pl.read_parquet(folder.path / name).head(served))
     folder.write("log.csv", [*(folder.path / "log.csv").read_text().splitlines(), f",old,{DATE}"])
     folder.configure(folder.config.read_text().replace("1d", "2d")).run(DATE)
-    text = Page(folder).text("answer")
-    assert "Provisional: the window is incomplete, as the log ends on 2024-03-10." in text
-    assert "1 (1.2%) log rows have no user" in text
-    assert "b: 10 (25.0%) scored users have no list, and score 0. This also affects a." in text
+    page = Page(folder)
+    assert page.answer["advice"].startswith("Wait before you ship")
+    assert "Provisional: the window is incomplete, as the log ends on 2024-03-10." in page.notices
+    assert "1 (1.2%) log rows have no user" in page.notices
+    assert "b: 10 (25.0%) scored users have no list, and score 0. This also affects a." in page.notices
+
+
+def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
+    shop(folder, {"thin": 200, "fair": 100}, users=200)
+    lists = pl.read_parquet(file := folder.path / f"0/{DATE}.parquet")
+    lists.head(150).write_parquet(file)
+    folder.configure(
+        folder.config.read_text().replace("[models.thin]", '[models.thin]\nfallback = "popular"')
+    )
+    folder.run(DATE)
+    run_gate(read_configuration(folder.config), "thin", "fair", date=DATE)
+    page = Page(folder)
+    assert page.answer["title"] == "thin is best"
+    assert page.answer["advice"] == "Do not ship thin yet: the gate did not pass it against fair."
+    assert "The gate failed thin against fair." in page.notices
+    [reason] = page.data["verdicts"][0]["reasons"]
+    assert "the candidate serves 150 and the baseline 200; the gate asks for" in reason
+
+    lists.write_parquet(file)
+    folder.run(DATE)
+    assert Page(folder).answer["advice"] == "Of these models, thin is the one to ship."
 
 
 def test_a_model_with_sampled_results_only_is_shown_but_not_ranked(folder):
@@ -73,20 +91,38 @@ def test_a_model_with_sampled_results_only_is_shown_but_not_ranked(folder):
     folder.write(f"{DATE}.csv", pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row"))
     assert not folder.run(DATE).faults
     page = Page(folder)
-    assert "No model ranked the full catalogue" in page.text("answer")
-    assert "sets – 1.0000" in page.text("sampled")
-
-
-def test_results_turn_stale_three_days_after_their_window(folder):
-    shop(folder, {}).run(DATE)
-    results, overdue = read_results(folder.warehouse, None), dt.datetime(2024, 3, 14, tzinfo=dt.UTC)
-    assert '+00:00" hidden>' in render(results, overdue - dt.timedelta(minutes=1))
-    assert '+00:00">' in render(results, overdue)
+    assert "for lack of results over the full catalogue: sets" in page.notices
+    assert page.answer["advice"] is None
+    assert "sets" in {model["name"] for model in page.data["models"]}
+    assert [own["estimates"]["sets"] for own in page.day["sampled"] if "sets" in own["estimates"]] == [[1]]
 
 
 def test_a_fall_below_the_recent_range_is_a_notice(folder):
     shop(folder, {"mine": 24}).run(DATE)
-    results = read_results(folder.warehouse, None)
-    nights = [results.history.with_columns(date=DATE - dt.timedelta(back), value=0.9) for back in range(1, 8)]
-    [notice] = notices(replace(results, history=pl.concat(nights)))
+    results, dates = read_results(folder.warehouse, None), [DATE - dt.timedelta(back) for back in range(1, 8)]
+    runs = pl.concat(results.runs.with_columns(date=date) for date in dates)
+    history = pl.concat(results.history.with_columns(date=date, value=0.9) for date in dates)
+    [notice] = notices(results.days[0], replace(results, runs=runs, history=history))
     assert notice.text == "mine fell to 0.6000, clearly below its usual 0.9000."
+
+
+def test_a_clear_gap_in_reward_decides_on_the_first_screen_and_head_to_head(folder):
+    shop(folder, {"good": 36, "fair": 24}).run(DATE)
+    rows = [("good", None, 0.2, 0.1, 0.3), ("fair", None, 0.5, 0.4, 0.6), ("good", "fair", -0.3, -0.4, -0.2)]
+    exposure = pl.DataFrame(rows, ["model", "versus", "value", "low", "high"], orient="row")
+    day = replace(read_results(folder.warehouse, None).days[0], exposure=exposure)
+    assert first_screen(day)["advice"] == "Of these models, fair is the one to ship."
+    assert pairs(day)[0]["gap"].startswith(
+        "fair clearly earns more reward, and that decides. In the log, good"
+    )
+    assert pairs(day)[0]["metrics"]["estimated reward per request"] == [0.3, 0.2, 0.4, "fair"]
+
+
+def test_what_buying_again_misses_and_gains_on_online_retail_is_told_unasked(folder, public_data):
+    assert folder.command("init", public_data / "online-retail/onlineretail.csv.gz").exit_code == 0
+    folder.configure(folder.config.read_text().replace('seen = "exclude"', 'seen = "keep"')).run("2011-11-01")
+    page = Page(folder)
+    assert page.answer["winner_differs"]
+    reasons = " ".join(page.pair(*page.answer["pair"])["reasons"])
+    assert "new to their user, repeat finds 0 and" in reasons
+    assert "repeat gains most on the item POSTAGE" in reasons

@@ -1,71 +1,318 @@
+"""The page in Chromium: its controls, what it copies and prints, and the keyboard."""
+
+import csv
+import datetime as dt
+import io
 import os
+import shlex
 import shutil
-from itertools import pairwise
+import tarfile
+from pathlib import Path
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 
-from tests.support.report import DATE, Page, shop, user_id
+from eval_core.configuration import read_configuration
+from eval_core.pipeline.gating import run_gate
+from eval_core.pipeline.night.nightly import dates_between
+from eval_core.warehouse.publishing import publish
+from eval_core.warehouse.runs import Runs
+from tests.support import task_logs
+from tests.support.project import Folder
+from tests.support.report import ATTRIBUTES, DATE, Page, label, shop
 
-MODEL = "<b>'&lt;\"</b>"
-INTRUDER = "</script><img src=x onerror=alert(1)>"
+pytestmark = pytest.mark.xdist_group("browser")
+
+MARKUP, FORMULA, TITLE = "</script><img src=x>", '=1+1,"a"', "@SUM(1)\nsecond\tline"
+LONG = [f"{'long_' * 8}{number}" for number in range(8)]
+DAYS = dates_between(DATE, DATE + dt.timedelta(days=4))
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-@pytest.fixture
-def browser():
+@pytest.fixture(scope="module")
+def context():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         stop = pytest.fail if os.environ.get("NIGHTRANK_REQUIRE_BROWSER") else pytest.skip
         stop("there is no chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
 
 
 @pytest.fixture
-def address(folder):
-    """Twelve models and 200 segments, with names that are long or are HTML."""
-    models = {MODEL: 380, INTRUDER: 300} | {f"{'long_' * 16}{number}": 200 + number for number in range(10)}
-    shop(folder, models, '[segments]\nattributes = "u.csv"\n', 400)
-    groups = [INTRUDER, *(f"{'far_away_' * 9}{number}" for number in range(199))] * 2
-    folder.write("u.csv", pl.DataFrame({"user_id": map(user_id, range(400)), "<i>place</i>": groups}))
-    folder.run(DATE, "2024-03-11")
-    return Page(folder).file.as_uri()
-
-
-def assert_drawn(page):
-    for kind in ("trend", "cutoffs", "slopes"):
-        labels = page.locator(f".{kind} .annotation-text")
-        expect(labels).to_have_count(14, timeout=30_000)
-        assert page.locator(f".{kind} .point").count() >= 28
-        assert MODEL in labels.all_text_contents()
-        tops = sorted(labels.evaluate_all("all => all.map(label => label.getBoundingClientRect().top)"))
-        assert min(lower - upper for upper, lower in pairwise(tops)) > 12
-    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
-
-
-def test_the_charts_are_drawn_offline_wide_and_narrow_and_names_stay_text(browser, address):
-    page = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
-    complaints, requests = [], []
+def visit(context):
+    """Opens a report. The test fails if the page complains, asks for anything, or shows a missing value."""
+    page, complaints = context.new_page(), []
     page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(address)
-    assert_drawn(page)
-    assert page.locator("h1").inner_text().startswith(MODEL)
+    page.on("pageerror", lambda error: complaints.append(error.stack))
+    page.on("request", lambda own: own.is_navigation_request() or complaints.append(own.url))
+
+    def opened(report):
+        page.goto(report.file.as_uri())
+        assert not complaints
+        return page
+
+    yield opened
+    text = page.locator("main").text_content()
+    page.close()
+    assert not complaints
+    assert not [word for word in ("undefined", "null", "NaN", "[object", "`", "activity=") if word in text]
+
+
+@pytest.fixture(scope="module")
+def twelve(tmp_path_factory):
+    """Twelve models and 30 segments on two dates, with names that are long, HTML, formulas or JavaScript's own."""
+    folder = Folder(tmp_path_factory.mktemp("twelve"))
+    models = {MARKUP: 190, FORMULA: 150, "constructor": 120, "__proto__": 110} | dict.fromkeys(LONG, 100)
+    shop(folder, models, ATTRIBUTES + '[items]\npath = "items.parquet"\n', users=200)
+    folder.write(
+        "items.parquet",
+        pl.DataFrame({"item_id": [f"{item // 20}-{item % 20}" for item in range(40)], "title": TITLE}),
+    )
+    label(folder, ([MARKUP, *(f"{'far_away_' * 5}{number}" for number in range(29))] * 7)[:200])
+    folder.configure(folder.config.read_text().replace('"ndcg@10"', '"ndcg@10", "precision@2"'))
+    assert not folder.run(*DAYS[:2]).faults
+    return Page(folder)
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    """`patchy` is refused on the second and last dates. The fourth has a new definition, and the last is open."""
+    folder = Folder(tmp_path_factory.mktemp("troubled"))
+    shop(folder, {"steady": 30, "patchy": 20}, "[gate]\nmin_users = 10\n", days=5)
+    (folder.path / f"1/{DAYS[1]}.parquet").unlink()
+    folder.write(f"1/{DAYS[4]}.parquet", pl.DataFrame({"user_id": ["nobody"], "item_id": "old", "rank": 1}))
+    folder.run(*DAYS[:3])
+    folder.configure(folder.config.read_text().replace("1d", "2d")).run(*DAYS[3:])
+    run_gate(read_configuration(folder.config), "patchy", "steady", date=DAYS[4])
+    return folder
+
+
+def copied(page, title):
+    page.get_by_label(f"Copy: {title}").press("Enter")
+    expect(page.get_by_text("Copied").last).to_be_visible()
+    return list(csv.reader(io.StringIO(page.evaluate("navigator.clipboard.readText()")), delimiter="\t"))
+
+
+def pick(page, name, value):
+    page.get_by_label(name, exact=True).select_option(value)
+
+
+def test_names_stay_text_and_only_the_pages_own_script_runs(visit, twelve, context):
+    page = visit(twelve)
+    expect(page.locator("h1")).to_have_text(f"{MARKUP} is best")
     assert page.locator("main img, main script").count() == 0
-    assert {INTRUDER, "Users, by <i>place</i>"} <= set(
-        page.locator("#segments tbody bdi").all_text_contents()
+    assert f"group: {MARKUP}" in page.locator("#segments tbody th").all_text_contents()
+    expect(page.locator("#trend .series")).to_have_count(14)
+
+    other = context.new_page()
+    other.goto(twelve.file.as_uri())
+    other.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))")
+    assert other.evaluate("typeof ran") == "undefined"
+    assert other.locator("meta[http-equiv]").get_attribute("content").startswith("default-src 'none';")
+    other.close()
+
+
+def test_a_copied_table_is_a_grid_of_numbers_and_inert_text_and_so_is_its_csv(visit, twelve):
+    page = visit(twelve)
+    header, first, second, *rest = copied(page, "Standings")
+    assert header == ["Model", "ndcg@10", "ndcg@10 low", "ndcg@10 high"]
+    assert (first[:2], second[:2]) == ([MARKUP, "0.95"], [f"'{FORMULA}", "0.75"])
+    assert float(second[2]) == pytest.approx(0.68947, abs=1e-5)  # 0.75 − t(199) · sqrt(0.75 · 0.25 / 199)
+    assert {len(row) for row in rest} == {4}
+
+    pick(page, "Model", FORMULA)
+    pick(page, "Against", MARKUP)
+    items = copied(page, "The items behind")
+    assert (items[1][1], items[1][-1]) == ("'@SUM(1) second line", "-0.01")
+
+    with page.expect_download() as download:
+        page.get_by_label("CSV: ndcg@10 by segment").first.click()
+    rows = list(csv.reader(Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines()))
+    assert {len(row) for row in rows} == {2 + 3 * 14}
+    assert len(rows) == 1 + len(twelve.day["segments"]["rows"])
+
+
+def test_the_pickers_change_the_metric_and_the_pair(visit, twelve):
+    page = visit(twelve)
+    pick(page, "Metric", "precision@2")
+    expect(page.locator("#standings tbody tr").first).to_contain_text("0.4750")
+    expect(page.locator("#standings")).to_contain_text("the share of the top 2 that users went on to choose")
+    expect(page.locator("#trend .legend button").first).to_contain_text("0.4750")
+    expect(page.locator("#segments figcaption").first).to_contain_text("precision@2")
+    for model, versus, gap in (
+        ("constructor", "__proto__", "+0.0500"),
+        ("__proto__", "constructor", "-0.0500"),
+    ):
+        pick(page, "Model", model)
+        pick(page, "Against", versus)
+        expect(page.locator("#versus tbody tr").first.locator("td").nth(2)).to_contain_text(gap)
+    pick(page, "Explain", "constructor")
+    expect(page.locator("#change .finding")).to_contain_text("constructor did not move")
+
+
+def test_a_phone_shows_every_link_and_interval(visit, twelve):
+    page = visit(twelve)
+    page.set_viewport_size({"width": 360, "height": 800})
+    expect(page.locator("#trend svg")).to_have_attribute("viewBox", "0 0 328 300")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    boxes = page.locator("nav a, #bar select, #standings small").evaluate_all(
+        "all => all.map(own => own.getBoundingClientRect().toJSON())"
+    )
+    assert len(boxes) > 20
+    assert all(0 <= box["left"] < box["right"] <= 360 for box in boxes)
+
+
+def test_the_pdf_holds_every_column_and_the_folded_tables(visit, twelve):
+    page = visit(twelve)
+    pdf = PdfReader(io.BytesIO(page.pdf(format="A4")))
+    text = "".join("".join(sheet.extract_text() for sheet in pdf.pages).split())
+    assert "rowswerereadfromthelog" in text
+    assert all(f"group:{'far_away_' * 5}{number}" in text for number in range(29))
+    assert page.locator("details[open]").count() == 0
+
+    page.set_viewport_size({"width": 700, "height": 800})  # A4, less its margins
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert (
+        max(page.locator("table").evaluate_all("all => all.map(own => own.getBoundingClientRect().right)"))
+        <= 700
     )
 
-    page.set_viewport_size({"width": 380, "height": 900})
-    expect(page.locator(".slopes .main-svg").first).to_have_attribute("width", "348", timeout=30_000)
-    assert_drawn(page)
 
-    page.locator("#baselines").uncheck()
-    expect(page.locator(".trend .annotation-text")).to_have_count(12)
-    assert (complaints, requests) == ([], [address])
+def test_a_refusal_and_an_open_window_are_on_the_first_screen_of_their_date_only(visit, troubled):
+    page = visit(Page(troubled))
+    for words in (
+        "provisional",
+        "Wait before you ship",
+        "Refused, and so not scored: patchy",
+        "results are stale",
+    ):
+        expect(page.locator("#answer").get_by_text(words).first).to_be_in_viewport()
+    query = shlex.split(page.locator("#verdicts .command").text_content())[2]
+    assert "is incomplete" in troubled.command("sql", query).stdout
 
-    page.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))")
-    assert page.evaluate("typeof ran") == "undefined", "the policy lets only the page's own scripts run"
-    assert page.locator("meta[http-equiv]").get_attribute("content").startswith("default-src 'none';")
+    pick(page, "Date", str(DAYS[2]))
+    expect(page.locator("#answer")).to_contain_text("steady is the one to ship")
+    expect(page.locator("#answer")).to_contain_text(
+        "This is an earlier date. The newest results are for 2024-03-14."
+    )
+    expect(page.locator("#answer")).not_to_contain_text("Refused")
+
+
+def test_results_turn_stale_while_the_file_lies_around(visit, twelve):
+    page = visit(twelve)
+    for now, is_stale in (("2024-03-14T23:59Z", False), ("2024-03-15T00:00Z", True)):
+        page.clock.set_fixed_time(now)
+        page.reload()
+        assert ("results are stale" in page.locator("#answer").text_content()) == is_stale
+    page.clock.set_system_time(dt.datetime.now(dt.UTC))
+
+
+def test_a_line_breaks_at_a_missed_date_and_at_a_new_definition(visit, troubled):
+    page = visit(Page(troubled))
+    pieces = page.locator("#trend .series:not(.dashed)").evaluate_all(
+        "all => all.map(line => [...line.querySelectorAll('polyline')].map(piece => piece.points.length))"
+    )
+    assert sorted(pieces) == [[1, 1, 1], [3, 2]]
+    expect(page.locator("#trend .series:not(.dashed) .hollow")).to_have_count(1)
+    expect(page.locator("#change .finding")).to_contain_text("between 2024-03-13 and 2024-03-14")
+    pick(page, "Since", str(DAYS[3]))
+    expect(page.locator("#trend .series:not(.dashed) circle")).to_have_count(3)
+
+
+def test_the_keyboard_works_the_pickers_and_reads_the_chart(visit, troubled):
+    page = visit(Page(troubled))
+    for key in ("Tab", "ArrowDown", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Date", exact=True)).to_be_focused()
+    expect(page.locator(".scope")).to_contain_text(str(DAYS[2]))
+
+    page.get_by_label("Since", exact=True).focus()
+    for key in ("Tab", "Home", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator("#trend .legend > b")).to_have_text(str(DAYS[1]))
+    assert "steady 0.7500 0.6098 to 0.8902; patchy –" in page.locator("#trend .plot").get_attribute(
+        "aria-valuetext"
+    )
+
+    page.locator("#trend .legend button", has_text="popular").press("Enter")
+    expect(page.locator("#trend .faded")).to_have_count(3)
+    page.locator("#trend").get_by_label("Show the baselines").press("Space")
+    expect(page.locator("#trend .series")).to_have_count(2)
+    expect(page.locator("#trend .faded")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("task", "words", "baseline"),
+    [
+        ("user", "A list for each user", "repeat"),
+        ("next_item", "The next item", "follows"),
+        ("related_items", "Items that go with an item", "together"),
+        ("rerank", "The order of the items shown", "logged"),
+    ],
+)
+def test_each_task_has_its_page_on_every_metric(visit, folder, task, words, baseline):
+    shown = [
+        (str(request % 20), request, item, position, int((request + position) % 3 == 0))
+        for request in range(60)
+        for position, item in enumerate("dcba", 1)
+    ]
+    table = pl.DataFrame(shown, ["user_id", "request_id", "item_id", "position", "reward"], orient="row")
+    folder.write("shown.parquet", table.with_columns(time=task_logs.CUTOFF + pl.duration(hours="request_id")))
+    folder.write("items.csv", ["item_id,kind", *(f"{item},{item < 'c'}" for item in task_logs.ITEMS)])
+    more = '[items]\npath = "items.csv"\n' + '[impressions]\npath = "shown.parquet"\n' * (
+        task in ("user", "rerank")
+    )
+    task_logs.configure(folder, task_logs.random_log(0, 900, 20), f'task = "{task}"\nseen = "keep"', more)
+    folder.configure(folder.config.read_text().replace("'map'", "'mean_rank', 'exposure(by=kind)@3'"))
+    assert not folder.run(DATE).faults
+    page = visit(Page(folder))
+    expect(page.locator(".scope")).to_contain_text(words)
+    expect(page.locator("#standings tr.baseline", has_text=baseline)).to_have_count(1)
+    expect(page.locator("#segments")).to_contain_text("Items by kind")
+    pick(page, "Metric", "mean_rank")
+    ranks = [float(row[1]) for row in copied(page, "Standings")[1:]]
+    assert ranks == sorted(ranks), "lower is better"
+    if task == "user":
+        expect(page.locator("#reward")).to_contain_text("the range and the hatched bar are bounds")
+
+
+def test_a_suspected_leak_is_the_answer(visit, folder):
+    """Each of 200 users takes a new item on each of two days, and the model knows the first."""
+    shop(folder, {"peeker": 200}, users=200).configure(folder.config.read_text().replace("1d", "2d")).run(
+        DATE
+    )
+    page = visit(Page(folder))
+    expect(page.locator("h1")).to_have_text(
+        "No model can be called best while peeker may have seen the window"
+    )
+    expect(page.locator(".advice")).to_contain_text("Ship nothing")
+    assert [row[:3] for row in copied(page, "Hits of peeker")[1:]] == [["1", "200", "200"], ["2", "200", "0"]]
+
+
+def test_runs_of_format_1_are_shown(visit, folder):
+    with tarfile.open(Path(__file__).parents[1] / "data/format-1.tar.gz") as archive:
+        archive.extractall(folder.path, filter="data")
+    assert folder.command("report", folder.path / "old.html").exit_code == 0
+    value = folder.sql("select value from headline where model = 'mine' order by date desc").item(0, 0)
+    page = visit(Page(folder))
+    expect(page.locator("#standings tr", has_text="mine")).to_contain_text(f"{value:.4f}")
+    expect(page.locator("#change .finding")).to_contain_text("between 2025-03-05 and 2025-03-06")
+    expect(page.locator("#versus .finding")).to_contain_text("ndcg@10")
+
+
+def test_a_long_history_tells_some_dates_in_full_and_gives_the_values_of_all(visit, folder):
+    [run] = shop(folder, {"mine": 30}).run(DATE).runs
+    tables = {file.stem: pl.read_parquet(file) for file in run.folder.glob("*.parquet")}
+    for back in range(1, 10):
+        (staged := folder.path / "staged").mkdir()
+        Runs(folder.warehouse).commit(staged, DATE - dt.timedelta(back), tables)
+    publish(folder.warehouse, "1GB")
+    page = visit(report := Page(folder))
+    assert [date[-2:] for date in report.data["days"]] == ["01", "04", "05", "06", "07", "08", "09", "10"]
+    pick(page, "Date", "2024-03-02")
+    expect(page.locator("#answer .command")).to_have_text("nightrank report --date 2024-03-02")
+    expect(page.locator("#standings tr", has_text="mine")).to_contain_text("0.7500")

@@ -27,12 +27,11 @@ def test_no_user_id_reaches_the_page_and_its_commands_show_what_was_withheld(fol
         run_gate(read_configuration(folder.config), candidate, "fair", date=DATE)
     page = Page(folder)
     assert "private-" not in page.source.lower()
-    assert "(other)" in page.text("segments")
-    assert "Refused, and so not scored: bad" in page.text("answer")
-    assert "good may replace fair ndcg@10 is 20.0% better" in page.text("verdicts")
-    for section in ("answer", "verdicts"):
-        query = shlex.split(page.text(section).partition("nightrank sql")[2])[0]
-        assert "private-" in folder.command("sql", query).stdout.lower()
+    assert "login: (other)" in {row["name"] for row in page.day["segments"]["rows"]}
+    assert "Refused, and so not scored: bad" in page.notices
+    invalid, passed = page.data["verdicts"]
+    assert (invalid["reasons"], passed["verdict"]) == (None, "pass")
+    assert "private-" in folder.command(*shlex.split(page.day["notices"][0]["command"])[1:]).stdout.lower()
 
 
 def test_the_command_reports_on_the_date_asked_for(folder):
@@ -41,7 +40,7 @@ def test_the_command_reports_on_the_date_asked_for(folder):
     assert folder.command("report", out, "--date", DATE).exit_code == 0
     page = out.read_text(encoding="utf-8")
     assert "<title>2024-03-10: mine" in page
-    assert "The newest results are for 2024-03-11" in page
+    assert '"newest":"2024-03-11"' in page
 
 
 def test_bad_requests_are_refused_with_a_remedy(folder):
@@ -66,7 +65,7 @@ def test_writers_at_once_leave_one_whole_page(folder):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write_report, [folder.warehouse] * 3, [out] * 3))
     assert list(out.parent.iterdir()) == [out]
-    assert out.read_text(encoding="utf-8").endswith("</html>")
+    assert out.read_text(encoding="utf-8").endswith("</html>\n")
 
 
 def test_a_slow_writer_does_not_leave_older_results(folder, monkeypatch):
@@ -79,9 +78,11 @@ def test_a_slow_writer_does_not_leave_older_results(folder, monkeypatch):
         return render(results, now)
 
     monkeypatch.setattr(module, "render", overtaken)
-    assert Page(folder).text("answer").startswith("2024-03-11")
+    assert list(Page(folder).data["days"]) == ["2024-03-10", "2024-03-11"]
 
 
-def test_names_in_messages_are_set_as_code(folder):
+def test_messages_lose_their_keys(folder):
     small_log.write(folder).run(small_log.DATE)
-    assert "left out by <code>where</code>" in (folder.warehouse / "report.html").read_text(encoding="utf-8")
+    counts = str(Page(folder).day["quality"])
+    assert "left out by the log's filter" in counts
+    assert "`" not in counts

@@ -1,95 +1,79 @@
+"""The numbers and sentences behind the sections."""
+
 import datetime as dt
-import re
-from dataclasses import replace
 
 import polars as pl
 import pytest
 
+from eval_core.configuration import read_configuration
+from eval_core.pipeline.inspecting.diffing import diff_models
 from eval_core.pipeline.night.nightly import dates_between
-from eval_core.report import charts
-from eval_core.report.page import render
-from eval_core.report.reading import read_results
-from tests.support.project import Folder
-from tests.support.report import DATE, Page, shop, user_id
+from tests.support import task_logs
+from tests.support.report import ATTRIBUTES, DATE, Page, label, shop, user_id
 
-DAYS = dates_between(DATE, DATE + dt.timedelta(days=4))
-ATTRIBUTES = '[segments]\nattributes = "users.csv"\nby = ["group"]\n'
+DAYS = dates_between(DATE, DATE + dt.timedelta(days=2))
 
 
-@pytest.fixture(scope="module")
-def with_impressions(tmp_path_factory):
-    folder = Folder(tmp_path_factory.mktemp("shop"))
-    shop(folder, {"good": 36, "fair": 24}, '[impressions]\npath = "shown.csv"\n')
-    shown = (f"{user_id(user)},0-0,1,1,{DATE}" for user in range(40))
-    folder.write("shown.csv", ["user_id,item_id,position,reward,time", *shown])
-    folder.run(DATE)
-    return folder
-
-
-def label(folder, groups):
-    folder.write("users.csv", pl.DataFrame({"user_id": map(user_id, range(len(groups))), "group": groups}))
-
-
-def test_a_line_breaks_at_a_missed_date_and_at_a_new_definition(folder):
-    shop(folder, {"steady": 30, "patchy": 20}, days=5)
-    (folder.path / f"1/{DAYS[1]}.parquet").unlink()
-    folder.run(*DAYS[:3])
-    folder.configure(folder.config.read_text().replace("1d", "2d")).run(*DAYS[3:])
-    trend = Page(folder).chart("trend")
-    lines = {line["model"]: line["pieces"] for line in trend["lines"]}
-    assert [piece["provisional"] for piece in lines["steady"]] == [[False] * 3, [False, True]]
-    assert [len(piece["x"]) for piece in lines["patchy"]] == [1, 1, 2]
-    assert lines["steady"][0]["value"] == [0.75] * 3
-    assert trend["breaks"] == [["2024-03-12", "2024-03-13"]]
-
-
-def test_a_fall_that_comes_from_the_mix_is_called_that(folder):
-    shop(folder, {"mine": 20}, ATTRIBUTES)
+def test_a_fall_over_the_whole_span_that_comes_from_the_mix_is_called_that(folder):
+    shop(folder, {"mine": 20}, ATTRIBUTES, days=3)
     label(folder, ["served"] * 20 + ["missed"] * 20)
-    log = pl.read_csv(folder.path / "log.csv")
-    absent = pl.col("user_id").is_in([user_id(user) for user in range(20, 35)]) & (
-        pl.col("time") == str(DATE)
+    is_absent = pl.col("user_id").is_in(list(map(user_id, range(20, 35)))) & (pl.col("time") == str(DATE))
+    folder.write("log.csv", pl.read_csv(folder.path / "log.csv").filter(~is_absent))
+    folder.run(*DAYS)
+    page = Page(folder)
+    whole, last = (own["models"]["mine"] for own in page.data["changes"])
+    assert last["headline"].startswith("mine did not move on ndcg@10 between 2024-03-11 and 2024-03-12")
+    assert whole["headline"].startswith(
+        "mine fell 37.5% on ndcg@10 between 2024-03-10 and 2024-03-12, from 0.8000 to 0.5000."
     )
-    folder.write("log.csv", log.filter(~absent))
-    folder.run(*DAYS[:2])
-    text = Page(folder).text("change")
-    assert "mine fell by 0.3000 (37.5%) since 2024-03-10. The main cause is a different mix of users." in text
-    assert "group=served 80.0% → 50.0% 1.0000 → 1.0000" in text
+    causes = " ".join(whole["causes"])
+    assert "The main cause is a different mix of users. With users grouped by group, -0.3000 comes" in causes
+    assert "Of the baselines, popular" in causes
+    assert "The model did not age" in causes
+    assert {row["segment"]: (row["share_before"], row["share_after"]) for row in whole["segments"]} == {
+        "group: served": (0.8, 0.5),
+        "group: missed": (0.2, 0.5),
+    }
+    # Each item was one hit among 25 users on the first date, or among 40 on the last.
+    assert [(row["before"], row["after"]) for row in whole["items"]] == [(0.04, 0)] * 5 + [(0, 0.025)] * 5
+    assert "needs 7 earlier dates like this one, and has 2" in page.data["alert"]
 
 
-def test_a_segment_where_another_model_leads_is_pointed_out_unless_it_is_tiny(folder):
-    shop(folder, {"mine": 120}, ATTRIBUTES, users=163)
-    label(folder, ["served"] * 120 + ["missed"] * 40 + ["tiny"] * 3)
+@pytest.mark.parametrize("average", ["user", "request"])
+def test_the_parts_of_a_change_add_up_and_a_pair_reads_as_in_diff(folder, average):
+    folder.write("mine.csv", ["item_id,rank", "d,1", "a,2"])
+    settings = f'task = "next_item"\nrequests = "all"\nseen = "keep"\nwindow = "3d"\naverage = "{average}"'
+    model = '[models.mine]\npath = "mine.csv"\ntrained_until = 2024-03-08\n'
+    task_logs.configure(folder, task_logs.random_log(0, events=1500, users=12), settings, model).run(
+        *DAYS[::2]
+    )
+    page = Page(folder)
+    change = page.data["changes"][0]["models"]["mine"]
+    assert sum(row["mix"] + row["within"] for row in change["segments"]) == pytest.approx(
+        change["after"] - change["before"], abs=1e-6
+    )
+    assert "Its training data was 2 days old at the start, and 4 at the end." in change["causes"]
+    assert any("choices that they had before went from" in cause for cause in change["causes"])
+    for pair in page.day["pairs"]:
+        _, diff = diff_models(read_configuration(folder.config), *pair["models"], None)
+        assert list(filter(None, [pair["gap"], *pair["reasons"], pair["overlap"]])) == diff.findings
+        assert pair["metrics"]["ndcg@3"][:3] == pytest.approx(
+            diff.segments["difference", "ci_low", "ci_high"].row(0)
+        )
+        assert pair["items"][0][-1] == pytest.approx(diff.items["difference"][0])
+
+
+def test_a_segment_where_another_model_leads_is_pointed_out(folder):
+    shop(folder, {"mine": 120}, ATTRIBUTES, users=160)
+    label(folder, ["served"] * 120 + ["missed"] * 40)
     folder.run(DATE)
-    assert re.findall(r"is clearly ahead of mine for (.*?)\.", Page(folder).text("segments")) == [
-        "group=missed"
+    assert Page(folder).day["segments"]["upsets"] == [
+        "On ndcg@10, popular clearly beats mine for “group: missed”."
     ]
 
 
-def test_a_sampled_list_comes_with_its_range_and_a_reversal_is_marked(with_impressions):
-    folder = with_impressions
-    worst, best = folder.sql(
-        "select worst, best from metrics where model = 'fair' and candidates != 'full' and segment = 'all'"
-    ).row(0)
-    assert f"{worst:.4f} to {best:.4f}" in Page(folder).text("sampled")
-    results = read_results(folder.warehouse, None)
-    flip = (pl.col("versus") == "fair") & (pl.col("candidates") != "full")
-    [chart] = charts.sampled(replace(results, comparisons=results.comparisons.with_columns(reversed=flip)))
-    assert [own["model"] for own in chart["models"] if own["reversed"]] == ["good", "fair"]
-    assert [(own["better"], own["worse"]) for own in chart["reversals"]] == [("good", "fair")]
-
-
-def test_exposure_without_support_gives_bounds_and_advice(with_impressions):
-    text = Page(with_impressions).text("exposure")
-    low, high = with_impressions.sql(
-        "select low, high from exposure where model = 'good' and versus is null"
-    ).row(0)
-    assert f"good no value {low:.4f} to {high:.4f}" in text
-    assert "Serve a share of requests at random" in text
-
-
-def test_a_disagreeing_reward_estimate_is_said_at_the_top_and_in_its_section(with_impressions):
-    results = read_results(with_impressions.warehouse, None)
-    exposure = results.exposure.with_columns(value=(pl.col("model") == "fair").cast(float), advice=None)
-    page = render(replace(results, exposure=exposure), dt.datetime.now(dt.UTC))
-    assert page.count("ndcg@10 picks good, but fair would earn 1 per request") == 2
+def test_a_users_model_named_like_a_baseline_is_a_model(folder):
+    shop(folder, {"repeat": 36}).run(DATE)
+    page = Page(folder)
+    assert [model["name"] for model in page.data["models"] if model["baseline"]] == ["popular", "random"]
+    assert page.answer["advice"] == "Of these models, repeat is the one to ship."

@@ -1,9 +1,8 @@
-"""Small projects whose results are known by construction, and their page as text."""
+"""Small projects whose results are known by construction, and what their page holds."""
 
 import datetime as dt
 import json
 import re
-from html import unescape
 
 import polars as pl
 
@@ -11,6 +10,7 @@ from eval_core.report.page import write_report
 
 DATE = dt.date(2024, 3, 10)
 CONFIG = '[log]\npath = "log.csv"\n[evaluation]\nwindow = "1d"\nmetrics = ["ndcg@10"]\n'
+ATTRIBUTES = '[segments]\nattributes = "users.csv"\nby = ["group"]\n'
 
 
 def user_id(number):
@@ -35,17 +35,22 @@ def shop(folder, models, more="", users=40, days=2):
     return folder.configure(CONFIG + more + tables)
 
 
+def label(folder, groups):
+    """Write the attribute file of ATTRIBUTES."""
+    folder.write("users.csv", pl.DataFrame({"user_id": map(user_id, range(len(groups))), "group": groups}))
+
+
 class Page:
+    """A report, and the data that its script lays out. `day` is that of the page's own date."""
+
     def __init__(self, folder, date=None):
         self.file = folder.path / "report.html"
         write_report(folder.warehouse, self.file, date)
         self.source = self.file.read_text(encoding="utf-8")
-        self.markup = self.source[self.source.index("<body") : self.source.index("</footer>")]
+        self.data = json.loads(re.search(r'id="data">(.*?)</script>', self.source, re.DOTALL)[1])
+        self.day = self.data["days"][self.data["dates"][-1]["date"]]
+        self.answer = self.day["answer"]
+        self.notices = " ".join(notice["text"] for notice in self.day["notices"])
 
-    def text(self, section):
-        start = self.markup.index(">", self.markup.index(f'id="{section}"')) + 1
-        part = self.markup[start:].partition("<section")[0]
-        return " ".join(unescape(re.sub(r"<[^>]*>", " ", part)).split())
-
-    def chart(self, kind):
-        return json.loads(re.search(rf"data-kind=\"{kind}\" data-chart='([^']*)'", self.markup)[1])
+    def pair(self, *models):
+        return next(pair for pair in self.day["pairs"] if pair["models"] == sorted(models))

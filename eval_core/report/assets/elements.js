@@ -1,0 +1,79 @@
+// The page's data, and the small parts that every section is built from.
+"use strict";
+
+// Objects have no prototype, so that a model may be named "constructor".
+const data = JSON.parse(document.getElementById("data").textContent, (_, value) =>
+  value instanceof Object && !Array.isArray(value) ? Object.setPrototypeOf(value, null) : value);
+const models = new Map(data.models.map(model => [model.name, model]));
+const REWARD = "estimated reward per request";
+
+// Makes an element from "tag.class.class". Strings only ever become text, so no name is read as HTML.
+function h(selector, attributes, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = tag.startsWith("svg:")
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4))
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes ?? {})) {
+    if (name.startsWith("on")) element[name] = value;
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  element.classList.add(...classes.filter(Boolean));
+  return fill(element, children);
+}
+
+function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+function decimals(value, places, signed) {
+  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
+  const key = `${places} ${signed}`;
+  formats[key] ??= new Intl.NumberFormat("en", { ...digits, signDisplay: signed ? "exceptZero" : "negative" });
+  return formats[key].format(value);
+}
+const formats = {};
+
+// Four decimals, or more if that would show a value as 0.
+function figure(value) {
+  const size = Math.abs(value);
+  return decimals(value, size >= 100 ? 1 : size < 1e-12 ? 4 : Math.max(4, Math.ceil(-Math.log10(2 * size))), false);
+}
+const shift = value => decimals(value, Math.abs(value) >= 100 ? 1 : 4, true);
+const count = value => decimals(value, 0, false);
+const percent = share => (share > 0 && share < 0.0005 ? "<0.1%" : `${decimals(100 * share, 1, false)}%`);
+const change = share => `${decimals(100 * share, Math.abs(share) < 1 ? 1 : 0, true)}%`;
+const span = (low, high, format = figure) => (low == null || low === high ? "" : `${format(low)} to ${format(high)}`);
+const moment = time => time.slice(0, 16).replace("T", " ").replace(" 00:00", "");
+const capital = text => text[0].toUpperCase() + text.slice(1);
+
+const colour = model => `--colour: var(--${models.get(model)?.colour ?? "random"})`;
+const isBaseline = model => Boolean(models.get(model)?.baseline);
+const name = model => h("span.model", { style: colour(model) }, h("bdi", null, model));
+const paragraph = (kind, ...text) => text.some(Boolean) && h(`p.${kind}`, null, text);
+const bullets = sentences => sentences.length > 0 && h("ul.points", null, sentences.map(own => h("li", null, own)));
+const meaning = (term, text) => text && h("li", null, h("b", null, term), ` is ${text}.`);
+const tag = (tone, text) => h(`span.tag.${tone}`, null, text);
+const command = text => h("code.command", null, text);
+const folded = (summary, ...content) => h("details", null, h("summary", null, summary), content);
+const empty = (text, code) => h("p.empty", null, text, code && [" ", h("code", null, code)]);
+
+// `options` are values, or pairs of a value and its text.
+function picker(label, options, chosen, choose) {
+  const pairs = options.map(option => (Array.isArray(option) ? option : [option, option]));
+  const select = h("select", { "data-control": label, "aria-label": label, onchange: () => choose(select.value) },
+    pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h("label.picker", null, label, select);
+}
+
+// The models that have a value, best first.
+function ranked(valueOf, metric) {
+  const sign = data.metrics[metric]?.higher_is_better === false ? 1 : -1;
+  return [...models.keys()].filter(model => valueOf(model) != null).sort((a, b) => sign * (valueOf(a) - valueOf(b)));
+}
+
+// Whether a model has the best of the values, on a metric that has a better end.
+function leads(model, valueOf, metric) {
+  const [best, ...others] = ranked(valueOf, metric).map(valueOf);
+  return data.metrics[metric].higher_is_better != null && valueOf(model) === best && others.some(value => value !== best);
+}
