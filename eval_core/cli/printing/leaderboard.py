@@ -6,12 +6,10 @@ import polars as pl
 from rich.text import Text
 
 from eval_core.cli.output import number, plain, print_table, say, terminal_width
-from eval_core.gate.answer import UNSAMPLED
 from eval_core.ranking.baselines import BASELINES
-from eval_core.ranking.candidates import FULL
+from eval_core.ranking.candidates import FULL, is_sampling
 from eval_core.report.findings import Row, noteworthy_counts, reversals, ties_matter
 
-_IS_SAMPLED = ~pl.col("candidates").is_in(UNSAMPLED)
 Line = tuple[str, str, dict[str, str]]  # label, style, and a cell by model
 
 
@@ -19,13 +17,17 @@ def print_leaderboard(
     summary: pl.DataFrame, main: str, lists: Collection[str], *, every_sampled: bool
 ) -> None:
     """Print a column per model, best first. `lists` are the models whose sampled results need a range."""
-    in_order = summary.filter(metric=main).sort(_IS_SAMPLED, -pl.col("value"), "model")
+    kinds = sorted(
+        summary["candidates"].unique(maintain_order=True), key=lambda own: (own != FULL, is_sampling(own))
+    )
+    place = pl.col("candidates").replace_strict(kinds, range(len(kinds)))
+    in_order = summary.filter(metric=main).sort(place, -pl.col("value"), "model")
     models = in_order["model"].unique(maintain_order=True).to_list()
-    shown = summary if every_sampled else summary.filter(~_IS_SAMPLED | (pl.col("metric") == main))
+    shown = summary if every_sampled else summary.filter((place == 0) | (pl.col("metric") == main))
     lines = [
         line
-        for group in shown.sort(_IS_SAMPLED, maintain_order=True).partition_by("candidates", "metric")
-        for line in _lines(group.rows(named=True), main, lists)
+        for group in shown.sort(place, maintain_order=True).partition_by("candidates", "metric")
+        for line in _lines(group.rows(named=True), main, kinds[0], lists)
     ]
     widest_cell = max(
         len(cell) for cell in (*models, *(cell for *_, cells in lines for cell in cells.values()))
@@ -42,9 +44,9 @@ def _cells(line: Line, models: list[str]) -> list[Text]:
     return [plain(text, style) for text in (label, *(cells.get(model, "") for model in models))]
 
 
-def _lines(rows: Sequence[Row], main: str, lists: Collection[str]) -> Iterator[Line]:
+def _lines(rows: Sequence[Row], main: str, main_candidates: str, lists: Collection[str]) -> Iterator[Line]:
     candidates, metric = rows[0]["candidates"], rows[0]["metric"]
-    is_main = metric == main and candidates in UNSAMPLED
+    is_main = (metric, candidates) == (main, main_candidates)
     values = {row["model"]: row["value"] for row in rows}
     label = metric if candidates == FULL else f"{metric} among {candidates}"
     yield label, "bold" if is_main else "", {model: number(value) for model, value in values.items()}
@@ -61,12 +63,12 @@ def _lines(rows: Sequence[Row], main: str, lists: Collection[str]) -> Iterator[L
                 model: f"{value / popular - 1:+.0%}" for model, value in values.items() if model != "popular"
             }
             yield "  lift over popular", "dim", lifts
-    if candidates not in UNSAMPLED:
+    if is_sampling(candidates):
         bounded = [row for row in rows if row["model"] in lists]
     else:
         bounded = [row for row in rows if is_main and row["model"] not in BASELINES and ties_matter(row)]
     if bounded:
-        cause = "ties" if candidates in UNSAMPLED else "unlisted items"
+        cause = "unlisted items" if is_sampling(candidates) else "ties"
         yield f"  {cause} at worst", "dim", {row["model"]: number(row["worst"]) for row in bounded}
         yield f"  {cause} at best", "dim", {row["model"]: number(row["best"]) for row in bounded}
 

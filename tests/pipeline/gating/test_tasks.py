@@ -81,6 +81,31 @@ def test_fresh_neighbours_and_a_built_in_baseline_of_the_task(folder):
     assert "another" in gate(folder, "--fresh", folder.write("fresh.parquet", moved))["reasons"][0]
 
 
+def test_a_reranker(folder):
+    rng, requests = np.random.default_rng(0), np.repeat(np.arange(1_500), 8)
+    appeal = rng.normal(size=len(requests))
+    shown = pl.DataFrame(
+        {"request_id": requests, "item_id": (requests + np.tile(np.arange(8), 1_500)) % ITEMS}
+    )
+    impressions = shown.with_columns(
+        user_id=pl.Series(map(tastes.user_id, requests % 500)),
+        position=np.tile(np.arange(1, 9), 1_500),
+        reward=(appeal > 1).astype(int),
+        time=pl.date(2025, 4, 1),
+    )
+    with_task(folder, 'task = "rerank"', '[impressions]\npath = "shown.parquet"').write(
+        "shown.parquet", impressions
+    )
+    for name, noise in (("old", 2), ("new", 1)):
+        folder.write(f"{name}.parquet", shown.with_columns(score=appeal + rng.normal(0, noise, len(appeal))))
+    verdict = gate(folder)
+    assert (verdict["verdict"], agrees_with_the_night(folder, verdict)) == ("pass", True), verdict["reasons"]
+    text = folder.command("run", "--no-prefect", "--date", DATE).stdout
+    assert text.startswith("new is best")
+    assert "95% interval   " in text
+    assert "answers requests" in gate(folder, "--fresh", folder.path / "new.parquet")["reasons"][0]
+
+
 def test_a_recipe_is_written_out_only_if_it_may_ship(folder):
     recipe = '[models.mine]\nrecipe = "shelf_recipes:shelves"\n'
     tastes.write(folder, recipe).write("shelf_recipes.py", [RECIPES])

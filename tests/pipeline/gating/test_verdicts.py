@@ -10,6 +10,7 @@ import pytest
 from eval_core.configuration import read_configuration
 from eval_core.pipeline.gating import run_gate
 from tests.support import tastes
+from tests.support.project import nightrank
 from tests.support.tastes import CONFIG, DATE, TRAINED, gate, gate_lists, lists, run_ids
 
 project = tastes.evaluated
@@ -151,22 +152,18 @@ def test_the_gate_does_not_import_prefect():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_the_example_in_the_docs_promotes_a_model(folder):
+def test_the_example_in_the_docs_promotes_a_model(folder, monkeypatch):
     page = (Path(__file__).parents[3] / "docs" / "gate.md").read_text(encoding="utf-8")
     tastes.write(folder)
-    for name, code in re.findall(
-        r"```\w+\n# (nightrank\.toml|train\.py|retrain\.sh)\n(.*?)```", page, re.DOTALL
-    ):
+    for name, code in re.findall(r"```\w+\n# (nightrank\.toml|train\.py)\n(.*?)```", page, re.DOTALL):
         folder.write(name, [code])
-    folder.write("live/2025-03-23.parquet", lists(right=13))
-    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
-    command = ["sh", "retrain.sh", DATE, "2025-04-06"]
-    done = subprocess.run(
-        command, cwd=folder.path, env={"PATH": path}, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    monkeypatch.chdir(folder.path)
+    result = nightrank(
+        *re.findall(r"(?m)^nightrank (.*--write-fresh.*)", page)[0].split(), "--margin", 0.2
+    )  # on a small log
+    assert result.exit_code == 0, result.output
     assert folder.sql("select verdict, fresh_path is not null from verdicts").rows() == [("pass", True)]
-    assert pl.read_parquet(folder.path / "live/serving.parquet")["user_id"].n_unique() == tastes.USERS
+    assert pl.read_parquet(folder.path / "serving.parquet")["user_id"].n_unique() == tastes.USERS
 
 
 def test_cold_users_need_no_list_against_popular(project):

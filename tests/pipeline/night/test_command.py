@@ -51,3 +51,8 @@ def test_a_log_gets_lines_for_slow_steps_only(capsys, monkeypatch):
     *running, done = capsys.readouterr().err.splitlines()
     assert running[0].startswith("Slow: 50% after")
     assert done.startswith("Slow: done in")
+
+
+def test_the_leaderboard_gives_an_interval_among_any_candidates(folder):
+    rows = ["user_id,item_id,label,score", "a,1,1,0.9", "a,2,0,0.1", "b,1,1,0.2", "b,2,0,0.8"]
+    assert "95% interval" in nightrank("score", folder.write("scored.csv", rows)).stdout
