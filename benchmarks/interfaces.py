@@ -63,6 +63,7 @@ def commands(project: Project) -> Iterator[Row]:
     yield "check", timed("check", *date), reading(LOG, LISTS)
     yield "run, loading the log", timed("run", *date), empty_flow() + reading(LOG, LISTS)
     yield "run, nothing changed", timed("run", *date), empty_flow()
+    yield "run --no-prefect, nothing changed", timed("run", *date, "--no-prefect"), python("pass")
     values = "warehouse/runs/*/*/per_user/values/*.parquet"
     yield "gate, stored results", timed("gate", "good", "--baseline", "fair", *date), reading(values)
     new = ("--path", "recs/good/part-00000.parquet", "--trained-until", project.date)
@@ -72,8 +73,10 @@ def commands(project: Project) -> Iterator[Row]:
     yield "sql", timed("sql", "from headline"), reading("warehouse/tables/headline.parquet")
     yield "report", timed("report"), reading("warehouse/tables/*metrics.parquet")
     yield "explain", timed("explain", user, "--model", "good", *date), reading(LOG, GOOD)
+    yield "diff", timed("diff", "good", "fair"), reading(values)
     yield "export history", timed("export", "history", "history.parquet", *date), reading(LOG)
     yield "export candidates", timed("export", "candidates", "sets.parquet", *date), reading(LOG)
+    yield "export truth", timed("export", "truth", "relevant.parquet", *date), reading(LOG)
     yield "score", timed("score", "truth.parquet", GOOD), reading("truth.parquet", GOOD)
     shutil.rmtree(project.folder / "warehouse" / "runs")
     nightly = python(_NIGHTLY.format(project.date), folder=project.folder)

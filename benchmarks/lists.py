@@ -14,6 +14,7 @@ NOTES = """\
 NDCG, MAP, MRR, precision and recall at 10 and 100. Best of a few warm calls; the slow libraries get one.
 Frames are loaded off the clock: in the library each tool prefers, or in pandas for that row.
 Whatever else a tool needs first (dictionaries, arrays, ranks from scores) is on the clock.
+nightrank_top_k is given a matrix of item ids, and a Split that was prepared off the clock.
 ranx_arrays is ranx given sorted arrays, which polars builds here, in place of its Qrels and Run.
 Peak memory is the whole process's, with its input. Ratio is the tool's time over nightrank's.
 """
@@ -44,6 +45,7 @@ class Row:
     speed_up: float  # the target, over the fastest peer
     frames: str | None = None  # a frame library or "paths"; None lets each tool choose
     repeats: int = 3
+    tool: str = "nightrank"
 
     def chosen(self, names: list[str] | None) -> list[str]:
         """Its own peers, or those among `names` that take its input."""
@@ -53,7 +55,8 @@ class Row:
 
 
 ROWS = {
-    "ranks": Row(100_000, "ranks", (*FASTEST, "pytrec_eval", "replay", "ranx"), 10),
+    "ranks": Row(100_000, "ranks", (*FASTEST, "pytrec_eval", "replay", "ranx"), 20),
+    "top-k": Row(100_000, "ranks", ("rectools",), 40, tool="nightrank_top_k"),
     "strings": Row(100_000, "strings", (*FASTEST, "pytrec_eval"), 5),
     "shuffled": Row(100_000, "shuffled", (*FASTEST, "pytrec_eval"), 5),
     "pandas": Row(100_000, "ranks", FASTEST, 5, "pandas"),
@@ -76,8 +79,8 @@ class Benchmark:
 
     def compare(self, name: str, peers: list[str] | None) -> None:
         row = ROWS[name]
-        ours = self._time("nightrank", row, CUTOFFS)
-        self._record(name, row, "nightrank", ours)
+        ours = self._time(row.tool, row, CUTOFFS)
+        self._record(name, row, row.tool, ours)
         ratios = {}
         for peer in row.chosen(peers):
             theirs = self._time(peer, row, CUTOFFS)
@@ -111,7 +114,7 @@ class Benchmark:
             peer=ENVIRONMENTS.get(tool),
             repeats=row.repeats,
             # A first call can take twice as long, for fresh memory, and must not decide a target.
-            slow_seconds=math.inf if tool in (*FASTEST, "nightrank", "duckdb") else SLOW_SECONDS,
+            slow_seconds=math.inf if tool in (*FASTEST, row.tool, "duckdb") else SLOW_SECONDS,
         )
 
     def _difference(self, row: Row, ours: Measurement, theirs: Measurement) -> str:

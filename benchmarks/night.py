@@ -32,11 +32,11 @@ class TimedNight:
         steps = {row["step"]: row["seconds"] for row in run.facts["timings"]}
         quality = run.table("data_quality").rows(named=True)
         counts = {row["name"]: row["count"] for row in quality if row["model"] is None}
-        counts["batches"] = len(run.per_user_files("users"))
+        counts["batches"] = len(run.per_user_files("relevance"))
         return cls(project, load, whole, steps, counts)
 
     def row(self) -> list[object]:
-        steps = [self.steps[name] for name in ("split_log", "read_model", "score_batch")]
+        steps = [self.steps[name] for name in ("sort_out_log", "cut_batch", "read_model", "score_batch")]
         sizes = [f"{self.counts[name]:,}" for name in ("events", "users", "catalogue_items", "batches")]
         times = [self.load.seconds, self.run.seconds, *steps, self.run.seconds - sum(steps)]
         return [self.project.label, *sizes, *times, max(self.load.peak_gb, self.run.peak_gb)]
@@ -51,7 +51,9 @@ def sizes(scale: float) -> None:
     ]
     nights = [TimedNight.of(project) for project in projects]
     header = ["Scale", "Events", "Users", "Items", "Batches", "Load s", "Run s"]
-    print_table([*header, "Split", "Read", "Score", "Rest", "Peak GB"], (night.row() for night in nights))
+    print_table(
+        [*header, "Sort", "Cut", "Read", "Score", "Rest", "Peak GB"], (night.row() for night in nights)
+    )
     small, large = nights[:2]
     print(f"Ten times the data takes {large.run.seconds / small.run.seconds:.1f} times as long.\n")
 

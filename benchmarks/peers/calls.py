@@ -12,8 +12,9 @@ def means(name: str, frames: str | None, files: list[str], warm_up: list[str], *
     """An adapter's `means` on frames of the named library, or of its own choice. Reading is off the clock."""
     adapter = _adapter(name)
     frames = frames or adapter.FRAMES
-    adapter.means(*_read(frames, warm_up), *options)
-    inputs = _read(frames, files)
+    prepared = getattr(adapter, "prepared", lambda *inputs: inputs)
+    adapter.means(*prepared(*_read(frames, warm_up)), *options)
+    inputs = prepared(*_read(frames, files))
     return lambda: adapter.means(*inputs, *options)
 
 

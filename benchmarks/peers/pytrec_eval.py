@@ -24,7 +24,13 @@ def means(recs: Any, truth: Any, cutoffs: list[int]) -> dict[str, float]:
 
 def per_user(recs: pl.DataFrame, truth: pl.DataFrame, k: int) -> list[Reported]:
     names = {f"{measure}_{k}": f"{name}@{k}" for measure, name in {**_TIMED, "success": "hit_rate"}.items()}
-    names |= {"ndcg": "ndcg", "map": "map", "recip_rank": "mrr", "set_recall": "recall"}
+    names |= {
+        "ndcg": "ndcg",
+        "map": "map",
+        "recip_rank": "mrr",
+        "set_recall": "recall",
+        "Rprec": "r_precision",
+    }
     found = _evaluate(recs, truth, list(names))
     return [
         Reported(measure, name, {user: values[measure] for user, values in found.items()})
