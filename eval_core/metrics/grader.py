@@ -1,13 +1,13 @@
 """Placements → each request's value of each ranking metric."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Ints, order_within, ranges, runs, stable_order
+from eval_core.common.arrays import Bools, Floats, Ints, Numbers, order_within, ranges, runs, stable_order
 from eval_core.errors import InputError
 from eval_core.metrics.credit import Credit, Shapes, credits
 from eval_core.metrics.kinds import RankingMetric, Sums
@@ -130,9 +130,8 @@ class _Group:
         rows = np.arange(len(request))
         if not self._metrics[0].places_unranked and not served.all():
             rows, above, tied = rows[served], above[served], tied[served]
-        return self._values(
-            rows, above, tied, earning, others if sample is None else np.minimum(others, sample)
-        )
+        drawn = others if sample is None else np.minimum(others, sample)
+        return self._values(rows, above, tied, earning, drawn, sampled=True)
 
     def contributions(self, placements: Placements, value: Floats) -> tuple[Ints | slice, Floats]:
         earned = np.ones(len(self._request))  # Where a pair earns by lowering the value, all share alike.
@@ -177,33 +176,46 @@ class _Group:
         relevant_above = np.repeat(first, members) - first_of_request
         return rows, Shapes(above, tied, relevant_above, np.repeat(members, members), relevant)
 
-    def _values(self, rows: Ints, above: Ints, tied: Ints, earning: _Earning, others: Ints) -> Values:
+    def _values(
+        self, rows: Ints, above: Ints, tied: Ints, earning: _Earning, others: Ints, *, sampled: bool = False
+    ) -> Values:
         rows, shapes = self._shapes(rows, above, tied)
         request = self._request[rows]
+        gains = {id(gain): None if gain is None else gain[rows] for gain in self._gains}
 
-        def earned(shapes: Shapes) -> list[Floats]:
-            counted = np.flatnonzero(shapes.relevant_above < (self._depth or np.inf))
-            own = slice(None) if len(counted) == len(rows) else counted
-            return self._earned(rows[own], earning(shapes[own], request[own]))
+        def values(shapes: Shapes, request: Ints, gains: Mapping[int, Numbers | None]) -> Floats:
+            # Sampling can take away any item above but a relevant one.
+            near = np.flatnonzero(
+                (shapes.relevant_above if sampled else shapes.above) < (self._depth or np.inf)
+            )
+            if len(near) < len(request):
+                shapes, request = shapes[near], request[near]
+                gains = {key: None if own is None else own[near] for key, own in gains.items()}
+            return self._finish(self._earned(request, earning(shapes, request), gains), others)
 
-        if not self._extremes or shapes.tied.max(initial=1) == 1:
-            return Values.exact(self._finish(earned(shapes), others))
-        turn = np.arange(len(rows)) - np.repeat(*runs(request)) - shapes.relevant_above
+        if shapes.tied.max(initial=1) == 1:
+            return Values.exact(values(shapes, request, gains))
+        # The members of a tie earn alike, so one stands for all.
+        first, members = runs(request, shapes.above)
+        of_ties = {key: members if own is None else np.add.reduceat(own, first) for key, own in gains.items()}
+        expected = values(shapes[first], request[first], of_ties)
+        if not self._extremes:
+            return Values.exact(expected)
+        turn = ranges(0, members)
         last_first = shapes.relevant_above + shapes.relevant_tied - 1 - turn
         worst = Shapes.untied(shapes.above + shapes.tied - 1 - turn, last_first, shapes.relevant)
         best = Shapes.untied(shapes.above + turn, shapes.relevant_above + turn, shapes.relevant)
-        return Values(*(self._finish(earned(side), others) for side in (shapes, worst, best)))
+        return Values(expected, values(worst, request, gains), values(best, request, gains))
 
-    def _earned(self, rows: Ints | slice, earned: dict[Credit, Floats]) -> list[Floats]:
-        """Return each metric's Σ gain · credit, by request."""
-        request, sums = self._request[rows], dict[tuple[Credit, int], Floats]()
-        for credit, gain in zip(self._credits, self._gains, strict=True):
-            if (credit, id(gain)) not in sums:
-                terms = earned[credit] if gain is None else earned[credit] * gain[rows]
-                sums[credit, id(gain)] = np.bincount(request, terms, len(self.requests)).astype(
-                    float, copy=False
-                )
-        return [sums[credit, id(gain)] for credit, gain in zip(self._credits, self._gains, strict=True)]
+    def _earned(
+        self, request: Ints, earned: dict[Credit, Floats], gains: Mapping[int, Numbers | None]
+    ) -> list[Floats]:
+        """Return each metric's Σ gain · credit, by request. `gains` are by the identity of the metric's own."""
+        keys, sums = list(zip(self._credits, map(id, self._gains), strict=True)), {}
+        for credit, key in dict.fromkeys(keys):
+            terms = earned[credit] if (gain := gains[key]) is None else earned[credit] * gain
+            sums[credit, key] = np.bincount(request, terms, len(self.requests)).astype(float, copy=False)
+        return [sums[key] for key in keys]
 
     def _finish(self, earned: list[Floats], others: Ints) -> Floats:
         formulas, known = self._formulas

@@ -35,6 +35,7 @@ from eval_core.stats.exposure import RewardTotals
 from eval_core.stats.reweighting import user_sums
 from eval_core.stats.summaries import Tally, UserGroups
 
+_CELLS_PER_PAIR = 40  # about how many numbers a relevant item takes while it is graded
 Keep = Callable[[str, pl.DataFrame], None]  # takes a table's name, and some of its rows per user
 # A scorer uses every core by itself, and a user's function need not be safe in threads.
 _ONE_SCORER = threading.RLock()
@@ -93,7 +94,8 @@ def score_batch(scoring: Scoring, number: int, keep: Keep) -> Totals:
     if refusals:
         return Totals(refusals=refusals)
     first_user = int(scoring.split.user_keys.bounds[number])
-    parts = batch.cut(np.full(len(batch), scoring.cells_per_request), scoring.plan.cells, whole_users=True)
+    cells = scoring.cells_per_request + _CELLS_PER_PAIR * batch.relevant.counts
+    parts = batch.cut(cells, scoring.plan.cells, whole_users=True)
     return Totals.merged(_Part(scoring, part, first_user, keep).score(rankers) for part in parts)
 
 

@@ -21,8 +21,8 @@ from eval_core.ranking.placements import Placements, Ranker
 from eval_core.stats.summaries import Tally
 
 CURVE_CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
-# Leaks and overlaps are measured on the users of about so many requests, chosen by a hash of their id.
-SAMPLE_REQUESTS = 20_000
+# Leaks and overlaps are measured on the users of about so many requests or pairs, chosen by a hash of their id.
+SAMPLE_REQUESTS, _SAMPLE_PAIRS = 20_000, 1_000_000
 _LEAK_DEPTH = 100
 
 
@@ -79,7 +79,8 @@ class Sample:
         self._plan, self._whole = plan, scorer.batch
         self.tables: dict[str, list[pl.DataFrame]] = defaultdict(list)
         is_sampled = scorer.batch.is_scored & (plan.finds_leaks or plan.describes_top)
-        share = SAMPLE_REQUESTS / split.counts.get("requests", split.counts["users"])
+        requests, pairs = split.counts.get("requests", split.counts["users"]), split.counts["relevant_pairs"]
+        share = min(SAMPLE_REQUESTS / requests, _SAMPLE_PAIRS / pairs)
         if share < 1 and is_sampled.any():
             is_sampled &= hash_ids(scorer.batch.user_ids) < int(share * 2**64)
         self._batch = (

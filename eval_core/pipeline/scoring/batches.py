@@ -44,7 +44,11 @@ def score_models(
         )
         job = Job(scoring, workspace, Partitions(workspace.folder / "totals"), keeps_relevance)
         project.steps.run_batches(
-            "Scoring", score_batch, Shared(job, workspace.folder), batches, workers_for(project.configuration)
+            "Scoring",
+            score_batch,
+            Shared(job, workspace.folder, project.configuration.folder),
+            batches,
+            workers_for(project.configuration),
         )
         totals = Totals.merged(job.totals[number][0] for number in range(batches))
         for name, error in totals.refusals.items():

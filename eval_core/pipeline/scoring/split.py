@@ -62,7 +62,11 @@ def split_log(
         label, sort_out_log, project, window, folder, rules, only_user, watch=connection
     )
     steps.run_batches(
-        "Cutting requests", cut_batch, Shared(splitting, folder), len(splitting), workers_for(configuration)
+        "Cutting requests",
+        cut_batch,
+        Shared(splitting, folder, configuration.folder),
+        len(splitting),
+        workers_for(configuration),
     )
     split = splitting.finish("the log's window")
     split = replace(
@@ -124,7 +128,10 @@ def sort_out_log(
         else project.timeline.events(project.calendar.start(project.timeline.first_day), window.read_until)
     )
     bounds = shard_bounds(users["rows"].to_numpy(), all_rows, configuration.batch_users, most_rows)
-    spills = configuration.cluster or all_rows * _BYTES_PER_STORED_ROW > configuration.memory_limit
+    spills = (
+        configuration.cluster
+        or max(all_rows, users["rows"].to_numpy().sum()) * _BYTES_PER_STORED_ROW > configuration.memory_limit
+    )
     splitting = Splitting(
         configuration.task,
         rules,

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import sys
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
@@ -33,8 +32,9 @@ class Workspace:
 class Shared(Generic[Value]):
     """A large value that every batch needs. Another process is sent only the path of a file, which it reads once."""
 
-    def __init__(self, value: Value, folder: Path) -> None:
-        self._held, self._file, self._code = [value], folder / f"{os.urandom(8).hex()}.pickle", sys.path[0]
+    def __init__(self, value: Value, folder: Path, code: Path) -> None:
+        """`code` is the folder of the user's own modules, whose metrics are pickled by name."""
+        self._held, self._file, self._code = [value], folder / f"{os.urandom(8).hex()}.pickle", code
 
     @property
     def value(self) -> Value:
@@ -49,6 +49,6 @@ class Shared(Generic[Value]):
 
 
 @lru_cache(maxsize=1)
-def _read(file: Path, code: str) -> Any:
-    look_in(code)  # A user's own metrics are pickled by name.
+def _read(file: Path, code: Path) -> Any:
+    look_in(str(code))
     return pickle.loads(file.read_bytes())
