@@ -1,9 +1,11 @@
-"""The time to write the report for a year of runs: python -m benchmarks.report."""
+"""The report's size, and its share of a night: python -m benchmarks.report."""
 
 import datetime as dt
 import shutil
 import sys
+import time
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 
@@ -11,39 +13,53 @@ from benchmarks.harness import WORKSPACE, print_table, time_command
 from eval_core.configuration import read_configuration
 from eval_core.pipeline.night.nightly import run_nightly
 from eval_core.pipeline.project import duckdb_memory
+from eval_core.report.page import write_report
 from eval_core.simulation.demo import write_demo
 from eval_core.warehouse.publishing import publish
 from eval_core.warehouse.runs import Runs
 
 FOLDER = WORKSPACE / "report"
-DATES, REPEATS = 365, 5
+CASES = ((3, 5), (3, 365), (12, 365))  # models, dates
+REPEATS = 5
 
 
-def make_year() -> Path:
-    """The demo's last run, with its summaries copied to each of the dates before it."""
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    demo = write_demo(FOLDER)
-    configuration = read_configuration(demo.config)
-    [run] = run_nightly(configuration, [demo.last_date]).runs
+def fill_warehouse(config: Path, last: dt.date, dates: int) -> None:
+    """Run the date before `last`, and copy its summaries to each of the dates before that."""
+    configuration = read_configuration(config)
+    [run] = run_nightly(configuration, [last - dt.timedelta(days=1)]).runs
     tables = {file.stem: pl.read_parquet(file) for file in run.folder.glob("*.parquet")}
     runs = Runs(configuration.warehouse_folder)
-    for days in range(1, DATES):
+    for days in range(2, dates):
         (staged := FOLDER / "staged").mkdir()
-        runs.commit(staged, demo.last_date - dt.timedelta(days=days), tables)
+        runs.commit(staged, last - dt.timedelta(days=days), tables)
     publish(configuration.warehouse_folder, duckdb_memory(configuration))
-    return demo.config
+
+
+def seconds_to_write(warehouse: Path) -> float:
+    start = time.perf_counter()
+    write_report(warehouse, warehouse / "report.html")
+    return time.perf_counter() - start
 
 
 def main() -> None:
-    config, out = make_year(), FOLDER / "report.html"
-    command = [sys.executable, "-m", "eval_core", "report", out, "-c", config]
-    timings = sorted((time_command(command) for _ in range(REPEATS)), key=lambda own: own.seconds)
-    median = timings[REPEATS // 2]
-    print(f"`nightrank report`, start-up included: the median of {REPEATS}\n")
-    print_table(
-        ["dates", "seconds", "peak GB", "page MB"],
-        [[DATES, median.seconds, median.peak_gb, out.stat().st_size / 1e6]],
-    )
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    demo = write_demo(FOLDER)
+    settings, warehouse, rows = demo.config.read_text(), FOLDER / "warehouse", []
+    for models, dates in CASES:
+        shutil.rmtree(warehouse, ignore_errors=True)
+        copies = (
+            f'\n[models.copy{number}]\npath = "recs/{("svd", "als")[number % 2]}/{{date}}.npz"\n'
+            for number in range(models - 3)
+        )
+        demo.config.write_text(settings + "".join(copies))
+        fill_warehouse(demo.config, demo.last_date, dates)
+        command = [sys.executable, "-m", "eval_core", "run", "--date", str(demo.last_date), "-c", demo.config]
+        night = time_command(command).seconds
+        seconds = median(seconds_to_write(warehouse) for _ in range(REPEATS))
+        size = (warehouse / "report.html").stat().st_size / 1e6
+        rows.append([models, dates, size, seconds, night, f"{seconds / night:.0%}"])
+    print(f"The demo's shop. A night is one `nightrank run`, and the report's time a median of {REPEATS}.\n")
+    print_table(["models", "dates", "page MB", "report s", "night s", "share"], rows)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def _advice(day: Day, answer: Answer) -> str | None:
     if not day.run["complete"]:
         return "Wait before you ship: the window is incomplete, so this may still change."
     if best not in day.models:
-        return f"On this evidence, no model is worth shipping: {best} needs no training."
+        return f"On this evidence, no model is worth shipping in place of {best}, a baseline."
     if held_back := day.verdicts.filter(model=best, may_ship=False)["baseline"].to_list():
         return f"Do not ship {best} yet: the gate did not pass it against {listed(held_back)}."
     if not answer.is_sure:

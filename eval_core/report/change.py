@@ -65,6 +65,7 @@ def _change(model: str, then: Day, now: Day, parts: Sequence[Row], items: Sequen
             before["ci_low"] <= after["ci_high"] and after["ci_low"] <= before["ci_high"]
         ):
             headline += " The two 95% intervals overlap, so that may be noise."
+        headline += "".join(f" {day.date} is provisional." for day in (then, now) if not day.run["complete"])
         causes = [*_others(model, then, now), *_mix(parts), *_familiar(then, now), *_staleness(ages)]
         causes += _item(items, after["value"] - before["value"])
     return {

@@ -219,6 +219,7 @@ def test_a_line_breaks_at_a_missed_date_and_at_a_new_definition(visit, troubled)
     assert sorted(pieces) == [[1, 1, 1], [3, 2]]
     expect(page.locator("#trend .series:not(.dashed) .hollow")).to_have_count(1)
     expect(page.locator("#change .finding")).to_contain_text("between 2024-03-13 and 2024-03-14")
+    expect(page.locator("#change .finding")).to_contain_text("2024-03-14 is provisional")
     pick(page, "Since", str(DAYS[3]))
     expect(page.locator("#trend .series:not(.dashed) circle")).to_have_count(3)
 
@@ -290,6 +291,7 @@ def test_a_suspected_leak_is_the_answer(visit, folder):
         "No model can be called best while peeker may have seen the window"
     )
     expect(page.locator(".advice")).to_contain_text("Ship nothing")
+    expect(page.locator("#standings tr", has_text="peeker")).to_contain_text("suspected leak")
     assert [row[:3] for row in copied(page, "Hits of peeker")[1:]] == [["1", "200", "200"], ["2", "200", "0"]]
 
 

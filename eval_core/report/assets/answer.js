@@ -49,10 +49,11 @@ function standings({ day, date, metric, run, at, orderBy }) {
   const rows = byReward ? [...new Set([...orderBy(REWARD), ...order])] : order;
   const floor = order.find(model => model === "popular") ?? order.find(model => isBaseline(model) && model !== "random");
   const lift = model => (model !== floor && get(model) ? get(model)[0] / get(floor)[0] - 1 : null);
+  const isSuspect = model => day?.leaks.some(leak => leak.model === model);
   const ties = Object.entries(isMain && day?.ties || {});
   return h("div", { id: "standings" },
     table(`Standings on ${date}, with 95% intervals`, [
-      modelColumn(),
+      column("Model", model => model, model => [name(model), isSuspect(model) && [" ", tag("fault", "suspected leak")]], "text"),
       byReward && bars("Estimated reward", model => at(REWARD, model), rows),
       bars(metric, get, rows),
       get(floor)?.[0] > 0 && !byReward && column(`Against ${floor}`, lift, change),
@@ -60,7 +61,7 @@ function standings({ day, date, metric, run, at, orderBy }) {
     h("ul.note", null,
       byReward && meaning("Estimated reward", data.metrics[REWARD].meaning),
       meaning(metric, data.metrics[metric].meaning),
-      rows.some(isBaseline) && h("li", null, "Baselines need no training: ",
+      rows.some(isBaseline) && h("li", null, "The baselines to beat: ",
         rows.filter(isBaseline).map((model, place) => [place && "; ", h("b", null, model), ` is ${models.get(model).baseline}`]), "."),
       ties.map(([model, range]) => h("li", null, h("b", null, model), ` has tied scores, which allow ${span(...range)}.`))));
 }
