@@ -118,12 +118,10 @@ def describe_gap(
     sentences = [f"{leader} {verb} {other} on {metric}: {high:.4f} to {low:.4f}."]
     parts = [segments[name] for name in (REPEAT, NEW) if name in segments]
     if len(parts) == 2 and parts[0]["difference"] * parts[1]["difference"] < 0:
-        on_repeat, on_new = (
-            f"{model if own['difference'] > 0 else versus} leads{'' if own['winner'] else ', but not clearly,'}"
-            for own in parts
-        )
+        on_repeat, on_new = (model if part["difference"] > 0 else versus for part in parts)
+        doubt = "" if all(part["winner"] for part in parts) else " That may be noise."
         sentences.append(
-            f"{on_repeat} on items that users had before, and {on_new} on items that are new to them."
+            f"{on_repeat} leads on items that users had before, and {on_new} on items that are new to them.{doubt}"
         )
     found = [counts[name].get("new_pairs_found") for name in (leader, other)]
     if (new := counts[None].get("new_pairs")) and None not in found:
