@@ -7,10 +7,10 @@ from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
 from eval_core.common.sqlfiles import Connection, literal, parquet_files, statement
 from eval_core.events import parts
 from eval_core.events.forgetting import user_hash
+from eval_core.events.ids import ROLES
 from eval_core.events.parts import Fate, id_list
 from eval_core.events.staging import MISSING_IDS
 
-_ROLES = ("user", "item")
 _FATE = (
     f"coalesce(fate, case when user_id is null then {Fate.WITHOUT_USER} "
     f"when item_id is null then {Fate.WITHOUT_ITEM} else {Fate.EVENT} end)"
@@ -20,19 +20,25 @@ _FATE = (
 def store_staged(connection: Connection, files: Collection[Path]) -> None:
     """Tidy, code, summarise and store the rows of staged files, and delete the files."""
     rows = parquet_files(files)
-    for role in _ROLES:
-        _list_ids(connection, rows, role)
-        rows = _with_tidy_ids(connection, rows, role)
+    for role in ROLES:
+        rows = _with_ids(connection, rows, role)
     rows = _without_forgotten_users(connection, rows)
-    for role in _ROLES:
+    for role in ROLES:
         connection.execute(statement("load/code_ids", role=role))
     connection.execute(statement("load/insert_events", rows=rows))
     parts.summarise(connection, f"select * replace ({_FATE} as fate) from {rows}")
-    connection.execute(
-        "drop table staged_users; drop table staged_items; drop table if exists staged_forgotten"
-    )
+    for table in ("staged_users", "staged_items", "staged_forgotten", "user_codes", "item_codes"):
+        connection.execute(f"drop table if exists temp.{table}")
     for file in files:
         file.unlink()
+
+
+def _with_ids(connection: Connection, rows: str, role: str) -> str:
+    """Return the rows with `user_id` or `item_id`: as integers if all the ids spell one, and else as text."""
+    has_text = connection.execute(f"select 1 from {rows} where {role}_text is not null limit 1").fetchall()
+    ids = f"coalesce({role}_text, {role}_integer::varchar)" if has_text else f"{role}_integer"
+    _list_ids(connection, rows := f"(select *, {ids} as {role}_id from {rows})", role)
+    return _with_tidy_ids(connection, rows, role) if has_text else rows
 
 
 def _list_ids(connection: Connection, rows: str, role: str) -> None:
@@ -63,7 +69,7 @@ def _without_forgotten_users(connection: Connection, rows: str) -> str:
         return rows
     connection.execute(
         "create temp table staged_forgotten as "
-        f"from staged_users where {user_hash('user_id')} in (from forgotten_users);"
+        f"from staged_users where {user_hash('user_id::varchar')} in (from forgotten_users);"
         "delete from staged_users where user_id in (from staged_forgotten)"
     )
     fate = f"if(user_id in (from staged_forgotten), {Fate.FORGOTTEN}, fate)"

@@ -5,6 +5,7 @@ import posixpath
 from collections import defaultdict
 from pathlib import Path
 
+from eval_core.common.parallel import in_parallel
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -12,7 +13,9 @@ from eval_core.events.calendar import utc_now
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.databases import Database
-from eval_core.readers.sources.files import File, covers, find_files, no_files
+from eval_core.readers.sources.files import File, covers, find_files, no_files, unused_path
+
+_MOST_CONNECTIONS = 3  # to the log's source at once
 
 
 def unit_of(file: File, log: LogOptions) -> str:
@@ -26,11 +29,12 @@ def find_parts(
     connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path, stored: list[StoredPart]
 ) -> list[File]:
     files: dict[str, File] = {}
+    (downloads := unused_path(scratch)).mkdir()
     for pattern in log.paths:
         if is_database(pattern):
             found = _days(connection, Database(pattern, log.query, scratch), log, zone, stored)
         else:
-            found = find_files(pattern, root)
+            found = [file.downloaded_once(downloads) for file in find_files(pattern, root)]
         # A glob or folder may be empty because its files were rotated away. A single file must be there.
         if not found and not any(covers(pattern, part.name, exactly=False) for part in stored):
             raise no_files(pattern)
@@ -42,12 +46,15 @@ def find_parts(
 def by_content(connection: Connection, files: list[File]) -> dict[str, list[File]]:
     """Return the files of each content that is not forgotten. A file is opened only if it may have changed."""
     before = dict(connection.execute("select stamp, content from sightings").fetchall())
-    now: dict[str, str] = {}
-    present = defaultdict(list)
-    for file in files:
+
+    def sight(file: File) -> tuple[str, str]:
         stamp = file.stamp()
-        now[stamp] = file.content() if file.is_volatile or stamp not in before else before[stamp]
-        present[now[stamp]].append(file)
+        return stamp, file.content() if file.is_volatile or stamp not in before else before[stamp]
+
+    sightings = list(in_parallel(sight, files, most=_MOST_CONNECTIONS))
+    now, present = dict(sightings), defaultdict(list)
+    for file, (_, content) in zip(files, sightings, strict=True):
+        present[content].append(file)
     if now != before:
         connection.execute("delete from sightings")
         connection.execute(

@@ -9,7 +9,7 @@ from pathlib import Path
 from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
-from eval_core.events.staging import plain_id
+from eval_core.events.ids import plain_id
 from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.files import covers, find_files, is_remote
 from eval_core.warehouse.forgotten import Forgotten

@@ -9,6 +9,8 @@ from typing import Any
 
 from eval_core.common.sqlfiles import Connection, literal, statement
 from eval_core.configuration.log import LogOptions
+from eval_core.events.ids import ROLES, id_hash
+from eval_core.readers.parsing.scans import column_types
 
 
 class Fate(IntEnum):
@@ -111,10 +113,12 @@ def compare_repeats_again(connection: Connection) -> None:
 
 
 def summarise(connection: Connection, rows: str) -> None:
-    """Add to the summaries the rows of a query, which have text ids, a `part` and a `fate`."""
+    """Add to the summaries the rows of a query, which have ids, a `part` and a `fate`."""
     outcomes = ", ".join(literal(OUTCOMES[fate]) if fate in OUTCOMES else "null" for fate in Fate)
     connection.execute(statement("load/count_rows", **FATE_NUMBERS, outcomes=f"[{outcomes}]", rows=rows))
-    connection.execute(statement("load/summarise", **FATE_NUMBERS, rows=rows))
+    kinds = column_types(connection, f"({rows})")
+    hashes = {role: id_hash(f"{role}_id", kinds[f"{role}_id"]) for role in ROLES}
+    connection.execute(statement("load/summarise", **FATE_NUMBERS, **hashes, rows=rows))
 
 
 def summarise_again(connection: Connection, ids: Collection[int]) -> None:

@@ -1,4 +1,4 @@
-"""Write a part's rows to a staging file, with their ids as text, and find the malformed ones.
+"""Write a part's rows to a staging file, and find the malformed ones.
 
 A temporary table would hold its memory until the load commits, and only one connection could fill it.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from eval_core.common import clean_ids
 from eval_core.common.sqlfiles import Connection, identifier, literal, parquet_files, statement
 from eval_core.configuration.log import LogOptions
+from eval_core.events.ids import ROLES, as_integer, plain_id
 from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
 from eval_core.readers.logs import DECLARED_ROLES, log_roles
 from eval_core.readers.parsing.conditions import condition
@@ -19,6 +20,7 @@ from eval_core.readers.parsing.zones import local_sql
 
 MISSING_IDS = f"({', '.join(map(literal, clean_ids.MISSING))})"
 _EXACT_FLOATS = {"FLOAT": clean_ids.EXACT_FLOAT32, "DOUBLE": clean_ids.EXACT_FLOAT64}
+_INTEGERS = [f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")]
 _QUICK_PARQUET = (
     "format parquet, compression uncompressed, dictionary_size_limit 100, write_bloom_filter false"
 )
@@ -74,15 +76,19 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
     """SQL for each role but the time."""
     inexact = [_is_inexact(scan, names[role]) for role in ("user", "item", *DECLARED_ROLES) if role in names]
     cells = {
-        "user": _id(scan, names["user"]),
-        "item": _id(scan, names["item"]),
         "has_inexact_id": " or ".join(inexact),
         "event": f"{identifier(names['event'])}::varchar" if "event" in names else "null::varchar",
         "value": "null::double",
         "has_value": "false",
     }
+    for role in ROLES:
+        cells[role] = _id(scan, names[role])
+        is_integer = scan.columns[names[role]] in (*_INTEGERS, *_EXACT_FLOATS)
+        cells[f"{role}_integer"] = (
+            f"try_cast({role}_id as bigint)" if is_integer else as_integer(f"{role}_id")
+        )
     for role in DECLARED_ROLES:
-        cells[role] = _hashed(_id(scan, names[role])) if role in names else "null::bigint"
+        cells[role] = _hashed(f"({_id(scan, names[role])})::varchar") if role in names else "null::bigint"
     if value := names.get("value"):
         cells["value"] = scan.number(value, decimal)
         if scan.columns[value] == "VARCHAR":
@@ -94,21 +100,16 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
 
 
 def _id(scan: Scan, column: str) -> str:
+    """Return SQL for an id, as an integer if the column holds numbers, and else as text."""
     cell, kind = scan.cell(column), scan.columns[column]
     if kind in _EXACT_FLOATS:
-        return f"try_cast({cell} as bigint)::varchar"
-    return cell if scan.is_delimited else f"nullif({cell}::varchar, '')"
+        return f"try_cast({cell} as bigint)"
+    return cell if scan.is_delimited or kind in _INTEGERS else f"nullif({cell}::varchar, '')"
 
 
 def _hashed(text: str) -> str:
     """SQL for a session's or event's id as a number. MD5, unlike DuckDB's own hash, is the same in every version."""
     return f"case when {text} not in {MISSING_IDS} then (md5_number({plain_id(text)}) >> 65)::bigint end"
-
-
-def plain_id(text: str) -> str:
-    """SQL for an id with 42.0 spelled as 42."""
-    whole = f"regexp_replace({text}, '^(-?\\d+)\\.0+$', '\\1')"
-    return f"case when contains({text}, '.0') then {whole} else {text} end"
 
 
 def _is_inexact(scan: Scan, column: str) -> str:

@@ -2,5 +2,5 @@
 insert into event_rows
 select part, user, item, time, event, value, session, id, false
 from {rows}
-join user_ids using (user_id)
-join item_ids using (item_id)
+join user_codes using (user_id)
+join item_codes using (item_id)

@@ -1,4 +1,5 @@
 -- Every row is staged, in order, so that it can be counted and traced to its line. Only events keep their ids.
+-- An id is staged as an integer if it spells one, and else as text.
 with cells as (
     select
         {part} as part,
@@ -19,6 +20,8 @@ with cells as (
 judged as (
     select
         *,
+        {user_integer} as user_integer,
+        {item_integer} as item_integer,
         case
             when is_filler then {FILLER}
             when not is_kept then {FILTERED}
@@ -32,8 +35,10 @@ judged as (
 
 select
     part,
-    case when fate is null then user_id end as user_id,
-    case when fate is null then item_id end as item_id,
+    case when fate is null then user_integer end as user_integer,
+    case when fate is null then item_integer end as item_integer,
+    case when fate is null and user_integer is null then user_id::varchar end as user_text,
+    case when fate is null and item_integer is null then item_id::varchar end as item_text,
     time::timestamp as time,
     event,
     value,

@@ -3,12 +3,12 @@
 import datetime as dt
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
-from threading import Lock
 from weakref import finalize
 
 import polars as pl
@@ -42,7 +42,8 @@ class Database:
         )
         self._summaries = self._resources.enter_context(closing(connect()))
         self._empty_from = dt.date.max
-        self._turn = Lock()
+        self._days: dict[dt.date, Path | None] = {}
+        self._idle: SimpleQueue[Driver] = SimpleQueue()
 
     def whole(self) -> "Result":
         if "{start}" in self._rows:
@@ -61,12 +62,18 @@ class Database:
     def fetch(self, bounds: Bounds | None = None) -> Path:
         """Return a Parquet file with the query's rows."""
         target = unused_path(self._folder)
-        with self._turn, explaining_faults(self.name, self._url, "Check the URL and `query`."):
-            self._driver.write(f"select * {self._rows}", bounds, target)
+        with self._driver() as driver:
+            driver.write(f"select * {self._rows}", bounds, target)
         return target
 
     def fetch_day(self, day: dt.date, last: dt.date) -> Path | None:
-        """Return a file with the day's rows, if any. One query shows if all days up to `last` are empty."""
+        """Return a file with the day's rows, if any, fetching them only once. Threads may fetch different days."""
+        if day not in self._days:
+            self._days[day] = self._fetch_day(day, last)
+        return self._days[day]
+
+    def _fetch_day(self, day: dt.date, last: dt.date) -> Path | None:
+        """After an empty day, one query shows if all days up to `last` are empty too."""
         if day >= self._empty_from:
             return None
         if (
@@ -76,21 +83,29 @@ class Database:
             .item()
         ):
             return file
-        with self._turn, explaining_faults(self.name, self._url, "Check `query`."):
+        with self._driver() as driver:
             probe = f"select case when exists (select 1 {self._rows}) then 1 else 0 end as found"
-            self._driver.write(probe, (day, last + _DAY), file)
+            driver.write(probe, (day, last + _DAY), file)
         if not pl.read_parquet(file, glob=False).item():
-            self._empty_from = day
+            self._empty_from = min(day, self._empty_from)
         return None
 
     def digest(self, file: Path) -> str:
         """Return a hash of a fetched file's columns and rows, in whatever order the rows came."""
         query = f"select count(*), sum(hash(hash(*columns(*)))) from {parquet_files([file])}"
-        return hash_of(self._summaries.execute(query).fetchall(), list(pl.read_parquet_schema(file)))
+        with self._summaries.cursor() as cursor:
+            return hash_of(cursor.execute(query).fetchall(), list(pl.read_parquet_schema(file)))
 
-    @cached_property
-    def _driver(self) -> Driver:
-        return self._resources.enter_context(closing(open_driver(self._url, self.name)))
+    @contextmanager
+    def _driver(self) -> Iterator[Driver]:
+        """Yield a connection that no other thread is using. One that fails is not used again."""
+        with explaining_faults(self.name, self._url, "Check the URL and `query`."):
+            try:
+                driver = self._idle.get_nowait()
+            except Empty:
+                driver = self._resources.enter_context(closing(open_driver(self._url, self.name)))
+            yield driver
+            self._idle.put(driver)
 
 
 @dataclass(frozen=True)
@@ -115,7 +130,7 @@ class Day(Fetched):
     last: dt.date
     settings: str
 
-    @cached_property
+    @property
     def _file(self) -> Path | None:
         return self.database.fetch_day(self.day, self.last)
 

@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,6 +46,7 @@ class File:
     version: str | None = None  # that table's
     is_queried: bool = False  # its source has applied `query` already
     is_volatile: bool = False  # its content may change while its stamp stays
+    download: Path | None = None  # where a remote file's bytes are kept until it is unpacked
 
     @property
     def needs_unpacking(self) -> bool:
@@ -57,6 +58,10 @@ class File:
         """The values that folders such as date=2026-03-01/ give to every row below them."""
         pairs = (re.fullmatch(r"(\w+)=(.*)", folder) for folder in self.name.split("/")[:-1])
         return {pair[1]: None if pair[2] == _NULL_PARTITION else unquote(pair[2]) for pair in pairs if pair}
+
+    def downloaded_once(self, scratch: Path) -> "File":
+        """Return the file such that hashing and then unpacking it share one download, and so one content."""
+        return replace(self, download=unused_path(scratch))
 
     def stamp(self) -> str:
         """Return a hash that changes whenever the content may have, without reading the content."""
@@ -107,14 +112,19 @@ class File:
         copy = unused_path(scratch)
         with copy.open("wb") as target, self.open() as stream:
             shutil.copyfileobj(stream, target, CHUNK)
+        if self.download:
+            self.download.unlink(missing_ok=True)
         return File(self.name, str(copy))
 
     @contextmanager
     def _stored(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             if is_remote(self.location):
-                path = Path(stack.enter_context(TemporaryDirectory(prefix="nightrank-"))) / "download"
-                remote.download(self.location, path)
+                path = self.download or unused_path(
+                    Path(stack.enter_context(TemporaryDirectory(prefix="nightrank-")))
+                )
+                if not path.exists():
+                    remote.download(self.location, path)
             elif (path := Path(self.location)).is_fifo() or path.is_char_device():
                 raise InputError(f"{self.name}: a pipe can be read only once. Save it to a file first.")
             yield stack.enter_context(path.open("rb"))
