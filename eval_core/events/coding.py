@@ -4,12 +4,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
-from eval_core.common.sqlfiles import Connection, literal, parquet_files, statement
+from eval_core.common.sqlfiles import Connection, literal, statement
 from eval_core.events import parts
 from eval_core.events.forgetting import user_hash
 from eval_core.events.ids import ROLES
 from eval_core.events.parts import Fate, id_list
-from eval_core.events.staging import MISSING_IDS
+from eval_core.events.staging import MISSING_IDS, staged_rows
 
 _FATE = (
     f"coalesce(fate, case when user_id is null then {Fate.WITHOUT_USER} "
@@ -19,7 +19,7 @@ _FATE = (
 
 def store_staged(connection: Connection, files: Collection[Path]) -> None:
     """Tidy, code, summarise and store the rows of staged files, and delete the files."""
-    rows = parquet_files(files)
+    rows = staged_rows(files)
     for role in ROLES:
         rows = _with_ids(connection, rows, role)
     rows = _without_forgotten_users(connection, rows)

@@ -4,6 +4,7 @@ A temporary table would hold its memory until the load commits, and only one con
 """
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from eval_core.readers.parsing.zones import local_sql
 MISSING_IDS = f"({', '.join(map(literal, clean_ids.MISSING))})"
 _EXACT_FLOATS = {"FLOAT": clean_ids.EXACT_FLOAT32, "DOUBLE": clean_ids.EXACT_FLOAT64}
 _INTEGERS = [f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")]
+# Those that a log lacks are not staged, as even nulls take time to write.
+_OPTIONAL = {"event": "varchar", "value": "double", "session": "bigint", "id": "bigint"}
 _QUICK_PARQUET = (
     "format parquet, compression uncompressed, dictionary_size_limit 100, write_bloom_filter false"
 )
@@ -47,6 +50,7 @@ def layout_of(scan: Scan, log: LogOptions, zone: str) -> Layout:
     time = time_reading(scan, roles["time"], log.time_format, log.timezone or zone)
     cells = _cells(scan, roles, log.decimal) | {
         "time": time.sql,
+        "optional": "".join(f"{role}, " for role in _OPTIONAL if role in roles),
         "is_filler": scan.is_filler(),
         "is_kept": condition(scan, log.where, log.decimal, {roles["time"]: local_sql(time.sql, zone)}),
     }
@@ -61,6 +65,12 @@ def stage(scan: Scan, layout: Layout, part: int, target: Path) -> tuple[int, lis
     query = statement("load/stage_rows", **FATE_NUMBERS, **layout.cells, rows=rows, part=str(part))
     staged = scan.value(f"copy ({query}) to {literal(target)} ({_QUICK_PARQUET})")
     return staged, sorted([*scan.malformed(), *_bad_rows(scan, layout, target)], key=lambda row: row.line)
+
+
+def staged_rows(files: Collection[Path]) -> str:
+    """Return SQL for the rows of staged files, with nulls in the columns that the log lacks."""
+    nulls = ", ".join(f"null::{kind} as {role}" for role, kind in _OPTIONAL.items())
+    return f"(from {parquet_files(files)} union all by name select {nulls} where false)"
 
 
 def keep_aside(connection: Connection, part: int, rows: list[Malformed]) -> None:

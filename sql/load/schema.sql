@@ -32,9 +32,9 @@ create table event_rows (
     time timestamp using compression bitpacking,
     event varchar using compression dict_fsst,
     value double using compression alp,
-    session bigint using compression bitpacking,  -- a hash of the session's id
-    id bigint using compression bitpacking,       -- a hash of the event's id
-    is_repeat boolean using compression rle       -- another row already counts for this event
+    session bigint using compression uncompressed,  -- a hash of the session's id
+    id bigint using compression uncompressed,       -- a hash of the event's id
+    is_repeat boolean using compression rle         -- another row already counts for this event
 );
 
 -- Summaries of each part, so that no question about the whole log has to scan its events.

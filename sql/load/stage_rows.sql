@@ -40,9 +40,6 @@ select
     case when fate is null and user_integer is null then user_id::varchar end as user_text,
     case when fate is null and item_integer is null then item_id::varchar end as item_text,
     time::timestamp as time,
-    event,
-    value,
-    session,
-    id,
+    {optional}
     fate::utinyint as fate  -- why it is no event, where the ids do not say
 from judged

@@ -115,7 +115,7 @@ def test_a_remote_file_is_not_downloaded_again_and_again(site, tmp_path):
         assert "hunter2" not in table.name
     assert site.downloads == 1
     load(tmp_path, site.url)
-    assert site.downloads <= 3  # a log is hashed first, since it may be a stored file under a new name
+    assert site.downloads == 2  # a log's hash and rows come from one download
 
 
 @pytest.mark.parametrize(("status", "error"), [(503, ConnectionError), (403, InputError), (404, InputError)])

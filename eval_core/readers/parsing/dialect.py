@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from eval_core.common.clean_ids import MISSING
@@ -63,8 +64,9 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     (';', ['user', 'item'], 2)
     """
     known = USUAL_NAMES | {plain(name) for name in options.columns.values() if isinstance(name, str)}
-    backslashes = any(_ESCAPED_QUOTE.search(line) for line in lines if "::" not in line)
+    backslashes = any(_ESCAPED_QUOTE.search(line) for line in lines if "\\" in line and "::" not in line)
 
+    @cache
     def split(separator: str) -> list[Row]:
         rows = split_rows(lines, separator, _quote(separator, lines), backslashes)
         return [row for _, row in islice(rows, _SAMPLE_ROWS)]
@@ -97,7 +99,7 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
 
 def _quote(separator: str, lines: list[str]) -> str:
     """Return the quote character, or none where a cell such as `"Big" Band` shows unquoted tab-separated text."""
-    is_unquoted = separator == "\t" and any(_TEXT_AFTER_QUOTE.search(line) for line in lines)
+    is_unquoted = separator == "\t" and any(_TEXT_AFTER_QUOTE.search(line) for line in lines if '"' in line)
     return "" if is_unquoted or len(separator) > 1 else '"'
 
 
@@ -136,7 +138,7 @@ def _filled(row: Row) -> Row:
 
 def _usual_width(rows: list[Row]) -> tuple[int, float]:
     """Return the commonest number of cells, and the share of rows that have it."""
-    widths = Counter(len(row) for row in rows if _filled(row)) or Counter([1])
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row))) or Counter([1])
     width = max(widths, key=lambda width: (widths[width], width))
     return width, widths[width] / widths.total()
 

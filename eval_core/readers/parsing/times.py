@@ -20,6 +20,7 @@ _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_FORM = re.compile(
     r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?"
 )
+_NUMBER = re.compile(r"-?\d{1,20}(\.\d+)?([eE]\+?\d\d?)?")
 _NUMERIC_DATE = re.compile(r"\d{1,2}([-/.])\d{1,2}\1(\d{4}|\d{2})\b")
 _NAMED_DATES = [
     weekday + date.replace("%b", month).replace("%Y", year)
@@ -59,7 +60,7 @@ def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeR
     if given:
         return _given_reading(scan, cell, given, zone)
     sample = scan.sample(column)
-    numbers = [cell for cell in sample if re.fullmatch(r"-?\d{1,20}(\.\d+)?([eE]\+?\d\d?)?", cell)]
+    numbers = [cell for cell in sample if _NUMBER.fullmatch(cell)]
     if len(numbers) > len(sample) / 2:
         return _numeric_reading(scan, column, numbers, zone)
     dates = [found for cell in sample if (found := _NUMERIC_DATE.match(cell))]
