@@ -10,4 +10,3 @@ class Publish(Section):
     postgres_schema: str = Field(default="nightrank", min_length=1, max_length=63)
     mlflow: str | None = None  # a tracking URI
     mlflow_experiment: str = Field(default="nightrank", min_length=1)
-    dashboard: str | None = None  # a folder

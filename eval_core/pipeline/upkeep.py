@@ -76,7 +76,7 @@ def forget_users(
                 run.mark_outdated()
             redactor = Redactor(Forgotten(frozenset(map(user_hash, ids))))
             for run in runs.folders():
-                erasing.erase_from_run(run, ids, redactor, warehouse)
+                done.notes += erasing.erase_from_run(run, ids, redactor, warehouse)
             erasing.erase_from_verdicts(Verdicts(warehouse), redactor)
         done.outdated = _outdated_dates(runs, resting)
     return done
@@ -147,7 +147,8 @@ def _erasing(configuration: Configuration, dry_run: bool) -> Iterator[tuple[Even
             return
         _unfinished(runs.warehouse).touch()
         store.scrub()
-    done.notes, done.faults = _publish(configuration, erased=True)
+    notes, done.faults = _publish(configuration, erased=True)
+    done.notes += notes
 
 
 def _publish(configuration: Configuration, *, erased: bool) -> tuple[list[str], list[str]]:

@@ -34,26 +34,32 @@ def drop_per_user_rows(run: Run, warehouse: Path) -> bool:
 
 
 def files_with_users(run: Run, user_ids: Collection[str]) -> list[Path]:
-    """Return the run's per-user files that hold any of these users, or that are too damaged to tell."""
-    found = []
-    for file in sorted((run.folder / PER_USER).rglob("*.parquet*")):
-        with suppress(DamagedFileError):
-            if not read_parquet(file, columns=["user_id"]).select(_is_among(user_ids).any()).item():
-                continue
-        found.append(file)
-    return found
+    """Return the run's per-user files that hold any of these users, or the one that is too damaged to tell."""
+    if run.damaged_per_user_file:
+        return [run.damaged_per_user_file]
+    files = sorted((run.folder / PER_USER).rglob("*.parquet"))
+    return [
+        file for file in files if read_parquet(file, ["user_id"]).select(_is_among(user_ids).any()).item()
+    ]
 
 
-def erase_from_run(run: Run, user_ids: Collection[str], redactor: Redactor, warehouse: Path) -> None:
+def erase_from_run(run: Run, user_ids: Collection[str], redactor: Redactor, warehouse: Path) -> list[str]:
+    """Erase users from a run. Returns a note if damage cost it all its per-user rows."""
     try:
+        if run.damaged_per_user_file:
+            raise DamagedFileError(f"{run.damaged_per_user_file} is damaged or missing.")
         for file in files_with_users(run, user_ids):
             run.mark_outdated()
             replace_parquet(file, read_parquet(file).filter(~_is_among(user_ids)))
-    except DamagedFileError:
+        notes = []
+    except DamagedFileError as error:
+        run.mark_outdated()
         drop_per_user_rows(run, warehouse)
+        notes = [f"{error} All per-user rows of that run were dropped. Run its date again to get them back."]
     if run.is_outdated:
         _drop_small_segments(run)
     _update(run.folder / "run.parquet", redactor.run)
+    return notes
 
 
 def erase_from_verdicts(verdicts: Verdicts, redactor: Redactor) -> None:

@@ -1,10 +1,10 @@
 """Build metrics.duckdb and tables/ from the runs and verdicts, aside, and swap them in by renames."""
 
-import filecmp
 import hashlib
 import shutil
+import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 from filelock import BaseFileLock, FileLock
 
-from eval_core.common.files import move_into_place
+from eval_core.common.files import clear_drafts, move_into_place
 from eval_core.common.sqlfiles import (
     Connection,
     connect,
@@ -25,6 +25,7 @@ from eval_core.common.sqlfiles import (
 from eval_core.warehouse import per_user, schema
 from eval_core.warehouse.changes import changes
 from eval_core.warehouse.formats import FORMAT_VERSION
+from eval_core.warehouse.live_parquet import replace_live, wipe_earlier_versions
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs, is_whole, set_aside_if_unreadable
 from eval_core.warehouse.verdicts import Verdicts
 
@@ -34,6 +35,7 @@ _DERIVED = ("runs", "metric_revisions", "metrics", "headline", "changes", "verdi
 # Too large to write anew each night, so only the rows of changed runs are. Nothing may alter a run's rows of these.
 LARGE_TABLES = ("item_metrics",)
 CURRENT_RUNS = "select run_id, finished_at from {schema}runs where is_current"
+_SECONDS_TO_FINISH_QUERIES = 0.25
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,6 @@ class _Record:
     def faults(self) -> list[str]:
         files = sorted(set(Verdicts(self.warehouse).folder.glob("*.parquet*")) - set(self.verdicts))
         faults = [f"{file} is damaged, and is left out. Restore or delete it." for file in files]
-        if self.newest and (file := self.newest.damaged_per_user_file):
-            faults.append(
-                f"{file} is damaged, so the per-user rows of {self.newest.date} are left out. Restore it, or "
-                f"withdraw the date with `nightrank forget --date {self.newest.date}` and run it again."
-            )
         return Runs(self.warehouse).faults() + faults
 
 
@@ -145,7 +142,7 @@ def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
             if published.get("per_user_fingerprint") != record.per_user_fingerprint:
                 per_user.copy_in(connection, record.newest)
             connection.execute("checkpoint")  # closing would do it too, but keeps quiet about a full disk
-        _swap_in(draft, warehouse)
+        _swap_in(draft, warehouse, afresh)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -204,19 +201,22 @@ def _insert(connection: Connection, table: str, files: list[Path]) -> None:
 def _set_aside_unreadable(record: _Record) -> bool:
     """Read every file that publishing needs, and return whether any had to be set aside."""
     files = [file for run in record.runs for file in run.folder.glob("*.parquet")]
-    with suppress(DamagedFileError):
-        files += record.newest.folder.glob("*/*/*.parquet") if record.newest else ()
     return sum(map(set_aside_if_unreadable, (*files, *record.verdicts))) > 0
 
 
-def _swap_in(draft: Path, warehouse: Path) -> None:
-    (warehouse / f"{DATABASE}.wal").unlink(missing_ok=True)
+def _swap_in(draft: Path, warehouse: Path, afresh: bool) -> None:
+    targets = {file: warehouse / file.relative_to(draft) for file in (draft / "tables").iterdir()}
+    for file, target in targets.items():
+        clear_drafts(target)
+        replace_live(file, target)
+    if afresh:
+        time.sleep(_SECONDS_TO_FINISH_QUERIES)
+        for target in targets.values():
+            wipe_earlier_versions(target)
     # The database goes last: its fingerprint is what says that publishing finished.
-    for file in (*(draft / "tables").iterdir(), draft / DATABASE):
-        target = warehouse / file.relative_to(draft)
-        if not (target.exists() and filecmp.cmp(file, target, shallow=False)):
-            file.chmod(0o444)
-            move_into_place(file, target)
+    (warehouse / f"{DATABASE}.wal").unlink(missing_ok=True)
+    (draft / DATABASE).chmod(0o444)
+    move_into_place(draft / DATABASE, warehouse / DATABASE)
 
 
 def _digest(*facts: object) -> str:

@@ -1,8 +1,8 @@
 """An analyst's view of the results: the published tables, with every date's per-user rows."""
 
 import glob
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,8 +13,15 @@ from eval_core.errors import InputError
 from eval_core.warehouse import per_user
 from eval_core.warehouse.formats import check_format
 from eval_core.warehouse.publishing import DATABASE, current_runs, open_published
-from eval_core.warehouse.runs import Runs
+from eval_core.warehouse.runs import DamagedFileError, Run, Runs
 from eval_core.warehouse.statements import refuse_writing
+
+_FAULTS_OF_QUERIES = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.DataError,
+)
 
 
 def open_results(warehouse: Path | str = "warehouse") -> Connection:
@@ -48,7 +55,8 @@ def query(
             _confine(connection, [str(file) for file in (*files, out) if file], scratch)
             if (result := connection.sql(sql)) is None:
                 raise InputError("There is no query to run. Try `show tables`.")
-            yield result
+            with _naming_damage(warehouse) if is_per_user else nullcontext():
+                yield result
         except duckdb.Error as error:
             raise InputError(
                 f"{error}\n`nightrank sql 'show tables'` lists what there is to query."
@@ -68,12 +76,28 @@ def _open(warehouse: Path) -> Connection:
 
 
 def _reach_every_date(connection: Connection, warehouse: Path) -> list[Path]:
+    runs = current_runs(connection, Runs(warehouse).committed())
+    # To check every file would be to read them all, for a query that may need one.
+    _refuse_damage(run for run in runs if run.is_suspect)
+    with _naming_damage(warehouse):
+        return per_user.reach_every_date(connection, runs)
+
+
+def _refuse_damage(runs: Iterable[Run]) -> None:
+    if fault := next(filter(None, (run.per_user_fault for run in runs)), None):
+        raise DamagedFileError(fault)
+
+
+@contextmanager
+def _naming_damage(warehouse: Path) -> Iterator[None]:
+    """Look for the file at fault if DuckDB fails on data, since its error may name none."""
     try:
-        return per_user.reach_every_date(connection, current_runs(connection, Runs(warehouse).committed()))
-    except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        raise InputError(
-            f"A run's per-user rows are damaged ({error}). Restore the file, or drop the rows with `nightrank prune`."
-        ) from None
+        yield
+    except _FAULTS_OF_QUERIES:
+        raise
+    except duckdb.Error:
+        _refuse_damage(Runs(warehouse).all())
+        raise
 
 
 def _add_table(connection: Connection, path: str, scratch: Path) -> None:

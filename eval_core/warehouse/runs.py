@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ import polars as pl
 
 from eval_core.common.files import flush, move_into_place, replacing
 from eval_core.errors import InputError
+from eval_core.warehouse import checksums
 from eval_core.warehouse.forgotten import Forgotten, Redactor
 from eval_core.warehouse.formats import FORMAT_VERSION, check_format, record_format
 
@@ -24,6 +26,9 @@ NIGHTLY, GATE = "nightly", "gate"
 _FOLDER = re.compile(r"\d{4}-\d\d-\d\d/\d{4,}")
 _WITHDRAWN = " withdrawn"
 _SET_ASIDE = ".damaged"
+_SUSPECT = (
+    "suspect"  # marks per-user rows that were found damaged, so that later commands check and name them
+)
 
 
 class DamagedFileError(InputError):
@@ -34,7 +39,9 @@ def read_parquet(files: Path | list[Path], columns: list[str] | None = None) -> 
     """Read our own files, whose paths may hold characters that would otherwise make a glob or a partition."""
     try:
         return pl.read_parquet(files, columns=columns, glob=False, hive_partitioning=False)
-    except (pl.exceptions.ComputeError, pl.exceptions.PanicException, FileNotFoundError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if "os error" in str(error) and not isinstance(error, FileNotFoundError):  # the machine's fault
+            raise
         raise DamagedFileError(
             f"{files if isinstance(files, Path) else files[0].parent} is damaged ({error}). Restore it or, if it is "
             "a run's, withdraw its date with `nightrank forget --date` and run that again."
@@ -44,16 +51,23 @@ def read_parquet(files: Path | list[Path], columns: list[str] | None = None) -> 
 def replace_parquet(file: Path, rows: pl.DataFrame) -> None:
     with replacing(file) as draft:
         rows.write_parquet(draft)
+        checksums.allow(file, draft)
+
+
+def is_readable(file: Path) -> bool:
+    try:
+        read_parquet(file)
+    except DamagedFileError:
+        return False
+    return True
 
 
 def set_aside_if_unreadable(file: Path) -> bool:
     """Rename a file whose damage shows only when it is read, so that from now on it counts as missing."""
-    try:
-        read_parquet(file)
-    except DamagedFileError:
-        file.rename(f"{file}{_SET_ASIDE}")
-        return True
-    return False
+    if is_readable(file):
+        return False
+    file.rename(f"{file}{_SET_ASIDE}")
+    return True
 
 
 def is_whole(file: Path) -> bool:
@@ -95,7 +109,13 @@ class Run:
             return f"{self.folder} is missing"
         names = {"run", "metrics"} | {file.name.partition(".")[0] for file in self.folder.glob("*.parquet*")}
         files = (self.folder / f"{name}.parquet" for name in sorted(names))
-        return next((f"{file} is damaged or missing" for file in files if not is_whole(file)), None)
+        if file := next((file for file in files if not is_whole(file)), None):
+            return f"{file} is damaged or missing"
+        try:
+            _ = self.facts
+        except DamagedFileError:
+            return f"{self.folder / 'run.parquet'} is damaged"
+        return None
 
     @property
     def is_outdated(self) -> bool:
@@ -118,11 +138,35 @@ class Run:
 
     @cached_property
     def damaged_per_user_file(self) -> Path | None:
-        files = (
-            file.with_suffix("") if file.suffix == _SET_ASIDE else file
-            for file in self.folder.glob("*/*/*.parquet*")
+        """The first per-user file that is not as it was written. Finding out reads them all."""
+        if listed := checksums.read(folder := self.folder / PER_USER):
+            damaged = (
+                file
+                for name, valid in listed.items()
+                if not (file := folder / name).is_file() or checksums.checksum(file) not in valid
+            )
+        else:
+            damaged = (file for file in sorted(folder.glob("*/*.parquet")) if not is_readable(file))
+        if file := next(damaged, None):
+            with suppress(OSError):  # An analyst may have no right to write.
+                (folder / _SUSPECT).touch()
+        return file
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether its per-user files were found damaged, or were touched after their checksums. This reads none."""
+        return (self.folder / PER_USER / _SUSPECT).exists() or checksums.are_stale(self.folder / PER_USER)
+
+    @property
+    def per_user_fault(self) -> str | None:
+        """A sentence that names the damaged per-user file and the way out, if there is one."""
+        if not (file := self.damaged_per_user_file):
+            return None
+        return (
+            f"{file} is damaged or missing, so the per-user rows of run {self.id} are left out. Restore it, drop "
+            f"them with `nightrank prune --before {self.date + dt.timedelta(days=1)}`, or withdraw the date with "
+            f"`nightrank forget --date {self.date}` and run it again."
         )
-        return next((file for file in files if not is_whole(file)), None)
 
     def per_user_files(self, table: str) -> list[Path]:
         """Return the files of a table such as `values`. A run that is pruned, or has a damaged one, has none."""
@@ -164,15 +208,20 @@ class Runs:
         return [Run(folder) for folder in sorted(self._folder.glob("*/*")) if folder.is_dir()]
 
     def faults(self) -> list[str]:
-        """Return a sentence for each stray folder, and each damaged run that no later one has replaced."""
+        """Return a sentence for each stray folder, damaged run that none has replaced, and known damaged file."""
         committed = self.committed()
         strays = sorted({run.folder for run in self.folders()} - {run.folder for run in committed})
-        return [f"{folder} is no run, and is ignored. Move it out of the warehouse." for folder in strays] + [
-            f"{run.damage}, so {run.date} has no results. Restore it, evaluate the date again with "
-            f"`nightrank run --date {run.date}`, or withdraw it with `nightrank forget --date {run.date}`."
-            for run in committed
-            if run.damage and not self.current(run.date)
-        ]
+        suspects = (run for run in committed if (run.folder / PER_USER / _SUSPECT).exists())
+        return (
+            [fault for run in suspects if (fault := run.per_user_fault)]
+            + [f"{folder} is no run, and is ignored. Move it out of the warehouse." for folder in strays]
+            + [
+                f"{run.damage}, so {run.date} has no results. Restore it, evaluate the date again with "
+                f"`nightrank run --date {run.date}`, or withdraw it with `nightrank forget --date {run.date}`."
+                for run in committed
+                if run.damage and not self.current(run.date)
+            ]
+        )
 
     def commit(self, staged: Path, date: dt.date, tables: dict[str, pl.DataFrame]) -> Run:
         """Add the summary tables to the staged folder and move it in. The caller holds the writer's lock."""
@@ -183,6 +232,7 @@ class Runs:
         tables = tables | {"run": facts.with_columns(revision=revision, format_version=FORMAT_VERSION)}
         for name, rows in tables.items():
             rows.with_columns(date=date, run_id=pl.lit(run.id)).write_parquet(staged / f"{name}.parquet")
+        checksums.record(staged / PER_USER)
         record_format(self.warehouse)
         move_into_place(staged, run.folder)
         self.write_index()

@@ -1,8 +1,3 @@
-import threading
-from contextlib import closing
-
-import duckdb
-
 from eval_core.warehouse.publishing import summary_tables
 from tests.support import postgres, tastes
 from tests.support.tastes import CONFIG, DATE, EARLIER, gate, lists
@@ -92,24 +87,3 @@ def test_mlflow_gets_each_result_once(project, monkeypatch):
     project.command("forget", "--date", DATE)
     assert {date for date, _, _ in logged()} == {EARLIER}
     assert len(client.search_runs([training.experiment_id])) == 4 + 2 + 1
-
-
-def test_a_pooled_dashboard_reads_whole_tables_while_they_are_replaced(project):
-    assert not project.configure(CONFIG + '[publish]\ndashboard = "board"').run(DATE).faults
-    with closing(duckdb.connect(project.path / "board/dashboard.duckdb", read_only=True)) as pooled:
-        for table in ("metrics", "runs"):
-            assert (
-                pooled.execute(f"from {table} order by all").fetchall()
-                == pooled.execute(
-                    f"from '{project.warehouse}/tables/{table}.parquet' order by all"
-                ).fetchall()
-            )
-        counts = {project.sql("select count(*) from metrics").item()}
-        writer = threading.Thread(target=project.command, args=("forget", "--date", DATE))
-        writer.start()
-        seen = set()
-        while writer.is_alive():
-            seen.add(pooled.execute("select count(model) from metrics").fetchall()[0][0])
-        counts.add(last := project.sql("select count(*) from metrics").item())
-        assert seen <= counts
-        assert pooled.execute("select count(*) from metrics").fetchall() == [(last,)]

@@ -1,5 +1,6 @@
 """Damage is named with its way out, and never changes a number in silence."""
 
+import os
 import shutil
 
 import polars as pl
@@ -21,6 +22,57 @@ def cut_short(file):
 def garble(file):
     content = file.read_bytes()
     file.write_bytes(content[:4] + b"\xff" * 200 + content[204:])
+
+
+def flip_a_bit(file):
+    """Such a file often still decodes, to wrong values."""
+    content = bytearray(file.read_bytes())
+    content[len(content) // 3] ^= 1
+    file.write_bytes(content)
+
+
+def names(result, file):
+    return str(file) in (result.stdout + result.stderr).replace("\n", "")
+
+
+@pytest.mark.parametrize(
+    ("damage", "has_checksums"), [(flip_a_bit, True), (os.remove, True), (garble, False)]
+)
+def test_damaged_per_user_rows_are_named_and_stop_neither_a_night_nor_an_erasure(
+    project, damage, has_checksums
+):
+    before = project.sql("select model, value from headline order by all")
+    folder = project.warehouse / "runs" / EARLIER / "0001/per_user"
+    if not has_checksums:  # as in format 1
+        (folder / "checksums.json").unlink()
+    damage(file := next(folder.glob("values/*")))
+    result = project.command("sql", "select max(columns(*)) from user_values")
+    assert (result.exit_code, names(result, file), "prune" in result.stderr) == (2, True, True)
+    (folder / "suspect").unlink()
+    assert not project.command("forget", "--date", DATE).exit_code
+    night = project.run(DATE)
+    assert (night.faults, [str(file) in note for note in night.notes]) == ([], [True])
+    assert project.sql("select model, value from headline order by all").equals(before)
+    result = project.command("forget", "--user", USER)
+    assert (result.exit_code, names(result, file), folder.exists()) == (0, True, False)
+
+
+def test_a_restored_file_is_no_longer_named(project):
+    file = next((project.warehouse / "runs" / DATE).glob("0001/per_user/tops/*"))
+    content = file.read_bytes()
+    flip_a_bit(file)
+    assert str(file) in publish(project.warehouse, "1GB")[0]
+    file.write_bytes(content)
+    assert publish(project.warehouse, "1GB") == []
+    assert len(project.sql("select distinct date from published.relevance")) == 1
+
+
+def test_garbled_summaries_of_the_previous_run_do_not_stop_tonights(project):
+    project.command("forget", "--date", DATE)
+    for file in (project.warehouse / "runs" / EARLIER).glob("0001/*.parquet"):
+        garble(file)
+    night = project.run(DATE)
+    assert (night.faults, "run.parquet is damaged" in night.notes[0]) == ([], True)
 
 
 @pytest.mark.parametrize(

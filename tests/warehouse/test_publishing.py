@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 
 from eval_core.warehouse.publishing import open_published, publish
-from eval_core.warehouse.runs import Runs
+from eval_core.warehouse.runs import Runs, replace_parquet
 from tests.support import tastes
 from tests.support.tastes import DATE, gate, lists
 
@@ -66,7 +66,7 @@ def test_runs_may_differ_in_their_tables_and_columns(project):
         old.folder / "metrics.parquet"
     )
     for file in (*new.per_user_files("values"), *new.per_user_files("relevance")):
-        pl.read_parquet(file).with_columns(request_id=7).write_parquet(file)
+        replace_parquet(file, pl.read_parquet(file).with_columns(request_id=7))
     assert publish(project.warehouse, "1GB", afresh=True) == []
     assert project.sql("select distinct date from ndcg_by_k").item() == new.date
     assert project.sql("select distinct date from metrics where worst is not null").item() == new.date

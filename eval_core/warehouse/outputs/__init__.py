@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from eval_core.configuration import Configuration
-from eval_core.warehouse.outputs.dashboard import write_dashboard
 from eval_core.warehouse.outputs.mlflow import send_to_mlflow
 from eval_core.warehouse.outputs.postgres import send_to_postgres
 
@@ -11,7 +10,6 @@ from eval_core.warehouse.outputs.postgres import send_to_postgres
 _OUTPUTS = {
     "postgres": ("Sending to Postgres", send_to_postgres),
     "mlflow": ("Sending to MLflow", send_to_mlflow),
-    "dashboard": ("Writing the dashboard's files", write_dashboard),
 }
 
 
