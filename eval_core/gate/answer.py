@@ -84,7 +84,7 @@ def answer(
     among = [gap for gap in deciding.values() if gap.model in models and gap.versus in models]
     earn_less = {gap.versus for gap in among if gap.evidence == REWARD and gap.winner == gap.model}
     best = next(name for name in models if name not in earn_less)
-    own = [deciding[best, name] for name in models if name != best]
+    own = sorted((deciding[best, name] for name in models if name != best), key=_closeness)
     doubted = [gap for gap in own if gap.winner != best]
     closest = next(iter(doubted or own), None)
     found = Answer(best, bool(own) and not doubted and not suspects, closest, "", findings)
@@ -169,6 +169,11 @@ def _deciding(gaps: Iterable[Gap]) -> dict[tuple[str, str], Gap]:
     usable = (gap for gap in gaps if gap.evidence != REWARD or gap.winner)
     rewards_last = sorted(usable, key=lambda gap: gap.evidence == REWARD)
     return {(own.model, own.versus): own for gap in rewards_last for own in (gap, gap.reversed())}
+
+
+def _closeness(gap: Gap) -> float:
+    """Return a key that puts the strongest rival first."""
+    return -gap.versus_value / max(gap.value, ROUNDING)
 
 
 def _next_step(gap: Gap) -> str:

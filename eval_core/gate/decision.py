@@ -134,7 +134,9 @@ def _why_invalid(
 def _losses(results: Sequence[CheckResult]) -> Iterator[str]:
     tested = [result for result in results if result.use != "shown"]
     p_values = holm(np.array([result.p_loss * ALPHA / result.alpha for result in tested]))
-    return (wording.why_failed(own) for own, p_value in zip(tested, p_values, strict=True) if p_value < ALPHA)
+    failed = [own for own, p_value in zip(tested, p_values, strict=True) if p_value < ALPHA]
+    # Subsets are worth naming only where the whole did not fail.
+    return map(wording.why_failed, [own for own in failed if own.use == "must pass"] or failed)
 
 
 def _passes(result: CheckResult, rules: GateRules) -> bool:

@@ -143,26 +143,6 @@ class RewardTotals:
         return _Ratio(value, value - reach, value + reach)
 
 
-def disagreement(exposure: pl.DataFrame, logged: Mapping[str, float], metric: str) -> str | None:
-    """Says so if the estimate's winner is not that of a logged metric. `exposure` is `RewardTotals.table()`."""
-    own = exposure.filter(pl.col("versus").is_null())
-    estimates = dict(own.drop_nulls("value")["model", "value"].rows())
-    rivals = [model for model in logged if model in own["model"]]
-    if not estimates or not rivals:
-        return None
-    by_metric, by_reward = max(rivals, key=logged.__getitem__), max(estimates, key=estimates.__getitem__)
-    if by_metric not in estimates or estimates[by_reward] <= estimates[by_metric]:
-        return None
-    pair = [by_metric, by_reward]
-    gap = exposure.filter(pl.col("model").is_in(pair), pl.col("versus").is_in(pair)).row(0, named=True)
-    doubt = ", though that gap may be noise" if gap["low"] <= 0 <= gap["high"] else ""
-    return (
-        f"Logged {metric} and the reward estimate disagree: {metric} picks {by_metric}, but {by_reward} would "
-        f"earn {estimates[by_reward]:.3g} per request to its {estimates[by_metric]:.3g}{doubt}. "
-        "A log favours models that resemble the one that was served."
-    )
-
-
 def _advice(users: int, has_lists: bool, support: _Ratio, effective_size: float) -> str | None:
     """Return why there can be no value and what to log instead, or None."""
     if users < 2:

@@ -60,7 +60,7 @@ def test_one_broken_model_exits_2_and_the_others_are_published(folder):
     assert result.exit_code == 2
     assert "The model 'broken' is refused" in result.stderr
     assert "mine" in result.stdout
-    assert set(folder.sql("from headline")["model"]) == {"mine", "popular", "random"}
+    assert set(folder.sql("from headline")["model"]) == {"mine", "popular", "repeat", "random"}
 
 
 def test_a_late_run_evaluates_the_date_that_it_was_scheduled_for(folder, client):
