@@ -60,7 +60,7 @@ def gate(
 
     Exit status: 0 it may, 2 invalid, 3 failed, 4 inconclusive.
     """
-    from eval_core.cli.output import print_error
+    from eval_core.cli.output import print_error, say
     from eval_core.cli.printing.verdicts import print_verdict
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
@@ -89,7 +89,10 @@ def gate(
             ),
         )
     print_verdict(verdict, as_json=as_json)
+    printed = len(verdict.notes)
     publish_verdict(configuration, verdict)
+    for note in verdict.notes[printed:]:
+        say(note, stderr=True)
     for fault in verdict.output_faults:
         print_error(fault)
     raise typer.Exit(verdict.exit_status)

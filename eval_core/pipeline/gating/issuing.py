@@ -94,5 +94,5 @@ def publish_verdict(configuration: Configuration, verdict: Verdict, steps: Steps
     """Publish a recorded verdict, and note on it each output that failed."""
     warehouse, steps = configuration.warehouse_folder, steps or Steps()
     if Verdicts(warehouse).holds(verdict.id):
-        steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
+        verdict.notes += steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
         verdict.output_faults = send_outputs(configuration, steps)

@@ -194,3 +194,9 @@ def test_windows_pool_each_dates_own_file(folder):
     folder.write(f"{DATE}.parquet", lists(right=9))  # Earlier gains must not hide that the newest one broke.
     assert DATE in gate(folder, "--windows", 3, "--margin", 0.1, model="dated")["reasons"][0]
     assert "at most 4" in gate(folder, "--windows", 5, model="dated")["reasons"][0]
+
+
+def test_what_publishing_finds_amiss_is_said_beside_the_verdict(project):
+    (project.warehouse / "runs" / DATE / "0001 copy").mkdir()
+    result = project.command("gate", "new", "--baseline", "old")
+    assert (result.exit_code, "0001 copy" in result.stderr) == (0, True)
