@@ -57,19 +57,21 @@ def alert_status(results: Results) -> str | None:
 def _change(model: str, then: Day, now: Day, parts: Sequence[Row], items: Sequence[Row]) -> Row:
     before, after = then.standings[model], now.standings[model]
     ages = [_age(day, model) for day in (then, now)]
+    is_clear = None not in (before["ci_low"], after["ci_low"]) and (
+        before["ci_low"] > after["ci_high"] or after["ci_low"] > before["ci_high"]
+    )
     moved = f"{model} {_went(model, then, now)} on {now.metric} between {then.date} and {now.date}"
     headline, causes = f"{moved}, at {figure(after['value'])}.", []
     if abs(after["value"] - before["value"]) > ROUNDING:
         headline = f"{moved}, from {figure(before['value'])} to {figure(after['value'])}."
-        if None in (before["ci_low"], after["ci_low"]) or (
-            before["ci_low"] <= after["ci_high"] and after["ci_low"] <= before["ci_high"]
-        ):
+        if not is_clear:
             headline += " The two 95% intervals overlap, so that may be noise."
         headline += "".join(f" {day.date} is provisional." for day in (then, now) if not day.run["complete"])
         causes = [*_others(model, then, now), *_mix(parts), *_familiar(then, now), *_staleness(ages)]
         causes += _item(items, after["value"] - before["value"])
     return {
         "headline": headline,
+        "fell_clearly": is_clear and after["value"] < before["value"],
         "causes": causes,
         "before": before["value"],
         "after": after["value"],

@@ -2,6 +2,7 @@
 
 import base64
 import datetime as dt
+import errno
 import hashlib
 import json
 import math
@@ -12,6 +13,7 @@ from pathlib import Path
 from string import Template
 
 from eval_core.common.files import replacing
+from eval_core.common.machine import describe_machine_fault
 from eval_core.errors import InputError
 from eval_core.report.content import content
 from eval_core.report.reading import Results, is_superseded, read_results
@@ -30,7 +32,10 @@ def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> Non
             with replacing(out) as draft:
                 draft.write_bytes(page.encode())
         except OSError as error:
-            raise InputError(f"{out} cannot be written: {error.strerror}. Name another file.") from None
+            cause: str | None = f"{error.strerror}. Name another file."
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                cause = describe_machine_fault(OSError(error.errno, error.strerror))
+            raise InputError(f"{out} cannot be written: {cause}") from None
         # Another process may have published since, and this page replaced its newer one.
         if not is_superseded(results, warehouse):
             return

@@ -224,6 +224,18 @@ def test_a_line_breaks_at_a_missed_date_and_at_a_new_definition(visit, troubled)
     expect(page.locator("#trend .series:not(.dashed) circle")).to_have_count(3)
 
 
+def test_a_clear_fall_of_the_best_model_is_on_the_first_screen(visit, folder):
+    shop(folder, {"mine": 40})
+    lists = pl.read_parquet(file := folder.path / f"0/{DAYS[1]}.parquet")
+    lists.head(30).write_parquet(file)
+    folder.run(*DAYS[:2])
+    page = visit(Page(folder))
+    page.locator("#answer").get_by_text(
+        "mine fell 25.0% on ndcg@10 between 2024-03-10 and 2024-03-11"
+    ).click()
+    expect(page.locator("#change .finding")).to_be_in_viewport()
+
+
 def test_the_keyboard_works_the_pickers_and_reads_the_chart(visit, troubled):
     page = visit(Page(troubled))
     for key in ("Tab", "ArrowDown", "ArrowDown"):

@@ -31,13 +31,15 @@ const findPair = (day, ...names) => day.pairs.find(pair => names.every(model => 
 
 const TONES = ["fault", "doubt", "sound"];
 
-function notices({ day, date }) {
+function notices({ day, date, since }) {
   const doubt = text => ({ tone: "doubt", text });
   // The page may be read long after it was written, so the clock is read here.
   const age = date < data.newest ? doubt(`This is an earlier date. The newest results are for ${data.newest}.`)
     : new Date() >= new Date(data.stale_after)
       && doubt(`These results are stale: the newest date is ${date}. Check that the log still grows and that runs finish.`);
-  const all = [...day?.notices ?? [], age].filter(Boolean).sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
+  const moved = date === data.dates.at(-1).date && changesSince(since, day.answer.model)?.models[day.answer.model];
+  const fall = moved?.fell_clearly && { ...doubt(moved.headline), section: "change" };
+  const all = [...day?.notices ?? [], fall, age].filter(Boolean).sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
   return h("aside", null, h("h2", null, "Before you rely on it"), h("ul.notices", null, all.map(own =>
     h(`li.${own.tone}`, null, own.section ? h("a", { href: `#${own.section}` }, own.text) : own.text,
       own.command && command(own.command)))));

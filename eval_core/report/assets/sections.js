@@ -33,14 +33,16 @@ function trend({ metric, date, since, starts }) {
   ];
 }
 
+// A model that joined later, or a new definition, shortens the span.
+const changesSince = (since, model) => data.changes.find(own => own.since >= since && own.models[model]);
+
 function moved({ since }) {
-  // A model that joined later, or a new definition, shortens the span.
-  const spans = data.changes.filter(own => own.since >= since), last = data.dates.at(-1);
-  const names = [...models.keys()].filter(model => model !== "random" && spans.some(own => own.models[model]));
+  const last = data.dates.at(-1);
+  const names = [...models.keys()].filter(model => model !== "random" && changesSince(since, model));
   if (!names.length) return data.dates.length > 1 && empty("This needs an earlier date in the span that was measured in the same way.");
   const best = data.days[last.date].answer.model;
   const model = [state.moved, isBaseline(best) ? null : best, ...names].find(own => names.includes(own));
-  const { since: start, models: all } = spans.find(own => own.models[model]), own = all[model];
+  const { since: start, models: all } = changesSince(since, model), own = all[model];
   const pair = (title, key, format) => ["before", "after"].map(end => column(`${title} ${end}`, row => row[`${key}_${end}`], format));
   const hasAges = Object.values(all).some(row => row.ages.some(Boolean));
   return [
