@@ -57,7 +57,8 @@ def _advice(day: Day, answer: Answer) -> str | None:
     if not answer.is_sure:
         return answer.next_step
     among = "the models that could be scored" if day.models.keys() - day.standings else "these models"
-    return f"Of {among}, {best} is the one to ship."
+    condition = "" if best in day.verdicts["model"] else ", once the gate passes it"
+    return f"Of {among}, {best} is the one to ship{condition}."
 
 
 def _leaders_by_familiarity(day: Day) -> list[str] | None:

@@ -18,7 +18,16 @@ from eval_core.errors import InputError
 from eval_core.report.content import content
 from eval_core.report.reading import Results, is_superseded, read_results
 
-_SCRIPTS = ("elements.js", "table.js", "chart.js", "answer.js", "sections.js", "main.js")
+_SCRIPTS = (
+    "elements.js",
+    "table.js",
+    "chart.js",
+    "answer.js",
+    "over_time.js",
+    "comparisons.js",
+    "checks.js",
+    "main.js",
+)
 
 
 def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> None:

@@ -25,7 +25,7 @@ def test_a_clear_winner_is_the_one_to_ship_and_the_terminal_agrees(folder):
     page = Page(folder)
     assert (page.answer["title"], page.answer["evidence"]) == ("good is best", f"I{evidence}")
     assert f"good is best: i{evidence}" in " ".join(printed.split())
-    assert page.answer["advice"] == "Of these models, good is the one to ship."
+    assert page.answer["advice"] == "Of these models, good is the one to ship, once the gate passes it."
     assert page.notices == "The window is complete, and no model was refused."
     assert page.data["stale_after"] == "2024-03-14T00:00:00+00:00"
 
@@ -82,6 +82,10 @@ def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
 
     lists.write_parquet(file)
     folder.run(DATE)
+    assert (
+        Page(folder).answer["advice"] == "Of these models, thin is the one to ship, once the gate passes it."
+    )
+    run_gate(read_configuration(folder.config), "thin", "fair", date=DATE)
     assert Page(folder).answer["advice"] == "Of these models, thin is the one to ship."
 
 
@@ -111,7 +115,7 @@ def test_a_clear_gap_in_reward_decides_on_the_first_screen_and_head_to_head(fold
     rows = [("good", None, 0.2, 0.1, 0.3), ("fair", None, 0.5, 0.4, 0.6), ("good", "fair", -0.3, -0.4, -0.2)]
     exposure = pl.DataFrame(rows, ["model", "versus", "value", "low", "high"], orient="row")
     day = replace(read_results(folder.warehouse, None).days[0], exposure=exposure)
-    assert first_screen(day)["advice"] == "Of these models, fair is the one to ship."
+    assert first_screen(day)["advice"] == "Of these models, fair is the one to ship, once the gate passes it."
     assert pairs(day)[0]["gap"].startswith(
         "fair clearly earns more reward, and that decides. In the log, good"
     )

@@ -76,4 +76,4 @@ def test_a_users_model_named_like_a_baseline_is_a_model(folder):
     shop(folder, {"repeat": 36}).run(DATE)
     page = Page(folder)
     assert [model["name"] for model in page.data["models"] if model["baseline"]] == ["popular", "random"]
-    assert page.answer["advice"] == "Of these models, repeat is the one to ship."
+    assert page.answer["advice"] == "Of these models, repeat is the one to ship, once the gate passes it."

@@ -3,28 +3,42 @@
 function answer(view) {
   const { day, date, run } = view;
   const { scope, model, title, evidence, details, advice } = day?.answer ?? {
-    title: `Results for ${date}`, details: ["This page holds only the overall values of this date. For all of it, run:"],
+    title: `Results for ${date}`,
+    details: ["This page holds only the overall values of this date. For all of it, run:"],
   };
   const subject = title.startsWith(`${model} `) && h("bdi", { style: `${colour(model)}; color: var(--colour)` }, model);
-  return h("div", { id: "answer" },
-    h("div.lead", null,
+  return h(
+    "div",
+    { id: "answer" },
+    h(
+      "div.lead",
+      null,
       paragraph("scope", scope, run.provisional && [" ", tag("fault", "provisional")]),
       h(title.length > 44 ? "h1.long" : "h1", null, subject, title.slice(subject ? model.length : 0)),
       paragraph("lede", evidence),
       paragraph("quiet", details.join(" ")),
       !day && command(`nightrank report --date ${date}`),
-      paragraph("advice", advice)),
+      paragraph("advice", advice),
+    ),
     h("div.asides", null, why(view), notices(view)),
-    standings(view));
+    standings(view),
+  );
 }
 
 // The reasons behind a gap in the logged metric. They would muddle an answer that the reward decided.
 function why({ day }) {
   const { pair, winner_differs, by_reward } = day?.answer ?? {};
   const reasons = pair && (winner_differs || !by_reward) && findPair(day, ...pair)?.reasons;
-  return reasons?.length > 0 && h("aside", { id: "why" },
-    h("h2", null, winner_differs ? "The winner differs between repeats and new items" : "Behind the gap"),
-    bullets(reasons), h("a.more", { href: "#versus" }, "Compare the two"));
+  return (
+    reasons?.length > 0 &&
+    h(
+      "aside",
+      { id: "why" },
+      h("h2", null, winner_differs ? "The winner differs between repeats and new items" : "Behind the gap"),
+      bullets(reasons),
+      h("a.more", { href: "#versus" }, "Compare the two"),
+    )
+  );
 }
 
 const findPair = (day, ...names) => day.pairs.find(pair => names.every(model => pair.models.includes(model)));
@@ -34,36 +48,84 @@ const TONES = ["fault", "doubt", "sound"];
 function notices({ day, date, since }) {
   const doubt = text => ({ tone: "doubt", text });
   // The page may be read long after it was written, so the clock is read here.
-  const age = date < data.newest ? doubt(`This is an earlier date. The newest results are for ${data.newest}.`)
-    : new Date() >= new Date(data.stale_after)
-      && doubt(`These results are stale: the newest date is ${date}. Check that the log still grows and that runs finish.`);
+  const age =
+    date < data.newest
+      ? doubt(`This is an earlier date. The newest results are for ${data.newest}.`)
+      : new Date() >= new Date(data.stale_after) &&
+        doubt(
+          `These results are stale: the newest date is ${date}. Check that the log still grows and that runs finish.`,
+        );
   const moved = date === data.dates.at(-1).date && changesSince(since, day.answer.model)?.models[day.answer.model];
   const fall = moved?.fell_clearly && { ...doubt(moved.headline), section: "change" };
-  const all = [...day?.notices ?? [], fall, age].filter(Boolean).sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
-  return h("aside", null, h("h2", null, "Before you rely on it"), h("ul.notices", null, all.map(own =>
-    h(`li.${own.tone}`, null, own.section ? h("a", { href: `#${own.section}` }, own.text) : own.text,
-      own.command && command(own.command)))));
+  const all = [...(day?.notices ?? []), fall, age]
+    .filter(Boolean)
+    .sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
+  return h(
+    "aside",
+    null,
+    h("h2", null, "Before you rely on it"),
+    h(
+      "ul.notices",
+      null,
+      all.map(own =>
+        h(
+          `li.${own.tone}`,
+          null,
+          own.section ? h("a", { href: `#${own.section}` }, prose(own.text)) : prose(own.text),
+          own.command && command(own.command),
+        ),
+      ),
+    ),
+  );
 }
 
 function standings({ day, date, metric, run, at, orderBy }) {
-  const get = model => at(metric, model), order = orderBy(metric), isMain = metric === run.metric;
+  const get = model => at(metric, model),
+    order = orderBy(metric),
+    isMain = metric === run.metric;
   const byReward = day?.answer.by_reward && isMain;
   const rows = byReward ? [...new Set([...orderBy(REWARD), ...order])] : order;
-  const floor = order.find(model => model === "popular") ?? order.find(model => isBaseline(model) && model !== "random");
+  const floor =
+    order.find(model => model === "popular") ?? order.find(model => isBaseline(model) && model !== "random");
   const lift = model => (model !== floor && get(model) ? get(model)[0] / get(floor)[0] - 1 : null);
   const isSuspect = model => day?.leaks.some(leak => leak.model === model);
-  const ties = Object.entries(isMain && day?.ties || {});
-  return h("div", { id: "standings" },
-    table(`Standings on ${date}, with 95% intervals`, [
-      column("Model", model => model, model => [name(model), isSuspect(model) && [" ", tag("fault", "suspected leak")]], "text"),
-      byReward && bars("Estimated reward", model => at(REWARD, model), rows),
-      bars(metric, get, rows),
-      get(floor)?.[0] > 0 && !byReward && column(`Against ${floor}`, lift, change),
-    ], rows) ?? empty(`${metric} was not measured on this date.`),
-    h("ul.note", null,
+  const ties = Object.entries((isMain && day?.ties) || {});
+  return h(
+    "div",
+    { id: "standings" },
+    table(
+      `Standings on ${date}, with 95% intervals`,
+      [
+        column(
+          "Model",
+          model => model,
+          model => [name(model), isSuspect(model) && [" ", tag("fault", "suspected leak")]],
+          "text",
+        ),
+        byReward && bars("Estimated reward", model => at(REWARD, model), rows),
+        bars(metric, get, rows),
+        get(floor)?.[0] > 0 && !byReward && column(`Against ${floor}`, lift, change),
+      ],
+      rows,
+    ) ?? empty(`${metric} was not measured on this date.`),
+    h(
+      "ul.note",
+      null,
       byReward && meaning("Estimated reward", data.metrics[REWARD].meaning),
       meaning(metric, data.metrics[metric].meaning),
-      rows.some(isBaseline) && h("li", null, "The baselines to beat: ",
-        rows.filter(isBaseline).map((model, place) => [place && "; ", h("b", null, model), ` is ${models.get(model).baseline}`]), "."),
-      ties.map(([model, range]) => h("li", null, h("b", null, model), ` has tied scores, which allow ${span(...range)}.`))));
+      rows.some(isBaseline) &&
+        h(
+          "li",
+          null,
+          "The baselines to beat: ",
+          rows
+            .filter(isBaseline)
+            .map((model, place) => [place && "; ", h("b", null, model), ` is ${models.get(model).baseline}`]),
+          ".",
+        ),
+      ties.map(([model, range]) =>
+        h("li", null, h("b", null, model), ` has tied scores, which allow ${span(...range)}.`),
+      ),
+    ),
+  );
 }

@@ -1,20 +1,30 @@
 // A chart with a line and an interval for each model. Its legend gives the values at the cursor.
 
-const HEIGHT = 300, MARGIN = { top: 10, right: 14, bottom: 26, left: 44 };
+const HEIGHT = 300,
+  MARGIN = { top: 10, right: 14, bottom: 26, left: 44 };
 
 // `points` are { x, label, tick, hollow, era }. `series` gives a model's estimate at each point, or null.
 // A line breaks at a null, and where the era changes.
 function lineChart(title, points, series, names, cursor = points.length - 1) {
   const plot = h("div.plot", {
-    tabindex: 0, role: "slider", "aria-label": title, "aria-valuemin": 0, "aria-valuemax": points.length - 1,
-    onkeydown: press, onpointermove: point, onpointerdown: point,
+    tabindex: 0,
+    role: "slider",
+    "aria-label": title,
+    "aria-valuemin": 0,
+    "aria-valuemax": points.length - 1,
+    onkeydown: press,
+    onpointermove: point,
+    onpointerdown: point,
   });
-  const heading = h("b"), values = new Map(names.map(model => [model, h("span")]));
-  const buttons = new Map(names.map(model =>
-    [model, h("button", { onclick: () => singleOut(model) }, name(model), " ", values.get(model))]));
+  const heading = h("b"),
+    values = new Map(names.map(model => [model, h("span")]));
+  const buttons = new Map(
+    names.map(model => [model, h("button", { onclick: () => singleOut(model) }, name(model), " ", values.get(model))]),
+  );
   const toggle = h("input", { type: "checkbox", checked: true, onchange: draw });
   const rule = h("svg:line.cursor", { y1: MARGIN.top, y2: HEIGHT - MARGIN.bottom });
-  let chosen = null, x = () => 0;
+  let chosen = null,
+    x = () => 0;
 
   function singleOut(model) {
     chosen = chosen === model ? null : model;
@@ -43,7 +53,8 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
   }
 
   function draw() {
-    const shown = names.filter(model => toggle.checked || !isBaseline(model)), width = plot.clientWidth || 600;
+    const shown = names.filter(model => toggle.checked || !isBaseline(model)),
+      width = plot.clientWidth || 600;
     if (!shown.includes(chosen)) chosen = null;
     for (const [model, button] of buttons) {
       button.hidden = !shown.includes(model);
@@ -53,20 +64,32 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
     const y = scale(levels[0], levels.at(-1), HEIGHT - MARGIN.bottom, MARGIN.top);
     const across = scale(points[0].x, points.at(-1).x, MARGIN.left + 8, width - MARGIN.right);
     x = at => across(points[at].x);
-    let free = Infinity; // ticks are placed from the right, wherever there is room
-    const ticks = [...points.keys()].reverse().filter(at => x(at) <= free && (free = x(at) - 9 * points[at].tick.length - 16, true));
-    fill(plot, h("svg:svg", { viewBox: `0 0 ${width} ${HEIGHT}`, "aria-hidden": true },
-      levels.map(level => [
-        h("svg:line.grid", { x1: MARGIN.left, x2: width, y1: y(level), y2: y(level) }),
-        h("svg:text.level", { x: MARGIN.left - 8, y: y(level) + 4 }, String(+level.toPrecision(6)))]),
-      ticks.map(at => h("svg:text", { x: Math.min(x(at), width - 3.5 * points[at].tick.length), y: HEIGHT - 6 }, points[at].tick)),
-      rule,
-      shown.toReversed().map(model => line(model, y, width))));
+    const ticks = [points.length - 1]; // placed from the right, wherever there is room
+    for (const at of [...points.keys()].reverse()) {
+      if (x(ticks.at(-1)) - x(at) > 9 * points[at].tick.length + 16) ticks.push(at);
+    }
+    fill(
+      plot,
+      h(
+        "svg:svg",
+        { viewBox: `0 0 ${width} ${HEIGHT}`, "aria-hidden": true },
+        levels.map(level => [
+          h("svg:line.grid", { x1: MARGIN.left, x2: width, y1: y(level), y2: y(level) }),
+          h("svg:text.level", { x: MARGIN.left - 8, y: y(level) + 4 }, String(+level.toPrecision(6))),
+        ]),
+        ticks.map(at =>
+          h("svg:text", { x: Math.min(x(at), width - 3.5 * points[at].tick.length), y: HEIGHT - 6 }, points[at].tick),
+        ),
+        rule,
+        shown.toReversed().map(model => line(model, y, width)),
+      ),
+    );
     moveTo(cursor);
   }
 
   function line(model, y, width) {
-    const own = series(model), pieces = [];
+    const own = series(model),
+      pieces = [];
     for (const at of points.keys()) {
       if (!own[at]) continue;
       if (!own[at - 1] || points[at - 1].era !== points[at].era) pieces.push([]);
@@ -75,26 +98,40 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
     const through = (piece, part) => piece.map(at => `${x(at)},${y(own[at][part] ?? own[at][0])}`).join(" ");
     const isDotted = (piece, at) => points[at].hollow || piece.length === 1 || points.length < width / 16;
     const kinds = [isBaseline(model) && "dashed", chosen !== null && chosen !== model && "faded"].filter(Boolean);
-    return h(["svg:g.series", ...kinds].join("."), { style: colour(model) }, pieces.map(piece => [
-      h("svg:polygon", { points: `${through(piece, 1)} ${through(piece.toReversed(), 2)}` }),
-      h("svg:polyline", { points: through(piece, 0) }),
-      piece.filter(at => isDotted(piece, at)).map(at =>
-        h(points[at].hollow ? "svg:circle.hollow" : "svg:circle", { cx: x(at), cy: y(own[at][0]), r: 3 }))]));
+    return h(
+      ["svg:g.series", ...kinds].join("."),
+      { style: colour(model) },
+      pieces.map(piece => [
+        h("svg:polygon", { points: `${through(piece, 1)} ${through(piece.toReversed(), 2)}` }),
+        h("svg:polyline", { points: through(piece, 0) }),
+        piece
+          .filter(at => isDotted(piece, at))
+          .map(at => h(points[at].hollow ? "svg:circle.hollow" : "svg:circle", { cx: x(at), cy: y(own[at][0]), r: 3 })),
+      ]),
+    );
   }
 
   draw();
   new ResizeObserver(() => plot.isConnected && draw()).observe(plot);
   const isMixed = names.some(isBaseline) && !names.every(isBaseline);
-  return h("div.chart", null, plot,
-    h("div.legend", null, heading, [...buttons.values()], isMixed && h("label", null, toggle, "Show the baselines")));
+  return h(
+    "div.chart",
+    null,
+    plot,
+    h("div.legend", null, heading, [...buttons.values()], isMixed && h("label", null, toggle, "Show the baselines")),
+  );
 }
 
-const scale = (from, to, start, end) => value => (from === to ? end : start + (value - from) / (to - from) * (end - start));
+const scale = (from, to, start, end) => value =>
+  from === to ? end : start + ((value - from) / (to - from)) * (end - start);
 
 // About five round numbers that enclose the values.
 function roundLevels(values) {
-  const low = values.reduce((a, b) => Math.min(a, b), Infinity), high = values.reduce((a, b) => Math.max(a, b), 0);
-  const rough = (high - low > 1e-9 ? high - low : high || 1) / 5, power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power, first = Math.floor(low / step);
+  const low = values.reduce((a, b) => Math.min(a, b), Infinity),
+    high = values.reduce((a, b) => Math.max(a, b), 0);
+  const rough = (high - low > 1e-9 ? high - low : high || 1) / 5,
+    power = 10 ** Math.floor(Math.log10(rough));
+  const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power,
+    first = Math.floor(low / step);
   return Array.from({ length: Math.max(1, Math.ceil(high / step) - first) + 1 }, (_, at) => (first + at) * step);
 }

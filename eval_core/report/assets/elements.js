@@ -3,7 +3,8 @@
 
 // Objects have no prototype, so that a model may be named "constructor".
 const data = JSON.parse(document.getElementById("data").textContent, (_, value) =>
-  value instanceof Object && !Array.isArray(value) ? Object.setPrototypeOf(value, null) : value);
+  value instanceof Object && !Array.isArray(value) ? Object.setPrototypeOf(value, null) : value,
+);
 const models = new Map(data.models.map(model => [model.name, model]));
 const REWARD = "estimated reward per request";
 
@@ -50,8 +51,19 @@ const capital = text => text[0].toUpperCase() + text.slice(1);
 const colour = model => `--colour: var(--${models.get(model)?.colour ?? "random"})`;
 const isBaseline = model => Boolean(models.get(model)?.baseline);
 const name = model => h("span.model", { style: colour(model) }, h("bdi", null, model));
-const paragraph = (kind, ...text) => text.some(Boolean) && h(`p.${kind}`, null, text);
-const bullets = sentences => sentences.length > 0 && h("ul.points", null, sentences.map(own => h("li", null, own)));
+// Keeps a line from breaking within a date.
+const prose = text =>
+  typeof text === "string"
+    ? text.split(/(\d{4}-\d\d-\d\d)/).map((own, at) => (at % 2 ? h("time", null, own) : own))
+    : text;
+const paragraph = (kind, ...text) => text.some(Boolean) && h(`p.${kind}`, null, text.map(prose));
+const bullets = sentences =>
+  sentences.length > 0 &&
+  h(
+    "ul.points",
+    null,
+    sentences.map(own => h("li", null, own)),
+  );
 const meaning = (term, text) => text && h("li", null, h("b", null, term), ` is ${text}.`);
 const tag = (tone, text) => h(`span.tag.${tone}`, null, text);
 const command = text => h("code.command", null, text);
@@ -61,8 +73,11 @@ const empty = (text, code) => h("p.empty", null, text, code && [" ", h("code", n
 // `options` are values, or pairs of a value and its text.
 function picker(label, options, chosen, choose) {
   const pairs = options.map(option => (Array.isArray(option) ? option : [option, option]));
-  const select = h("select", { "data-control": label, "aria-label": label, onchange: () => choose(select.value) },
-    pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  const select = h(
+    "select",
+    { "data-control": label, "aria-label": label, onchange: () => choose(select.value) },
+    pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
   return h("label.picker", null, label, select);
 }
 
@@ -75,5 +90,7 @@ function ranked(valueOf, metric) {
 // Whether a model has the best of the values, on a metric that has a better end.
 function leads(model, valueOf, metric) {
   const [best, ...others] = ranked(valueOf, metric).map(valueOf);
-  return data.metrics[metric].higher_is_better != null && valueOf(model) === best && others.some(value => value !== best);
+  return (
+    data.metrics[metric].higher_is_better != null && valueOf(model) === best && others.some(value => value !== best)
+  );
 }

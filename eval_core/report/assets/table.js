@@ -3,16 +3,29 @@
 const MOST_COLUMNS = 7; // beside the first. A wider table continues below, so that it fits on paper.
 
 const column = (title, get, format, kind = "") => ({
-  head: title, kind, fields: [[title, get]],
+  head: title,
+  kind,
+  fields: [[title, get]],
   cell: row => (get(row) == null ? "–" : format(get(row))),
 });
 const words = (title, get) => column(title, get, text => h("bdi", null, text), "text");
 const modelColumn = (get = model => model) => column("Model", get, name, "text");
+const itemColumn = (id, title) => ({
+  head: "Item",
+  kind: "text",
+  fields: [
+    ["Item", id],
+    ["Title", title],
+  ],
+  cell: row => [h("bdi", null, title(row) ?? id(row)), title(row) && [" ", h("small", null, id(row))]],
+});
 
 // A value with its interval beneath, which a spreadsheet gets as three columns.
 function estimate(title, get, { format = figure, head = title, plot, isBest, tint, ends = ["low", "high"] } = {}) {
   return {
-    head, tint, kind: plot ? "plotted" : "",
+    head,
+    tint,
+    kind: plot ? "plotted" : "",
     fields: [title, ...ends.map(end => `${title} ${end}`)].map((field, at) => [field, row => get(row)?.[at]]),
     cell(row) {
       const [value, low, high] = get(row) ?? [];
@@ -30,9 +43,13 @@ function bars(title, get, among, options) {
   const at = value => `${100 * Math.min(1, Math.max(0, value / top))}%`;
   function plot(model) {
     const [value, low, high] = get(model);
-    return h("span.track", { style: colour(model), "aria-hidden": true },
+    return h(
+      "span.track",
+      { style: colour(model), "aria-hidden": true },
       value != null && h("i.fill", { style: `width: ${at(value)}` }),
-      low != null && h(value == null ? "i.bounds" : "i.whisker", { style: `left: ${at(low)}; right: ${at(top - high)}` }));
+      low != null &&
+        h(value == null ? "i.bounds" : "i.whisker", { style: `left: ${at(low)}; right: ${at(top - high)}` }),
+    );
   }
   return estimate(title, get, { plot, ...options });
 }
@@ -42,15 +59,47 @@ function table(title, columns, rows, classOf = row => (isBaseline(row) ? "baseli
   const [first, ...others] = columns.filter(Boolean);
   const width = Math.ceil(others.length / Math.ceil(others.length / MOST_COLUMNS));
   const blocks = others.flatMap((_, at) => (at % width ? [] : [others.slice(at, at + width)]));
-  const block = own => h("div.scroll", { tabindex: 0, role: "group", "aria-label": title }, h("table", null,
-    h("thead", null, h("tr", null, [first, ...own].map(each => h(`th.${each.kind}`, { scope: "col" }, each.head)))),
-    h("tbody", null, rows.map(row => h("tr", { class: classOf(row) },
-      h("th", { scope: "row" }, first.cell(row)),
-      own.map(each => h(`td.${each.kind}`, { style: each.tint?.(row) }, each.cell(row))))))));
+  const block = own =>
+    h(
+      "div.scroll",
+      { tabindex: 0, role: "group", "aria-label": title },
+      h(
+        "table",
+        null,
+        h(
+          "thead",
+          null,
+          h(
+            "tr",
+            null,
+            [first, ...own].map(each => h(`th.${each.kind}`, { scope: "col" }, each.head)),
+          ),
+        ),
+        h(
+          "tbody",
+          null,
+          rows.map(row =>
+            h(
+              "tr",
+              { class: classOf(row) },
+              h("th", { scope: "row" }, first.cell(row)),
+              own.map(each => h(`td.${each.kind}`, { style: each.tint?.(row) }, each.cell(row))),
+            ),
+          ),
+        ),
+      ),
+    );
   const fields = [first, ...others].flatMap(own => own.fields);
-  const text = separator => [fields.map(([field]) => field), ...rows.map(row => fields.map(([, get]) => get(row)))]
-    .map(cells => cells.map(spreadsheetCell).join(separator)).join("\r\n");
-  return h("figure", null, h("figcaption", null, h("span", null, title), exportButtons(title, text)), blocks.map(block));
+  const text = separator =>
+    [fields.map(([field]) => field), ...rows.map(row => fields.map(([, get]) => get(row)))]
+      .map(cells => cells.map(spreadsheetCell).join(separator))
+      .join("\r\n");
+  return h(
+    "figure",
+    null,
+    h("figcaption", null, h("span", null, prose(title)), exportButtons(title, text)),
+    blocks.map(block),
+  );
 }
 
 // Text stays text: it holds no line break or tab, and an apostrophe keeps it from being a formula.
@@ -63,15 +112,28 @@ function spreadsheetCell(value) {
 function exportButtons(title, text) {
   const status = h("span", { role: "status" });
   async function copy() {
-    status.textContent = await navigator.clipboard.writeText(text("\t")).then(() => "Copied", () => "Not allowed: use CSV");
+    status.textContent = await navigator.clipboard.writeText(text("\t")).then(
+      () => "Copied",
+      () => "Not allowed: use CSV",
+    );
     setTimeout(() => (status.textContent = ""), 2000);
   }
   function save() {
     // Excel needs the byte order mark to read UTF-8.
     const href = URL.createObjectURL(new Blob(["\ufeff", text(",")], { type: "text/csv" }));
-    h("a", { href, download: `${title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 80)}.csv` }).click();
+    h("a", {
+      href,
+      download: `${title
+        .toLowerCase()
+        .replace(/[^\p{L}\p{N}]+/gu, "-")
+        .slice(0, 80)}.csv`,
+    }).click();
   }
-  return h("span.export", null, status,
+  return h(
+    "span.export",
+    null,
+    status,
     navigator.clipboard && h("button", { onclick: copy, "aria-label": `Copy: ${title}` }, "Copy"), // absent over plain HTTP
-    h("button", { onclick: save, "aria-label": `CSV: ${title}` }, "CSV"));
+    h("button", { onclick: save, "aria-label": `CSV: ${title}` }, "CSV"),
+  );
 }

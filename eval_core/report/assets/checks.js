@@ -1,0 +1,138 @@
+// The sections on how far the results can be trusted.
+
+function leaks({ day, date }) {
+  return (
+    day?.leaks.length > 0 &&
+    day.leaks.map(leak => [
+      paragraph("finding", leak.message),
+      table(
+        `Hits of ${leak.model} by day of the window from ${date}`,
+        [
+          column("Day", row => row.day + 1, count),
+          column("Relevant items", row => row.pairs, count),
+          column("Hits", row => row.hits, count),
+          column("Expected", row => row.expected, count),
+          column(
+            "Hits per expected hit",
+            row => (row.expected ? row.hits / row.expected : null),
+            value => decimals(value, 2),
+          ),
+        ],
+        leak.days,
+      ),
+    ])
+  );
+}
+
+function reward({ day, date }) {
+  if (!day?.rewards.length) return null;
+  const rows = new Map(day.rewards.map(row => [row.model, row])),
+    names = [...rows.keys()],
+    { k, requests } = day.rewards[0];
+  const advice = [...new Set(day.rewards.map(row => row.advice).filter(Boolean))];
+  return [
+    table(
+      `${capital(REWARD)}, ${date}`,
+      [
+        modelColumn(),
+        bars("Reward", model => ["value", "low", "high"].map(key => rows.get(model)[key]), names),
+        column(
+          "Support",
+          model => rows.get(model).support,
+          value => decimals(value, 2),
+        ),
+        column("Effective size", model => rows.get(model).effective_size, count),
+      ],
+      names,
+    ),
+    paragraph(
+      "note",
+      `For the top ${k}, from ${count(requests)} requests, with 95% intervals. Support is the share of a model's lists that the log could show.`,
+      advice.length > 0 && " Where there is no value, the range and the hatched bar are bounds.",
+    ),
+    advice.map(text =>
+      paragraph(
+        "finding",
+        names.filter(model => rows.get(model).advice === text).map(model => [name(model), " "]),
+        text,
+      ),
+    ),
+  ];
+}
+
+function verdicts() {
+  if (!data.verdicts.length) return empty("None yet. Ask for one with", "nightrank gate MODEL --baseline MODEL");
+  const trained = (role, time) => time && ` The ${role} was trained until ${moment(time)}.`;
+  return [
+    data.verdicts.map(row =>
+      h(
+        "article.verdict",
+        null,
+        h("div", null, tag({ pass: "sound", inconclusive: "doubt" }[row.verdict] ?? "fault", row.verdict)),
+        h(
+          "div",
+          null,
+          h(
+            "h3",
+            null,
+            name(row.model),
+            h("span.quiet", null, ` ${row.may_ship ? "may" : "may not"} replace `),
+            name(row.baseline),
+          ),
+          (row.reasons ?? ["The two could not be compared. To see why:"]).map(reason => paragraph("", reason)),
+          row.reasons == null &&
+            command(`nightrank sql "select reasons from verdicts where verdict_id = '${row.verdict_id}'"`),
+          row.override && paragraph("", h("b", null, "Overridden: "), h("bdi", null, row.override)),
+          h(
+            "small",
+            null,
+            `Issued ${moment(row.issued_at)} UTC`,
+            row.date && ` for ${row.date}`,
+            row.users && `, on ${count(row.users)} users`,
+            ".",
+            trained("candidate", row.model_trained_until),
+            trained("baseline", row.baseline_trained_until),
+          ),
+        ),
+      ),
+    ),
+    data.verdicts[0].total > data.verdicts.length &&
+      paragraph("note", `These are the newest of ${count(data.verdicts[0].total)}.`),
+  ];
+}
+
+function quality({ day, date }) {
+  if (!day) return null;
+  const counts = (title, rows) =>
+    table(
+      `${title}, ${date}`,
+      [
+        column(
+          "Of",
+          row => row[0] ?? "the data",
+          own => (own === "the data" ? own : name(own)),
+          "text",
+        ),
+        column("Count", row => row[1], count),
+        column("Share", row => (row[2] ? row[1] / row[2] : null), percent),
+        words("What", row => row[3]),
+      ],
+      rows,
+    );
+  return [
+    counts(
+      "Counts worth a look",
+      day.quality.counts.filter(row => row[4]),
+    ),
+    table(
+      `Models, ${date}`,
+      [
+        modelColumn(row => row.model),
+        words("Output", row => row.kind ?? "refused"),
+        words("Trained until, UTC", row => row.trained && moment(row.trained)),
+      ],
+      day.quality.models,
+    ),
+    folded(`All ${day.quality.counts.length} counts`, counts("All counts", day.quality.counts)),
+  ];
+}
