@@ -7,7 +7,7 @@ import pytest
 
 from eval_core.warehouse.forgotten import Forgotten
 from eval_core.warehouse.runs import Runs
-from tests.support import small_log, tastes
+from tests.support import small_log, task_logs, tastes
 from tests.support.project import Folder
 from tests.support.tastes import CONFIG, DATE, EARLIER, gate, relevant
 
@@ -216,3 +216,29 @@ def test_the_next_run_clears_the_draft_of_a_killed_command(project):
     assert list(project.warehouse.glob(".*.tmp"))
     project.run(DATE)
     assert not list(project.warehouse.glob(".*.tmp"))
+
+
+@pytest.mark.parametrize("task", ["user", "next_item", "related_items", "rerank"])
+def test_forget_reaches_every_table_of_every_task(folder, task):
+    log = task_logs.random_log(0, events=900, users=20).with_columns(
+        user=pl.format("person-{}-x", "user")
+    )
+    shown = log.select("user", "item", time=task_logs.CUTOFF, position=1, reward=pl.int_range(pl.len()) % 2)
+    folder.write("shown.parquet", shown)  # without request ids, so each is made from its user's id
+    impressions = '[impressions]\npath = "shown.parquet"\n' * (task == "rerank")
+    task_logs.configure(folder, log, f'task = "{task}"\nseen = "keep"', impressions)
+    assert not folder.run(task_logs.DATE).faults
+    user = folder.sql("select min(user_id) from relevance").item()
+
+    def naming_the_user():
+        tables = {file.parent.name: pl.read_parquet(file) for file in folder.warehouse.rglob("per_user/*/*")}
+        tables |= {file: pl.read_parquet(file) for file in folder.warehouse.rglob("*.parquet")}
+        tables |= {
+            f"sql {name}": folder.sql(f"from published.{name}") for name in ("user_values", "relevance")
+        }
+        return {name for name, rows in tables.items() if user in rows.write_json()}
+
+    assert {"values", "relevance", "tops"} <= naming_the_user()
+    assert folder.command("forget", "--user", user).exit_code == 0
+    assert naming_the_user() == set()
+    assert folder.sql("select count(*) from relevance").item() > 0
