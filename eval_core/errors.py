@@ -1,11 +1,37 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and hiding the passwords that it could quote."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# The second form is a password with a slash or a space that should have been escaped. A number there is a port.
+_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?:[^/\s]*|(?!\d+\b)[^@\n]{1,200})(?=@)")
+_SECRET_PARAMETER = re.compile(
+    r"(?i)([?&;](?:[\w-]*(?:password|pwd|secret|token|signature|credential|key)|sig)=)[^&;\s'\"]*"
+)
+_KEYWORD = re.compile(r"(?i)((?:^|[\s;/])(?:password|pwd) ?= ?)(?:'[^']*'|\{[^}]*\}|[^;\s]+)")
+
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the place, the cause and the remedy."""
+    """Bad input. The message names the file, the place, the cause and the remedy, but no password."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(redact(own) if isinstance(own, str) else own for own in arguments))
+
+
+def redact(text: str) -> str:
+    """Return the text with the passwords and tokens of its URLs and connection strings hidden.
+
+    >>> redact("https://ann:p@ss@example.org/log.csv?day=1&token=abc")
+    'https://ann:***@example.org/log.csv?day=1&token=***'
+    >>> redact("host=db password='two words' user=ann")
+    'host=db password=*** user=ann'
+    >>> redact("http://example.org:8080/log@2.csv")
+    'http://example.org:8080/log@2.csv'
+    """
+    if "://" in text:
+        text = _SECRET_PARAMETER.sub(r"\1***", _PASSWORD.sub(r"\1***", text))
+    return _KEYWORD.sub(r"\1***", text)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -50,6 +51,7 @@ def test_prune_frees_space_and_keeps_summaries(project):
 
 
 def test_forget_leaves_no_trace_of_a_user(project):
+    assert {"tops", "hits"} <= {file.parent.name for file in traces(project, USER) if isinstance(file, Path)}
     project.configure(
         f'{CONFIG}where = "user_id != \\"{USER}\\""'
     )  # taken for a column, so the refusal quotes it
@@ -220,9 +222,7 @@ def test_the_next_run_clears_the_draft_of_a_killed_command(project):
 
 @pytest.mark.parametrize("task", ["user", "next_item", "related_items", "rerank"])
 def test_forget_reaches_every_table_of_every_task(folder, task):
-    log = task_logs.random_log(0, events=900, users=20).with_columns(
-        user=pl.format("person-{}-x", "user")
-    )
+    log = task_logs.random_log(0, events=900, users=20).with_columns(user=pl.format("person-{}-x", "user"))
     shown = log.select("user", "item", time=task_logs.CUTOFF, position=1, reward=pl.int_range(pl.len()) % 2)
     folder.write("shown.parquet", shown)  # without request ids, so each is made from its user's id
     impressions = '[impressions]\npath = "shown.parquet"\n' * (task == "rerank")

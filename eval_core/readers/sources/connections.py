@@ -11,6 +11,10 @@ from eval_core.readers.sources.remote import is_remote, redact
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(r"://[^/:@]*:(.+)@|(?i:password|pwd|token|secret)=([^&;\s]+)")
+# Postgres gives a failed connection no code. No retry helps with these.
+_TURNED_AWAY = re.compile(
+    r"FATAL: .*(authentication failed|does not exist)|no password supplied|invalid .*(URI|connection option)|unexpected spaces"
+)
 
 
 def expand(text: str) -> str:
@@ -22,7 +26,8 @@ def expand(text: str) -> str:
         return found
 
     expanded = _VARIABLE.sub(value, text)
-    if expanded != text and not is_remote(expanded) and _PASSWORD.search(expanded):
+    has_password = redact(text) != text or (expanded != text and _PASSWORD.search(expanded))
+    if has_password and not is_remote(expanded):
         raise InputError(
             f"{redact(text)} holds a password, but is no URL. Write it as postgresql://user:…@host/name."
         )
@@ -77,6 +82,6 @@ def explaining_faults(subject: str, url: str, remedy: str) -> Iterator[None]:
         message = f"{subject}: {without_password(getattr(error, 'orig', None) or error, url)}."
         may_pass = isinstance(error, OSError) and not isinstance(error, FileNotFoundError | PermissionError)
         # Every DB-API driver has its own class of this name.
-        if may_pass or type(error).__name__ == "OperationalError":
+        if may_pass or (type(error).__name__ == "OperationalError" and not _TURNED_AWAY.search(message)):
             raise ConnectionError(message) from None
         raise InputError(f"{message} {remedy}") from None

@@ -8,11 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from eval_core.errors import InputError
+from eval_core.errors import redact as redact
 
-_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]*(?=@)")
-_SECRET_PARAMETER = re.compile(
-    r"(?i)([?&;](?:[\w-]*(?:password|pwd|secret|token|signature|credential|key)|sig)=)[^&;\s'\"]*"
-)
 # What storage services say of a file's content. Unlike its storage class, these change only with the content.
 _CHECKSUMS = ("ETag", "etag", "md5Hash", "Content-MD5", "Digest")
 _TIMES = ("mtime", "last_modified", "created")
@@ -22,15 +19,6 @@ _CONNECTION_ERRORS = {"ConnectionError", "HTTPClientError", "ClientConnectionErr
 
 def is_remote(path: str) -> bool:
     return re.match(r"[a-z][a-z0-9+]+://", path) is not None
-
-
-def redact(text: str) -> str:
-    """Return the text with the passwords and tokens of its URLs hidden.
-
-    >>> redact("https://ann:p@ss@example.org/log.csv?day=1&token=abc")
-    'https://ann:***@example.org/log.csv?day=1&token=***'
-    """
-    return _SECRET_PARAMETER.sub(r"\1***", _PASSWORD.sub(r"\1***", text)) if "://" in text else text
 
 
 def matching(pattern: str) -> list[str]:
