@@ -65,7 +65,7 @@ def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
 
 
 def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
-    shop(folder, {"thin": 200, "fair": 120}, users=200)
+    shop(folder, {"thin": 200, "fair": 136}, users=200)
     lists = pl.read_parquet(file := folder.path / f"0/{DATE}.parquet")
     lists.head(150).write_parquet(file)
     folder.configure(
