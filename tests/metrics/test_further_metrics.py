@@ -182,4 +182,4 @@ def test_a_users_own_metric_works_in_python_the_night_and_the_gate(folder):
         "attention@5"
     ] == pytest.approx(expected)
     run_gate(read_configuration(folder.config), "mine", "popular", date=small_log.DATE)
-    assert folder.sql("select value from verdicts").item() == pytest.approx(expected)
+    assert folder.sql("select checks[1].candidate from verdicts").item() == pytest.approx(expected)
