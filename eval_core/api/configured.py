@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import polars as pl
 
+from eval_core.api.options import Options
 from eval_core.api.origins import Origin
 from eval_core.configuration import Configuration
 from eval_core.engine.models import Model
@@ -29,25 +30,24 @@ class ConfiguredLog(Origin):
 
     def __init__(self, configuration: Configuration, date: dt.date | None) -> None:
         evaluation = configuration.evaluation
-        defaults = {
-            "metrics": evaluation.metrics,
-            "sampled": configuration.samplings,
-            "seed": evaluation.seed,
-            "average": evaluation.average,
-        }
-        defaults["item_segments"] = configuration.items.segments if configuration.items else ()
-        super().__init__(
-            Inputs(), defaults, configuration.baselines, evaluation.possible_baselines, has_catalogue=True
+        self.inputs, self.has_catalogue = Inputs(), True
+        self.usual_baselines, self.possible_baselines = configuration.baselines, evaluation.possible_baselines
+        self.defaults = Options(
+            metrics=evaluation.metrics,
+            sampled=configuration.samplings,
+            seed=evaluation.seed,
+            average=evaluation.average,
+            item_segments=configuration.items.segments if configuration.items else (),
         )
         self._configuration, self._date, self._digest = configuration, date, ""
         self._scratch = TemporaryDirectory(prefix="nightrank-")
         self._history: Path | None = None
         self._source = cache(self._find)
 
-    def cut(self, baselines: Collection[str], *, contexts: bool) -> CodedSplit:
+    def _cut(self, baselines: Collection[str], *, contexts: bool) -> CodedSplit:
         with open_project(self._configuration) as project:
             self._window = self._window_of(project)
-            self.models = expected_on(self._configuration, self._window.date)
+            self.model_names = expected_on(self._configuration, self._window.date)
             return split_log(
                 project, self._window, self._new_folder(), baselines=baselines, contexts=contexts
             )
@@ -61,8 +61,8 @@ class ConfiguredLog(Origin):
             self._history = file
         return scan_history(self._history)
 
-    def needs_contexts(self, name: str) -> bool:
-        return self._source(name).needs_contexts
+    def needs(self, name: str) -> tuple[list[str], bool]:
+        return self._source(name).baselines, self._source(name).needs_contexts
 
     def read(self, name: str, split: CodedSplit, folder: Path) -> Model:
         return ModelReader(split, folder, Steps()).read(self._source(name))
@@ -71,7 +71,7 @@ class ConfiguredLog(Origin):
         return label_users(split.users, self._configuration, self._window)[0].drop("user_id")
 
     def _find(self, name: str) -> Source:
-        source = find_source(name, self.models[name], self._configuration, self._window.date)
+        source = find_source(name, self._configuration.models[name], self._configuration, self._window.date)
         if not any(own.kind == "recipe" for own in source.chain):
             return source
         with open_project(self._configuration) as project:

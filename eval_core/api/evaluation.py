@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from eval_core.api.origins import OwnTables, with_row_items
+from eval_core.api.options import Metrics, Options
+from eval_core.api.own_tables import OwnTables, with_row_items
 from eval_core.api.results import Comparison, Result
-from eval_core.api.split import Metrics, Source, Split
+from eval_core.api.split import Source, Split
 from eval_core.metrics.names import DEFAULT_METRICS
 from eval_core.readers.inputs import Inputs
 
@@ -44,27 +45,22 @@ def evaluate(
     >>> evaluate(pl.DataFrame({"qid": 1, "label": [1, 0, 0], "score": [0.5, 0.9, 0.1]}), metrics=["auc"])["auc"]
     0.5
     """
-    options: dict[str, Any] = {"seen": seen, "keep_seen": keep_seen, "catalogue": catalogue, "items": items}
-    options |= {"min_rating": min_rating, "candidates": candidates, "batch_users": batch_users}
-    defaults: dict[str, Any] = {
-        "sampled": sampled,
-        "seed": seed,
-        "average": average,
-        "baselines": baselines,
-        "fallback": fallback,
-    }
+    tables: dict[str, Any] = {"seen": seen, "keep_seen": keep_seen, "catalogue": catalogue, "items": items}
+    tables |= {"min_rating": min_rating, "batch_users": batch_users}
+    options: dict[str, Any] = {"sampled": sampled, "seed": seed, "average": average, "fallback": fallback}
     if truth is not None:
-        return Split(truth, columns=columns, **options, **defaults).evaluate(recs, metrics, segments=segments)
+        split = Split(truth, candidates=candidates, columns=columns, baselines=baselines, **tables)
+        return split.evaluate(recs, metrics, segments=segments, **options)
     inputs = Inputs(columns)
     with inputs.open(recs, "scored", "table") as table:
         table = table if "item" in table.roles else with_row_items(table)
-        split = Split._of(OwnTables(inputs, table, defaults, options | {"candidates": "shown"}))
-        lists = replace(
+        split = Split._of(OwnTables(inputs, table, Options(), candidates="shown", **tables))
+        scores = replace(
             table,
             rows=table.rows.drop("grade"),
             frame=None if table.frame is None else table.frame.drop("grade"),
         )
-        return split.evaluate(lists, metrics, segments=segments)
+        return split.evaluate(scores, metrics, segments=segments, **options)
 
 
 def compare(

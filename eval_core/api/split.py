@@ -10,8 +10,10 @@ from typing import Any, Literal, Self
 
 import polars as pl
 
-from eval_core.api.judging import Judging
-from eval_core.api.origins import Origin, OwnTables
+from eval_core.api.comparing import compare_on
+from eval_core.api.options import Metrics, Options
+from eval_core.api.origins import Origin
+from eval_core.api.own_tables import OwnTables
 from eval_core.api.results import Comparison, Result
 from eval_core.common.dates import as_date
 from eval_core.engine.diff import Diff
@@ -23,7 +25,6 @@ from eval_core.metrics import Metric, RankingMetric
 from eval_core.readers.inputs import Inputs
 
 Source = Any  # a path, an `Input`, a polars, pandas or Arrow frame, a dictionary or a sparse matrix
-Metrics = Iterable[str | Metric]
 
 
 class Split:
@@ -52,7 +53,8 @@ class Split:
         baselines: bool | Iterable[str] = False,
         fallback: Any = None,
     ) -> None:
-        """
+        """Read the tables, and code them once.
+
         truth: `user_id`, `item_id` and, optionally, `grade`. With a `request_id`, each request is a ranking.
         seen: the history. Its items leave each user's relevance and list, unless `keep_seen`.
         catalogue: item ids. Left out, it is every item of `truth` and `seen`.
@@ -65,26 +67,23 @@ class Split:
         The other keywords are defaults for those of `compare`.
         """
         inputs = Inputs(columns)
-        defaults = {
-            "sampled": sampled,
-            "seed": seed,
-            "average": average,
-            "baselines": baselines,
-            "fallback": fallback,
-        }
-        options = {
-            "seen": seen,
-            "keep_seen": keep_seen,
-            "catalogue": catalogue,
-            "items": items,
-            "min_rating": min_rating,
-        }
+        defaults = Options(
+            sampled=sampled, seed=seed, average=average, baselines=baselines, fallback=fallback
+        )
         with inputs.open(truth, "relevance", "truth") as table:
-            self._start(
-                OwnTables(
-                    inputs, table, defaults, options | {"candidates": candidates, "batch_users": batch_users}
-                )
+            self._origin: Origin = OwnTables(
+                inputs,
+                table,
+                defaults,
+                seen=seen,
+                keep_seen=keep_seen,
+                catalogue=catalogue,
+                items=items,
+                min_rating=min_rating,
+                candidates=candidates,
+                batch_users=batch_users,
             )
+        self._origin.split()
 
     @classmethod
     def from_configuration(
@@ -113,7 +112,7 @@ class Split:
     def requests(self) -> pl.LazyFrame:
         """What a model may know of each request. Those of one user can give away one another's answers."""
         return pl.concat(
-            Requests(self._with((), contexts=self._coded.task.unit == "step")).in_slices()
+            Requests(self._origin.split(contexts=self._coded.task.unit == "step")).in_slices()
         ).lazy()
 
     @property
@@ -138,14 +137,16 @@ class Split:
         segments: bool = False,
     ) -> Result:
         """Score one model: lists, `TopK`, neighbours, `Factors`, a function, a recipe, or a known model's name."""
-        options: dict[str, Any] = {
-            "sampled": sampled,
-            "seed": seed,
-            "average": average,
-            "fallback": fallback,
-            "segments": segments,
-        }
-        return self.compare({"recs": model}, metrics, baselines=False, **options)["recs"]
+        options = self._origin.defaults.overridden(
+            metrics=metrics,
+            sampled=sampled,
+            seed=seed,
+            average=average,
+            baselines=False,
+            fallback=fallback,
+            segments=segments,
+        )
+        return compare_on(self._origin, {"recs": model}, options, options.plan())["recs"]
 
     def compare(
         self,
@@ -168,20 +169,18 @@ class Split:
         segments: also give each metric by segment of users and of relevant items.
         """
         if models is None:
-            models, baselines = (
-                {name: name for name in self._origin.models},
-                True if baselines is None else baselines,
-            )
-        options = {
-            "metrics": metrics,
-            "sampled": sampled,
-            "seed": seed,
-            "average": average,
-            "baselines": baselines,
-            "fallback": fallback,
-        }
-        judging = Judging(self._origin, {name: own for name, own in options.items() if own is not None})
-        return judging.compare(models, self._with, replace(judging.plan, segmented=segments))
+            models = {name: name for name in self._origin.model_names}
+            baselines = True if baselines is None else baselines
+        options = self._origin.defaults.overridden(
+            metrics=metrics,
+            sampled=sampled,
+            seed=seed,
+            average=average,
+            baselines=baselines,
+            fallback=fallback,
+            segments=segments,
+        )
+        return compare_on(self._origin, models, options, options.plan())
 
     def diff(
         self,
@@ -192,19 +191,20 @@ class Split:
         names: tuple[str, str] | None = None,
     ) -> Diff:
         """Say where `model` gains on `versus`: by segment, by item, and for which users."""
-        judging = Judging(
-            self._origin, {"sampled": (), "baselines": False} | ({"metrics": [metric]} if metric else {})
+        options = self._origin.defaults.overridden(
+            metrics=metric and [metric], sampled=(), baselines=False, segments=True
         )
-        given = [
-            own if isinstance(own, str) else role for own, role in ((model, "model"), (versus, "versus"))
-        ]
-        (first, second), main = names or given, judging.plan.metrics[0]
+        plan, main = options.plan(), options.plan().metrics[0]
+        first, second = names or (
+            model if isinstance(model, str) else "model",
+            versus if isinstance(versus, str) else "versus",
+        )
         if first == second or not isinstance(main, RankingMetric):
             raise InputError(
                 "A diff needs two models with different names, and a metric of relevant items such as ndcg@10."
             )
-        plan = replace(judging.plan, metrics=(main,), segmented=True, describes_top=True, diagnoses=True)
-        compared = judging.compare({first: model, second: versus}, self._with, plan)
+        plan = replace(plan, metrics=(main,), describes_top=True, diagnoses=True)
+        compared = compare_on(self._origin, {first: model, second: versus}, options, plan)
         if compared.differences.is_empty():
             raise InputError(f"{first} and {second} rank different candidates, so they cannot be compared.")
         tables = compared._tables
@@ -226,16 +226,10 @@ class Split:
     @classmethod
     def _of(cls, origin: Origin) -> Self:
         split = cls.__new__(cls)
-        split._start(origin)
+        split._origin = origin
+        origin.split()
         return split
 
-    def _start(self, origin: Origin) -> None:
-        self._origin, self._coded = origin, origin.cut(origin.baselines, contexts=False)
-
-    def _with(self, baselines: Iterable[str], *, contexts: bool) -> CodedSplit:
-        """Return the split, cut again if it lacks what these baselines or a function of requests need."""
-        rules = self._coded.rules
-        wanted = {*rules.baselines, *baselines}
-        if wanted - {*rules.baselines, "popular", "random"} or (contexts and not rules.context):
-            self._coded = self._origin.cut(wanted, contexts=contexts or bool(rules.context))
-        return self._coded
+    @property
+    def _coded(self) -> CodedSplit:
+        return self._origin.split()

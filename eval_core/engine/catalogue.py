@@ -34,16 +34,22 @@ def with_attributes(catalogue: Catalogue, rows: pl.DataFrame, name: str, known_n
 
 
 def extended(catalogue: Catalogue, ids: pl.Series, *, inside: bool) -> Catalogue:
-    """Return the catalogue with further items. `inside` suits only one that has no item outside it."""
-    items = _union([catalogue.items.ids, ids])
-    more, attributes = len(items) - len(catalogue.items), catalogue.attributes
+    """Return the catalogue with further items, inside it or outside.
+
+    Items outside it may get other codes, so `inside` needs a split in which none of those is relevant or seen.
+    """
+    known, size = catalogue.items.ids, catalogue.size
+    listed = _union([known[:size], ids]) if inside else known[:size]
+    items = _union([listed, known[size:], ids])
+    old = catalogue.items.encode(items)  # UNKNOWN, as an index, picks the entry added at the end
+    history, attributes = catalogue.has_history, catalogue.attributes
     return replace(
         catalogue,
         items=Vocabulary(items),
-        size=len(items) if inside else catalogue.size,
-        popularity=np.pad(catalogue.popularity, (0, more)),
-        has_history=None if catalogue.has_history is None else np.pad(catalogue.has_history, (0, more)),
-        attributes=attributes.vstack(attributes.clear(more)) if attributes.width else attributes,
+        size=len(listed),
+        popularity=np.append(catalogue.popularity, 0)[old],
+        has_history=None if history is None else np.append(history, False)[old],
+        attributes=attributes.vstack(attributes.clear(1))[old] if attributes.width else attributes,
     )
 
 

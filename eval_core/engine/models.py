@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.engine.answers import RequestFunction, answers
 from eval_core.engine.catalogue import extended
 from eval_core.engine.list_reader import ListReader, StoredLists
-from eval_core.engine.requests import RequestFunction, answers
 from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.errors import InputError
 from eval_core.ranking.baselines import RANKERS
@@ -89,7 +89,7 @@ def function_model(
             raise InputError(f"{name} returned no item for any request. Check the function.")
         answered = pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed")
         with open_table(answered, "lists", name=name) as table:
-            return lists_model(table, split, folder)
+            return replace(lists_model(table, split, folder), reading=None)
 
 
 def baseline_model(name: str) -> Model:

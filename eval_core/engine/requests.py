@@ -1,21 +1,17 @@
-"""Requests as a model is shown them, and the functions that answer them. Neither holds an answer."""
+"""Requests as a model is shown them, which hold no answer, and the answers as a table."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers, ranges
+from eval_core.common.arrays import Ints, ranges
 from eval_core.engine.split import CodedSplit
-from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Contexts
 
-RequestFunction = Callable[[pl.DataFrame], Any]
 CONTEXT_EVENTS = 200
 _CALL_REQUESTS = 1024
-# Of a row of scores for shared items, so many of the best are kept.
-_KEPT_SCORES = 1000
 
 
 class Requests:
@@ -29,16 +25,7 @@ class Requests:
             return
         frames, contexts, stored = [], [], 0
         for batch in split:
-            rows, time = batch.keys()[:, ::-1], batch.time if batch.time is not None else split.rules.cutoff
-            if time is not None:
-                rows = rows.with_columns(time=_as_times(np.broadcast_to(time, len(batch))))
-            if batch.shown:  # By id, which tells nothing of the order that was served.
-                rows = rows.with_columns(
-                    candidates=_as_lists(
-                        self._ids.gather(batch.shown.pairs.item), batch.shown.pairs.counts
-                    ).list.sort()
-                )
-            frames.append(rows)
+            frames.append(self._described(batch, split.rules.cutoff))
             if own := batch.contexts:
                 contexts.append((own.item, own.time, own.start + stored, own.end + stored))
                 stored += len(own.item)
@@ -79,93 +66,27 @@ class Requests:
             earliest_waiting = np.minimum.accumulate(time[::-1])[::-1]
             while bounds[-1] < len(self):
                 bounds.append(int(np.searchsorted(latest, earliest_waiting[bounds[-1]])))
-        for first, end in zip(bounds, bounds[1:], strict=False):  # noqa: RUF007
+        for first, end in pairwise(bounds):
             for start in range(first, end, _CALL_REQUESTS):
                 yield self[order[start : min(start + _CALL_REQUESTS, end)]]
+
+    def _described(self, batch: Batch, cutoff: int | None) -> pl.DataFrame:
+        """Return any `request_id`, `user_id`, any `time` and any `candidates`."""
+        rows = batch.keys()[:, ::-1]
+        if (time := cutoff if batch.time is None else batch.time) is not None:
+            rows = rows.with_columns(time=_as_times(np.broadcast_to(time, len(batch))))
+        if batch.shown:
+            candidates = _as_lists(self._ids.gather(batch.shown.pairs.item), batch.shown.pairs.counts)
+            rows = rows.with_columns(
+                candidates=candidates.list.sort()
+            )  # which hides the order that was served
+        return rows
 
 
 def truth_rows(batch: Batch) -> pl.DataFrame:
     """Return a row per relevant item: its request's keys, `item_id` and `grade`."""
     item_ids = batch.catalogue.items.ids.gather(batch.relevant.item)
     return batch.keys()[batch.relevant.request].with_columns(item_id=item_ids, grade=batch.grade)
-
-
-def answers(function: RequestFunction, name: str, split: CodedSplit) -> Iterator[pl.DataFrame]:
-    """Call a function on every request, and yield its answers as rows of lists."""
-    for requests in Requests(split).in_calls():
-        keys = requests.select(
-            own for own in ("request_id", "user_id", "seed_item_id") if own in requests.columns
-        )
-        try:
-            answer = function(requests.clone())
-        except Exception as error:
-            raise InputError(
-                f"{name} raised {type(error).__name__}: {error}. It must answer every request."
-            ) from error
-        try:
-            yield _as_rows(answer, keys, requests.get_column("candidates", default=None))
-        except (TypeError, ValueError, IndexError, pl.exceptions.PolarsError) as error:
-            wanted = (
-                "a score for each of its candidates"
-                if split.rules.only_shown
-                else "a list of item ids, best first"
-            )
-            raise InputError(
-                f"{name} returned a {type(answer).__name__} that does not answer its {len(keys):,} requests "
-                f"({str(error).splitlines()[0]}). Return, for each request in order, {wanted}; or (item_ids, scores); "
-                f"or a frame of {keys.columns[0]}, item_id and score."
-            ) from error
-
-
-def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> pl.DataFrame:
-    if hasattr(answer, "columns"):
-        rows = (
-            pl.DataFrame({name: np.asarray(answer[name]) for name in answer.columns})
-            if hasattr(answer, "iloc")
-            else pl.DataFrame(answer)
-        )
-        order = "rank" if "rank" in rows.columns else "score"
-        return keys.join(
-            rows.select(pl.col(keys.columns[0]).cast(keys.dtypes[0]), "item_id", order), keys.columns[0]
-        )
-    items, scores = (
-        answer
-        if isinstance(answer, tuple)
-        else (answer, None)
-        if candidates is None
-        else (candidates, answer)
-    )
-    if scores is not None and len(items) and np.ndim(items[0]) == 0 and not isinstance(items[0], pl.Series):
-        items, scores = _best_of(np.asarray(items), np.asarray(scores, dtype=float))
-    if len(items) != len(keys):
-        raise ValueError(f"it has {len(items):,} rows")
-    item, lengths = _flattened(items)
-    rows = keys[np.repeat(np.arange(len(keys)), lengths)].with_columns(item_id=item)
-    if scores is None:
-        return rows.with_columns(rank=ranges(1, lengths)).drop_nulls("item_id")
-    score, score_lengths = _flattened(scores)
-    if not np.array_equal(lengths, score_lengths):
-        raise ValueError("it has more or fewer scores than items")
-    return rows.with_columns(score=score.cast(pl.Float64)).drop_nulls("item_id")
-
-
-def _best_of(items: Numbers, scores: Numbers) -> tuple[list[Numbers], list[Numbers]]:
-    """Keep each row's best scores. A tie that does not fit is left out whole, so that no id is favoured."""
-    if scores.shape[1] != len(items):
-        raise ValueError("it has more or fewer scores than items")
-    kept = np.ones(scores.shape, dtype=bool)
-    if len(items) > _KEPT_SCORES:
-        kept = ~(scores <= np.partition(scores, -_KEPT_SCORES - 1, axis=1)[:, [-_KEPT_SCORES - 1]])
-    return [items[own] for own in kept], [row[own] for row, own in zip(scores, kept, strict=True)]
-
-
-def _flattened(rows: Any) -> tuple[pl.Series, Ints]:
-    if isinstance(rows, pl.Series):
-        return rows.explode(), rows.list.len().to_numpy().astype(np.int64)
-    if any(isinstance(row, str) for row in rows):
-        raise TypeError("a row is text, not a list")
-    lists = [row.tolist() if hasattr(row, "tolist") else list(row) for row in rows]
-    return pl.Series([cell for row in lists for cell in row], strict=False), np.array([*map(len, lists)])
 
 
 def _as_times(microseconds: Ints) -> pl.Series:

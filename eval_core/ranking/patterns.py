@@ -61,7 +61,12 @@ class ListPattern:
         )
 
     @property
-    def is_judged_only(self) -> bool:
+    def candidates(self) -> str | None:
+        """The name for the candidates that the lists order, if those are plainly not the catalogue."""
+        return "judged" if self._is_judged_only else "sampled" if self.candidate_sets() else None
+
+    @property
+    def _is_judged_only(self) -> bool:
         """Whether the lists only order items that the truth grades, and leave the rest of the catalogue out."""
         rows = self.rows
         return (

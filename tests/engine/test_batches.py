@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from eval_core import InputError, compare, evaluate
-from eval_core.api import judging
+from eval_core.api import comparing
 from eval_core.engine import list_reader as lists
 
 random = np.random.default_rng(0)
@@ -21,7 +21,7 @@ TRUTH = pl.DataFrame({"user_id": random.integers(10, 70, 300), "item_id": random
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(lists, "CHUNK_ROWS", 25)
-    monkeypatch.setattr(judging, "ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(comparing, "ROWS_IN_MEMORY", 100)
     monkeypatch.setattr(lists, "_SAMPLE_ROWS", 20)
 
 

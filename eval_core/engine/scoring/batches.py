@@ -16,8 +16,9 @@ from eval_core.common.parallel import in_parallel
 from eval_core.engine.models import Model
 from eval_core.engine.scoring import diagnosis
 from eval_core.engine.scoring.plan import Plan
+from eval_core.engine.scoring.sampled_lists import SampledLists
 from eval_core.engine.scoring.scorer import BatchScorer, Scored
-from eval_core.engine.scoring.totals import Totals
+from eval_core.engine.scoring.totals import Totals, by_item
 from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import CatalogueMetric, TopMetric
@@ -125,13 +126,13 @@ class _Part:
 
     def score(self, rankers: dict[str, Ranker]) -> Totals:
         plan, totals = self._plan, self._totals
-        sample = diagnosis.Sample(self._scoring.split, self._scorer, plan)
+        sample = SampledLists(self._scoring.split, self._batch, plan)
         for name, ranker in rankers.items():
             model = self._scoring.models[name]
             try:
                 with _ONE_SCORER if model.is_scorer else nullcontext():
                     self._results[name] = scored = self._scorer.score(model, ranker, sample.top_needed(model))
-                    sample.add(name, model, ranker, scored)
+                    sample.add(name, model, ranker, scored.placements)
             except InputError as error:
                 totals.refusals[name] = error
                 continue
@@ -241,7 +242,7 @@ class _Part:
                 if top := self._scorer.top(scored, k):
                     self._totals.items["top", model, k] = top.by_item()
         if cutoffs or plan.diagnoses:
-            self._totals.items["relevant", "", 0] = diagnosis.by_item(batch.relevant.item, relevant=None)
+            self._totals.items["relevant", "", 0] = by_item(batch.relevant.item, relevant=None)
 
     def _keep_values(self, values: Values, model: str, candidates: str, segment: str) -> None:
         value = values.value.copy() if self._scorer.clusters.denominators else values.value

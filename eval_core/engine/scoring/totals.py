@@ -5,15 +5,27 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import Floats, Ints
 from eval_core.errors import InputError
 from eval_core.ranking.patterns import ListPattern
 from eval_core.stats.exposure import RewardTotals
 from eval_core.stats.intervals import merge
 
 _MERGED_AT_ONCE = 8
+
+
+def by_item(item: Ints, **columns: Floats | None) -> pl.DataFrame:
+    """Return each item's sum of each column, or its number of rows for None."""
+    present = np.flatnonzero(np.bincount(item))
+    return pl.DataFrame(
+        {"item": present}
+        | {name: np.bincount(item, own)[present].astype(float) for name, own in columns.items()}
+    )
 
 
 @dataclass
@@ -41,7 +53,7 @@ class Totals:
         if len(parts) == 1:
             return parts[0]
 
-        def gathered(name: str) -> dict:  # type: ignore[type-arg]
+        def gathered(name: str) -> dict[Any, list[Any]]:
             lists = defaultdict(list)
             for part in parts:
                 for key, own in getattr(part, name).items():

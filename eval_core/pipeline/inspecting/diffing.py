@@ -4,7 +4,7 @@ import datetime as dt
 
 from eval_core.configuration import Configuration
 from eval_core.engine.diff import Diff
-from eval_core.engine.scoring.tables import overlap_rows
+from eval_core.engine.scoring.sampled_lists import overlap_rows
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.candidates import FULL, SHOWN
 from eval_core.warehouse.runs import Run, Runs

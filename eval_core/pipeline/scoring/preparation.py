@@ -84,9 +84,7 @@ def prepare(
             contexts |= source.needs_contexts
     sources = entrants.standing()
     baselines = [name for name in baselines if name not in (*sources, *entrants.refusals)]
-    standby = [
-        own.fallback for source in sources.values() for own in source.chain if isinstance(own.fallback, str)
-    ]
+    standby = [name for source in sources.values() for name in source.baselines]
     split = split_log(
         project, window, folder, baselines=(*baselines, *standby), contexts=contexts, only_user=only_user
     )

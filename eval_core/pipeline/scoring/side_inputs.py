@@ -3,7 +3,7 @@
 import datetime as dt
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -21,6 +21,11 @@ from eval_core.stats.reweighting import PositionCurve
 from eval_core.warehouse.forgotten import Forgotten
 
 Options = TypeVar("Options", bound=FileOptions)
+
+
+class Impressions(NamedTuple):
+    name: str
+    rows: pl.LazyFrame
 
 
 def dated(text: str, date: dt.date) -> str:
@@ -83,9 +88,9 @@ def read_items(configuration: Configuration, date: dt.date, log_columns: dict[st
 
 
 def stage_impressions(
-    configuration: Configuration, window: Window, file: Path
-) -> tuple[str, pl.LazyFrame] | None:
-    """Copy the window's impressions to a file, if the task has a use for them. Return their name and rows."""
+    configuration: Configuration, window: Window, file: Path, only_user: str | None
+) -> Impressions | None:
+    """Copy the window's impressions to a file, if the task has a use for them."""
     impressions, curve = configuration.impressions, position_curve_of(configuration)
     if not impressions or not curve or configuration.task.unit not in ("user", "slate"):
         return None
@@ -102,5 +107,6 @@ def stage_impressions(
                 f"{table.name} has no time, so nothing says that its requests came after the cutoff. "
                 "Name its time column, or put {date} in its path."
             )
-        rows.cast({"user": pl.String, "item": pl.String}).sink_parquet(file, compression="lz4")
-        return table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        rows = rows.cast({"user": pl.String, "item": pl.String})
+        (rows if only_user is None else rows.filter(user=only_user)).sink_parquet(file, compression="lz4")
+        return Impressions(table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False))

@@ -59,6 +59,11 @@ class Source:
         return [self, *(self.fallback.chain if isinstance(self.fallback, Source) else ())]
 
     @property
+    def baselines(self) -> list[str]:
+        """The baseline that it falls back on in the end, if any."""
+        return [own.fallback for own in self.chain if isinstance(own.fallback, str)]
+
+    @property
     def runs_code(self) -> bool:
         """Whether its results can change while its fingerprint does not."""
         return any(own.kind in ("function", "recipe") for own in self.chain)

@@ -1,18 +1,15 @@
 """The event store → the split of one date, for the configuration's task."""
 
 import datetime as dt
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints
 from eval_core.common.hashes import hash_ids
-from eval_core.common.ids import UNKNOWN, Vocabulary
-from eval_core.common.sqlfiles import Connection, fetch, statement
+from eval_core.common.ids import Vocabulary
 from eval_core.configuration import Configuration
 from eval_core.engine.catalogue import catalogue_of, with_attributes
 from eval_core.engine.requests import CONTEXT_EVENTS
@@ -22,19 +19,18 @@ from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring import side_inputs
-from eval_core.pipeline.scoring.grading import grade_window
+from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
 from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
-from eval_core.tasks.shard import DAY, Events, Graded, Rules
+from eval_core.tasks.shard import DAY, Rules
 
 # What one batch takes while it is cut or scored, with room to spare.
 _BYTES_PER_ROW, _BYTES_PER_WORKER = 250, 1_500_000_000
 # The rows of all batches stay in memory if, at this size, they fit in `memory_limit`.
 _BYTES_PER_STORED_ROW = 160
-_UNITS = {"user": "null", "slate": "null", "step": "epoch_us(time)", "basket": "session"}
 
 
 def workers_for(configuration: Configuration) -> int:
@@ -87,51 +83,18 @@ def sort_out_log(
     project: Project, window: Window, folder: Path, rules: Rules, only_user: str | None
 ) -> tuple[Splitting, dict[str, int]]:
     """Grade the window, and sort its grades and the history out by shard of users."""
-    connection, configuration, unit = (
-        project.store.connection,
-        project.configuration,
-        project.configuration.task.unit,
-    )
-    _create_views(project, window, only_user)
-    asked = "false" if unit == "slate" else "true" if only_user is None else "user = getvariable('only_user')"
-    grade_window(connection, configuration, project.log, project.event_kinds, _UNITS[unit], asked)
-    counts = {} if unit == "slate" else fetch(connection, statement("relevance/counts")).row(0, named=True)
-    shown = side_inputs.stage_impressions(configuration, window, folder / "impressions.parquet")
-    if shown and only_user is not None:
-        shown = shown[0], shown[1].filter(user=only_user)
-    logged = fetch(connection, statement("relevance/items"))
-    catalogue = _catalogue(project, window, logged, shown)
-    # A basket of n items makes n requests, of n − 1 relevant items each.
-    rows = (
-        f"least(items, {rules.max_basket}) * items"
-        if unit == "basket"
-        else "8 * items"
-        if unit == "step"
-        else "items"
-    )
-    users = fetch(connection, statement("relevance/users", rows=rows))
-    codes = 1 + int(fetch(connection, "select coalesce(max(user), 0) from user_ids").item())
-    if shown:
-        users = _with_shown_users(connection, users, *shown, first_free_code=codes)
+    configuration, store = project.configuration, StoreQueries(project, window, rules, only_user)
+    shown = side_inputs.stage_impressions(configuration, window, folder / "impressions.parquet", only_user)
+    catalogue = _catalogue(project, window, store.items, shown)
+    users = _with_shown_users(store, shown) if shown else store.users()
     if users.is_empty():
-        kind = "impression" if unit == "slate" else "event"
-        raise InputError(
-            f"The user '{only_user}' is not scored: they have no {kind} in the window {window}. Choose another."
-            if only_user is not None
-            else f"The window {window} has no {kind}. Check the times of [impressions], or choose another date."
-        )
+        raise InputError(_nobody_came(window, "impression" if rules.only_shown else "event", only_user))
 
-    most_rows = min(BATCH_ROWS, configuration.memory_limit // _BYTES_PER_ROW)
-    all_rows = (
-        0
-        if only_user is not None and not rules.baselines
-        else project.timeline.events(project.calendar.start(project.timeline.first_day), window.read_until)
+    rows, limit = users["rows"].to_numpy(), configuration.memory_limit
+    bounds = shard_bounds(
+        rows, store.event_count, configuration.batch_users, min(BATCH_ROWS, limit // _BYTES_PER_ROW)
     )
-    bounds = shard_bounds(users["rows"].to_numpy(), all_rows, configuration.batch_users, most_rows)
-    spills = (
-        configuration.cluster
-        or max(all_rows, users["rows"].to_numpy().sum()) * _BYTES_PER_STORED_ROW > configuration.memory_limit
-    )
+    spills = configuration.cluster or max(store.event_count, rows.sum()) * _BYTES_PER_STORED_ROW > limit
     splitting = Splitting(
         configuration.task,
         rules,
@@ -139,32 +102,21 @@ def sort_out_log(
         Keys(Vocabulary(users["user_id"]), bounds),
         folder if spills else None,
     )
-    item_code = np.full(int(logged["item"].to_numpy().max()) + 1, UNKNOWN, dtype=np.int32)
-    item_code[logged["item"].to_numpy()] = catalogue.items.encode(logged["item_id"])
-    user_codes, codes = users["user"].to_numpy(), codes + len(users)
-    graded = "select user, item, grade, unit::bigint as unit, first_time as time from graded"
-    splitting.sort_out(
-        "graded", (Graded(**own) for own in _chunks(connection, graded, item_code)), user_codes, codes
-    )
-    if only_user is None:  # Scoring needs its memory.
-        connection.execute("drop table temp.graded")
-    events = _events_query(project, rules, only_user)
-    splitting.sort_out(
-        "events", (Events(**own) for own in _chunks(connection, events, item_code)), user_codes, codes
-    )
+    asked, codes, counts = users["user"].to_numpy(), store.first_free_user_code + len(users), store.counts()
+    splitting.sort_out("graded", store.graded(catalogue), asked, codes)
+    if only_user is None:  # Scoring needs the memory, and only `explain` looks at the grades again.
+        store.drop_grades()
+    splitting.sort_out("events", store.events(catalogue), asked, codes)
     if shown:
-        splitting.sort_out_impressions(shown[1].collect_batches(chunk_size=CHUNK_ROWS))
+        splitting.sort_out_impressions(shown.rows.collect_batches(chunk_size=CHUNK_ROWS))
     return splitting, counts
 
 
 def _rules(project: Project, window: Window, baselines: tuple[str, ...], contexts: bool) -> Rules:
-    evaluation, calendar, cutoff = (
-        project.configuration.evaluation,
-        project.calendar,
-        _microseconds(window.start),
-    )
+    evaluation, unit = project.configuration.evaluation, project.configuration.task.unit
+    calendar, cutoff = project.calendar, _microseconds(window.start)
     within = evaluation.seen.within if evaluation.seen else None
-    requests = evaluation.requests if project.configuration.task.unit == "step" else ""
+    requests = evaluation.requests if unit == "step" else ""
     return Rules(
         cutoff=cutoff,
         popular_during=(_microseconds(calendar.start(window.date, -POPULAR_DAYS)), cutoff),
@@ -172,7 +124,7 @@ def _rules(project: Project, window: Window, baselines: tuple[str, ...], context
         seen_since=_microseconds(calendar.start(window.date, -within)) if within else None,
         seen_within=within * DAY if within else None,
         repeats_count=evaluation.repeats_count,
-        only_shown=project.configuration.task.unit == "slate",
+        only_shown=unit == "slate",
         all_requests=requests == "all",
         keeps_reloads=evaluation.reloads == "keep",
         max_basket=evaluation.max_basket,
@@ -182,62 +134,18 @@ def _rules(project: Project, window: Window, baselines: tuple[str, ...], context
     )
 
 
-def _create_views(project: Project, window: Window, only_user: str | None) -> None:
-    connection, gap = project.store.connection, project.configuration.evaluation.session_gap
-    variables = {
-        "cutoff": window.start,
-        "read_until": window.read_until,
-        "session_gap": dt.timedelta(seconds=gap or 0),
-    }
-    for name, value in variables.items():
-        connection.execute(f"set variable {name} = ?", [value])
-    connection.execute("set variable only_user = (select user from user_ids where user_id = ?)", [only_user])
-    # Without a session, a user's events at one moment are one.
-    events = statement("relevance/sessions_by_gap") if gap else "from coded_events"
-    connection.execute(
-        statement("relevance/events", events=events, session="coalesce(session, epoch_us(time))")
-    )
-
-
-def _events_query(project: Project, rules: Rules, only_user: str | None) -> str:
-    """Select no more of the events than the task reads."""
-    configuration, columns = project.configuration, ["user", "item", "epoch_us(time) as time"]
-    if not (kinds := project.event_kinds)["makes_seen"].all():
-        project.store.connection.execute(
-            "set variable seen_events = ?::varchar[]",
-            [kinds.filter("makes_seen")["event"].fill_null("").to_list()],
-        )
-        columns.append("list_contains(getvariable('seen_events'), coalesce(event, '')) as makes_seen")
-    if configuration.task.unit in ("step", "basket") and (
-        configuration.evaluation.session_gap or "session" in project.log.columns
-    ):
-        columns.append("session")
-    reads_window = configuration.task.unit == "step" or (rules.only_shown and rules.context)
-    conditions = ["true" if reads_window else "time < getvariable('cutoff')"]
-    if only_user is not None and not rules.baselines:
-        conditions.append("user = getvariable('only_user')")
-    return f"select {', '.join(columns)} from known_events where {' and '.join(conditions)}"
-
-
-def _chunks(connection: Connection, query: str, item_code: Ints) -> Iterator[dict[str, Any]]:
-    """Stream a query's rows as arrays, with the split's codes for items. A column of nulls is left out."""
-    for rows in pl.scan_arrow_c_stream(connection.sql(query)).collect_batches(chunk_size=CHUNK_ROWS):
-        columns = {own.name: own.to_numpy() for own in rows if not own.has_nulls()}
-        yield columns | {"item": item_code.take(columns["item"])}
-
-
 def _catalogue(
-    project: Project, window: Window, logged: pl.DataFrame, shown: tuple[str, pl.LazyFrame] | None
+    project: Project, window: Window, logged: pl.DataFrame, shown: side_inputs.Impressions | None
 ) -> Catalogue:
-    """Ids that side inputs spell differently from the log would pass for other items, so those are refused."""
+    """Code every item. Side inputs that spell ids otherwise than the log are refused."""
     configuration, known = project.configuration, Vocabulary(logged["item_id"])
     inside, outside = [known.ids], list[pl.Series]()
     if listed := side_inputs.read_catalogue(configuration, window.date):
         check_shared("item", listed.rows["item"], listed.name, known, "the log")
         inside, outside = [listed.rows["item"]], inside
     if shown:
-        shown_items = shown[1].select(pl.col("item").unique().sort()).collect(engine="streaming")["item"]
-        check_spelling("item", shown_items, shown[0], known, "the log")
+        shown_items = shown.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"]
+        check_spelling("item", shown_items, shown.name, known, "the log")
         (inside if configuration.task.unit == "slate" else outside).append(shown_items)
     catalogue = catalogue_of(inside, outside)
     has_history = np.zeros(len(catalogue.items), dtype=bool)
@@ -247,20 +155,28 @@ def _catalogue(
     return with_attributes(catalogue, items.rows, items.name, "the log") if items else catalogue
 
 
-def _with_shown_users(
-    connection: Connection, users: pl.DataFrame, name: str, shown: pl.LazyFrame, first_free_code: int
-) -> pl.DataFrame:
-    """Add the users who only have impressions. Those whom the log lacks get codes of their own."""
-    impressions = shown.group_by(user_id="user").agg(rows=pl.len().cast(pl.Int64)).collect(engine="streaming")
-    stored = fetch(connection, "select user_id, user from user_ids")
-    check_spelling("user", impressions["user_id"], name, Vocabulary(stored["user_id"]), "the log")
-    both = pl.concat([users["user_id", "rows"], impressions]).group_by("user_id").sum()
-    both = both.join(stored, "user_id", "left").sort(pl.col("user_id").str.len_chars(), "user_id")
-    return both.with_columns(pl.col("user").fill_null(pl.int_range(pl.len()) + first_free_code))
+def _with_shown_users(store: StoreQueries, shown: side_inputs.Impressions) -> pl.DataFrame:
+    """Return the graded users and those who only have impressions. Those whom the log lacks get codes of their own."""
+    impressions = (
+        shown.rows.group_by(user_id="user").agg(rows=pl.len().cast(pl.Int64)).collect(engine="streaming")
+    )
+    codes = store.user_codes()
+    check_spelling("user", impressions["user_id"], shown.name, Vocabulary(codes["user_id"]), "the log")
+    users = pl.concat([store.users()["user_id", "rows"], impressions]).group_by("user_id").sum()
+    users = users.join(codes, "user_id", "left").sort(pl.col("user_id").str.len_chars(), "user_id")
+    return users.with_columns(pl.col("user").fill_null(pl.int_range(pl.len()) + store.first_free_user_code))
 
 
 def _microseconds(moment: dt.datetime) -> int:
     return int(np.datetime64(moment, "us").astype(np.int64))
+
+
+def _nobody_came(window: Window, kind: str, only_user: str | None) -> str:
+    if only_user is None:
+        return f"The window {window} has no {kind}. Check the times of [impressions], or choose another date."
+    return (
+        f"The user '{only_user}' is not scored: they have no {kind} in the window {window}. Choose another."
+    )
 
 
 def _nobody_to_score(window: Window, split: CodedSplit) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 
 from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Tables
-from eval_core.engine.scoring.tables import lists_by_model, overlap_rows
+from eval_core.engine.scoring.sampled_lists import lists_by_model, overlap_rows
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.stats.leaks import leak_table
 from eval_core.warehouse.runs import Run
