@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, NonNegativeFloat, PrivateAttr, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from eval_core.common.settings import Section
 from eval_core.configuration import values
@@ -16,6 +16,7 @@ from eval_core.configuration.models import ModelSettings
 from eval_core.configuration.publish import Publish
 from eval_core.configuration.schedule import Schedule
 from eval_core.errors import suggestion
+from eval_core.metrics import Metric
 from eval_core.ranking.baselines import RESERVED
 from eval_core.ranking.candidates import is_sampling
 from eval_core.readers.options import FileOptions
@@ -82,7 +83,7 @@ class Configuration(Section):
     segments: Segments = Field(default_factory=Segments)
     items: Items | None = None
     impressions: Impressions | None = None
-    gate: GateRules = Field(default_factory=GateRules)
+    gate: GateRules = Field(default_factory=GateRules, validate_default=True)
     schedule: Schedule = Field(default_factory=Schedule)
     publish: Publish = Field(default_factory=Publish)
 
@@ -101,6 +102,14 @@ class Configuration(Section):
         if taken := [name for name in given if name.lower() in RESERVED]:
             raise ValueError(f"has a model called '{taken[0]}', as a baseline is. Give it another name.")
         return given
+
+    @field_validator("gate")
+    @classmethod
+    def _gate_on_the_main_metric(cls, given: GateRules, info: ValidationInfo) -> GateRules:
+        """Unless it names its own, the gate judges by the metric that the leaderboard does, if it can."""
+        main = info.data["evaluation"].metrics[0] if "evaluation" in info.data else given.metric
+        inherits = "metric" not in given.model_fields_set and Metric.parse(main).is_share
+        return given.model_copy(update={"metric": main}) if inherits else given
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:

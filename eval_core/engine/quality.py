@@ -93,6 +93,13 @@ def quality_rows(counts: Mapping[str | None, Mapping[str, int]]) -> pl.DataFrame
 
 
 def describe_count(row: Mapping[str, Any]) -> str:
-    """A row of `data_quality` as a sentence."""
-    share = f" ({row['count'] / row['out_of']:.1%})" if row["out_of"] else ""
-    return f"{row['count']:,}{share} {row['meaning']}."
+    """Return a row of `data_quality` as a sentence."""
+    number = f"{row['count']:,}" + (f" ({row['count'] / row['out_of']:.1%})" if row["out_of"] else "")
+    # The meanings are in the plural.
+    return f"{row['meaning'].capitalize()}: {number}." if row["count"] == 1 else f"{number} {row['meaning']}."
+
+
+def without_twins(quality: pl.DataFrame) -> pl.DataFrame:
+    """Leave out a count of users where there is the same count of requests, which says more."""
+    twin = pl.col("name").str.replace("^users_(served|on_fallback|without_list)$", "requests_$1")
+    return quality.filter((twin == pl.col("name")) | ~twin.is_in(pl.col("name").implode()))

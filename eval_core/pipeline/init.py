@@ -39,7 +39,6 @@ _CLOSING = """\
 # path = "recs/als/{date}.parquet"  # user_id, item_id, rank; a file per date, trained on data before it
 
 [gate]
-metric = "ndcg@10"
 margin = 0.02  # a retrained model may be worse by this share and still pass
 """
 

@@ -50,3 +50,12 @@ def test_a_missing_file_says_how_to_write_one(folder):
     result = folder.command("run")
     assert result.exit_code == 2
     assert "nightrank init" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "metric"),
+    [("", "recall@20"), ("[gate]\nmargin = 0.1", "recall@20"), ('[gate]\nmetric = "mrr@5"', "mrr@5")],
+)
+def test_the_gate_judges_by_the_main_metric_unless_it_names_another(folder, settings, metric):
+    folder.configure(f'[log]\npath = "log.csv"\n[evaluation]\nmetrics = ["recall@20", "ndcg@10"]\n{settings}')
+    assert read_configuration(folder.config).gate.metric == metric

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from eval_core.cli.output import print_table, say
 from eval_core.configuration import Configuration
-from eval_core.engine.quality import describe_count, quality_rows
+from eval_core.engine.quality import describe_count, quality_rows, without_twins
 from eval_core.events.calendar import Window
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
 
@@ -69,7 +69,11 @@ def _print_models(
             )
             if model.reading:
                 say(f"Columns: {model.reading}")
-            _print_counts(model.counts, wholes, always=("users_served", "list_rows_outside_catalogue"))
+            _print_counts(
+                model.counts,
+                wholes,
+                always=("users_served", "requests_served", "list_rows_outside_catalogue"),
+            )
             if model.leak:
                 say(model.leak, "yellow")
     gate = configuration.gate
@@ -85,7 +89,9 @@ def _print_models(
 def _print_counts(
     counts: Mapping[str, int], wholes: Mapping[str, int] | None = None, always: tuple[str, ...] = ()
 ) -> None:
-    for row in quality_rows({None: wholes or {}, "": counts}).filter(model="").rows(named=True):
+    for row in without_twins(quality_rows({None: wholes or {}, "": counts}).filter(model="")).rows(
+        named=True
+    ):
         if row["count"] or row["name"] in always:
             say(describe_count(row))
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from eval_core.cli.output import number, plain, print_table, say
 from eval_core.pipeline.inspecting.explaining import Explanation, Ranking
+from eval_core.report.findings import counted
 
 _HEADERS = ["position", "item", "grade", "gain", "discount", "gain × discount"]
 _MOST_NAMED = 30
@@ -39,7 +40,7 @@ def print_explanation(explanation: Explanation, user: str) -> None:
     )
     print_table([*_HEADERS, *(f"in {name}" for name in rankings)], cells, left=(1,))
     if len(ideal) > len(shown):
-        say(f"and {len(ideal) - len(shown):,} more relevant items", "dim")
+        say(f"and {counted(len(ideal) - len(shown), 'more relevant item')}", "dim")
     _print_history(explanation)
     _name("Other requests of this user, for --request", explanation.other_requests)
 
@@ -81,7 +82,7 @@ def _print_side_by_side(rankings: dict[str, Ranking]) -> None:
 
 
 def _print_history(explanation: Explanation) -> None:
-    say(f"\nHistory: {explanation.history_items:,} items before the date", "bold")
+    say(f"\nHistory: {counted(explanation.history_items, 'item')} before the date", "bold")
     if len(recent := explanation.recent):
         rows = (
             [
@@ -96,7 +97,7 @@ def _print_history(explanation: Explanation) -> None:
     if explanation.seen_items is None:
         say("Seen items stay in the lists and can be relevant.")
     else:
-        say(f"Seen before: {explanation.seen_items:,} items, which are ranked nowhere.")
+        say(f"Seen before, and so ranked nowhere: {counted(explanation.seen_items, 'item')}.")
     for name, own in explanation.rankings.items():
         _name(f"Removed from {'the list' if len(explanation.rankings) == 1 else name} as seen", own.removed)
     _name("Removed from the relevant items as seen", explanation.removed_from_relevance)

@@ -9,7 +9,7 @@ from eval_core.api.results import Comparison, Result
 from eval_core.cli.output import number, print_json, print_table, say
 from eval_core.cli.printing.leaderboard import print_leaderboard
 from eval_core.engine.quality import quality_rows
-from eval_core.report.findings import noteworthy_counts, reversals
+from eval_core.report.findings import counted, noteworthy_counts, reversals
 
 
 def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) -> None:
@@ -29,12 +29,9 @@ def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) 
     if as_json:
         print_json(_json_rows(summary, differences, results, scored.readings))
     else:
-        requests = (
-            f"{shared['requests']:,} requests, "
-            if shared.get("requests", shared["users"]) != shared["users"]
-            else ""
-        )
-        say(f"{shared['users']:,} users, {requests}{shared['relevant_pairs']:,} relevant pairs\n", "bold")
+        sizes = {"user": shared["users"], "request": shared.get("requests"), "relevant pair": shared["relevant_pairs"]}
+        say(", ".join(counted(number, noun) for noun, number in sizes.items() if number) + "
+", "bold")
         print_leaderboard(summary, main, lists, every_sampled=True)
         if differences is not None:
             _print_differences(differences.filter(candidates=summary["candidates"][0], metric=main), main)

@@ -72,7 +72,7 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     segments = configuration.items.segments if configuration.items else ()
     Plan(parse_metrics(configuration.evaluation.metrics), item_attributes=segments).for_split(split)
 
-    plan = Plan(parse_metrics(gate.metric), finds_leaks=True).for_split(split)
+    plan = Plan(parse_metrics(gate.metric), finds_leaks=gate.find_leaks).for_split(split)
     tables = score_models(project, Scoring(split, models, plan), workspace, entrants, keeps_relevance=False)
     leaks = {} if tables.hits is None else dict(leak_table(tables.hits)["model", "message"].rows())
     values = pl.scan_parquet(
@@ -92,7 +92,7 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
         sums, weights = (
             (sums, requests) if configuration.evaluation.average == "request" else (sums / requests, None)
         )
-        loss = smallest_detectable_loss(sums) if len(own) else None
+        loss = smallest_detectable_loss(sums, weights=weights) if len(own) else None
         advice = advise(sums, weights, gate.margin, windows) if len(own) else None
         checked.models[name] = ModelCheck(
             source, tables.counts[name], models[name].reading, leaks.get(name), loss, advice

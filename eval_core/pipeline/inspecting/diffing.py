@@ -31,6 +31,8 @@ def diff_models(
             )
     if model == versus:
         raise InputError(f"Both models are '{model}'. Name two different ones.")
+    if fault := run.per_user_fault:
+        raise InputError(fault)
     values = run.scan("values") if run.per_user_files("values") else None
     return run, Diff.of(
         model,

@@ -71,7 +71,7 @@ def _plan(configuration: Configuration, kind: str) -> Plan:
         kept_segments=tuple(guard.segment for guard in configuration.gate.guards),
         describes_top=evaluation.beyond_accuracy,
         diagnoses=kind != GATE,
-        finds_leaks=True,
+        finds_leaks=configuration.gate.find_leaks,
         digest_depth=min(deepest_cutoff(metrics) or _DEEPEST_DIGEST, _DEEPEST_DIGEST) if kind == GATE else 0,
         position_curve=position_curve_of(configuration),
         cells=configuration.memory_limit // (workers_for(configuration) * _BYTES_PER_CELL),

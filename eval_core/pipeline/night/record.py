@@ -43,14 +43,19 @@ _MEASURED: dict[str, Any] = {
     "segments": True,
     "items": True,
     "impressions": True,
+    "gate": {"find_leaks"},
     "evaluation": {"beyond_accuracy", "baselines"},
 }
 
 
 def definition(configuration: Configuration) -> str:
     """Return a fingerprint of the settings that change what a number means. Defaults add nothing."""
-    settings = configuration.model_dump(include=_MEANING, exclude_defaults=True)
-    return digest({name: table for name, table in settings.items() if table != {}})[:8]
+    return digest(_settings(configuration, _MEANING))[:8]
+
+
+def _settings(configuration: Configuration, keys: dict[str, Any]) -> dict[str, Any]:
+    settings = configuration.model_dump(include=keys, exclude_defaults=True)
+    return {name: table for name, table in settings.items() if table != {}}
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ class Fingerprints:
 
         segments, items = configuration.segments, configuration.items
         events = project.timeline.digest(window.read_until)
-        measured = configuration.model_dump(include=_MEASURED, exclude_defaults=True)
+        measured = _settings(configuration, _MEASURED)
         files = [content(segments, segments.attributes), content(impressions)]
         # The log grows nightly, and its events before the window's end are in the other fingerprint.
         files += [content(items)] if items and items.path not in configuration.log.paths else []
