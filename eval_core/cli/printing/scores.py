@@ -29,9 +29,12 @@ def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) 
     if as_json:
         print_json(_json_rows(summary, differences, results, scored.readings))
     else:
-        sizes = {"user": shared["users"], "request": shared.get("requests"), "relevant pair": shared["relevant_pairs"]}
-        say(", ".join(counted(number, noun) for noun, number in sizes.items() if number) + "
-", "bold")
+        sizes = {
+            "user": shared["users"],
+            "request": shared.get("requests"),
+            "relevant pair": shared["relevant_pairs"],
+        }
+        say(", ".join(counted(number, noun) for noun, number in sizes.items() if number) + "\n", "bold")
         print_leaderboard(summary, main, lists, every_sampled=True)
         if differences is not None:
             _print_differences(differences.filter(candidates=summary["candidates"][0], metric=main), main)
