@@ -3,18 +3,21 @@
 ROLES = ("user", "item")
 
 
-def as_integer(text: str) -> str:
-    """Return SQL for the integer that a text spells, or null if the integer would be spelled otherwise, as 007 is."""
-    number = f"try_cast({text} as bigint)"
-    # A cast that fails is slow, so most other text is told by its first character or its length.
-    return f"case when {text} < ':' and strlen({text}) <= 20 and {number}::varchar = {text} then {number} end"
+def parsed(text: str) -> str:
+    """Return SQL for the integer that a text may spell. A cast that fails is slow, so most text is not tried."""
+    return f"case when {text} < ':' and strlen({text}) <= 20 then try_cast({text} as bigint) end"
+
+
+def if_spelled(integer: str, text: str) -> str:
+    """Return SQL for the integer if the text is exactly its spelling, which 007, +7 and 7.0 are not."""
+    return f"case when ({integer})::varchar = {text} then {integer} end"
 
 
 def id_hash(column: str, kind: str) -> str:
     """Return SQL for a hash of an id that is the same whether the column has it as an integer or as text."""
     if kind == "BIGINT":
         return f"hash({column})"
-    return f"case when {as_integer(column)} is null then hash({column}) else hash({column}::bigint) end"
+    return f"case when {if_spelled(parsed(column), column)} is null then hash({column}) else hash({column}::bigint) end"
 
 
 def plain_id(text: str) -> str:

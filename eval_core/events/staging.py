@@ -11,7 +11,7 @@ from pathlib import Path
 from eval_core.common import clean_ids
 from eval_core.common.sqlfiles import Connection, identifier, literal, parquet_files, statement
 from eval_core.configuration.log import LogOptions
-from eval_core.events.ids import ROLES, as_integer, plain_id
+from eval_core.events.ids import ROLES, if_spelled, parsed, plain_id
 from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
 from eval_core.readers.logs import DECLARED_ROLES, log_roles
 from eval_core.readers.parsing.conditions import condition
@@ -94,9 +94,9 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
     for role in ROLES:
         cells[role] = _id(scan, names[role])
         is_integer = scan.columns[names[role]] in (*_INTEGERS, *_EXACT_FLOATS)
-        cells[f"{role}_integer"] = (
-            f"try_cast({role}_id as bigint)" if is_integer else as_integer(f"{role}_id")
-        )
+        own, number = f"{role}_id", f"{role}_number"
+        cells[number] = f"try_cast({own} as bigint)" if is_integer else parsed(own)
+        cells[f"{role}_integer"] = number if is_integer else if_spelled(number, own)
     for role in DECLARED_ROLES:
         cells[role] = _hashed(f"({_id(scan, names[role])})::varchar") if role in names else "null::bigint"
     if value := names.get("value"):

@@ -17,6 +17,11 @@ with cells as (
     from {rows}
 ),
 
+parsed as (
+    select *, {user_number} as user_number, {item_number} as item_number
+    from cells
+),
+
 judged as (
     select
         *,
@@ -30,7 +35,7 @@ judged as (
             when time is null then {BAD_TIME}
             when has_value and (value is null or isinf(value)) then {BAD_VALUE}
         end as fate
-    from cells
+    from parsed
 )
 
 select

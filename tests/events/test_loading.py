@@ -281,3 +281,20 @@ def test_a_filter_may_not_rest_on_a_file_whose_changes_would_go_unnoticed(logs, 
     condition = f"item in (from '{write(logs.parent / 'items.csv', 'item')}')"
     with pytest.raises(InputError, match="would go unnoticed"):
         load(logs.parent, **{setting: condition if setting == "where" else f"from source where {condition}"})
+
+
+def test_an_id_is_the_same_whether_it_loads_as_an_integer_or_as_text(tmp_path):
+    def digest_of_the_first_day(root):
+        return ask(root, "select digest from minutes order by minute limit 1")
+
+    numbers = [("7", "-3", 1), ("0", "9223372036854775807", 1)]
+    texts = ["007", "+7", "7e0", "0x7", "0_7", "-0", "9223372036854775808", "7a"]
+    others = [(text, text, 2) for text in texts]
+    write(tmp_path / "apart/logs/1.csv", log_text(*numbers))
+    load(tmp_path / "apart")
+    write(tmp_path / "apart/logs/2.csv", log_text(("7", "-3", 3), *others))
+    write(tmp_path / "together/logs/1.csv", log_text(*numbers, ("7", "-3", 3), *others))
+    for root in (tmp_path / "apart", tmp_path / "together"):
+        assert load(root)[1] == sorted([*numbers, ("7", "-3", 3), *others])
+        assert ask(root, "select count(*), count(distinct user) from user_ids") == [(10, 10)]
+    assert digest_of_the_first_day(tmp_path / "apart") == digest_of_the_first_day(tmp_path / "together")
