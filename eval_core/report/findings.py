@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.engine.quality import describe_count
+from eval_core.engine.quality import describe_count, without_twins
 from eval_core.gate.answer import UNSAMPLED
 
 Row = Mapping[str, Any]
@@ -16,12 +16,14 @@ Row = Mapping[str, Any]
 _FAULTS = (
     *("rows_without_user", "rows_without_item", "rows_malformed", "events_in_future", "pairs_without_value"),
     *("users_without_list", "users_with_short_candidate_set", "list_rows_repeating_a_hit"),
-    *("requests_without_list", "shown_items_unscored"),
+    *("requests_without_list", "shown_items_unscored", "scores_not_probabilities", "baskets_too_large"),
+    "history_rows_in_future",
 )
 _ROUTINE = (
     *("rows_filtered", "window_events_unmapped", "relevance_rows_merged", "relevant_pairs_seen"),
     *("relevant_pairs_outside_catalogue", "attribute_columns_skipped", "users_on_fallback"),
-    *("list_rows_seen", "list_rows_outside_catalogue", "requests_on_fallback", "baskets_too_large"),
+    *("list_rows_seen", "list_rows_outside_catalogue", "requests_on_fallback"),
+    *("steps_without_context", "steps_reloaded", "requests_with_nothing_relevant"),
 )
 _IF_MOST = {"list_rows_outside_catalogue": " Check that these are item ids, and not the model's own indices."}
 
@@ -67,7 +69,8 @@ def describe_provisional(run: Row) -> str:
 
 
 def noteworthy_counts(quality: pl.DataFrame) -> Iterator[Count]:
-    for row in quality.filter(pl.col("name").is_in(_FAULTS + _ROUTINE), pl.col("count") > 0).rows(named=True):
+    rows = without_twins(quality).filter(pl.col("name").is_in(_FAULTS + _ROUTINE), pl.col("count") > 0)
+    for row in rows.rows(named=True):
         whose = f"{row['model']}: " if row["model"] else ""
         is_most = bool(row["out_of"]) and row["count"] > row["out_of"] / 2
         advice = _IF_MOST.get(row["name"], "") if is_most else ""

@@ -60,7 +60,7 @@ def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
     page = Page(folder)
     assert page.answer["advice"].startswith("Wait before you ship")
     assert "Provisional: the window is incomplete, as the log ends on 2024-03-10." in page.notices
-    assert "1 (1.2%) log rows have no user" in page.notices
+    assert "Log rows have no user, and were dropped: 1 (1.2%)." in page.notices
     assert "b: 10 (25.0%) scored users have no list, and score 0. This also affects a." in page.notices
 
 
