@@ -57,11 +57,14 @@ def test_damaged_per_user_rows_are_named_and_stop_neither_a_night_nor_an_erasure
     assert (result.exit_code, names(result, file), folder.exists()) == (0, True, False)
 
 
-def test_a_restored_file_is_no_longer_named(project):
+def test_diff_and_the_gate_name_a_damaged_file_until_it_is_restored(project):
     file = next((project.warehouse / "runs" / DATE).glob("0001/per_user/tops/*"))
     content = file.read_bytes()
     flip_a_bit(file)
-    assert str(file) in publish(project.warehouse, "1GB")[0]
+    result = project.command("diff", "new", "old")
+    assert (result.exit_code, names(result, file)) == (2, True)
+    result = project.command("gate", "new", "--baseline", "old", "--date", DATE)
+    assert (result.exit_code, names(result, file)) == (0, True)
     file.write_bytes(content)
     assert publish(project.warehouse, "1GB") == []
     assert len(project.sql("select distinct date from published.relevance")) == 1
