@@ -147,10 +147,10 @@ class Run:
             )
         else:
             damaged = (file for file in sorted(folder.glob("*/*.parquet")) if not is_readable(file))
-        if file := next(damaged, None):
+        if first := next(damaged, None):
             with suppress(OSError):  # An analyst may have no right to write.
                 (folder / _SUSPECT).touch()
-        return file
+        return first
 
     @property
     def is_suspect(self) -> bool:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from eval_core.warehouse.forgotten import Forgotten
+from eval_core.warehouse.querying import published
 from eval_core.warehouse.runs import Runs
 from tests.support import small_log, task_logs, tastes
 from tests.support.project import Folder
@@ -29,10 +30,10 @@ def traces(project, text):
         for file in files
         if file.suffix == ".parquet" and text in pl.read_parquet(file.read_bytes()).write_json()
     ]
-    for table in project.sql("show tables")["name"]:
-        found += [table] * len(
-            project.sql(f"from published.{table} as own where contains(own::text, '{text}') limit 1")
-        )
+    with published(project.warehouse) as results:
+        for (table,) in results.execute("show tables").fetchall():
+            query = f"select 1 from {table} as own where contains(own::text, ?) limit 1"
+            found += [table] * len(results.execute(query, [text]).fetchall())
     return found
 
 
@@ -40,10 +41,10 @@ def test_prune_frees_space_and_keeps_summaries(project):
     metrics, before = project.sql("from metrics"), size(project)
     assert "1 run before" in project.command("prune", "--before", DATE).stdout
     assert project.sql("select distinct date::text from user_metrics").rows() == [(DATE,)]
-    published = (project.warehouse / "metrics.duckdb").stat().st_size
+    database = (project.warehouse / "metrics.duckdb").stat().st_size
     assert size(project) < before
     project.command("prune", "--before", "2026-01-01")
-    assert (project.warehouse / "metrics.duckdb").stat().st_size < published
+    assert (project.warehouse / "metrics.duckdb").stat().st_size < database
     assert not traces(project, USER)[1:]  # the event store
     assert project.sql("from metrics").equals(metrics)
     verdict = gate(project)
@@ -102,7 +103,7 @@ def kill_at(project, file, call, *arguments):
     assert subprocess.run(command, check=False).returncode == 9
 
 
-@pytest.mark.parametrize(("file", "call"), [("per_user", 2), ("metrics.duckdb", 1)])
+@pytest.mark.parametrize(("file", "call"), [("per_user", 4), ("metrics.duckdb", 1)])
 def test_a_killed_forget_is_finished_by_the_next(project, file, call):
     kill_at(project, file, call, "forget", "--user", USER)
     assert len(project.sql("from headline")) == 8

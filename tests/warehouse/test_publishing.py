@@ -12,8 +12,9 @@ project = tastes.evaluated
 
 
 def tables(project):
-    names = set(project.sql("show tables")["name"]) - {"publication"}
-    return {name: project.sql(f"from published.{name} order by all").rows() for name in names - {"changes"}}
+    with closing(open_published(project.warehouse)) as results:
+        names = {name for (name,) in results.execute("show tables").fetchall()} - {"publication", "changes"}
+        return {name: pl.DataFrame(results.sql(f"from {name} order by all")).rows() for name in names}
 
 
 def test_every_table_and_column_has_a_comment(project):
