@@ -13,7 +13,8 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(r"://[^/:@]*:(.+)@|(?i:password|pwd|token|secret)=([^&;\s]+)")
 # Postgres gives a failed connection no code. No retry helps with these.
 _TURNED_AWAY = re.compile(
-    r"FATAL: .*(authentication failed|does not exist)|no password supplied|invalid .*(URI|connection option)|unexpected spaces"
+    r"FATAL: .*(authentication failed|does not exist)|no password supplied"
+    r"|invalid .*(URI|connection option)|unexpected spaces"
 )
 
 
