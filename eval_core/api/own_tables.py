@@ -47,6 +47,7 @@ class OwnTables(Origin):
         if batch_users is not None and batch_users < 1:
             raise InputError(f"batch_users is {batch_users}. Make it 1 or more.")
         self.inputs, self.defaults, self._batch_users = inputs, defaults, batch_users or BATCH_USERS
+        self._has_loose_key = truth.has_loose_key
         # What was shown was a candidate, whatever the user had seen and whatever the catalogue holds.
         only_shown = candidates == SHOWN
         keeps_seen = keep_seen or only_shown
@@ -78,7 +79,7 @@ class OwnTables(Origin):
 
     def _cut(self, baselines: Collection[str], *, contexts: bool) -> CodedSplit:
         rules = replace(self._rules, baselines=tuple(baselines), context=CONTEXT_EVENTS * contexts)
-        return self._tables.coded(rules, self._batch_users)
+        return replace(self._tables.coded(rules, self._batch_users), has_loose_key=self._has_loose_key)
 
     def _read(
         self, source: Any, kind: Kind, name: str, rows: Callable[[Table], pl.DataFrame]
@@ -87,6 +88,18 @@ class OwnTables(Origin):
             return None
         with self.inputs.open(source, kind, name) as table:
             return Named(table.name, rows(table))
+
+
+def matrix_columns(truth: Any, seen: Any) -> range | None:
+    """Return the items of a sparse truth, which has a column for each."""
+    if not hasattr(truth, "tocoo"):
+        return None
+    shapes = [own.shape for own in (truth, seen) if hasattr(own, "tocoo")]
+    if shapes[0] != shapes[-1] and shapes[0] == shapes[-1][::-1]:
+        raise InputError(
+            f"truth has shape {shapes[0]}, and seen {shapes[-1]}. Transpose one: rows are users, and columns items."
+        )
+    return range(max(shape[1] for shape in shapes))
 
 
 def with_row_items(table: Table) -> Table:

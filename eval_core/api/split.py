@@ -13,7 +13,7 @@ import polars as pl
 from eval_core.api.comparing import compare_on
 from eval_core.api.options import Metrics, Options
 from eval_core.api.origins import Origin
-from eval_core.api.own_tables import OwnTables
+from eval_core.api.own_tables import OwnTables, matrix_columns
 from eval_core.api.results import Comparison, Result
 from eval_core.common.dates import as_date
 from eval_core.engine.diff import Diff
@@ -57,7 +57,7 @@ class Split:
 
         truth: `user_id`, `item_id` and, optionally, `grade`. With a `request_id`, each request is a ranking.
         seen: the history. Its items leave each user's relevance and list, unless `keep_seen`.
-        catalogue: item ids. Left out, it is every item of `truth` and `seen`.
+        catalogue: item ids. Left out, it is every item of `truth` and `seen`, or every column of a matrix.
         items: a row per item, with its `title` and any attributes that metrics read.
         min_rating: lower grades count as 0.
         candidates: "shown" ranks only each request's rows of `truth`, those of grade 0 included.
@@ -66,7 +66,7 @@ class Split:
 
         The other keywords are defaults for those of `compare`.
         """
-        inputs = Inputs(columns)
+        inputs, matrix_items = Inputs(columns), matrix_columns(truth, seen)
         defaults = Options(
             sampled=sampled, seed=seed, average=average, baselines=baselines, fallback=fallback
         )
@@ -77,7 +77,7 @@ class Split:
                 defaults,
                 seen=seen,
                 keep_seen=keep_seen,
-                catalogue=catalogue,
+                catalogue=matrix_items if catalogue is None else catalogue,
                 items=items,
                 min_rating=min_rating,
                 candidates=candidates,
@@ -199,9 +199,10 @@ class Split:
             model if isinstance(model, str) else "model",
             versus if isinstance(versus, str) else "versus",
         )
-        if first == second or not isinstance(main, RankingMetric):
+        if first == second or not isinstance(main, RankingMetric) or not main.higher_is_better:
             raise InputError(
-                "A diff needs two models with different names, and a metric of relevant items such as ndcg@10."
+                "A diff needs two models with different names, and a metric of relevant items for which higher is "
+                "better, such as ndcg@10."
             )
         plan = replace(plan, metrics=(main,), describes_top=True, diagnoses=True)
         compared = compare_on(self._origin, {first: model, second: versus}, options, plan)

@@ -48,7 +48,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(*arguments: Any, **options: Any) -> None:
         try:
             command(*arguments, **options)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             from eval_core.cli.output import print_error
 
             if not (message := _explanation(error)):
@@ -59,10 +59,15 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-def _explanation(error: Exception) -> str | None:
+def _explanation(error: Exception | SystemExit) -> str | None:
     """Return the message to print, or None for a bug and for what Typer handles itself."""
     if isinstance(error, InputError):
         return str(error)
+    if isinstance(error, SystemExit):
+        is_signal = isinstance(error.code, int) and error.code > 128
+        return (
+            None if is_signal else f"A plugin or a model called sys.exit({error.code!r}). Remove that call."
+        )
     if isinstance(error, typer.Exit | BrokenPipeError):
         return None
     from eval_core.common.machine import describe_machine_fault

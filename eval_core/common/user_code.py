@@ -4,9 +4,13 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
+from traceback import extract_tb
 from typing import Any
 
 from eval_core.errors import InputError
+
+# Users' code may raise anything. Its sys.exit(0) must not become our exit status, which says that a model may ship.
+USER_FAULTS = (Exception, SystemExit)
 
 
 def look_in(folder: str) -> None:
@@ -19,7 +23,7 @@ def user_object(name: str, folder: str, role: str) -> Any:
     module_source(name, folder, role)
     try:
         return resolve_name(name if ":" in name else f"{name}:")
-    except Exception as error:  # The user's module may raise anything.
+    except USER_FAULTS as error:
         raise _not_importable(name, role, error) from error
 
 
@@ -29,7 +33,7 @@ def module_source(name: str, folder: str, role: str) -> bytes:
     module = name.partition(":")[0]
     try:
         spec = find_spec(module)
-    except Exception as error:  # Finding a module imports its parents, which may raise anything.
+    except USER_FAULTS as error:  # Finding a module imports its parents.
         raise _not_importable(name, role, error) from error
     if spec is None:
         raise InputError(
@@ -38,7 +42,12 @@ def module_source(name: str, folder: str, role: str) -> bytes:
     return Path(spec.origin).read_bytes() if spec.origin and spec.has_location else module.encode()
 
 
-def _not_importable(name: str, role: str, error: Exception) -> InputError:
-    return InputError(
-        f"Importing the {role} '{name}' raised {type(error).__name__}: {error}. Correct its module."
-    )
+def _not_importable(name: str, role: str, error: BaseException) -> InputError:
+    return InputError(f"Importing the {role} '{name}' raised {described(error)}. Correct its module.")
+
+
+def described(error: BaseException) -> str:
+    """Return an error of users' code, with the place where it was raised."""
+    frames = [own for own in extract_tb(error.__traceback__)[1:] if "site-packages" not in own.filename]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"

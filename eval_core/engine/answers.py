@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints, Numbers, ranges
+from eval_core.common.user_code import USER_FAULTS, described
 from eval_core.engine.requests import Requests
 from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
@@ -24,10 +25,8 @@ def answers(function: RequestFunction, name: str, split: CodedSplit) -> Iterator
         )
         try:
             answer = function(requests.clone())
-        except Exception as error:
-            raise InputError(
-                f"{name} raised {type(error).__name__}: {error}. It must answer every request."
-            ) from error
+        except USER_FAULTS as error:
+            raise InputError(f"{name} raised {described(error)}. It must answer every request.") from error
         try:
             yield _as_rows(answer, keys, requests.get_column("candidates", default=None))
         except (TypeError, ValueError, IndexError, pl.exceptions.PolarsError) as error:

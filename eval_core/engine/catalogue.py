@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.ids import UNKNOWN, Vocabulary, common_type
+from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.batch import Catalogue
-from eval_core.readers.names import plain
 from eval_core.readers.overlap import check_shared
 
 
@@ -57,10 +57,9 @@ def check_attributes(catalogue: Catalogue, wanted: Iterable[str], user: str) -> 
     """Raise unless the items have every attribute that `user`, such as a metric, reads."""
     known = catalogue.attributes.columns
     for name in wanted:
-        if name not in known:
-            close = [own for own in known if plain(own) == plain(name)] or known
+        if mapped_column(known, name) is None:
             remedy = (
-                suggestion(name, close) if known else "Give a table of items: [items], `items=` or --items."
+                suggestion(name, known) if known else "Give a table of items: [items], `items=` or --items."
             )
             raise InputError(f"{user} needs the item attribute '{name}', and there is none. {remedy}")
 

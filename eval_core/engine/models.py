@@ -11,9 +11,10 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.common.ids import UNKNOWN
 from eval_core.engine.answers import RequestFunction, answers
 from eval_core.engine.catalogue import extended
+from eval_core.engine.keys import check_keys, key_roles, wrong_form
 from eval_core.engine.list_reader import ListReader, StoredLists
 from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.errors import InputError
@@ -24,14 +25,12 @@ from eval_core.ranking.fallback import WithFallback
 from eval_core.ranking.lists import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
 from eval_core.ranking.placements import Ranker
-from eval_core.readers.overlap import check_shared, examples
-from eval_core.readers.tables.kinds import KEYS
+from eval_core.readers.overlap import check_shared
 from eval_core.readers.tables.table import Table, open_table
 
 Scorer = Factors | Callable[..., Any]
 Kind = Literal["lists", "factors", "function", "baseline"]
 _CALLS_PER_FILE = 256
-_FORMS = {"user": "lists by user", "request": "lists by request", "seed": "a neighbours table"}
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def scorer_model(load: Callable[[], Scorer], name: str, split: CodedSplit) -> Mo
     is_factors = isinstance(scorer, Factors)
     by_seeds = "user" not in task.keys or (isinstance(scorer, Factors) and not len(scorer.user_ids))
     if by_seeds and not (is_factors and "seed" in task.keys):
-        raise _wrong_form(
+        raise wrong_form(
             name, "item factors without users" if is_factors else "a function of users and items", split
         )
     ranker = _Once(_scorer, load, by_seeds)
@@ -122,7 +121,7 @@ def lists_model(table: Table, split: CodedSplit, folder: Callable[[int], Path | 
 
     `folder` says where so many rows are to be kept, or None for memory.
     """
-    role, own_role = _key_roles(table, split)
+    role, own_role = key_roles(table, split)
     key: pl.Expr | str = own_role or pl.repeat(0, pl.len())
     items = split.catalogue.items
     if role in split.keys:
@@ -132,7 +131,9 @@ def lists_model(table: Table, split: CodedSplit, folder: Callable[[int], Path | 
     elif role == "seed":
         keys = Keys.of([items.ids])
         # Unknown neighbours of several seeds add up too, so they need codes.
-        listed = table.rows.select(pl.col("item").unique().drop_nulls()).collect(engine="streaming")["item"]
+        listed = table.rows.select(pl.col("item").explode().unique().drop_nulls()).collect(
+            engine="streaming"
+        )["item"]
         check_shared("item", listed, table.name, items, split.name)
         items = extended(split.catalogue, listed, inside=False).items
     else:
@@ -140,7 +141,7 @@ def lists_model(table: Table, split: CodedSplit, folder: Callable[[int], Path | 
     reader = ListReader(table, key, keys, items, split.name)
     stored = reader.read(folder(reader.item_count) if role in split.keys else None)
     if not split.is_one_user:
-        _check_keys(reader, role, keys.ids, table.name, split)
+        check_keys(reader, role, keys.ids, table.name, split)
     reader.check_items(knows_all=split.catalogue.has_history is not None or split.catalogue.size < len(items))
 
     counts = {"empty_lists": table.empty_lists}
@@ -156,55 +157,6 @@ def lists_model(table: Table, split: CodedSplit, folder: Callable[[int], Path | 
         counts,
         must_score_all=table.name,
         reading=table.reading,
-    )
-
-
-def _key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
-    """Return the split's role that the lists belong to, and the table's column for it."""
-    given = [role for role in KEYS if role in table.roles]
-    if not given:
-        return "nobody", None
-    allowed = [role for role in ("request", "user", "seed") if role in (*split.keys, "seed")]
-    allowed = [
-        role
-        for role in allowed
-        if role in split.task.keys or (role == "request" and split.task.unit == "user")
-    ]
-    role = next((role for role in allowed if role in given), None)
-    if role is None and split.task.unit == "user" and len(allowed) == 1 and "seed" not in given:
-        return allowed[0], given[0]  # such as a `query_id` on one side and a `user_id` on the other
-    if role is None:
-        raise _wrong_form(table.name, _FORMS[given[-1]], split)
-    if role == "request" and split.requests_need_user and "user" not in given:
-        raise InputError(
-            f"{table.name} has no user column, and several users of {split.name} share a request id. Add it."
-        )
-    if role == "user" and "request" in given:
-        requests = table.rows.group_by("user").agg(pl.col("request").n_unique()).filter(pl.col("request") > 1)
-        for user, count in requests.head(1).collect(engine="streaming").rows():
-            raise InputError(
-                f"{table.name}: the user '{user}' has {count} lists, by '{table.names['request']}', and "
-                f"{split.name} has one request per user. Give both sides a request id, or choose another task."
-            )
-    return role, role
-
-
-def _check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, split: CodedSplit) -> None:
-    strangers = reader.strangers
-    if not len(strangers):
-        return
-    if role == "request" and split.task.unit != "user" and not reader.has_list.any():
-        raise InputError(
-            f"{name} has no request of {split.name}: it has {examples(strangers)}. Request ids differ by date, task, "
-            "`requests` and `seed`. Answer those that `nightrank export requests` writes for this date."
-        )
-    check_shared("item" if role == "seed" else role, reader.keys_found, name, known, split.name)
-
-
-def _wrong_form(name: str, form: str, split: CodedSplit) -> InputError:
-    return InputError(
-        f"{name} is {form}, and the task '{split.task.name}' takes {split.task.forms}. "
-        "Give the model in such a form, or set another `task` under [evaluation]."
     )
 
 

@@ -40,6 +40,10 @@ COUNTS: dict[str, tuple[str, str | None]] = {
     "baskets_too_large": ("baskets hold more than `max_basket` items, and give no request", "baskets"),
     "requests": ("requests have a relevant item, and are scored", None),
     "requests_with_nothing_relevant": ("requests have no relevant item, and are not scored", None),
+    "requests_without_choice": (
+        "scored requests reward all their items alike, whatever the order",
+        "requests",
+    ),
     "catalogue_items": ("items are in the catalogue", None),
     "recent_users": ("users have an event in the 28 days before the date", None),
     "users": ("users have a relevant item, and are scored", None),

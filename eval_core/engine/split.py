@@ -47,6 +47,7 @@ class CodedSplit:
     tables: dict[str, Scores]  # of the baselines that count pairs of items
     counts: dict[str, int]
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
+    has_loose_key: bool = False  # whether its one key may mean users as well as requests
     is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack
 
     def __len__(self) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 
+from eval_core.common.spelling import plain
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -13,7 +14,6 @@ from eval_core.events.finding import by_content, find_parts, unit_of
 from eval_core.events.overwrites import apply_overwrites
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
 from eval_core.events.reading import NewPart, Reader
-from eval_core.readers.names import plain
 from eval_core.readers.sources.files import EMPTY, File, covers, matching
 
 

@@ -56,7 +56,7 @@ def like_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Ite
         leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
         yield (
             f"The {role} ({value:.4g}) is not clearly above `random` ({chance:.4g}). "
-            f"Check its output and its ids.{'' if value else leak}"
+            f"Check its output and its ids, or if it is built in, choose another.{'' if value else leak}"
         )
 
 

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import plain
 from eval_core.readers.sources.files import is_remote
 from eval_core.readers.sources.remote import redact
 from eval_core.readers.survey import Survey, survey_log

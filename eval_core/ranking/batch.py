@@ -11,6 +11,7 @@ import polars as pl
 from eval_core.common.arrays import Bools, Floats, Ints, runs, slices_of_weight, starts_run
 from eval_core.common.hashes import Bits, hash_ids
 from eval_core.common.ids import Vocabulary
+from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError
 from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.seen import Seen
@@ -45,7 +46,8 @@ class Catalogue:
         return self.items.ids.cast(pl.String).rank("ordinal").to_numpy().astype(np.int32)
 
     def attribute(self, name: str) -> pl.Series:
-        return self.attributes[name]
+        """Return an attribute, whatever the case and the punctuation of its name."""
+        return self.attributes[mapped_column(self.attributes.columns, name) or name]
 
     def weights(self, name: str) -> pl.Series:
         """Return an attribute as numbers by code, with 0 where an item has none."""

@@ -35,6 +35,26 @@ def check_impressions(table: Table, position_curve: PositionCurve) -> None:
         )
 
 
+def refuse_merged_requests(name: str, rows: pl.LazyFrame) -> None:
+    """Raise if a request id was used again: one of its positions holds other items at other times."""
+    if not {"request", "time"} <= set(rows.collect_schema()):
+        return
+    key, time = ["user", "request"], pl.col("time")
+    spread = (
+        rows.group_by(key).agg(first=time.min(), last=time.max()).filter(pl.col("first") < pl.col("last"))
+    )
+    if (lasting := spread.select(key).collect(engine="streaming")).is_empty():
+        return
+    slots = rows.join(lasting.lazy(), key, "semi").group_by(*key, "position")
+    twice = slots.agg(twice=(time.min() < time.max()) & (pl.col("item").min() != pl.col("item").max()))
+    for user, request, position, _ in twice.filter("twice").head(1).collect(engine="streaming").rows():
+        raise InputError(
+            f"{name}: the request '{request}' of the user '{user}' shows different items at position {position} at "
+            "different times, so its id stands for several requests. Make the ids unique, or tell requests apart "
+            'by their time with columns = { request = "" }.'
+        )
+
+
 def _rules(position_curve: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
     """Return each rule as its role, the condition that a value must meet, and the message if not."""
     position = pl.col("position")

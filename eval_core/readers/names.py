@@ -1,11 +1,11 @@
 """Give columns their roles: by the user's mapping, or else by their usual names."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 
+from eval_core.common.spelling import mapped_column, plain
 from eval_core.errors import InputError, suggestion
 
+DICTIONARY_KEY = "dictionary key"  # the column of a dictionary's keys, which nothing says the role of
 _ITEM_LISTS = [
     "items itemids recommendations recommendeditems recs predictions prediction topk ranking products "
     "productids articles articleids movieids",
@@ -29,7 +29,7 @@ _USUAL = {
         "customerid visitorid memberid reviewerid clientid accountid customer visitor useridx userindex",
         "userpseudoid",
         "queryid qid",
-        "sessionid session query",
+        "sessionid session query dictionarykey",
     ],
     "item": [*_ITEMS, *_ITEM_LISTS],
     "single item": _ITEMS,
@@ -47,7 +47,7 @@ _USUAL = {
     "value": [_RATINGS],
     "grade": ["grade", "relevance rel", _RATINGS, "score label"],
     "rank": ["rank ranks", "position pos rnk", "ranking"],
-    "label": ["grade", "relevance rel", "label", _RATINGS, "target clicked click ytrue"],
+    "label": ["grade", "relevance rel", "label", _RATINGS, "target clicked click ytrue reward"],
     "score": [*_SCORES, "rating relevance"],
     "estimate": _SCORES,
     "position": ["position", "pos rank slot"],
@@ -71,16 +71,6 @@ def usual_names(*roles: str) -> frozenset[str]:
 USUAL_NAMES = usual_names(*_TIERS.keys() - {"title", "attribute"})
 NAMES_WITHOUT_VALUES = usual_names("user", "single item", "seed", "request", "session", "id", "time", "rank")
 ITEM_LIST_NAMES = frozenset(" ".join(_ITEM_LISTS).split())
-
-
-@lru_cache(maxsize=4096)
-def plain(name: str) -> str:
-    """Return a name without its case, padding, punctuation or RecBole type.
-
-    >>> plain(" USER_ID "), plain("user_id:token")
-    ('userid', 'userid')
-    """
-    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.lower())
 
 
 def assign_roles(
@@ -125,14 +115,6 @@ def usual_columns(columns: Sequence[str], role: str) -> list[str]:
     """Return the columns with the most trusted of the role's usual names."""
     by_tier = ([column for column in columns if plain(column) in tier] for tier in _TIERS[role])
     return next(filter(None, by_tier), [])
-
-
-def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
-    if isinstance(wanted, int):
-        return columns[wanted - 1] if 1 <= wanted <= len(columns) else None
-    if wanted in columns:
-        return wanted
-    return next((column for column in columns if plain(column) == plain(wanted)), None)
 
 
 def numbered(width: int) -> list[str]:

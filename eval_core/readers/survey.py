@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from eval_core.common.spelling import plain
 from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
 from eval_core.readers.logs import DECLARED_ROLES, possible_values
-from eval_core.readers.names import assign_roles, numbered, plain, usual_columns, usual_names
+from eval_core.readers.names import assign_roles, numbered, usual_columns, usual_names
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import NAMES_WITHOUT_VALUES, plain, usual_names
+from eval_core.readers.names import NAMES_WITHOUT_VALUES, usual_names
 
 Cells = Sequence[str | None]
 

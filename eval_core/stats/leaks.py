@@ -23,6 +23,7 @@ _SCHEMA = pl.Schema(
     {"model": pl.String, "suspected": pl.Boolean, "z": pl.Float64, "ratio": pl.Float64, "boundary": pl.Int64}
     | {"days": pl.List(_DAY), "message": pl.String}
 )
+_LEAST_ERROR = 1e-6  # where all users are alike, the error is only rounding
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[float]:
         before += per_user(start, boundary)
         (early, early_errors), (late, late_errors) = _mean(*before), _mean(*(whole - before))
         error = float(np.linalg.norm(early_errors - late_errors))
-        steps.append((early - late) / error if error > 0 and users > 1 else 0.0)
+        steps.append((early - late) / max(error, _LEAST_ERROR) if users > 1 else 0.0)
     return steps
 
 

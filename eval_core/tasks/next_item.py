@@ -32,9 +32,13 @@ class _Steps:
             self.has_context = np.bincount(step[order][is_later], minlength=len(self.user)) > 0
         self.is_reload = np.zeros(len(self.user), dtype=bool)
         if rules.repeats_count and not rules.keeps_reloads:
-            is_new = self.items.rows_of(self.items.request - 1, self.items.item) < 0
+            done = self.items
+            if events.kind is not None:  # Buying what was just viewed is no reload.
+                actions = np.unique(pair_keys(events.item, events.kind), return_inverse=True)[1]
+                done = Pairs.of(step, actions.astype(np.int32), len(self.user))
+            is_new = done.rows_of(done.request - 1, done.item) < 0
             self.is_reload = self.has_context & (
-                np.bincount(self.items.request[is_new], minlength=len(self.user)) == 0
+                np.bincount(done.request[is_new], minlength=len(self.user)) == 0
             )
 
     def touched(self, touches: Pairs, step: Ints, item: Ints, within: int | None = None) -> Bools:

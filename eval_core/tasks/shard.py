@@ -34,6 +34,7 @@ class Events(Rows):
     time: Ints | None = None
     makes_seen: Bools | None = None  # None where every event does
     session: Ints | None = None  # tells a user's sessions apart
+    kind: Ints | None = None  # tells kinds of event apart
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,9 @@ def cut_given(shard: Shard, time: Ints | None = None) -> Cut:
     if user is not None:
         counts["requests_with_nothing_relevant"] = int((~batch.is_scored).sum())
     if shard.rules.only_shown:
+        differs = (graded.grade[1:] != graded.grade[:-1]) & (pairs.request[1:] == pairs.request[:-1])
+        has_choice = np.bincount(pairs.request[1:][differs], minlength=requests) > 0
+        counts["requests_without_choice"] = int((batch.is_scored & ~has_choice).sum())
         order = (
             np.broadcast_to(0.0, len(pairs)) if graded.position is None else -graded.position.astype(float)
         )

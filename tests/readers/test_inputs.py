@@ -120,8 +120,10 @@ def test_a_flag_in_a_pandas_frame_is_noticed():
 def test_an_item_with_many_rows_gets_its_commonest_values(tmp_path):
     text = "item;name;price;shelf\n1;wet;2,5;01\n1;Hat;2,5;01\n1;Hat;0;01\n1;;;\n1;;;\n1;;;\n2;b;;\n2;a;;\n;x;1;02\n"
     with Inputs().open(write(tmp_path / "f", text), "items", "it") as table:
-        assert item_rows(table).rows() == [(1, "Hat", 2.5, "01"), (2, "a", None, None)]
-        assert item_rows(table, ["shelf"]).columns == ["item", "title", "shelf"]
+        with pytest.raises(InputError, match="the item '1' has several values of 'price'"):
+            item_rows(table)
+        assert item_rows(table, is_log=True).rows() == [(1, "Hat", 2.5, "01"), (2, "a", None, None)]
+        assert item_rows(table, ["Shelf"]).columns == ["item", "title", "shelf"]
         with pytest.raises(InputError, match="Did you mean 'price'"):
             item_rows(table, ["prize"])
 

@@ -76,7 +76,8 @@ def steps(log, sessions=False, gap=None, drop_reloads=False):
             own, earlier = [e for e in events if e["time"] == time], [e for e in events if e["time"] < time]
             if {e["session"] for e in own} & {e["session"] for e in earlier}:
                 last = {e["item"] for e in earlier if e["time"] == earlier[-1]["time"]}
-                if not (drop_reloads and {e["item"] for e in own} <= last):
+                done = {(e["item"], e["event"]) for e in earlier if e["time"] == earlier[-1]["time"]}
+                if not (drop_reloads and {(e["item"], e["event"]) for e in own} <= done):
                     yield user, own, earlier, last
 
 

@@ -6,7 +6,7 @@ import json
 import polars as pl
 import pytest
 
-from eval_core import InputError, Split
+from eval_core import InputError, Split, TopK
 from tests.support.task_logs import CUTOFF, DATE, ITEMS, configure, random_log
 
 LOG = random_log(0, events=900, users=20)
@@ -217,3 +217,55 @@ def test_the_task_is_part_of_the_definition(folder):
     for task in ("user", "next_item"):
         project(folder, task).run(DATE)
     assert folder.sql("select count(distinct definition) from runs").item() == 2
+
+
+@pytest.mark.parametrize(
+    ("shown", "message"),
+    [
+        (SHOWN.filter(reward=1), "all items have the same reward"),
+        (
+            SHOWN.drop("request_id").with_columns(pl.col("time") + pl.duration(milliseconds="position")),
+            "all items have the same reward",
+        ),
+        (
+            SHOWN.with_columns(
+                request_id=1, position=(pl.col("position") + pl.col("request_id") // 20) % 4 + 1
+            ),
+            "its id stands for several requests",
+        ),
+        (SHOWN.with_columns(time=CUTOFF + pl.duration(minutes="request_id")), "has no row on"),
+    ],
+)
+def test_impressions_that_are_no_whole_slates_are_refused(folder, shown, message):
+    project(folder, "rerank").write("shown.parquet", shown)
+    with pytest.raises(InputError, match=message):
+        Split.from_configuration(folder.config, DATE).evaluate("logged")
+
+
+def test_neighbours_are_the_same_in_every_form(folder):
+    split = Split.from_configuration(project(folder, "next_item").config, DATE)
+    matrix = TopK(
+        seed_item_ids=NEIGHBOURS["seed_item_id"], item_ids=NEIGHBOURS["item_id"].to_numpy()[:, None]
+    )
+    dictionary = {seed: [item] for seed, item, _ in NEIGHBOURS.rows()}
+    values = [split.evaluate(own)["ndcg@3"] for own in (NEIGHBOURS, matrix, dictionary)]
+    assert values[0] > 0 and values == [values[0]] * 3
+
+
+@pytest.mark.parametrize(
+    ("setting", "code", "message"),
+    [
+        ("scorer", "def f(requests):\n    sys.exit()", "raised SystemExit"),
+        ("scorer", "def f(users, items):\n    sys.exit(0)", "line 3"),
+        ("scorer", "def f(requests): pass\nsys.exit(0)", "raised SystemExit"),
+        ("recipe", "def f(history):\n    sys.exit(0)", "SystemExit"),
+        ("recipe", "def f(history):\n    return history.select('usr')", "usr"),
+    ],
+)
+def test_a_model_that_exits_or_fails_late_does_not_pass_the_gate(folder, setting, code, message):
+    module = f"exits_{abs(hash(code))}"
+    (folder.path / f"{module}.py").write_text(f"import sys\n{code}\n")
+    trained = f"trained_until = {DATE}" * (setting == "scorer")
+    configure(folder, LOG, 'task = "next_item"', f'[models.mine]\n{setting} = "{module}:f"\n{trained}\n')
+    result = folder.command("gate", "mine", "--baseline", "popular", "--date", DATE)
+    assert result.exit_code == 2 and message in " ".join(result.stderr.split())

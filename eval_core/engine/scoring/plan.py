@@ -7,7 +7,7 @@ from eval_core.engine.catalogue import check_attributes
 from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import CatalogueMetric, Metric, ProbabilityMetric, RankingMetric, TopMetric
-from eval_core.metrics.beyond_accuracy import ROUTINE
+from eval_core.metrics.beyond_accuracy import ROUTINE, AveragePopularity, Novelty
 from eval_core.metrics.names import deepest_cutoff
 from eval_core.ranking.candidates import Sampling
 from eval_core.stats.reweighting import PositionCurve
@@ -39,6 +39,13 @@ class Plan:
         """Return the plan less what has no meaning for this split, or raise if that was asked for."""
         for metric in self.metrics:
             check_attributes(split.catalogue, sorted(metric.attributes), f"The metric '{metric}'")
+            if isinstance(metric, AveragePopularity | Novelty) and split.catalogue.has_history is None:
+                raise InputError(
+                    f"The metric '{metric}' needs popularity, which comes from the history. "
+                    "Pass the training interactions: `seen=` in Python, or --history on the command line."
+                )
+            if isinstance(metric, RankingMetric) and split.rules.only_shown:
+                _refuse_nothing_to_order(split, metric)
             if isinstance(metric, ProbabilityMetric) and not split.rules.only_shown:
                 raise InputError(
                     f"The metric '{metric}' needs the items that were shown, with a label each. Use the task "
@@ -87,3 +94,17 @@ class Plan:
     def depth(self) -> int | None:
         """How far down the ranking metrics look."""
         return deepest_cutoff(metric for metric in self.metrics if isinstance(metric, RankingMetric))
+
+
+def _refuse_nothing_to_order(split: CodedSplit, metric: Metric) -> None:
+    """Raise if nine in ten scored requests give every model the same value."""
+    alike, scored = (
+        split.counts["requests_without_choice"],
+        split.counts.get("requests", split.counts["users"]),
+    )
+    if alike >= 0.9 * scored > 0 and not split.is_one_user:
+        raise InputError(
+            f"In {alike:,} of the {scored:,} scored requests of {split.name}, all items have the same reward, so any "
+            f"order gets the same {metric}. Include the items that were shown and ignored, and give the rows of one "
+            "request the same request id."
+        )

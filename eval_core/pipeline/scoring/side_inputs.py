@@ -11,7 +11,8 @@ from eval_core.configuration import Configuration
 from eval_core.engine.truth import Named
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
-from eval_core.readers.impressions import check_impressions
+from eval_core.pipeline.project import Project
+from eval_core.readers.impressions import check_impressions, refuse_merged_requests
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import fingerprint
 from eval_core.readers.tables.checked import whole_table
@@ -19,6 +20,9 @@ from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table, concatenated, open_table
 from eval_core.stats.reweighting import PositionCurve
 from eval_core.warehouse.forgotten import Forgotten
+
+# Minutes with impressions. Chance leaves a day on which so many are due empty once in 20,000.
+_LEAST_DUE = 10
 
 Options = TypeVar("Options", bound=FileOptions)
 
@@ -70,7 +74,7 @@ def read_items(configuration: Configuration, date: dt.date, log_columns: dict[st
     if not (items := configuration.items):
         return None
     paths, attributes, options = [items.path or ""], items.attributes, items
-    if items.path is None or items.path in configuration.log.paths:
+    if is_log := items.path is None or items.path in configuration.log.paths:
         log, own = configuration.log, items.model_dump(exclude_defaults=True)
         reading = {
             key: getattr(log, key)
@@ -84,7 +88,7 @@ def read_items(configuration: Configuration, date: dt.date, log_columns: dict[st
         table = concatenated(
             [stack.enter_context(open_dated(configuration, path, "items", options, date)) for path in paths]
         )
-        return Named(table.name, item_rows(table, attributes).cast({"item": pl.String}))
+        return Named(table.name, item_rows(table, attributes, is_log=is_log).cast({"item": pl.String}))
 
 
 def stage_impressions(
@@ -109,4 +113,22 @@ def stage_impressions(
             )
         rows = rows.cast({"user": pl.String, "item": pl.String})
         (rows if only_user is None else rows.filter(user=only_user)).sink_parquet(file, compression="lz4")
-        return Impressions(table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False))
+        staged = Impressions(table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False))
+    refuse_merged_requests(*staged)
+    return staged
+
+
+def refuse_days_without(shown: Impressions, project: Project, window: Window) -> None:
+    """Raise if the impressions lack a day on which, going by the log, many requests were served."""
+    if "time" not in shown.rows.collect_schema():
+        return
+    days = [window.date + dt.timedelta(days=day) for day in range(project.calendar.window_days + 1)]
+    bounds = [min(project.calendar.start(day), window.read_until) for day in days]
+    times = shown.rows.select(pl.col("time").dt.truncate("1m").unique()).collect(engine="streaming")["time"]
+    for day, start, end in zip(days, bounds, bounds[1:], strict=False):
+        due = len(times) * project.timeline.events(start, end) / window.events
+        if due >= _LEAST_DUE and not times.is_between(start, end, closed="left").any():
+            raise InputError(
+                f"{shown.name} has no row on {day}, though the log has events, so the window {window} is "
+                "incomplete. Add the missing impressions, or choose another date."
+            )

@@ -85,6 +85,8 @@ def sort_out_log(
     """Grade the window, and sort its grades and the history out by shard of users."""
     configuration, store = project.configuration, StoreQueries(project, window, rules, only_user)
     shown = side_inputs.stage_impressions(configuration, window, folder / "impressions.parquet", only_user)
+    if shown and rules.only_shown and only_user is None and not window.incomplete_because:
+        side_inputs.refuse_days_without(shown, project, window)
     catalogue = _catalogue(project, window, store.items, shown)
     users = _with_shown_users(store, shown) if shown else store.users()
     if users.is_empty():

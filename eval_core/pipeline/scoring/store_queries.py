@@ -101,6 +101,9 @@ class StoreQueries:
             )
         if self._unit in ("step", "basket") and (self._gap or "session" in self._project.log.columns):
             columns.append("session")
+        if self._unit == "step" and self._rules.repeats_count and len(kinds) > 1:
+            self._set(kinds=kinds["event"].fill_null("").to_list())
+            columns.append("list_position(getvariable('kinds')::varchar[], coalesce(event, '')) as kind")
         reads_window = self._unit == "step" or (self._rules.only_shown and self._rules.context)
         when = "true" if reads_window else "time < getvariable('cutoff')"
         whose = _IS_THE_USER if self._reads_one_user else "true"

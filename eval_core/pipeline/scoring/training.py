@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from eval_core.common.user_code import user_object
+from eval_core.common.user_code import USER_FAULTS, user_object
 from eval_core.engine.top_k import TopK
 from eval_core.errors import InputError
 from eval_core.ranking.factors import Factors
+from eval_core.readers.names import DICTIONARY_KEY
 from eval_core.readers.tables.table import open_table
 
 FUNCTION_SUFFIX = ".pickle"
+_PACKAGE = Path(__file__).parents[2]
 _USUAL_NAMES = {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"}
 
 
@@ -61,16 +63,16 @@ def _main() -> None:
     recipe, code, params, history, folder = pickle.load(sys.stdin.buffer)
     try:
         function = user_object(recipe, code, "recipe")
-        try:
-            model = function(pl.scan_parquet(history, glob=False, hive_partitioning=False), **params)
-        except Exception as error:
-            own = traceback.format_exception(
-                error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
-            )
-            raise InputError(f"The recipe '{recipe}' raised:\n{''.join(own).rstrip()}") from None
+        model = function(pl.scan_parquet(history, glob=False, hive_partitioning=False), **params)
+        # A LazyFrame does its work, and may fail, only now.
         _save(model, f"What the recipe '{recipe}' returned", folder / "model")
     except InputError as error:
         (folder / "fault.txt").write_text(str(error), encoding="utf-8")
+    except USER_FAULTS as error:
+        own = traceback.TracebackException.from_exception(error)
+        own.stack[:] = [frame for frame in own.stack if not Path(frame.filename).is_relative_to(_PACKAGE)]
+        text = f"The recipe '{recipe}' raised:\n{''.join(own.format()).rstrip()}"
+        (folder / "fault.txt").write_text(text, encoding="utf-8")
 
 
 def _save(model: Any, name: str, stem: Path) -> None:
@@ -95,4 +97,5 @@ def _save(model: Any, name: str, stem: Path) -> None:
         )
     else:
         with open_table(model, "lists", name=name) as table:
-            table.rows.rename(_USUAL_NAMES, strict=False).sink_parquet(stem.with_suffix(".parquet"))
+            names = _USUAL_NAMES | ({"user": DICTIONARY_KEY} if table.is_dictionary else {})
+            table.rows.rename(names, strict=False).sink_parquet(stem.with_suffix(".parquet"))

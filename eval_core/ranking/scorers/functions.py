@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from eval_core.common.arrays import Floats, Ints, Numbers, slices_of_weight
+from eval_core.common.user_code import USER_FAULTS, described
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements, in_parts
@@ -85,9 +86,9 @@ class FunctionRanker:
         self.pairs_asked += shape[0] * shape[1]
         try:
             scores = np.asarray(self._function(user_ids.copy(), item_ids.copy()))
-        except Exception as error:
+        except USER_FAULTS as error:
             raise InputError(
-                f"{name} raised {type(error).__name__}: {error}. It was given users such as {user_ids[0]} "
+                f"{name} raised {described(error)}. It was given users such as {user_ids[0]} "
                 f"and items such as {item_ids[0]}, and must score every user, new ones too, for every "
                 "catalogue item."
             ) from error

@@ -9,8 +9,9 @@ from functools import cache
 from itertools import islice
 
 from eval_core.common.clean_ids import MISSING
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import USUAL_NAMES, numbered, plain
+from eval_core.readers.names import USUAL_NAMES, numbered
 from eval_core.readers.options import FileOptions
 
 MAX_LINE_BYTES = 2_000_000

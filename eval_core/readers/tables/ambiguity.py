@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import plain, usual_names
+from eval_core.readers.names import usual_names
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.kinds import KEYS, Kind
 from eval_core.readers.tables.source import Source
@@ -39,7 +40,7 @@ def refuse_ambiguous(source: Source, kind: Kind, names: Mapping[str, str], decla
     if not _is_flat(source, names["score"]):
         return
     if "rank" in names:
-        _refuse_rank_against_score(source, names)
+        _refuse_rank_against_score(source, kind, names)
     elif unused:
         _refuse_other_score(source, names, unused)
 
@@ -107,15 +108,16 @@ def _refuse_other_score(source: Source, names: Mapping[str, str], unused: list[s
                 raise _two_columns(source, "score", score, column)
 
 
-def _refuse_rank_against_score(source: Source, names: Mapping[str, str]) -> None:
+def _refuse_rank_against_score(source: Source, kind: Kind, names: Mapping[str, str]) -> None:
     """A `rank` may depart from the scores, as after re-ranking, but not reverse them in every list.
 
-    A `position` is often the one that was logged, so it may not depart from them at all.
+    A `position`, or a rank beside labels, is often the one that was logged, so it may not depart from them at all.
     """
     rank, score = names["rank"], names["score"]
     if not _is_flat(source, rank):
         return
-    order, is_rank = _number(source.kept, rank), plain(rank) in ("rank", "ranks", "rnk", "ranking")
+    order = _number(source.kept, rank)
+    is_rank = kind == "lists" and plain(rank) in ("rank", "ranks", "rnk", "ranking")
     # One list that agrees settles it, and the first list nearly always does.
     keys = [pl.col(names[key]) for key in KEYS if key in names]
     first_list = source.kept.filter(True, *(key == key.first() for key in keys))

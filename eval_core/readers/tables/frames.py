@@ -8,8 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import USUAL_NAMES, plain
+from eval_core.readers.names import DICTIONARY_KEY, USUAL_NAMES
 from eval_core.readers.tables.kinds import Kind
 
 Chooser = Callable[[list[str]], list[str]]
@@ -24,6 +25,8 @@ def as_frame(source: Any, kind: Kind, name: str, needed: Chooser) -> pl.DataFram
         return source
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return _from_pandas(source, name, needed)
+    if hasattr(source, "iloc"):  # a pandas Series of lists, as `groupby` gives
+        source = source.to_dict()
     if hasattr(source, "__arrow_c_stream__"):
         return pl.DataFrame(source)
     if hasattr(source, "tocoo") and kind in ("relevance", "pairs"):
@@ -34,6 +37,7 @@ def as_frame(source: Any, kind: Kind, name: str, needed: Chooser) -> pl.DataFram
         return _from_dictionary(source, kind, name)
     raise InputError(
         f"{name}: a {type(source).__name__} is not a table. Pass a path, or a polars, pandas or Arrow frame."
+        + " For a matrix of item ids, pass TopK(user_ids, item_ids)." * (kind == "lists")
     )
 
 
@@ -49,11 +53,15 @@ def _from_dictionary(source: Mapping[Any, Any], kind: Kind, name: str) -> pl.Dat
             raise InputError(f"{name}: user {user} has {items!r}. Give each user a list or a dictionary.")
         if has_values and len(items) and not isinstance(items, Mapping):
             raise InputError(f"{name}: user {user} has a list, and others a dictionary. Use one form.")
+        if isinstance(items, list | tuple) and items and isinstance(items[0], list | tuple):
+            raise InputError(
+                f"{name}: user {user} has {items[0]!r} for an item. For pairs of item and value, pass dict(pairs)."
+            )
         if kind == "lists" and isinstance(items, Set):
             raise InputError(f"{name}: user {user} has a set, which has no order. Give a list, best first.")
     lengths = pl.Series([len(items) for items in source.values()], dtype=pl.Int64)
     frame = (
-        pl.DataFrame({"user_id": _values(source), "rank": pl.int_ranges(1, lengths + 1, eager=True)})
+        pl.DataFrame({DICTIONARY_KEY: _values(source), "rank": pl.int_ranges(1, lengths + 1, eager=True)})
         .filter(lengths > 0)
         .explode("rank")
         .with_columns(item_id=_values(chain.from_iterable(source.values())))

@@ -6,14 +6,8 @@ from typing import Literal
 
 import polars as pl
 
-from eval_core.readers.names import (
-    USUAL_NAMES,
-    assign_roles,
-    mapped_column,
-    missing_column,
-    plain,
-    usual_columns,
-)
+from eval_core.common.spelling import mapped_column, plain
+from eval_core.readers.names import USUAL_NAMES, assign_roles, missing_column, usual_columns
 from eval_core.readers.tables.source import Source
 
 Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions"]

@@ -1,21 +1,23 @@
 """Refuse lists that would blend several models, dates or users into a list that nobody served."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import missing_column, plain
+from eval_core.readers.names import missing_column, usual_names
 from eval_core.readers.tables.kinds import KEYS
 from eval_core.readers.tables.source import Source
+from eval_core.readers.unused import setting
 
 _MODELS = "model modelname modelid modelversion algorithm algo recommender variant experiment runtag runid"
 _DATES = "date dt ds day rundate snapshotdate asof asofdate cutoff predictiondate recdate batchdate"
 MODEL_OR_DATE_NAMES = frozenset(f"{_MODELS} {_DATES}".split())
 
 
-def refuse_mixture(source: Source, names: Mapping[str, str]) -> None:
+def refuse_mixture(source: Source, names: Mapping[str, str], declared: Collection[str]) -> None:
     """Raise unless the rows are one model's output for one date, with a key for each list."""
     for column in source.schema:
         if plain(column) in MODEL_OR_DATE_NAMES and column in source.fields and column not in names.values():
@@ -24,8 +26,28 @@ def refuse_mixture(source: Source, names: Mapping[str, str]) -> None:
     dates = {tuple(re.findall(r"(?<![=\d])\d{4}-\d\d-\d\d", part.name)) for part in source.parts}
     if len(dates) > 1:
         raise InputError(f"{source.name}: the files are named for several dates. Name those of one date.")
-    if not set(KEYS) & set(names) and not _is_one_list(source, names):
+    if set(KEYS) & set(names):
+        return
+    if not _is_one_list(source, names):
         raise missing_column(source.name, list(source.fields), "user")
+    if "user" not in declared and (key := _possible_key(source, names)):
+        raise InputError(
+            f"{source.name} has no user column, unless that is '{key}'. Name it with {setting('user', key)}, "
+            f"or say that this is one list for everyone with {setting('user', '')}."
+        )
+
+
+def _possible_key(source: Source, names: Mapping[str, str]) -> str | None:
+    """Return an unused column that could tell lists apart."""
+    unused = (
+        column
+        for column, dtype in source.schema.items()
+        if column in source.fields and column not in names.values() and not dtype.is_float()
+        if plain(column) not in usual_names("title", "attribute")
+    )
+    return next(
+        (own for own in unused if source.kept.select(pl.col(own).n_unique() > 1).collect().item()), None
+    )
 
 
 def _refuse_several_values(source: Source, column: str) -> None:

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, plain, usual_columns
+from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, usual_columns
 from eval_core.readers.options import FileOptions
 from eval_core.readers.tables.ambiguity import refuse_unsorted_lists
 from eval_core.readers.tables.draft import Draft

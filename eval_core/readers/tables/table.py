@@ -10,8 +10,9 @@ from functools import partial
 import polars as pl
 
 from eval_core.common.clean_ids import MISSING, ROUNDED, WHOLE_NUMBER, without_blanks
+from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import ITEM_LIST_NAMES, USUAL_NAMES, plain
+from eval_core.readers.names import DICTIONARY_KEY, ITEM_LIST_NAMES, USUAL_NAMES
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.spelling import NotTimesError
 from eval_core.readers.sources.files import unused_path
@@ -45,6 +46,16 @@ class Table:
     @property
     def roles(self) -> list[str]:
         return self.rows.collect_schema().names() if self.frame is None else self.frame.columns
+
+    @property
+    def is_dictionary(self) -> bool:
+        return self.names.get("user") == DICTIONARY_KEY
+
+    @property
+    def has_loose_key(self) -> bool:
+        """Whether its one key may mean users as well as requests, as a `query_id` does."""
+        keys = [self.names[role] for role in KEYS if role in self.names]
+        return len(keys) == 1 and plain(keys[0]) in ("queryid", "qid", "query", plain(DICTIONARY_KEY))
 
     @property
     def reading(self) -> str:
@@ -115,10 +126,11 @@ def _table(
     _refuse_swapped_trec(source, kind, options, shared)
     names, declared = source_roles(source, kind, options.columns, shared)
     if kind == "lists":
-        refuse_mixture(source, names)
+        refuse_mixture(source, names, declared)
     refuse_ambiguous(source, kind, names, declared)
     if "rank" in names and "score" in names:
-        del names["rank" if "score" in declared and "rank" not in declared else "score"]
+        by_score = "rank" not in declared and ("score" in declared or kind == "scored")
+        del names["rank" if by_score else "score"]
     table = _renamed(source, kind, names, options, zone) or _converted(
         source, kind, names, options, zone, scratch
     )

@@ -1,0 +1,23 @@
+"""Names of columns, however they are spelled."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """Return a name without its case, padding, punctuation or RecBole type.
+
+    >>> plain(" USER_ID "), plain("user_id:token")
+    ('userid', 'userid')
+    """
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.lower())
+
+
+def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
+    if isinstance(wanted, int):
+        return columns[wanted - 1] if 1 <= wanted <= len(columns) else None
+    if wanted in columns:
+        return wanted
+    return next((column for column in columns if plain(column) == plain(wanted)), None)

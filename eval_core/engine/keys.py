@@ -1,0 +1,86 @@
+"""Whose lists a table holds: those of users, of requests or of seed items."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.engine.list_reader import ListReader
+from eval_core.engine.split import CodedSplit
+from eval_core.errors import InputError
+from eval_core.readers.overlap import check_shared, examples
+from eval_core.readers.tables.kinds import KEYS
+from eval_core.readers.tables.table import Table
+
+_FORMS = {"user": "lists by user", "request": "lists by request", "seed": "a neighbours table"}
+
+
+def key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
+    """Return the split's role that the lists belong to, and the table's column for it."""
+    given = [role for role in KEYS if role in table.roles]
+    if not given:
+        return "nobody", None
+    allowed = [role for role in ("request", "user", "seed") if role in (*split.keys, "seed")]
+    allowed = [
+        role
+        for role in allowed
+        if role in split.task.keys or (role == "request" and split.task.unit == "user")
+    ]
+    if table.is_dictionary:
+        given = [_role_of_keys(table, split, allowed)]
+    role = next((role for role in allowed if role in given), None)
+    if role is None and split.task.unit == "user" and len(allowed) == 1 and "seed" not in given:
+        if table.has_loose_key or split.has_loose_key:
+            return allowed[0], given[0]
+        raise InputError(
+            f"{table.name} has lists by {given[0]} ('{table.names[given[0]]}'), and {split.name} has no {given[0]} "
+            "column. Give both sides the same key, or name it with `columns`."
+        )
+    if role is None:
+        raise wrong_form(table.name, _FORMS[given[-1]], split)
+    if role == "request" and split.requests_need_user and "user" not in given:
+        raise InputError(
+            f"{table.name} has no user column, and several users of {split.name} share a request id. Add it."
+        )
+    if role == "user" and "request" in given:
+        requests = table.rows.group_by("user").agg(pl.col("request").n_unique()).filter(pl.col("request") > 1)
+        for user, count in requests.head(1).collect(engine="streaming").rows():
+            raise InputError(
+                f"{table.name}: the user '{user}' has {count} lists, by '{table.names['request']}', and "
+                f"{split.name} has one request per user. Give both sides a request id, or choose another task."
+            )
+    return role, "user" if table.is_dictionary else role
+
+
+def _role_of_keys(table: Table, split: CodedSplit, allowed: Sequence[str]) -> str:
+    """Return the one role whose ids a dictionary's keys can be."""
+    if len(allowed) == 1:
+        return allowed[0]
+    keys = table.rows.select(pl.col("user").unique()).collect()["user"]
+    known = {role: split.catalogue.items if role == "seed" else split.keys[role].ids for role in allowed}
+    fitting = [role for role, ids in known.items() if (ids.encode(keys) != UNKNOWN).any()]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{table.name} is a dictionary, which could be {' or '.join(_FORMS[role] for role in fitting)}. "
+            "Give a table or TopK, whose names say which."
+        )
+    return (fitting or allowed)[0]
+
+
+def check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, split: CodedSplit) -> None:
+    strangers = reader.strangers
+    if not len(strangers):
+        return
+    if role == "request" and split.task.unit != "user" and not reader.has_list.any():
+        raise InputError(
+            f"{name} has no request of {split.name}: it has {examples(strangers)}. Request ids differ by date, task, "
+            "`requests` and `seed`. Answer those that `nightrank export requests` writes for this date."
+        )
+    check_shared("item" if role == "seed" else role, reader.keys_found, name, known, split.name)
+
+
+def wrong_form(name: str, form: str, split: CodedSplit) -> InputError:
+    return InputError(
+        f"{name} is {form}, and the task '{split.task.name}' takes {split.task.forms}. "
+        "Give the model in such a form, or set another `task` under [evaluation]."
+    )
