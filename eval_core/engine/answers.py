@@ -26,7 +26,10 @@ def answers(function: RequestFunction, name: str, split: CodedSplit) -> Iterator
         try:
             answer = function(requests.clone())
         except USER_FAULTS as error:
-            raise InputError(f"{name} raised {described(error)}. It must answer every request.") from error
+            raise InputError(
+                f"{name} raised {described(error)}. It must answer every request. "
+                "If it trains a model, give it as a recipe."
+            ) from error
         try:
             yield _as_rows(answer, keys, requests.get_column("candidates", default=None))
         except (TypeError, ValueError, IndexError, pl.exceptions.PolarsError) as error:
@@ -43,13 +46,17 @@ def answers(function: RequestFunction, name: str, split: CodedSplit) -> Iterator
 
 
 def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> pl.DataFrame:
+    if isinstance(answer, pl.LazyFrame):
+        answer = answer.collect()
     if hasattr(answer, "columns"):
         return _from_frame(answer, keys)
-    items, scores = (answer, None) if candidates is None else (candidates, answer)
+    items, scores = answer, None
     if isinstance(answer, tuple):
         items, scores = answer
         if len(items) and np.ndim(items[0]) == 0 and not isinstance(items[0], pl.Series):  # one row for all
             items, scores = _best_of(np.asarray(items), np.asarray(scores, dtype=float))
+    elif candidates is not None and not _names_items(answer, candidates):
+        items, scores = candidates, answer
     if len(items) != len(keys):
         raise ValueError(f"it has {len(items):,} rows")
     item, lengths = _flattened(items)
@@ -62,12 +69,26 @@ def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> p
     return rows.with_columns(score=score.cast(pl.Float64)).drop_nulls("item_id")
 
 
+def _names_items(answer: Any, candidates: pl.Series) -> bool:
+    """Return whether an answer holds the candidates in a new order, and not their scores."""
+    cells, lengths = _flattened(answer)
+    if not cells.dtype.is_integer():
+        return cells.dtype == pl.String
+    if not cells.cast(pl.String).is_in(candidates.explode().cast(pl.String).implode()).all():
+        return False
+    if (cells <= lengths.max()).all():
+        raise ValueError("its whole numbers could be item ids or scores, and scores must be floats")
+    return True
+
+
 def _from_frame(frame: Any, keys: pl.DataFrame) -> pl.DataFrame:
-    key, order = keys.columns[0], "rank" if "rank" in frame.columns else "score"
-    if missing := [name for name in (key, "item_id", order) if name not in frame.columns]:
+    order = "rank" if "rank" in frame.columns else "score"
+    # Several users may have one request id.
+    on = keys.columns[: 2 if keys.to_series().is_duplicated().any() else 1]
+    if missing := [name for name in (*on, "item_id", order) if name not in frame.columns]:
         raise ValueError(f"it has no column {missing[0]}")
-    rows = pl.DataFrame({name: pl.Series(frame[name].to_list()) for name in (key, "item_id", order)})
-    return keys.join(rows.cast({key: keys.dtypes[0]}), key)
+    rows = pl.DataFrame({name: pl.Series(frame[name].to_list()) for name in (*on, "item_id", order)})
+    return keys.join(rows.cast({name: keys.schema[name] for name in on}), on)
 
 
 def _best_of(items: Numbers, scores: Numbers) -> tuple[list[Numbers], list[Numbers]]:

@@ -127,7 +127,7 @@ def describe_gap(
     if (new := counts[None].get("new_pairs")) and None not in found:
         sentences.append(
             f"Of {new:,} relevant items that are new to their user, "
-            f"{leader} finds {found[0]:,} and {other} {found[1]:,}."
+            f"{leader} finds {found[0]:,} and {other} {found[1]:,}, luck in ties aside."
         )
     best = max(items, key=lambda item: sign * item["difference"], default=None)
     if best and (gain := sign * best["difference"]) > 0:

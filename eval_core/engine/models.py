@@ -60,7 +60,9 @@ class Model:
 
 def answers_requests(model: object) -> bool:
     """Tell a function of requests, which takes one argument, from a function of users and items."""
-    return callable(model) and len(required_parameters(model)) == 1
+    if not callable(model) or len(required_parameters(model)) != 1:
+        return False
+    return not any(name.startswith("item") for name in list(inspect.signature(model).parameters)[1:2])
 
 
 def required_parameters(function: Callable[..., Any]) -> list[str]:

@@ -107,7 +107,10 @@ class EventStore:
         """Wait for the lock, and arrange to remove whatever did not exist before, unless it is committed."""
         made = [folder for folder in (self._warehouse, *self._warehouse.parents) if not folder.exists()]
         try:
-            stack.enter_context(FileLock(self._lock))
+            try:
+                stack.enter_context(FileLock(self._lock))
+            except FileNotFoundError:  # The writer before us took its new folder back just now.
+                stack.enter_context(FileLock(self._lock))
         except OSError as error:
             raise InputError(f"{self._warehouse}: cannot write there ({error}). Set `warehouse`.") from error
         if not self._path.exists():

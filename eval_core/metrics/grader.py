@@ -268,7 +268,7 @@ def _gains(
     for metric in metrics:
         formula = metric.item_gain()
         if not (same := [gain for other, gain in known if formula.meta.eq(other)]):
-            weights = {name: catalogue.weights(name).gather(item) for name in metric.attributes if catalogue}
+            weights = {name: catalogue.weights(name, item) for name in metric.attributes if catalogue}
             pairs = pl.DataFrame({"grade": grade, **weights}).with_columns(gain=formula.cast(pl.Float64))
             same = [None if (pairs["gain"] == 1).all() else pairs["gain"].to_numpy()]
         known.append((formula, gain := same[0]))

@@ -64,6 +64,10 @@ class Metric(_Declared):
         options = ",".join(f"{field.name}={_spelled(own)}" for field, own in chosen if own != field.default)
         return self.name + (f"({options})" if options else "") + (f"@{self.k}" if self.k else "")
 
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("eval_core.")
+
     @property
     def is_share(self) -> bool:
         """Whether each request has a value from 0 to 1 and higher is better, as the gate needs."""
@@ -96,7 +100,7 @@ def _register(metric: type[Metric]) -> None:
     if missing := [fact for fact in ("bounds", "higher_is_better") if not hasattr(metric, fact)]:
         raise InputError(f"{place} must declare `{missing[0]}`.")
     # A notebook may define its own metric again, but none may change what a built-in name means.
-    if metric.name in REGISTRY and REGISTRY[metric.name].__module__.startswith("eval_core."):
+    if metric.name in REGISTRY and REGISTRY[metric.name].is_built_in():
         raise InputError(f"{place} is named '{metric.name}', as a built-in metric is. Choose another name.")
     REGISTRY[metric.name] = metric
 
@@ -106,6 +110,8 @@ def _parse(text: str) -> Metric:
         raise InputError("cannot be read. Write it like ndcg@10 or ndcg(gain=exp)@10.")
     if not (metric := REGISTRY.get(parts["name"])):
         raise InputError(f"is unknown. {suggestion(parts['name'], REGISTRY)}")
+    if lacking := sorted(getattr(metric, "__abstractmethods__", ())):
+        raise InputError(f"lacks the method `{lacking[0]}`. Add it to {metric.__qualname__}.")
     types, options = _option_types(metric) if parts["options"] else {}, dict[str, Any]()
     for option, _, given in (own.partition("=") for own in (parts["options"] or "").split(",") if own):
         if option not in types:

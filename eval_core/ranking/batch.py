@@ -49,17 +49,17 @@ class Catalogue:
         """Return an attribute, whatever the case and the punctuation of its name."""
         return self.attributes[mapped_column(self.attributes.columns, name) or name]
 
-    def weights(self, name: str) -> pl.Series:
-        """Return an attribute as numbers by code, with 0 where an item has none."""
-        given = self.attribute(name)
+    def weights(self, name: str, item: Ints) -> pl.Series:
+        """Return an attribute of these items as numbers, with 0 where one has none."""
+        given = self.attribute(name).gather(item)
         numbers = (
             given.cast(pl.Float64, strict=False) if not given.dtype.is_nested() else given.is_null() * np.nan
         )
         if (bad := given.is_not_null() & ~(numbers.is_finite() & (numbers >= 0)).fill_null(False)).any():
             row = bad.arg_true()[0]
             raise InputError(
-                f"The item '{self.items.ids[row]}' has the {name} '{given[row]}', and a weight must be a number "
-                "of 0 or more. Correct it, or leave such rows out of the items with `where`."
+                f"The item '{self.items.ids[int(item[row])]}' has the {name} '{given[row]}', and a weight must be "
+                "a number of 0 or more. Correct it, or leave such rows out of the items with `where`."
             )
         return numbers.fill_null(0)
 

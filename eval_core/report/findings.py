@@ -98,4 +98,4 @@ def reversals(comparisons: pl.DataFrame, metric: str) -> Iterator[Reversal]:
 
 def ties_matter(row: Row) -> bool:
     """Whether the order within ties could move a row of `metrics` by enough to mention."""
-    return bool(row["best"] - row["worst"] > 0.02 * row["value"])
+    return row["best"] is not None and bool(row["best"] - row["worst"] > 0.02 * row["value"])

@@ -46,15 +46,15 @@ def tally_differences(
     """
     rows = slice(len(metrics))
     for model, versus in combinations(values, 2):
-        (least, most), (their_least, their_most) = (
-            (own.worst, own.best) if name in lists and is_sampling(candidates) else (own.value, own.value)
-            for name, own in ((model, values[model]), (versus, values[versus]))
-        )
-        value = low = high = clusters.tally(values[model].value[rows] - values[versus].value[rows], groups)
-        if least is not most or their_least is not their_most:
-            low = clusters.tally(least[rows] - their_most[rows], groups)
-            high = clusters.tally(most[rows] - their_least[rows], groups)
-        for side, columns in (("value", value), ("least", low), ("most", high)):
+        sides = {"value": (values[model].value, values[versus].value)}
+        if is_sampling(candidates) and (model in lists or versus in lists):
+            (least, most), (their_least, their_most) = (
+                (own.worst, own.best) if name in lists else (own.value, own.value)
+                for name, own in ((model, values[model]), (versus, values[versus]))
+            )
+            sides |= {"least": (least, their_most), "most": (most, their_least)}
+        for side, (own, other) in sides.items():
+            columns = clusters.tally(own[rows] - other[rows], groups)
             tally.add(
                 columns, metrics, groups.names, model=model, versus=versus, candidates=candidates, side=side
             )
@@ -65,8 +65,11 @@ def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.
     if tally is None:
         numbers = dict.fromkeys(MOMENTS, pl.Float64) | dict.fromkeys(("users", "requests"), pl.Int64)
         tally = pl.DataFrame(schema={**dict.fromkeys([*_KEYS, "side"], pl.String), **numbers})
+    tally = tally.filter(pl.col("weight") > 0)
+    # The sides of a pair were added, and so are still, in the same order.
+    is_exact = pl.len().over(_KEYS) == 1
     value, least, most = (
-        tally.filter(pl.col("weight") > 0, side=side) for side in ("value", "least", "most")
+        tally.filter((pl.col("side") == side) | is_exact) for side in ("value", "least", "most")
     )
     lower, upper = Moments.from_frame(least), Moments.from_frame(most)
     p_value = np.minimum(2 * np.minimum(lower.chance_of_no_gain(), (-upper).chance_of_no_gain()), 1)

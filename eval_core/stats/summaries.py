@@ -101,7 +101,8 @@ class Tally:
     """Collects labelled rows of moments, to make one frame of them."""
 
     def __init__(self) -> None:
-        self._labels: dict[str, list[str]] = {}
+        self._labels: list[dict[str, str]] = []
+        self._rows: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
         self._columns: list[Columns] = []
 
     def __bool__(self) -> bool:
@@ -111,10 +112,8 @@ class Tally:
         self, columns: Columns, metrics: Sequence[str], segments: Sequence[str] = (ALL,), **labels: str
     ) -> None:
         """`columns` has a row for each metric and, within that, each segment."""
-        texts = {name: [text] * (len(metrics) * len(segments)) for name, text in labels.items()}
-        texts |= {"segment": [*segments] * len(metrics), "metric": [own for own in metrics for _ in segments]}
-        for name, own in texts.items():
-            self._labels.setdefault(name, []).extend(own)
+        self._labels.append(labels)
+        self._rows.append((tuple(metrics), tuple(segments)))
         self._columns.append(columns)
 
     def frame(self) -> pl.DataFrame:
@@ -123,7 +122,15 @@ class Tally:
             name: np.concatenate([own[name] for own in self._columns], dtype=dtype)
             for name, dtype in types.items()
         }
-        return pl.DataFrame({**self._labels, **numbers})
+        added = np.repeat(
+            np.arange(len(self._rows)), [len(metrics) * len(own) for metrics, own in self._rows]
+        )
+        labels = {
+            name: pl.Series([own[name] for own in self._labels]).gather(added) for name in self._labels[0]
+        }
+        segment = [own for metrics, segments in self._rows for own in segments * len(metrics)]
+        metric = [own for metrics, segments in self._rows for own in metrics for _ in segments]
+        return pl.DataFrame({**labels, "segment": segment, "metric": metric, **numbers})
 
 
 def summarise(tally: pl.DataFrame) -> pl.DataFrame:

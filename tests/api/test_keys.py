@@ -72,3 +72,35 @@ def test_what_has_no_meaning_is_refused():
         evaluate(TRUTH, TRUTH, ["novelty@2"])
     with pytest.raises(InputError, match="higher is better"):
         Split(TRUTH, catalogue=list("xyzw")).diff(TRUTH, {"a": ["y"]}, "mean_rank")
+
+
+def test_a_reranker_may_answer_with_items_scores_or_a_frame():
+    shown = pl.DataFrame(
+        {"user_id": [1, 1, 2, 2], "request_id": 7, "item_id": [30, 20] * 2, "grade": [0, 1, 1, 0]}
+    )
+    best = {1: [20, 30], 2: [30, 20]}
+    answers = [
+        lambda requests: [best[user] for user in requests["user_id"]],
+        lambda requests: [list(map(str, best[user])) for user in requests["user_id"]],
+        lambda requests: shown.lazy().rename({"grade": "score"}),
+        lambda requests: [
+            [float(item == best[user][0]) for item in items]
+            for user, items in requests["user_id", "candidates"].rows()
+        ],
+    ]
+    assert [evaluate(own, shown, ["mrr@2"], candidates="shown")["mrr@2"] for own in answers] == [1] * 4
+
+
+def test_a_function_with_an_optional_second_argument_of_items_scores_pairs():
+    def score(user_ids, item_ids=None):
+        return [[float(item in TRUTH[user]) for item in item_ids] for user in user_ids]
+
+    assert evaluate(score, TRUTH, ["ndcg@2"], catalogue=list("xyzw"))["ndcg@2"] == 1
+
+
+def test_genres_in_one_cell_are_a_list_and_only_relevant_items_need_a_sound_weight():
+    items = pl.DataFrame({"item_id": list("xyzw"), "genres": ["a|b", "b", "c", "c"], "price": [1, 3, 1, -9]})
+    result = evaluate(
+        {"a": ["x", "y"]}, TRUTH, ["diversity(by=genres)@2", "recall(weight=price)@1"], items=items
+    )
+    assert result.summary["value"].to_list() == [0.5, 0.125]

@@ -216,3 +216,14 @@ def test_a_few_lost_zeros_are_refused_where_ids_are_padded():
     truth = pl.DataFrame({"user_id": 1, "item_id": [f"{number:04}" for number in range(980, 1100)]})
     with pytest.raises(InputError, match="'999' here, '0999' there"):
         evaluate(pl.DataFrame({"user_id": 1, "item_id": range(999, 1009), "rank": range(10)}), truth)
+
+
+def test_no_metric_that_was_asked_for_goes_unmentioned(tmp_path):
+    (scored := tmp_path / "scored.csv").write_text("qid,item_id,label,score\n1,a,1,2.5\n1,b,0,-1\n")
+    (items := tmp_path / "items.csv").write_text("item_id,shelf\na,top\nb,low\n")
+    alone = nightrank("score", scored, "-m", "log_loss")
+    assert alone.exit_code == 2 and "Convert logits" in " ".join(alone.stderr.split())
+    printed = nightrank(
+        "score", scored, "--items", items, "-m", "exposure(by=shelf)@2", "-m", "log_loss"
+    ).stdout
+    assert "log_loss has no value" in printed and "shelf=top" in printed

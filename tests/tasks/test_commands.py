@@ -233,7 +233,12 @@ def test_the_task_is_part_of_the_definition(folder):
             ),
             "its id stands for several requests",
         ),
-        (SHOWN.with_columns(time=CUTOFF + pl.duration(minutes="request_id")), "has no row on"),
+        (
+            SHOWN.with_columns(
+                time=CUTOFF + pl.duration(minutes=pl.col("request_id") * 4 + pl.col("position"))
+            ),
+            "has no row on",
+        ),
     ],
 )
 def test_impressions_that_are_no_whole_slates_are_refused(folder, shown, message):

@@ -6,6 +6,8 @@ import polars as pl
 from rich.text import Text
 
 from eval_core.cli.output import number, plain, print_table, say, terminal_width
+from eval_core.metrics import Metric
+from eval_core.metrics.segments import ALL
 from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import FULL, is_sampling
 from eval_core.report.findings import Row, noteworthy_counts, reversals, ties_matter
@@ -16,12 +18,21 @@ Line = tuple[str, str, dict[str, str]]  # label, style, and a cell by model
 def print_leaderboard(
     summary: pl.DataFrame, main: str, lists: Collection[str], *, every_sampled: bool
 ) -> None:
-    """Print a column per model, best first. `lists` are the models whose sampled results need a range."""
+    """Print rows of `metrics` with a column per model, best first.
+
+    `lists` are the models whose sampled results need a range."""
+    # A metric such as `exposure` has only segments, which then stand in for it.
+    is_whole = pl.col("segment") == ALL
+    summary = summary.filter(is_whole | ~is_whole.any().over("metric")).with_columns(
+        metric=pl.when(is_whole).then("metric").otherwise(pl.format("{} {}", "metric", "segment"))
+    )
+    sign = -1 if Metric.parse(main).higher_is_better is not False else 1
+    main = main if main in summary["metric"] else summary["metric"][0]
     kinds = sorted(
         summary["candidates"].unique(maintain_order=True), key=lambda own: (own != FULL, is_sampling(own))
     )
     place = pl.col("candidates").replace_strict(kinds, range(len(kinds)))
-    in_order = summary.filter(metric=main).sort(place, -pl.col("value"), "model")
+    in_order = summary.filter(metric=main).sort(place, sign * pl.col("value"), "model")
     models = in_order["model"].unique(maintain_order=True).to_list()
     shown = summary if every_sampled else summary.filter((place == 0) | (pl.col("metric") == main))
     lines = [

@@ -70,6 +70,6 @@ def _print_run(run: Run) -> None:
     say()
     lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
     main = facts["main_metric"]
-    print_leaderboard(run.table("metrics").filter(segment=ALL), main, lists, every_sampled=False)
+    print_leaderboard(run.table("metrics"), main, lists, every_sampled=False)
     print_reversals(run.table("comparisons"), main)
     print_counts(quality)

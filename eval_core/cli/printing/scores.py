@@ -9,25 +9,26 @@ from eval_core.api.results import Comparison, Result
 from eval_core.cli.output import number, print_json, print_table, say
 from eval_core.cli.printing.leaderboard import print_leaderboard
 from eval_core.engine.quality import quality_rows
+from eval_core.errors import InputError
+from eval_core.metrics import Metric, ProbabilityMetric
+from eval_core.metrics.segments import ALL
 from eval_core.report.findings import counted, noteworthy_counts, reversals
 
 
 def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) -> None:
     """Print several models, or the one that is called `name`. Beside JSON, remarks go to standard error."""
-    if isinstance(scored, Comparison):
-        results, summary, lists = scored.results, scored.summary, scored.lists
-    else:
-        results, summary, lists = (
-            {name: scored},
-            scored.summary.select(pl.lit(name).alias("model"), pl.all()),
-            [],
-        )
-    differences = scored.differences if isinstance(scored, Comparison) and len(results) > 1 else None
-    shared, main = scored.counts, summary["metric"][0]
+    comparison = scored if isinstance(scored, Comparison) else scored._comparison
+    results, tables = scored.results if isinstance(scored, Comparison) else {name: scored}, comparison._tables
+    rows = comparison._rows if scored is comparison else comparison._rows.with_columns(model=pl.lit(name))
+    differences = comparison.differences if len(results) > 1 else None
+    missing = [f"{metric} has no value. {_why_no_value(metric)}" for metric in tables.without_value]
+    if rows.is_empty():
+        raise InputError(" ".join(missing))
+    shared, main = scored.counts, rows["metric"][0]
     for source, reading in scored.readings.items():
         say(f"{source}: {reading}", "dim", stderr=as_json)
     if as_json:
-        print_json(_json_rows(summary, differences, results, scored.readings))
+        print_json(_json_rows(rows, differences, results, scored.readings))
     else:
         sizes = {
             "user": shared["users"],
@@ -35,14 +36,24 @@ def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) 
             "relevant pair": shared["relevant_pairs"],
         }
         say(", ".join(counted(number, noun) for noun, number in sizes.items() if number) + "\n", "bold")
-        print_leaderboard(summary, main, lists, every_sampled=True)
+        print_leaderboard(rows, main, comparison.lists, every_sampled=True)
         if differences is not None:
-            _print_differences(differences.filter(candidates=summary["candidates"][0], metric=main), main)
+            _print_differences(differences.filter(candidates=rows["candidates"][0], metric=main), main)
+    for sentence in missing:
+        say(sentence, "yellow", stderr=as_json)
     for reversal in reversals(differences, main) if differences is not None else ():
         say(reversal.sentence, "yellow", stderr=as_json)
     has_catalogue = isinstance(scored, Comparison) and scored.has_catalogue
     for count in noteworthy_counts(_quality(shared, results, has_catalogue=has_catalogue)):
         say(count.sentence, "yellow" if count.is_most else "dim", stderr=as_json)
+
+
+def _why_no_value(metric: str) -> str:
+    if isinstance(Metric.parse(metric), ProbabilityMetric):
+        return "It needs a score from 0 to 1 for every item. Convert logits to probabilities."
+    return (
+        "No request has what it needs, such as a weight, two listed items, or an item that is not relevant."
+    )
 
 
 def _quality(shared: dict[str, int], results: dict[str, Result], *, has_catalogue: bool) -> pl.DataFrame:
@@ -82,6 +93,8 @@ def _json_rows(
     readings: dict[str, str],
 ) -> list[dict[str, Any]]:
     """Return a row per model, candidates and metric. With several models, each lists its paired differences."""
+    if (summary["segment"] == ALL).all():
+        summary = summary.drop("segment")
     rows = [
         row | {"counts": results[row["model"]].counts, "readings": readings} for row in summary.to_dicts()
     ]

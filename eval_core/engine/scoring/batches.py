@@ -126,7 +126,7 @@ class _Part:
 
     def score(self, rankers: dict[str, Ranker]) -> Totals:
         plan, totals = self._plan, self._totals
-        sample = SampledLists(self._scoring.split, self._batch, plan)
+        sample = SampledLists(self._scoring.split, self._batch, plan, len(rankers))
         for name, ranker in rankers.items():
             model = self._scoring.models[name]
             try:
@@ -266,13 +266,16 @@ class _Part:
 
     def _keep_lists(self) -> None:
         """Keep who was served, and a digest by which the gate can tell that two models give the same lists."""
-        batch, depth = self._batch, self._plan.top_depth
+        batch, depth, keys = self._batch, self._plan.top_depth, self._keys
+        if batch.seeds is not None and (has_history := batch.catalogue.has_history) is not None:
+            known = np.bincount(batch.seeds.request, has_history[batch.seeds.item], len(batch))
+            keys = keys.with_columns(has_known_seed=known > 0)
         for name, scored in self._results.items():
             top = scored.placements.top
             digest = (
                 top.first(depth).digests(batch) if top and depth else np.zeros(len(batch), dtype=np.uint64)
             )
-            rows = self._keys.with_columns(
+            rows = keys.with_columns(
                 model=pl.lit(name),
                 served=scored.placements.served_itself,
                 depth=depth if top else 0,

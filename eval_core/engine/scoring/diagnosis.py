@@ -44,12 +44,14 @@ def add_contributions(totals: Totals, scorer: BatchScorer, results: Mapping[str,
             scorer.grader.contributions(placements, value) * scorer.clusters.weights(value)[relevant.request]
         )
         hits = _chance_within(placements, plan.top_k)
+        rows, sums = np.flatnonzero(hits + earned), {"hits": hits, "contribution": earned}
         if (is_repeat := scorer.batch.is_repeat) is not None:
-            found = {"repeat_pairs_found": hits[is_repeat] == 1, "new_pairs_found": hits[~is_repeat] == 1}
-            scored.counts.update({count: int(own.sum()) for count, own in found.items()})
-        rows = np.flatnonzero(hits + earned)
+            sums |= {
+                "repeat_pairs_found": (hits == 1) * is_repeat,
+                "new_pairs_found": (hits == 1) * ~is_repeat,
+            }
         totals.items["earned", name, 0] = by_item(
-            relevant.item[rows], hits=hits[rows], contribution=earned[rows]
+            relevant.item[rows], **{column: own[rows] for column, own in sums.items()}
         )
 
 

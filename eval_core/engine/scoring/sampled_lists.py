@@ -18,8 +18,8 @@ from eval_core.ranking.batch import Batch
 from eval_core.ranking.candidates import SHOWN
 from eval_core.ranking.placements import Placements, Ranker, Top
 
-# Users are chosen by a hash of their id, for about so many requests or relevant pairs.
-SAMPLE_REQUESTS, _SAMPLE_PAIRS = 20_000, 1_000_000
+# Users are chosen by a hash of their id, for about so many requests, or so many rows of all models together.
+SAMPLE_REQUESTS, _SAMPLE_ROWS = 20_000, 1_200_000
 _LEAK_DEPTH = 100
 _OVERLAPS = pl.Schema(
     {"model": pl.String, "versus": pl.String, "shared": pl.Float64, "rbo": pl.Float64, "lists": pl.Int64}
@@ -29,12 +29,13 @@ _OVERLAPS = pl.Schema(
 class SampledLists:
     """Collects one batch's share of the tables `tops`, `hits` and `listed`."""
 
-    def __init__(self, split: CodedSplit, batch: Batch, plan: Plan) -> None:
+    def __init__(self, split: CodedSplit, batch: Batch, plan: Plan, models: int) -> None:
         self._plan = plan
         self.tables: dict[str, list[pl.DataFrame]] = defaultdict(list)
         is_sampled = batch.is_scored & (plan.finds_leaks or plan.describes_top)
         requests = split.counts.get("requests", split.counts["users"])
-        share = min(SAMPLE_REQUESTS / requests, _SAMPLE_PAIRS / split.counts["relevant_pairs"])
+        rows = models * max(split.counts["relevant_pairs"], requests * plan.top_k * plan.describes_top)
+        share = min(SAMPLE_REQUESTS / requests, _SAMPLE_ROWS / rows)
         if share < 1 and is_sampled.any():
             is_sampled &= hash_ids(batch.user_ids) < int(share * 2**64)
         self._is_whole, self._is_empty = bool(is_sampled.all()), not is_sampled.any()

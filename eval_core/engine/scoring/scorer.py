@@ -9,7 +9,8 @@ import numpy as np
 from eval_core.common.arrays import Floats, runs
 from eval_core.engine.models import Model
 from eval_core.engine.scoring.plan import Plan
-from eval_core.metrics import ProbabilityMetric, TopItems, TopMetric
+from eval_core.errors import InputError
+from eval_core.metrics import Metric, ProbabilityMetric, TopItems, TopMetric
 from eval_core.metrics.grader import Grader
 from eval_core.metrics.values import Values
 from eval_core.ranking.batch import Batch, Pairs
@@ -65,6 +66,11 @@ class BatchScorer:
             scored = Scored(placements, values, depth)
         scored.counts.update(scored.placements.counts | self._count_served(scored.placements))
         self._add_other_metrics(scored, model, ranker)
+        for metric, values_of in zip(
+            self._plan.per_request, next(iter(scored.values.values())).value, strict=True
+        ):
+            if not metric.is_built_in():
+                _check_bounds(metric, values_of)
         return scored
 
     def top(self, scored: Scored, k: int) -> TopItems | None:
@@ -136,3 +142,14 @@ class BatchScorer:
             else:
                 continue
             values.value[row] = values.worst[row] = values.best[row] = own
+
+
+def _check_bounds(metric: Metric, values: Floats) -> None:
+    """The gate relies on them."""
+    low, high = metric.bounds
+    outside = values[(values < low - 1e-9) | (values > high + 1e-9)]
+    if len(outside) and not isinstance(metric, ProbabilityMetric):
+        raise InputError(
+            f"The metric '{metric}' gives a request {outside[0]:g}, outside its `bounds` of {low:g} to {high:g}. "
+            "Correct one or the other."
+        )

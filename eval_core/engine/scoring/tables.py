@@ -45,7 +45,10 @@ class Tables:
         before = {None: self._scoring.split.counts} | {
             name: own.counts for name, own in self._scoring.models.items()
         }
-        return {name: {**own, **self._totals.counts.get(name, Counter())} for name, own in before.items()}
+        return {
+            name: {**own, **self._totals.counts.get(name, Counter()), **self._items.found(name or "")}
+            for name, own in before.items()
+        }
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -64,6 +67,11 @@ class Tables:
         metric = pl.col("metric").cast(pl.Enum([*map(str, plan.metrics), *unasked]))
         candidates = pl.col("candidates").cast(pl.Enum(rows["candidates"].unique(maintain_order=True)))
         return rows.sort(pl.col("segment") != ALL, model, candidates, "segment", metric)
+
+    @property
+    def without_value(self) -> list[str]:
+        """The metrics that were asked for, and that no model has a value of."""
+        return [name for name in map(str, self.plan.metrics) if name not in self.metrics["metric"]]
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:

@@ -16,7 +16,8 @@ from eval_core.ranking.patterns import ListPattern
 from eval_core.stats.exposure import RewardTotals
 from eval_core.stats.intervals import merge
 
-_MERGED_AT_ONCE = 8
+# So many parts are held before they are merged, or fewer if they have so many rows.
+_MOST_PARTS, _MOST_ROWS = 8, 300_000
 
 
 def by_item(item: Ints, **columns: Floats | None) -> pl.DataFrame:
@@ -45,7 +46,10 @@ class Totals:
         """Add up any number of parts, holding only a few at a time."""
         held: list[Totals] = []
         for part in parts:
-            held = [cls._sum(held), part] if len(held) == _MERGED_AT_ONCE else [*held, part]
+            held.append(part)
+            rows = sum(len(tally) for own in held for tally in own.tallies.values())
+            if len(held) == _MOST_PARTS or rows > _MOST_ROWS:
+                held = [cls._sum(held)]
         return cls._sum(held)
 
     @classmethod

@@ -70,15 +70,13 @@ def decide_on_windows(
     )
     # A built-in baseline serves even users without a history, and a good model may beat it many times over.
     is_built_in = entries[BASELINE].settings is None
-    # Nor can a model have neighbours for a seed item that is newer than its training.
-    must_serve = () if is_built_in and "seed" in windows[-1].configuration.task.keys else windows
     may_leak = [role for role, entry in entries.items() if entry.settings and rules.find_leaks]
     return decide(
         main,
         [guard_check(windows, guard, BASELINE) for guard in needs.guards],
         rules=rules,
         random=random,
-        served=[own.served(BASELINE, with_history=is_built_in) for own in must_serve],
+        served=[own.served(BASELINE, with_history=is_built_in) for own in windows],
         perfect=perfect_value(windows[-1].models[BASELINE].run, needs.main.metric) if is_built_in else None,
         reference=reference[0] if reference else None,
         leaks=dict(_suspected_leaks(windows, may_leak)),

@@ -66,13 +66,25 @@ class WindowEvidence:
         )
 
     def served(self, role: str, *, with_history: bool) -> Served:
-        rows = self._lists(role)
-        if with_history:
-            rows = rows.join(self._activity.lazy().filter(pl.col(ACTIVITY) == "cold"), "user_id", "anti")
-        counted = "users" if len(self._keys) == 1 else "requests"
-        whom = f"{counted}{' with a history' * with_history} of {self.window.date}"
-        candidate, other = rows.select(pl.col("served", "served_right").sum()).collect().row()
-        return Served(candidate, other, whom)
+        """Count whom each model serves: everyone, or those whose user or whose seed item has a history."""
+        rows, keys = self._lists(role), self.configuration.task.keys
+        groups = {} if with_history else {"": rows}
+        if with_history and "user" in keys:
+            cold = self._activity.lazy().filter(pl.col(ACTIVITY) == "cold")
+            groups[" with a history"] = rows.join(cold, "user_id", "anti")
+        if with_history and "seed" in keys:
+            known = self.models[CANDIDATE].rows("lists").filter("has_known_seed")
+            groups[" with a known seed item"] = rows.join(known, self._keys, "semi")
+        counted, sums = (
+            "users" if len(self._keys) == 1 else "requests",
+            pl.col("served", "served_right").sum(),
+        )
+        each = []
+        for whom, own in groups.items():
+            candidate, other = own.select(sums).collect().row()
+            each.append(Served(candidate, other, f"{counted}{whom} of {self.window.date}"))
+        # A model may go by either, so it is held to the one that it serves better.
+        return max(each, key=lambda own: own.candidate / own.baseline if own.baseline else -1)
 
     def needs_deeper_digests(self, questions: Sequence[Question], role: str) -> bool:
         """Return whether two models have equal values, and their runs cannot show that their lists are equal."""

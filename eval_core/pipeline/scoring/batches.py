@@ -16,8 +16,6 @@ from eval_core.pipeline.scoring.split import workers_for
 from eval_core.pipeline.scoring.workspace import Shared, Workspace
 from eval_core.ranking.patterns import ListPattern
 
-_CELLS_PER_FILE = 10_000_000
-
 
 @dataclass(frozen=True)
 class Job:
@@ -82,7 +80,7 @@ def score_batch(shared: Shared[Job], number: int) -> None:
 
     def keep(table: str, rows: pl.DataFrame) -> None:
         held[table].append(rows)
-        if sum(own.height * own.width for own in held[table]) > _CELLS_PER_FILE:
+        if sum(own.height * own.width for own in held[table]) > job.scoring.plan.cells // 2:
             write(table)
 
     job.totals.put(number, engine.score_batch(job.scoring, number, keep))

@@ -119,8 +119,6 @@ def with_training(source: Source, project: Project, folder: Path) -> Source:
     if source.kind != "recipe" or (source.artifact and source.artifact.exists()):
         return source
     steps, settings, own = project.steps, source.settings, folder / f"recipe-{source.fingerprint}"
-    if trained := next(own.glob("model.*"), None):  # as another model's fallback, a moment ago
-        return replace(source, artifact=trained)
     if not (history := folder / f"history-{source.trained_until:%Y%m%d%H%M%S}.parquet").exists():
         steps.run(
             "Writing the history",

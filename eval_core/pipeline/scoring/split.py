@@ -28,13 +28,19 @@ from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks.shard import DAY, Rules
 
 # What one batch takes while it is cut or scored, with room to spare.
-_BYTES_PER_ROW, _BYTES_PER_WORKER = 250, 1_500_000_000
+_BYTES_PER_ROW, _BYTES_PER_LIST, _BYTES_PER_WORKER = 250, 8000, 1_500_000_000
 # The rows of all batches stay in memory if, at this size, they fit in `memory_limit`.
 _BYTES_PER_STORED_ROW = 160
 
 
 def workers_for(configuration: Configuration) -> int:
     return max(1, configuration.memory_limit // _BYTES_PER_WORKER)
+
+
+def _batch_users(configuration: Configuration) -> int:
+    """A batch holds every model's lists at once."""
+    each = workers_for(configuration) * _BYTES_PER_LIST * max(1, len(configuration.models))
+    return min(configuration.batch_users, max(1000, configuration.memory_limit // each))
 
 
 def split_log(
@@ -94,7 +100,7 @@ def sort_out_log(
 
     rows, limit = users["rows"].to_numpy(), configuration.memory_limit
     bounds = shard_bounds(
-        rows, store.event_count, configuration.batch_users, min(BATCH_ROWS, limit // _BYTES_PER_ROW)
+        rows, store.event_count, _batch_users(configuration), min(BATCH_ROWS, limit // _BYTES_PER_ROW)
     )
     spills = configuration.cluster or max(store.event_count, rows.sum()) * _BYTES_PER_STORED_ROW > limit
     splitting = Splitting(

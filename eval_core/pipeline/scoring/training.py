@@ -31,8 +31,22 @@ def train_recipe(
 
     `code` is the folder that the recipe may be imported from.
     """
-    folder.mkdir(parents=True)
-    call = pickle.dumps((recipe, code, params, history, folder))
+    fault = folder / "fault.txt"
+    # It may have been tried a moment ago, as another model's fallback.
+    if not fault.exists() and not any(folder.glob("model.*")):
+        folder.mkdir(parents=True, exist_ok=True)
+        ending = _run(pickle.dumps((recipe, code, params, history, folder)), code, timeout)
+        if not fault.exists() and (ending or not any(folder.glob("model.*"))):
+            fault.write_text(
+                f"The recipe '{recipe}' {ending or 'ended its process early.'}", encoding="utf-8"
+            )
+    if fault.exists():
+        raise InputError(fault.read_text(encoding="utf-8"))
+    return next(folder.glob("model.*"))
+
+
+def _run(call: bytes, code: str, timeout: int) -> str | None:
+    """Return how the process ended, unless it did so as usual."""
     command = [sys.executable, "-c", f"from {__name__} import _main; _main()"]
     # What the recipe prints goes to standard error, which keeps results on standard output clean.
     with subprocess.Popen(
@@ -41,20 +55,12 @@ def train_recipe(
         try:
             process.communicate(call, timeout)
         except subprocess.TimeoutExpired:
-            raise InputError(
-                f"The recipe '{recipe}' was stopped after {timeout:,} seconds. If it needs longer, raise `timeout`."
-            ) from None
+            return f"was stopped after {timeout:,} seconds. If it needs longer, raise `timeout`."
         finally:
             with suppress(ProcessLookupError):  # its own workers too
                 os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
-    if (fault := folder / "fault.txt").exists():
-        raise InputError(fault.read_text(encoding="utf-8"))
-    if process.returncode or not (models := list(folder.glob("model.*"))):
-        raise InputError(
-            f"The recipe '{recipe}' ended its process with the status {process.returncode}, and returned nothing. "
-            "A status of -9 usually means that memory ran out."
-        )
-    return models[0]
+    hint = " That usually means that memory ran out." * (process.returncode == -9)
+    return f"ended its process with the status {process.returncode}.{hint}" if process.returncode else None
 
 
 def _main() -> None:

@@ -47,11 +47,19 @@ def numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
     return fractional if cells == fractionals and decimal != "," else _written_numbers(draft, role, decimal)
 
 
-def attribute(draft: Draft, name: str, decimal: str | None) -> pl.Expr:
-    """Return an item attribute: as numbers if it is text that holds nothing else, and otherwise as it is."""
-    if draft.dtype(name) == pl.String and not draft.measure(pl.col(name).str.contains(r"^0\d").any())[0]:
+def attribute(draft: Draft, name: str, options: FileOptions) -> pl.Expr:
+    """Return an item attribute. Text becomes numbers if it holds nothing else, and lists if it has separators."""
+    if draft.dtype(name) != pl.String:
+        return pl.col(name)
+    text, separator = pl.col(name), options.list_separator or "|"
+    has_lists, is_code = draft.measure(
+        text.str.contains(separator, literal=True).any(), text.str.contains(r"^0\d").any()
+    )
+    if has_lists:
+        return text.str.split(separator).list.eval(pl.element().str.strip_chars())
+    if not is_code:
         with suppress(InputError):
-            return numbers(draft, name, decimal).alias(name)
+            return numbers(draft, name, options.decimal).alias(name)
     return pl.col(name)
 
 

@@ -229,9 +229,7 @@ def _typed(draft: Draft, kind: Kind, options: FileOptions, zone: str, scratch: S
         return draft.with_rows(draft.rows.select(ORIGIN, columns.ids(draft, "user"), *others))
     if kind == "items":
         others = [
-            pl.col(name).cast(pl.String)
-            if name == "title"
-            else columns.attribute(draft, name, options.decimal)
+            pl.col(name).cast(pl.String) if name == "title" else columns.attribute(draft, name, options)
             for name in draft.names
             if name != "item"
         ]

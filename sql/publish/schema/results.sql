@@ -119,7 +119,7 @@ create table list_overlaps ( -- One row is how alike the top k of two models are
     k integer, -- The cutoff.
     shared double, -- The mean share of a list's items that the other list holds too.
     rbo double, -- The mean extrapolated rank-biased overlap at p = 0.9, in which the first positions count most.
-    lists bigint, -- The pairs of lists behind it, from a sample of about 20,000 requests.
+    lists bigint, -- The pairs of lists behind it, from a sample of up to about 20,000 requests.
     run_id varchar
 );
 

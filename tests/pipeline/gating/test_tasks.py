@@ -140,3 +140,12 @@ def test_a_leak_of_two_days_is_held_back_until_overridden(folder):
     assert "new may have been trained" in folder.command("run", "--no-prefect", "--date", DATE).stdout
     tastes.write(folder, "[gate]\nfind_leaks = false\nmax_gain = 5")
     assert tastes.gate_lists(folder, leaked)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("task", ["next_item", "related_items"])
+def test_a_fallback_does_not_carry_an_almost_empty_model_past_a_built_in_baseline(folder, task):
+    with_task(folder, f'task = "{task}"')
+    folder.configure(folder.config.read_text().replace('"new.parquet"', '"new.parquet"\nfallback = "old"'))
+    folder.write("new.parquet", neighbours(20).head(40))
+    verdict = gate(folder, baseline="popular")
+    assert verdict["verdict"] == "fail" and "`min_served`" in verdict["reasons"][0]
