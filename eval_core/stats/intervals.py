@@ -102,36 +102,45 @@ def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Merge rows of `Moments` that have the same text labels. `requests` adds up, and other numbers are means."""
     if len(parts) == 1:
         return parts[0]
-    schema = parts[0].schema
-    weight, weight_squares, products = pl.col("weight"), pl.col("weight_squares"), pl.col("products")
-    has_weight, remainder = weight.sum() > 0, pl.col("remainder").sum()
+    rows = pl.concat(parts, rechunk=False)
+    labels = [name for name, dtype in rows.schema.items() if dtype == pl.String]
+    merged, group = _groups([part[labels] for part in parts])
+    numbers = {own.name: own.to_numpy() for own in rows.drop(labels)}
 
-    def overall(mean: pl.Expr) -> pl.Expr:
-        # Measured from the first batch, so that equal means merge to exactly that mean.
-        first = mean.filter(weight > 0).first()
-        return (
-            pl.when(has_weight)
-            .then(first + (((mean - first) * weight).sum() + remainder) / weight.sum())
-            .otherwise(0)
-        )
+    def total(terms: Numbers) -> Floats:
+        return np.bincount(group, terms, len(merged)).astype(float, copy=False)
 
-    shift, labels = (
-        pl.col("mean") - overall(pl.col("mean")),
-        [name for name in schema if schema[name] == pl.String],
-    )
-    merged = (
-        pl.concat(parts)
-        .group_by(labels, maintain_order=True)
-        .agg(
-            pl.col("users", "requests", "weight", "weight_squares").sum(),
-            (pl.col("squares") + 2 * shift * products + shift**2 * weight_squares).sum(),
-            (products + shift * weight_squares).sum(),
-            remainder * ~has_weight,
-            *(
-                overall(pl.col(name)).alias(name)
-                for name in schema
-                if name == "mean" or name not in (*labels, *MOMENTS, "requests")
-            ),
-        )
-    )
-    return merged[schema.names()]
+    weight, weight_squares, products = numbers["weight"], numbers["weight_squares"], numbers["products"]
+    sums = {
+        name: total(numbers[name]) for name in ("users", "requests", "weight", "weight_squares", "remainder")
+    }
+    has_weight, weighty = sums["weight"] > 0, np.flatnonzero(weight > 0)
+
+    def overall(mean: Floats) -> Floats:
+        # Measured from one batch, so that equal means merge to exactly that mean.
+        one = np.zeros(len(merged))
+        one[group[weighty]] = mean[weighty]
+        gap = total((mean - one[group]) * weight) + sums["remainder"]
+        return one + np.divide(gap, sums["weight"], out=np.zeros(len(one)), where=has_weight)
+
+    means = {
+        name: overall(own) for name, own in numbers.items() if name not in (*sums, "squares", "products")
+    }
+    shift = numbers["mean"] - means["mean"][group]
+    sums |= {
+        "squares": total(numbers["squares"] + 2 * shift * products + shift**2 * weight_squares),
+        "products": total(products + shift * weight_squares),
+        "remainder": sums["remainder"] * ~has_weight,
+    }
+    return merged.with_columns(**sums, **means)[rows.columns].cast(rows.schema)
+
+
+def _groups(labels: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, Ints]:
+    """Return the distinct rows, and each row's index among them."""
+    if all(own.equals(labels[0]) for own in labels[1:]):
+        return labels[0], np.tile(np.arange(len(labels[0])), len(labels))
+    rows = pl.concat(labels)
+    distinct = rows.unique(maintain_order=True)
+    return distinct, rows.join(distinct.with_row_index(), rows.columns, "left", maintain_order="left")[
+        "index"
+    ].to_numpy()

@@ -1,5 +1,7 @@
 """Lists too long for one chunk, in and out of order, in memory and on disk."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,9 @@ from polars.testing import assert_frame_equal
 
 from eval_core import InputError, compare, evaluate
 from eval_core.api import comparing
+from eval_core.api.options import Options
 from eval_core.engine import list_reader as lists
+from eval_core.engine.scoring import batches
 
 random = np.random.default_rng(0)
 RECS = pl.DataFrame(
@@ -80,3 +84,17 @@ def test_results_show_as_tables_in_a_notebook():
     assert "&lt;b&gt;one" in comparison._repr_html_()
     assert "<table" in comparison["two"]._repr_html_()
     assert "ndcg@10" in repr(comparison["two"])
+
+
+def test_many_models_and_metrics_are_scored_a_few_users_at_a_time(monkeypatch):
+    metrics = [f"{name}@{k}" for k in range(1, 6) for name in ("ndcg", "recall")]
+    models = {f"m{seed}": RECS.sample(fraction=0.8, seed=seed) for seed in range(6)}
+    at_once, sizes, score = compare(models, TRUTH, metrics), [], batches._Part.score
+    monkeypatch.setattr(
+        batches._Part, "score", lambda part, rankers: sizes.append(len(part._batch)) or score(part, rankers)
+    )
+    monkeypatch.setattr(Options, "plan", lambda own, plan=Options.plan: replace(plan(own), cells=5000))
+    in_parts = compare(models, TRUTH, metrics)
+    assert 3 * len(models) * len(metrics) * max(sizes) <= 5000 and len(sizes) > 8
+    assert_frame_equal(in_parts.summary, at_once.summary, abs_tol=1e-12)
+    assert_frame_equal(in_parts.differences, at_once.differences, abs_tol=1e-9)

@@ -95,14 +95,27 @@ class SampledLists:
 
 def hits_by_day(pairs: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
     """Return, by model, user and day: their relevant `pairs`, the `hits`, and those `expected` of others' lists."""
-    listed = listed.group_by("model", "item").sum()
-    all_lists = listed.filter(item=UNKNOWN).select("model", all_lists="lists")
-    pairs = pairs.join(listed, ["model", "item"], "left", maintain_order="left").join(
-        all_lists, "model", maintain_order="left"
+    each = (
+        _hits_by_day(pairs.filter(model=name), listed.filter(model=name))
+        for name in listed["model"].unique(maintain_order=True)
     )
-    expected = (pl.col("lists").fill_null(0) - pl.col("hits")) / (pl.col("all_lists") - 1).clip(1)
-    return pairs.group_by("model", "user_id", pl.col("day").cast(pl.Int64), maintain_order=True).agg(
-        pl.col("hits").sum(), pl.col("idle").first(), pairs=pl.len().cast(pl.Int64), expected=expected.sum()
+    return pl.concat(each)
+
+
+def _hits_by_day(pairs: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    listed = listed.group_by("item").agg(pl.col("lists").sum())
+    others = max(listed.filter(item=UNKNOWN)["lists"].item() - 1, 1)
+    expected = (pl.col("lists").fill_null(0) - pl.col("hits")) / others
+    return (
+        pairs.join(listed, "item", "left", maintain_order="left")
+        .with_columns(expected=expected)
+        .group_by("model", "user_id", pl.col("day").cast(pl.Int64), maintain_order=True)
+        .agg(
+            pl.col("hits").sum(),
+            pl.col("idle").first(),
+            pl.len().cast(pl.Int64).alias("pairs"),
+            pl.col("expected").sum(),
+        )
     )
 
 

@@ -147,5 +147,5 @@ def test_a_fallback_does_not_carry_an_almost_empty_model_past_a_built_in_baselin
     with_task(folder, f'task = "{task}"')
     folder.configure(folder.config.read_text().replace('"new.parquet"', '"new.parquet"\nfallback = "old"'))
     folder.write("new.parquet", neighbours(20).head(40))
-    verdict = gate(folder, baseline="popular")
+    verdict = gate(folder, baseline="follows" if task == "next_item" else "together")
     assert verdict["verdict"] == "fail" and "`min_served`" in verdict["reasons"][0]
