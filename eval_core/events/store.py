@@ -103,6 +103,12 @@ class EventStore:
         move_into_place(fresh, self._path)
         self._open()
 
+    def release_cache(self) -> None:
+        """Give back the blocks that a scan left in memory. DuckDB would keep them up to its limit."""
+        with suppress(duckdb.OutOfMemoryException):  # What is in use stays.
+            self.connection.cursor().execute("set memory_limit = '100MB'")
+        self.connection.execute("set memory_limit = ?", [self._memory_limit])
+
     def _take_turn(self, stack: ExitStack) -> None:
         """Wait for the lock, and arrange to remove whatever did not exist before, unless it is committed."""
         made = [folder for folder in (self._warehouse, *self._warehouse.parents) if not folder.exists()]

@@ -117,6 +117,7 @@ def sort_out_log(
     splitting.sort_out("events", store.events(catalogue), asked, codes)
     if shown:
         splitting.sort_out_impressions(shown.rows.collect_batches(chunk_size=CHUNK_ROWS))
+    project.store.release_cache()
     return splitting, counts
 
 
