@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from traceback import extract_tb
 
 # The second form is a password with a slash or a space that should have been escaped. A number there is a port.
 _PASSWORD = re.compile(r"(://[^/:@\s]*:)(?:[^/\s]*|(?!\d+\b)[^@\n]{1,200})(?=@)")
@@ -10,6 +11,8 @@ _SECRET_PARAMETER = re.compile(
     r"(?i)([?&;](?:[\w-]*(?:password|pwd|secret|token|signature|credential|key)|sig)=)[^&;\s'\"]*"
 )
 _KEYWORD = re.compile(r"(?i)((?:^|[\s;/])(?:password|pwd) ?= ?)(?:'[^']*'|\{[^}]*\}|[^;\s]+)")
+# Users' code may raise anything. Its sys.exit(0) must not become our exit status, which says that a model may ship.
+USER_FAULTS = (Exception, SystemExit)
 
 
 class InputError(ValueError):
@@ -46,3 +49,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def described(error: BaseException) -> str:
+    """Return an error of users' code, with the place where it was raised."""
+    frames = [own for own in extract_tb(error.__traceback__)[1:] if "site-packages" not in own.filename]
+    place = f" ({frames[-1].filename.rpartition('/')[2]}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"

@@ -4,13 +4,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from traceback import extract_tb
 from typing import Any
 
-from eval_core.errors import InputError
-
-# Users' code may raise anything. Its sys.exit(0) must not become our exit status, which says that a model may ship.
-USER_FAULTS = (Exception, SystemExit)
+from eval_core.errors import USER_FAULTS, InputError, described
 
 
 def look_in(folder: str) -> None:
@@ -44,10 +40,3 @@ def module_source(name: str, folder: str, role: str) -> bytes:
 
 def _not_importable(name: str, role: str, error: BaseException) -> InputError:
     return InputError(f"Importing the {role} '{name}' raised {described(error)}. Correct its module.")
-
-
-def described(error: BaseException) -> str:
-    """Return an error of users' code, with the place where it was raised."""
-    frames = [own for own in extract_tb(error.__traceback__)[1:] if "site-packages" not in own.filename]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints, Numbers, ranges
-from eval_core.common.user_code import USER_FAULTS, described
 from eval_core.engine.requests import Requests
 from eval_core.engine.split import CodedSplit
-from eval_core.errors import InputError
+from eval_core.errors import USER_FAULTS, InputError, described
 
 RequestFunction = Callable[[pl.DataFrame], Any]
 # Of a row of scores for shared items, so many of the best are kept.

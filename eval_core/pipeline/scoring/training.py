@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from eval_core.common.user_code import USER_FAULTS, user_object
+from eval_core.common.user_code import user_object
 from eval_core.engine.top_k import TopK
-from eval_core.errors import InputError
+from eval_core.errors import USER_FAULTS, InputError
 from eval_core.ranking.factors import Factors
 from eval_core.readers.names import DICTIONARY_KEY
 from eval_core.readers.tables.table import open_table

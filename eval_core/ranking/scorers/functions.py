@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from eval_core.common.arrays import Floats, Ints, Numbers, slices_of_weight
-from eval_core.common.user_code import USER_FAULTS, described
-from eval_core.errors import InputError
+from eval_core.errors import USER_FAULTS, InputError, described
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements, in_parts
 from eval_core.ranking.scorers import kernel
