@@ -21,6 +21,7 @@ from eval_core.engine.models import (
     scorer_model,
 )
 from eval_core.engine.scoring import Plan, Scoring, Tables, score_split
+from eval_core.engine.scoring.plan import PASS_HISTORY
 from eval_core.engine.split import CodedSplit
 from eval_core.engine.top_k import TopK
 from eval_core.errors import InputError, suggestion
@@ -121,10 +122,7 @@ def _split_for(origin: Origin, entries: list[_Given], plan: Plan) -> CodedSplit:
     split = origin.split(baselines, contexts=contexts)
     needs_history = baselines - {"random"} or any(sampling.kind == "popular" for sampling in plan.samplings)
     if needs_history and split.catalogue.has_history is None:
-        raise InputError(
-            "Popularity comes from the history, and none was given. "
-            "Pass the training interactions: `seen=` in Python, or --history on the command line."
-        )
+        raise InputError(f"Popularity comes from the history, and none was given. {PASS_HISTORY}")
     if origin.has_catalogue:
         return split
     models = {entry.label: entry.model for entry in entries if not isinstance(entry.model, _Baseline)}

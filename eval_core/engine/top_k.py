@@ -7,6 +7,7 @@ import polars as pl
 
 from eval_core.errors import InputError
 from eval_core.ranking.factors import as_ids, distinct_ids
+from eval_core.readers.tables.kinds import ID_COLUMNS
 from eval_core.readers.tables.table import Table
 
 # Libraries fill a short row's scores with -inf, or with the lowest float32.
@@ -90,10 +91,7 @@ class TopK:
                 if "score" in rows.columns
                 else rows.with_columns(rank=pl.int_range(pl.len()) % self._shape[1] + 1)
             )
-        return rows.rename(
-            {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"},
-            strict=False,
-        )
+        return rows.rename(ID_COLUMNS, strict=False)
 
     def _checked(self, scores: Any) -> pl.Series:
         if scores.shape != self._shape:

@@ -46,10 +46,6 @@ class Survey:
     has_sequences: bool = False  # a user, or a session, has events at two times
     has_baskets: bool = False  # a session, or else a user at one time, has two items
 
-    @property
-    def users_are_sessions(self) -> bool:
-        return self.columns["user"] == self.columns.get("session")
-
 
 def survey_log(path: str, table: str | None = None) -> Survey:
     """Survey the log's last files, in order of name, or the newest rows of a database's table."""

@@ -35,6 +35,7 @@ def export(
     from eval_core.pipeline import progress
     from eval_core.pipeline.inspecting import exports
     from eval_core.ranking.candidates import Sampling
+    from eval_core.readers.tables.kinds import ID_COLUMNS
 
     configuration = read_configuration(config)
     sampling = Sampling.parse(sampled or exports.default_sampling(configuration))
@@ -49,9 +50,7 @@ def export(
             told = f"relevant items for {done.date}. Keep them away from training."
         elif what is What.requests:
             done = exports.export_requests(configuration, out, date, allow_answers=allow_answers)
-            key = {"user": "user_id", "seed": "seed_item_id", "request": "request_id"}[
-                configuration.task.keys[0]
-            ]
+            key = ID_COLUMNS[configuration.task.keys[0]]
             told = f"requests for {done.date}. Answer with a table of {key}, item_id, and rank or score."
         else:
             done = exports.export_candidates(configuration, out, date, sampling)

@@ -26,7 +26,7 @@ def print_leaderboard(
     summary = summary.filter(is_whole | ~is_whole.any().over("metric")).with_columns(
         metric=pl.when(is_whole).then("metric").otherwise(pl.format("{} {}", "metric", "segment"))
     )
-    sign = -1 if Metric.parse(main).higher_is_better is not False else 1
+    sign = 1 if Metric.parse(main).higher_is_better is False else -1
     main = main if main in summary["metric"] else summary["metric"][0]
     kinds = sorted(
         summary["candidates"].unique(maintain_order=True), key=lambda own: (own != FULL, is_sampling(own))

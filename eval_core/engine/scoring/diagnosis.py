@@ -44,14 +44,13 @@ def add_contributions(totals: Totals, scorer: BatchScorer, results: Mapping[str,
             scorer.grader.contributions(placements, value) * scorer.clusters.weights(value)[relevant.request]
         )
         hits = _chance_within(placements, plan.top_k)
-        rows, sums = np.flatnonzero(hits + earned), {"hits": hits, "contribution": earned}
         if (is_repeat := scorer.batch.is_repeat) is not None:
-            sums |= {
-                "repeat_pairs_found": (hits == 1) * is_repeat,
-                "new_pairs_found": (hits == 1) * ~is_repeat,
-            }
+            # Counted only if no order within a tie could push them out of the top k.
+            found = {"repeat_pairs_found": hits[is_repeat] == 1, "new_pairs_found": hits[~is_repeat] == 1}
+            scored.counts.update({count: int(own.sum()) for count, own in found.items()})
+        rows = np.flatnonzero(hits + earned)
         totals.items["earned", name, 0] = by_item(
-            relevant.item[rows], **{column: own[rows] for column, own in sums.items()}
+            relevant.item[rows], hits=hits[rows], contribution=earned[rows]
         )
 
 

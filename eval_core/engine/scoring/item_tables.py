@@ -35,11 +35,6 @@ class ItemTables:
         values = value if isinstance(value, Mapping) else {ALL: value}
         yield from ((segment, own) for segment, own in values.items() if np.isfinite(own))
 
-    def found(self, model: str) -> dict[str, int]:
-        """Return how many repeats and new items are in the top k, whatever the order within ties."""
-        columns = self._sums.get(("earned", model, 0), ())
-        return {own.name: round(float(own.sum())) for own in columns if own.name.endswith("_found")}
-
     def item_metrics(self, weights: Mapping[str, float], k: int) -> pl.DataFrame:
         """Return a row per model and item. `weights` has what each model's main metric is a mean over.
 

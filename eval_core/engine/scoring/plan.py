@@ -15,6 +15,7 @@ from eval_core.stats.summaries import Average
 
 # The top that is described unasked takes the main metric's cutoff, up to this.
 _DEEPEST_TOP = 100
+PASS_HISTORY = "Pass the training interactions: `seen=` in Python, or --history on the command line."
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Plan:
             check_attributes(split.catalogue, sorted(metric.attributes), f"The metric '{metric}'")
             if isinstance(metric, AveragePopularity | Novelty) and split.catalogue.has_history is None:
                 raise InputError(
-                    f"The metric '{metric}' needs popularity, which comes from the history. "
-                    "Pass the training interactions: `seen=` in Python, or --history on the command line."
+                    f"The metric '{metric}' needs popularity, which comes from the history. {PASS_HISTORY}"
                 )
             if isinstance(metric, RankingMetric) and split.rules.only_shown:
                 _refuse_nothing_to_order(split, metric)

@@ -45,10 +45,7 @@ class Tables:
         before = {None: self._scoring.split.counts} | {
             name: own.counts for name, own in self._scoring.models.items()
         }
-        return {
-            name: {**own, **self._totals.counts.get(name, Counter()), **self._items.found(name or "")}
-            for name, own in before.items()
-        }
+        return {name: {**own, **self._totals.counts.get(name, Counter())} for name, own in before.items()}
 
     @cached_property
     def metrics(self) -> pl.DataFrame:

@@ -17,11 +17,11 @@ from eval_core.engine.top_k import TopK
 from eval_core.errors import USER_FAULTS, InputError
 from eval_core.ranking.factors import Factors
 from eval_core.readers.names import DICTIONARY_KEY
+from eval_core.readers.tables.kinds import ID_COLUMNS
 from eval_core.readers.tables.table import open_table
 
 FUNCTION_SUFFIX = ".pickle"
 _PACKAGE = Path(__file__).parents[2]
-_USUAL_NAMES = {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"}
 
 
 def train_recipe(
@@ -103,5 +103,5 @@ def _save(model: Any, name: str, stem: Path) -> None:
         )
     else:
         with open_table(model, "lists", name=name) as table:
-            names = _USUAL_NAMES | ({"user": DICTIONARY_KEY} if table.is_dictionary else {})
+            names = ID_COLUMNS | ({"user": DICTIONARY_KEY} if table.is_dictionary else {})
             table.rows.rename(names, strict=False).sink_parquet(stem.with_suffix(".parquet"))

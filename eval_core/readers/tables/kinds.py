@@ -14,6 +14,8 @@ Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "a
 
 KEYS = ("user", "request", "seed")  # the roles that say whose list a row is in
 IDS = (*KEYS, "item")
+# By role, the column's name in the tables that nightrank writes.
+ID_COLUMNS = {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"}
 
 
 @dataclass(frozen=True)
