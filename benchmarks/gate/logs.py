@@ -22,6 +22,7 @@ class Log:
     events: pl.DataFrame  # user_id, item_id, time
     seen: str
     last_date: dt.date
+    task: str = "user"
 
     def before(self, date: dt.date, days_later: int = 0) -> pl.LazyFrame:
         return self.events.lazy().filter(pl.col("time") < date + dt.timedelta(days=days_later))
@@ -43,6 +44,13 @@ def movietweetings() -> Log:
         rows = pl.DataFrame([line.strip().split("::") for line in file], list("uirt"), orient="row")
     events = rows.select(user_id="u", item_id="i", time=pl.from_epoch(pl.col("t").cast(int)))
     return Log("MovieTweetings", events, "exclude", dt.date(2013, 8, 22))
+
+
+def news(task: str) -> Log:
+    """Return a simulated log of users with stable tastes, whose items fade in about two days."""
+    rows = pl.read_parquet(_data() / "simulated-news/news.parquet")
+    events = rows.select("user_id", "item_id", time=pl.from_epoch("timestamp"))
+    return Log("Simulated news", events, "exclude", dt.date(2026, 3, 27), task)
 
 
 def with_wrong_ids(model: Model, column: str, seed: int) -> Model:
@@ -68,7 +76,8 @@ def configure(folder: Path, log: Log, names: Iterable[str]) -> Configuration:
     """Write the log, and a configuration of these models that measures nothing the gate does not need."""
     log.events.write_parquet(folder / "log.parquet")
     lines = ['[log]\npath = "log.parquet"', "[segments]\nenabled = false"]
-    lines.append(f'[evaluation]\nseen = "{log.seen}"\nmetrics = ["ndcg@10"]\nsampled = []')
+    lines.append(f'[evaluation]\ntask = "{log.task}"\nseen = "{log.seen}"')
+    lines.append('metrics = ["ndcg@10"]\nsampled = []')
     for name in names:
         suffix = next((folder / "models" / name).iterdir()).suffix
         lines.append(f'[models.{name}]\npath = "models/{name}/{{date}}{suffix}"\nfallback = "popular"')

@@ -19,10 +19,10 @@ def als(history: pl.LazyFrame, seed: int = 0, half_life: float | None = None) ->
     return Factors(users, model.user_factors, items, model.item_factors)
 
 
-def svd(history: pl.LazyFrame, seed: int = 0, half_life: float | None = None) -> Factors:
+def svd(history: pl.LazyFrame, seed: int = 0, half_life: float | None = None, rank: int = 16) -> Factors:
     users, items, touched = _matrix(history, half_life)
     with threadpool_limits(1):
-        vectors = svds(touched, 16, tol=1e-2, random_state=seed)[2].T
+        vectors = svds(touched, rank, tol=1e-2, random_state=seed)[2].T
     return Factors(users, touched @ vectors, items, vectors)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import Bools
 from eval_core.common.ids import UNKNOWN, Vocabulary, common_type
 from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError, suggestion
@@ -18,6 +19,15 @@ def catalogue_of(inside: Sequence[pl.Series], outside: Sequence[pl.Series] = ())
     listed = _union(inside)
     items = _union([listed, *outside])
     return Catalogue(Vocabulary(items), len(listed), np.zeros(len(items), dtype=np.int64))
+
+
+def with_exclusions(catalogue: Catalogue, known: Sequence[pl.Series]) -> Catalogue:
+    """Mark the `known` ids that lie outside the catalogue as excluded. Each must have a code."""
+    is_excluded = np.zeros(len(catalogue.items), dtype=bool)
+    for ids in known:
+        is_excluded[catalogue.items.encode(ids)] = True
+    is_excluded[: catalogue.size] = False
+    return replace(catalogue, is_excluded=is_excluded) if is_excluded.any() else catalogue
 
 
 def with_attributes(catalogue: Catalogue, rows: pl.DataFrame, name: str, known_name: str) -> Catalogue:
@@ -42,13 +52,18 @@ def extended(catalogue: Catalogue, ids: pl.Series, *, inside: bool) -> Catalogue
     listed = _union([known[:size], ids]) if inside else known[:size]
     items = _union([listed, known[size:], ids])
     old = catalogue.items.encode(items)  # UNKNOWN, as an index, picks the entry added at the end
-    history, attributes = catalogue.has_history, catalogue.attributes
+    attributes = catalogue.attributes
+
+    def recoded(flags: Bools | None) -> Bools | None:
+        return None if flags is None else np.append(flags, False)[old]
+
     return replace(
         catalogue,
         items=Vocabulary(items),
         size=len(listed),
         popularity=np.append(catalogue.popularity, 0)[old],
-        has_history=None if history is None else np.append(history, False)[old],
+        has_history=recoded(catalogue.has_history),
+        is_excluded=recoded(catalogue.is_excluded),
         attributes=attributes.vstack(attributes.clear(1))[old] if attributes.width else attributes,
     )
 

@@ -78,7 +78,11 @@ COUNTS: dict[str, tuple[str, str | None]] = {
     "empty_lists": ("lists are empty", None),
     "list_rows": ("list rows belong to users who were asked about", None),
     "list_rows_seen": ("list rows were seen before, and were removed", "list_rows"),
-    "list_rows_outside_catalogue": ("list rows name an item outside the catalogue", "list_rows"),
+    "list_rows_excluded": (
+        "list rows name an item that the catalogue excludes, and were removed",
+        "list_rows",
+    ),
+    "list_rows_outside_catalogue": ("list rows name an unknown item, and waste their slot", "list_rows"),
     "list_rows_repeating_a_hit": ("list rows repeat a relevant item, and waste their slot", "list_rows"),
     "items_without_vector": ("catalogue items have no vector, and are not ranked", "catalogue_items"),
 }

@@ -9,7 +9,7 @@ import polars as pl
 from eval_core.common.arrays import Ints, stable_order
 from eval_core.common.ids import UNKNOWN, Vocabulary, id_runs
 from eval_core.common.parallel import in_parallel
-from eval_core.engine.catalogue import catalogue_of, with_attributes
+from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
 from eval_core.errors import InputError
@@ -92,7 +92,7 @@ class OwnSplit:
         if self.catalogue:
             listed = self.catalogue.rows["item"].unique(maintain_order=True)
             check_shared("item", listed, self.catalogue.name, graded, relevance.name)
-            catalogue = catalogue_of([listed], logged)
+            catalogue = with_exclusions(catalogue_of([listed], logged), logged)
         return (
             with_attributes(catalogue, self.items.rows, self.items.name, relevance.name)
             if self.items

@@ -35,6 +35,16 @@ class Catalogue:
     recent_users: int = 0  # all the users of that history
     has_history: Bools | None = None  # per code
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # a row per code: `title` and the others
+    is_excluded: Bools | None = (
+        None  # per code: the log or the truth has it, and a declared catalogue does not
+    )
+
+    def excluded_rows(self, item: Ints) -> Ints:
+        """Return the rows of `item` that hold an excluded item, which may not be recommended."""
+        if self.is_excluded is None:
+            return np.empty(0, dtype=np.int64)
+        rows = np.flatnonzero(item >= self.size)
+        return rows[self.is_excluded[item[rows]]]
 
     @cached_property
     def id_hashes(self) -> Bits:

@@ -64,7 +64,8 @@ def place_among(candidates: Pairs, score: Floats, batch: Batch, served: Bools, t
         candidates, score = candidates[kept], score[kept]
     order = np.fmin(-score, np.inf)  # which turns NaN into infinity
     lists = Lists.of(len(batch), candidates.request, None, candidates.item, order, ranked=False)
-    return replace(lists.place(batch, top=top), counts={})
+    seen = batch.seen.find(lists.key, lists.item)
+    return replace(lists.place_without(seen, batch, top), counts={})
 
 
 @dataclass(frozen=True)

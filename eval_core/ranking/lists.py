@@ -78,12 +78,34 @@ class Lists:
         return Lists(key, self.item[rows], np.cumsum(length) - length, length, tie_starts, slots, scores)
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
-        """Place a batch whose requests are the keys."""
+        """Place a batch whose requests are the keys. Seen and excluded items leave the lists."""
+        seen, excluded = self.leaving(batch)
+        leaving = np.sort(np.concatenate([seen, excluded])) if len(excluded) else seen
+        placements = self.place_without(leaving, batch, top)
+        # Read as unsigned, UNKNOWN is the highest code of all.
+        outside = np.count_nonzero(self.item.view(np.uint32) >= batch.catalogue.size)
+        removed_outside = np.count_nonzero(self.item[leaving] >= batch.catalogue.size)
+        counts = {
+            "list_rows": len(self.key),
+            "list_rows_seen": len(seen),
+            "list_rows_outside_catalogue": int(outside - removed_outside),
+        }
+        if batch.catalogue.is_excluded is not None:
+            counts["list_rows_excluded"] = len(excluded)
+        return replace(placements, counts=counts | placements.counts)
+
+    def leaving(self, batch: Batch) -> tuple[Ints, Ints]:
+        """Return the rows that were seen, and the other rows that the catalogue excludes."""
         seen = batch.seen.find(self.key, self.item)
-        removed = np.bincount(self.key[seen], minlength=len(batch))
-        hits, pairs, repeats = self._best_copies(batch.relevant)
+        excluded = np.setdiff1d(batch.catalogue.excluded_rows(self.item), seen, assume_unique=True)
+        return seen, excluded
+
+    def place_without(self, leaving: Ints, batch: Batch, top: int) -> Placements:
+        """Place a batch as if the lists lacked these rows, which are in rising order."""
+        removed = np.bincount(self.key[leaving], minlength=len(batch))
+        hits, pairs, repeats = self._best_copies(batch.relevant, leaving)
         above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int64)
-        above[pairs], tied[pairs] = self.standing(hits, seen)
+        above[pairs], tied[pairs] = self.standing(hits, leaving)
         if len(repeats) and self.tie_starts is not None:
             # An item does not tie with itself: its further copies in the tie come after it.
             own_ties = np.intersect1d(self._tie_of(hits), ties := self._tie_of(repeats))
@@ -93,20 +115,12 @@ class Lists:
         served, length = self.length > 0, self.length.copy()
         if self.slots is not None:
             length[served] = self.slots[(self.first + self.length)[served] - 1] + 1
-        counts = {
-            "list_rows": len(self.key),
-            "list_rows_seen": len(seen),
-            # Read as unsigned, UNKNOWN is the highest code of all.
-            "list_rows_outside_catalogue": int(
-                np.count_nonzero(self.item.view(np.uint32) >= batch.catalogue.size)
-            ),
-            "list_rows_repeating_a_hit": len(repeats),
-        }
-        first_items = self._top(top, seen) if top else None
+        counts = {"list_rows_repeating_a_hit": len(repeats)}
+        first_items = self._top(top, leaving) if top else None
         return Placements(above, tied, length - removed, served, first_items, counts, removed)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
-        rows, found, _ = self._best_copies(pairs)
+        rows, found, _ = self._best_copies(pairs, batch.catalogue.excluded_rows(self.item))
         scores, given = np.full(len(pairs), np.nan), self.scores
         # Very large whole numbers would round to false ties.
         is_exact = given is not None and (given.dtype.kind == "f" or np.abs(given).max(initial=0) < 2**53)
@@ -147,28 +161,31 @@ class Lists:
         offset = (np.cumsum(starts_run(self.key)) << 40) - np.arange(len(rank))
         return np.maximum.accumulate(rank + offset) - offset
 
-    def _best_copies(self, pairs: Pairs) -> tuple[Ints, Ints, Ints]:
-        """Return the best row of each pair that is listed, which pair it is, and the rows of further copies."""
+    def _best_copies(self, pairs: Pairs, removed: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return the best row of each pair that stays listed, which pair it is, and the rows of further copies."""
         rows, found = pairs.find(self.key, self.item)
+        if len(removed):
+            stays = np.searchsorted(removed, rows) == np.searchsorted(removed, rows, side="right")
+            rows, found = rows[stays], found[stays]
         if starts_run(np.sort(found)).all():
             return rows, found, rows[:0]
         best = np.sort(np.unique(found, return_index=True)[1])
         return rows[best], found[best], np.delete(rows, best)
 
-    def _top(self, k: int, seen: Ints) -> Top:
-        # Each list ends at its k-th unseen row, unless later ones tie with that.
-        unseen_before = self.first - np.searchsorted(seen, self.first) + k
+    def _top(self, k: int, removed: Ints) -> Top:
+        # Each list ends at its k-th remaining row, unless later ones tie with that.
+        kept_before = self.first - np.searchsorted(removed, self.first) + k
         end = np.minimum(
             self.first + self.length,
-            unseen_before + np.searchsorted(seen - np.arange(len(seen)), unseen_before),
+            kept_before + np.searchsorted(removed - np.arange(len(removed)), kept_before),
         )
         if self.tie_starts is not None:
             end = np.where(self.length > 0, self.tie_starts[np.searchsorted(self.tie_starts, end)], end)
-        unseen = np.ones(len(self.key), dtype=bool)
-        unseen[seen] = False
+        stays = np.ones(len(self.key), dtype=bool)
+        stays[removed] = False
         rows = ranges(self.first, end - self.first)
-        rows = rows[unseen[rows]]
-        top = Top(self.key[rows], self.item[rows], *self.standing(rows, seen), np.True_).first(k)
+        rows = rows[stays[rows]]
+        top = Top(self.key[rows], self.item[rows], *self.standing(rows, removed), np.True_).first(k)
         keys = pair_keys(top.request, top.item + 1)
         in_order = np.sort(keys[top.item != UNKNOWN])
         if (in_order[1:] != in_order[:-1]).all():

@@ -33,14 +33,20 @@ class ListPattern:
     @classmethod
     def of(cls, batch: Batch, ranker: Ranker, placements: Placements) -> Self:
         served = placements.served_itself & batch.is_scored
-        fits = served & (placements.length < batch.catalogue.size / 2)
+        excluded = batch.relevant.request[batch.catalogue.excluded_rows(batch.relevant.item)]
+        excluded_counts = np.bincount(excluded, minlength=len(batch))
+        findable = batch.relevant.counts - excluded_counts
+        # Any list holds all of no items, so those requests tell nothing.
+        telling = served & (findable > 0)
+        fits = telling & (placements.length < batch.catalogue.size / 2)
         # Gaps in the ranks make a list long without giving it a single negative.
         fits &= (
             2 * placements.counts.get("list_rows", 0) > (placements.length + placements.removed)[served].sum()
         )
         others = others_listed(batch, placements)
-        fits &= placements.length - others == batch.relevant.counts
-        lengths = (placements.length + placements.removed)[served]
+        fits &= placements.length - others == findable
+        lengths = (placements.length + placements.removed)[telling]
+        most_others = others + np.maximum(placements.removed - excluded_counts, 0)
         listed = int(placements.length[served].sum())
         rows = Counter(listed=listed, unjudged=int(others[served].sum()))
         if (zeros := batch.not_relevant) is not None and (others <= zeros.counts)[served].all():
@@ -48,9 +54,7 @@ class ListPattern:
             rows["unjudged"] -= found
             rows["graded"] = found + int((np.diff(batch.grade) != 0).sum())
             rows["left out"] = int(batch.unseen[served].sum()) - listed
-        return cls(
-            _counted(lengths), _counted(others[fits]), _counted((others + placements.removed)[fits]), rows
-        )
+        return cls(_counted(lengths), _counted(others[fits]), _counted(most_others[fits]), rows)
 
     def __add__(self, other: "ListPattern") -> "ListPattern":
         return ListPattern(

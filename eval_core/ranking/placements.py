@@ -71,7 +71,7 @@ class Placements:
     served: Bools  # per request: whether it got a ranking at all
     top: Top | None = None
     counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
-    removed: Ints | int = 0  # per request: the slots of its list that left it as seen
+    removed: Ints | int = 0  # per request: the slots of its list that left it as seen or excluded
     on_fallback: Bools | np.bool_ = np.False_  # per request
 
     @property

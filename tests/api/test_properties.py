@@ -52,8 +52,15 @@ class Case:
     def ties(self, user):
         first_rank = 0 if any(key == 0 for rows in self.lists.values() for _, key in rows) else 1
         rows = self.lists.get(user, [])
-        known = {"seen": self.seen[user], "relevant": self.relevant()[user]}
-        return brute_force.ties_of(rows, ranked=self.ranked, first_rank=first_rank, **known)
+        leaving = self.seen[user] | self.excluded()
+        relevant = self.relevant()[user].keys() - leaving
+        return brute_force.ties_of(
+            rows, ranked=self.ranked, first_rank=first_rank, seen=leaving, relevant=relevant
+        )
+
+    def excluded(self):
+        """The items that the truth or the history knows, and the catalogue lacks."""
+        return set().union(*self.grades.values(), *self.seen.values()) - set(CATALOGUE)
 
     def relevant(self):
         kept = {

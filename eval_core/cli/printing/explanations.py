@@ -98,8 +98,10 @@ def _print_history(explanation: Explanation) -> None:
         say("Seen items stay in the lists and can be relevant.")
     else:
         say(f"Seen before, and so ranked nowhere: {counted(explanation.seen_items, 'item')}.")
-    for name, own in explanation.rankings.items():
-        _name(f"Removed from {'the list' if len(explanation.rankings) == 1 else name} as seen", own.removed)
+    for name, ranking in explanation.rankings.items():
+        source = "the list" if len(explanation.rankings) == 1 else name
+        _name(f"Removed from {source} as seen", ranking.removed)
+        _name(f"Removed from {source} as outside the catalogue", ranking.excluded)
     _name("Removed from the relevant items as seen", explanation.removed_from_relevance)
 
 

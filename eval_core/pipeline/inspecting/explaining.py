@@ -38,6 +38,7 @@ class Ranking:
     above: Ints  # per row of the ideal list
     tied: Ints
     removed: list[str]  # the items that left its list as seen
+    excluded: list[str]  # those that left it as outside the catalogue
 
 
 @dataclass(frozen=True)
@@ -136,20 +137,18 @@ def _request_of(split: CodedSplit, user: str, request: str | None, window: Windo
 def _ranking(model: Model, split: CodedSplit, batch: Batch, metric: Ndcg, order: Ints) -> Ranking:
     shown, catalogue = min(metric.k or _MOST_SLOTS, _MOST_SLOTS), batch.catalogue
     placements = model.ranker(split, 0).place(batch, None, shown)
-    top, removed, own = placements.top, list[str](), replace(model, fallback=None).ranker(split, 0)
+    top, ranker = placements.top, replace(model, fallback=None).ranker(split, 0)
     assert top
     item, above, tied = top.item, top.above, top.tied
-    if (
-        isinstance(own, KeyedLists | Neighbours) and placements.served_itself[0]
-    ):  # as it was saved, repeats too
-        lists = own.of(batch)
-        seen = batch.seen.find(lists.key, lists.item)
-        kept = np.delete(np.arange(len(lists.item)), seen)
-        item, (above, tied), removed = (
-            lists.item[kept],
-            lists.standing(kept, seen),
-            catalogue.items.ids.gather(lists.item[seen]).to_list(),
-        )
+    seen_items = excluded_items = item[:0]
+    if isinstance(ranker, KeyedLists | Neighbours) and placements.served_itself[0]:
+        lists = ranker.of(batch)  # as it was saved, repeats too
+        seen, excluded = lists.leaving(batch)
+        leaving = np.union1d(seen, excluded)
+        kept = np.delete(np.arange(len(lists.item)), leaving)
+        item = lists.item[kept]
+        above, tied = lists.standing(kept, leaving)
+        seen_items, excluded_items = lists.item[seen], lists.item[excluded]
     slots = (
         _described(catalogue, item)
         .with_columns(above=above, tied=tied)
@@ -169,7 +168,8 @@ def _ranking(model: Model, split: CodedSplit, batch: Batch, metric: Ndcg, order:
         slots=_with_arithmetic(slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat")), metric),
         above=placements.above[order],
         tied=placements.tied[order],
-        removed=removed,
+        removed=catalogue.items.ids.gather(seen_items).to_list(),
+        excluded=catalogue.items.ids.gather(excluded_items).to_list(),
     )
 
 
