@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -26,6 +25,7 @@ from eval_core.cli.commands import (
     sql,
 )
 from eval_core.cli.options import StrictCommand
+from eval_core.common.streams import make_streams_forgiving
 from eval_core.errors import InputError
 
 BAD_INPUT = 2
@@ -68,7 +68,7 @@ def _explanation(error: Exception | SystemExit) -> str | None:
         return (
             None if is_signal else f"A plugin or a model called sys.exit({error.code!r}). Remove that call."
         )
-    if isinstance(error, typer.Exit | BrokenPipeError):
+    if isinstance(error, typer.Exit):
         return None
     from eval_core.common.machine import describe_machine_fault
 
@@ -116,7 +116,5 @@ def main() -> None:
     # Searching the libraries' objects for garbage, as they load and again at exit, is a third of a small command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    # An id that the terminal's encoding lacks should not stop a result from being printed.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    make_streams_forgiving()
     app(prog_name="nightrank")

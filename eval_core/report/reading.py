@@ -13,7 +13,6 @@ from eval_core.errors import InputError
 from eval_core.gate.answer import REWARD, UNSAMPLED
 from eval_core.metrics.segments import ALL, LEAST_USERS
 from eval_core.report.findings import Row
-from eval_core.warehouse.formats import FORMAT_VERSION
 from eval_core.warehouse.querying import published
 
 # The dates told in full, by how many dates they lie back. All others are only in the trend, which bounds
@@ -116,12 +115,6 @@ def read_results(warehouse: Path, asked: dt.date | None) -> Results:
             moved_items=rows("moved_items", dates=dates, last=last, most=_ITEMS),
             verdicts=rows("verdicts", date=asked),
         )
-
-
-def has_older_format(warehouse: Path) -> bool:
-    """Return whether an older nightrank published the results, which then lack tables that the page reads."""
-    with published(warehouse) as connection:
-        return bool(fetch(connection, "select format_version from publication").item() < FORMAT_VERSION)
 
 
 def is_superseded(results: Results, warehouse: Path) -> bool:

@@ -95,12 +95,13 @@ def publishing_lock(warehouse: Path) -> BaseFileLock:
     return FileLock(warehouse / "publish.lock")
 
 
-def publish(warehouse: Path, memory_limit: str, *, afresh: bool = False) -> list[str]:
+def publish(warehouse: Path, memory_limit: str, *, afresh: bool = False, wait: bool = True) -> list[str]:
     """Bring what analysts see up to date. Returns a sentence for each damaged or stray file that is left out.
 
-    With `afresh`, no byte of the previous file is kept, whatever it says of itself.
+    With `afresh`, no byte of the previous file is kept, whatever it says of itself. Without `wait`, it raises
+    `filelock.Timeout` if another process is publishing.
     """
-    with publishing_lock(warehouse):
+    with publishing_lock(warehouse).acquire(blocking=wait):
         try:
             _publish(record := _Record(warehouse), memory_limit, afresh)
         except (duckdb.Error, DamagedFileError):
@@ -118,6 +119,11 @@ def open_published(warehouse: Path) -> Connection:
     connection = connect()
     connection.execute(f"attach {literal(warehouse / DATABASE)} as published (read_only); use published")
     return connection
+
+
+def has_current_schema(warehouse: Path) -> bool:
+    """Return whether metrics.duckdb can be read, and has the tables of this version."""
+    return _publication(warehouse).get("schema_fingerprint") == _digest()
 
 
 def current_runs(connection: Connection, runs: Sequence[Run]) -> list[Run]:

@@ -1,6 +1,7 @@
 """An analyst's view of the results: the published tables, with every date's per-user rows."""
 
 import glob
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -11,6 +12,7 @@ import duckdb
 from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
 from eval_core.warehouse import per_user
+from eval_core.warehouse.catching_up import catch_up
 from eval_core.warehouse.formats import check_format
 from eval_core.warehouse.publishing import DATABASE, current_runs, open_published
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs
@@ -27,9 +29,12 @@ _FAULTS_OF_QUERIES = (
 def open_results(warehouse: Path | str = "warehouse") -> Connection:
     """Return a DuckDB connection to the results, with the per-user rows of every date that is not pruned.
 
-    It can read your own files and frames too. It neither changes the warehouse nor holds up a run.
+    It can read your own files and frames too. Whatever was committed and not yet published is published first.
     """
-    connection = _open(folder := Path(warehouse).absolute())
+    folder = Path(warehouse).absolute()
+    for note in catch_up(folder):
+        warnings.warn(note, stacklevel=2)
+    connection = _open(folder)
     _reach_every_date(connection, folder)
     return connection
 

@@ -3,7 +3,7 @@ from contextlib import closing
 import duckdb
 import polars as pl
 
-from eval_core.warehouse.publishing import open_published, publish
+from eval_core.warehouse.publishing import open_published, publish, publishing_lock
 from eval_core.warehouse.runs import Runs, replace_parquet
 from tests.support import tastes
 from tests.support.tastes import DATE, gate, lists
@@ -52,12 +52,15 @@ def test_an_open_reader_keeps_its_state_while_a_pooled_one_sees_the_new(project)
         assert pooled.execute("select count(*) from verdicts").fetchall() == [(1,)]
 
 
-def test_a_damaged_database_is_refused_and_then_rebuilt(project):
+def test_a_damaged_database_is_rebuilt_or_else_refused(project):
     (database := project.warehouse / "metrics.duckdb").unlink()
     database.write_text("damaged")
-    assert "rebuilds it" in project.command("sql", "from runs").stderr
-    project.run(DATE)
-    assert len(project.sql("from runs")) == 2
+    with publishing_lock(project.warehouse):
+        assert "rebuilds it" in project.command("sql", "from runs").stderr
+    assert project.command("sql", "--csv", "select count(*) as runs from runs").stdout.split() == [
+        "runs",
+        "2",
+    ]
 
 
 def test_runs_may_differ_in_their_tables_and_columns(project):

@@ -18,14 +18,10 @@ def report(
     from eval_core.cli.output import say
     from eval_core.configuration import read_configuration
     from eval_core.report.page import write_report
-    from eval_core.report.reading import has_older_format
-    from eval_core.warehouse.publishing import publish
+    from eval_core.warehouse.catching_up import catch_up
 
-    configuration = read_configuration(config)
-    if has_older_format(warehouse := configuration.warehouse_folder):
-        from eval_core.pipeline.project import duckdb_memory
-
-        for note in publish(warehouse, duckdb_memory(configuration)):
-            say(note, "yellow")
+    warehouse = read_configuration(config).warehouse_folder
+    for note in catch_up(warehouse):
+        say(note, "yellow", stderr=True)
     write_report(warehouse, out, date)
     say(f"Wrote {out}.")

@@ -24,15 +24,19 @@ def sql(
     """Query the results. `show tables` lists them."""
     import sys
 
+    from eval_core.cli.output import say
     from eval_core.cli.printing import relations
     from eval_core.common.files import replacing
     from eval_core.configuration import read_configuration
     from eval_core.warehouse import querying
+    from eval_core.warehouse.catching_up import catch_up
 
     if as_json + as_csv + bool(out) > 1:
         raise InputError("Choose one of --json, --csv and --out.")
     warehouse = read_configuration(config).warehouse_folder
     text = sys.stdin.read() if query == "-" else query
+    for note in catch_up(warehouse):
+        say(note, "yellow", stderr=True)
     if not out:
         show = relations.print_as_json if as_json else relations.print_as_csv if as_csv else None
         with querying.query(warehouse, text, join or ()) as result:

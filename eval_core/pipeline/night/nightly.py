@@ -19,11 +19,11 @@ from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, eva
 from eval_core.pipeline.night.revisions import refusals_of, restate, revise
 from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
 from eval_core.pipeline.outputs import send_outputs
-from eval_core.pipeline.project import Project, duckdb_memory, open_project
+from eval_core.pipeline.project import Project, open_project
+from eval_core.pipeline.publication import publish_report, publish_tables
 from eval_core.pipeline.scoring.sources import expected_on
 from eval_core.pipeline.steps import Steps
 from eval_core.report.findings import counted
-from eval_core.warehouse.publishing import DATABASE, publish
 from eval_core.warehouse.runs import Run, Runs
 
 MAX_DATES = 3660
@@ -133,18 +133,11 @@ def _is_aborted(project: Project) -> bool:
 
 
 def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
-    warehouse = configuration.warehouse_folder
-    night.notes += steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
-    page = warehouse / "report.html"
-    if not page.exists() or page.stat().st_mtime_ns < (warehouse / DATABASE).stat().st_mtime_ns:
-        from eval_core.report.page import write_report
-
-        try:
-            steps.run("Writing the report", write_report, warehouse, page, retry=True)
-        except InputError as error:  # The results and the alerts are still worth telling.
-            night.faults.append(str(error))
-            return
-    night.report = page
+    night.notes += publish_tables(configuration, steps)
+    try:
+        night.report = publish_report(configuration, steps)
+    except InputError as error:  # The results and the alerts are still worth telling.
+        night.faults.append(str(error))
 
 
 def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled: bool) -> Run:
