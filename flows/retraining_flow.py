@@ -35,6 +35,7 @@ def retraining_check(
     override: str | None = None,
     windows: int | None = None,
     margin: float | None = None,
+    max_gain: float | None = None,
     mlflow_run: str | None = None,
 ) -> Verdict:
     """Judge a candidate against a baseline, as `nightrank gate` does. It fails unless the model may ship."""
@@ -52,6 +53,7 @@ def retraining_check(
             override=override,
             windows=windows,
             margin=margin,
+            max_gain=max_gain,
             mlflow_run=mlflow_run,
             steps=steps,
         )

@@ -4,17 +4,24 @@ import datetime as dt
 import sys
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks.gate import recipes
-from benchmarks.gate.logs import Log, Model, configure, movietweetings, online_retail, write_model
+from benchmarks.gate.logs import Log, Model, configure, movietweetings, news, online_retail, write_model
 from benchmarks.harness import print_table
 from eval_core.pipeline.night.nightly import run_nightly
 
 RECIPES = (recipes.als, recipes.svd, recipes.knn)
+NEWS_RECIPES = {
+    "SVD, half-life 7 days": partial(recipes.svd, half_life=7, rank=10),
+    "SVD, half-life 1 day": partial(recipes.svd, half_life=1, rank=10),
+    "ALS": recipes.als,
+    "kNN, half-life 2 days": partial(recipes.knn, half_life=2),
+}
 TOPICS, TOPIC_ITEMS = 200, 30
 
 
@@ -45,6 +52,22 @@ def real_row(log: Log) -> list[str]:
         honest += found[: len(RECIPES)]
         leaked += found[len(RECIPES) :]
     return [f'{log.name}, seen = "{log.seen}"', _count(leaked), _count(honest)]
+
+
+def news_row(name: str) -> list[str]:
+    """Try an honest model on 20 dates, and a leak of one to four days on every other one, under two tasks."""
+    honest, leaked = [], []
+    for log in (news("user"), news("next_item")):
+        for number in range(20):
+            date = log.last_date - dt.timedelta(days=number)
+            lengths = [0, 1 + number // 2 % 4] if number % 2 else [0]
+            models = {
+                f"days{days}": NEWS_RECIPES[name](log.before(date, days), 100 + number) for days in lengths
+            }
+            found = suspected(log, date, models)
+            honest += found[:1]
+            leaked += found[1:]
+    return [f"Simulated news, {name}", _count(leaked), _count(honest)]
 
 
 def session_log(users: int, hours: float, per_day: float, seed: int) -> Log:
@@ -90,6 +113,7 @@ def _count(found: list[bool]) -> str:
 
 def main(users: int = 1_000_000) -> None:
     rows = [real_row(log) for log in (online_retail("keep"), online_retail("exclude"), movietweetings())]
+    rows += map(news_row, NEWS_RECIPES)
     lengths = {"30 minutes": 0.5, "12 hours": 12, "5 days": 120}
     rows += [session_row(label, 10_000, hours, (0.1, 1), seeds=4) for label, hours in lengths.items()]
     rows.append(session_row("12 hours", users, 12, (0.2,), seeds=1))

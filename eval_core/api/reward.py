@@ -19,7 +19,7 @@ from eval_core.readers.options import FileOptions
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.stats.exposure import RewardEstimate, RewardTotals
-from eval_core.stats.reweighting import PositionCurve
+from eval_core.stats.reweighting import PositionCurve, user_sums
 
 _BATCH_USERS = 50_000
 
@@ -37,7 +37,8 @@ def estimate_reward(
     recs: a frame or path with `user_id`, `item_id`, and `rank` or `score`.
     impressions: a frame or path with `user_id`, `item_id`, `position` from 1, `reward`, and `request_id` or
         `time`. Its `propensity`, 1 if absent, is the chance that the request showed the item at any position.
-    position_curve: how often each position is looked at; by default 1 / log2(position + 1).
+    position_curve: how often each position is looked at; by default 1 / log2(position + 1), and then
+        `curve_low` and `curve_high` give the value's range under curves from flat to position^−1.5.
     columns: the names of columns that are not usual ones, by role.
 
     >>> shown = pl.DataFrame({"user_id": range(400), "reward": [0, 1] * 200})
@@ -62,13 +63,14 @@ def estimate_reward(
         stored = reader.read(None)
         check_shared("user", reader.keys_found, lists.name, users.ids, log.name)
 
-    def totals(own: pl.DataFrame) -> RewardTotals:
-        number = own["batch"][0]
+    def totals(batch_rows: pl.DataFrame) -> RewardTotals:
+        number = batch_rows["batch"][0]
         ids = user_ids.slice(number * _BATCH_USERS, _BATCH_USERS)
         nothing = Pairs.none(len(ids))
         top = stored[number].place(Batch(ids, nothing, np.empty(0), Seen.of(nothing), catalogue), top=k).top
         assert top is not None
-        return RewardTotals.of(code_impressions(own, Vocabulary(ids), catalogue.items), {"recs": top}, curve)
+        shown = code_impressions(batch_rows, Vocabulary(ids), catalogue.items)
+        return RewardTotals.of(shown, {"recs": user_sums(shown, top, curve)})
 
     batches = rows.with_columns(batch=users.ids.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
     return reduce(add, map(totals, batches)).estimate("recs")

@@ -1,24 +1,39 @@
 """A function of requests is called on them all, and what it returns becomes rows of lists."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints, Numbers, ranges
-from eval_core.engine.requests import Requests
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import USER_FAULTS, InputError, described
 
 RequestFunction = Callable[[pl.DataFrame], Any]
 # Of a row of scores for shared items, so many of the best are kept.
 _KEPT_SCORES = 1000
+_CALLS_PER_FILE = 256
 
 
-def answers(function: RequestFunction, name: str, split: CodedSplit) -> Iterator[pl.DataFrame]:
-    """Call a function on every request, and yield its answers as rows of lists."""
-    for requests in Requests(split).in_calls():
+@contextmanager
+def answered(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]) -> Iterator[pl.LazyFrame]:
+    """Call a function on each frame of requests, and yield all its answers as rows of lists."""
+    with TemporaryDirectory(prefix="nightrank-") as scratch:
+        files, parts = list[Path](), (rows for rows in _answers(function, name, calls) if len(rows))
+        while held := list(islice(parts, _CALLS_PER_FILE)):
+            files.append(Path(scratch, f"{len(files)}.parquet"))
+            pl.concat(held, how="vertical_relaxed").write_parquet(files[-1], compression="lz4")
+        if not files:
+            raise InputError(f"{name} returned no item for any request. Check the function.")
+        yield pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed")
+
+
+def _answers(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    for requests in calls:
         keys = requests.select(
             own for own in ("request_id", "user_id", "seed_item_id") if own in requests.columns
         )
@@ -34,7 +49,7 @@ def answers(function: RequestFunction, name: str, split: CodedSplit) -> Iterator
         except (TypeError, ValueError, IndexError, pl.exceptions.PolarsError) as error:
             wanted = (
                 "a score for each of its candidates"
-                if split.rules.only_shown
+                if "candidates" in requests.columns
                 else "a list of item ids, best first"
             )
             raise InputError(

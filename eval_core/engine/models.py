@@ -3,21 +3,19 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from eval_core.common.ids import UNKNOWN
-from eval_core.engine.answers import RequestFunction, answers
+from eval_core.engine.answers import RequestFunction, answered
 from eval_core.engine.catalogue import extended
 from eval_core.engine.keys import check_keys, key_roles, wrong_form
 from eval_core.engine.list_reader import ListReader, StoredLists
+from eval_core.engine.requests import Requests
 from eval_core.engine.split import CodedSplit, Keys, with_user
-from eval_core.errors import InputError
 from eval_core.ranking.baselines import RANKERS
 from eval_core.ranking.candidates import AmongShown
 from eval_core.ranking.factors import Factors
@@ -30,7 +28,6 @@ from eval_core.readers.tables.table import Table, open_table
 
 Scorer = Factors | Callable[..., Any]
 Kind = Literal["lists", "factors", "function", "baseline"]
-_CALLS_PER_FILE = 256
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,7 @@ class Model:
     has_top: bool = True  # `random` has none: every item is as likely as any other
     must_score_all: str | None = None  # its name, if it may leave no shown item out
     reading: str | None = None  # which columns of its table were taken for what
+    is_recipe: bool = False  # it was trained on the history alone
 
     @property
     def is_scorer(self) -> bool:
@@ -81,16 +79,9 @@ def function_model(
     function: RequestFunction, name: str, split: CodedSplit, folder: Callable[[int], Path | None]
 ) -> Model:
     """Call a function of requests on them all, and read its answers as lists."""
-    with TemporaryDirectory(prefix="nightrank-") as scratch:
-        files, parts = list[Path](), (rows for rows in answers(function, name, split) if len(rows))
-        while held := list(islice(parts, _CALLS_PER_FILE)):
-            files.append(Path(scratch, f"{len(files)}.parquet"))
-            pl.concat(held, how="vertical_relaxed").write_parquet(files[-1], compression="lz4")
-        if not files:
-            raise InputError(f"{name} returned no item for any request. Check the function.")
-        answered = pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed")
-        with open_table(answered, "lists", name=name) as table:
-            return replace(lists_model(table, split, folder), reading=None)
+    calls = Requests(split).in_calls()
+    with answered(function, name, calls) as rows, open_table(rows, "lists", name=name) as table:
+        return replace(lists_model(table, split, folder), reading=None)
 
 
 def baseline_model(name: str) -> Model:

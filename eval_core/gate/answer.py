@@ -10,6 +10,7 @@ import polars as pl
 
 from eval_core.gate.checks import ROUNDING
 from eval_core.gate.power import windows_to_separate
+from eval_core.gate.wording import DECLARE_CURVE
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, SHOWN
 
@@ -29,12 +30,19 @@ class Gap:
     versus_value: float
     low: float | None  # the 95% interval of value − versus_value; None for a single user
     high: float | None
-    winner: str | None  # None if the gap may be noise
+    winner: str | None  # None if the gap may be noise, or rests on the position curve
+    rests_on_curve: bool = False  # a reward is clear under the default curve, and another curve reverses it
 
     def reversed(self) -> "Gap":
         low, high = (None if bound is None else -bound for bound in (self.high, self.low))
-        return Gap(
-            self.evidence, self.versus, self.model, self.versus_value, self.value, low, high, self.winner
+        return replace(
+            self,
+            model=self.versus,
+            versus=self.model,
+            value=self.versus_value,
+            versus_value=self.value,
+            low=low,
+            high=high,
         )
 
     def __str__(self) -> str:
@@ -54,7 +62,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Answer:
-    model: str | None  # the best, which may be a baseline; None if every model is suspected of a leak
+    model: str | None  # the best, which may be a baseline; None if leaks or conflicting evidence leave none
     is_sure: bool  # it clearly beats every other model, and none is suspected of a leak
     gap: Gap | None  # to its closest rival, on the evidence that decides between the two
     headline: str
@@ -70,8 +78,8 @@ def answer(
 ) -> Answer:
     """Name the best of the models in `order`, which is best first by the logged metric.
 
-    Between two models, a clear gap in reward decides, and otherwise the metric does. `leaks` has the finding
-    on each model that is suspected of a leak. Such a model is left out.
+    Between two models, a clear gap in reward decides, and otherwise the metric does, unless the reward
+    disputes it. `leaks` has the finding on each model that is suspected of a leak. Such a model is left out.
     """
     deciding = _deciding(gaps)
     suspects, models = (
@@ -84,10 +92,10 @@ def answer(
     among = [gap for gap in deciding.values() if gap.model in models and gap.versus in models]
     earn_less = {gap.versus for gap in among if gap.evidence == REWARD and gap.winner == gap.model}
     best = next(name for name in models if name not in earn_less)
-    own = sorted((deciding[best, name] for name in models if name != best), key=_closeness)
-    doubted = [gap for gap in own if gap.winner != best]
-    closest = next(iter(doubted or own), None)
-    found = Answer(best, bool(own) and not doubted and not suspects, closest, "", findings)
+    rivals = sorted((deciding[best, name] for name in models if name != best), key=_closeness)
+    doubted = [gap for gap in rivals if gap.winner != best]
+    closest = next(iter(doubted or rivals), None)
+    found = Answer(best, bool(rivals) and not doubted and not suspects, closest, "", findings)
     if suspects:
         headline = f"No model can be called best while {_listed(suspects)} may have seen the window."
         return replace(found, headline=headline)
@@ -96,15 +104,14 @@ def answer(
         return replace(found, headline=f"Only the baselines were scored, and {best} leads.", next_step=step)
     if not closest:
         return replace(found, headline=f"Only {best} was scored.")
-    if best in baselines:
-        closest = next(gap for gap in own if gap.versus not in baselines)
-        return replace(found, gap=closest, headline=f"No model beats {best}: {closest}.")
     details = []
     if best != order[0]:
         details.append(f"{order[0]} leads on the logged metric, but a log favours the model that was served.")
-    rewards = (own for gap in gaps if gap.evidence == REWARD for own in (gap, gap.reversed()))
-    if richer := [gap.versus for gap in rewards if gap.model == best and gap.value < gap.versus_value]:
-        details.append(f"The estimated reward is higher for {_listed(richer)}, but that may be noise.")
+    if reward := _disputing_reward(best, gaps, deciding):
+        return _disputed(deciding[best, reward.versus], reward, details)
+    if best in baselines:
+        closest = next(gap for gap in rivals if gap.versus not in baselines)
+        return replace(found, gap=closest, headline=f"No model beats {best}: {closest}.")
     if not doubted:
         return replace(found, headline=f"{best} is best: {closest}.", details=tuple(details))
     details.append(f"Its lead over {_listed([gap.versus for gap in doubted])} may be noise.")
@@ -133,9 +140,12 @@ def answer_of_run(
     ]
     if not gaps:
         return Answer(None, False, None, f"No two models can be compared on {metric}.")
-    found = {} if leaks is None else dict(leaks.filter("suspected")["model", "message"].rows())
-    suspects = {name: finding for name, finding in found.items() if name in models}
-    return answer(list(values), [*gaps, *_reward_gaps(exposure)], suspects, values.keys() - set(models))
+    steps = [] if leaks is None else leaks.drop_nulls("message").rows(named=True)
+    steps = [step for step in steps if step["model"] in models]
+    suspects = {step["model"]: step["message"] for step in steps if step["suspected"]}
+    found = answer(list(values), [*gaps, *reward_gaps(exposure)], suspects, values.keys() - set(models))
+    excused = [step["message"] for step in steps if not step["suspected"]]
+    return replace(found, details=(*found.details, *excused))
 
 
 def clear_winner(model: str, versus: str, low: float, high: float) -> str | None:
@@ -143,25 +153,52 @@ def clear_winner(model: str, versus: str, low: float, high: float) -> str | None
     return model if low > ROUNDING else versus if high < -ROUNDING else None
 
 
-def _reward_gaps(exposure: pl.DataFrame | None) -> list[Gap]:
-    if exposure is None:
-        return []
-    rows = exposure.drop_nulls("value")["model", "versus", "value", "low", "high"].rows()
-    earned = {model: value for model, versus, value, *_ in rows if versus is None}
-    return [
-        Gap(
-            REWARD,
-            model,
-            versus,
-            earned[model],
-            earned[versus],
-            low,
-            high,
-            clear_winner(model, versus, low, high),
-        )
-        for model, versus, _, low, high in rows
-        if versus is not None
+def reward_gaps(exposure: pl.DataFrame | None) -> list[Gap]:
+    """Return the gap between each two models that have an estimate in this table."""
+    rows = [] if exposure is None else exposure.drop_nulls("value").rows(named=True)
+    earned = {row["model"]: row["value"] for row in rows if row["versus"] is None}
+    gaps = []
+    for row in rows:
+        model, versus = row["model"], row["versus"]
+        if versus is None:
+            continue
+        winner = clear_winner(model, versus, row["low"], row["high"])
+        # A flat curve makes every reordering equal, so only a reversal counts against the winner.
+        worst_lead = (row.get("curve_low") or 0) if winner == model else -(row.get("curve_high") or 0)
+        rests_on_curve = winner is not None and worst_lead < -ROUNDING
+        gap = Gap(REWARD, model, versus, earned[model], earned[versus], row["low"], row["high"], winner)
+        gaps.append(replace(gap, winner=None, rests_on_curve=True) if rests_on_curve else gap)
+    return gaps
+
+
+def _disputing_reward(best: str, gaps: Iterable[Gap], deciding: Mapping[tuple[str, str], Gap]) -> Gap | None:
+    """Return an undecided gap in reward that disputes a lead of `best` on the logged metric, seen from its side."""
+    undecided = [gap for gap in gaps if gap.evidence == REWARD and not gap.winner]
+    disputing = []
+    for reward in (side for gap in undecided for side in (gap, gap.reversed()) if side.model == best):
+        logged = deciding.get((best, reward.versus))
+        leads_in_log = logged is not None and logged.value > logged.versus_value + ROUNDING
+        earns_less = reward.value < reward.versus_value - ROUNDING
+        if logged and (reward.rests_on_curve or (leads_in_log and earns_less)):
+            disputing.append(reward)
+    return min(disputing, key=_closeness, default=None)
+
+
+def _disputed(logged: Gap, reward: Gap, details: Sequence[str]) -> Answer:
+    """Return the answer where the evidence on the two leading models conflicts."""
+    headline = f"Neither {logged.model} nor {logged.versus} can be called best."
+    richer = reward if reward.value > reward.versus_value else reward.reversed()
+    if reward.rests_on_curve:
+        evidence = [
+            f"Under the default position curve, the reward favours {richer.model}: {richer}.",
+            f"Under another curve it favours {richer.versus}.",
+        ]
+        return Answer(None, False, richer, headline, (*evidence, *details), DECLARE_CURVE)
+    evidence = [
+        f"Of the two, the log favours {logged.model}: {logged}.",
+        f"The reward favours {richer.model}, though that may be noise: {richer}.",
     ]
+    return Answer(None, False, richer, headline, (*evidence, *details), _next_step(richer))
 
 
 def _deciding(gaps: Iterable[Gap]) -> dict[tuple[str, str], Gap]:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -31,10 +31,25 @@ class Check:
     subsets: tuple["Check", ...] = ()  # groups of its requests on which it must not fail either
     windows: Mapping[dt.date, "Check"] = field(default_factory=dict)  # its parts, if it pools several
     reward: "Check | None" = None  # the same two models by reward, where impressions give both a value
+    curves: tuple["Check", ...] = ()  # a reward under other position curves, where none is declared
+    has_fixed_margin: bool = False  # a guard that names its margin, which --margin leaves alone
 
     @property
     def requests(self) -> Floats:
         return np.ones(len(self.candidate)) if self.weights is None else self.weights
+
+    def with_margin(self, margin: float) -> "Check":
+        """Return the check as it would be if the gate had this margin."""
+        if self.has_fixed_margin:
+            return self
+        return replace(
+            self,
+            margin=margin,
+            subsets=tuple(subset.with_margin(margin) for subset in self.subsets),
+            windows={date: window.with_margin(margin) for date, window in self.windows.items()},
+            reward=self.reward and self.reward.with_margin(margin),
+            curves=tuple(curve.with_margin(margin) for curve in self.curves),
+        )
 
 
 @dataclass(frozen=True)
@@ -54,6 +69,7 @@ class CheckResult:
     spread: float  # the standard error of mean d, times √users
     worst_loss: float  # what the made-up user loses
     use: Use = "must pass"
+    curves: tuple["CheckResult", ...] = ()  # under other position curves
 
     @property
     def slack(self) -> float:
@@ -65,9 +81,25 @@ class CheckResult:
         """The candidate's gain as a share of the baseline's value, unless that is 0."""
         return self.candidate / self.baseline - 1 if self.baseline else None
 
+    @property
+    def change_low(self) -> float | None:
+        """The lower bound of `change`, in its unit."""
+        return self.as_change(self.low) if self.baseline else None
+
+    @property
+    def change_high(self) -> float | None:
+        """The upper bound of `change`, in its unit."""
+        return self.as_change(self.high) if self.baseline else None
+
+    @property
+    def rests_on_curve(self) -> bool:
+        """Whether some other position curve does not put the estimate on the same side of the margin."""
+        side = np.sign(self.slack)
+        return any(side * curve.slack <= ROUNDING for curve in self.curves)
+
     def as_change(self, bound: float) -> float:
         """Turn a bound on mean d into one on `change`, which can be read against the margin."""
-        return max(-1, bound / self.baseline - self.margin)
+        return max(-1.0, bound / self.baseline - self.margin)
 
 
 def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must pass") -> CheckResult:
@@ -98,6 +130,7 @@ def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must
         spread=error * users**0.5,
         worst_loss=worst,
         use=use,
+        curves=tuple(measure(curve, min_users, alpha, use) for curve in check.curves),
     )
 
 

@@ -7,17 +7,17 @@ from statistics import NormalDist
 import numpy as np
 
 from eval_core.common.arrays import Bools, Floats
-from eval_core.gate.checks import ALPHA, ROUNDING, Check, CheckResult, worst_loss
+from eval_core.gate.checks import ALPHA, ROUNDING, CheckResult
 
 POWER = 0.8
-# Assumed between two trainings of one recipe, where no second model is at hand to measure it.
+# Assumed between two trainings of one recipe.
 TYPICAL_CORRELATION = 0.75
 MOST_WINDOWS = 26  # Nobody is told to backtest further: a shop changes meanwhile.
+MARGINS = np.concatenate([np.arange(1, 50), np.arange(50, 1000, 5)]) / 1000  # those that are advised
 _MOST_ADVISED = 8  # for every verdict, since each window costs a training
 
 _z = NormalDist().inv_cdf
 _WINDOWS = np.arange(1, MOST_WINDOWS + 1)
-_MARGINS = np.concatenate([np.arange(1, 50), np.arange(50, 1000, 5)]) / 1000
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,11 @@ def advise(sums: Floats, weights: Floats | None, margin: float, windows_in_log: 
 
 
 def smallest_detectable_loss(
-    baseline: Floats,
-    other: Floats | None = None,
-    *,
-    weights: Floats | None = None,
-    windows: int = 1,
-    alpha: float = ALPHA,
-    worst: float = 1.0,
+    baseline: Floats, *, weights: Floats | None = None, windows: int = 1
 ) -> float | None:
     """Return the smallest margin at which a candidate that is as good as the baseline passes 80% of the time.
 
-    `other` holds a similar model's values on the same users, and shows how closely two models agree user by
-    user. `windows` is how many samples like this one are pooled. None if there is no such margin.
+    `windows` is how many samples like this one are pooled. None if there is no such margin.
 
     >>> smallest_detectable_loss(np.tile([0.0, 0.0, 0.0, 0.4], 2_500))
     0.032
@@ -67,24 +60,11 @@ def smallest_detectable_loss(
     if len(baseline) < 2 or not baseline.any():
         return None
     requests = np.ones(len(baseline)) if weights is None else weights
-
-    def residuals(sums: Floats) -> Floats:
-        return np.asarray((sums - sums.sum() / requests.sum() * requests) / requests.mean())
-
-    deviation, correlation = float(residuals(baseline).std(ddof=1)), TYPICAL_CORRELATION
-    if other is not None and min(deviation, residuals(other).std()) > ROUNDING:
-        correlation = float(np.corrcoef(residuals(baseline), residuals(other))[0, 1])
-    slack = _MARGINS * baseline.sum() / requests.sum()
-    spread = deviation * np.sqrt(_MARGINS**2 + 2 * (1 - _MARGINS) * (1 - correlation))
-    enough = _would_pass(len(baseline) * windows, slack / worst, spread / worst, alpha)
-    return float(_MARGINS[enough][0]) if enough.any() else None
-
-
-def supported_margin(check: Check, alpha: float) -> float | None:
-    """Return the smallest margin that this check's data can support."""
-    return smallest_detectable_loss(
-        check.baseline, check.candidate, weights=check.weights, alpha=alpha, worst=worst_loss(check)
-    )
+    mean = baseline.sum() / requests.sum()
+    deviation = float(((baseline - mean * requests) / requests.mean()).std(ddof=1))
+    spread = deviation * np.sqrt(MARGINS**2 + 2 * (1 - MARGINS) * (1 - TYPICAL_CORRELATION))
+    enough = _would_pass(len(baseline) * windows, MARGINS * mean, spread, ALPHA)
+    return float(MARGINS[enough][0]) if enough.any() else None
 
 
 def windows_to_settle(result: CheckResult, windows: int, min_users: int) -> int | None:

@@ -37,15 +37,19 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
             "Pool several windows with --windows, or lengthen the window."
         )
         return
-    if len(random) != users or not _are_shares(random, checks[0]):
-        yield "`random` lacks a value between 0 and 1 for some users."
     for check in checks:
-        if len(check.candidate) != len(check.baseline):
-            yield f"{check.label}: the two models were not scored on the same users."
+        compared = [check.candidate, check.baseline, *([random] if check is checks[0] else [])]
+        if len({len(sums) for sums in compared}) > 1:
+            yield f"{check.label}: the models were not scored on the same users."
         elif len(check.candidate) < 2:
             yield f"{check.label}: fewer than two users were scored. Check the segment's name."
-        elif not (_are_shares(check.candidate, check) and _are_shares(check.baseline, check)):
-            yield f"{check.label}: some values are missing or outside 0 to 1. Use a metric such as ndcg@10."
+        elif partly_missing := int(np.isnan(compared).any(axis=0).sum()):
+            yield (
+                f"{check.label} leaves {partly_missing:,} users out for one ranking and not for another, so the "
+                "means cannot be compared. Use a metric for which that does not depend on the ranking."
+            )
+        elif not all(_are_shares(sums, check) for sums in compared):
+            yield f"{check.label}: some values are outside 0 to 1. Use a metric such as ndcg@10."
 
 
 def like_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Iterator[str]:
@@ -60,22 +64,19 @@ def like_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Ite
         )
 
 
-def unbelievable_gain(
+def large_gain(
     whole: CheckResult, windows: Sequence[CheckResult], perfect: float | None, rules: GateRules
-) -> Iterator[str]:
-    """Yield a reason if the gain looks like a leak. One window among several must show that clearly."""
-    gains = [(own, own.as_change(own.low)) for own in windows if own.baseline]
-    advice = "Check that the candidate's training data ends before the date."
-    for result, gain in ((whole, whole.change or 0), *gains):
-        if gain <= rules.max_gain:
+) -> str | None:
+    """Describe a gain that looks like a leak, if there is one. One window among several must show it clearly."""
+    gains = [(whole, whole.change), *((window, window.change_low) for window in windows)]
+    for result, gain in gains:
+        if gain is None or gain <= rules.max_gain:
             continue
         if perfect is None:
-            limit = f"the {percent(rules.max_gain)} that `max_gain` believes"
-            yield f"{describe(result)}, beyond {limit}. {advice} If it does, raise `max_gain`."
-            return
+            return f"{describe(result)}, beyond the {percent(rules.max_gain)} that `max_gain` believes"
         if result.candidate >= _NEARLY_PERFECT * perfect:
-            yield f"{describe(result)}, which is nearly perfect. {advice}"
-            return
+            return f"{describe(result)}, which is nearly perfect"
+    return None
 
 
 def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]:
@@ -88,4 +89,4 @@ def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]
 
 
 def _are_shares(sums: Floats, check: Check) -> bool:
-    return bool(np.all((sums >= -ROUNDING) & (sums / check.requests <= 1 + ROUNDING)))  # false for NaN
+    return bool(np.all((sums >= -ROUNDING) & (sums / check.requests <= 1 + ROUNDING)))

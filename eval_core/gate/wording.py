@@ -2,6 +2,11 @@
 
 from eval_core.gate.checks import CheckResult
 
+DECLARE_CURVE = (
+    "Say how often each position is looked at, as `position_curve` under [impressions]. To measure that, shuffle "
+    "the order of some requests and take their mean reward at each position."
+)
+
 
 def describe(result: CheckResult, bound: str = "") -> str:
     values = f"{result.candidate:.4g} against {result.baseline:.4g}"
@@ -31,7 +36,32 @@ def why_unsettled(result: CheckResult, min_users: int) -> str:
     if result.users < min_users:
         return f"{describe(result)}. `min_users` asks for {min_users:,} users, and it has {result.users:,}."
     bound = f"at worst {_change(result.as_change(result.low))}" if result.baseline else ""
-    return f"{describe(result, bound)}. A loss of more than the {percent(result.margin)} margin is not ruled out."
+    loss = f"A loss of more than the {percent(result.margin)} margin is not ruled out"
+    where = " under every position curve, and none is declared" if result.low > 0 else ""
+    return f"{describe(result, bound)}. {loss}{where}."
+
+
+def why_curve_matters(result: CheckResult) -> str:
+    changes = [curve.change for curve in result.curves if curve.change is not None] or [0.0]
+    return (
+        f"{describe(result)}, under the default position curve. Under others, from flat to steep, it is from "
+        f"{_change(min(changes))} to {_change(max(changes))}, so the curve would decide."
+    )
+
+
+def describe_conflict(reward: CheckResult) -> str:
+    return f"The reward points the other way, though that may be noise: {describe(reward)}."
+
+
+def why_unbelievable(gain: str, *, has_limit: bool) -> str:
+    remedy = " If it does, raise `max_gain` (--max-gain)." if has_limit else ""
+    return f"{gain}. Check that the candidate's training data ends before the date.{remedy}"
+
+
+def why_believable(gain: str) -> str:
+    return (
+        f"{gain}. That is no leak unless the candidate's code reads more than the history that it was given."
+    )
 
 
 def percent(share: float) -> str:

@@ -46,10 +46,12 @@ def _advice(day: Day, answer: Answer) -> str | None:
     best = answer.model
     if any(day.leaks.filter("suspected")["model"].is_in(list(day.models))):
         return "Ship nothing on these results until the suspected leak is explained."
-    if best is None or not day.models.keys() & day.standings:
+    if not day.models.keys() & day.standings:
         return None if day.models else answer.next_step
     if not day.run["complete"]:
         return "Wait before you ship: the window is incomplete, so this may still change."
+    if best is None:
+        return answer.next_step
     if best not in day.models:
         return f"On this evidence, no model is worth shipping in place of {best}, a baseline."
     if held_back := day.verdicts.filter(model=best, may_ship=False)["baseline"].to_list():

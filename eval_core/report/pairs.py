@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from eval_core.engine.diff import describe_gap
-from eval_core.gate.answer import REWARD, UNSAMPLED, clear_winner
+from eval_core.gate.answer import REWARD, UNSAMPLED, reward_gaps
 from eval_core.metrics.segments import ALL
 from eval_core.report.findings import Row
 from eval_core.report.reading import Day
@@ -51,8 +51,10 @@ def pairs(day: Day) -> list[Row]:
 
 def _rewards(day: Day) -> pl.DataFrame:
     """Return the gaps in reward as rows of `comparisons`."""
-    rows = day.exposure.drop_nulls(["versus", "value"])["model", "versus", "value", "low", "high"].rows()
-    gaps = [(model, versus, *gap, clear_winner(model, versus, *gap[1:])) for model, versus, *gap in rows]
+    gaps = [
+        (gap.model, gap.versus, gap.value - gap.versus_value, gap.low, gap.high, gap.winner)
+        for gap in reward_gaps(day.exposure)
+    ]
     return pl.DataFrame(gaps, ["model", "versus", *_GAP], orient="row").with_columns(
         metric=pl.lit(REWARD), candidates=pl.lit(UNSAMPLED[0])
     )

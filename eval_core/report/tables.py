@@ -83,8 +83,9 @@ def rewards(day: Day) -> list[Row]:
 
 
 def leaks(day: Day) -> list[Row]:
-    suspected = day.leaks.filter("suspected", pl.col("model").is_in(list(day.models)))
-    return list(suspected["model", "message", "days"].rows(named=True))
+    """Return each step that the search found. That of a recipe is not `suspected`."""
+    steps = day.leaks.drop_nulls("message").filter(pl.col("model").is_in(list(day.models)))
+    return list(steps["model", "suspected", "message", "days"].rows(named=True))
 
 
 def quality(day: Day) -> Row:

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Floats
-from eval_core.ranking.placements import Top
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
-from eval_core.stats.reweighting import PositionCurve, Shown, user_sums
+from eval_core.stats.reweighting import Shown, UserSums
 
 MIN_EFFECTIVE_SIZE = 100
 MIN_SUPPORT, MAX_SUPPORT = 0.95, 1.05
@@ -20,6 +19,7 @@ _SCHEMA = pl.Schema(
     {"model": pl.String, "versus": pl.String}
     | dict.fromkeys(("value", "low", "high", "support", "effective_size"), pl.Float64)
     | {"requests": pl.Int64, "advice": pl.String}
+    | dict.fromkeys(("curve_low", "curve_high"), pl.Float64)
 )
 
 
@@ -35,6 +35,9 @@ class RewardEstimate:
     requests: int
     advice: str | None
     repeated_rows: int  # impressions that were dropped, because their request had shown the item already
+    # The least and the most that `value` is under other position curves. None if a curve was declared.
+    curve_low: float | None = None
+    curve_high: float | None = None
 
 
 class _Ratio(NamedTuple):
@@ -56,21 +59,23 @@ class RewardTotals:
     sums: Floats
     products: Floats
     squared_terms: Floats  # per model
+    other_rewards: Floats  # per model and other position curve
     largest_reward: float
     repeated_rows: int
 
     @classmethod
-    def of(cls, shown: Shown, tops: Mapping[str, Top], attention: PositionCurve) -> Self:
+    def of(cls, shown: Shown, models: Mapping[str, UserSums]) -> Self:
         """Return the totals of one batch. Users who made no request are left out."""
-        models = [user_sums(shown, top, attention) for top in tops.values()]
-        parts = [part for sums in models for part in (sums.reward, sums.covered, sums.listed)]
+        parts = [part for sums in models.values() for part in (sums.reward, sums.covered, sums.listed)]
         vectors = np.array([shown.requests, *parts], dtype=np.float64)
+        other_rewards = [[reward.sum() for reward in sums.other_rewards.values()] for sums in models.values()]
         return cls(
-            models=tuple(tops),
+            models=tuple(models),
             users=int(np.count_nonzero(shown.requests)),
             sums=vectors.sum(axis=1),
             products=vectors @ vectors.T,
-            squared_terms=np.array([sums.squared_terms for sums in models]),
+            squared_terms=np.array([sums.squared_terms for sums in models.values()]),
+            other_rewards=np.array(other_rewards),
             largest_reward=float(shown.reward.max(initial=0)),
             repeated_rows=shown.repeated_rows,
         )
@@ -84,6 +89,7 @@ class RewardTotals:
             self.sums + other.sums,
             self.products + other.products,
             self.squared_terms + other.squared_terms,
+            self.other_rewards + other.other_rewards,
             max(self.largest_reward, other.largest_reward),
             self.repeated_rows + other.repeated_rows,
         )
@@ -100,21 +106,24 @@ class RewardTotals:
         elif advice:  # at best, whatever the log could not show earns the largest reward
             high = max(high, self._ratio(reward + self.largest_reward * (listed - covered), requests).high)
         value = None if advice else earned.value
-        return RewardEstimate(
+        estimate = RewardEstimate(
             value, low, high, support.value, size, int(self.sums[0]), advice, self.repeated_rows
         )
+        return estimate if advice else _with_curves(estimate, self._other_rewards(model))
 
     def difference(self, model: str, versus: str) -> RewardEstimate:
         """Estimate `model` less `versus` on the same requests, with the smaller support and effective size."""
         first, second = self.estimate(model), self.estimate(versus)
         support, size = min(first.support, second.support), min(first.effective_size, second.effective_size)
-        both = replace(first, support=support, effective_size=size)
+        both = replace(first, support=support, effective_size=size, curve_low=None, curve_high=None)
         if first.advice or second.advice:
             advice = f"{model}: {first.advice}" if first.advice else f"{versus}: {second.advice}"
             low, high = first.low - second.high, first.high - second.low
             return replace(both, value=None, low=low, high=high, advice=advice)
         requests, reward, _, _ = self._weightings(model)
-        return replace(both, **self._ratio(reward - self._weightings(versus)[1], requests)._asdict())
+        gap = self._ratio(reward - self._weightings(versus)[1], requests)
+        other_gaps = self._other_rewards(model) - self._other_rewards(versus)
+        return _with_curves(replace(both, **gap._asdict()), other_gaps)
 
     def table(self) -> pl.DataFrame:
         """Return a row per model, with a null `versus`, and a row per pair of models."""
@@ -125,6 +134,9 @@ class RewardTotals:
             for model, versus, row in (*estimates, *differences)
         ]
         return pl.DataFrame(rows, _SCHEMA)
+
+    def _other_rewards(self, model: str) -> Floats:
+        return np.asarray(self.other_rewards[self.models.index(model)])
 
     def _weightings(self, model: str) -> Floats:
         """Return the weightings that pick out requests, and this model's reward, covered and listed sums."""
@@ -141,6 +153,14 @@ class RewardTotals:
         squares = max(0.0, float(residual @ self.products @ residual)) * self.users / (self.users - 1)
         reach = float(t_quantile((1 + CONFIDENCE) / 2, self.users) * np.sqrt(squares) / total)
         return _Ratio(value, value - reach, value + reach)
+
+
+def _with_curves(estimate: RewardEstimate, sums: Floats) -> RewardEstimate:
+    """Add the range of the estimate, from its sums under the other position curves."""
+    if not len(sums):
+        return estimate
+    values = sums / estimate.requests
+    return replace(estimate, curve_low=float(values.min()), curve_high=float(values.max()))
 
 
 def _advice(users: int, has_lists: bool, support: _Ratio, effective_size: float) -> str | None:

@@ -4,6 +4,7 @@ Such a model hits those days' items far too often or, if it leaves out what it h
 its hit rate has a step between two days. docs/gate.md gives the rule and its measured error rates.
 """
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from statistics import NormalDist
 
@@ -13,6 +14,8 @@ import polars as pl
 from eval_core.common.arrays import Floats
 
 _MIN_PAIRS = 30  # on each side of a boundary
+# The hits that each side has, or would have if there were no step. With fewer, z is far from normal.
+_MIN_HITS = 20
 _MIN_Z = 3.7
 _MIN_RATIO = 1.3
 _IDLE_QUANTILES = (0.5, 0.75)
@@ -38,28 +41,39 @@ class Day:
 
 @dataclass(frozen=True)
 class Leak:
-    """The largest step in a model's hit rate. Its figures are None if no boundary has enough pairs."""
+    """The largest step in a model's hit rate. Its figures are None if no boundary has enough pairs and hits."""
 
-    suspected: bool
+    has_step: bool  # too large to be chance
     z: float | None
     ratio: float | None  # hits per expected hit before the boundary, over the same after it
     boundary: int | None  # the number of days before the step
     days: tuple[Day, ...]
+    is_recipe: bool = False  # it was given only the history, so a step is no cause to hold it back
+
+    @property
+    def suspected(self) -> bool:
+        return self.has_step and not self.is_recipe
 
     def describe(self, model: str) -> str | None:
-        """Return the finding and its remedy, or None if no leak is suspected."""
-        if not (self.suspected and self.ratio):
+        """Return the finding and its remedy, or None if there is no step."""
+        if not (self.has_step and self.ratio):
             return None
         first = "first day" if self.boundary == 1 else f"first {self.boundary} days"
         how = f"{self.ratio:.1f} times" if self.ratio > 1 else f"only {self.ratio:.0%}"
+        rate = f"{how} as often as later ones (z = {self.z:.1f})"
+        if self.is_recipe:
+            return (
+                f"{model} hits the items of the window's {first} {rate}. A recipe is given only the history, "
+                "so that is no leak unless its code reads other data."
+            )
         return (
-            f"{model} may have been trained on the window's {first}: it hits those items {how} as often as "
-            f"later ones (z = {self.z:.1f}). Check where its training data ends."
+            f"{model} may have been trained on the window's {first}: it hits those items {rate}. "
+            "Check where its training data ends."
         )
 
 
-def find_leak(hits: pl.DataFrame, tests: int = 1) -> Leak:
-    """Look for a step in one model's hits.
+def find_leak(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) -> Leak:
+    """Look for a step in one model's hits per expected hit.
 
     `hits` has `user_id`, `day`, the sums `pairs`, `hits` and `expected`, and `idle`: the time from the user's
     last event to the cutoff, in any unit. Its pairs are those new to their user: a model hits repeats anyway,
@@ -67,60 +81,71 @@ def find_leak(hits: pl.DataFrame, tests: int = 1) -> Leak:
     share one error rate.
     """
     days = _by_day(hits)
-    boundaries = [
-        day.day
-        for number, day in enumerate(days)
-        if min(sum(own.pairs for own in side) for side in (days[:number], days[number:])) >= _MIN_PAIRS
-    ]
-    if not boundaries:
-        return Leak(False, None, None, None, days)
-    z, boundary = max(zip(_steps(hits, boundaries), boundaries, strict=True), key=lambda own: abs(own[0]))
+    if not (steps := _steps(hits, [day.day for day in days[1:]])):
+        return Leak(False, None, None, None, days, is_recipe)
+    boundary, z = max(steps.items(), key=lambda step: abs(step[1]))
     ratio = _ratio(days, boundary)
     least_z = -NormalDist().inv_cdf(NormalDist().cdf(-_MIN_Z) / tests)
     size = ratio ** np.sign(z)
     # An honest model, too, knows more about the first hours of a user who was active at the cutoff. A leak
     # shows just as well among the users who had been away for longest, so they must show half of the step.
     away = (hits.filter(pl.col("idle") >= pl.col("idle").quantile(share)) for share in _IDLE_QUANTILES)
-    shows_when_away = all(_ratio(_by_day(own), boundary) ** np.sign(z) > size**0.5 for own in away)
-    return Leak(bool(abs(z) > least_z and size > _MIN_RATIO and shows_when_away), z, ratio, boundary, days)
+    shows_when_away = all(_ratio(_by_day(rows), boundary) ** np.sign(z) > size**0.5 for rows in away)
+    has_step = bool(abs(z) > least_z and size > _MIN_RATIO and shows_when_away)
+    return Leak(has_step, z, ratio, boundary, days, is_recipe)
 
 
-def leak_table(hits: pl.DataFrame) -> pl.DataFrame:
+def leak_table(hits: pl.DataFrame, recipes: Collection[str] = ()) -> pl.DataFrame:
     """Return the `leaks` table, a row per model, from `find_leak`'s columns and `model`."""
-    leaks = {str(model): find_leak(own) for (model,), own in hits.group_by("model", maintain_order=True)}
-    rows = [
-        {"model": model, **asdict(leak), "message": leak.describe(model)} for model, leak in leaks.items()
-    ]
-    return pl.DataFrame([row | {"days": list(row["days"])} for row in rows], _SCHEMA)
+    rows = []
+    for (model,), model_hits in hits.group_by("model", maintain_order=True):
+        leak = find_leak(model_hits, is_recipe=model in recipes)
+        figures = asdict(leak) | {"days": list(map(asdict, leak.days))}
+        rows.append({"model": model, "suspected": leak.suspected, "message": leak.describe(model), **figures})
+    return pl.DataFrame(rows, _SCHEMA)
 
 
 def _by_day(hits: pl.DataFrame) -> tuple[Day, ...]:
     return tuple(Day(*row) for row in hits.group_by("day").agg(pl.col(_SUMS).sum()).sort("day").rows())
 
 
-def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[float]:
-    """Return, for each boundary, z for the difference in mean (hit − expected), clustered by user."""
+def _steps(hits: pl.DataFrame, boundaries: list[int]) -> dict[int, float]:
+    """Return z for the difference in hits per expected hit, clustered by user, at each boundary with enough data.
+
+    Hits per pair would not do: where items fade, later days' items are in no list, and any model hits fewer.
+    """
+    if not boundaries:
+        return {}
     user = hits["user_id"].rank("dense").to_numpy().astype(np.int64) - 1
-    day, users = hits["day"].to_numpy(), int(user.max()) + 1
-    columns = (hits["hits"] - hits["expected"]).to_numpy(), hits["pairs"].to_numpy()
+    day, users, pairs = hits["day"].to_numpy(), int(user.max()) + 1, hits["pairs"].to_numpy()
+    # One more expected hit, spread over all pairs, lets lists that hardly overlap be judged by hits per pair.
+    columns = pairs, hits["hits"].to_numpy(), hits["expected"].to_numpy() + pairs / pairs.sum()
 
     def per_user(start: int, stop: float) -> Floats:
         rows = (day >= start) & (day < stop)
-        return np.array([np.bincount(user[rows], own[rows], users) for own in columns], dtype=np.float64)
+        return np.array(
+            [np.bincount(user[rows], column[rows], users) for column in columns], dtype=np.float64
+        )
 
-    whole, before, steps = per_user(0, np.inf), np.zeros((2, users)), []
+    whole, before, steps = per_user(0, np.inf), np.zeros((3, users)), {}
+    _, all_hits, all_expected = whole.sum(axis=1)
     for start, boundary in zip([0, *boundaries], boundaries, strict=False):
         before += per_user(start, boundary)
-        (early, early_errors), (late, late_errors) = _mean(*before), _mean(*(whole - before))
+        after = whole - before
+        side_pairs, side_hits, side_expected = np.column_stack([before.sum(axis=1), after.sum(axis=1)])
+        due = all_hits * side_expected / all_expected
+        if side_pairs.min() < _MIN_PAIRS or np.maximum(side_hits, due).min() < _MIN_HITS:
+            continue
+        (early, early_errors), (late, late_errors) = _hit_ratio(*before[1:]), _hit_ratio(*after[1:])
         error = float(np.linalg.norm(early_errors - late_errors))
-        steps.append((early - late) / max(error, _LEAST_ERROR) if users > 1 else 0.0)
+        steps[boundary] = (early - late) / max(error, _LEAST_ERROR) if users > 1 else 0.0
     return steps
 
 
-def _mean(sums: Floats, counts: Floats) -> tuple[float, Floats]:
-    """Return the mean per pair, and each user's share of its error."""
-    mean = float(sums.sum() / counts.sum())
-    return mean, (sums - mean * counts) / counts.sum()
+def _hit_ratio(hits: Floats, expected: Floats) -> tuple[float, Floats]:
+    """Return the hits per expected hit, and each user's share of its error."""
+    ratio = float(hits.sum() / expected.sum())
+    return ratio, (hits - ratio * expected) / expected.sum()
 
 
 def _ratio(days: tuple[Day, ...], boundary: int) -> float:

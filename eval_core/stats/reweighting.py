@@ -11,12 +11,15 @@ from eval_core.errors import InputError
 from eval_core.ranking.batch import Pairs, pair_keys
 from eval_core.ranking.placements import Top
 
+# Where no curve is declared, rewards are also estimated under θ = p^−s, for each of these s.
+EXPONENTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
+
 
 @dataclass(frozen=True)
 class PositionCurve:
     """A model shows its top `k`, and position p is looked at in proportion to θ(p).
 
-    θ is 1 / log2(p + 1), or else `curve`, which starts at position 1.
+    θ is `curve`, which starts at position 1, or p^−`exponent`, or by default 1 / log2(p + 1).
 
     >>> PositionCurve(k=2, curve=[0.8, 0.4]).at(np.array([2, 1])).tolist()
     [0.5, 1.0]
@@ -24,6 +27,7 @@ class PositionCurve:
 
     k: int = 10
     curve: Sequence[float] | None = None
+    exponent: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, int | np.integer) or self.k < 1:
@@ -39,20 +43,45 @@ class PositionCurve:
                 "position_curve must hold numbers above 0: how often each position is looked at."
             )
 
+    @property
+    def alternatives(self) -> dict[str, "PositionCurve"]:
+        """The curves that may hold instead, by the column that keeps each user's reward under them."""
+        if self.curve is not None:
+            return {}
+        return {f"reward_{exponent:g}": PositionCurve(self.k, exponent=exponent) for exponent in EXPONENTS}
+
     def at(self, position: Ints) -> Floats:
+        if self.exponent is not None:
+            return np.asarray(position.astype(np.float64) ** -self.exponent)
         if self.curve is None:
             return np.asarray(1 / np.log2(position + 1.0))
         # Scaled to a peak of 1, so that θ times the largest reward bounds what a position can earn.
         return np.array(self.curve, dtype=np.float64)[position - 1] / max(self.curve)
 
-    def of_top(self, top: Top) -> Floats:
-        """Return θ for each row. A tie shares its positions evenly among the members that `top` names."""
-        end = np.minimum(top.above + top.tied, self.k)
-        start = np.minimum(top.above, end)
-        running = np.concatenate([[0.0], np.cumsum(self.at(np.arange(1, end.max(initial=0) + 1)))])
-        _, named = runs(top.request, top.above)
-        theta: Floats = (running[end] - running[start]) / np.maximum(np.repeat(named, named), end - start)
+    def of_slots(self, slots: "Slots") -> Floats:
+        """Return θ for each row. A tie shares its positions evenly among the members that are named."""
+        running = np.concatenate([[0.0], np.cumsum(self.at(np.arange(1, slots.end.max(initial=0) + 1)))])
+        theta: Floats = (running[slots.end] - running[slots.start]) / slots.sharers
         return theta
+
+
+@dataclass(frozen=True)
+class Slots:
+    """For each row of a top k, the positions that its tie takes, and how many items share them."""
+
+    start: Ints
+    end: Ints
+    sharers: Ints
+
+    @classmethod
+    def of(cls, top: Top, k: int) -> "Slots":
+        end = np.minimum(top.above + top.tied, k)
+        start = np.minimum(top.above, end)
+        _, named = runs(top.request, top.above)
+        return cls(start, end, np.maximum(np.repeat(named, named), end - start))
+
+    def __getitem__(self, rows: Ints) -> "Slots":
+        return Slots(self.start[rows], self.end[rows], self.sharers[rows])
 
 
 @dataclass(frozen=True)
@@ -76,25 +105,35 @@ class UserSums:
     covered: Floats  # Σ θ_new / propensity
     listed: Floats  # Σ θ of the model's list: what `covered` averages if every item can be shown
     squared_terms: float  # Σ z² over all users
+    other_rewards: dict[str, Floats]  # `reward` under each of the curve's alternatives
 
 
 def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
     """Sum each user's reweighted rewards. A user without a list earns nothing."""
-    users, theta = len(shown.requests), attention.of_top(top)
+    users, slots = len(shown.requests), Slots.of(top, attention.k)
     coded = np.flatnonzero(top.item != UNKNOWN)
     coded = coded[np.argsort(pair_keys(top.request[coded], top.item[coded]))]
     known = np.flatnonzero(shown.item != UNKNOWN)
     found, pair = Pairs(top.request[coded], top.item[coded], users).find(shown.user[known], shown.item[known])
-    rows = known[found]
-    weight = theta[coded[pair]] / shown.propensity[rows]
-    terms = shown.reward[rows] * weight / attention.at(shown.position[rows])
+    rows, top_rows = known[found], coded[pair]
+    is_rewarded = shown.reward[rows] > 0
+    rewarded, rewarded_slots = rows[is_rewarded], slots[top_rows[is_rewarded]]
+
+    def terms(curve: PositionCurve) -> Floats:
+        weight = curve.of_slots(rewarded_slots) / shown.propensity[rewarded]
+        return np.asarray(shown.reward[rewarded] * weight / curve.at(shown.position[rewarded]))
 
     def per_user(user: Ints, values: Floats) -> Floats:
         return np.bincount(user, values, minlength=users).astype(np.float64)
 
+    theta, z = attention.of_slots(slots), terms(attention)
     return UserSums(
-        reward=per_user(shown.user[rows], terms),
-        covered=per_user(shown.user[rows], weight),
+        reward=per_user(shown.user[rewarded], z),
+        covered=per_user(shown.user[rows], theta[top_rows] / shown.propensity[rows]),
         listed=per_user(top.request, theta) * shown.requests,
-        squared_terms=float(terms @ terms),
+        squared_terms=float(z @ z),
+        other_rewards={
+            column: per_user(shown.user[rewarded], terms(curve))
+            for column, curve in attention.alternatives.items()
+        },
     )

@@ -10,7 +10,9 @@ from filelock import FileLock
 from eval_core.warehouse.forgotten import Forgotten, Redactor
 from eval_core.warehouse.runs import replace_parquet
 
-_FIGURES = {"users": pl.Int64} | dict.fromkeys(("candidate", "baseline", "change", "low", "high"), pl.Float64)
+_FIGURES = {"users": pl.Int64} | dict.fromkeys(
+    ("candidate", "baseline", "change", "change_low", "change_high", "low", "high"), pl.Float64
+)
 _CHECK = pl.Struct({"label": pl.String, "margin": pl.Float64, "use": pl.String} | _FIGURES)
 _DAY = pl.Struct({"day": pl.Int64, "pairs": pl.Int64, "hits": pl.Float64, "expected": pl.Float64})
 _LEAK = pl.Struct({"whose": pl.String, "z": pl.Float64, "ratio": pl.Float64, "days": pl.List(_DAY)})

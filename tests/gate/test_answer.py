@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from eval_core.configuration.gate import GateRules
-from eval_core.gate.answer import REWARD, Gap, answer, answer_of_run, clear_winner
+from eval_core.gate.answer import REWARD, Gap, answer, answer_of_run, clear_winner, reward_gaps
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
 from eval_core.stats.intervals import Moments
@@ -30,11 +30,47 @@ def test_a_clear_lead():
     )
 
 
-@pytest.mark.parametrize(("reach", "best", "evidence"), [(0.1, "b", REWARD), (0.3, "a", "ndcg@10")])
-def test_reward_decides_only_where_it_is_clear(reach, best, evidence):
-    found = answer(ORDER, [gap("a", "b", 0.4, 0.6, reach, REWARD), *CLEAR], {}, ["popular"])
-    assert (found.model, found.gap.evidence, found.is_sure) == (best, evidence, True)
-    assert ("higher for b" in str(found)) == (best == "a")
+def test_a_clear_reward_decides():
+    found = answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.1, REWARD), *CLEAR], {}, ["popular"])
+    assert (found.model, found.gap.evidence, found.is_sure) == ("b", REWARD, True)
+
+
+def test_an_unclear_reward_that_agrees_leaves_it_to_the_metric():
+    found = answer(ORDER, [gap("a", "b", 0.6, 0.4, 0.3, REWARD), *CLEAR], {}, ["popular"])
+    assert (found.model, found.gap.evidence, found.is_sure) == ("a", "ndcg@10", True)
+
+
+@pytest.mark.parametrize("baselines", [["popular"], ["a", "popular"]])
+def test_an_unclear_reward_that_disagrees_leaves_neither_best(baselines):
+    found = answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.3, REWARD), *CLEAR], {}, baselines)
+    assert (found.model, found.is_sure, found.headline) == (
+        None,
+        False,
+        "Neither a nor b can be called best.",
+    )
+    assert "The reward favours b, though that may be noise" in str(found)
+    assert "windows would tell b from a" in found.next_step
+
+
+@pytest.mark.parametrize(
+    ("difference", "curves", "best"),
+    [
+        (-0.2, (None, None), "b"),
+        (-0.2, (-0.3, 0.0), "b"),
+        (-0.2, (-0.3, 0.1), None),
+        (0.2, (0.0, 0.3), "a"),
+        (0.2, (-0.1, 0.3), None),
+    ],
+)
+def test_a_reward_that_another_curve_reverses_decides_nothing(difference, curves, best):
+    rows = [
+        ("a", None, 0.5 + difference, 0.0, 1.0, None, None),
+        ("b", None, 0.5, 0.0, 1.0, None, None),
+        ("a", "b", difference, difference - 0.1, difference + 0.1, *curves),
+    ]
+    columns = ["model", "versus", "value", "low", "high", "curve_low", "curve_high"]
+    found = answer(ORDER, [*reward_gaps(pl.DataFrame(rows, columns, orient="row")), *CLEAR], {}, ["popular"])
+    assert (found.model, "`position_curve`" in str(found)) == (best, best is None)
 
 
 @pytest.mark.parametrize(("value", "words"), [(0.21, "about 9 windows"), (0.2001, "No backtest")])

@@ -1,10 +1,12 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy import stats
 
+from benchmarks.gate import curves
 from eval_core.configuration.gate import GateRules
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
@@ -174,14 +176,14 @@ def test_the_windows_asked_for_settle_it_four_times_in_five(rng):
 
 def test_the_smallest_detectable_loss_is_passed_four_times_in_five(rng):
     baseline = values(rng, 4_000)
-    margin = smallest_detectable_loss(baseline, retrained(rng, baseline))
+    margin = smallest_detectable_loss(baseline)
     baselines = (values(rng, 4_000) for _ in range(300))
     passed = [judge(retrained(rng, old), old, margin=margin).verdict == "pass" for old in baselines]
     assert np.mean(passed) == pytest.approx(0.8, abs=0.07)
 
 
 def test_a_model_without_hits_supports_no_margin():
-    assert smallest_detectable_loss(np.zeros(1_000), np.zeros(1_000)) is None
+    assert smallest_detectable_loss(np.zeros(1_000)) is None
 
 
 def test_a_guard_has_the_gates_margin_unless_it_names_one():
@@ -267,3 +269,104 @@ def test_advice_widens_the_margin_only_when_the_windows_run_out(rng):
     baseline = values(rng, 4_000)
     ample, short = (advise(baseline, None, 0.02, windows) for windows in (30, 2))
     assert (ample.margin, ample.windows > 2, short.margin > 0.02, short.windows) == (0.02, True, True, 2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_advised_margin_is_the_smallest_that_passes(seed):
+    rng = np.random.default_rng(seed)
+    baseline = values(rng, 600)
+    candidate = np.append(rng.permutation(baseline[:300]), baseline[300:]) * rng.uniform(0.95, 1)
+    decision = judge(candidate, baseline)
+    advised = decision.margin_supported
+    assert f"(--margin {advised:g})" in " ".join(decision.reasons)
+    assert judge(candidate, baseline, margin=advised).verdict == "pass"
+    assert judge(candidate, baseline, margin=advised - 0.005).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_no_margin_is_advised_that_a_guard_would_not_follow(rng, is_fixed):
+    baseline = values(rng, 600)
+    guard = Check("guard", rng.permutation(baseline), baseline, 0.02, has_fixed_margin=is_fixed)
+    decision = judge(1.2 * baseline.clip(0, 0.8), baseline, guard)
+    assert (decision.verdict, decision.margin_supported is None) == ("inconclusive", is_fixed)
+
+
+def test_the_bounds_of_the_change_hold_it(rng):
+    baseline = values(rng, 5_000)
+    candidate = retrained(rng, baseline)
+    (result,) = judge(candidate, baseline, margin=0).checks
+    high = stats.ttest_rel(candidate, baseline, alternative="less").confidence_interval().high
+    assert result.change_low < result.change < result.change_high == pytest.approx(high / baseline.mean())
+
+
+def under_curves(rng, default, *others, noise=0.0):
+    """A reward that gains so much under the default curve, and under each other curve, the last with noise."""
+    reward = rng.exponential(size=4_000)
+    check = Check("reward", (1 + default) * reward, reward, 0.02, is_share=False)
+    errors = [0] * (len(others) - 1) + [noise * np.resize([1, -1], 4_000)]
+    curves = [
+        replace(check, candidate=(1 + gain) * reward + error)
+        for gain, error in zip(others, errors, strict=True)
+    ]
+    return {"reward": replace(check, curves=tuple(curves))}
+
+
+@pytest.mark.parametrize(
+    ("gains", "verdict"),
+    [
+        ((0.2, 0.0, 0.4), "pass"),
+        ((0.2, -0.1, 0.4), "inconclusive"),
+        ((-0.2, -0.1, -0.4), "fail"),
+        ((-0.2, -0.4, 0.3), "inconclusive"),
+    ],
+)
+@pytest.mark.parametrize("logged", [0.7, 1.0, 1.2])
+def test_a_reward_decides_only_if_every_curve_agrees(rng, gains, verdict, logged):
+    baseline = 0.8 * values(rng, 4_000)
+    decision = judge(logged * baseline, baseline, of_check=under_curves(rng, *gains))
+    assert decision.verdict == verdict
+    assert ("`position_curve`" in decision.reasons[-1]) == (verdict == "inconclusive")
+    assert decision.may_ship(GateRules(ship_inconclusive=True)) == (verdict == "pass")
+
+
+@pytest.mark.parametrize(
+    ("logged", "verdict", "evidence"), [(0.7, "inconclusive", "reward"), (1, "pass", "ndcg@10")]
+)
+def test_a_reward_that_is_noise_under_another_curve_passes_nothing(rng, logged, verdict, evidence):
+    baseline = values(rng, 4_000)
+    decision = judge(logged * baseline, baseline, of_check=under_curves(rng, 0.2, 0.0, -0.01, noise=2))
+    assert (decision.verdict, decision.checks[0].label) == (verdict, evidence)
+
+
+def test_a_subset_that_loses_under_the_default_curve_alone_neither_fails_nor_passes(rng):
+    baseline, subset = values(rng, 4_000), under_curves(rng, -0.2, 0.1)["reward"]
+    reward = replace(under_curves(rng, 0.2, 0.1)["reward"], subsets=(subset,))
+    assert judge(baseline, baseline, of_check={"reward": reward}).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("earned", "is_mentioned"), [(0.97, True), (1.01, False)])
+def test_the_verdict_mentions_an_unclear_reward_that_disagrees(rng, earned, is_mentioned):
+    baseline, rewards = 0.8 * values(rng, 1_000), rng.exponential(size=1_000)
+    reward = Check("reward", earned * rng.permutation(rewards), rewards, 0.02, is_share=False)
+    decision = judge(1.2 * baseline, baseline, of_check={"reward": reward})
+    assert (decision.verdict, "points the other way" in decision.reasons[-1]) == ("pass", is_mentioned)
+
+
+def test_a_recipes_step_and_large_gain_are_shown_and_hold_nothing_back(rng):
+    baseline, step = 0.5 * values(rng, 1_000), Leak(True, 9.0, 3.0, 2, (), is_recipe=True)
+    decision = judge(1.72 * baseline, baseline, leaks={"The candidate": step}, could_leak=False)
+    assert (decision.verdict, decision.leaks) == ("pass", {})
+    assert ["no leak unless" in reason for reason in decision.reasons] == [False, True, True]
+
+
+def test_users_left_out_for_one_ranking_are_counted_and_random_is_not_blamed(rng):
+    baseline = values(rng, 1_000)
+    [reason] = judge(np.append(baseline[3:], [np.nan] * 3), baseline).reasons
+    assert reason.startswith("ndcg@10 leaves 3 users out for one ranking and not for another")
+
+
+@pytest.mark.parametrize(("exponent", "candidate_is_served"), [(0, False), (1.5, True)])
+def test_a_candidate_at_the_margin_rarely_passes_under_the_flattest_or_steepest_curve(
+    exponent, candidate_is_served
+):
+    assert float(curves.pass_rate(exponent, candidate_is_served, users=3_000, repeats=300).rstrip("%")) <= 6

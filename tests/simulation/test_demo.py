@@ -6,6 +6,7 @@ import pytest
 
 from eval_core import compare, estimate_reward
 from tests.support.project import Folder
+from tests.support.report import Page
 
 pytestmark = pytest.mark.xdist_group("demo")
 
@@ -48,3 +49,11 @@ def test_the_gate_and_the_first_line_follow_the_reward(demo):
         for new, old in (("als", "knn"), ("knn", "als"))
     ]
     assert statuses == [0, 3]
+
+
+def test_no_night_calls_a_model_the_one_to_ship_against_its_reward(demo):
+    folder = Folder(demo.config.parent)
+    folder.run(demo.last_date - dt.timedelta(days=1))
+    answer = Page(folder, demo.last_date - dt.timedelta(days=1)).answer
+    assert answer["title"] == "Neither svd nor als can be called best"
+    assert "would tell als from svd" in answer["advice"]

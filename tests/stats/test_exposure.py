@@ -7,7 +7,7 @@ from scipy import stats
 from eval_core.common.ids import UNKNOWN
 from eval_core.ranking.placements import Top
 from eval_core.stats.exposure import RewardTotals
-from eval_core.stats.reweighting import PositionCurve, Shown
+from eval_core.stats.reweighting import PositionCurve, Shown, Slots, user_sums
 
 USERS, ITEMS = 400, 6
 CURVE = [1, 0.6, 0.3]
@@ -31,7 +31,7 @@ LISTS = {
 }
 
 
-def totals(users=slice(None), lists=LISTS):
+def totals(users=slice(None), lists=LISTS, attention=ATTENTION):
     requests = REQUESTS[users]
     rows = [(user, *row) for user, own in enumerate(requests) for request in own for row in request]
     columns = map(np.array, zip(*rows, strict=True))
@@ -42,7 +42,7 @@ def totals(users=slice(None), lists=LISTS):
             (user, item, slot, 1) for user, top in enumerate(own[users]) for slot, item in enumerate(top)
         ]
         tops[model] = Top(*np.array(listed, dtype=np.int64).reshape(-1, 4).T)
-    return RewardTotals.of(shown, tops, ATTENTION)
+    return RewardTotals.of(shown, {model: user_sums(shown, top, attention) for model, top in tops.items()})
 
 
 def terms(model):
@@ -118,4 +118,16 @@ def test_a_model_without_lists_has_no_value():
 )
 def test_a_tie_shares_its_positions(above, tied, theta):
     top = Top(np.zeros(len(above), dtype=int), np.arange(len(above)), np.array(above), np.array(tied))
-    assert PositionCurve(3, CURVE).of_top(top) == pytest.approx(theta)
+    assert PositionCurve(3, CURVE).of_slots(Slots.of(top, 3)) == pytest.approx(theta)
+
+
+def test_other_curves_give_what_declaring_each_would():
+    declared = [
+        totals(attention=PositionCurve(2, [position**-exponent for position in (1, 2, 3)])).table()["value"]
+        for exponent in (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5)
+    ]
+    undeclared = PositionCurve(2)
+    table = (totals(slice(99), attention=undeclared) + totals(slice(99, None), attention=undeclared)).table()
+    assert table["curve_low"].to_numpy() == pytest.approx(np.min(declared, axis=0))
+    assert table["curve_high"].to_numpy() == pytest.approx(np.max(declared, axis=0))
+    assert totals().table()["curve_low"].is_null().all()

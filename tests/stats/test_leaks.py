@@ -56,3 +56,31 @@ def test_many_users_do_not_make_an_honest_step_a_leak(chance):
 def test_too_few_pairs_give_a_row_without_figures():
     table = leak_table(hits(lambda *_: 0.2, users=15).with_columns(model=pl.lit("als")))
     assert table.select("model", "suspected", "z", "message").rows() == [("als", False, None, None)]
+
+
+def fading(seed, early_lift=8):
+    """Each day, half as many of the relevant items are in anyone's list. Those are hit as often as ever."""
+    rng = np.random.default_rng(seed)
+    day = rng.integers(7, size=5_000)
+    expected = 0.02 * (rng.random(5_000) < 0.4 * 0.5**day)
+    hit = rng.random(5_000) < np.where(day < 1, early_lift, 8) * expected
+    columns = {"user_id": range(5_000), "day": day, "idle": rng.exponential(5, 5_000), "expected": expected}
+    return pl.DataFrame(columns).with_columns(hits=hit * 1.0, pairs=1)
+
+
+def test_fading_items_are_no_leak_and_hide_none():
+    assert sum(find_leak(fading(seed)).suspected for seed in range(100)) <= 1
+    assert all(find_leak(fading(seed, early_lift=45)).suspected for seed in range(20))
+
+
+def test_a_leak_is_found_where_no_two_lists_share_an_item():
+    rows = hits(lambda day, _: np.where(day < 1, 0.6, 0.02), users=200).with_columns(expected=0.0)
+    assert find_leak(rows).suspected
+
+
+def test_a_recipes_step_is_described_and_not_suspected():
+    rows = hits(lambda day, _: np.where(day < 2, 0.6, 0.2))
+    both = pl.concat(rows.with_columns(model=pl.lit(name)) for name in ("file", "recipe"))
+    table = leak_table(both, recipes=["recipe"])
+    assert table["suspected"].to_list() == [True, False]
+    assert "only the history" in table["message"][1]

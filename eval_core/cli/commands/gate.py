@@ -25,6 +25,10 @@ def gate(
     margin: Annotated[
         float | None, _text_option("--margin", "SHARE", "The loss that is allowed, such as 0.02.")
     ] = None,
+    max_gain: Annotated[
+        float | None,
+        _text_option("--max-gain", "SHARE", "A larger gain is taken for a leak. By default 0.5."),
+    ] = None,
     path: Annotated[str | None, _text_option("--path", "FILE", "The candidate's lists or factors.")] = None,
     trained_until: Annotated[
         str | None,
@@ -71,23 +75,22 @@ def gate(
     except InputError as error:
         print_verdict(verdict := Verdict.invalid(model, baseline, str(error)), as_json=as_json)
         raise typer.Exit(verdict.exit_status) from None
+    request = Request(
+        model,
+        baseline,
+        date=date,
+        path=path,
+        trained_until=trained_until,
+        fresh=fresh,
+        write_fresh=write_fresh,
+        override=override,
+        windows=windows,
+        margin=margin,
+        max_gain=max_gain,
+        mlflow_run=mlflow_run,
+    )
     with progress.shown():
-        verdict = issue_verdict(
-            configuration,
-            Request(
-                model,
-                baseline,
-                date,
-                path,
-                trained_until,
-                fresh,
-                override,
-                windows,
-                margin,
-                mlflow_run,
-                write_fresh,
-            ),
-        )
+        verdict = issue_verdict(configuration, request)
     print_verdict(verdict, as_json=as_json)
     printed = len(verdict.notes)
     publish_verdict(configuration, verdict)

@@ -55,8 +55,8 @@ def _check_rows(decision: Decision) -> Iterator[list[str]]:
 
 
 def _check_cells(label: str, check: CheckResult) -> list[str]:
-    bounds = (check.slack, check.low, check.high)
-    changes = [f"{check.as_change(own):+z.1%}" if check.baseline else "" for own in bounds]
+    shares = (check.change, check.change_low, check.change_high)
+    changes = ["" if share is None else f"{share:+z.1%}" for share in shares]
     margin = "" if check.use == "shown" else f"{-check.margin:z.1%}"
     return [label, number(check.candidate), number(check.baseline), *changes, margin, f"{check.users:,}"]
 

@@ -288,17 +288,17 @@ class _Part:
         if batch.impressions is None or not curve:
             return
         shown = code_impressions(batch.impressions, Vocabulary(batch.user_ids), batch.catalogue.items)
-        tops = {
-            name: own.placements.top.first(curve.k)
-            for name, own in self._results.items()
-            if own.placements.top
+        models = {
+            name: user_sums(shown, scored.placements.top.first(curve.k), curve)
+            for name, scored in self._results.items()
+            if scored.placements.top
         }
-        self._totals.rewards = RewardTotals.of(shown, tops, curve)
+        self._totals.rewards = RewardTotals.of(shown, models)
         self._totals.counts[None] = Counter(
             impressions=len(shown.user) + shown.repeated_rows, impressions_repeated=shown.repeated_rows
         )
-        for name, top in tops.items():
+        for name, sums in models.items():
             rows = self._keys.with_columns(
-                model=pl.lit(name), requests=shown.requests, reward=user_sums(shown, top, curve).reward
+                model=pl.lit(name), requests=shown.requests, reward=sums.reward, **sums.other_rewards
             )
             self._keep("rewards", rows.filter(pl.col("requests") > 0))

@@ -15,6 +15,7 @@ from eval_core.errors import InputError
 from eval_core.metrics import CatalogueMetric, ProbabilityMetric
 from eval_core.metrics.segments import ALL, LEAST_USERS
 from eval_core.stats.comparisons import compare_models
+from eval_core.stats.leaks import leak_table
 from eval_core.stats.summaries import summarise
 
 _NUMBERS = dict.fromkeys(("value", "ci_low", "ci_high", "worst", "best"), pl.Float64)
@@ -117,6 +118,11 @@ class Tables:
         if not (samples := self._totals.samples).get("hits"):
             return None
         return hits_by_day(pl.concat(samples["hits"]), pl.concat(samples["listed"]))
+
+    @cached_property
+    def leaks(self) -> pl.DataFrame | None:
+        recipes = [name for name, model in self._scoring.models.items() if model.is_recipe]
+        return None if self.hits is None else leak_table(self.hits, recipes)
 
     @cached_property
     def _all_comparisons(self) -> pl.DataFrame:

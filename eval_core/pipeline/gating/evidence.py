@@ -61,7 +61,9 @@ def gather_evidence(
     baselines = [name for name, source in models.items() if source is None]
     narrowed = replace(project, configuration=needs.narrow(project.configuration, baselines))
     accepted = [Fingerprints.of(own, window) for own in (project, narrowed)]
-    stored = reversed(project.runs.of_date(window.date)) if reuse else ()
+    # No fingerprint covers attributes that come from the log, and old weights must never meet new ones.
+    may_reuse = reuse and not needs.reads_item_attributes
+    stored = reversed(project.runs.of_date(window.date)) if may_reuse else ()
     runs = [run for run in stored if _is_reusable(run, accepted, needs, project)]
     found = {
         name: own for name, source in models.items() if (own := next(_matches(runs, name, source), None))

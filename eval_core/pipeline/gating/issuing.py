@@ -14,9 +14,8 @@ from eval_core.pipeline.gating.judging import judge
 from eval_core.pipeline.gating.request import Request
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.outputs import send_outputs
-from eval_core.pipeline.project import duckdb_memory
+from eval_core.pipeline.publication import has_nightly_results, publish_report, publish_tables
 from eval_core.pipeline.steps import Steps
-from eval_core.warehouse.publishing import publish
 from eval_core.warehouse.removal import NewWarehouse, has_warehouse
 from eval_core.warehouse.runs import Runs
 from eval_core.warehouse.verdicts import Verdicts
@@ -35,6 +34,7 @@ def run_gate(
     override: str | None = None,
     windows: int | None = None,
     margin: float | None = None,
+    max_gain: float | None = None,
     mlflow_run: str | None = None,
     steps: Steps | None = None,
 ) -> Verdict:
@@ -42,15 +42,16 @@ def run_gate(
     request = Request(
         candidate,
         baseline,
-        date,
-        path,
-        trained_until,
-        fresh,
-        override,
-        windows,
-        margin,
-        mlflow_run,
-        write_fresh,
+        date=date,
+        path=path,
+        trained_until=trained_until,
+        fresh=fresh,
+        write_fresh=write_fresh,
+        override=override,
+        windows=windows,
+        margin=margin,
+        max_gain=max_gain,
+        mlflow_run=mlflow_run,
     )
     verdict = issue_verdict(configuration, request, steps)
     publish_verdict(configuration, verdict, steps)
@@ -92,7 +93,13 @@ def _recorded_verdict(configuration: Configuration, request: Request, steps: Ste
 
 def publish_verdict(configuration: Configuration, verdict: Verdict, steps: Steps | None = None) -> None:
     """Publish a recorded verdict, and note on it each output that failed."""
-    warehouse, steps = configuration.warehouse_folder, steps or Steps()
-    if Verdicts(warehouse).holds(verdict.id):
-        verdict.notes += steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
-        verdict.output_faults = send_outputs(configuration, steps)
+    if not Verdicts(configuration.warehouse_folder).holds(verdict.id):
+        return
+    steps = steps or Steps()
+    verdict.notes += publish_tables(configuration, steps)
+    if has_nightly_results(configuration):
+        try:
+            publish_report(configuration, steps)
+        except InputError as error:  # The page has no bearing on whether the model may ship.
+            verdict.notes.append(str(error))
+    verdict.output_faults = send_outputs(configuration, steps)

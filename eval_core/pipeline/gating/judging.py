@@ -25,7 +25,7 @@ from eval_core.pipeline.scoring.sources import Source
 from eval_core.pipeline.steps import Steps
 from eval_core.stats.leaks import Leak, find_leak
 
-Sources = dict[str, Source | None]  # by name; a built-in baseline has none
+Sources = dict[str, Source | None]  # a built-in baseline has none
 
 
 def judge(
@@ -57,20 +57,22 @@ def judge(
         for role in entries:
             judged[role].run_id = windows[-1].models[role].run.id
         verdict.notes = list(_why_no_reward(windows, configuration))
-        decision = steps.run("Deciding", decide_on_windows, windows, entries, needs, rules)
+        sources = {role: newest[entry.name] for role, entry in entries.items()}
+        decision = steps.run("Deciding", decide_on_windows, windows, sources, needs, rules)
         return shipment.check(decision, verdict) if shipment and decision.verdict != "invalid" else decision
 
 
 def decide_on_windows(
-    windows: Sequence[WindowEvidence], entries: Mapping[str, Entry], needs: Needs, rules: GateRules
+    windows: Sequence[WindowEvidence], sources: Sources, needs: Needs, rules: GateRules
 ) -> Decision:
+    """Apply the rules. `sources` are by role."""
     main, random = rival_check(windows, needs.main, BASELINE)
     reference = (
-        rival_check(windows, needs.main, REFERENCE, " beside the reference") if REFERENCE in entries else None
+        rival_check(windows, needs.main, REFERENCE, " beside the reference") if REFERENCE in sources else None
     )
     # A built-in baseline serves even users without a history, and a good model may beat it many times over.
-    is_built_in = entries[BASELINE].settings is None
-    may_leak = [role for role, entry in entries.items() if entry.settings and rules.find_leaks]
+    is_built_in = sources[BASELINE] is None
+    chain = candidate.chain if (candidate := sources[CANDIDATE]) else []
     return decide(
         main,
         [guard_check(windows, guard, BASELINE) for guard in needs.guards],
@@ -79,7 +81,8 @@ def decide_on_windows(
         served=[own.served(BASELINE, with_history=is_built_in) for own in windows],
         perfect=perfect_value(windows[-1].models[BASELINE].run, needs.main.metric) if is_built_in else None,
         reference=reference[0] if reference else None,
-        leaks=dict(_suspected_leaks(windows, may_leak)),
+        leaks=dict(_steps_in_hits(windows, sources)) if rules.find_leaks else {},
+        could_leak=any(source.kind != "recipe" for source in chain),
     )
 
 
@@ -131,17 +134,25 @@ def _gather(
     return evidence
 
 
-def _suspected_leaks(windows: Sequence[WindowEvidence], roles: Sequence[str]) -> Iterator[tuple[str, Leak]]:
+def _steps_in_hits(windows: Sequence[WindowEvidence], sources: Sources) -> Iterator[tuple[str, Leak]]:
     """Search each model's windows together, and then each alone. A baseline's leak misleads just as well."""
-    for role in roles:
-        found = ((own.window.date, own.models[role]) for own in windows)
-        hits = {date: own.rows("hits").collect() for date, own in found if own.run.per_user_files("hits")}
+    for role, source in sources.items():
+        if source is None:
+            continue
+        by_date = {evidence.window.date: evidence.models[role] for evidence in windows}
+        hits = {
+            date: model.rows("hits").collect()
+            for date, model in by_date.items()
+            if model.run.per_user_files("hits")
+        }
         searches = {f"The {role}": pl.concat(hits.values())} if hits else {}
         if len(hits) > 1:
-            searches |= {f"The {role} of {date}": own for date, own in hits.items()}
-        leaks = ((whose, find_leak(own, tests=len(searches))) for whose, own in searches.items())
-        if suspected := next((own for own in leaks if own[1].suspected), None):
-            yield suspected
+            searches |= {f"The {role} of {date}": rows for date, rows in hits.items()}
+        for whose, rows in searches.items():
+            leak = find_leak(rows, tests=len(searches), is_recipe=source.kind == "recipe")
+            if leak.has_step:
+                yield whose, leak
+                break
 
 
 def _why_no_reward(windows: Sequence[WindowEvidence], configuration: Configuration) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from eval_core.configuration import Configuration
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate import GateRules, Guard
 from eval_core.errors import InputError, suggestion
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.metrics.segments import ALL, FAMILIARITY, ITEM_SEGMENTS, POPULARITY, is_item_segment
@@ -20,6 +20,7 @@ class Question:
     metric: str
     segment: str
     margin: float
+    has_fixed_margin: bool  # a guard that names its margin
 
     @property
     def label(self) -> str:
@@ -47,8 +48,8 @@ class Needs:
             raise InputError(
                 f"[gate] has the metric {rules.metric}, which says nothing of relevant items. Make it a guard."
             )
-        guards = (_question(guard.metric, guard.segment, rules.margin_of(guard)) for guard in rules.guards)
-        return cls(_question(rules.metric, ALL, rules.margin), tuple(guards))
+        guards = tuple(_question(guard, rules) for guard in rules.guards)
+        return cls(_question(Guard(metric=rules.metric), rules), guards)
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -57,6 +58,12 @@ class Needs:
     @property
     def item_segments(self) -> set[str]:
         return {question.stored_under for question in self.guards} - {ALL}
+
+    @property
+    def reads_item_attributes(self) -> bool:
+        """Whether some value depends on [items], through a metric's weight or a guard's segment."""
+        by_attribute = self.item_segments - set(ITEM_SEGMENTS)
+        return bool(by_attribute) or any(Metric.parse(name).attributes for name in self.metrics)
 
     def narrow(self, configuration: Configuration, baselines: Sequence[str]) -> Configuration:
         """Return the configuration less whatever it measures that the gate does not ask about."""
@@ -74,8 +81,8 @@ class Needs:
         return configuration.model_copy(update={"evaluation": evaluation, "segments": segments, "models": {}})
 
 
-def _question(name: str, segment: str, margin: float) -> Question:
-    metric = Metric.parse(name)
+def _question(guard: Guard, rules: GateRules) -> Question:
+    metric, segment = Metric.parse(guard.metric), guard.segment
     if not metric.is_share:
         nearest = f"ndcg@{metric.k}" if metric.k else "ndcg"
         raise InputError(
@@ -86,4 +93,4 @@ def _question(name: str, segment: str, margin: float) -> Question:
         raise InputError(
             f"[gate] guards the segment '{segment}', which does not exist. {suggestion(segment, ITEM_SEGMENTS)}"
         )
-    return Question(str(metric), segment, margin)
+    return Question(str(metric), segment, rules.margin_of(guard), guard.margin is not None)

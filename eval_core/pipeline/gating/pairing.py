@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -18,9 +18,9 @@ from eval_core.pipeline.gating.evidence import REQUEST_KEYS, Evidence
 from eval_core.pipeline.gating.needs import Question
 from eval_core.pipeline.gating.request import CANDIDATE
 from eval_core.pipeline.scoring.segments import label_users
+from eval_core.pipeline.scoring.side_inputs import position_curve_of
 
 RANDOM = "random"
-_SUMS = ("candidate", "other", "weight")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class WindowEvidence:
             rows = rows.join(self._users_of(question.segment).lazy(), "user_id", "semi")
         # A metric may be undefined for a request. If it is for one model only, NaN makes the verdict invalid.
         values = pl.col(columns.values())
-        rows = rows.with_columns(values.fill_nan(None)).filter(pl.any_horizontal(values.is_not_null()))
+        has_value = pl.any_horizontal(pl.col("candidate", "other").is_not_null())
+        rows = rows.with_columns(values.fill_nan(None)).filter(has_value)
         user = pl.coalesce(pl.col(self._keys).cast(pl.String))  # A request without one is its own cluster.
         by_user = self.configuration.evaluation.average == "user"
         weight = 1 / pl.len().over(user) if by_user and len(self._keys) > 1 else pl.lit(1.0)
@@ -54,16 +55,29 @@ class WindowEvidence:
 
     def rewards(self, role: str) -> pl.DataFrame:
         """Return the same for the reward, with a row per user who made a request."""
-        ours, theirs = (self.models[own].rows("rewards") for own in (CANDIDATE, role))
+
+        def side(model: str, name: str) -> pl.LazyFrame:
+            others = {f"{name} {column}": column for column in self.other_curves}
+            return (
+                self.models[model].rows("rewards").select("user_id", "requests", **{name: "reward"}, **others)
+            )
+
         # Only scored users are known to lack a list.
         served = self._lists(role).group_by("user_id").agg(pl.col("both_serve").all())
         return (
-            ours.select("user_id", candidate="reward", weight=pl.col("requests").cast(pl.Float64))
-            .join(theirs.select("user_id", other="reward"), "user_id", nulls_equal=True)
+            side(CANDIDATE, "candidate")
+            .join(side(role, "other").drop("requests"), "user_id", nulls_equal=True)
+            .with_columns(weight=pl.col("requests").cast(pl.Float64))
             .join(served, "user_id", "left")
             .with_columns(pl.col("both_serve").fill_null(True), user="user_id", same_list=False)
             .collect()
         )
+
+    @property
+    def other_curves(self) -> list[str]:
+        """The columns of `rewards` that hold the estimates under other position curves."""
+        curve = position_curve_of(self.configuration)
+        return list(curve.alternatives) if curve else []
 
     def served(self, role: str, *, with_history: bool) -> Served:
         """Count whom each model serves: everyone, or those whose user or whose seed item has a history."""
@@ -143,7 +157,7 @@ def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str
         raise InputError(
             f"[gate] guards the segment '{question.segment}', and it has fewer than {LEAST_USERS} scored users. {known}"
         )
-    return _check(rows, question.label, question.margin)
+    return replace(_check(rows, question.label, question.margin), has_fixed_margin=question.has_fixed_margin)
 
 
 def rival_check(
@@ -151,11 +165,12 @@ def rival_check(
 ) -> tuple[Check, Floats]:
     """Return the main check against the model in `role`, and the sums of `random` on its users."""
     rows = _stacked(windows, lambda own: own.requests(question, role))
-    check = _with_parts(rows, question.label + suffix, question.margin)
+    check = _with_parts(_check, rows, question.label + suffix, question.margin)
     estimates = [own.models[model].reward_estimate for own in windows for model in (CANDIDATE, role)]
     if all(estimate and estimate["value"] is not None for estimate in estimates):
         rewards = _stacked(windows, lambda own: own.rewards(role))
-        check = replace(check, reward=_with_parts(rewards, REWARD + suffix, question.margin, is_share=False))
+        reward_check = partial(_reward_check, curves=windows[-1].other_curves)
+        check = replace(check, reward=_with_parts(reward_check, rewards, REWARD + suffix, question.margin))
     return check, _per_user(rows, [RANDOM])[0]
 
 
@@ -165,22 +180,34 @@ def _stacked(
     return pl.concat(read(own).with_columns(date=own.window.date) for own in windows)
 
 
-def _with_parts(rows: pl.DataFrame, label: str, margin: float, is_share: bool = True) -> Check:
+def _with_parts(
+    check_of: Callable[[pl.DataFrame, str, float], Check], rows: pl.DataFrame, label: str, margin: float
+) -> Check:
     """Return a check with its windows, and with the subsets whose loss a gain elsewhere must not hide."""
     by_date = rows.partition_by("date", as_dict=True)
     windows = {
-        date: _check(own, f"{label} on {date}", margin, is_share)
-        for (date,), own in (by_date.items() if len(by_date) > 1 else ())
+        date: check_of(window_rows, f"{label} on {date}", margin)
+        for (date,), window_rows in (by_date.items() if len(by_date) > 1 else ())
     }
     subsets = [windows[max(windows)]] if windows else []
     if not rows["both_serve"].all():
-        subsets.append(_check(rows.filter("both_serve"), f"{label} where both serve", margin, is_share))
-    return replace(_check(rows, label, margin, is_share), subsets=tuple(subsets), windows=windows)
+        subsets.append(check_of(rows.filter("both_serve"), f"{label} where both serve", margin))
+    return replace(check_of(rows, label, margin), subsets=tuple(subsets), windows=windows)
 
 
-def _check(rows: pl.DataFrame, label: str, margin: float, is_share: bool = True) -> Check:
-    candidate, other, weights = _per_user(rows, _SUMS)
-    return Check(label, candidate, other, margin, weights, rows["same_list"].fill_null(False).all(), is_share)
+def _check(rows: pl.DataFrame, label: str, margin: float) -> Check:
+    candidate, other, weights = _per_user(rows, ["candidate", "other", "weight"])
+    return Check(label, candidate, other, margin, weights, rows["same_list"].fill_null(False).all())
+
+
+def _reward_check(rows: pl.DataFrame, label: str, margin: float, curves: Sequence[str]) -> Check:
+    check = replace(_check(rows, label, margin), is_share=False)
+    if not curves:
+        return check
+    sums = _per_user(rows, [f"{side} {column}" for column in curves for side in ("candidate", "other")])
+    pairs = zip(sums[::2], sums[1::2], strict=True)
+    others = [replace(check, candidate=candidate, baseline=other) for candidate, other in pairs]
+    return replace(check, curves=tuple(others))
 
 
 def _per_user(rows: pl.DataFrame, columns: Sequence[str]) -> list[Floats]:

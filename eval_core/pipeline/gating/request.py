@@ -46,17 +46,20 @@ class Request:
     margin: float | None = None
     mlflow_run: str | None = None
     write_fresh: str | Path | None = None
+    max_gain: float | None = None
 
     def cutoff(self) -> dt.date | None:
         return None if self.date is None else as_date(self.date)
 
     def rules(self, configured: GateRules) -> GateRules:
-        """Return the rules of `[gate]`, with this request's own windows and margin."""
-        given = {key: own for key in ("windows", "margin") if (own := getattr(self, key)) is not None}
+        """Return the rules of `[gate]`, with those that this request sets in their place."""
+        options = {"windows": self.windows, "margin": self.margin, "max_gain": self.max_gain}
+        given = {key: value for key, value in options.items() if value is not None}
         try:
             return GateRules.model_validate(configured.model_dump() | given)
         except ValidationError as error:
-            raise InputError(f"--{describe(error.errors()[0])}") from None
+            fault = describe(error.errors()[0])
+            raise InputError(f"--{fault.replace('max_gain', 'max-gain', 1)}") from None
 
     def entries(self, configuration: Configuration) -> dict[str, Entry]:
         """Return the models to compare, by role."""

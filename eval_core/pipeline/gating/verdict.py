@@ -13,7 +13,7 @@ from eval_core.gate.decision import Decision, Outcome
 from eval_core.gate.freshness import FreshCheck
 
 _EXIT_STATUS = {"invalid": 2, "fail": 3, "inconclusive": 4}
-_FIGURES = ("users", "candidate", "baseline", "change", "low", "high")
+_FIGURES = ("users", "candidate", "baseline", "change", "change_low", "change_high", "low", "high")
 
 
 @dataclass

@@ -9,7 +9,6 @@ from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Tables
 from eval_core.engine.scoring.sampled_lists import lists_by_model, overlap_rows
 from eval_core.pipeline.scoring.workspace import Workspace
-from eval_core.stats.leaks import leak_table
 from eval_core.warehouse.runs import Run
 
 Counts = Mapping[str | None, Mapping[str, int]]  # by model; None is the run as a whole
@@ -43,7 +42,8 @@ def summary_tables(
         summaries["list_overlaps"] = pl.concat(both).with_columns(k=plan.top_k)
     if tables.hits is not None:
         tables.hits.write_parquet(workspace.per_user_file("hits", "sample"))
-        summaries["leaks"] = leak_table(tables.hits)
+    if tables.leaks is not None:
+        summaries["leaks"] = tables.leaks
     if tables.rewards and plan.position_curve:
         summaries["exposure"] = tables.rewards.table().with_columns(k=plan.position_curve.k)
     return summaries

@@ -88,7 +88,7 @@ function standings({ day, date, metric, run, at, orderBy }) {
   const floor =
     order.find(model => model === "popular") ?? order.find(model => isBaseline(model) && model !== "random");
   const lift = model => (model !== floor && get(model) ? get(model)[0] / get(floor)[0] - 1 : null);
-  const isSuspect = model => day?.leaks.some(leak => leak.model === model);
+  const isSuspect = model => day?.leaks.some(leak => leak.suspected && leak.model === model);
   const ties = Object.entries((isMain && day?.ties) || {});
   return h(
     "div",

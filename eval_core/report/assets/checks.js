@@ -30,6 +30,8 @@ function reward({ day, date }) {
     names = [...rows.keys()],
     { k, requests } = day.rewards[0];
   const advice = [...new Set(day.rewards.map(row => row.advice).filter(Boolean))];
+  const hasCurves = day.rewards.some(row => row.curve_low != null);
+  const range = row => (row.curve_low == null ? null : `${figure(row.curve_low)} to ${figure(row.curve_high)}`);
   return [
     table(
       `${capital(REWARD)}, ${date}`,
@@ -42,12 +44,14 @@ function reward({ day, date }) {
           value => decimals(value, 2),
         ),
         column("Effective size", model => rows.get(model).effective_size, count),
+        hasCurves && words("Under other curves", model => range(rows.get(model))),
       ],
       names,
     ),
     paragraph(
       "note",
       `For the top ${k}, from ${count(requests)} requests, with 95% intervals. Support is the share of a model's lists that the log could show.`,
+      hasCurves && " No position curve is declared, so the last column tries curves from flat to steep.",
       advice.length > 0 && " Where there is no value, the range and the hatched bar are bounds.",
     ),
     advice.map(text =>

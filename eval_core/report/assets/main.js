@@ -4,7 +4,7 @@
 const SECTIONS = [
   {
     id: "leaks",
-    title: "Suspected leak",
+    title: "Search for leaks",
     build: leaks,
     about:
       "A model that was trained on the first days of the window finds their items far too often or, if it hides what it has seen, almost never.",

@@ -126,12 +126,12 @@ create table list_overlaps ( -- One row is how alike the top k of two models are
 create table leaks ( -- One row is the search for a step in a model's hits, as training on the window's first days leaves.
     date date,
     model varchar,
-    suspected boolean, -- True if the step is too large to be chance.
-    z double, -- The largest step, in standard errors. Null where no boundary has enough relevant items on both sides.
+    suspected boolean, -- True if the step is too large to be chance, and the model is no recipe.
+    z double, -- The largest step, in standard errors. Null where no boundary has enough relevant items and hits on both sides.
     ratio double, -- Hits per expected hit before that boundary, over the same after it.
     boundary integer, -- How many days of the window lie before it.
     days struct(day bigint, pairs bigint, hits double, expected double)[], -- The evidence by day of the window, from 0.
-    message varchar, -- The finding in words, if a leak is suspected.
+    message varchar, -- The finding in words, if the step is too large to be chance.
     run_id varchar
 );
 
@@ -158,6 +158,8 @@ create table exposure ( -- One row is a model's estimated reward per request fro
     effective_size double, -- How many equally weighted rewards the estimate is worth.
     requests bigint, -- The requests in the window.
     advice varchar, -- Without a value: why, and what logging would mend that.
+    curve_low double, -- The least that value is under position curves from flat to p^-1.5. Null if a curve is declared.
+    curve_high double, -- The most that it is under those curves.
     run_id varchar
 );
 

@@ -11,11 +11,11 @@ create table verdicts ( -- One row is a gate's decision, as it was issued.
     may_ship boolean, -- True for a pass, for inconclusive where the rules allow that, and for an override.
     override varchar, -- The reason given for shipping against the verdict, or null.
     reasons varchar[], -- Why, in sentences.
-    checks struct(label varchar, users bigint, margin double, candidate double, baseline double, change double, low double, high double, use varchar)[], -- The check that decided first. use is 'must pass', 'must not fail' or 'shown'; change is the gain as a share of the baseline; low and high bound candidate - (1 - margin) * baseline.
-    windows struct(date date, users bigint, candidate double, baseline double, change double, low double, high double)[], -- That check on each window, if several were pooled.
+    checks struct(label varchar, users bigint, margin double, candidate double, baseline double, change double, low double, high double, use varchar, change_low double, change_high double)[], -- The check that decided first. use is 'must pass', 'must not fail' or 'shown'; change is the gain as a share of the baseline, and change_low and change_high bound it; low and high bound candidate - (1 - margin) * baseline, in the metric's unit.
+    windows struct(date date, users bigint, candidate double, baseline double, change double, low double, high double, change_low double, change_high double)[], -- That check on each window, if several were pooled.
     leaks struct(whose varchar, z double, ratio double, days struct(day bigint, pairs bigint, hits double, expected double)[])[], -- Each suspected leak, with the hits by day of the window.
     windows_needed bigint, -- About how many windows would settle an inconclusive verdict. Null if over 26.
-    margin_supported double, -- The smallest margin that the data of an inconclusive verdict supports.
+    margin_supported double, -- The smallest margin at which an inconclusive verdict would be a pass.
     users_needed bigint, -- The users of windows_needed, counted once per window.
     model_path varchar, -- The candidate's file or function.
     model_trained_until timestamp, -- Where the candidate's training data ends, in UTC.

@@ -200,3 +200,30 @@ def test_what_publishing_finds_amiss_is_said_beside_the_verdict(project):
     (project.warehouse / "runs" / DATE / "0001 copy").mkdir()
     result = project.command("gate", "new", "--baseline", "old")
     assert (result.exit_code, "0001 copy" in result.stderr) == (0, True)
+
+
+def test_the_json_bounds_the_change_as_the_table_does(project):
+    [check] = gate(project)["checks"]
+    table = project.command("gate", "new", "--baseline", "old", "--date", DATE).stdout
+    assert check["change_low"] < check["change"] < check["change_high"]
+    assert [f"{check[key]:+.1%}" for key in ("change", "change_low", "change_high")] == re.findall(
+        r"\+[\d.]+%", table
+    )
+    assert project.sql("select max(checks[1].change_low) from verdicts").item() == pytest.approx(
+        check["change_low"]
+    )
+
+
+def test_a_weighted_metric_leaves_out_the_users_who_have_no_weight_today(folder):
+    metric, prices = "recall(weight=price)@10", pl.DataFrame({"item_id": range(400), "price": [2, 5] * 200})
+    folder.write("items.csv", prices.gather_every(3))
+    tastes.write(folder, f'[items]\npath = "items.csv"\n[evaluation]\nmetrics = ["{metric}"]').run(DATE)
+    folder.write("items.csv", prices)
+    verdict = gate_lists(folder, lists().reverse(), baseline="new")
+    assert verdict["reasons"] == [f"{metric}: every user's list is the same."]
+    priced = tastes.relevant().filter(pl.col("item_id") < 400)
+    assert (
+        verdict["checks"][0]["users"]
+        == priced["user_id"].n_unique()
+        < tastes.relevant()["user_id"].n_unique()
+    )

@@ -1,0 +1,122 @@
+"""Measure every check of a comparison, and sort out which of them fail and which are unsettled."""
+
+import datetime as dt
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eval_core.gate.checks import ALPHA, ROUNDING, Check, CheckResult, clustered_mean, measure
+from eval_core.gate.power import MARGINS
+from eval_core.stats.comparisons import holm
+from eval_core.stats.intervals import CONFIDENCE, t_quantile
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """What the values alone say of a candidate."""
+
+    deciding: Check  # against the baseline: the logged metric or the reward
+    results: tuple[CheckResult, ...]  # that of `deciding` first
+    losses: tuple[CheckResult, ...]  # clearly beyond the margin
+    resting_on_curve: tuple[CheckResult, ...]  # clear under the default position curve, and not under another
+    unsettled: tuple[CheckResult, ...]  # they must pass, and do not
+    conflicts: tuple[CheckResult, ...]  # unclear rewards that point against the logged metric
+
+    @property
+    def passes(self) -> bool:
+        return not (self.losses or self.resting_on_curve or self.unsettled)
+
+
+def weigh(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> Weighing:
+    """Measure the candidate against each rival, of which the baseline is the first, and on each guard."""
+    deciding_checks, results, conflicts = [], [], []
+    for logged in rivals:
+        # Either kind of evidence can pass a candidate, so the two share the error rate.
+        alpha = ALPHA / 2 if logged.reward else ALPHA
+        deciding, other = logged, logged.reward
+        if logged.reward and _reward_decides(logged, logged.reward, min_users, alpha):
+            deciding, other = logged.reward, logged
+        deciding_checks.append(deciding)
+        whole = measure(deciding, min_users, alpha)
+        subsets = [subset for subset in deciding.subsets if len(subset.candidate) > 1]
+        results += [whole, *(measure(subset, min_users, alpha, "must not fail") for subset in subsets)]
+        if other:
+            results.append(shown := measure(other, min_users, alpha, "shown"))
+            if deciding is logged and _point_apart(whole, shown):
+                conflicts.append(shown)
+    results += [measure(guard, min_users) for guard in guards]
+
+    binding = [result for result in results if result.use == "must pass"]
+    failed = _failed(results)
+    return Weighing(
+        deciding=deciding_checks[0],
+        results=tuple(results),
+        losses=tuple(result for result in failed if not result.rests_on_curve),
+        resting_on_curve=tuple(
+            result for result in results if result.rests_on_curve and result in (*binding, *failed)
+        ),
+        unsettled=tuple(result for result in binding if not passes(result, min_users)),
+        conflicts=tuple(conflicts),
+    )
+
+
+def passes(result: CheckResult, min_users: int) -> bool:
+    """Return whether a loss beyond the margin is ruled out, under every position curve that was tried."""
+    if result.identical and result.margin > 0:
+        return True
+    return result.users >= min_users and all(each.low > 0 for each in (result, *result.curves))
+
+
+def smallest_passing_margin(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> float | None:
+    """Return the smallest wider margin at which these same values pass, if there is one."""
+
+    def passes_at(margin: float) -> bool:
+        widened_rivals = [check.with_margin(margin) for check in rivals]
+        widened_guards = [check.with_margin(margin) for check in guards]
+        return weigh(widened_rivals, widened_guards, min_users).passes
+
+    wider: list[float] = MARGINS[rivals[0].margin < MARGINS].tolist()
+    first = bisect_left(wider, True, key=passes_at)
+    return wider[first] if first < len(wider) else None
+
+
+def each_window(check: Check, min_users: int) -> dict[dt.date, CheckResult]:
+    """Measure the windows that a check pools."""
+    return {
+        date: measure(window, min_users, use="shown")
+        for date, window in check.windows.items()
+        if len(window.candidate) > 1
+    }
+
+
+def _reward_decides(logged: Check, reward: Check, min_users: int, alpha: float) -> bool:
+    """Return whether the reward settles the margin under the default curve, or shows either model ahead."""
+    result = measure(reward, min_users, alpha)
+    if passes(result, min_users) or result.high < 0:
+        return True
+    is_above_margin = result.low > 0 and result.users >= min_users
+    if is_above_margin and not result.rests_on_curve:
+        # It passes but for the wider errors of some other curve, which is no reason to overrule a logged pass.
+        return not passes(measure(logged, min_users, alpha), min_users)
+    return is_above_margin or _has_clear_leader(reward)
+
+
+def _has_clear_leader(check: Check) -> bool:
+    """Return whether the 95% interval of the difference excludes 0, which is how a run orders two models."""
+    mean, error = clustered_mean(check.candidate - check.baseline, check.requests)
+    reach = float(t_quantile((1 + CONFIDENCE) / 2, len(check.candidate))) * error
+    return abs(mean) - reach > ROUNDING
+
+
+def _point_apart(logged: CheckResult, reward: CheckResult) -> bool:
+    gains = logged.candidate - logged.baseline, reward.candidate - reward.baseline
+    return min(gains) < -ROUNDING and max(gains) > ROUNDING
+
+
+def _failed(results: Sequence[CheckResult]) -> list[CheckResult]:
+    """Return the checks that show a loss beyond the margin, after Holm's correction."""
+    tested = [result for result in results if result.use != "shown"]
+    p_values = holm(np.array([result.p_loss * ALPHA / result.alpha for result in tested]))
+    return [result for result, p_value in zip(tested, p_values, strict=True) if p_value < ALPHA]
