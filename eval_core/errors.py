@@ -1,40 +1,37 @@
-"""The one error that users are meant to see, and hiding the passwords that it could quote."""
+"""The one error that users are meant to see, and the wording of what it quotes."""
 
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from traceback import extract_tb
 
-# The second form is a password with a slash or a space that should have been escaped. A number there is a port.
-_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?:[^/\s]*|(?!\d+\b)[^@\n]{1,200})(?=@)")
-_SECRET_PARAMETER = re.compile(
-    r"(?i)([?&;](?:[\w-]*(?:password|pwd|secret|token|signature|credential|key)|sig)=)[^&;\s'\"]*"
-)
-_KEYWORD = re.compile(r"(?i)((?:^|[\s;/])(?:password|pwd) ?= ?)(?:'[^']*'|\{[^}]*\}|[^;\s]+)")
+from eval_core.hiding import credentials_in, hide_secrets, hide_word, is_commonplace
+from eval_core.hiding import redact as redact
+
+# All that could be a URL's password, also one whose slash or @ should have been escaped.
+_ANY_PASSWORD = re.compile(r"://[^/:@]*:(.+)@|(?i:password|pwd|token|secret)=([^&;\s]+)")
+_LONGEST_QUOTE = 2000  # characters; a proxy may answer with a whole page
 # Users' code may raise anything. Its sys.exit(0) must not become our exit status, which says that a model may ship.
 USER_FAULTS = (Exception, SystemExit)
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the place, the cause and the remedy, but no password."""
+    """Bad input. The message names the file, the place, the cause and the remedy, but no secret."""
 
     def __init__(self, *arguments: object) -> None:
-        super().__init__(*(redact(own) if isinstance(own, str) else own for own in arguments))
+        super().__init__(*(hide_secrets(text) if isinstance(text, str) else text for text in arguments))
 
 
-def redact(text: str) -> str:
-    """Return the text with the passwords and tokens of its URLs and connection strings hidden.
-
-    >>> redact("https://ann:p@ss@example.org/log.csv?day=1&token=abc")
-    'https://ann:***@example.org/log.csv?day=1&token=***'
-    >>> redact("host=db password='two words' user=ann")
-    'host=db password=*** user=ann'
-    >>> redact("http://example.org:8080/log@2.csv")
-    'http://example.org:8080/log@2.csv'
-    """
-    if "://" in text:
-        text = _SECRET_PARAMETER.sub(r"\1***", _PASSWORD.sub(r"\1***", text))
-    return _KEYWORD.sub(r"\1***", text)
+def library_message(message: object, url: str) -> str:
+    """Return what a library says about a URL, on one line and without any of that URL's credentials."""
+    passwords = [password for found in _ANY_PASSWORD.finditer(url) for password in found.groups() if password]
+    # A library that cannot parse a password quotes a piece of it as the host or the port.
+    pieces = {piece for password in passwords for piece in re.split("[@/:?#]", password) if piece}
+    settings = {value for value in credentials_in(url) if not is_commonplace(value)}
+    text = hide_secrets(str(message))
+    for secret in sorted({*passwords, *pieces, *settings}, key=len, reverse=True):
+        text = hide_word(text, secret)
+    return " ".join(text.split())[:_LONGEST_QUOTE].rstrip(".")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from eval_core.configuration import read_configuration
 from eval_core.flows.notifications import attach_results, emit_alert
 from eval_core.flows.reporting import has_standing_server, reporting_flow
 from eval_core.flows.tasks import prefect_steps
+from eval_core.hiding import hide_secrets
 from eval_core.pipeline.night.alerts import send_alerts
 from eval_core.pipeline.night.nightly import FaultyNight, Night, dates_between, run_nightly
 
@@ -39,7 +40,7 @@ def nightly(
             except ConnectionError as error:
                 night.faults.append(f"{error}. The next run sends it again.")
     for line in (*night.notes, *(alert.message for alert in night.alerts)):
-        get_run_logger().warning(line)
+        get_run_logger().warning(hide_secrets(line))
     if night.runs:
         attach_results(night.runs[-1])
     if night.faults:

@@ -14,7 +14,7 @@ class ModelSettings(FileOptions):
     path: str | None = None
     scorer: str | None = None
     recipe: str | None = None
-    params: dict[str, Any] = Field(default_factory=dict)  # the recipe's
+    params: dict[str, Any] = Field(default_factory=dict)  # the recipe's, with any ${NAME} as written
     retrain: values.Days = 1  # how long a recipe's model is served
     timeout: values.Seconds = 3600  # of a recipe's training
     trained_until: Annotated[dt.datetime, Strict()] | Annotated[dt.date, Strict()] | None = None

@@ -21,6 +21,7 @@ from eval_core.ranking.baselines import RESERVED
 from eval_core.ranking.candidates import is_sampling
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.connections import expand
+from eval_core.readers.sources.database_files import database_file, seen_from
 from eval_core.readers.sources.files import is_remote
 from eval_core.tasks import TASKS
 from eval_core.tasks.shard import Task
@@ -169,5 +170,8 @@ class Configuration(Section):
         return tuple(dict.fromkeys([*self.evaluation.sampled, *filter(is_sampling, declared)]))
 
     def locate(self, path: str) -> str:
-        """Return a path as seen from the file. A URL keeps its ${NAME}, which may hold a password."""
-        return path if is_remote(expand(path)) else str(self.folder / Path(expand(path)).expanduser())
+        """Return a path as seen from the file. A server's URL keeps its ${NAME}, which may hold a password."""
+        expanded = expand(path)
+        if database_file(expanded):
+            return seen_from(self.folder, expanded)
+        return path if is_remote(expanded) else str(self.folder / Path(expanded).expanduser())

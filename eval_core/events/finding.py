@@ -32,14 +32,14 @@ def find_parts(
     (downloads := unused_path(scratch)).mkdir()
     for pattern in log.paths:
         if is_database(pattern):
-            found = _days(connection, Database(pattern, log.query, scratch), log, zone, stored)
+            found = _days(connection, Database(pattern, root, log.query, scratch), log, zone, stored)
         else:
             found = [file.downloaded_once(downloads) for file in find_files(pattern, root)]
         # A glob or folder may be empty because its files were rotated away. A single file must be there.
         if not found and not any(covers(pattern, part.name, exactly=False) for part in stored):
             raise no_files(pattern)
-        # The files of a table's partitions may share a name.
-        files |= {file.stamp() if file.table else file.name: file for file in found}
+        # The files of a table's partitions may share a name, as may databases whose settings are hidden.
+        files |= {file.stamp() if file.table or file.is_queried else file.name: file for file in found}
     return list(files.values())
 
 

@@ -32,6 +32,7 @@ def load(
     connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path, *, adds_up: bool
 ) -> LoadReport:
     """Load what changed. `adds_up` says whether counting an event twice would change its grade."""
+    parts.hide_secrets_in_names(connection, log)
     stored = parts.stored_parts(connection)
     files = find_parts(connection, log, root, zone, scratch, stored)
     present = by_content(connection, files)

@@ -11,6 +11,8 @@ from eval_core.common.sqlfiles import Connection, literal, statement
 from eval_core.configuration.log import LogOptions
 from eval_core.events.ids import ROLES, id_hash
 from eval_core.readers.parsing.scans import column_types
+from eval_core.readers.sources.remote import is_remote
+from eval_core.readers.sources.variables import shown_name
 
 
 class Fate(IntEnum):
@@ -89,6 +91,17 @@ def record(connection: Connection, parts: Collection[StoredPart]) -> None:
     if columns := [list(column) for column in zip(*map(astuple, parts), strict=True)]:
         values = ", ".join(["unnest(?)"] * len(columns))
         connection.execute(f"insert into parts ({_FIELDS}) select {values}", columns)
+
+
+def hide_secrets_in_names(connection: Connection, log: LogOptions) -> None:
+    """Give each part the name that it would get today. An earlier version hid less of a URL."""
+    from_urls = [part for part in stored_parts(connection) if is_remote(part.name)]
+    for part in from_urls:
+        name, unit = part.name, part.unit
+        for pattern in log.paths:
+            name, unit = shown_name(name, pattern), shown_name(unit, pattern)
+        if (name, unit) != (part.name, part.unit):
+            connection.execute("update parts set name = ?, unit = ? where id = ?", [name, unit, part.id])
 
 
 def ids_where(connection: Connection, condition: str) -> list[int]:

@@ -10,10 +10,10 @@ from typing import Any
 
 import polars as pl
 
+from eval_core import hiding
 from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
 from eval_core.common.files import replacing
 from eval_core.errors import InputError
-from eval_core.readers.sources import remote
 
 FILE = "forgotten.json"
 REDACTED = "[forgotten]"
@@ -86,28 +86,18 @@ def redact(text: str, user_ids: Collection[str]) -> str:
 
 
 class Redactor:
-    """Takes forgotten ids, and the passwords of URLs, out of the free text of runs and verdicts."""
+    """Takes forgotten ids, and secrets, out of the free text of runs and verdicts."""
 
     def __init__(self, forgotten: Forgotten) -> None:
         self._forgotten = forgotten
         self._done: dict[str, str] = {}
 
     def text(self, text: str) -> str:
-        if text not in self._done:
-            self._done[text] = redact(remote.redact(text), self._forgotten.named_in(text))
-        return self._done[text]
+        return self._without_ids(hiding.hide_secrets(text))
 
     def run(self, row: dict[str, Any]) -> dict[str, Any]:
         """Return a row of `runs` without the ids in its refusals and its SQL settings."""
-        models = [
-            own
-            | {
-                key: self.text(own[key]) if key == "refused" else remote.redact(own[key])
-                for key in ("refused", "path")
-                if own.get(key)
-            }
-            for own in row["models"]
-        ]
+        models = [self._model(model) for model in row["models"]]
         settings = self._settings(stored := json.loads(row["configuration"]))
         return (
             row | {"models": models} | ({"configuration": json.dumps(settings)} if settings != stored else {})
@@ -120,6 +110,10 @@ class Redactor:
             changes["reasons"] = [self.text(reason) for reason in row["reasons"]]
         return row | changes
 
+    def _model(self, model: dict[str, Any]) -> dict[str, Any]:
+        cleaners = {"refused": self.text, "path": hiding.redact}
+        return model | {key: clean(model[key]) for key, clean in cleaners.items() if model.get(key)}
+
     def _settings(self, settings: Any, key: str = "") -> Any:
         if isinstance(settings, dict):
             return {name: self._settings(value, name) for name, value in settings.items()}
@@ -127,4 +121,11 @@ class Redactor:
             return [self._settings(value, key) for value in settings]
         if not isinstance(settings, str):
             return settings
-        return self.text(settings) if key in _SQL_SETTINGS else remote.redact(settings)
+        # Settings hold ${NAME} and not its value, so a word that equals one is only a word.
+        text = hiding.redact(settings)
+        return self._without_ids(text) if key in _SQL_SETTINGS else text
+
+    def _without_ids(self, text: str) -> str:
+        if text not in self._done:
+            self._done[text] = redact(text, self._forgotten.named_in(text))
+        return self._done[text]

@@ -6,10 +6,16 @@ from contextlib import closing
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from sqlalchemy.dialects import registry
 
+from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
-from tests.support import postgres, small_log
+from eval_core.events.store import EventStore
+from eval_core.readers.sources.connections import is_database
+from eval_core.readers.sources.files import find_files
+from tests.support import postgres, small_log, web
 from tests.support.lakes import Delta
+from tests.support.project import Folder
 from tests.support.reading import ask, load, read
 
 QUERY = "select * from events where ts >= {start} and ts < {end}"
@@ -78,6 +84,43 @@ def test_postgres_types(database, tmp_path):
     assert read("${SHOP}", query=query) == [(user, "s1", 3.5)]
 
 
+def test_each_postgres_type_arrives_as_its_value(database, tmp_path):
+    database.run("create extension citext; create domain price as money")
+    cells = {
+        "12.34::money": "12.34",
+        "1234.5::price": "1234.50",
+        "array[1.5::money]": ["1.50"],
+        "'Ann'::citext": "Ann",
+        "array['Ann'::citext]": ["Ann"],
+        "'10.0.0.200'::inet": "10.0.0.200",
+        "null::inet": None,
+        "'1 day 02:00'::interval": "1 day 02:00:00",
+        "int4range(1, 3)": "[1,3)",
+        "array[1, 2]": [1, 2],
+    }
+    query = "select " + ", ".join(f'{cell} as "{cell}"' for cell in cells)
+    [result] = find_files("${SHOP}", query=query)
+    assert pl.read_parquet(result.unpacked(tmp_path).location).row(0, named=True) == cells
+    query = "select 'Ann'::citext as user_id, 'a' as item_id, 12.34::money as score"
+    assert read("${SHOP}", query=query) == [("Ann", "a", 12.34)]
+
+
+def test_days_stored_under_a_name_with_settings_are_kept_and_renamed(shop, tmp_path):
+    url, root = f"{shop.url}?application_name=k3y-of-the-shop", tmp_path / "literal"
+    fetch(root, url)
+    with EventStore(root / "warehouse") as store:  # Version 0.2.0 hid only the password.
+        as_it_was = "replace({}, 'name=***', 'name=k3y-of-the-shop')"
+        store.connection.execute(
+            f"update parts set name = {as_it_was.format('name')}, unit = {as_it_was.format('unit')}"
+        )
+        store.commit()
+    shop.run("delete from events where item_id = 'a'")
+    assert fetch(root, url, on_overwrite="replace")[1] == [A, B, C]
+    assert "k3y" not in str(ask(root, "from parts"))
+    with EventStore(root / "warehouse") as store:
+        assert store.forget_file(f"{url}/2026-03-02", root).events == 1
+
+
 def test_a_connection_cut_in_mid_fetch_stores_nothing_and_can_be_retried(shop, tmp_path):
     shop.run(
         "create table cut as select 1 as now; "
@@ -130,13 +173,73 @@ def test_what_is_missing_is_named(tmp_path, monkeypatch):
         fetch(tmp_path)
 
 
-@pytest.mark.parametrize("scheme", ["sqlite:///", "adbc+sqlite://"])
-def test_other_databases(tmp_path, scheme):
-    with closing(sqlite3.connect(file := tmp_path / "shop.db")) as connection:
+def write_sqlite(folder):
+    with closing(sqlite3.connect(file := folder / "shop.db")) as connection:
         connection.executescript(
             f"create table events (user_id text, item_id text, ts text); {insert(A, B, C)}"
         )
+    return file
+
+
+@pytest.mark.parametrize("scheme", ["sqlite:///", "adbc+sqlite://"])
+def test_other_databases(tmp_path, scheme):
+    file = write_sqlite(tmp_path)
     assert fetch(tmp_path, f"{scheme}{file}", f"{QUERY} and item_id <> 'a:b' -- a remark")[1] == [A, B, C]
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite:///shop.db", "adbc+sqlite://shop.db", "sqlite:///file:shop.db?mode=ro&uri=true"]
+)
+def test_a_database_file_is_beside_the_configuration_and_is_never_created(tmp_path, monkeypatch, url):
+    monkeypatch.chdir(tmp_path)
+    (root := tmp_path / "50% off").mkdir()
+    configuration = read_configuration(Folder(root).configure('[log]\npath = "logs"').config)
+    with pytest.raises(InputError, match=r"there is no file .*50% off/shop\.db"):
+        fetch(root, url)
+    assert not list(tmp_path.rglob("shop.db"))
+    write_sqlite(root)
+    assert fetch(root, url)[1] == [A, B, C]
+    query = "select item_id from events order by 1"
+    assert read(configuration.locate(url), "catalogue", query=query) == [("a",), ("b",), ("c",)]
+
+
+def test_a_driver_may_have_an_underscore_in_its_name(tmp_path):
+    registry.register("sqlite.my_connector", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
+    url = f"sqlite+my_connector://ann:hunter2@/{write_sqlite(tmp_path)}"
+    assert is_database(url)
+    assert fetch(tmp_path, url.replace("ann:hunter2@", ""))[1] == [A, B, C]
+
+
+@pytest.mark.parametrize("scheme", ["sqlite:///", "adbc+sqlite://", "postgres"])
+def test_a_bound_may_stand_inside_a_text_or_a_comment(request, tmp_path, scheme):
+    query = "select * from events /* {end}'s */ where ts >= '{start} 00:00:00' and ts < '{end}' -- {start}"
+    if scheme == "postgres":
+        request.getfixturevalue("shop")
+        url, query = "${SHOP}", query + "\nand ts >= timestamp '{start}'"
+    else:
+        url = f"{scheme}{write_sqlite(tmp_path)}"
+    assert fetch(tmp_path, url, query)[1] == [A, B, C]
+
+
+@pytest.mark.parametrize("scheme", ["sqlite:///", "adbc+sqlite://"])
+def test_a_missing_table_is_not_retried(tmp_path, scheme):
+    with pytest.raises(InputError, match="no such table: nowhere"):
+        read(f"{scheme}{write_sqlite(tmp_path)}", query="select * from nowhere")
+
+
+def test_a_busy_database_is_retried(tmp_path):
+    with closing(sqlite3.connect(file := write_sqlite(tmp_path))) as writer:
+        writer.execute("begin exclusive")
+        with pytest.raises(ConnectionError, match="locked"):
+            read(f"sqlite:///{file}?timeout=0", query="select * from events")
+
+
+def test_too_many_requests_are_retried():
+    with (
+        web.serving(web.refusing("429 Too Many Requests")) as host,
+        pytest.raises(ConnectionError, match="429"),
+    ):
+        read(f"http://{host}/lists.csv")
 
 
 def test_init_reads_a_table(database, folder):

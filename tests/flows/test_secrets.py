@@ -5,7 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
-from tests.support import postgres, small_log
+from tests.support import postgres, small_log, web
+
+RECIPE = """
+from urllib.parse import quote, quote_plus
+
+def train(history, service):
+    [key] = service["keys"]
+    raise PermissionError(f"{len(key)} characters: {key} {quote(key)} {quote_plus(key)}")
+"""
 
 
 def model(name, path, query="select * from recs"):
@@ -63,6 +71,14 @@ def test_inputs_from_postgres_and_refused_models_show_no_password(database, fold
     ]
     [models] = folder.sql("select models from runs where is_current")["models"].to_list()
     assert {own["name"] for own in models if own["refused"]} == set(refused)
+    seen = everything_seen(folder, results, client, caplog)
+    assert "shop:***@" in seen["prefect"]
+    assert folder.warehouse / "report.html" in seen
+    assert places_with("s3cret", seen) == {}
+
+
+def everything_seen(folder, results, client, caplog):
+    """The text of the terminal, of Prefect's records and of each file of the warehouse."""
     seen = {
         "terminal": "".join(result.output for result in results) + caplog.text,
         "prefect": repr(
@@ -72,8 +88,46 @@ def test_inputs_from_postgres_and_refused_models_show_no_password(database, fold
     for file in filter(Path.is_file, folder.warehouse.rglob("*")):
         is_table = file.suffix == ".parquet"
         seen[file] = pl.read_parquet(file).write_json() if is_table else file.read_bytes().decode("latin-1")
-    assert "shop:***@" in seen["prefect"]
-    assert folder.warehouse / "report.html" in seen
-    assert {
-        place: found for place, text in seen.items() if (found := re.findall(".{0,60}s3cret", text))
-    } == {}
+    return seen
+
+
+def places_with(secret, seen):
+    return {place: found for place, text in seen.items() if (found := re.findall(f".{{0,60}}{secret}", text))}
+
+
+def test_no_variable_or_setting_of_a_url_is_shown(folder, client, caplog, monkeypatch):
+    small_log.write(folder)
+    folder.write("shop.py", [RECIPE])
+    monkeypatch.setenv("TOKEN", "s3cret-token")
+    monkeypatch.setenv("API_KEY", "s3cret/a b")
+    log = small_log.events().write_csv().encode()
+
+    def site(request, respond):
+        if not request["PATH_INFO"].endswith("log.csv"):
+            return web.refusing("403 Forbidden")(request, respond)
+        respond("200 OK", [("Content-Length", str(len(log)))])
+        return [log]
+
+    with web.serving(site) as host:
+        refused = {
+            "odbc": "mssql+absent:///?odbc_connect=DRIVER%3Dx%3BPWD%3Ds3cret",
+            "passwd": f"mysql+absent://{host}/shop?passwd=s3cret",
+            "base64": "absent://project?credentials_base64=s3cret==",
+            "token": f"http://${{TOKEN}}@{host}/lists.csv",
+            "written": f"http://s3cret@{host}/lists.csv",
+            "in_path": f"http://{host}/${{TOKEN}}/lists.csv?auth=${{TOKEN}}",
+        }
+        folder.configure(
+            f'[log]\npath = "http://{host}/${{TOKEN}}/log.csv"\n{small_log.RULE}'
+            + f'[models.mine]\npath = "lists.parquet"\ntrained_until = {small_log.DATE}\n'
+            + '[models.recipe]\nrecipe = "shop:train"\nparams = { service = { keys = ["${API_KEY}"] } }\n'
+            + "".join(model(name, url) for name, url in refused.items())
+        )
+        folder.write("lists.parquet", small_log.lists())
+        commands = (["run"], ["gate", "in_path", "--baseline", "mine"])
+        results = [folder.command(*command, "--date", small_log.DATE) for command in commands]
+    [models] = folder.sql("select models from runs where is_current")["models"].to_list()
+    refusals = {model["name"]: model["refused"] for model in models if model["refused"]}
+    assert set(refusals) == {*refused, "recipe"}
+    assert places_with("s3cret", everything_seen(folder, results, client, caplog)) == {}
+    assert "10 characters: ${API_KEY} ${API_KEY} ${API_KEY}" in refusals["recipe"]

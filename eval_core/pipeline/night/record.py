@@ -12,6 +12,7 @@ import polars as pl
 
 from eval_core.configuration import Configuration
 from eval_core.events.calendar import Window, utc_now
+from eval_core.hiding import hide_secrets
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.side_inputs import dated_content
 from eval_core.pipeline.scoring.sources import Source, digest
@@ -119,7 +120,7 @@ def run_row(
         "incomplete_because": window.incomplete_because,
         "definition": definition(configuration),
         "task": configuration.task.name,
-        "log_version": project.log.version,
+        "log_version": project.log.version and hide_secrets(project.log.version),
         "main_metric": configuration.evaluation.metrics[0],
         "data_fingerprint": fingerprints.data,
         "settings_fingerprint": fingerprints.settings,

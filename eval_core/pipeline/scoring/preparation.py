@@ -118,7 +118,7 @@ def with_training(source: Source, project: Project, folder: Path) -> Source:
         source = replace(source, fallback=with_training(source.fallback, project, folder))
     if source.kind != "recipe" or (source.artifact and source.artifact.exists()):
         return source
-    steps, settings, own = project.steps, source.settings, folder / f"recipe-{source.fingerprint}"
+    steps, model_folder = project.steps, folder / f"recipe-{source.fingerprint}"
     if not (history := folder / f"history-{source.trained_until:%Y%m%d%H%M%S}.parquet").exists():
         steps.run(
             "Writing the history",
@@ -128,7 +128,7 @@ def with_training(source: Source, project: Project, folder: Path) -> Source:
             history,
             watch=project.store.connection,
         )
-    arguments = source.path, source.location, settings.params, history, settings.timeout, own
+    arguments = source.path, source.location, source.params, history, source.settings.timeout, model_folder
     return replace(source, artifact=steps.run(f"Training {source.name}", train_recipe, *arguments))
 
 

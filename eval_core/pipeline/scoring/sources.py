@@ -7,7 +7,7 @@ import pickle
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from eval_core.pipeline.scoring.side_inputs import dated, dated_options
 from eval_core.readers.factors import is_factor_file, read_factors
 from eval_core.readers.sources.files import fingerprint, matching
 from eval_core.readers.sources.remote import redact
+from eval_core.readers.sources.variables import expand_params
 from eval_core.readers.tables.table import Table, open_table
 
 Kind = Literal["lists", "candidates", "factors", "function", "recipe"]
@@ -44,10 +45,13 @@ class Source:
     content: str  # a hash of the output; for code, of its module, which says nothing of what that imports
     fallback: "Source | str | None" = None  # another model, or a baseline's name
     artifact: Path | None = None  # the file that a recipe has trained
+    params: dict[str, Any] = field(default_factory=dict, repr=False)  # a recipe's, with variables filled in
 
     @property
     def fingerprint(self) -> str:
-        settings = self.settings.model_dump(exclude=_TIMING, exclude_defaults=True)
+        # Another value of a variable may train another model.
+        as_called = self.settings.model_copy(update={"params": self.params})
+        settings = as_called.model_dump(exclude=_TIMING, exclude_defaults=True)
         further = [own.fingerprint for own in self.chain[1:2]] + [self.trained_until] * (
             self.kind == "recipe"
         )
@@ -158,9 +162,10 @@ def _find_output(name: str, settings: ModelSettings, configuration: Configuratio
     if code := settings.scorer or settings.recipe:
         folder = str(configuration.folder)
         content = digest(module_source(code, folder, "scorer" if settings.scorer else "recipe").hex())
-        return Source(
+        source = Source(
             name, "function" if settings.scorer else "recipe", settings, code, folder, trained_until, content
         )
+        return replace(source, params=expand_params(settings.params))
     location = configuration.locate(path)
     if "{date}" in (settings.path or "") and not matching(location):
         raise InputError(

@@ -1,38 +1,25 @@
-"""What every connection needs: secrets from the environment, its library, and errors without the password."""
+"""What every connection needs: its URL, its library, and errors that say whether a retry can help."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import unquote
+from typing import Any
 
-from eval_core.errors import InputError
-from eval_core.readers.sources.remote import is_remote, redact
+from eval_core.errors import InputError, library_message
+from eval_core.hiding import hide_secrets
+from eval_core.readers.sources.remote import is_remote
+from eval_core.readers.sources.variables import expand as expand
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_PASSWORD = re.compile(r"://[^/:@]*:(.+)@|(?i:password|pwd|token|secret)=([^&;\s]+)")
 # Postgres gives a failed connection no code. No retry helps with these.
 _TURNED_AWAY = re.compile(
     r"FATAL: .*(authentication failed|does not exist)|no password supplied"
     r"|invalid .*(URI|connection option)|unexpected spaces"
 )
-
-
-def expand(text: str) -> str:
-    """Return the text with each ${NAME} replaced by that environment variable."""
-
-    def value(variable: re.Match[str]) -> str:
-        if not (found := os.environ.get(variable[1], "").strip()):
-            raise InputError(f"{redact(text)}: the environment variable {variable[1]} is not set. Set it.")
-        return found
-
-    expanded = _VARIABLE.sub(value, text)
-    has_password = redact(text) != text or (expanded != text and _PASSWORD.search(expanded))
-    if has_password and not is_remote(expanded):
-        raise InputError(
-            f"{redact(text)} holds a password, but is no URL. Write it as postgresql://user:…@host/name."
-        )
-    return expanded
+# Postgres's codes for a lost connection, a deadlock, a lack of resources, an operator's act, a fault of the
+# system, and a lock that was not granted in time.
+_PASSING_STATES = ("08", "40", "53", "57", "58", "55P03")
+_BUSY = re.compile(r"(?i)\b(deadlock|locked|timeout|timed out)\b")
+_POSTGRES_FIELDS = (b"PG_DIAG_MESSAGE_PRIMARY", b"PG_DIAG_MESSAGE_DETAIL", b"PG_DIAG_MESSAGE_HINT")
 
 
 def is_database(path: str) -> bool:
@@ -42,21 +29,6 @@ def is_database(path: str) -> bool:
     import fsspec
 
     return url.partition("://")[0] not in (*fsspec.available_protocols(), *fsspec.registry, "iceberg")
-
-
-def without_password(message: object, url: str) -> str:
-    """Return a library's message on one line, without any piece of the URL's password."""
-    secrets = [secret for found in _PASSWORD.finditer(url) for secret in found.groups() if secret]
-    pieces = {
-        form
-        for own in secrets
-        for piece in (own, *re.split("[@/:?#]", own))
-        for form in (piece, unquote(piece))
-    }
-    text = str(message)
-    for piece in sorted(filter(None, pieces), key=len, reverse=True):
-        text = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", text)
-    return redact(" ".join(text.split()))[:500].rstrip(".")
 
 
 @contextmanager
@@ -77,12 +49,38 @@ def explaining_faults(subject: str, url: str, remedy: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (
-        Exception
-    ) as error:  # The library's own error may quote the password, so it is not kept as the cause.
-        message = f"{subject}: {without_password(getattr(error, 'orig', None) or error, url)}."
-        may_pass = isinstance(error, OSError) and not isinstance(error, FileNotFoundError | PermissionError)
-        # Every DB-API driver has its own class of this name.
-        if may_pass or (type(error).__name__ == "OperationalError" and not _TURNED_AWAY.search(message)):
-            raise ConnectionError(message) from None
+    except Exception as error:
+        # The library's own error may quote the password, so it is not kept as the cause.
+        message = f"{subject}: {library_message(_cause(error), url)}."
+        if _may_pass(error):
+            raise ConnectionError(hide_secrets(message)) from None
         raise InputError(f"{message} {remedy}") from None
+
+
+def _cause(error: Exception) -> str:
+    """Return what the database said, without the statement that ADBC and SQLAlchemy wrap around it."""
+    fields = _diagnostics(error)
+    sentences = [
+        fields[name].decode(errors="replace").rstrip(".") for name in _POSTGRES_FIELDS if name in fields
+    ]
+    return ". ".join(sentences) or str(getattr(error, "orig", None) or error)
+
+
+def _diagnostics(error: Any) -> dict[bytes, bytes]:
+    """Return the fields of Postgres's own report, which ADBC keeps with its error."""
+    is_adbc = type(error).__module__.startswith("adbc_driver_manager")
+    return dict(getattr(error, "details", None) or ()) if is_adbc else {}
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return not isinstance(error, FileNotFoundError | PermissionError)
+    if state := _diagnostics(error).get(b"PG_DIAG_SQLSTATE"):
+        return state.decode().startswith(_PASSING_STATES)
+    # Every DB-API driver has its own class of this name.
+    if type(error).__name__ != "OperationalError":
+        return False
+    # SQLAlchemy: the connection outlived the statement, so unless the database was busy, the query is at fault.
+    if getattr(error, "statement", None) and not getattr(error, "connection_invalidated", False):
+        return _BUSY.search(_cause(error)) is not None
+    return not _TURNED_AWAY.search(str(error))

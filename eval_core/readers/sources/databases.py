@@ -15,11 +15,13 @@ import polars as pl
 
 from eval_core.common.sqlfiles import connect, parquet_files
 from eval_core.errors import InputError
+from eval_core.hiding import hide_passwords, redact
+from eval_core.readers.sources.bounds import Bounds
 from eval_core.readers.sources.connections import expand, explaining_faults
-from eval_core.readers.sources.drivers import Bounds, Driver, open_driver
+from eval_core.readers.sources.database_files import seen_from
+from eval_core.readers.sources.drivers import Driver, open_driver
 from eval_core.readers.sources.fetched import Fetched
 from eval_core.readers.sources.files import EMPTY, hash_of, unused_path
-from eval_core.readers.sources.remote import redact
 
 _DAY = dt.timedelta(days=1)
 
@@ -27,8 +29,10 @@ _DAY = dt.timedelta(days=1)
 class Database:
     """A query on a database. It connects on first use, and keeps what it fetched until it is discarded."""
 
-    def __init__(self, path: str, query: str | None, scratch: Path | None = None) -> None:
-        self.name, self._url = redact(path), expand(path)
+    def __init__(self, path: str, root: Path, query: str | None, scratch: Path | None = None) -> None:
+        self.name = redact(path)
+        self.identity = hide_passwords(path)  # A new password is no reason to fetch every day again.
+        self._url = seen_from(root, expand(path))
         if not query:
             raise InputError(
                 f'{self.name} is a database, and needs a query, as in query = "select * from items".'
@@ -59,7 +63,7 @@ class Database:
             name = f"{self.name}/{day}"
             yield Day(name, name, self, day, last, settings, is_queried=True, is_volatile=day >= recent)
 
-    def fetch(self, bounds: Bounds | None = None) -> Path:
+    def fetch(self, bounds: Bounds) -> Path:
         """Return a Parquet file with the query's rows."""
         target = unused_path(self._folder)
         with self._driver() as driver:
@@ -76,16 +80,12 @@ class Database:
         """After an empty day, one query shows if all days up to `last` are empty too."""
         if day >= self._empty_from:
             return None
-        if (
-            pl.scan_parquet(file := self.fetch((day, day + _DAY)), glob=False)
-            .select(pl.len())
-            .collect()
-            .item()
-        ):
+        file = self.fetch({"start": day, "end": day + _DAY})
+        if pl.scan_parquet(file, glob=False).select(pl.len()).collect().item():
             return file
         with self._driver() as driver:
             probe = f"select case when exists (select 1 {self._rows}) then 1 else 0 end as found"
-            driver.write(probe, (day, last + _DAY), file)
+            driver.write(probe, {"start": day, "end": last + _DAY}, file)
         if not pl.read_parquet(file, glob=False).item():
             self._empty_from = min(day, self._empty_from)
         return None
@@ -114,7 +114,7 @@ class Result(Fetched):
 
     @cached_property
     def _file(self) -> Path:
-        return self.database.fetch()
+        return self.database.fetch(bounds={})
 
     def content(self) -> str:
         return self.database.digest(self._file)
@@ -135,7 +135,7 @@ class Day(Fetched):
         return self.database.fetch_day(self.day, self.last)
 
     def stamp(self) -> str:
-        return hash_of(self.name, self.settings)
+        return hash_of(f"{self.database.identity}/{self.day}", self.settings)
 
     def content(self) -> str:
         return hash_of(self.day, self.database.digest(self._file)) if self._file else EMPTY

@@ -1,7 +1,5 @@
 """Run a query through ADBC or SQLAlchemy, and stream its rows into Parquet. Nothing is ever committed."""
 
-import datetime as dt
-import re
 from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
@@ -10,22 +8,25 @@ from typing import Any, Protocol
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.readers.sources.bounds import Bounds, with_bounds
 from eval_core.readers.sources.connections import needing
+from eval_core.readers.sources.database_files import database_file
 from eval_core.readers.sources.fetched import write_batches
 
-Bounds = tuple[dt.date, dt.date]  # for {start} and {end}
-_BOUND = re.compile(r"'?\{(start|end)\}'?")
 _BATCH_ROWS = 100_000
 
 
 class Driver(Protocol):
-    def write(self, query: str, bounds: Bounds | None, target: Path) -> None: ...
+    def write(self, query: str, bounds: Bounds, target: Path) -> None: ...
 
     def close(self) -> None: ...
 
 
 def open_driver(url: str, name: str) -> Driver:
     """Open postgresql:// and adbc+DRIVER:// through ADBC, and any other URL through SQLAlchemy."""
+    file = database_file(url)
+    if file and not file.is_file():  # Its driver would create it.
+        raise InputError(f"{name}: there is no file {file}. Check the path.")
     scheme, _, rest = url.partition("://")
     if scheme in ("postgres", "postgresql"):
         return _Postgres(connect_postgres(url, name))
@@ -50,7 +51,7 @@ class _Adbc:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
 
-    def write(self, query: str, bounds: Bounds | None, target: Path) -> None:
+    def write(self, query: str, bounds: Bounds, target: Path) -> None:
         import pyarrow as pa
 
         with closing(self._connection.cursor()) as cursor:
@@ -65,42 +66,31 @@ class _Adbc:
     def close(self) -> None:
         self._connection.close()
 
-    def _execute(self, cursor: Any, query: str, bounds: Bounds | None) -> None:
-        values = [bounds[name == "end"] for name in _BOUND.findall(query)] if bounds else None
-        cursor.execute(_BOUND.sub("?", query) if bounds else query, values)
+    def _execute(self, cursor: Any, query: str, bounds: Bounds) -> None:
+        query, names = with_bounds(query, bounds, lambda _: "?")
+        cursor.execute(query, [bounds[name] for name in names] or None)
 
     def _plain(self, batch: Any) -> Any:
         return batch
 
 
 class _Postgres(_Adbc):
-    def _execute(self, cursor: Any, query: str, bounds: Bounds | None) -> None:
-        cursor.executescript("set transaction read only; set local timezone = 'UTC'")
-        if bounds:
-            # The driver streams only a query without parameters, so they are bound to settings that it reads.
-            settings = "select set_config('nightrank.start', $1, true), set_config('nightrank.end', $2, true)"
-            cursor.execute(settings, list(map(str, bounds)))
+    def _execute(self, cursor: Any, query: str, bounds: Bounds) -> None:
+        from eval_core.readers.sources.postgres_types import with_plain_types  # needs pyarrow
+
+        cursor.execute("set transaction read only")
+        cursor.execute("set local timezone = 'UTC'")
+        # The driver streams only a query without parameters, so they are bound to settings that it reads.
+        for name, day in bounds.items():
+            cursor.execute("select set_config($1, $2, true)", [f"nightrank.{name}", str(day)])
             cursor.fetchall()
-            query = _BOUND.sub(r"current_setting('nightrank.\1')::date", query)
-        cursor.execute(query)
+        query, _ = with_bounds(query, bounds, lambda name: f"current_setting('nightrank.{name}')::date")
+        cursor.execute(with_plain_types(query, cursor.adbc_execute_schema(query)))
 
     def _plain(self, batch: Any) -> Any:
-        """Return the batch with char(n) unpadded, the driver's own types unwrapped, and intervals left empty."""
-        import pyarrow as pa
-        from pyarrow.compute import utf8_rtrim
+        from eval_core.readers.sources.postgres_types import unwrapped
 
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        if len(columns) < batch.num_columns:
-            raise InputError("`query` gives two columns one name. Rename one of them.")
-        for field in batch.schema:
-            column = columns[field.name]
-            if (field.metadata or {}).get(b"POSTGRESQL:type") == b"bpchar":
-                columns[field.name] = utf8_rtrim(column, " ")
-            elif pa.types.is_interval(field.type):  # Parquet has no such type
-                columns[field.name] = pa.nulls(len(column), pa.string())
-            elif isinstance(field.type, pa.OpaqueType):
-                columns[field.name] = column.storage
-        return pa.record_batch(columns)
+        return unwrapped(batch)
 
 
 class _SqlAlchemy:
@@ -109,16 +99,11 @@ class _SqlAlchemy:
 
         self._connection = create_engine(url, poolclass=NullPool).connect()
 
-    def write(self, query: str, bounds: Bounds | None, target: Path) -> None:
+    def write(self, query: str, bounds: Bounds, target: Path) -> None:
         from sqlalchemy import Date, bindparam, text
 
-        statement = text(
-            _BOUND.sub(r":\1", query.replace(":", r"\:")) if bounds else query.replace(":", r"\:")
-        )
-        if bounds:
-            statement = statement.bindparams(
-                bindparam("start", bounds[0], Date), bindparam("end", bounds[1], Date)
-            )
+        query, bound = with_bounds(query.replace(":", r"\:"), bounds, lambda name: f":{name}")
+        statement = text(query).bindparams(*(bindparam(name, bounds[name], Date) for name in set(bound)))
         result = self._connection.execution_options(yield_per=_BATCH_ROWS).execute(statement)
         names, files = list(result.keys()), []
         for number, rows in enumerate(result.partitions()):

@@ -23,6 +23,7 @@ from eval_core.readers.sources import folders, remote
 from eval_core.readers.sources.connections import expand, is_database
 from eval_core.readers.sources.remote import is_remote as is_remote
 from eval_core.readers.sources.remote import redact
+from eval_core.readers.sources.variables import shown_name
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -46,6 +47,7 @@ class File:
     version: str | None = None  # that table's
     is_queried: bool = False  # its source has applied `query` already
     is_volatile: bool = False  # its content may change while its stamp stays
+    full_name: str | None = None  # with the folders that `name` shows as a variable
     download: Path | None = None  # where a remote file's bytes are kept until it is unpacked
 
     @property
@@ -56,7 +58,8 @@ class File:
     @property
     def partitions(self) -> dict[str, str | None]:
         """The values that folders such as date=2026-03-01/ give to every row below them."""
-        pairs = (re.fullmatch(r"(\w+)=(.*)", folder) for folder in self.name.split("/")[:-1])
+        path = self.full_name or self.name
+        pairs = (re.fullmatch(r"(\w+)=(.*)", folder) for folder in path.split("/")[:-1])
         return {pair[1]: None if pair[2] == _NULL_PARTITION else unquote(pair[2]) for pair in pairs if pair}
 
     def downloaded_once(self, scratch: Path) -> "File":
@@ -114,7 +117,7 @@ class File:
             shutil.copyfileobj(stream, target, CHUNK)
         if self.download:
             self.download.unlink(missing_ok=True)
-        return File(self.name, str(copy))
+        return File(self.name, str(copy), full_name=self.full_name)
 
     @contextmanager
     def _stored(self) -> Iterator[IO[bytes]]:
@@ -159,10 +162,10 @@ def find_files(pattern: str, root: Path = Path(), query: str | None = None) -> l
     if is_database(pattern):
         from eval_core.readers.sources.databases import Database
 
-        return [Database(pattern, query).whole()]
+        return [Database(pattern, root, query).whole()]
     from eval_core.readers.sources.lakehouse import table_parts
 
-    pattern = expand(pattern)
+    written, pattern = pattern, expand(pattern)
     if "*" not in pattern and (parts := table_parts(_normal(pattern), _location(_normal(pattern), root))):
         return parts
     names = sorted({name for match in matching(pattern, root) for name in _files_under(match, root)})
@@ -173,7 +176,7 @@ def find_files(pattern: str, root: Path = Path(), query: str | None = None) -> l
     # What the user spelled out counts as data whatever its name.
     spelled_out = set(_normal(pattern).split("/"))
     return [
-        File(redact(name), location)
+        File(shown_name(name, written), location, full_name=redact(name))
         for name, location in locations.items()
         if not any(_NOT_DATA.search(part) for part in name.split("/") if part not in spelled_out)
     ]
@@ -191,12 +194,14 @@ def no_files(pattern: str) -> InputError:
 
 def covers(pattern: str, name: str, *, exactly: bool = True) -> bool:
     """Return whether a pattern would name a file if that were there: as a glob, as a folder, or else `exactly`."""
-    pattern = pattern if is_database(pattern) else expand(pattern)
-    pattern, name = redact(_normal(pattern)), redact(_normal(name))
-    if pattern == name:
+    expanded = _normal(pattern if is_database(pattern) else expand(pattern))
+    name = shown_name(_normal(name), pattern)
+    # A variable that holds a glob is in no file's name.
+    spellings = {shown_name(expanded, pattern), redact(expanded)}
+    if name in spellings:
         return exactly
-    forms = (pattern.replace("**/", "*"), glob.escape(pattern))
-    return pattern == "." or any(fnmatchcase(name, form) or fnmatchcase(name, f"{form}/*") for form in forms)
+    forms = [form for text in spellings for form in (text.replace("**/", "*"), glob.escape(text))]
+    return expanded == "." or any(fnmatchcase(name, form) or fnmatchcase(name, f"{form}/*") for form in forms)
 
 
 def fingerprint(path: str, query: str | None = None) -> str:

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from eval_core.errors import InputError
-from eval_core.errors import redact as redact
+from eval_core.errors import InputError, library_message
+from eval_core.hiding import hide_secrets
+from eval_core.hiding import redact as redact
 
 # What storage services say of a file's content. Unlike its storage class, these change only with the content.
 _CHECKSUMS = ("ETag", "etag", "md5Hash", "Content-MD5", "Digest")
@@ -18,7 +20,16 @@ _CONNECTION_ERRORS = {"ConnectionError", "HTTPClientError", "ClientConnectionErr
 
 
 def is_remote(path: str) -> bool:
-    return re.match(r"[a-z][a-z0-9+]+://", path) is not None
+    return re.match(r"[a-z][\w+.-]+://", path) is not None
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
+def is_passing_status(status: object) -> bool:
+    """Return whether an HTTP status asks to try again later."""
+    return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status in range(500, 600)
 
 
 def matching(pattern: str) -> list[str]:
@@ -68,7 +79,7 @@ def download(url: str, target: Path) -> None:
 
 def _is_web_file(url: str) -> bool:
     """To list an http(s) address is to download it, so one that is no glob or folder is taken for a file."""
-    return url.startswith(("http://", "https://")) and "*" not in url and not url.endswith("/")
+    return is_web(url) and "*" not in url and not url.endswith("/")
 
 
 @contextmanager
@@ -80,12 +91,12 @@ def _filesystem(url: str) -> Iterator[Any]:
         # A process that serves night after night must see new files.
         remote = fsspec.filesystem(url.split("://", maxsplit=1)[0], use_listings_cache=False)
     except (ImportError, ValueError) as error:
-        raise InputError(redact(f"{url}: {error}. For s3://, install nightrank's s3 extra.")) from None
+        raise InputError(f"{url}: {error}. For s3://, install nightrank's s3 extra.") from None
     try:
         yield remote
     except Exception as error:
         # The client's own error may quote the password, so it is not kept as the cause.
-        message = redact(f"{url} cannot be read ({error.__cause__ or error}).")
+        message = hide_secrets(f"{url} cannot be read ({library_message(error.__cause__ or error, url)}).")
         is_final = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError)
         if _is_connection_error(error) or (isinstance(error, OSError) and not is_final):
             raise ConnectionError(message) from None
@@ -95,6 +106,6 @@ def _filesystem(url: str) -> Iterator[Any]:
 def _is_connection_error(error: BaseException) -> bool:
     return any(
         _CONNECTION_ERRORS & {kind.__name__ for kind in type(fault).__mro__}
-        or getattr(fault, "status", 0) in range(500, 600)
+        or is_passing_status(getattr(fault, "status", None))
         for fault in (error, error.__cause__)
     )

@@ -16,7 +16,7 @@ from eval_core.common.files import replacing
 from eval_core.common.sqlfiles import Connection, fetch
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
-from eval_core.readers.sources.connections import expand, explaining_faults, needing, without_password
+from eval_core.readers.sources.connections import expand, explaining_faults, needing
 from eval_core.readers.sources.files import hash_of
 from eval_core.readers.sources.remote import redact
 from eval_core.warehouse.querying import published
@@ -66,7 +66,7 @@ def send_to_mlflow(configuration: Configuration) -> None:
             mirror.update([*_metric_entries(results), *_verdict_entries(results)])
         except MlflowException as error:
             if error.get_http_status_code() >= 500:
-                raise ConnectionError(without_password(error, expand(given))) from None
+                raise ConnectionError(str(error)) from None
             raise
 
 
