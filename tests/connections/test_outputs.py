@@ -1,3 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+import polars as pl
+import pytest
+
+from eval_core.configuration import read_configuration
+from eval_core.errors import InputError
+from eval_core.warehouse.outputs.postgres import send_to_postgres
 from eval_core.warehouse.publishing import summary_tables
 from tests.support import postgres, tastes
 from tests.support.tastes import CONFIG, DATE, EARLIER, gate, lists
@@ -57,6 +67,132 @@ def test_someone_elses_table_is_left_alone(project, database):
     project.configure(CONFIG + '[publish]\npostgres = "${SHOP}"\npostgres_schema = "public"')
     assert "may be someone else's" in project.run(DATE).faults[0]
     assert database.rows("select * from metrics") == [(1,)]
+
+
+def sender(project, url="${SHOP}"):
+    """A function that sends the project's results, which no command of the project does."""
+    file = project.write("sending.toml", [f'{CONFIG}[publish]\npostgres = "{url}"'])
+    return partial(send_to_postgres, read_configuration(file))
+
+
+def row_counts(prefix=""):
+    return "select " + ", ".join(
+        f"(select count(*) from {prefix}{table.name}) as {table.name}" for table in summary_tables()
+    )
+
+
+def assert_copied(project, database):
+    assert database.rows(row_counts("nightrank.")) == project.sql(row_counts()).rows()
+
+
+@contextmanager
+def held_up(database, table):
+    """While it lasts, a sender stops just before it inserts into that table."""
+    database.run(
+        "create function pause() returns trigger language plpgsql as "
+        "'begin perform pg_advisory_xact_lock_shared(7); return null; end'; "
+        f"create trigger pause before insert on nightrank.{table} execute function pause()"
+    )
+    with database.connect() as holder, holder.cursor() as cursor:
+        cursor.execute("select 1 from pg_advisory_lock(7)")
+        cursor.fetchall()
+        yield
+
+
+@pytest.fixture
+def send(project, database):
+    """Sends to a copy that is one verdict behind."""
+    send = sender(project)
+    gate(project, model="absent")  # An invalid verdict is the quickest.
+    send()
+    gate(project, model="absent")
+    return send
+
+
+def test_a_reader_sees_the_old_rows_while_a_send_is_held_up_and_after_it_is_cut(project, database, send):
+    before = database.rows(row_counts("nightrank."))
+    with ThreadPoolExecutor() as pool, held_up(database, "verdicts"):
+        sending = pool.submit(send)
+        database.wait_for_blocked(1)
+        during = database.rows(row_counts("nightrank."))
+        database.run("select pg_terminate_backend(pid) from pg_stat_activity where wait_event_type = 'Lock'")
+        assert isinstance(sending.exception(), ConnectionError)
+    assert during == database.rows(row_counts("nightrank.")) == before
+    send()
+    assert_copied(project, database)
+
+
+@pytest.mark.parametrize("isolation", ["read committed", "repeatable read"])
+def test_two_senders_take_turns(project, database, send, isolation):
+    name = database.url.rpartition("/")[2]
+    with ThreadPoolExecutor() as pool, held_up(database, "metrics"):
+        first = pool.submit(send)
+        database.wait_for_blocked(1)
+        database.run(f"alter database {name} set default_transaction_isolation = '{isolation}'")
+        second = pool.submit(send)
+        database.wait_for_blocked(2)
+    assert (first.exception(), second.exception()) == (None, None)
+    assert_copied(project, database)
+
+
+def test_a_send_mends_rows_that_were_lost_or_doubled(project, database):
+    send = sender(project)
+    send()
+    database.run(
+        "delete from nightrank.headline; insert into nightrank.metrics select * from nightrank.metrics; "
+        f"delete from nightrank.item_metrics where date = '{DATE}'"
+    )
+    send()
+    assert_copied(project, database)
+
+
+def test_a_nul_in_any_text_is_replaced(project, database):
+    titles = tastes.events().select(pl.col("item_id").unique(), title=pl.lit("a\0b"))
+    project.write("items.parquet", titles)
+    broken = '[models.broken]\npath = "${SHOP}"\nquery = "select 1"\ntrained_until = 2030-01-01\n'
+    named = broken.replace("broken", r'"a\u0000\\u0000"')
+    project.configure(f'{CONFIG}{named}[items]\npath = "items.parquet"')
+    project.run(DATE)
+    gate(project, model="c\0d")
+    sender(project)()
+    assert ("a\ufffdb",) in database.rows("select distinct title from nightrank.item_metrics")
+    names = "select jsonb_array_elements(models)->>'name' from nightrank.runs"
+    assert ("a\ufffd\\u0000",) in database.rows(names)
+    assert "c\ufffdd" in database.rows("select reasons[1] from nightrank.verdicts")[0][0]
+
+
+def test_a_schema_name_is_measured_in_bytes(folder):
+    folder.configure(f'{CONFIG}[publish]\npostgres_schema = "{"é" * 32}"')
+    with pytest.raises(InputError, match="postgres_schema: has 64 bytes"):
+        read_configuration(folder.config)
+
+
+def test_a_role_needs_only_the_right_to_change_rows(project, database):
+    sender(project)()
+    role = f"writer_{database.url.rpartition('_')[2]}"
+    database.run(
+        f"create role {role} login password '{postgres.PASSWORD}'; grant usage on schema nightrank to {role}; "
+        f"grant select, insert, delete on all tables in schema nightrank to {role}"
+    )
+    gate(project, model="absent")
+    send = sender(project, database.url.replace("//shop:", f"//{role}:"))
+    send()
+    assert_copied(project, database)
+    database.run("alter table nightrank.metrics drop ci_low")
+    with pytest.raises(InputError, match=r": must be owner of table metrics\. Check"):
+        send()
+
+
+def test_tables_that_are_replicated_are_updated(project, database):
+    send = sender(project)
+    send()
+    database.run(
+        "create publication everything for all tables; "
+        "alter table nightrank.metrics replica identity default"  # as version 0.2.0 made them
+    )
+    gate(project, model="absent")
+    send()
+    assert_copied(project, database)
 
 
 def test_mlflow_gets_each_result_once(project, monkeypatch):

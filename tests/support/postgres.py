@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,6 +71,14 @@ class Database:
         with self.connect() as connection, connection.cursor() as cursor:
             cursor.execute(query)
             return cursor.fetchall()
+
+    def wait_for_blocked(self, sessions):
+        """Return once so many sessions wait for a lock."""
+        waiting = "select count(*) from pg_stat_activity where wait_event_type = 'Lock'"
+        deadline = time.monotonic() + 30
+        while self.rows(waiting) != [(sessions,)]:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
 
     def write(self, table, frame):
         with self.connect(autocommit=True) as connection, connection.cursor() as cursor:
