@@ -6,6 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,16 @@ from filelock import FileLock
 from eval_core.common.files import replacing
 from eval_core.common.sqlfiles import Connection, fetch
 from eval_core.configuration import Configuration
-from eval_core.errors import InputError
+from eval_core.errors import InputError, library_message
+from eval_core.hiding import redact
 from eval_core.readers.sources.connections import expand, explaining_faults, needing
+from eval_core.readers.sources.database_files import seen_from
 from eval_core.readers.sources.files import hash_of
-from eval_core.readers.sources.remote import redact
+from eval_core.readers.sources.remote import is_passing_status
 from eval_core.warehouse.querying import published
 
 _MOST_METRICS, _LONGEST_TAG = 900, 5000  # within MLflow's limits for a request and for a tag
+_FREE_TEXT = ("nightrank.override", "nightrank.reasons")  # the tags that may name a user
 _METRICS = """
     select date, model, run_id, definition, provisional,
         list({'candidates': candidates, 'metric': metric, 'value': value} order by candidates, metric) as values
@@ -50,6 +54,8 @@ class _Entry:
 
 def send_to_mlflow(configuration: Configuration) -> None:
     given, warehouse = configuration.publish.mlflow or "", configuration.warehouse_folder
+    url = seen_from(configuration.folder, expand(given))
+    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # It would print the password too.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # the step has retries of its own
     with needing("mlflow", "`mlflow` under [publish]"):
@@ -59,15 +65,33 @@ def send_to_mlflow(configuration: Configuration) -> None:
     with (
         FileLock(warehouse / "mlflow.lock"),
         published(warehouse) as results,
-        explaining_faults(redact(given), expand(given), "Check `mlflow` under [publish]."),
+        explaining_faults(redact(given), url, "Check `mlflow` under [publish]."),
     ):
         try:
-            mirror = _Mirror(MlflowClient(expand(given)), configuration.publish.mlflow_experiment, warehouse)
+            mirror = _Mirror(MlflowClient(url), configuration.publish.mlflow_experiment, warehouse)
             mirror.update([*_metric_entries(results), *_verdict_entries(results)])
         except MlflowException as error:
-            if error.get_http_status_code() >= 500:
+            if _may_pass(error):
                 raise ConnectionError(str(error)) from None
             raise
+        _report_untagged(mirror.untagged, url)
+
+
+def _may_pass(error: Any) -> bool:
+    return is_passing_status(error.get_http_status_code())
+
+
+def _report_untagged(errors: dict[str, Any], url: str) -> None:
+    """Raise for the training runs that did not take their tags, once all else is sent."""
+    causes = " ".join(
+        f"MLflow did not tag the run '{run_id}' ({library_message(error, url)}), so its verdict is only in "
+        "nightrank's experiment."
+        for run_id, error in errors.items()
+    )
+    if errors and all(map(_may_pass, errors.values())):
+        raise ConnectionError(causes)
+    if errors:
+        raise InputError(f"{causes} Check --mlflow-run, and the right to edit that run.")
 
 
 def metric_name(candidates: str, metric: str) -> str:
@@ -102,7 +126,8 @@ def _tags(facts: dict[str, Any]) -> dict[str, str]:
     texts = {
         name: json.dumps(own) if isinstance(own, bool) else str(own or "") for name, own in facts.items()
     }
-    return {f"nightrank.{name}": text[:_LONGEST_TAG] for name, text in texts.items()}
+    # MLflow may keep its tags in Postgres, whose text cannot hold NUL.
+    return {f"nightrank.{name}": text[:_LONGEST_TAG].replace("\0", "\ufffd") for name, text in texts.items()}
 
 
 class _Mirror:
@@ -116,27 +141,32 @@ class _Mirror:
             with replacing(file) as draft:
                 draft.write_text(uuid.uuid4().hex)
         self._owner = hash_of(file.read_text().strip())
-        self._faults: list[str] = []
+        self.untagged: dict[str, Any] = {}  # MLflow's error for each training run that did not take its tags
 
     def update(self, entries: list[_Entry]) -> None:
-        present = {run.data.tags["nightrank.key"]: run for run in self._runs()}
+        from mlflow.entities import ViewType
+
+        unmatched = {run.info.run_id: run for run in self._runs(ViewType.ACTIVE_ONLY)}
+        run_ids = {run.data.tags["nightrank.key"]: run_id for run_id, run in unmatched.items()}
         for entry in entries:
-            run = present.pop(entry.key, None)
+            run = unmatched.pop(run_ids.get(entry.key), None)
             if run and run.data.tags.get("nightrank.digest") == entry.digest:
                 continue
             if run and entry.metrics:  # a logged value can only be added to
                 self._client.delete_run(run.info.run_id)
                 run = None
             self._write(entry, run.info.run_id if run else None)
-        for run in present.values():
-            self._client.delete_run(run.info.run_id)
-        if self._faults:
-            raise InputError(" ".join(self._faults))
+        for run_id in unmatched:
+            self._client.delete_run(run_id)
+        for run in list(self._runs(ViewType.DELETED_ONLY, key="verdict %")):
+            self._drop_free_text(run)
 
-    def _runs(self) -> Iterator[Any]:
-        own, token = f"tags.`nightrank.warehouse` = '{self._owner}'", None
+    def _runs(self, view: int, key: str = "%") -> Iterator[Any]:
+        """Yield this warehouse's runs whose key is like this one."""
+        ours = f"tags.`nightrank.warehouse` = '{self._owner}' and tags.`nightrank.key` like '{key}'"
+        token = None
         while True:
-            page = self._client.search_runs([self._experiment], own, page_token=token)
+            page = self._client.search_runs([self._experiment], ours, view, page_token=token)
             yield from page
             if not (token := page.token):
                 return
@@ -153,16 +183,36 @@ class _Mirror:
         metrics = [Metric(name, value, time, 0) for name, value in entry.metrics.items()]
         for start in range(0, len(metrics) or 1, _MOST_METRICS):
             client.log_batch(run_id, metrics[start : start + _MOST_METRICS], tags=tags)
+        client.set_terminated(run_id, end_time=time)
         if entry.training_run:
             try:
-                client.log_batch(entry.training_run, tags=tags)
+                self._tag_training_run(entry.training_run, tags)
             except MlflowException as error:
-                if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                    raise
-                # It is said once: no later night could do anything about it.
-                self._faults.append(
-                    f"MLflow has no active run '{entry.training_run}', so its verdict is only in nightrank's "
-                    "experiment. Check --mlflow-run."
-                )
-        client.set_terminated(run_id, end_time=time)
+                self.untagged[entry.training_run] = error
+                # The next send tries again after a passing fault. A refusal is said once.
+                if _may_pass(error):
+                    return
         client.set_tag(run_id, "nightrank.digest", entry.digest)
+
+    def _tag_training_run(self, run_id: str, tags: list[Any]) -> None:
+        run = self._client.get_run(run_id)
+        # A deleted run is touched only to overwrite our earlier tags, which may name a forgotten user.
+        is_hidden = run.info.lifecycle_stage == "deleted" and "nightrank.verdict_id" in run.data.tags
+        with self._restored(run_id) if is_hidden else nullcontext():
+            self._client.log_batch(run_id, tags=tags)
+
+    def _drop_free_text(self, deleted: Any) -> None:
+        """Take the free text off a deleted run. MLflow only hides such a run, and `forget` would miss it."""
+        if names := [name for name in _FREE_TEXT if name in deleted.data.tags]:
+            with self._restored(deleted.info.run_id):
+                for name in names:
+                    self._client.delete_tag(deleted.info.run_id, name)
+
+    @contextmanager
+    def _restored(self, run_id: str) -> Iterator[None]:
+        """Bring a deleted run back while the block lasts, since only an active one can be changed."""
+        self._client.restore_run(run_id)
+        try:
+            yield
+        finally:
+            self._client.delete_run(run_id)
