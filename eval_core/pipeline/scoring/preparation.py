@@ -171,7 +171,7 @@ def read_model(source: Source, split: CodedSplit, folder: Path) -> Model:
             model = lists_model(table, split, new_folder)
     # Sampled metrics need deep ranks, for which a function of users and items would be asked about every pair.
     sampled = model.kind != "function" if settings.sampled is None else settings.sampled
-    return replace(model, candidates=settings.candidates, sampled=sampled)
+    return replace(model, candidates=settings.candidates, sampled=sampled, is_recipe=source.kind == "recipe")
 
 
 def check_candidate_sets(source: Source, pattern: ListPattern, counts: Mapping[str, int]) -> None:
