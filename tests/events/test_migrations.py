@@ -1,5 +1,6 @@
-"""A warehouse that nightrank 0.1.0 wrote opens whole. tests/data/write_format_1.py says what it holds."""
+"""A warehouse that a release wrote opens whole. tests/data/write_warehouse.py says what each holds."""
 
+import json
 import tarfile
 from contextlib import closing
 from pathlib import Path
@@ -16,9 +17,9 @@ from tests.support.reading import ask
 DATE = "2025-03-06"
 
 
-@pytest.fixture
-def old(folder):
-    with tarfile.open(Path(__file__).parents[1] / "data/format-1.tar.gz") as archive:
+@pytest.fixture(params=[1, 2], ids="format {}".format)
+def old(folder, request):
+    with tarfile.open(Path(__file__).parents[1] / f"data/format-{request.param}.tar.gz") as archive:
         archive.extractall(folder.path, filter="data")
     return folder
 
@@ -57,6 +58,28 @@ def test_every_event_run_verdict_and_forgotten_user_is_kept(old):
     assert (old.warehouse / "format").read_text() == "2\n"
 
 
+@pytest.mark.parametrize("old", [2], indirect=True)
+def test_a_reader_gets_every_row_under_todays_schema_and_the_gate_reuses_no_old_values(old):
+    names = published(old, "select table_name from duckdb_tables() where database_name = 'published'")[
+        "table_name"
+    ]
+    before = {name: published(old, f"from {name}") for name in set(names) - {"publication"}}
+    assert all(len(before[name]) for name in ("exposure", "leaks", "verdicts", "user_values"))
+    assert old.command("report", old.path / "page.html").exit_code == 0
+    for name, rows in before.items():
+        after = published(old, f"from {name}")
+        assert_frame_equal(after[rows.columns].cast(rows.schema, strict=False), rows, check_row_order=False)
+    assert published(old, "select distinct curve_low from exposure").item() is None
+
+    verdict = json.loads(
+        old.command("gate", "mine", "--baseline", "popular", "--date", DATE, "--json").stdout
+    )
+    assert verdict["model_run_id"] not in before["runs"]["run_id"]
+    bounded = old.sql("select checks[1].change_low is not null from verdicts order by issued_at").to_series()
+    assert bounded.to_list() == [False, False, True]
+
+
+@pytest.mark.parametrize("old", [1], indirect=True)
 def test_a_migration_that_stops_leaves_the_old_store(old, monkeypatch):
     def fill_disk(connection):
         migrations._to_format_2(connection)

@@ -1,6 +1,7 @@
-"""Write format-1.tar.gz: a made-up project with its warehouse. Run it with nightrank 0.1.0 (commit 21056f2).
+"""Write format-N.tar.gz: a made-up project with its warehouse. Run it with the release that writes that format.
 
-python tests/data/write_format_1.py
+python tests/data/write_warehouse.py 1    # nightrank 0.1.0, commit 21056f2
+python tests/data/write_warehouse.py 2    # nightrank 0.2.0, commit d2ec153
 """
 
 import datetime as dt
@@ -26,9 +27,16 @@ metrics = ["ndcg@10", "recall@10"]
 path = "recs.csv"
 trained_until = 2025-03-01
 """
+# From format 2 on: a reward estimate, and a verdict with checks and windows.
+MORE_CONFIG = """
+[impressions]
+path = "shown.csv"
+[gate]
+min_users = 10
+"""
 
 
-def write_project(folder):
+def write_project(folder, version):
     draw = random.Random(0)
 
     def log(name, day, *more):
@@ -43,7 +51,15 @@ def write_project(folder):
         assert done.returncode == 0 or arguments[0] == "gate"
 
     (folder / "logs").mkdir()
-    (folder / "nightrank.toml").write_text(CONFIG)
+    (folder / "nightrank.toml").write_text(CONFIG + MORE_CONFIG * (version > 1))
+    if version > 1:
+        shown = [
+            f"u{user},{item:03},{item + 1},{int((user + item + day) % 3 == 0)},2025-03-0{day} 12:00:00"
+            for day in range(4, 8)
+            for user in range(60)
+            for item in range(10)
+        ]
+        (folder / "shown.csv").write_text("\n".join(["user,item,position,reward,time", *shown]))
     lists = [f"u{user},{item:03},{item + 1}" for user in range(60) for item in range(10)]
     (folder / "recs.csv").write_text("\n".join(["user,item,rank", *lists]))
     log("rotated.csv", 1, ",001,2025-03-01,1", "u1,test,2025-03-01,1", "u1,broken")
@@ -58,15 +74,20 @@ def write_project(folder):
     nightrank("forget", "--user", "u7")
     nightrank("run", "--date", "2025-03-05", "--until", "2025-03-06")
     nightrank("gate", "mine", "--baseline", "popular", "--date", "2025-03-06")
+    if version > 1:
+        nightrank("gate", "mine", "--baseline", "popular", "--date", "2025-03-06", "--windows", "2")
     with duckdb.connect(folder / "warehouse/events.duckdb", read_only=True) as store:
-        store.sql("select * exclude (file_id) from events").write_parquet(str(folder / "events.parquet"))
+        store.sql("select user_id, item_id, time, event, value from events").write_parquet(
+            str(folder / "events.parquet")
+        )
     (folder / "warehouse/report.html").unlink()
 
 
 if __name__ == "__main__":
+    version = int(sys.argv[1])
     with (
         TemporaryDirectory() as scratch,
-        tarfile.open(Path(__file__).with_name("format-1.tar.gz"), "w:gz") as archive,
+        tarfile.open(Path(__file__).with_name(f"format-{version}.tar.gz"), "w:gz") as archive,
     ):
-        write_project(Path(scratch))
+        write_project(Path(scratch), version)
         archive.add(scratch, ".")
