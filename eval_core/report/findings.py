@@ -55,8 +55,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def shared_counts(quality: pl.DataFrame) -> dict[str, int]:
+    """Return the counts of `data_quality` that belong to no model."""
+    return dict(quality.filter(pl.col("model").is_null())["name", "count"].rows())
+
+
 def describe_scope(run: Row, quality: pl.DataFrame) -> str:
-    counts = dict(quality.filter(pl.col("model").is_null())["name", "count"].rows())
+    counts = shared_counts(quality)
     days = round((run["window_end"] - run["window_start"]) / dt.timedelta(days=1))
     return (
         f"{run['date']}, {days}-day window: {counted(counts['users'], 'user')} ({counts['users_cold']:,} cold), "

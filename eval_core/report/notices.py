@@ -12,6 +12,7 @@ from eval_core.gate.answer import UNSAMPLED
 from eval_core.report import findings
 from eval_core.report.glossary import plain
 from eval_core.report.reading import Day, Results
+from eval_core.report.unscored import few_scored_in_run
 from eval_core.report.wording import figure, listed
 from eval_core.stats.alerts import find_drop
 
@@ -27,7 +28,14 @@ class Notice:
 
 
 def notices(day: Day, results: Results) -> list[Notice]:
-    found = [*_refusals(day), *_leaks(day), *_data(day), *_like_random(day), *_drops(day, results)]
+    found = [
+        *_few_scored(day),
+        *_refusals(day),
+        *_leaks(day),
+        *_data(day),
+        *_like_random(day),
+        *_drops(day, results),
+    ]
     if not any(notice.tone == "fault" for notice in found):
         found.append(Notice("The window is complete, and no model was refused.", "quality", "sound"))
     return [*found, *_verdicts(day), *_sampling(day)]
@@ -47,6 +55,11 @@ def earlier_values(day: Day, results: Results) -> pl.DataFrame:
     return results.history.filter(pl.col("date").is_in(alike["date"].implode()), metric=day.metric).sort(
         "date"
     )
+
+
+def _few_scored(day: Day) -> Iterator[Notice]:
+    if warning := few_scored_in_run(day.run, day.data_quality):
+        yield Notice(plain(warning), "quality")
 
 
 def _refusals(day: Day) -> Iterator[Notice]:

@@ -7,6 +7,7 @@ from eval_core.common.hashes import hash_ids, request_ids, splitmix64
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.seen import Seen
+from eval_core.tasks.causes import RELEVANCE, SEEN, Cause
 from eval_core.tasks.history import History, first_at, in_time_order, incidence
 from eval_core.tasks.shard import Cut, Events, Rules, Shard, Task
 
@@ -129,6 +130,20 @@ def cut_steps(shard: Shard) -> Cut:
     return cut
 
 
+_NO_CONTEXT = Cause(
+    name="users or sessions with a single step",
+    count="steps_without_context",
+    remedy=(
+        "If a session is one moment, as an invoice is, remove the `session` column from [log]. Otherwise "
+        "lengthen any `session_gap`, and check that the log's times are fine enough to order events."
+    ),
+)
+_RELOADS = Cause(
+    name="reloads",
+    count="steps_reloaded",
+    remedy='If such repeats are real choices, set `reloads` to "keep" under [evaluation].',
+)
+
 NEXT_ITEM = Task(
     name="next_item",
     cut=cut_steps,
@@ -137,8 +152,5 @@ NEXT_ITEM = Task(
     further_baselines=("repeat",),
     keys=("request", "user", "seed"),
     forms="lists by request or by user, a neighbours table, factors or a function",
-    nothing_to_score=(
-        "A step must come at a later time than another event of its user, in the same session if there are "
-        "sessions. Check that the log's times are fine enough to order events, and any `session` column."
-    ),
+    causes=(RELEVANCE, _NO_CONTEXT, SEEN, _RELOADS),
 )

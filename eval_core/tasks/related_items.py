@@ -7,6 +7,7 @@ from eval_core.common.hashes import hash_ids, request_ids, splitmix64
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
+from eval_core.tasks.causes import RELEVANCE, Cause
 from eval_core.tasks.history import History, incidence
 from eval_core.tasks.shard import Cut, Shard, Task
 
@@ -66,6 +67,20 @@ def cut_baskets(shard: Shard) -> Cut:
     return cut
 
 
+_SMALL_BASKETS = Cause(
+    name="small baskets",
+    count="baskets_of_one",
+    remedy=(
+        "A basket needs two relevant items. Say which events belong together, with a `session` column under "
+        "[log] or a `session_gap` under [evaluation]."
+    ),
+)
+_LARGE_BASKETS = Cause(
+    name="large baskets",
+    count="baskets_too_large",
+    remedy="Raise that setting under [evaluation], or check the `session` column of [log].",
+)
+
 RELATED_ITEMS = Task(
     name="related_items",
     cut=cut_baskets,
@@ -74,8 +89,6 @@ RELATED_ITEMS = Task(
     further_baselines=("repeat",),
     keys=("seed",),
     forms="a neighbours table (seed_item_id, item_id, and rank or score), item factors or a function of requests",
-    nothing_to_score=(
-        "A basket needs two relevant items. It is a user's events at one moment, unless [log] has a `session` "
-        "column or [evaluation] a `session_gap`."
-    ),
+    causes=(RELEVANCE, _SMALL_BASKETS, _LARGE_BASKETS),
+    small_share=0.05,  # In many shops, most customers buy one item at a time.
 )

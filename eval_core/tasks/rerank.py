@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.ids import Vocabulary
+from eval_core.tasks.causes import Cause
 from eval_core.tasks.shard import Cut, Graded, Shard, Task
 from eval_core.tasks.user import cut_given
 
@@ -33,6 +34,12 @@ def cut_slates(shard: Shard) -> Cut:
     return replace(cut, counts=cut.counts | {"impressions": len(rows), "window_pairs": len(rows)})
 
 
+_NO_REWARD = Cause(
+    name="slates without a reward",
+    count="pairs_not_relevant",
+    remedy="Check that [impressions] has rewards in the window.",
+)
+
 RERANK = Task(
     name="rerank",
     cut=cut_slates,
@@ -41,5 +48,6 @@ RERANK = Task(
     further_baselines=("repeat",),
     keys=("request", "user"),
     forms="scores by request or by user, factors or a function",
-    nothing_to_score="Check that [impressions] has rewards in the window.",
+    causes=(_NO_REWARD,),
+    small_share=0.01,  # It is usual that few users click.
 )

@@ -8,11 +8,13 @@ import polars as pl
 
 from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.tasks.causes import Cause
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 DAY = 86_400_000_000  # Times are in microseconds since 1970.
+SMALL_SHARE = 1 / 3  # Results on fewer of the users say little about the rest.
 
 
 @dataclass(frozen=True)
@@ -95,4 +97,5 @@ class Task:
     further_baselines: tuple[str, ...]
     keys: tuple[str, ...]  # the roles by which a model may give its lists, the natural one first
     forms: str  # the forms of model that it takes, in words
-    nothing_to_score: str  # what to check if it finds no request
+    causes: tuple[Cause, ...]  # of a user having no request to score
+    small_share: float = SMALL_SHARE  # a run that scores fewer of the window's users warns of it

@@ -9,6 +9,7 @@ from eval_core.common.ids import Vocabulary
 from eval_core.ranking.batch import Batch, Slates
 from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.seen import Seen
+from eval_core.tasks.causes import RELEVANCE, SEEN
 from eval_core.tasks.history import History
 from eval_core.tasks.shard import Cut, Graded, Shard, Task
 
@@ -91,5 +92,5 @@ USER = Task(
     further_baselines=("repeat",),
     keys=("user",),
     forms="lists by user, factors or a function",
-    nothing_to_score="Check [relevance], and `seen` under [evaluation].",
+    causes=(RELEVANCE, SEEN),
 )

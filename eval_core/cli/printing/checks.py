@@ -7,16 +7,24 @@ from eval_core.configuration import Configuration
 from eval_core.engine.quality import describe_count, quality_rows, without_twins
 from eval_core.events.calendar import Window
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
+from eval_core.report.unscored import few_scored
 
 _MOST_ROWS = 20
 
 
 def print_checked(checked: Checked, configuration: Configuration) -> None:
+    if checked.counts:
+        _print_few_scored(checked, configuration)
     _print_log(checked, configuration)
     if checked.window:
         _print_window(checked.window, checked, configuration)
     if checked.models:
         _print_models(checked.models, checked.counts, configuration)
+
+
+def _print_few_scored(checked: Checked, configuration: Configuration) -> None:
+    if warning := few_scored(configuration.task, checked.log.counts | checked.counts):
+        say(f"{warning}\n", "bold yellow")
 
 
 def _print_log(checked: Checked, configuration: Configuration) -> None:

@@ -11,10 +11,12 @@ from eval_core.gate.answer import UNSAMPLED, answer_of_run
 from eval_core.metrics.segments import ALL
 from eval_core.pipeline.night.nightly import Night
 from eval_core.report.findings import describe_provisional, describe_scope
+from eval_core.report.unscored import few_scored_in_run
 from eval_core.warehouse.runs import Run
 
 
 def print_night(night: Night) -> None:
+    _print_few_scored(night.runs)
     if night.runs:
         _print_answer(night.runs[-1])
     if len(night.runs) > 1:
@@ -28,6 +30,15 @@ def print_night(night: Night) -> None:
         here = night.report.is_relative_to(Path.cwd())
         page = night.report.relative_to(Path.cwd()) if here else night.report
         say(f"The report on the newest date is {page}", "dim", stderr=True)
+
+
+def _print_few_scored(runs: Sequence[Run]) -> None:
+    """Warn once, of the newest date that scores few of its users."""
+    for run in reversed(runs):
+        if warning := few_scored_in_run(run.facts, run.table("data_quality")):
+            date = f"{run.facts['date']}: " if len(runs) > 1 else ""
+            say(f"{date}{warning}\n", "bold yellow")
+            return
 
 
 def _print_answer(run: Run) -> None:

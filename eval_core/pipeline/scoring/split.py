@@ -25,6 +25,7 @@ from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
+from eval_core.report.unscored import main_cause
 from eval_core.tasks.shard import DAY, Rules
 
 # What one batch takes while it is cut or scored, with room to spare.
@@ -198,7 +199,7 @@ def _nobody_to_score(window: Window, split: CodedSplit) -> str:
         "baskets_of_one": "baskets hold one item",
     }
     found = " and ".join(f"{counts[name]:,} {text}" for name, text in causes.items() if name in counts)
-    remedy = split.task.nothing_to_score
+    remedy = main_cause(split.task, counts).remedy
     return (
         f"The window {window} is empty of relevant items, so nobody can be scored. "
         f"Of its {counts['window_pairs']:,} pairs of user and item, {found}. {remedy}"

@@ -1,0 +1,25 @@
+"""Why a user of the window may be left without a request to score."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str  # as in "The main cause is ..."
+    count: str  # the count of `data_quality` that it raises
+    remedy: str
+
+
+RELEVANCE = Cause(
+    name="the relevance rule",
+    count="pairs_not_relevant",
+    remedy=(
+        "Let more events count under [relevance], or if the `value` column of [log] is no rating, set it "
+        'to "".'
+    ),
+)
+SEEN = Cause(
+    name="the setting `seen`",
+    count="relevant_pairs_seen",
+    remedy='If users come back to the same items, set `seen` to "keep" under [evaluation].',
+)

@@ -1,0 +1,98 @@
+"""A run that scores few of its window's users says so first, in `run`, in `check` and on the page."""
+
+import datetime as dt
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from eval_core.engine.quality import quality_rows
+from eval_core.report.glossary import plain
+from eval_core.report.unscored import few_scored_in_run
+from tests.support.project import nightrank
+from tests.support.report import Page
+
+DATE = "2026-03-03"
+SAMPLES = sorted((Path(__file__).parents[2] / "data").glob("*/*.toml"))
+
+
+def write_log(folder, columns, evaluation=""):
+    """On each of three days, each of 40 users orders two new items. User 0 stands out in every column."""
+    rows = [
+        {
+            "user": user,
+            "login": user if user == 0 else None,
+            "item": f"{day}-{(user + line) % 7}",
+            "staple": f"{day}-{line}" if user == 0 else f"milk-{line}",
+            "time": dt.datetime(2026, 3, day, 12, line * (user == 0)),
+            "scanned": dt.datetime(2026, 3, day, 12, line * (user > 0)),
+            "invoice": f"{day}-{user}",
+            "returned": int(user == 0),
+        }
+        for day in (1, 2, 3)
+        for user in range(40)
+        for line in (0, 1)
+    ]
+    folder.write("log.csv", pl.DataFrame(rows))
+    roles = ", ".join(f'{role} = "{column}"' for role, column in ({"value": ""} | columns).items())
+    folder.configure(
+        f'[log]\npath = "log.csv"\ncolumns = {{ {roles} }}\n[evaluation]\nwindow = "1d"\n{evaluation}'
+    )
+
+
+def first_line(result):
+    assert result.exit_code == 0, result.output
+    return result.stdout.splitlines()[0]
+
+
+ONE_OF_40 = "This scores only 1 of the window's 40 users (2.5%). The main cause is "
+
+
+@pytest.mark.parametrize(
+    ("columns", "evaluation", "cause", "remedy"),
+    [
+        ({"value": "returned"}, "", ONE_OF_40 + "the relevance rule. 78 (97.5%) pairs", "[relevance]"),
+        ({"item": "staple"}, "", ONE_OF_40 + "the setting `seen`. 78 (97.5%)", '`seen` to "keep"'),
+        (
+            {"session": "invoice"},
+            'task = "next_item"',
+            ONE_OF_40 + "users or sessions",
+            "remove the `session`",
+        ),
+        ({"time": "scanned"}, 'task = "related_items"', ONE_OF_40 + "small baskets", "`session_gap`"),
+        (
+            {"item": "staple"},
+            'task = "next_item"\nseen = "keep"',
+            ONE_OF_40 + "reloads",
+            '`reloads` to "keep"',
+        ),
+        ({"user": "login"}, "", "only 1 user, and leaves out most of the log.", "`user` column"),
+    ],
+)
+def test_few_scored_users_are_told_first_with_cause_and_remedy(folder, columns, evaluation, cause, remedy):
+    write_log(folder, columns, evaluation)
+    warning = first_line(folder.command("run", "--no-prefect", "--date", DATE))
+    assert cause in warning
+    assert remedy in warning
+    assert first_line(folder.command("check", "--date", DATE)) == warning
+    assert Page(folder).day["notices"][0]["text"] == plain(warning)
+
+
+def test_a_backfill_names_the_date_that_it_warns_of(folder):
+    write_log(folder, {"value": "returned"})
+    result = folder.command("run", "--no-prefect", "--date", "2026-03-02", "--until", DATE)
+    assert first_line(result).startswith(f"{DATE}: {ONE_OF_40}")
+    assert result.stdout.count("This scores only") == 1
+
+
+def test_a_run_without_a_task_or_the_later_counts_is_still_told():
+    assert few_scored_in_run({}, quality_rows({None: {"users": 5}})) is None
+    counts = {"users": 1, "users_with_nothing_relevant": 39, "window_pairs": 80, "pairs_not_relevant": 78}
+    assert few_scored_in_run({"task": None}, quality_rows({None: counts})).startswith(ONE_OF_40)
+
+
+@pytest.mark.parametrize("config", SAMPLES, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_the_samples_get_no_warning(config, tmp_path):
+    copy = shutil.copytree(config.parent, tmp_path / "sample", ignore=shutil.ignore_patterns("warehouse"))
+    assert first_line(nightrank("check", "-c", copy / config.name)).startswith("Log: ")
