@@ -22,7 +22,7 @@ def log_roles(scan: Scan, options: FileOptions) -> dict[str, str]:
         if column := options.columns.get(role):
             names |= assign_roles(scan.name, columns, [role], [], {role: column})
     for role, name in names.items():
-        if _is_nested(scan.columns[name]):
+        if is_nested(scan.columns[name]):
             raise InputError(f"{scan.name}: the {role} column '{name}' is nested. Flatten it with a `query`.")
     if not {"event", "value"} & names.keys() and "value" not in options.columns:
         refuse_possible_grades(scan.name, "value", possible_values(scan, names, options.where))
@@ -34,7 +34,7 @@ def possible_values(scan: Scan, names: dict[str, str], where: str | None) -> dic
     unused = [
         column
         for column in unused_columns(scan.types, names)
-        if not _is_nested(scan.types[column])
+        if not is_nested(scan.types[column])
         and not re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", where or "")
     ]
     if not unused:
@@ -50,5 +50,5 @@ def possible_values(scan: Scan, names: dict[str, str], where: str | None) -> dic
     return possible_grades(dict(zip(unused, zip(*head, strict=True), strict=False)), distinct)
 
 
-def _is_nested(sql_type: str) -> bool:
+def is_nested(sql_type: str) -> bool:
     return re.search(r"\]$|^(STRUCT|MAP)", sql_type) is not None

@@ -117,6 +117,12 @@ def usual_columns(columns: Sequence[str], role: str) -> list[str]:
     return next(filter(None, by_tier), [])
 
 
+def trust_in_name(column: str, role: str) -> int:
+    """Return 0 unless the column has one of the role's usual names, and more for a more trusted one."""
+    tiers = _TIERS[role]
+    return next((len(tiers) - place for place, tier in enumerate(tiers) if plain(column) in tier), 0)
+
+
 def numbered(width: int) -> list[str]:
     """Return the names of the columns of a file without a header."""
     return [f"column{position}" for position in range(1, width + 1)]

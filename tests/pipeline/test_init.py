@@ -66,11 +66,18 @@ def test_a_kind_of_event_is_no_id_and_a_users_name_no_title(tmp_path):
     assert "[items]" not in text
 
 
-def test_a_flag_is_guessed_to_be_the_value(tmp_path):
-    log = write(tmp_path / "logs", "user,item,time,bought\nu,a,2026-03-01,0\nu,b,2026-03-02,1\n")
+def test_a_flag_named_as_a_label_is_guessed_to_be_the_value(tmp_path):
+    log = write(tmp_path / "logs", "user,item,time,clicked\nu,a,2026-03-01,0\nu,b,2026-03-02,1\n")
     draft = drafted(log, tmp_path)["log"]
-    assert draft["columns"]["value"] == "bought"
+    assert draft["columns"]["value"] == "clicked"
     assert len(load(tmp_path, **draft)[1]) == 2
+
+
+def test_online_retail_scores_most_customers_as_next_item(public_data, folder):
+    assert folder.command("init", public_data / "online-retail/onlineretail.csv.gz").exit_code == 0
+    folder.configure(folder.config.read_text().replace('# task = "next_item"', 'task = "next_item"'))
+    [run] = folder.run("2011-11-01").runs
+    assert run.table("data_quality").filter(name="users")["count"].item() > 300
 
 
 def test_online_retail_runs_with_nothing_added_but_a_model(public_data, folder):
