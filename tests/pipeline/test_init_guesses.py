@@ -114,6 +114,11 @@ def test_negative_ratings_are_not_relevant(folder):
     assert run_offers(folder, "min_rating") == ["min_rating = 7"]
 
 
+def test_returns_that_are_spelled_as_no_number_are_pointed_out(folder):
+    assert "where" not in init(folder, LOG.with_columns(quantity=in_turn("1", "2", "(1)")))["log"]
+    assert "# CHECK: not every quantity is a plain number" in folder.config.read_text()
+
+
 def test_leaving_out_returns_keeps_the_rows_without_a_quantity(folder):
     init(folder, LOG.with_columns(quantity=in_turn(None, None, 0, 2, -1)))
     assert counts(folder)["rows_filtered"] == len(LOG) / 5

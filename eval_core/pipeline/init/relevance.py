@@ -31,14 +31,16 @@ def grade_events(rows_by_spelling: Mapping[str, int]) -> list[GradedEvent]:
         grades = dict.fromkeys(grades)  # Something must be relevant, so the names mean something else here.
 
     unknown_rows = sum(rows for name, rows in rows_by_name.items() if grades[name] is None)
-    understood_rows = sum(rows for name, rows in rows_by_name.items() if grades[name])
-    unknown_grade = int(unknown_rows > understood_rows)
-    return [
-        GradedEvent(name, rows, unknown_grade, is_understood=False)
-        if (grade := grades[name]) is None
-        else GradedEvent(name, rows, grade, is_understood=True)
-        for name, rows in rows_by_name.most_common()
-    ]
+    relevant_rows = sum(rows for name, rows in rows_by_name.items() if grades[name])
+    unknown_grade = int(unknown_rows > relevant_rows)
+    events = []
+    for name, rows in rows_by_name.most_common():
+        grade = grades[name]
+        if grade is None:
+            events.append(GradedEvent(name, rows, unknown_grade, is_understood=False))
+        else:
+            events.append(GradedEvent(name, rows, grade, is_understood=True))
+    return events
 
 
 def relevance_lines(survey: Survey, events: list[GradedEvent]) -> list[str]:

@@ -1,6 +1,6 @@
 """Guess which rows are no events: returns, and what a flag marks."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 
 from eval_core.common.spelling import plain
 from eval_core.common.sqlfiles import literal
@@ -13,46 +13,59 @@ _QUANTITIES = ("quantity", "qty", "units")
 _YES = ("1", "1.0", "true", "yes")
 
 
-def count_quantities(scan: Scan) -> dict[tuple[str, bool], int]:
-    """Count a whole file's rows, by its column of quantities and whether that is negative."""
-    for column in scan.columns:
-        if plain(column) in _QUANTITIES:
-            query = f"select coalesce({scan.number(column, None)} < 0, false), count(*) from {scan.rows()} group by 1"
-            counts = scan.connection.execute(query).fetchall()
-            return {(column, is_negative): rows for is_negative, rows in counts}
-    return {}
-
-
-def guess_where(
-    sample: Sample, quantities: Mapping[tuple[str, bool], int], unused: Collection[str], *, has_value: bool
-) -> Guess:
+def guess_where(sample: Sample, scans: Sequence[Scan], unused: Collection[str], *, has_value: bool) -> Guess:
     """Leave out returns, and offer to filter by each flag among the unused columns."""
-    conditions, doubts = [], []
-    for (column, is_negative), rows in quantities.items():
-        # Where most are negative, they are stock that leaves, and so the sales.
-        if is_negative and column in sample.columns and rows <= quantities.get((column, False), 0):
-            # A view has no quantity, and must stay.
-            conditions.append(f"coalesce({sample.in_sql(column)}, 0) >= 0")
-            doubts.append(f"{rows:,} rows have a negative {column}. A return is not a hit.")
-
-    offers = []
+    filters = [_without_returns(sample, scans)]
     for name in unused:
-        if not (yes := _spelling_of_yes(sample, name)):
-            continue
-        is_text = sample.types[name] == "VARCHAR" and yes.isalpha()
-        cell = f"lower({sample.in_sql(name)})" if is_text else sample.in_sql(name)
-        marked, unmarked = f"{cell} = {literal(yes)}", f"{cell} is distinct from {literal(yes)}"
-        if is_text and is_label_name(name) and not has_value:  # Such words cannot be read as a rating.
-            conditions.append(marked)
-            doubts.append(f"only the rows that {name} marks are taken as events.")
-            continue
-        offers.append(Option(unmarked, f"leaves out the rows that {name} marks"))
-        if is_text:
-            offers.append(Option(marked, "keeps only those"))
+        filters.append(_by_flag(sample, name, may_be_label=not has_value))
 
+    conditions = [guess.chosen.value for guess in filters if guess.chosen]
     chosen = Option(" and ".join(conditions)) if conditions else None
-    others = [Option(" and ".join([*conditions, offer.value]), offer.remark) for offer in offers]
-    return Guess(chosen, others, " ".join(doubts))
+    others = [
+        Option(" and ".join([*conditions, offer.value]), offer.remark)
+        for guess in filters
+        for offer in guess.others
+    ]
+    return Guess(chosen, others, " ".join(guess.doubt for guess in filters if guess.doubt))
+
+
+def _without_returns(sample: Sample, scans: Sequence[Scan]) -> Guess:
+    name = next((name for name in sample.columns if plain(name) in _QUANTITIES), None)
+    if name is None:
+        return Guess()
+    negative = positive = 0
+    for scan in (scan for scan in scans if name in scan.columns):
+        quantity = scan.number(name, None)
+        query = (
+            f"select [count(*) filter ({quantity} < 0), count(*) filter ({quantity} > 0)] from {scan.rows()}"
+        )
+        below_zero, above_zero = scan.value(query)
+        negative += below_zero
+        positive += above_zero
+    # Where most are negative, they are stock that leaves, and so the sales.
+    if 0 < negative <= positive:
+        condition = f"coalesce({sample.in_sql(name)}, 0) >= 0"  # A view has no quantity, and must stay.
+        return Guess(
+            Option(condition), doubt=f"{negative:,} rows have a negative {name}. A return is not a hit."
+        )
+    if not sample.columns[name].is_numeric:
+        return Guess(doubt=f"not every {name} is a plain number. If the others are returns, set `where`.")
+    return Guess()
+
+
+def _by_flag(sample: Sample, name: str, *, may_be_label: bool) -> Guess:
+    if not (yes := _spelling_of_yes(sample, name)):
+        return Guess()
+    is_word = sample.types[name] == "VARCHAR" and yes.isalpha()
+    cell = f"lower({sample.in_sql(name)})" if is_word else sample.in_sql(name)
+    unmarked = Option(f"{cell} is distinct from {literal(yes)}", f"leaves out the rows that {name} marks")
+    if not is_word:
+        return Guess(others=[unmarked])
+    # Words cannot be read as a value, so a filter has to do its work.
+    marked = Option(f"{cell} = {literal(yes)}", f"keeps only the rows that {name} marks")
+    if may_be_label and is_label_name(name):
+        return Guess(marked, doubt=f"only the rows that {name} marks are taken as events.")
+    return Guess(others=[unmarked, marked])
 
 
 def _spelling_of_yes(sample: Sample, name: str) -> str | None:

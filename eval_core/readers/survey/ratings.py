@@ -71,4 +71,4 @@ def _effect_as_value(column: Column) -> str:
     if column.lowest is None:
         return "only the rows where it is true count"
     positive_share = (column.filled - column.zeros) / column.rows
-    return f"from {column.lowest:g} to {column.highest:g}; the {positive_share:.0%} of rows above 0 count"
+    return f"from {column.lowest:g} to {column.highest:g}; only rows above 0 count, which are {positive_share:.1%}"

@@ -22,7 +22,7 @@ from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
 from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.files import File, require_files
 from eval_core.readers.survey.events import count_events, guess_event
-from eval_core.readers.survey.filters import count_quantities, guess_where
+from eval_core.readers.survey.filters import guess_where
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.ratings import guess_value, unused_values
 from eval_core.readers.survey.required import guess_required
@@ -60,15 +60,18 @@ class _Totals:
 
     roles: dict[str, str]
     events: Counter[str] = field(default_factory=Counter)
-    quantities: Counter[tuple[str, bool]] = field(default_factory=Counter)
     ratings: list[float] = field(default_factory=list)  # each file's lowest and highest
     orders: list[tuple[str, ...]] = field(default_factory=list)  # of day and month, that each file allows
     days: list[dt.date] = field(default_factory=list)  # each file's first and last
 
+    @property
+    def span_days(self) -> int:
+        """From the first day to the last, both included, or 0 if no time could be read."""
+        return (max(self.days) - min(self.days)).days + 1 if self.days else 0
+
     def add(self, scan: Scan) -> None:
         names = assign_roles(scan.name, list(scan.columns), list(self.roles), [], self.roles)
         self._add_times(scan, names["time"])
-        self.quantities.update(count_quantities(scan))
         if "event" in names:
             self.events.update(count_events(scan, names["event"], names["item"]))
         if "value" in names:
@@ -161,37 +164,26 @@ def _survey_scans(path: str, scans: list[Scan], query: str | None, *, is_whole_l
     sample = Sample(scans)
     if not sample.rows:
         raise _empty(path)
-    columns = guess_required(sample)
-    user, item, time = (columns[role].column for role in ("user", "item", "time"))
-    columns["event"] = guess_event(sample, _chosen(columns).values(), user, item)
-    has_events = bool(columns["event"].column)
-    columns["value"] = guess_value(sample, _chosen(columns).values(), item, has_events=has_events)
-
+    columns = _guess_columns(sample)
     roles = _chosen(columns)
-    for guess in columns.values():
-        free_options = [option for option in guess.others if option.value not in roles.values()]
-        guess.others = free_options[:_MOST_OTHER_COLUMNS]
-
+    user, item, time = roles["user"], roles["item"], roles["time"]
     totals = _Totals(roles)
     for scan in scans:
         totals.add(scan)
 
     # A window needs as long a history before it.
-    is_short = (
-        is_whole_log and bool(totals.days) and (max(totals.days) - min(totals.days)).days < 2 * _WEEK - 1
-    )
-    window_days = 1 if is_short else _WEEK
+    window_days = 1 if is_whole_log and 0 < totals.span_days < 2 * _WEEK else _WEEK
     visits = survey_visits(sample, user, item, time, window_days)
     columns["session"] = visits.session
     columns["id"] = _guess_event_id(sample, user, item, time)
     taken = _chosen(columns).values()
-    unused = [] if has_events else unused_values(sample, taken)
+    unused = [] if "event" in roles else unused_values(sample, taken)
     free = [name for name in sample.columns if name not in taken]
     return Survey(
         columns=columns,
         positions={} if sample.has_header else {name: place for place, name in enumerate(sample.types, 1)},
         first_row=sample.first_row(),
-        where=guess_where(sample, totals.quantities, unused, has_value=bool(totals.ratings)),
+        where=guess_where(sample, scans, unused, has_value=bool(totals.ratings)),
         window_days=window_days,
         visits=visits,
         title=_title(sample, free, item),
@@ -201,6 +193,20 @@ def _survey_scans(path: str, scans: list[Scan], query: str | None, *, is_whole_l
         ratings=(min(totals.ratings), max(totals.ratings)) if totals.ratings else None,
         query=query,
     )
+
+
+def _guess_columns(sample: Sample) -> dict[str, Guess]:
+    """Return a guess for each role that needs a column to itself."""
+    columns = guess_required(sample)
+    user, item = columns["user"].column, columns["item"].column
+    columns["event"] = guess_event(sample, _chosen(columns).values(), user, item)
+    has_events = bool(columns["event"].column)
+    columns["value"] = guess_value(sample, _chosen(columns).values(), item, has_events=has_events)
+    taken = _chosen(columns).values()
+    for guess in columns.values():
+        free = [option for option in guess.others if option.value not in taken]
+        guess.others = free[:_MOST_OTHER_COLUMNS]
+    return columns
 
 
 def _chosen(columns: dict[str, Guess]) -> dict[str, str]:
