@@ -153,6 +153,7 @@ def test_the_item_is_no_time_row_number_price_or_attribute(folder, spelled):
         line=ROW,
         loaded=spelled(TIME.dt.truncate("1d") + dt.timedelta(hours=23)),
         country=USER_NUMBER % 3 + 5,
+        device=in_turn("phone", "desktop"),
         amount=ITEM_NUMBER + 0.5,
         basket=VISIT,
         user_id=USER,

@@ -69,7 +69,7 @@ def _id_by_values(sample: Sample, role: str, guesses: dict[str, Guess]) -> Guess
     equals = sorted((column for column in possible if evidence(column) == best), key=hints, reverse=True)
     # Without a partner yet, the likeliest two are the user and the item, and hints cannot tell which is which.
     chosen = equals[0] if partner else min(equals[:2], key=possible.index)
-    others = [column for column in equals if column is not chosen]
+    others = [column for column in equals if column is not chosen and column.distinct > _FEW_VALUES]
     return _id_guess(chosen, others, f"no column has a usual name for the {role}, so this is a guess.")
 
 
