@@ -1,6 +1,7 @@
 """A run that scores few of its window's users says so first, in `run`, in `check` and on the page."""
 
 import datetime as dt
+import json
 import shutil
 from pathlib import Path
 
@@ -96,3 +97,10 @@ def test_a_run_without_a_task_or_the_later_counts_is_still_told():
 def test_the_samples_get_no_warning(config, tmp_path):
     copy = shutil.copytree(config.parent, tmp_path / "sample", ignore=shutil.ignore_patterns("warehouse"))
     assert first_line(nightrank("check", "-c", copy / config.name)).startswith("Log: ")
+
+
+def test_json_output_stays_json_and_the_warning_goes_beside_it(folder):
+    write_log(folder, {"user": "user", "item": "item", "time": "time", "value": "returned"})
+    result = folder.command("run", "--no-prefect", "--date", DATE, "--json")
+    assert json.loads(result.stdout)
+    assert "This scores only 1 of the window's 40 users" in result.stderr

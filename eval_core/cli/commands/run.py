@@ -30,10 +30,11 @@ def run(
     night = run_night(config, date, until, every, scheduled=scheduled, prefect=not no_prefect)
 
     from eval_core.cli.output import print_json, say
-    from eval_core.cli.printing.nights import print_night
+    from eval_core.cli.printing.nights import print_few_scored, print_night
     from eval_core.pipeline.night.nightly import FaultyNight
 
     if as_json:
+        print_few_scored(night.runs, stderr=True)
         print_json([row for own in night.runs for row in own.table("metrics").to_dicts()])
     else:
         print_night(night)

@@ -16,7 +16,7 @@ from eval_core.warehouse.runs import Run
 
 
 def print_night(night: Night) -> None:
-    _print_few_scored(night.runs)
+    print_few_scored(night.runs)
     if night.runs:
         _print_answer(night.runs[-1])
     if len(night.runs) > 1:
@@ -32,12 +32,12 @@ def print_night(night: Night) -> None:
         say(f"The report on the newest date is {page}", "dim", stderr=True)
 
 
-def _print_few_scored(runs: Sequence[Run]) -> None:
+def print_few_scored(runs: Sequence[Run], *, stderr: bool = False) -> None:
     """Warn once, of the newest date that scores few of its users."""
     for run in reversed(runs):
         if warning := few_scored_in_run(run.facts, run.table("data_quality")):
             date = f"{run.facts['date']}: " if len(runs) > 1 else ""
-            say(f"{date}{warning}\n", "bold yellow")
+            say(f"{date}{warning}\n", "bold yellow", stderr=stderr)
             return
 
 

@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 
 from eval_core.errors import InputError
+from eval_core.hiding import redact
 from eval_core.pipeline.init.relevance import GradedEvent, grade_events, relevance_lines
 from eval_core.pipeline.init.toml_lines import alternative, comment, guess_lines, setting, toml_value
+from eval_core.readers.sources.database_files import seen_from
 from eval_core.readers.sources.files import is_remote
-from eval_core.readers.sources.remote import redact
 from eval_core.readers.survey import Survey, survey_log
 from eval_core.tasks.shard import SMALL_SHARE
 
@@ -31,8 +32,8 @@ def draft_configuration(log_path: str, folder: Path, table: str | None = None) -
     """Return a configuration to be saved in `folder`. The log's path is as the user typed it."""
     if redact(log_path) != log_path:
         raise InputError(
-            f"{redact(log_path)} holds a secret, which should not be saved in the configuration. Put the URL in an "
-            "environment variable, and name that in single quotes: nightrank init '${SHOP_DATABASE}'"
+            f"{redact(log_path)} may hold a secret, which should not be saved in the configuration. Put the URL "
+            "in an environment variable, and name that in single quotes: nightrank init '${SHOP_DATABASE}'"
         )
     survey = survey_log(log_path, table)
     events = grade_events(survey.events)
@@ -125,10 +126,10 @@ def _seen_lines(survey: Survey, events: list[GradedEvent]) -> list[str]:
 
 def _path_from(folder: Path, path: str) -> str:
     """Return the path relative to the folder, unless it is a URL or an absolute path outside it."""
-    if (
-        is_remote(path)
-        or path.startswith("${")
-        or (Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute()))
+    if is_remote(path):
+        return path if folder.absolute() == Path.cwd() else seen_from(Path(), path)
+    if path.startswith("${") or (
+        Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute())
     ):
         return path
     return os.path.relpath(Path(path).expanduser(), folder)

@@ -20,7 +20,6 @@ from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, 
 from eval_core.pipeline.scoring.segments import label_users
 from eval_core.pipeline.scoring.sources import Source, expected_on
 from eval_core.pipeline.scoring.workspace import Workspace
-from eval_core.stats.leaks import leak_table
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class ModelCheck:
     source: Source | None  # None for a baseline
     counts: dict[str, int]
     reading: str | None
-    leak: str | None  # what is suspected
+    leak: str | None  # the step that the search found
     detectable_loss: float | None  # as a baseline of the gate, on one window
     advice: Advice | None
 
@@ -74,7 +73,7 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
 
     plan = Plan(parse_metrics(gate.metric), finds_leaks=gate.find_leaks).for_split(split)
     tables = score_models(project, Scoring(split, models, plan), workspace, entrants, keeps_relevance=False)
-    leaks = {} if tables.hits is None else dict(leak_table(tables.hits)["model", "message"].rows())
+    leaks = {} if tables.leaks is None else dict(tables.leaks["model", "message"].rows())
     values = pl.scan_parquet(
         list(workspace.per_user_file("values", "").parent.iterdir()), glob=False, hive_partitioning=False
     )

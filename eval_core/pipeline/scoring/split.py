@@ -11,7 +11,7 @@ import polars as pl
 from eval_core.common.hashes import hash_ids
 from eval_core.common.ids import Vocabulary
 from eval_core.configuration import Configuration
-from eval_core.engine.catalogue import catalogue_of, with_attributes
+from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.requests import CONTEXT_EVENTS
 from eval_core.engine.split import CodedSplit, Keys
 from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
@@ -157,7 +157,7 @@ def _catalogue(
         shown_items = shown.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"]
         check_spelling("item", shown_items, shown.name, known, "the log")
         (inside if configuration.task.unit == "slate" else outside).append(shown_items)
-    catalogue = catalogue_of(inside, outside)
+    catalogue = with_exclusions(catalogue_of(inside, outside), [known.ids])
     has_history = np.zeros(len(catalogue.items), dtype=bool)
     has_history[catalogue.items.encode(known.ids.filter(logged["has_history"]))] = True
     catalogue = replace(catalogue, has_history=has_history)
