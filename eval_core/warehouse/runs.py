@@ -4,7 +4,7 @@ import datetime as dt
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +23,8 @@ PER_USER = "per_user"
 WORK = "work"  # for the holder of the writer's lock; whatever it finds there was left by a kill
 # A nightly run is a revision of its date's results. A gate's run holds only what that gate needed.
 NIGHTLY, GATE = "nightly", "gate"
-_FOLDER = re.compile(r"\d{4}-\d\d-\d\d/\d{4,}")
+_DATE = r"\d{4}-\d\d-\d\d"
+_REVISION = r"\d{4,}"
 _WITHDRAWN = " withdrawn"
 _SET_ASIDE = ".damaged"
 _SUSPECT = (
@@ -185,9 +186,10 @@ class Runs:
         check_format(warehouse)
         self.warehouse = warehouse
         self._folder = warehouse / "runs"
+        self._is_index_whole = False
 
     def all(self) -> list[Run]:
-        """Return the runs that can be read, by date and then oldest first."""
+        """Return the runs that can be read, by date and then oldest first. This opens every one."""
         return [run for run in self.committed() if not run.damage]
 
     def of_date(self, date: dt.date) -> list[Run]:
@@ -198,6 +200,15 @@ class Runs:
         newest_first = reversed(self.committed(date))
         run = next((run for run in newest_first if run.damage or run.facts["kind"] == NIGHTLY), None)
         return None if not run or run.damage else run
+
+    def current_before(self, date: dt.date) -> Iterator[Run]:
+        """Yield the current run of each earlier date, newest first. Each is opened only when its turn comes."""
+        names = os.listdir(self._folder) if self._folder.is_dir() else []  # noqa: PTH208
+        end = date.isoformat()
+        for name in sorted(names, reverse=True):
+            earlier = _as_date(name) if name < end else None
+            if earlier and (run := self.current(earlier)):
+                yield run
 
     def committed(self, date: dt.date | None = None) -> list[Run]:
         """Return the runs that are not withdrawn, damaged and missing ones too."""
@@ -235,7 +246,7 @@ class Runs:
         checksums.record(staged / PER_USER)
         record_format(self.warehouse)
         move_into_place(staged, run.folder)
-        self.write_index()
+        self._add_to_index(run)
         return run
 
     def withdraw(self, date: dt.date) -> None:
@@ -244,20 +255,44 @@ class Runs:
         shutil.rmtree(self._folder / date.isoformat(), ignore_errors=True)
 
     def write_index(self, withdrawn: Iterable[str] = ()) -> None:
-        if index := self._index() | dict.fromkeys(withdrawn, False):
-            with replacing(self._folder / "index") as draft:
-                draft.write_text(
-                    "".join(f"{name}{_WITHDRAWN * (not kept)}\n" for name, kept in index.items())
-                )
+        """Write the index anew, with any run that a killed writer left out of it."""
+        index = self._index() | dict.fromkeys(withdrawn, False)
+        if index:
+            self._replace_index("".join(f"{name}{_WITHDRAWN * (not kept)}\n" for name, kept in index.items()))
+        self._is_index_whole = True
+
+    def _add_to_index(self, run: Run) -> None:
+        # Listing every folder once is enough, since the writer's lock keeps others from adding any.
+        if self._is_index_whole:
+            self._replace_index(f"{self._index_text()}{_name_in_index(run.folder)}\n")
+        else:
+            self.write_index()
+
+    def _replace_index(self, text: str) -> None:
+        with replacing(self._folder / "index") as draft:
+            draft.write_text(text)
+
+    def _index_text(self) -> str:
+        file = self._folder / "index"
+        return file.read_text(errors="replace") if file.exists() else ""
 
     def _index(self, date: dt.date | None = None) -> dict[str, bool]:
         """Return each DATE/REVISION that is on disk or in the index, in order, and whether it is kept."""
-        index = {f"{own.parent.name}/{own.name}": True for own in self._folder.glob(f"{date or '*'}/*")}
-        if (file := self._folder / "index").exists():
-            lines = file.read_text(errors="replace").splitlines()
-            index |= {line.removesuffix(_WITHDRAWN): not line.endswith(_WITHDRAWN) for line in lines}
-        return {
-            name: index[name]
-            for name in sorted(index, key=lambda name: (name[:10], len(name), name))
-            if name.startswith(str(date or "")) and _FOLDER.fullmatch(name)
-        }
+        pattern = f"{date or _DATE}/{_REVISION}"
+        on_disk = map(_name_in_index, self._folder.glob(f"{date or '*'}/*"))
+        index = {name: True for name in on_disk if re.fullmatch(pattern, name)}
+        lines = re.findall(f"^({pattern})({_WITHDRAWN})?$", self._index_text(), re.MULTILINE)
+        index |= {name: not withdrawn for name, withdrawn in lines}
+        return {name: index[name] for name in sorted(index, key=lambda name: (name[:10], len(name), name))}
+
+
+def _name_in_index(folder: Path) -> str:
+    return f"{folder.parent.name}/{folder.name}"
+
+
+def _as_date(name: str) -> dt.date | None:
+    """Return the date that a folder is named for. A stray one has none."""
+    try:
+        return dt.date.fromisoformat(name) if re.fullmatch(_DATE, name) else None
+    except ValueError:
+        return None

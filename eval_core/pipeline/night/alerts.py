@@ -80,11 +80,10 @@ def model_alerts(runs: Runs, run: Run) -> list[Alert]:
 
 def _earlier_values(runs: Runs, run: Run) -> Iterator[dict[str, dict[str, Any]]]:
     """Yield the values of earlier complete dates with the same definition, newest first."""
-    for date in sorted({own.date for own in runs.all() if own.date < run.date}, reverse=True):
-        with suppress(DamagedFileError):  # No old run may stop tonight's.
-            own = runs.current(date)
-            if own and own.facts["complete"] and own.facts["definition"] == run.facts["definition"]:
-                yield _values(own, run.facts["main_metric"])
+    for earlier in runs.current_before(run.date):
+        if earlier.facts["complete"] and earlier.facts["definition"] == run.facts["definition"]:
+            with suppress(DamagedFileError):  # No old run may stop tonight's.
+                yield _values(earlier, run.facts["main_metric"])
 
 
 def _values(run: Run, metric: str) -> dict[str, dict[str, Any]]:

@@ -80,6 +80,5 @@ def _plan(configuration: Configuration, kind: str) -> Plan:
 
 def _previous(project: Project, window: Window) -> Run | None:
     """Return the current run of the latest earlier date, if its numbers mean the same."""
-    dates = sorted({run.date for run in project.runs.all() if run.date < window.date}, reverse=True)
-    run = next(filter(None, map(project.runs.current, dates)), None)
+    run = next(project.runs.current_before(window.date), None)
     return run if run and run.facts["definition"] == definition(project.configuration) else None

@@ -59,7 +59,7 @@ def _has_new_output(run: Run, entrants: Entrants) -> bool:
 def _evaluate_again(
     project: Project, window: Window, entrants: Entrants, run: Run, *, may_repeat: bool, keep_models: bool
 ) -> Run:
-    runs = _Revisions(project.runs.warehouse, run, may_repeat, keep_models)
+    runs = _Revisions(project.runs, run, may_repeat, keep_models)
     runs.check_none_lost([source.name for source in entrants.sources], entrants.refusals)
     return evaluate_date(replace(project, runs=runs), window, entrants)
 
@@ -67,8 +67,9 @@ def _evaluate_again(
 class _Revisions(Runs):
     """Commits a new run only if it loses no model and differs from the current one."""
 
-    def __init__(self, warehouse: Path, current: Run, may_repeat: bool, keep_models: bool) -> None:
-        super().__init__(warehouse)
+    def __init__(self, runs: Runs, current: Run, may_repeat: bool, keep_models: bool) -> None:
+        super().__init__(runs.warehouse)
+        self._runs = runs
         self._current, self._may_repeat, self._keep_models = current, may_repeat, keep_models
 
     def commit(self, staged: Path, date: dt.date, tables: dict[str, pl.DataFrame]) -> Run:
@@ -81,7 +82,7 @@ class _Revisions(Runs):
             and _same_numbers(tables["metrics"], self._current.table("metrics"))
         ):
             return self._current
-        return super().commit(staged, date, tables)
+        return self._runs.commit(staged, date, tables)
 
     def check_none_lost(self, models: Collection[str], refusals: dict[str, str]) -> None:
         lost = sorted(_scored(self._current) - (set(models) - refusals.keys()))

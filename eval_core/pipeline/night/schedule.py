@@ -2,17 +2,16 @@
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from eval_core.configuration.schedule import Schedule
 from eval_core.pipeline.night.evaluation import Entrants
 from eval_core.pipeline.scoring.sources import Source
-from eval_core.warehouse.runs import NIGHTLY, DamagedFileError, Run, Runs
+from eval_core.warehouse.runs import NIGHTLY, Run, Runs
 
 
 def earlier_dates(runs: Runs, schedule: Schedule, tonight: dt.date) -> list[dt.date]:
     """Return the dates to catch up or restate, oldest first. None lies before the warehouse's first run."""
-    first = next((run.date for run in _nightly(runs.all())), tonight)
+    first = next((run.date for run in _nightly(runs.committed())), tonight)
     furthest = min((tonight - first).days, max(schedule.catch_up_days, schedule.restate_days))
     dates = {days: tonight - dt.timedelta(days=days) for days in range(furthest, 0, -1)}
     return [
@@ -36,7 +35,7 @@ def refuse_overwritten(entrants: Entrants, runs: Runs, date: dt.date) -> None:
 def _is_overwritten(source: Source, runs: Runs) -> bool:
     if source.kind in ("function", "recipe") or source.settings.is_dated:
         return False
-    for run in _nightly(reversed(runs.all())):
+    for run in _nightly(reversed(runs.committed())):
         model = run.models.get(source.name)
         if model and not model["refused"] and model["trained_until"] == source.trained_until:
             return bool(model["content"] != source.content)
@@ -44,7 +43,5 @@ def _is_overwritten(source: Source, runs: Runs) -> bool:
 
 
 def _nightly(runs: Iterable[Run]) -> Iterator[Run]:
-    for run in runs:
-        with suppress(DamagedFileError):  # No old run may stop tonight's.
-            if run.facts["kind"] == NIGHTLY:
-                yield run
+    """Yield the nightly runs that can be read. Each is opened only when its turn comes."""
+    return (run for run in runs if not run.damage and run.facts["kind"] == NIGHTLY)
