@@ -29,6 +29,13 @@ def living(processes):
     return alive
 
 
+def is_running(pid):
+    try:
+        return bool(living([psutil.Process(pid)]))
+    except psutil.NoSuchProcess:
+        return False
+
+
 def end_family(process):
     if process.poll() is None:
         for member in (*children(process), process):

@@ -1,10 +1,9 @@
 """Train a recipe in a process of its own, which a fault or a hang cannot take the night down with."""
 
-import os
 import pickle
-import signal
 import subprocess
 import sys
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 from eval_core.common.user_code import user_object
 from eval_core.engine.top_k import TopK
 from eval_core.errors import USER_FAULTS, InputError
+from eval_core.pipeline.scoring.watchdog import watched_process
 from eval_core.ranking.factors import Factors
 from eval_core.readers.names import DICTIONARY_KEY
 from eval_core.readers.tables.kinds import ID_COLUMNS
@@ -22,6 +22,11 @@ from eval_core.readers.tables.table import open_table
 
 FUNCTION_SUFFIX = ".pickle"
 _PACKAGE = Path(__file__).parents[2]
+_FAULT = "fault.txt"
+_FINISHED = "finished"  # marks that the model or the fault is written whole
+_SECONDS_BETWEEN_LOOKS = 0.05
+# A finished recipe's exit handlers get this long. A thread or a worker that it left may never let it exit.
+_SECONDS_TO_EXIT = 10
 
 
 def train_recipe(
@@ -31,36 +36,41 @@ def train_recipe(
 
     `code` is the folder that the recipe may be imported from.
     """
-    fault = folder / "fault.txt"
+    fault = folder / _FAULT
+    finished = folder / _FINISHED
     # It may have been tried a moment ago, as another model's fallback.
-    if not fault.exists() and not any(folder.glob("model.*")):
+    if not fault.exists() and not finished.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        ending = _run(pickle.dumps((recipe, code, params, history, folder)), code, timeout)
-        if not fault.exists() and (ending or not any(folder.glob("model.*"))):
-            fault.write_text(
-                f"The recipe '{recipe}' {ending or 'ended its process early.'}", encoding="utf-8"
-            )
+        status = _run(pickle.dumps((recipe, code, params, history, folder)), code, timeout, finished)
+        if not finished.exists():
+            fault.write_text(f"The recipe '{recipe}' {_ending(status, timeout)}", encoding="utf-8")
     if fault.exists():
         raise InputError(fault.read_text(encoding="utf-8"))
     return next(folder.glob("model.*"))
 
 
-def _run(call: bytes, code: str, timeout: int) -> str | None:
-    """Return how the process ended, unless it did so as usual."""
-    command = [sys.executable, "-c", f"from {__name__} import _main; _main()"]
-    # What the recipe prints goes to standard error, which keeps results on standard output clean.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=2, cwd=code, start_new_session=True
-    ) as process:
-        try:
-            process.communicate(call, timeout)
-        except subprocess.TimeoutExpired:
-            return f"was stopped after {timeout:,} seconds. If it needs longer, raise `timeout`."
-        finally:
-            with suppress(ProcessLookupError):  # its own workers too
-                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
-    hint = " That usually means that memory ran out." * (process.returncode == -9)
-    return f"ended its process with the status {process.returncode}.{hint}" if process.returncode else None
+def _run(call: bytes, code: str, timeout: int, finished: Path) -> int | None:
+    """Return the exit status of the recipe's process, or None if it had to be stopped."""
+    command = [sys.executable, "-u", "-c", f"from {__name__} import _main; _main()"]
+    deadline = time.monotonic() + timeout
+    with watched_process(command, code, call) as process:
+        while process.poll() is None and not finished.exists():
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_SECONDS_TO_EXIT)
+        return process.returncode
+
+
+def _ending(status: int | None, timeout: int) -> str:
+    """Describe the end of a process whose recipe neither returned nor raised."""
+    if status is None:
+        return f"was stopped after {timeout:,} seconds. If it needs longer, raise `timeout`."
+    if status == 0:
+        return "ended its process early."
+    hint = " That usually means that memory ran out." if status == -9 else ""
+    return f"ended its process with the status {status}.{hint}"
 
 
 def _main() -> None:
@@ -73,12 +83,13 @@ def _main() -> None:
         # A LazyFrame does its work, and may fail, only now.
         _save(model, f"What the recipe '{recipe}' returned", folder / "model")
     except InputError as error:
-        (folder / "fault.txt").write_text(str(error), encoding="utf-8")
+        (folder / _FAULT).write_text(str(error), encoding="utf-8")
     except USER_FAULTS as error:
-        own = traceback.TracebackException.from_exception(error)
-        own.stack[:] = [frame for frame in own.stack if not Path(frame.filename).is_relative_to(_PACKAGE)]
-        text = f"The recipe '{recipe}' raised:\n{''.join(own.format()).rstrip()}"
-        (folder / "fault.txt").write_text(text, encoding="utf-8")
+        trace = traceback.TracebackException.from_exception(error)
+        trace.stack[:] = [frame for frame in trace.stack if not Path(frame.filename).is_relative_to(_PACKAGE)]
+        text = f"The recipe '{recipe}' raised:\n{''.join(trace.format()).rstrip()}"
+        (folder / _FAULT).write_text(text, encoding="utf-8")
+    (folder / _FINISHED).touch()
 
 
 def _save(model: Any, name: str, stem: Path) -> None:

@@ -1,14 +1,17 @@
 """Recipes: what they are given, what they may return, and how they fail."""
 
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 
 from eval_core import Split
-from tests.support import small_log
+from tests.support import processes, small_log
 from tests.support.small_log import DATE
 
 RECIPES = """
-import os, time
+import atexit, multiprocessing, os, re, subprocess, sys, threading, time
 from pathlib import Path
 import numpy as np, polars as pl
 from eval_core import Factors, TopK
@@ -51,7 +54,40 @@ def nonsense(history):
 
 def dies(history):
     os._exit(7)
+
+
+def leaves_a_thread(history):
+    threading.Thread(target=time.sleep, args=(60,)).start()
+    print("trained")
+    return best(history)
+
+
+def leaves_a_worker(history):
+    worker = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(60,))
+    worker.start()
+    Path("worker.txt").write_text(str(worker.pid))
+    return best(history)
+
+
+def raises_and_leaves_a_thread(history):
+    leaves_a_thread(history)
+    raise KeyError("the cause")
+
+
+def tidies_up(history):
+    atexit.register(Path("tidied.txt").touch)
+    return best(history)
+
+
+def holds_the_interpreter(history):
+    sleep = [sys.executable, "-c", "import time; time.sleep(60)"]
+    workers = [subprocess.Popen(sleep), subprocess.Popen(sleep, start_new_session=True)]
+    Path("draft").write_text(" ".join(str(pid) for pid in (os.getpid(), *(worker.pid for worker in workers))))
+    Path("draft").rename("family.txt")
+    # No other thread of this process runs during a match, and this one takes minutes.
+    re.match("(a+)+b", "a" * 32)
 """
+NIGHT = f"from tests.support.project import Folder, Path; import sys; Folder(Path(sys.argv[1])).run('{DATE}')"
 
 
 def project(folder, *tables):
@@ -98,3 +134,37 @@ def test_a_broken_recipe_refuses_its_model_alone(folder):
         assert cause in fault
     assert "training.py" not in fault
     assert set(folder.sql("select model from headline")["model"]) == {"mine", "popular", "random"}
+
+
+def test_a_finished_recipe_counts_whatever_it_left_running(folder, monkeypatch, capfd):
+    monkeypatch.setattr("eval_core.pipeline.scoring.training._SECONDS_TO_EXIT", 0.2)
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    names = ("leaves_a_thread", "leaves_a_worker", "raises_and_leaves_a_thread")
+    [fault] = project(folder, *((name, 'timeout = "20s"') for name in names)).run(DATE).faults
+    assert "KeyError: 'the cause'" in fault
+    assert {"leaves_a_thread", "leaves_a_worker"} <= set(folder.sql("select model from headline")["model"])
+    assert "trained" in capfd.readouterr().err
+    worker = int((folder.path / "worker.txt").read_text())
+    assert processes.eventually(lambda: not processes.is_running(worker), seconds=10)
+
+
+def test_the_exit_handlers_of_a_recipe_run(folder):
+    assert not project(folder, ("tidies_up", "")).run(DATE).faults
+    assert (folder.path / "tidied.txt").exists()
+
+
+def test_a_recipe_and_its_workers_end_when_nightrank_is_killed(folder, request):
+    project(folder, ("holds_the_interpreter", ""))
+    night = subprocess.Popen([sys.executable, "-c", NIGHT, folder.path], cwd=request.config.rootpath)
+    request.addfinalizer(lambda: processes.end_family(night))
+    listed = folder.path / "family.txt"
+    processes.eventually(listed.exists)
+    family = processes.children(night)
+    assert set(map(int, listed.read_text().split())) <= {member.pid for member in family}
+    night.kill()
+    night.wait()
+    try:
+        processes.eventually(lambda: not processes.living(family), seconds=10)
+    finally:
+        for member in processes.living(family):
+            member.kill()
