@@ -1,11 +1,14 @@
-# Every target makes its own environment in .venv, from the versions in constraints.txt.
+# Every target but test-lowest makes its own environment in .venv, from the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # pip compiles what it installs, but not an editable project.
 COMPILE := $(BIN)/python -m compileall -q eval_core flows
+EVERYTHING := '.[dev,dask,s3,postgres,delta,iceberg,mlflow]'
+PYTEST := pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
+LOWEST := .venv-lowest
 
-.PHONY: install demo test wheel-check bench pins
+.PHONY: install demo test test-lowest wheel-check bench pins
 
 install: .venv/installed
 
@@ -17,7 +20,11 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --config imports.toml --no-cache
-	$(BIN)/pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
+	$(BIN)/$(PYTEST)
+
+# Runs the tests on the lowest versions that pyproject.toml allows. What those need in turn is the newest.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/$(PYTEST)
 
 # Builds the wheel from the source archive, installs it outside the checkout and runs the demo there.
 wheel-check: .venv/installed-for-tests
@@ -43,6 +50,13 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,dask,s3,postgres,delta,iceberg,mlflow]'
+	$(INSTALL) --editable $(EVERYTHING)
 	$(COMPILE)
 	@touch $@ .venv/installed
+
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
+		--resolution lowest-direct --editable $(EVERYTHING)
+	@touch $@
