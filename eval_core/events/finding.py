@@ -3,6 +3,7 @@
 import datetime as dt
 import posixpath
 from collections import defaultdict
+from collections.abc import Container
 from pathlib import Path
 
 from eval_core.common.parallel import in_parallel
@@ -13,7 +14,7 @@ from eval_core.events.calendar import utc_now
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.databases import Database
-from eval_core.readers.sources.files import File, covers, find_files, no_files, unused_path
+from eval_core.readers.sources.files import File, covers, find_files, hash_of, no_files, unused_path
 
 _MOST_CONNECTIONS = 3  # to the log's source at once
 
@@ -62,7 +63,23 @@ def by_content(connection: Connection, files: list[File]) -> dict[str, list[File
             [list(now), list(now.values())],
         )
     forgotten = {content for (content,) in connection.execute("from forgotten_files").fetchall()}
+    forgotten |= _forget_again(connection, files, forgotten, before.keys())
     return {content: copies for content, copies in present.items() if content not in forgotten}
+
+
+def _forget_again(
+    connection: Connection, files: list[File], forgotten: set[str], last_stamps: Container[str]
+) -> set[str]:
+    """Record today's content of the tables' files that version 0.2.0 forgot under another, and return it."""
+    # Only while the last load is that version's: a file that comes later may share a forgotten one's name.
+    contents = {
+        file.content()
+        for file in files
+        if file.former_content in forgotten and hash_of(file.name, file.former_content) in last_stamps
+    }
+    if unlisted := contents - forgotten:
+        connection.execute("insert into forgotten_files select unnest(?::varchar[])", [sorted(unlisted)])
+    return contents
 
 
 def _days(

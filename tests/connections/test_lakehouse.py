@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from eval_core.errors import InputError
+from eval_core.events.store import EventStore
 from eval_core.readers.sources.files import find_files, hash_of
 from tests.support.lakes import Delta, Iceberg
 from tests.support.reading import load, read
@@ -107,6 +108,21 @@ def test_a_store_that_knew_iceberg_files_by_name_gains_what_it_missed(tmp_path, 
         assert load(tmp_path, table.path)[1] == [A, B, C]
     report, events = load(tmp_path, table.path, on_overwrite=on_overwrite)
     assert (report.files_read, report.removed, events) == (2, {}, [A, A, B, B, C])
+
+
+def test_a_file_that_was_forgotten_by_its_name_stays_forgotten(tmp_path, monkeypatch):
+    table = Iceberg(tmp_path)
+    table.append(frame(A))
+    table.add_file("1/part-0.parquet", frame(B))
+    with monkeypatch.context() as earlier:
+        earlier.setattr("eval_core.readers.sources.live_files.LiveFile.identity", identity_in_0_2_0)
+        load(tmp_path, table.path)
+        with EventStore(tmp_path / "warehouse") as store:
+            store.forget_file(f"{table.path}/part-0.parquet", tmp_path)
+            store.commit()
+    assert load(tmp_path, table.path)[1] == [A]
+    table.add_file("2/part-0.parquet", frame(C))
+    assert load(tmp_path, table.path)[1] == [A, C]
 
 
 def test_the_files_that_a_table_wrote_keep_the_identity_that_warehouses_hold(tmp_path):

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,6 +35,7 @@ def open_table(location: str) -> tuple[str, list[LiveFile]]:
 
 def _live_files(table: Any) -> Iterator[LiveFile]:
     columns = Columns.of(table)
+    by_name = replace(columns, mapping="name") if columns.mapping == "id" else columns
     deleted_rows = _deleted_rows(table)
     # The library's `file_uris` takes every path for a relative one, which those of a shallow clone are not.
     for action in pl.DataFrame(table.get_add_actions()).iter_rows(named=True):
@@ -43,6 +45,7 @@ def _live_files(table: Any) -> Iterator[LiveFile]:
             location=location,
             key=posixpath.basename(location),
             facts=(action["path"], columns.keys, str(columns.schema), deleted.to_list()),
+            former_facts=(action["path"], by_name.keys, str(columns.schema), deleted.to_list()),
             edition=(action["size_bytes"], action["modification_time"]),
             write=partial(_write, location, columns, action.get("partition") or {}, deleted),
         )

@@ -48,6 +48,7 @@ class File:
     is_queried: bool = False  # its source has applied `query` already
     is_volatile: bool = False  # its content may change while its stamp stays
     full_name: str | None = None  # with the folders that `name` shows as a variable
+    former_content: str | None = None  # what version 0.2.0 knew a table's file by
     download: Path | None = None  # where a remote file's bytes are kept until it is unpacked
 
     @property

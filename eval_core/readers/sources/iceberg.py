@@ -48,10 +48,12 @@ def _live_files(table: Any) -> Iterator[LiveFile]:
         # Only within its partition's folder is a file known by its name. Elsewhere it takes the whole path.
         folder = _partition_folder(table, file)
         deletes = sorted(delete.file_path.removeprefix(folder) for delete in task.delete_files)
+        delete_names = sorted(map(posixpath.basename, deletes))
         yield LiveFile(
             location=file.file_path,
             key=file.file_path.removeprefix(folder),
             facts=(str(file.partition), table.schema().schema_id, deletes),
+            former_facts=(str(file.partition), table.schema().schema_id, delete_names),
             edition=(str(table.metadata.table_uuid), file.file_size_in_bytes, file.upper_bounds),
             write=partial(write, task),
         )

@@ -45,7 +45,16 @@ def table_parts(name: str, location: str) -> list[File] | None:
         return [part(f"{name}/(empty)", location, EMPTY, partial(_refuse_empty, name))]
     files.sort(key=lambda file: file.location)
     # A name has no folders, since one such as day=3/ would add a column that the table does not have.
-    return [part(f"{name}/{file.name}", location, file.identity(), file.write) for file in files]
+    return [
+        part(
+            f"{name}/{file.name}",
+            location,
+            file.identity(),
+            file.write,
+            former_content=file.former_identity(),
+        )
+        for file in files
+    ]
 
 
 def _refuse_empty(name: str, _: Path) -> None:

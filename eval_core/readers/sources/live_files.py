@@ -16,6 +16,7 @@ class LiveFile:
     location: str
     key: str  # with `facts`, tells it from every other file of the table
     facts: object  # what decides its rows besides its bytes, such as the schema and the deleted rows
+    former_facts: object  # `facts` as version 0.2.0 had them
     edition: object  # tells it from a file that was at the same place before
     write: Callable[[Path], None]  # writes its live rows as Parquet
 
@@ -29,3 +30,7 @@ class LiveFile:
         if _UUID.search(self.name):
             return hash_of(self.key, self.facts)
         return hash_of(self.key, self.facts, self.edition)
+
+    def former_identity(self) -> str:
+        """Return the hash that version 0.2.0 knew the file by. Several files may share it."""
+        return hash_of(self.name, self.former_facts)
