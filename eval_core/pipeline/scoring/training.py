@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from eval_core.common.streams import make_streams_forgiving
 from eval_core.common.user_code import user_object
 from eval_core.engine.top_k import TopK
 from eval_core.errors import USER_FAULTS, InputError
@@ -76,6 +77,7 @@ def _ending(status: int | None, timeout: int) -> str:
 def _main() -> None:
     import polars as pl
 
+    make_streams_forgiving()
     recipe, code, params, history, folder = pickle.load(sys.stdin.buffer)
     try:
         function = user_object(recipe, code, "recipe")
