@@ -7,16 +7,18 @@ its hit rate has a step between two days. docs/gate.md gives the rule and its me
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtr
 
 from eval_core.common.arrays import Floats
 
 _MIN_PAIRS = 30  # on each side of a boundary
-# The hits that each side has, or would have if there were no step. With fewer, z is far from normal.
-_MIN_HITS = 20
 _MIN_Z = 3.7
+# z overstates a step where a side has next to no hits, so an exact test must find the step too.
+_MOST_CHANCE = 0.001
 _MIN_RATIO = 1.3
 _IDLE_QUANTILES = (0.5, 0.75)
 _SUMS = ("pairs", "hits", "expected")
@@ -41,7 +43,7 @@ class Day:
 
 @dataclass(frozen=True)
 class Leak:
-    """The largest step in a model's hit rate. Its figures are None if no boundary has enough pairs and hits."""
+    """The largest step in a model's hit rate. Its figures are None if no boundary has enough pairs."""
 
     has_step: bool  # too large to be chance
     z: float | None
@@ -72,6 +74,12 @@ class Leak:
         )
 
 
+class _Step(NamedTuple):
+    boundary: int
+    z: float  # of the difference in hits per expected hit, clustered by user
+    is_rare_split: bool  # chance would hardly share the hits out so between the two sides
+
+
 def find_leak(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) -> Leak:
     """Look for a step in one model's hits per expected hit.
 
@@ -83,7 +91,7 @@ def find_leak(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) ->
     days = _by_day(hits)
     if not (steps := _steps(hits, [day.day for day in days[1:]])):
         return Leak(False, None, None, None, days, is_recipe)
-    boundary, z = max(steps.items(), key=lambda step: abs(step[1]))
+    boundary, z, is_rare_split = max(steps, key=lambda step: (step.is_rare_split, abs(step.z)))
     ratio = _ratio(days, boundary)
     least_z = -NormalDist().inv_cdf(NormalDist().cdf(-_MIN_Z) / tests)
     size = ratio ** np.sign(z)
@@ -91,7 +99,7 @@ def find_leak(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) ->
     # shows just as well among the users who had been away for longest, so they must show half of the step.
     away = (hits.filter(pl.col("idle") >= pl.col("idle").quantile(share)) for share in _IDLE_QUANTILES)
     shows_when_away = all(_ratio(_by_day(rows), boundary) ** np.sign(z) > size**0.5 for rows in away)
-    has_step = bool(abs(z) > least_z and size > _MIN_RATIO and shows_when_away)
+    has_step = bool(is_rare_split and abs(z) > least_z and size > _MIN_RATIO and shows_when_away)
     return Leak(has_step, z, ratio, boundary, days, is_recipe)
 
 
@@ -109,13 +117,13 @@ def _by_day(hits: pl.DataFrame) -> tuple[Day, ...]:
     return tuple(Day(*row) for row in hits.group_by("day").agg(pl.col(_SUMS).sum()).sort("day").rows())
 
 
-def _steps(hits: pl.DataFrame, boundaries: list[int]) -> dict[int, float]:
-    """Return z for the difference in hits per expected hit, clustered by user, at each boundary with enough data.
+def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[_Step]:
+    """Compare the hits per expected hit across each boundary that has enough pairs.
 
     Hits per pair would not do: where items fade, later days' items are in no list, and any model hits fewer.
     """
     if not boundaries:
-        return {}
+        return []
     user = hits["user_id"].rank("dense").to_numpy().astype(np.int64) - 1
     day, users, pairs = hits["day"].to_numpy(), int(user.max()) + 1, hits["pairs"].to_numpy()
     # One more expected hit, spread over all pairs, lets lists that hardly overlap be judged by hits per pair.
@@ -127,19 +135,25 @@ def _steps(hits: pl.DataFrame, boundaries: list[int]) -> dict[int, float]:
             [np.bincount(user[rows], column[rows], users) for column in columns], dtype=np.float64
         )
 
-    whole, before, steps = per_user(0, np.inf), np.zeros((3, users)), {}
-    _, all_hits, all_expected = whole.sum(axis=1)
+    whole, before, steps = per_user(0, np.inf), np.zeros((3, users)), []
     for start, boundary in zip([0, *boundaries], boundaries, strict=False):
         before += per_user(start, boundary)
         after = whole - before
-        side_pairs, side_hits, side_expected = np.column_stack([before.sum(axis=1), after.sum(axis=1)])
-        due = all_hits * side_expected / all_expected
-        if side_pairs.min() < _MIN_PAIRS or np.maximum(side_hits, due).min() < _MIN_HITS:
-            continue
-        (early, early_errors), (late, late_errors) = _hit_ratio(*before[1:]), _hit_ratio(*after[1:])
-        error = float(np.linalg.norm(early_errors - late_errors))
-        steps[boundary] = (early - late) / max(error, _LEAST_ERROR) if users > 1 else 0.0
+        if min(before[0].sum(), after[0].sum()) >= _MIN_PAIRS:
+            steps.append(_step(boundary, before[1:], after[1:]))
     return steps
+
+
+def _step(boundary: int, before: Floats, after: Floats) -> _Step:
+    """Each side has a row of hits and a row of expected hits, with a column per user."""
+    (early, early_errors), (late, late_errors) = _hit_ratio(*before), _hit_ratio(*after)
+    error = max(float(np.linalg.norm(early_errors - late_errors)), _LEAST_ERROR)
+    lower = after if early > late else before
+    lower_hits, lower_expected = lower.sum(axis=1)
+    all_hits, all_expected = (before + after).sum(axis=1)
+    chance = bdtr(lower_hits, int(all_hits), lower_expected / all_expected)
+    z = (early - late) / error if len(early_errors) > 1 else 0.0
+    return _Step(boundary, z, bool(chance < _MOST_CHANCE))
 
 
 def _hit_ratio(hits: Floats, expected: Floats) -> tuple[float, Floats]:

@@ -127,7 +127,7 @@ create table leaks ( -- One row is the search for a step in a model's hits, as t
     date date,
     model varchar,
     suspected boolean, -- True if the step is too large to be chance, and the model is no recipe.
-    z double, -- The largest step, in standard errors. Null where no boundary has enough relevant items and hits on both sides.
+    z double, -- The largest step, in standard errors. Null where no boundary has enough relevant items on both sides.
     ratio double, -- Hits per expected hit before that boundary, over the same after it.
     boundary integer, -- How many days of the window lie before it.
     days struct(day bigint, pairs bigint, hits double, expected double)[], -- The evidence by day of the window, from 0.
