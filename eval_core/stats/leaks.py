@@ -18,7 +18,7 @@ from eval_core.common.arrays import Floats
 _MIN_PAIRS = 30  # on each side of a boundary
 _MIN_Z = 3.7
 # z overstates a step where a side has next to no hits, so an exact test must find the step too.
-_MOST_CHANCE = 0.001
+_MOST_CHANCE = 0.005
 _MIN_RATIO = 1.3
 _IDLE_QUANTILES = (0.5, 0.75)
 _SUMS = ("pairs", "hits", "expected")
@@ -125,9 +125,8 @@ def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[_Step]:
     if not boundaries:
         return []
     user = hits["user_id"].rank("dense").to_numpy().astype(np.int64) - 1
-    day, users, pairs = hits["day"].to_numpy(), int(user.max()) + 1, hits["pairs"].to_numpy()
-    # One more expected hit, spread over all pairs, lets lists that hardly overlap be judged by hits per pair.
-    columns = pairs, hits["hits"].to_numpy(), hits["expected"].to_numpy() + pairs / pairs.sum()
+    day, users = hits["day"].to_numpy(), int(user.max()) + 1
+    columns = [hits[name].to_numpy() for name in _SUMS]
 
     def per_user(start: int, stop: float) -> Floats:
         rows = (day >= start) & (day < stop)
@@ -140,8 +139,16 @@ def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[_Step]:
         before += per_user(start, boundary)
         after = whole - before
         if min(before[0].sum(), after[0].sum()) >= _MIN_PAIRS:
-            steps.append(_step(boundary, before[1:], after[1:]))
+            sides = (_with_least_expected(side, whole[0].sum()) for side in (before, after))
+            steps.append(_step(boundary, *sides))
     return steps
+
+
+def _with_least_expected(side: Floats, all_pairs: float) -> Floats:
+    """Return a side's hits and expected hits. Where lists hardly overlap, it gets its share of one expected hit."""
+    pairs, hits, expected = side
+    least = pairs / all_pairs
+    return np.array([hits, expected if expected.sum() > least.sum() else least])
 
 
 def _step(boundary: int, before: Floats, after: Floats) -> _Step:
