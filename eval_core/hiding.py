@@ -20,6 +20,7 @@ _CONNECTION_SETTINGS = re.compile(r"""(?<!http)(?<!https)://[^\s?]*\?[\w.-]+=[^\
 _SETTING = re.compile(r"([?&][\w.-]+=)" + _VALUE.format(ends="&"))
 # Up to five characters, or a number or a date: messages hold these by chance.
 _COMMONPLACE = re.compile(r".{,5}|[\W\d_]{,10}", re.DOTALL)
+_TELLING_START = 32  # characters
 
 _stand_ins: dict[str, str] = {}  # what this process shows in place of each secret that it has met
 
@@ -74,6 +75,10 @@ def hide_secrets(text: str) -> str:
     """Return a message without the remembered secrets, and without any credential of its URLs."""
     for secret in sorted(_stand_ins, key=len, reverse=True):
         text = _stand_ins[secret].join(_spellings(secret).split(text))
+        # A message may cut a long key short. Paths and URLs are exempt, since others share their start.
+        if len(secret) > _TELLING_START and not secret.startswith("/") and "://" not in secret:
+            start = _spellings(secret[:_TELLING_START]).pattern
+            text = _stand_ins[secret].join(re.split(rf"""(?:{start})[^\s'"]*""", text))
     return redact(text)
 
 

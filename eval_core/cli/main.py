@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -48,6 +49,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(*arguments: Any, **options: Any) -> None:
         try:
             command(*arguments, **options)
+            sys.stdout.flush()  # so that a full disk is reported as any other
         except (Exception, SystemExit) as error:
             from eval_core.cli.output import print_error
 

@@ -1,17 +1,24 @@
 """Standard output and error that a closed pipe or a poor encoding cannot turn into a fault of the work."""
 
 import io
+import os
 import sys
+from pathlib import Path
 from typing import Any, TextIO
 
 
 class _Pipe(io.FileIO):
-    """Drops what is written once its reader has gone, as `head` does."""
+    """Drops what is written once its reader has gone, as `head` does. Any other fault is raised once."""
+
+    _has_failed = False
 
     def write(self, data: Any) -> int:
         try:
-            return super().write(data)
-        except ConnectionError:
+            return len(data) if self._has_failed else super().write(data)
+        except OSError as error:
+            self._has_failed = True
+            if not isinstance(error, ConnectionError):
+                raise
             return len(data)
 
 
@@ -22,6 +29,8 @@ def make_streams_forgiving() -> None:
 
 
 def _forgiving(stream: Any) -> TextIO:
+    if stream is None:  # It was closed before we started.
+        return Path(os.devnull).open("w", encoding="utf-8", errors="backslashreplace")
     # A terminal keeps its buffer, which on Windows is no plain file.
     buffer = (
         stream.buffer if stream.isatty() else io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))

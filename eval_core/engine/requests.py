@@ -21,7 +21,10 @@ class Requests:
         self._ids, self._contexts = split.catalogue.items.ids, None
         if split.task.keys == ("seed",):
             # The seeds of the window would tell which items share a basket, so every item is one.
-            self._rows = self._ids[: split.catalogue.size].sort().alias("seed_item_id").to_frame()
+            # That takes in the excluded ones: they are never recommended, but their pages still ask.
+            excluded = split.catalogue.excluded_rows(np.arange(len(self._ids)))
+            seeds = pl.concat([self._ids[: split.catalogue.size], self._ids.gather(excluded)])
+            self._rows = seeds.sort().alias("seed_item_id").to_frame()
             return
         frames, contexts, stored = [], [], 0
         for batch in split:

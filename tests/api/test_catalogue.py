@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from eval_core import Factors, compare, evaluate
+from tests.pipeline.gating.test_tasks import with_task
 from tests.support import tastes
 from tests.support.tastes import DATE, SHELF, SHELVES, USERS, gate
 
@@ -86,3 +87,20 @@ def test_the_gate_finds_no_gain_of_a_model_over_itself(folder):
         "as outside the catalogue: "
         in folder.command("explain", user, "--model", "new", "--date", DATE).stdout
     )
+
+
+def test_a_function_is_asked_about_the_seeds_that_the_catalogue_excludes(folder):
+    folder.write(
+        "items.csv", pl.DataFrame({"item_id": [item for item in range(SHELVES * SHELF) if item % 3]})
+    )
+    code = """
+import polars as pl
+
+def look_up(requests):
+    table = pl.read_parquet({file!r}).cast({{"seed_item_id": pl.String}})
+    return table.join(requests, "seed_item_id")
+"""
+    folder.write("seed_function.py", [code.format(file=str(folder.path / "new.parquet"))])
+    function = f'[models.function]\nscorer = "seed_function:look_up"\ntrained_until = {DATE}\n'
+    with_task(folder, 'task = "related_items"\ncatalogue = "items.csv"', function)
+    assert gate(folder, baseline="function")["reasons"] == ["ndcg@10: every user's list is the same."]

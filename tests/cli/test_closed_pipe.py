@@ -56,3 +56,11 @@ def test_a_recipe_that_prints_is_not_refused(project):
     project.write("talkative.py", [*recipe, "    return pl.read_parquet('new.parquet')"])
     project.configure(tastes.CONFIG + '[models.mine]\nrecipe = "talkative:train"\n')
     assert into_closed_pipe(project, "gate", "mine", "--baseline", "old", errors_too=True).returncode == 0
+
+
+@pytest.mark.parametrize(("redirection", "status"), [(">&-", 0), ("2>&-", 0), (">/dev/full", 2)])
+def test_a_stream_that_is_closed_or_full_gives_no_traceback(project, redirection, status):
+    command = ["sh", "-c", f'"$0" -m eval_core gate new --baseline old --json {redirection}', sys.executable]
+    done = subprocess.run(command, cwd=project.path, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert "pass" in project.command("sql", "select verdict from verdicts").stdout

@@ -10,6 +10,7 @@ from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.scoring.sources import find_source
 from eval_core.readers.sources.connections import expand, explaining_faults
+from eval_core.readers.sources.variables import expand_params
 from tests.support import web
 from tests.support.reading import ask, load
 
@@ -65,3 +66,10 @@ def test_a_recipe_is_another_model_when_a_variable_of_its_params_changes(folder,
     assert fingerprint("bpr") == fingerprint("bpr") != fingerprint("warp")
     with pytest.raises(InputError, match="`params`: the environment variable LOSS is not set"):
         fingerprint("")
+
+
+def test_a_long_key_is_hidden_though_a_message_cuts_it_short(monkeypatch):
+    monkeypatch.setenv("KEY", "k3y/+x" * 40)
+    with pytest.raises(ValueError, match="k3y") as caught:
+        int(expand_params("${KEY}"))
+    assert str(InputError(str(caught.value))).endswith("base 10: '${KEY}")

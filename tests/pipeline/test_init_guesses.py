@@ -139,6 +139,20 @@ def test_a_mostly_empty_user_gives_way_to_a_fuller_id(folder, fuller, absent):
     assert 'columns.user = "user_id"' in run_offers(folder)
 
 
+def test_a_user_who_stands_for_nobody_gives_way_or_is_pointed_out(folder):
+    log = LOG.with_columns(
+        anonymous_id=USER, user_id=pl.when(ROW % 7 == 0).then(USER_NUMBER + 1).otherwise(0)
+    )
+    assert init(folder, log)["log"]["columns"]["user"] == "anonymous_id"
+    init(folder, log.drop("anonymous_id"))
+    assert "# CHECK: most rows have the same user_id" in folder.config.read_text()
+
+
+def test_an_infinite_rating_is_left_for_the_load_to_name(folder):
+    init(folder, LOG.with_columns(rating=in_turn(1.0, 5.0, 3.0, 2.0, float("inf"))), "log.parquet")
+    assert "the grade is the rating, from 1 to 5." in folder.config.read_text()
+
+
 def test_a_user_in_most_rows_stays_and_the_fuller_id_is_offered(folder):
     log = LOG.with_columns(user_pseudo_id=VISIT, user_id=pl.when(USER_NUMBER < 15).then(USER))
     assert init(folder, log)["log"]["columns"]["user"] == "user_id"
@@ -217,6 +231,14 @@ def test_the_event_is_known_by_its_values_and_an_items_type_is_none(folder):
         {"Product Viewed": 1, "Product Added": 2, "Order Completed": 3, "Cart Viewed": 1, "Signed In": 0},
         {"Order Refunded": 0, "Order Cancelled": 0, "Product Removed": 0, "productClicked": 1, "Unliked": 0},
         {"view_item": 1, "view_item_list": 0, "add_to_wishlist": 2, "begin_checkout": 2, "purchase": 3},
+        {
+            "bought": 3,
+            "purchase_error": 0,
+            "order_declined": 0,
+            "did_not_buy": 0,
+            "no_click": 0,
+            "notified": 0,
+        },
         {"angesehen": 1, "gekauft": 1, "like": 2, "impression": 0},
         {"1": 1, "2": 1},
         {"impression": 1},

@@ -53,11 +53,13 @@ def judge(
             shipment = Shipment(project, request, candidate, last, folder)
             newest[name] = shipment.judged
 
-        windows = [_gather(project, *own, entries, needs) for own in progress.each("Scoring windows", plan)]
+        names = {role: entry.name for role, entry in entries.items()}
+        names |= {f"fallback {name}": name for name in newest if name not in names.values()}
+        windows = [_gather(project, *step, names, needs) for step in progress.each("Scoring windows", plan)]
         for role in entries:
             judged[role].run_id = windows[-1].models[role].run.id
         verdict.notes = list(_why_no_reward(windows, configuration))
-        sources = {role: newest[entry.name] for role, entry in entries.items()}
+        sources = {role: newest[name] for role, name in names.items()}
         decision = steps.run("Deciding", decide_on_windows, windows, sources, needs, rules)
         return shipment.check(decision, verdict) if shipment and decision.verdict != "invalid" else decision
 
@@ -105,12 +107,19 @@ def _windows(project: Project, last: Window, rules: GateRules) -> Iterator[Windo
 
 
 def _find_sources(entries: Mapping[str, Entry], configuration: Configuration, window: Window) -> Sources:
+    """Return the compared models by name, and each fallback that has to be searched for a leak."""
     models = {entry.name: entry.settings for entry in entries.values() if entry.settings}
     entrants = Entrants.find(models, configuration, window.date)
     if entrants.refusals:
         raise InputError(describe_refusals(entrants.refusals))
     found = {source.name: source for source in entrants.sources}
-    return {entry.name: found.get(entry.name) for entry in entries.values()}
+    fallbacks = [fallback for source in entrants.sources for fallback in source.chain[1:]]
+    searched: Sources = {
+        fallback.name: fallback
+        for fallback in fallbacks
+        if fallback.kind != "recipe" and configuration.gate.find_leaks
+    }
+    return searched | {entry.name: found.get(entry.name) for entry in entries.values()}
 
 
 def _note_source(judged: Judged, source: Source | None, window: Window) -> None:
@@ -120,15 +129,16 @@ def _note_source(judged: Judged, source: Source | None, window: Window) -> None:
 
 
 def _gather(
-    project: Project, window: Window, sources: Sources, entries: Mapping[str, Entry], needs: Needs
+    project: Project, window: Window, sources: Sources, names: Mapping[str, str], needs: Needs
 ) -> WindowEvidence:
-    names = {role: entry.name for role, entry in entries.items()} | {RANDOM: RANDOM}
+    """Return the evidence of the models that `names` gives by role, and of `random`."""
+    names = {**names, RANDOM: RANDOM}
     for reuse in (True, False):
         found = gather_evidence(project, window, {**sources, RANDOM: None}, needs, reuse=reuse)
         evidence = WindowEvidence(
             window, {role: found[name] for role, name in names.items()}, project.configuration
         )
-        rivals = entries.keys() - {CANDIDATE}
+        rivals = names.keys() & {BASELINE, REFERENCE}
         if not any(evidence.needs_deeper_digests((needs.main, *needs.guards), role) for role in rivals):
             break
     return evidence

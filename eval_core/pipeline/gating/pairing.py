@@ -31,7 +31,7 @@ class WindowEvidence:
     models: Mapping[str, Evidence]  # by role, and RANDOM
     configuration: Configuration
 
-    def requests(self, question: Question, role: str) -> pl.DataFrame:
+    def requests(self, question: Question, role: str, *, is_guard: bool = False) -> pl.DataFrame:
         """Return a row per request: `candidate`, `other`, RANDOM, and what `lists` says of it."""
         columns = {CANDIDATE: "candidate", role: "other", RANDOM: RANDOM}
         rows, *others = (
@@ -44,10 +44,14 @@ class WindowEvidence:
             rows = rows.join(other, self._keys, "left", nulls_equal=True)
         if question.stored_under != question.segment:
             rows = rows.join(self._users_of(question.segment).lazy(), "user_id", "semi")
-        # A metric may be undefined for a request. If it is for one model only, NaN makes the verdict invalid.
         values = pl.col(columns.values())
-        has_value = pl.any_horizontal(pl.col("candidate", "other").is_not_null())
-        rows = rows.with_columns(values.fill_nan(None)).filter(has_value)
+        rows = rows.with_columns(values.fill_nan(None))
+        if (
+            is_guard
+        ):  # A metric of the top k has no value without a list. That must not flatter the candidate.
+            rows = rows.drop_nulls("other").with_columns(pl.col("candidate").fill_null(0))
+        else:  # A value for one model only leaves NaN, which makes the verdict invalid.
+            rows = rows.filter(pl.any_horizontal(pl.col("candidate", "other").is_not_null()))
         user = pl.coalesce(pl.col(self._keys).cast(pl.String))  # A request without one is its own cluster.
         by_user = self.configuration.evaluation.average == "user"
         weight = 1 / pl.len().over(user) if by_user and len(self._keys) > 1 else pl.lit(1.0)
@@ -151,7 +155,7 @@ class WindowEvidence:
 
 
 def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:
-    rows = _stacked(windows, lambda own: own.requests(question, role))
+    rows = _stacked(windows, lambda window: window.requests(question, role, is_guard=True))
     if rows["user"].n_unique() < LEAST_USERS:  # The verdict is published, and must single nobody out.
         known = suggestion(question.segment, [ALL, *windows[-1].segments()])
         raise InputError(

@@ -79,19 +79,22 @@ def _prefer_a_fuller_user(sample: Sample, guesses: dict[str, Guess]) -> None:
     if user.identified_share >= 0.5:
         return
     taken = [guess.column for guess in guesses.values()]
-    stand_ins = [
+    fuller_ids = [
         column
         for column in _possible_ids(sample, taken, guesses["time"].column)
         if _ends_in_id(column.name)
         and not _names_something_shorter(column.name)
         and column.identified_share > 2 * user.identified_share
         and _FEW_VALUES < column.distinct < column.filled
-        and _belongs_to_one(sample, column.name, user.name)
     ]
+    with sample.without_placeholder(user.name):  # It would count as a second owner of every device.
+        stand_ins = [column for column in fuller_ids if _belongs_to_one(sample, column.name, user.name)]
     if stand_ins:
         # A user has more visits than devices, so the fewest values mark the id that lasts longest.
         chosen, *others = sorted(stand_ins, key=lambda column: column.distinct)
         guesses["user"] = _id_guess(chosen, [user, *others], f"most rows have no {user.name}.")
+    elif user.identified_share < user.filled_share:
+        guesses["user"].doubt = f"most rows have the same {user.name}. If it stands for nobody, set `where`."
 
 
 def _names_something_shorter(name: str) -> bool:

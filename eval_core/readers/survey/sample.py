@@ -1,6 +1,7 @@
 """Some rows of a log as text, and what each of their columns holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -90,6 +91,19 @@ class Sample:
         are_filled = f"{identifier(name)} is not null and {identifier(having or name)} is not null"
         query = f"select {identifier(name)}, count(*) from {_TABLE} where {are_filled} group by 1 order by 2 desc, 1"
         return dict(self._connection.execute(query).fetchall())
+
+    @contextmanager
+    def without_placeholder(self, name: str) -> Iterator[None]:
+        """Empty the cells of an id column that hold a placeholder, if it has one, while the block lasts."""
+        column, cell = self.columns[name], identifier(name)
+        self._connection.begin()
+        try:
+            if column.identified_share < column.filled_share:
+                placeholder = next(iter(self.counts(name)))
+                self._connection.execute(f"update {_TABLE} set {cell} = null where {cell} = ?", [placeholder])
+            yield
+        finally:
+            self._connection.rollback()
 
     def holds_times(self, name: str) -> bool:
         try:

@@ -75,7 +75,8 @@ class _Totals:
         if "event" in names:
             self.events.update(count_events(scan, names["event"], names["item"]))
         if "value" in names:
-            self.ratings += _extremes(scan, scan.number(names["value"], None))
+            rating = scan.number(names["value"], None)
+            self.ratings += _extremes(scan, f"case when isfinite({rating}) then {rating} end")
 
     def _add_times(self, scan: Scan, column: str) -> None:
         try:

@@ -11,13 +11,14 @@ _WORDS_BY_GRADE = {
     "watch",
     WANTING: "add cart addtocart addcart cartadd basket addtobasket wishlist addtowishlist like fav favorite "
     "favourite save share bookmark checkout begincheckout",
-    BUYING: "purchase order buy transaction booking conversion subscribe",
+    BUYING: "purchase order buy bought transaction booking conversion subscribe",
 }
 _GRADE_BY_WORD = {word: grade for grade, words in _WORDS_BY_GRADE.items() for word in words.split()}
 # Starts of words for what is undone or refused, and for what was only shown.
 _NO_INTEREST = re.compile(
-    r"remov|delet|cancel|refund|return|fail|abandon|reject|skip|hide|dismiss|impression"
+    r"remov|delet|cancel|refund|return|fail|error|declin|abandon|reject|skip|hide|dismiss|impression"
 )
+_NEGATIONS = frozenset(["no", "not", "non", "never", "without"])
 # An item that is looked at within one of these was only shown.
 _SURFACES = frozenset(["list", "promotion", "search"])
 
@@ -55,6 +56,8 @@ def event_grade(name: str) -> int | None:
         return whole
     # The weakest word says what was done: to view a cart or to click "buy" is only to look.
     grade = min(filter(None, map(_grade_of_word, words)), default=None)
+    if grade and _NEGATIONS.intersection(words):
+        return 0
     if grade == LOOKING and _SURFACES.intersection(words):
         return 0
     return grade

@@ -56,10 +56,25 @@ def with_stored(folder, rows, more=""):
     return tastes.write(folder, recipe + more)
 
 
-def test_a_step_in_a_recipes_hits_is_shown_and_holds_nothing_back(folder):
+def knowing_two_days():
     early = tastes.events().filter(pl.col("time").is_between(pl.date(2025, 3, 30), pl.date(2025, 3, 31)))
     rows = pl.concat([early.select("user_id", "item_id", rank=0), tastes.lists()], how="vertical_relaxed")
-    with_stored(folder, rows.group_by("user_id", "item_id").agg(score=-pl.col("rank").min()))
+    return rows.group_by("user_id", "item_id").agg(score=-pl.col("rank").min())
+
+
+def test_a_leak_in_a_fallback_is_found(folder):
+    few = tastes.lists().filter(pl.col("user_id") < tastes.user_id(150))
+    with_stored(folder, few, 'fallback = "new"\n[gate]\nmax_gain = 9\nmin_served = 0.1\n')
+    folder.write("new.parquet", knowing_two_days())
+    verdict = gate(folder, model="mine")
+    assert (verdict["verdict"], [leak["whose"] for leak in verdict["leaks"]]) == (
+        "inconclusive",
+        ["The fallback new"],
+    )
+
+
+def test_a_step_in_a_recipes_hits_is_shown_and_holds_nothing_back(folder):
+    with_stored(folder, knowing_two_days())
     verdict = gate(folder, model="mine")
     assert (verdict["verdict"], verdict["leaks"]) == ("pass", [])
     assert "first 2 days" in verdict["reasons"][1]

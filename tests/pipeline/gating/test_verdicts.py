@@ -227,3 +227,17 @@ def test_a_weighted_metric_leaves_out_the_users_who_have_no_weight_today(folder)
         == priced["user_id"].n_unique()
         < tastes.relevant()["user_id"].n_unique()
     )
+
+
+@pytest.mark.parametrize("gap_in", ["new", "old"])
+def test_a_guard_on_the_top_k_takes_a_user_without_a_list(folder, gap_in):
+    folder.write("items.csv", pl.DataFrame({"item_id": range(400), "genre": list("abcd") * 100}))
+    tastes.write(
+        folder, '[items]\npath = "items.csv"\n[gate]\nmargin = 0.1\nguards = ["diversity(by=genre)@10"]'
+    )
+    folder.write("old.parquet", lists())
+    folder.write(f"{gap_in}.parquet", lists().filter(pl.col("user_id") != tastes.relevant()["user_id"][0]))
+    verdict, users = gate(folder), tastes.relevant()["user_id"].n_unique()
+    guard = verdict["checks"][-1]
+    assert (verdict["verdict"], guard["users"]) == ("pass", users - (gap_in == "old"))
+    assert (guard["change"] < -1e-9) == (gap_in == "new")
