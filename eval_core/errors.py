@@ -5,11 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from traceback import extract_tb
 
-from eval_core.hiding import credentials_in, hide_secrets, hide_word, is_commonplace
-from eval_core.hiding import redact as redact
+from eval_core.hiding import credentials_in, hide_secrets, hide_word, is_commonplace, possible_passwords
 
-# All that could be a URL's password, also one whose slash or @ should have been escaped.
-_ANY_PASSWORD = re.compile(r"://[^/:@]*:(.+)@|(?i:password|pwd|token|secret)=([^&;\s]+)")
 _LONGEST_QUOTE = 2000  # characters; a proxy may answer with a whole page
 # Users' code may raise anything. Its sys.exit(0) must not become our exit status, which says that a model may ship.
 USER_FAULTS = (Exception, SystemExit)
@@ -24,7 +21,7 @@ class InputError(ValueError):
 
 def library_message(message: object, url: str) -> str:
     """Return what a library says about a URL, on one line and without any of that URL's credentials."""
-    passwords = [password for found in _ANY_PASSWORD.finditer(url) for password in found.groups() if password]
+    passwords = possible_passwords(url)
     # A library that cannot parse a password quotes a piece of it as the host or the port.
     pieces = {piece for password in passwords for piece in re.split("[@/:?#]", password) if piece}
     settings = {value for value in credentials_in(url) if not is_commonplace(value)}

@@ -14,6 +14,8 @@ _SECRET_PARAMETER = re.compile(
     + _VALUE.format(ends="&;")
 )
 _KEYWORD = re.compile(r"(?i)((?:^|[\s;/])(?:password|pwd) ?= ?)(?P<secret>'[^']*'|\{[^}]*\}|[^;\s]+)")
+# All that could be a URL's password, also one whose slash or @ should have been escaped.
+_ANY_PASSWORD = re.compile(r"://[^/:@]*:(.+)@|(?i:password|pwd|token|secret)=([^&;\s]+)")
 _WEB_TOKEN = re.compile(r"(https?://)(?P<secret>[^/:@?\s]+)(?=@)")
 # On the web, the query says which file is meant. Anywhere else it sets up a connection, under any driver's names.
 _CONNECTION_SETTINGS = re.compile(r"""(?<!http)(?<!https)://[^\s?]*\?[\w.-]+=[^\s'"]*""")
@@ -58,6 +60,11 @@ def credentials_in(url: str) -> set[str]:
     for settings in _CONNECTION_SETTINGS.findall(url):
         found |= _secrets(_SETTING, settings)
     return found | _secrets(_KEYWORD, unquote_plus(url))
+
+
+def possible_passwords(url: str) -> list[str]:
+    """Return whatever could be the password of a URL or a connection string, even a malformed one."""
+    return [password for found in _ANY_PASSWORD.finditer(url) for password in found.groups() if password]
 
 
 def is_commonplace(value: str) -> bool:

@@ -25,12 +25,12 @@ from eval_core.engine.scoring.plan import PASS_HISTORY
 from eval_core.engine.split import CodedSplit
 from eval_core.engine.top_k import TopK
 from eval_core.errors import InputError, suggestion
+from eval_core.hiding import redact
 from eval_core.metrics.segments import without_small_segments
 from eval_core.ranking.baselines import RESERVED
 from eval_core.ranking.candidates import SHOWN
 from eval_core.ranking.factors import Factors
 from eval_core.readers.factors import is_factor_file, read_factors
-from eval_core.readers.sources.remote import redact
 from eval_core.readers.tables.table import Table
 
 # Lists are held in memory up to this many rows in all, and in temporary files beyond.

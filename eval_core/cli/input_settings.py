@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from eval_core.errors import InputError, suggestion
+from eval_core.hiding import redact
 from eval_core.readers.inputs import Input
 from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.remote import redact
 
 _KEYS = [key for key in FileOptions.model_fields if key != "columns"]
 _ALL = ""

@@ -20,9 +20,9 @@ from eval_core.metrics import Metric
 from eval_core.ranking.baselines import RESERVED
 from eval_core.ranking.candidates import is_sampling
 from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.connections import expand
 from eval_core.readers.sources.database_files import database_file, seen_from
 from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.variables import expand
 from eval_core.tasks import TASKS
 from eval_core.tasks.shard import Task
 

@@ -84,8 +84,7 @@ def decide(
         reasons = tuple(map(wording.why_curve_matters, weighing.resting_on_curve))
         return verdict("inconclusive", (*reasons, wording.DECLARE_CURVE))
     if weighing.passes:
-        binding = [result for result in weighing.results if result.use == "must pass"]
-        return verdict("pass", list(map(wording.why_passed, binding)))
+        return verdict("pass", list(map(wording.why_passed, weighing.binding)))
     margin = smallest_passing_margin(list(rivals.values()), guards, rules.min_users)
     needed = _windows_needed(weighing, rules)
     unsettled = verdict("inconclusive", _why_unsettled(weighing, margin, needed, rules))

@@ -3,7 +3,7 @@
 import datetime as dt
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Weighing:
 
     deciding: Check  # against the baseline: the logged metric or the reward
     results: tuple[CheckResult, ...]  # that of `deciding` first
+    binding: tuple[CheckResult, ...]  # those that must pass
     losses: tuple[CheckResult, ...]  # clearly beyond the margin
     resting_on_curve: tuple[CheckResult, ...]  # clear under the default position curve, and not under another
     unsettled: tuple[CheckResult, ...]  # they must pass, and do not
@@ -35,15 +36,17 @@ def weigh(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> W
     for logged in rivals:
         # Either kind of evidence can pass a candidate, so the two share the error rate.
         alpha = ALPHA / 2 if logged.reward else ALPHA
-        deciding, other = logged, logged.reward
-        if logged.reward and _reward_decides(logged, logged.reward, min_users, alpha):
-            deciding, other = logged.reward, logged
+        deciding, whole, other = logged, measure(logged, min_users, alpha), None
+        if logged.reward:
+            other = measure(logged.reward, min_users, alpha)
+            if _reward_decides(logged.reward, other, whole, min_users):
+                deciding, whole, other = logged.reward, other, whole
         deciding_checks.append(deciding)
-        whole = measure(deciding, min_users, alpha)
         subsets = [subset for subset in deciding.subsets if len(subset.candidate) > 1]
         results += [whole, *(measure(subset, min_users, alpha, "must not fail") for subset in subsets)]
         if other:
-            results.append(shown := measure(other, min_users, alpha, "shown"))
+            shown = replace(other, use="shown")
+            results.append(shown)
             if deciding is logged and _point_apart(whole, shown):
                 conflicts.append(shown)
     results += [measure(guard, min_users) for guard in guards]
@@ -53,6 +56,7 @@ def weigh(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> W
     return Weighing(
         deciding=deciding_checks[0],
         results=tuple(results),
+        binding=tuple(binding),
         losses=tuple(result for result in failed if not result.rests_on_curve),
         resting_on_curve=tuple(
             result for result in results if result.rests_on_curve and result in (*binding, *failed)
@@ -91,15 +95,14 @@ def each_window(check: Check, min_users: int) -> dict[dt.date, CheckResult]:
     }
 
 
-def _reward_decides(logged: Check, reward: Check, min_users: int, alpha: float) -> bool:
+def _reward_decides(reward: Check, result: CheckResult, logged: CheckResult, min_users: int) -> bool:
     """Return whether the reward settles the margin under the default curve, or shows either model ahead."""
-    result = measure(reward, min_users, alpha)
     if passes(result, min_users) or result.high < 0:
         return True
     is_above_margin = result.low > 0 and result.users >= min_users
     if is_above_margin and not result.rests_on_curve:
         # It passes but for the wider errors of some other curve, which is no reason to overrule a logged pass.
-        return not passes(measure(logged, min_users, alpha), min_users)
+        return not passes(logged, min_users)
     return is_above_margin or _has_clear_leader(reward)
 
 

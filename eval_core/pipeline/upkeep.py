@@ -17,8 +17,8 @@ from eval_core.events.store import EventStore
 from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
-from eval_core.readers.sources.connections import expand
 from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.variables import expand
 from eval_core.warehouse import erasing
 from eval_core.warehouse.forgotten import Forgotten, Redactor, plain_id, user_hash
 from eval_core.warehouse.publishing import publish, publishing_lock

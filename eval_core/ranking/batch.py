@@ -35,9 +35,8 @@ class Catalogue:
     recent_users: int = 0  # all the users of that history
     has_history: Bools | None = None  # per code
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # a row per code: `title` and the others
-    is_excluded: Bools | None = (
-        None  # per code: the log or the truth has it, and a declared catalogue does not
-    )
+    # Per code: the log or the truth has it, and a declared catalogue does not.
+    is_excluded: Bools | None = None
 
     def excluded_rows(self, item: Ints) -> Ints:
         """Return the rows of `item` that hold an excluded item, which may not be recommended."""

@@ -11,9 +11,10 @@ from numpy.lib.npyio import NpzFile
 
 from eval_core.common.arrays import Numbers
 from eval_core.errors import InputError, suggestion
+from eval_core.hiding import redact
 from eval_core.ranking.factors import Factors
 from eval_core.readers.sources.files import File
-from eval_core.readers.sources.remote import is_remote, redact
+from eval_core.readers.sources.remote import is_remote
 
 _NAMES = [field.name for field in fields(Factors)]
 _DAMAGE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, ValueError, RuntimeError)

@@ -9,8 +9,8 @@ import pytest
 from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.scoring.sources import find_source
-from eval_core.readers.sources.connections import expand, explaining_faults
-from eval_core.readers.sources.variables import expand_params
+from eval_core.readers.sources.connections import explaining_faults
+from eval_core.readers.sources.variables import expand, expand_params
 from tests.support import web
 from tests.support.reading import ask, load
 

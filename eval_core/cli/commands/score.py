@@ -5,7 +5,7 @@ import typer
 
 from eval_core.cli.options import Json
 from eval_core.errors import InputError
-from eval_core.readers.sources.remote import redact
+from eval_core.hiding import redact
 
 
 def score(

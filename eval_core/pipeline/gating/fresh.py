@@ -110,9 +110,8 @@ def _read(source: Source, sample: FreshSample, folder: Path) -> tuple[Model, flo
     if key == "user":
         return read_model(source, split, folder), 0.0
     with source.open() as table:
-        return _lists_by_user(
-            table.rows.rename({"seed": "user_id", "item": "item_id"}), table.name, split
-        ), 0.0
+        by_seed = table.rows.rename({"seed": "user_id", "item": "item_id"})
+        return _lists_by_user(by_seed, table.name, split), 0.0
 
 
 def _lists_by_user(rows: pl.LazyFrame, name: str, split: CodedSplit) -> Model:

@@ -46,9 +46,8 @@ class WindowEvidence:
             rows = rows.join(self._users_of(question.segment).lazy(), "user_id", "semi")
         values = pl.col(columns.values())
         rows = rows.with_columns(values.fill_nan(None))
-        if (
-            is_guard
-        ):  # A metric of the top k has no value without a list. That must not flatter the candidate.
+        if is_guard:
+            # A metric of the top k has no value without a list. That must not flatter the candidate.
             rows = rows.drop_nulls("other").with_columns(pl.col("candidate").fill_null(0))
         else:  # A value for one model only leaves NaN, which makes the verdict invalid.
             rows = rows.filter(pl.any_horizontal(pl.col("candidate", "other").is_not_null()))

@@ -18,10 +18,10 @@ from eval_core.configuration import Configuration, ModelSettings
 from eval_core.engine.models import Scorer, answers_requests
 from eval_core.errors import InputError
 from eval_core.events.calendar import Calendar
+from eval_core.hiding import redact
 from eval_core.pipeline.scoring.side_inputs import dated, dated_options
 from eval_core.readers.factors import is_factor_file, read_factors
 from eval_core.readers.sources.files import fingerprint, matching
-from eval_core.readers.sources.remote import redact
 from eval_core.readers.sources.variables import expand_params
 from eval_core.readers.tables.table import Table, open_table
 

@@ -8,7 +8,7 @@ from typing import Any
 from eval_core.errors import InputError, library_message
 from eval_core.hiding import hide_secrets
 from eval_core.readers.sources.remote import is_remote
-from eval_core.readers.sources.variables import expand as expand
+from eval_core.readers.sources.variables import expand
 
 # Postgres gives a failed connection no code. No retry helps with these.
 _TURNED_AWAY = re.compile(

@@ -17,11 +17,12 @@ from eval_core.common.sqlfiles import connect, parquet_files
 from eval_core.errors import InputError
 from eval_core.hiding import hide_passwords, redact
 from eval_core.readers.sources.bounds import Bounds
-from eval_core.readers.sources.connections import expand, explaining_faults
+from eval_core.readers.sources.connections import explaining_faults
 from eval_core.readers.sources.database_files import seen_from
 from eval_core.readers.sources.drivers import Driver, open_driver
 from eval_core.readers.sources.fetched import Fetched
 from eval_core.readers.sources.files import EMPTY, hash_of, unused_path
+from eval_core.readers.sources.variables import expand
 
 _DAY = dt.timedelta(days=1)
 

@@ -19,11 +19,11 @@ from urllib.parse import unquote
 import xxhash
 
 from eval_core.errors import InputError
+from eval_core.hiding import redact
 from eval_core.readers.sources import folders, remote
-from eval_core.readers.sources.connections import expand, is_database
+from eval_core.readers.sources.connections import is_database
 from eval_core.readers.sources.remote import is_remote as is_remote
-from eval_core.readers.sources.remote import redact
-from eval_core.readers.sources.variables import shown_name
+from eval_core.readers.sources.variables import expand, shown_name
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from eval_core.errors import InputError
+from eval_core.hiding import redact
 from eval_core.readers.sources import remote
 
 
@@ -27,7 +28,7 @@ def refuse_table_files(locations: Iterable[str]) -> None:
         if name := table_format(folder):
             remedy = "Export its current rows as Parquet." if name == "Hudi" else "Name that folder itself."
             raise InputError(
-                f"{remote.redact(folder)} is a table in {name} format, whose files also hold deleted and "
+                f"{redact(folder)} is a table in {name} format, whose files also hold deleted and "
                 f"replaced rows. {remedy}"
             )
 
@@ -38,7 +39,7 @@ def refuse_uncommitted(locations: Iterable[str]) -> None:
     for folder in sorted({output for parent in folders for output in _partitions_upwards(parent)}):
         if "_temporary" in children(folder):
             raise InputError(
-                f"{remote.redact(folder)} still holds _temporary/, so the job that writes it has not finished. "
+                f"{redact(folder)} still holds _temporary/, so the job that writes it has not finished. "
                 "Wait for it or, if it failed, run it again."
             )
 

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from eval_core.errors import InputError
+from eval_core.hiding import redact
 from eval_core.readers.sources import delta, folders, iceberg
 from eval_core.readers.sources.connections import explaining_faults, needing
 from eval_core.readers.sources.fetched import Fetched
 from eval_core.readers.sources.files import EMPTY, File
-from eval_core.readers.sources.remote import redact
 
 _OPENERS = {"Delta": delta.open_table, "Iceberg": iceberg.open_table}
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from eval_core.errors import InputError, library_message
 from eval_core.hiding import hide_secrets
-from eval_core.hiding import redact as redact
 
 # What storage services say of a file's content. Unlike its storage class, these change only with the content.
 _CHECKSUMS = ("ETag", "etag", "md5Hash", "Content-MD5", "Digest")

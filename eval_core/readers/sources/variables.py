@@ -5,11 +5,10 @@ import re
 from typing import Any
 
 from eval_core.errors import InputError
-from eval_core.hiding import credentials_in, redact, remember_secret
+from eval_core.hiding import credentials_in, possible_passwords, redact, remember_secret
 from eval_core.readers.sources.remote import is_remote, is_web
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_PASSWORD = re.compile(r"://[^/:@]*:.+@|(?i:password|pwd|token|secret)=[^&;\s]")
 # In a path, such a value names a folder, a bucket or a database, and sentences use it too: "production".
 _WORD = re.compile(r"[a-z]{1,12}")
 
@@ -25,7 +24,7 @@ def expand(path: str) -> str:
     if is_remote(expanded):
         if values:  # This also covers the values that are too ordinary to hide by themselves.
             remember_secret(expanded, path)
-    elif redact(path) != path or (values and _PASSWORD.search(expanded)):
+    elif redact(path) != path or (values and possible_passwords(expanded)):
         raise InputError(
             f"{path} holds a password, but is no URL. Write it as postgresql://user:…@host/name."
         )

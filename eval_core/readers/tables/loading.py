@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.hiding import redact
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import File, require_files, unused_path
-from eval_core.readers.sources.remote import redact
 from eval_core.readers.tables.frames import as_frame
 from eval_core.readers.tables.kinds import LAYOUTS, Kind
 from eval_core.readers.tables.source import Part, Scratch, Source

@@ -18,10 +18,11 @@ from eval_core.common.sqlfiles import Connection, fetch
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError, library_message
 from eval_core.hiding import redact
-from eval_core.readers.sources.connections import expand, explaining_faults, needing
+from eval_core.readers.sources.connections import explaining_faults, needing
 from eval_core.readers.sources.database_files import seen_from
 from eval_core.readers.sources.files import hash_of
 from eval_core.readers.sources.remote import is_passing_status
+from eval_core.readers.sources.variables import expand
 from eval_core.warehouse.querying import published
 
 _MOST_METRICS, _LONGEST_TAG = 900, 5000  # within MLflow's limits for a request and for a tag

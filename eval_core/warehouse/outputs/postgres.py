@@ -9,8 +9,9 @@ from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.hiding import redact
-from eval_core.readers.sources.connections import expand, explaining_faults
+from eval_core.readers.sources.connections import explaining_faults
 from eval_core.readers.sources.drivers import connect_postgres
+from eval_core.readers.sources.variables import expand
 from eval_core.warehouse.publishing import CURRENT_RUNS, LARGE_TABLES, summary_tables
 from eval_core.warehouse.querying import published
 from eval_core.warehouse.schema import Table
