@@ -40,6 +40,7 @@ class Comparison:
     _values: Sequence[pl.DataFrame]
     has_catalogue: bool  # whether one was given
     readings: dict[str, str]  # by input, how it was read
+    incomplete_because: str | None = None  # why the window of a configured split is incomplete
 
     @cached_property
     def results(self) -> dict[str, "Result"]:
