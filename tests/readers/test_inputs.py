@@ -21,6 +21,7 @@ def read(source, kind, **shared):
         ("relevance", "qid,item_id\nq,a", {"user": "q", "item": "a"}),
         ("relevance", "qid,user_id,item_id\nq,u,a", {"user": "u", "request": "q", "item": "a"}),
         ("relevance", "session_id,user_id,item_id\ns,u,a", {"user": "u", "item": "a"}),
+        ("relevance", "seed_item_id,item_id\na,b", {"seed": "a", "item": "b"}),
         ("lists", "seed_item_id,item_id,score\na,b,2", {"seed": "a", "item": "b", "score": 2}),
         ("lists", "item_id,rank,title\na,1,Hat", {"item": "a", "rank": 1}),
         ("scored", "qid,label,score\nq,1,0.5", {"user": "q", "grade": 1, "score": 0.5}),

@@ -39,12 +39,12 @@ def whole_table(table: Table, *roles: str) -> pl.DataFrame:
 
 
 def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
-    """Return `user` or `request` or both, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0."""
+    """Return the keys, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0."""
     # The warehouse's `relevance` has a request column that the task `user` leaves empty.
     has_requests = "request" in table.roles and (
         "user" not in table.roles or table.rows.select(pl.col("request").count()).collect().item()
     )
-    rows = whole_table(table, "user", *["request"] * bool(has_requests), "item", "grade")
+    rows = whole_table(table, "user", *["request"] * bool(has_requests), "seed", "item", "grade")
     if "grade" not in rows.columns:
         if min_rating is not None:
             raise InputError(

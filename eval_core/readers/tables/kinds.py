@@ -31,7 +31,7 @@ class Layout:
 _QUERIES = {"request": "request or query"}
 LAYOUTS: dict[Kind, Layout] = {
     "lists": Layout(("user", "request", "seed", "item", "rank", "score"), ("item",), _QUERIES),
-    "relevance": Layout(("user", "request", "item", "grade"), ("item",), _QUERIES),
+    "relevance": Layout(("user", "request", "seed", "item", "grade"), ("item",), _QUERIES),
     "scored": Layout(
         ("user", "request", "item", "grade", "rank", "score"),
         ("grade",),
@@ -92,7 +92,7 @@ def column_roles(
     names = assign_roles(
         source, columns, layout.required, optional, mapping, shared=shared, usual=layout.usual
     )
-    if kind in ("relevance", "scored") and not {"user", "request"} & set(names):
+    if kind in ("relevance", "scored") and not set(KEYS) & set(names):
         raise missing_column(source, columns, "user")
     if "seed" in names and {"user", "request"} & set(names):
         del names["seed"]  # only the context of a user's list
