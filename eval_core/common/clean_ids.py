@@ -1,23 +1,107 @@
-"""What an id is, whichever type it was saved as. Every input's ids go through these rules.
+"""The rule for what an id is, whichever type it was saved as. The ids of every input go through it.
 
-Text keeps its spelling. In a column of nothing but whole numbers, `42.0` is 42 and `NA` is no id.
-A number that may have lost digits is no id at all.
+- Text keeps its spelling, except that in a column of nothing but whole numbers `42.0` is 42.
+- A marker of a missing value, such as `NULL`, is no id. The setting `missing_ids` replaces the usual markers.
+- A number that may have lost digits is no id either, and readers refuse it.
+
+The rule looks only at which values a column holds, so its distinct values give the same ids as all its rows.
 """
 
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 import polars as pl
 
-WHOLE_NUMBER = r"^-?\d+(\.0+)?$"
+WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
 ZERO_FRACTION = r"\.0+$"
 ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"  # 4.00638E+12, as a spreadsheet shows a barcode
+# How programs write a missing value of any type.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+USUAL_MARKERS = (*MISSING, "(not set)", "undefined", "-1")
+_INTEGER = r"^(0|-?[1-9]\d*)$"
+_NEGATIVE = r"^-\d+(\.0+)?$"
+_WORD = r"^\D+$"
+# These are real ids in a column that has others of their kind: NA is Namibia among the codes of countries.
+_KIND_OF_DOUBTFUL_MARKER = {"NA": _WORD, "None": _WORD, "nan": _WORD, "-1": _NEGATIVE}
 # From here on a float no longer holds every whole number.
-EXACT_FLOAT32, EXACT_FLOAT64 = 2**24, 2**53
+EXACT_FLOAT32 = 2**24
+EXACT_FLOAT64 = 2**53
 INEXACT_ID = "a number that is fractional, rounded as by a spreadsheet, or too large for a float"
 # polars raises on bytes that are not UTF-8, even in a lenient cast.
 _ASCII_AS_HEX = r"^([2-7].)*$"
 _UTF8_AS_HEX = (
     r"^([2-7].|(c[2-9a-f]|d.|(e0[ab].|ed[89].|(e[1-9a-cef]|f0[9ab].|f[1-3][89ab].)[89ab].))[89ab].)*$"
 )
+
+MissingIds = Collection[str | int] | None  # the setting; None stands for the usual markers
+
+
+@dataclass(frozen=True)
+class IdColumn:
+    """A column, read as ids."""
+
+    ids: pl.Expr  # integers where that keeps their spelling, and else text; null where there is no id
+    markers: dict[str, int]  # the rows that hold each marker; empty cells are not among them
+
+
+def read_ids(rows: pl.LazyFrame, column: str, missing_ids: MissingIds = None) -> IdColumn:
+    """Apply the rule to a column whose type `can_be_ids`, and in which no cell `is_inexact`.
+
+    >>> read_ids(pl.LazyFrame({"item": ["a1", "None", "-1", "-1"]}), "item").markers
+    {'-1': 2, 'None': 1}
+    """
+    cell = pl.col(column)
+    dtype = rows.collect_schema()[column]
+    if dtype.is_float():
+        return _read_integers(rows, cell.cast(pl.Int64, strict=False), missing_ids)
+    if dtype.is_integer() and dtype != pl.Int128:
+        return _read_integers(rows, cell, missing_ids)
+    return _read_text(rows, without_blanks(_text(cell, dtype)), missing_ids)
+
+
+def id_column(rows: pl.LazyFrame, column: str) -> pl.Expr:
+    return read_ids(rows, column).ids
+
+
+def clean_ids(ids: pl.Series, missing_ids: MissingIds = None) -> pl.Series:
+    """Apply the rule to a series of any type. Whatever is no id becomes null.
+
+    >>> clean_ids(pl.Series(["42.0", "NA", "4.00638E+12"])).to_list()
+    [42, None, None]
+    """
+    if not can_be_ids(ids.dtype):
+        return pl.Series(ids.name, dtype=pl.String).clear(len(ids))
+    cell = pl.col("id")
+    rows = ids.to_frame("id").lazy()
+    if not ids.dtype.is_integer():
+        rows = rows.select(pl.when(~is_inexact(cell, ids.dtype)).then(cell)).collect().lazy()
+    return rows.select(read_ids(rows, "id", missing_ids).ids.alias(ids.name)).collect().to_series()
+
+
+def id_series(array: np.ndarray[Any, Any]) -> pl.Series:
+    """Return a flat array as a series for the rule, with null for objects that are neither numbers nor text."""
+    if array.dtype.kind != "O":
+        return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
+    return pl.Series([_number_or_text(cell) for cell in array], strict=False)
+
+
+def listed_markers(missing_ids: MissingIds) -> list[str]:
+    """Return every spelling that may be a marker under this setting."""
+    markers = USUAL_MARKERS if missing_ids is None else missing_ids
+    return [without_zero_fraction(str(marker)) for marker in markers]
+
+
+def without_zero_fraction(text: str) -> str:
+    """Return one id with 42.0 spelled as 42. The two are the same id when there is no column to judge by."""
+    return re.sub(WHOLE_NUMBER, r"\1", text)
+
+
+def without_zero_fractions(text: pl.Expr) -> pl.Expr:
+    """Return `without_zero_fraction` of each cell."""
+    return text.str.replace(WHOLE_NUMBER, "${1}")
 
 
 def can_be_ids(dtype: pl.DataType) -> bool:
@@ -35,38 +119,66 @@ def is_inexact(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return _text(cell, dtype).str.contains(ROUNDED)
 
 
-def id_column(rows: pl.LazyFrame, column: str) -> pl.Expr:
-    """Return a column of exact ids as integers where that keeps their spelling, and else as text."""
-    cell, dtype = pl.col(column), rows.collect_schema()[column]
-    if dtype.is_integer():
-        return cell
-    if dtype.is_float():
-        return cell.cast(pl.Int64, strict=False)
-    text = without_blanks(_text(cell, dtype))
-    if _are_integers(rows, text):
-        return text.cast(pl.Int64)
-    missing, whole = text.is_in(MISSING), text.str.contains(WHOLE_NUMBER)
-    if not (_always(rows, whole | missing) and not _always(rows, ~whole)):
-        return text
-    text = pl.when(~missing).then(text.str.replace(ZERO_FRACTION, ""))
-    return text.cast(pl.Int64) if _are_integers(rows, text) else text
-
-
-def clean_ids(ids: pl.Series) -> pl.Series:
-    """Return the ids as integers or text, with null for those that are missing or inexact.
-
-    The distinct values of a column give the same ids as the whole column.
-
-    >>> clean_ids(pl.Series(["42.0", "NA", "4.00638E+12"])).to_list()
-    [42, None, None]
-    """
-    cell = pl.col("id")
-    rows = ids.to_frame("id").select(pl.when(~is_inexact(cell, ids.dtype)).then(cell)).lazy()
-    return rows.select(id_column(rows, "id").alias(ids.name)).collect().to_series()
-
-
 def without_blanks(text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.len_bytes() > 0).then(text)
+
+
+def _read_integers(rows: pl.LazyFrame, integer: pl.Expr, missing_ids: MissingIds) -> IdColumn:
+    if missing_ids is None:
+        # Among integers the only usual marker is -1, and a lower id makes it an id too.
+        lowest = rows.select(integer.min()).collect(engine="streaming").item()
+        missing_ids = [-1] if lowest == -1 else []
+    listed = [int(marker) for marker in listed_markers(missing_ids) if re.match(_INTEGER, marker)]
+    if not listed:
+        return IdColumn(integer, {})
+    is_marker = pl.any_horizontal(integer == marker for marker in listed)
+    markers = _count(rows, integer, is_marker)
+    return IdColumn(pl.when(~is_marker).then(integer) if markers else integer, markers)
+
+
+def _read_text(rows: pl.LazyFrame, text: pl.Expr, missing_ids: MissingIds) -> IdColumn:
+    markers = _markers_in_text(rows, text, missing_ids)
+    if markers:
+        text = pl.when(~text.is_in(list(markers))).then(text)
+    if _are_integers(rows, text):
+        return IdColumn(text.cast(pl.Int64), markers)
+    if not _always(rows, text.str.contains(WHOLE_NUMBER)):
+        return IdColumn(text, markers)
+    text = without_zero_fractions(text)
+    return IdColumn(text.cast(pl.Int64) if _are_integers(rows, text) else text, markers)
+
+
+def _markers_in_text(rows: pl.LazyFrame, text: pl.Expr, missing_ids: MissingIds) -> dict[str, int]:
+    listed = listed_markers(missing_ids)
+    if not listed:
+        return {}
+    as_floats = [text.str.starts_with(f"{marker}.0") for marker in listed if re.match(WHOLE_NUMBER, marker)]
+    suspects = _count(rows, text, pl.any_horizontal(text.is_in(listed), *as_floats))
+    markers = {cell: count for cell, count in suspects.items() if without_zero_fraction(cell) in listed}
+    if missing_ids is not None:
+        return markers
+    is_other = ~text.is_in(list(markers))
+    kinds = {cell: _KIND_OF_DOUBTFUL_MARKER.get(without_zero_fraction(cell)) for cell in markers}
+    kinds_of_ids = {
+        kind
+        for kind in set(kinds.values())
+        if kind and not _always(rows, ~(is_other & text.str.contains(kind)))
+    }
+    return {cell: count for cell, count in markers.items() if kinds[cell] not in kinds_of_ids}
+
+
+def _count(rows: pl.LazyFrame, cell: pl.Expr, condition: pl.Expr) -> dict[str, int]:
+    """Return how many of the rows that meet the condition hold each value."""
+    counts = rows.filter(condition).group_by(cell.cast(pl.String).alias("cell")).len()
+    return dict(counts.sort("cell").collect(engine="streaming").iter_rows())
+
+
+def _number_or_text(cell: object) -> object:
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    if isinstance(cell, float) and np.isnan(cell):
+        return None
+    return cell if isinstance(cell, int | float | str | bytes) else None
 
 
 def _text(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -86,7 +198,7 @@ def _are_integers(rows: pl.LazyFrame, text: pl.Expr) -> bool:
 
 
 def _always(rows: pl.LazyFrame, condition: pl.Expr) -> bool:
-    """The first rows usually say no, and then the rest need not be read."""
+    """Return whether no row fails the condition. If one of the first does, the rest are not read."""
     return all(
         part.select(condition.all()).collect(engine="streaming").item() for part in (rows.head(100), rows)
     )
