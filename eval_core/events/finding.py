@@ -9,12 +9,11 @@ from pathlib import Path
 from eval_core.common.parallel import in_parallel
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
-from eval_core.errors import InputError
 from eval_core.events.calendar import utc_now
 from eval_core.events.parts import StoredPart, id_list
-from eval_core.readers.sources.connections import is_database
-from eval_core.readers.sources.databases import Database
-from eval_core.readers.sources.files import File, covers, find_files, hash_of, no_files, unused_path
+from eval_core.readers.sources.file import File, hash_of
+from eval_core.readers.sources.files import covers, no_files, source_of
+from eval_core.readers.sources.registry import LogFetch, Source
 
 _MOST_CONNECTIONS = 3  # to the log's source at once
 
@@ -30,12 +29,16 @@ def find_parts(
     connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path, stored: list[StoredPart]
 ) -> list[File]:
     files: dict[str, File] = {}
-    (downloads := unused_path(scratch)).mkdir()
     for pattern in log.paths:
-        if is_database(pattern):
-            found = _days(connection, Database(pattern, root, log.query, scratch), log, zone, stored)
-        else:
-            found = [file.downloaded_once(downloads) for file in find_files(pattern, root)]
+        source = source_of(pattern, root, log.query)
+        fetch = LogFetch(
+            first_day=log.since,
+            last_day=utc_now().date() + dt.timedelta(days=1),  # A local time may be a day ahead of UTC.
+            first_open_day=_first_open_day(connection, source, log, stored),
+            settings=log.reading_settings() + zone,
+            scratch=scratch,
+        )
+        found = source.log_files(fetch)
         # A glob or folder may be empty because its files were rotated away. A single file must be there.
         if not found and not any(covers(pattern, part.name, exactly=False) for part in stored):
             raise no_files(pattern)
@@ -82,20 +85,11 @@ def _forget_again(
     return contents
 
 
-def _days(
-    connection: Connection, database: Database, log: LogOptions, zone: str, stored: list[StoredPart]
-) -> list[File]:
-    """Return a database's days. They are recent by the newest stored event, as a feed may lag behind the clock."""
-    if not log.since or not all(bound in (log.query or "") for bound in ("{start}", "{end}")):
-        raise InputError(
-            f"{database.name} is fetched a day at a time. Under [log], give the first day, as in from = 2026-01-01, "
-            'and a query such as "select * from events where ts >= {start} and ts < {end}".'
-        )
-    now, own = utc_now(), (part.id for part in stored if part.name.startswith(f"{database.name}/"))
-    query = f"select max(minute)::date from part_minutes where part in ({id_list(own)}) and minute <= ?"
-    [(newest,)] = connection.execute(query, [now]).fetchall()
-    recent = newest - dt.timedelta(days=log.refetch) if newest else dt.date.min
-    # A local time may be a day ahead of UTC.
-    return list(
-        database.days(log.since, now.date() + dt.timedelta(days=1), recent, log.reading_settings() + zone)
-    )
+def _first_open_day(
+    connection: Connection, source: Source, log: LogOptions, stored: list[StoredPart]
+) -> dt.date:
+    """Return the first day to fetch again. It goes by the newest stored event, as a feed may lag the clock."""
+    from_source = id_list(part.id for part in stored if part.name.startswith(f"{source.name}/"))
+    query = f"select max(minute)::date from part_minutes where part in ({from_source}) and minute <= ?"
+    [(newest,)] = connection.execute(query, [utc_now()]).fetchall()
+    return newest - dt.timedelta(days=log.refetch) if newest else dt.date.min

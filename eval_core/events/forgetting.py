@@ -10,8 +10,8 @@ from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
 from eval_core.events.ids import plain_id
-from eval_core.readers.sources.connections import is_database
-from eval_core.readers.sources.files import covers, find_files, is_remote
+from eval_core.readers.sources.files import covers, source_of
+from eval_core.readers.sources.remote import is_remote
 from eval_core.warehouse.forgotten import Forgotten
 
 
@@ -76,7 +76,8 @@ def hide_ids_in_settings(connection: Connection) -> None:
 def forget_file(connection: Connection, path: str, root: Path) -> Erased:
     """Withdraw what was loaded from a path, glob or folder, and what it holds now. A corrected file loads again."""
     stored = parts.stored_parts(connection)
-    contents = set() if is_database(path) else {file.content() for file in find_files(path, root)}
+    source = source_of(path, root)
+    contents = set() if source.needs_query else {file.content() for file in source.files()}
     named = [
         file
         for file in stored

@@ -14,7 +14,8 @@ from eval_core.events.finding import by_content, find_parts, unit_of
 from eval_core.events.overwrites import apply_overwrites
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
 from eval_core.events.reading import NewPart, Reader
-from eval_core.readers.sources.files import EMPTY, File, covers, matching
+from eval_core.readers.sources.file import EMPTY, File
+from eval_core.readers.sources.files import covers, matching
 
 
 @dataclass(frozen=True)

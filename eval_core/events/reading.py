@@ -15,7 +15,7 @@ from eval_core.events import coding, parts, staging
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed
-from eval_core.readers.sources.files import File, unused_path
+from eval_core.readers.sources.file import File, unused_path
 
 # Coding has a cost that grows with the number of known ids, so parts share it. They wait on disk.
 _ROWS_CODED_TOGETHER = 50_000_000

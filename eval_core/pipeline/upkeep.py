@@ -17,7 +17,7 @@ from eval_core.events.store import EventStore
 from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.pipeline.steps import Steps
-from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.sources.variables import expand
 from eval_core.warehouse import erasing
 from eval_core.warehouse.forgotten import Forgotten, Redactor, plain_id, user_hash

@@ -11,8 +11,8 @@ from sqlalchemy.dialects import registry
 from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.events.store import EventStore
-from eval_core.readers.sources.connections import is_database
-from eval_core.readers.sources.files import find_files
+from eval_core.readers.sources.databases import Database
+from eval_core.readers.sources.files import find_files, source_of
 from tests.support import postgres, small_log, web
 from tests.support.lakes import Delta
 from tests.support.project import Folder
@@ -206,7 +206,7 @@ def test_a_database_file_is_beside_the_configuration_and_is_never_created(tmp_pa
 def test_a_driver_may_have_an_underscore_in_its_name(tmp_path):
     registry.register("sqlite.my_connector", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
     url = f"sqlite+my_connector://ann:hunter2@/{write_sqlite(tmp_path)}"
-    assert is_database(url)
+    assert isinstance(source_of(url), Database)
     assert fetch(tmp_path, url.replace("ann:hunter2@", ""))[1] == [A, B, C]
 
 

@@ -8,7 +8,7 @@ from eval_core.hiding import redact
 from eval_core.pipeline.init.relevance import GradedEvent, grade_events, relevance_lines
 from eval_core.pipeline.init.toml_lines import alternative, comment, guess_lines, setting, toml_value
 from eval_core.readers.sources.database_files import seen_from
-from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.survey import Survey, survey_log
 from eval_core.tasks.shard import SMALL_SHARE
 

@@ -7,8 +7,6 @@ from typing import Any
 
 from eval_core.errors import InputError, library_message
 from eval_core.hiding import hide_secrets
-from eval_core.readers.sources.remote import is_remote
-from eval_core.readers.sources.variables import expand
 
 # Postgres gives a failed connection no code. No retry helps with these.
 _TURNED_AWAY = re.compile(
@@ -20,15 +18,6 @@ _TURNED_AWAY = re.compile(
 _PASSING_STATES = ("08", "40", "53", "57", "58", "55P03")
 _BUSY = re.compile(r"(?i)\b(deadlock|locked|timeout|timed out)\b")
 _POSTGRES_FIELDS = (b"PG_DIAG_MESSAGE_PRIMARY", b"PG_DIAG_MESSAGE_DETAIL", b"PG_DIAG_MESSAGE_HINT")
-
-
-def is_database(path: str) -> bool:
-    """Return whether the path is a URL that no file system or catalogue claims."""
-    if not is_remote(url := expand(path)):
-        return False
-    import fsspec
-
-    return url.partition("://")[0] not in (*fsspec.available_protocols(), *fsspec.registry, "iceberg")
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import polars as pl
 
 from eval_core.errors import InputError
 from eval_core.readers.sources.delta_columns import Columns
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 from eval_core.readers.sources.live_files import LiveFile
 
 _FEATURES = {

@@ -9,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 
 Key = str | int  # what data files know a column or a nested field by
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from eval_core.errors import InputError
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 
 _UNSUPPORTED = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",

@@ -1,4 +1,4 @@
-"""Delta and Iceberg tables as sources: a part for each live data file, without its deleted rows."""
+"""Delta and Iceberg tables as sources: a file for each live data file, without its deleted rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,13 +10,17 @@ from eval_core.hiding import redact
 from eval_core.readers.sources import delta, folders, iceberg
 from eval_core.readers.sources.connections import explaining_faults, needing
 from eval_core.readers.sources.fetched import Fetched
-from eval_core.readers.sources.files import EMPTY, File
+from eval_core.readers.sources.file import EMPTY, File
+from eval_core.readers.sources.registry import Source
+from eval_core.readers.sources.variables import expand
 
 _OPENERS = {"Delta": delta.open_table, "Iceberg": iceberg.open_table}
 
 
 @dataclass(frozen=True)
 class DataFile(Fetched):
+    """The live rows of one of a table's data files."""
+
     identity: str
     writer: Callable[[Path], None]
 
@@ -28,25 +32,38 @@ class DataFile(Fetched):
             self.writer(target)
 
 
-def table_parts(name: str, location: str) -> list[File] | None:
-    """Return the parts of the Delta or Iceberg table at this place, or None if there is no such table."""
+class IcebergCatalogue(Source):
+    """The table that iceberg://CATALOGUE/NAMESPACE.TABLE names. `FileSystem` finds a table by its folder."""
+
+    scheme = "iceberg"
+
+    def files(self) -> list[File]:
+        url = expand(self.path).rstrip("/")
+        return table_files(url, url)
+
+    def matches(self) -> list[str]:
+        return []  # A catalogue takes no globs, and does not know the names of a table's files.
+
+
+def table_files(name: str, location: str) -> list[File]:
+    """Return the files of the Delta or Iceberg table at this place, or none if there is no such table."""
     is_named = location.startswith(iceberg.CATALOGUE) or location.endswith(iceberg.METADATA_SUFFIX)
     kind = "Iceberg" if is_named else folders.table_format(location)
     if kind not in _OPENERS:
-        return None
+        return []
     name = redact(name)
     with (
         explaining_faults(name, location, "Check the table."),
         needing(kind.lower(), f"The {kind} table {name}"),
     ):
         version, files = _OPENERS[kind](location)
-    part = partial(DataFile, table=name, version=f"{kind} {version}")
+    data_file = partial(DataFile, table=name, version=f"{kind} {version}")
     if not files:
-        return [part(f"{name}/(empty)", location, EMPTY, partial(_refuse_empty, name))]
+        return [data_file(f"{name}/(empty)", location, EMPTY, partial(_refuse_empty, name))]
     files.sort(key=lambda file: file.location)
     # A name has no folders, since one such as day=3/ would add a column that the table does not have.
     return [
-        part(
+        data_file(
             f"{name}/{file.name}",
             location,
             file.identity(),

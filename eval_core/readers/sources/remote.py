@@ -22,6 +22,13 @@ def is_remote(path: str) -> bool:
     return re.match(r"[a-z][\w+.-]+://", path) is not None
 
 
+def is_file_system(scheme: str) -> bool:
+    """Return whether fsspec reads the URLs with this scheme."""
+    import fsspec
+
+    return scheme in fsspec.available_protocols() or scheme in fsspec.registry
+
+
 def is_web(path: str) -> bool:
     return path.startswith(("http://", "https://"))
 
@@ -33,11 +40,13 @@ def is_passing_status(status: object) -> bool:
 
 def matching(pattern: str) -> list[str]:
     """Return the files and folders that a URL or a glob names."""
-    with _filesystem(pattern) as remote:
+    with _file_system_of(pattern) as file_system:
         if not _is_web_file(pattern):
-            return sorted(remote.unstrip_protocol(path) for path in remote.glob(pattern.rstrip("/")))
+            return sorted(
+                file_system.unstrip_protocol(path) for path in file_system.glob(pattern.rstrip("/"))
+            )
         try:
-            remote.info(pattern)
+            file_system.info(pattern)
         except FileNotFoundError as error:
             if getattr(error.__cause__, "status", 404) != 404 or _is_connection_error(error):
                 raise
@@ -48,51 +57,53 @@ def matching(pattern: str) -> list[str]:
 def files_under(url: str) -> list[str]:
     if _is_web_file(url):
         return [url]
-    with _filesystem(url) as remote:
-        return [remote.unstrip_protocol(path) for path in remote.find(url) if not path.endswith("/")]
+    with _file_system_of(url) as file_system:
+        return [
+            file_system.unstrip_protocol(path) for path in file_system.find(url) if not path.endswith("/")
+        ]
 
 
 def children(folder: str) -> list[str]:
     """Return the names in a folder, or none if it may not be listed."""
     if folder.startswith("http"):
         return []
-    with _filesystem(folder) as remote:
+    with _file_system_of(folder) as file_system:
         try:
-            return [path.rstrip("/").rpartition("/")[2] for path in remote.ls(folder, detail=False)]
+            return [path.rstrip("/").rpartition("/")[2] for path in file_system.ls(folder, detail=False)]
         except (FileNotFoundError, PermissionError):
             return []
 
 
 def version(url: str) -> object:
     """Return a value that changes whenever the content does: a new one each time, if the server gives none."""
-    with _filesystem(url) as remote:
-        info = remote.info(url)
+    with _file_system_of(url) as file_system:
+        info = file_system.info(url)
     marks = (str(info[key]) for key in (*_CHECKSUMS, *_TIMES) if info.get(key))
     return info.get("size"), next(marks, None) or os.urandom(8)
 
 
 def download(url: str, target: Path) -> None:
-    with _filesystem(url) as remote:
-        remote.get_file(url, str(target))
+    with _file_system_of(url) as file_system:
+        file_system.get_file(url, str(target))
 
 
 def _is_web_file(url: str) -> bool:
-    """To list an http(s) address is to download it, so one that is no glob or folder is taken for a file."""
+    """Return whether a web address is neither a glob nor a folder. Listing it to find out would download it."""
     return is_web(url) and "*" not in url and not url.endswith("/")
 
 
 @contextmanager
-def _filesystem(url: str) -> Iterator[Any]:
+def _file_system_of(url: str) -> Iterator[Any]:
     """Yield the URL's file system. A fault that may pass is an OSError, which is retried; others are refusals."""
     import fsspec
 
     try:
         # A process that serves night after night must see new files.
-        remote = fsspec.filesystem(url.split("://", maxsplit=1)[0], use_listings_cache=False)
+        file_system = fsspec.filesystem(url.split("://", maxsplit=1)[0], use_listings_cache=False)
     except (ImportError, ValueError) as error:
         raise InputError(f"{url}: {error}. For s3://, install nightrank's s3 extra.") from None
     try:
-        yield remote
+        yield file_system
     except Exception as error:
         # The client's own error may quote the password, so it is not kept as the cause.
         message = hide_secrets(f"{url} cannot be read ({library_message(error.__cause__ or error, url)}).")

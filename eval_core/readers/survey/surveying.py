@@ -19,8 +19,8 @@ from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
 from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
-from eval_core.readers.sources.connections import is_database
-from eval_core.readers.sources.files import File, require_files
+from eval_core.readers.sources.file import File
+from eval_core.readers.sources.files import require_files, source_of
 from eval_core.readers.survey.events import count_events, guess_event
 from eval_core.readers.survey.filters import guess_where
 from eval_core.readers.survey.guesses import Guess, Option
@@ -90,9 +90,12 @@ class _Totals:
 
 def survey_log(path: str, table: str | None = None) -> Survey:
     """Survey the log's last files, in order of name, or the newest rows of a database's table."""
-    if is_database(path) != bool(table):
+    if source_of(path).needs_query != bool(table):
         raise InputError("A log in a database needs --table, as in --table events. Any other log takes none.")
-    return _survey_table(path, table) if table else _survey_files(path, require_files(path))
+    if table:
+        return _survey_table(path, table)
+    files = require_files(path)
+    return _survey_files(path, files, is_whole_log=len(files) <= _FILES_LOOKED_AT)
 
 
 def _survey_table(path: str, table: str) -> Survey:
@@ -119,8 +122,7 @@ def _survey_table(path: str, table: str) -> Survey:
     return survey
 
 
-def _survey_files(path: str, files: list[File]) -> Survey:
-    is_whole_log = len(files) <= _FILES_LOOKED_AT and not is_database(path)
+def _survey_files(path: str, files: list[File], *, is_whole_log: bool = False) -> Survey:
     with (
         TemporaryDirectory(prefix="nightrank-") as folder,
         closing(scratch_connection(Path(folder))) as connection,
