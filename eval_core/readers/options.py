@@ -22,6 +22,8 @@ class FileOptions(Section):
     list_separator: str | None = Field(default=None, min_length=1)  # between the items of one cell
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    # The values that stand for no id, in place of the usual markers.
+    missing_ids: list[str | int] | None = None
 
     @field_validator("timezone")
     @classmethod
