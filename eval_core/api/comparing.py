@@ -27,11 +27,11 @@ from eval_core.engine.top_k import TopK
 from eval_core.errors import InputError, suggestion
 from eval_core.hiding import redact
 from eval_core.metrics.segments import without_small_segments
-from eval_core.ranking.baselines import RESERVED
 from eval_core.ranking.candidates import SHOWN
 from eval_core.ranking.factors import Factors
 from eval_core.readers.factors import is_factor_file, read_factors
 from eval_core.readers.tables.table import Table
+from eval_core.tasks.baselines import RESERVED
 
 # Lists are held in memory up to this many rows in all, and in temporary files beyond.
 ROWS_IN_MEMORY = 40_000_000

@@ -10,8 +10,8 @@ from eval_core.api.options import Options
 from eval_core.engine.models import Model
 from eval_core.engine.split import CodedSplit
 from eval_core.metrics.segments import activity
-from eval_core.ranking.baselines import RESERVED
 from eval_core.readers.inputs import Inputs
+from eval_core.tasks.baselines import RESERVED
 
 
 class Origin(ABC):

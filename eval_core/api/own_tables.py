@@ -20,6 +20,7 @@ from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables import checked
 from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table
+from eval_core.tasks.given import GivenRequests, GivenSlates
 from eval_core.tasks.shard import Rules
 
 BATCH_USERS = 25_000
@@ -55,9 +56,8 @@ class OwnTables(Origin):
         self.usual_baselines = (
             self.possible_baselines if keep_seen and seen is not None else ("popular", "random")
         )
-        self._rules = Rules(
-            excludes_seen=not keeps_seen, repeats_count=keeps_seen and seen is not None, only_shown=only_shown
-        )
+        self._task = GivenSlates() if only_shown else GivenRequests()
+        self._rules = Rules(excludes_seen=not keeps_seen, repeats_count=keeps_seen and seen is not None)
         self._tables = OwnSplit(
             relevance=Named(truth.name, checked.relevance(truth, min_rating)),
             history=self._read(
@@ -79,7 +79,9 @@ class OwnTables(Origin):
 
     def _cut(self, baselines: Collection[str], *, contexts: bool) -> CodedSplit:
         rules = replace(self._rules, baselines=tuple(baselines), context=CONTEXT_EVENTS * contexts)
-        return replace(self._tables.coded(rules, self._batch_users), has_loose_key=self._has_loose_key)
+        return replace(
+            self._tables.coded(self._task, rules, self._batch_users), has_loose_key=self._has_loose_key
+        )
 
     def _read(
         self, source: Any, kind: Kind, name: str, rows: Callable[[Table], pl.DataFrame]

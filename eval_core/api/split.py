@@ -112,7 +112,7 @@ class Split:
     def requests(self) -> pl.LazyFrame:
         """What a model may know of each request. Those of one user can give away one another's answers."""
         return pl.concat(
-            Requests(self._origin.split(contexts=self._coded.task.unit == "step")).in_slices()
+            Requests(self._origin.split(contexts=self._coded.task.has_contexts)).in_slices()
         ).lazy()
 
     @property

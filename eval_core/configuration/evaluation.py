@@ -1,8 +1,9 @@
 """The `[evaluation]` table of the configuration."""
 
+from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from eval_core.common.settings import Section
 from eval_core.configuration import values
@@ -10,10 +11,8 @@ from eval_core.errors import suggestion
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.metrics.names import DEFAULT_METRICS
 from eval_core.readers.options import FileOptions
-from eval_core.tasks import TASKS
-
-# Settings that only some tasks use, with the units of those tasks.
-_ONLY_FOR = {"reloads": ("step",), "session_gap": ("step", "basket"), "max_basket": ("step", "basket")}
+from eval_core.tasks import TASKS, Task
+from eval_core.tasks.baselines import baselines_for
 
 
 class Seen(Section):
@@ -28,13 +27,14 @@ class CatalogueFile(FileOptions):
 
 
 class Evaluation(Section):
+    """The settings that all tasks share. Those of a task stand beside them, and are the fields of its class."""
+
+    model_config = ConfigDict(extra="allow")
+
     task: str = "user"
-    requests: Literal["one", "all"] = "one"
     average: Literal["user", "request"] = "user"
-    baselines: values.Names | None = None  # left out: the task's own
-    reloads: Literal["drop", "keep"] = "drop"
+    baselines: values.Names | None = None  # left out: the task's defaults
     session_gap: values.Seconds | None = None
-    max_basket: int = Field(default=2000, ge=2, le=20_000)
     window: values.Days = 7
     metrics: values.MetricNames = DEFAULT_METRICS
     sampled: values.SamplingNames = ("uniform:100",)
@@ -42,6 +42,10 @@ class Evaluation(Section):
     catalogue: CatalogueFile | None = None
     seed: int = 0
     beyond_accuracy: bool = True
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*super().known_keys(), *_task_defaults()]
 
     @field_validator("seen", mode="before")
     @classmethod
@@ -68,17 +72,25 @@ class Evaluation(Section):
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
-        task, main = TASKS[self.task], Metric.parse(self.metrics[0])
-        for key, units in _ONLY_FOR.items():
-            if getattr(self, key) != type(self).model_fields[key].default and task.unit not in units:
-                raise ValueError(
-                    f"has `{key}`, which the task '{self.task}' does not use. Remove it, or set `task`."
-                )
+        task = self.chosen_task
+        defaults = _task_defaults()
+        unused = [
+            key
+            for key, value in (self.model_extra or {}).items()
+            if key not in type(task).model_fields and value != defaults[key]
+        ]
+        if self.session_gap and not task.reads_sessions:
+            unused.append("session_gap")
+        if unused:
+            raise ValueError(
+                f"has `{unused[0]}`, which the task '{self.task}' does not use. Remove it, or set `task`."
+            )
         for name in self.baselines or ():
             if name not in self.possible_baselines:
                 raise ValueError(
                     f"the task '{self.task}' has no baseline '{name}'. {suggestion(name, self.possible_baselines)}"
                 )
+        main = Metric.parse(self.metrics[0])
         if not isinstance(main, RankingMetric) or not main.higher_is_better:
             raise ValueError(
                 f"has {main} as its first metric, by which models are put in order. Put one first that rises as "
@@ -86,17 +98,29 @@ class Evaluation(Section):
             )
         return self
 
+    @cached_property
+    def chosen_task(self) -> Task:
+        """The task, with its settings."""
+        task = TASKS[self.task]
+        given = self.model_extra or {}
+        return task.model_validate({key: given[key] for key in task.model_fields if key in given})
+
     @property
     def possible_baselines(self) -> tuple[str, ...]:
-        return *TASKS[self.task].baselines, *TASKS[self.task].further_baselines, "random"
+        return baselines_for(self.chosen_task)
 
     @property
     def excludes_seen(self) -> bool:
-        return self.seen is not None and TASKS[self.task].unit in ("user", "step")
+        return self.seen is not None and self.chosen_task.follows_seen
 
     @property
     def repeats_count(self) -> bool:
         """Whether an item that a user had touched before can be relevant to them."""
-        return not (
-            self.excludes_seen and self.seen and self.seen.events is None and self.seen.within is None
-        )
+        if not self.excludes_seen or self.seen is None:
+            return True
+        return self.seen.events is not None or self.seen.within is not None
+
+
+def _task_defaults() -> dict[str, Any]:
+    """Return the settings of all tasks, with their defaults."""
+    return {key: field.default for task in TASKS.values() for key, field in task.model_fields.items()}

@@ -17,14 +17,13 @@ from eval_core.configuration.publish import Publish
 from eval_core.configuration.schedule import Schedule
 from eval_core.errors import suggestion
 from eval_core.metrics import Metric
-from eval_core.ranking.baselines import RESERVED
 from eval_core.ranking.candidates import is_sampling
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.database_files import database_file, seen_from
 from eval_core.readers.sources.files import is_remote
 from eval_core.readers.sources.variables import expand
-from eval_core.tasks import TASKS
-from eval_core.tasks.shard import Task
+from eval_core.tasks import Task
+from eval_core.tasks.baselines import RESERVED
 
 
 class RelevanceRule(Section):
@@ -76,7 +75,7 @@ class Configuration(Section):
     memory_limit: values.Bytes = 4_000_000_000
     batch_users: int = Field(default=25_000, ge=1)
     cluster: str | None = None
-    plugins: values.Names = ()  # modules that define metrics
+    plugins: values.Names = ()  # modules that define metrics, tasks, baselines or sources
     log: LogOptions
     relevance: RelevanceRule = Field(default_factory=RelevanceRule)
     evaluation: Evaluation = Field(default_factory=Evaluation)
@@ -114,39 +113,43 @@ class Configuration(Section):
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
-        if self.task.unit == "slate" and not self.impressions:
+        if self.task.graded_from == "impression" and not self.impressions:
             raise ValueError(
                 f"the task '{self.task.name}' reorders what was shown. Add [impressions], with its `path`."
             )
-        known = [*self.models, *self.evaluation.possible_baselines]
         for name in self.models:
-            chain = [name]
-            while chain[-1] in self.models and (fallback := self.models[chain[-1]].fallback):
-                if (
-                    fallback not in known
-                    or fallback in chain
-                    or getattr(self.models.get(fallback), "candidates", None)
-                ):
-                    others = [own for own in known if own not in (*chain, fallback)]
-                    raise ValueError(
-                        f"models.{chain[-1]}.fallback cannot be '{fallback}'. {suggestion(fallback, others)}"
-                    )
-                chain.append(fallback)
+            self._check_fallbacks(name)
         return self
+
+    def _check_fallbacks(self, name: str) -> None:
+        """Follow a model's fallbacks. Each must be known, must rank the catalogue, and may come only once."""
+        chain = [name]
+        while name in self.models and (fallback := self.models[name].fallback):
+            usable = [known for known in self.model_names if known not in chain]
+            scores_given_sets = fallback in self.models and self.models[fallback].candidates
+            if fallback not in usable or scores_given_sets:
+                others = [known for known in usable if known != fallback]
+                raise ValueError(
+                    f"models.{name}.fallback cannot be '{fallback}'. {suggestion(fallback, others)}"
+                )
+            chain.append(fallback)
+            name = fallback
 
     @property
     def task(self) -> Task:
-        return TASKS[self.evaluation.task]
+        return self.evaluation.chosen_task
+
+    @property
+    def model_names(self) -> list[str]:
+        """The names of the models, and of the baselines that suit the task."""
+        return [*self.models, *self.evaluation.possible_baselines]
 
     @property
     def baselines(self) -> tuple[str, ...]:
         """Those that are scored. One gives way to a model of its name."""
-        evaluation, names = self.evaluation, self.evaluation.baselines
+        names = self.evaluation.baselines
         if names is None:
-            names = (
-                *self.task.baselines,
-                *["repeat"] * (self.task.unit == "user" and evaluation.repeats_count),
-            )
+            names = self.task.default_baselines(repeats_count=self.evaluation.repeats_count)
         return tuple(name for name in dict.fromkeys((*names, "random")) if name not in self.models)
 
     @property
@@ -164,7 +167,7 @@ class Configuration(Section):
     @property
     def samplings(self) -> tuple[str, ...]:
         """Those asked for, and those of models that score candidate sets, which need others to compare with."""
-        if self.task.unit == "slate":
+        if not self.task.candidates.is_catalogue:
             return ()
         declared = (model.candidates or "" for model in self.models.values())
         return tuple(dict.fromkeys([*self.evaluation.sampled, *filter(is_sampling, declared)]))

@@ -20,16 +20,12 @@ def key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
     given = [role for role in KEYS if role in table.roles]
     if not given:
         return "nobody", None
-    allowed = [role for role in ("request", "user", "seed") if role in (*split.keys, "seed")]
-    allowed = [
-        role
-        for role in allowed
-        if role in split.task.keys or (role == "request" and split.task.unit == "user")
-    ]
+    possible = {*split.keys, "seed"} & {*split.task.keys}
+    allowed = [role for role in ("request", "user", "seed") if role in possible]
     if table.is_dictionary:
         given = [_role_of_keys(table, split, allowed)]
     role = next((role for role in allowed if role in given), None)
-    if role is None and split.task.unit == "user" and len(allowed) == 1 and "seed" not in given:
+    if role is None and len(allowed) == 1 and "seed" not in (*given, *allowed):
         if table.has_loose_key or split.has_loose_key:
             return allowed[0], given[0]
         raise InputError(
@@ -71,11 +67,9 @@ def check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, spli
     strangers = reader.strangers
     if not len(strangers):
         return
-    if role == "request" and split.task.unit != "user" and not reader.has_list.any():
-        raise InputError(
-            f"{name} has no request of {split.name}: it has {examples(strangers)}. Request ids differ by date, task, "
-            "`requests` and `seed`. Answer those that `nightrank export requests` writes for this date."
-        )
+    advice = split.task.where_request_ids_come_from
+    if role == "request" and advice and not reader.has_list.any():
+        raise InputError(f"{name} has no request of {split.name}: it has {examples(strangers)}. {advice}")
     check_shared("item" if role == "seed" else role, reader.keys_found, name, known, split.name)
 
 

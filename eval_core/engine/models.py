@@ -16,8 +16,6 @@ from eval_core.engine.keys import check_keys, key_roles, wrong_form
 from eval_core.engine.list_reader import ListReader, StoredLists
 from eval_core.engine.requests import Requests
 from eval_core.engine.split import CodedSplit, Keys, with_user
-from eval_core.ranking.baselines import RANKERS
-from eval_core.ranking.candidates import AmongShown
 from eval_core.ranking.factors import Factors
 from eval_core.ranking.fallback import WithFallback
 from eval_core.ranking.lists import KeyedLists
@@ -25,6 +23,7 @@ from eval_core.ranking.neighbours import Neighbours
 from eval_core.ranking.placements import Ranker
 from eval_core.readers.overlap import check_shared
 from eval_core.readers.tables.table import Table, open_table
+from eval_core.tasks import BASELINES
 
 Scorer = Factors | Callable[..., Any]
 Kind = Literal["lists", "factors", "function", "baseline"]
@@ -51,8 +50,8 @@ class Model:
 
     def ranker(self, split: CodedSplit, number: int) -> Ranker:
         ranker = self.ranker_of(split, number)
-        if split.rules.only_shown and not self.candidates:
-            ranker = AmongShown(ranker, self.must_score_all)
+        if not self.candidates:
+            ranker = split.task.candidates.ranked_by(ranker, self.must_score_all)
         return WithFallback(ranker, self.fallback.ranker(split, number)) if self.fallback else ranker
 
 
@@ -85,7 +84,7 @@ def function_model(
 
 
 def baseline_model(name: str) -> Model:
-    return Model("baseline", _Once(_baseline, name), has_top=name != "random")
+    return Model("baseline", _Once(_baseline, name), has_top=BASELINES[name].has_top)
 
 
 def scorer_model(load: Callable[[], Scorer], name: str, split: CodedSplit) -> Model:
@@ -178,7 +177,7 @@ class _Once:
 
 
 def _baseline(split: CodedSplit, name: str) -> Ranker:
-    return RANKERS[name](split.catalogue, split.tables)
+    return BASELINES[name]().ranker(split.catalogue, split.counted.get(name))
 
 
 def _shared_lists(split: CodedSplit, stored: StoredLists, role: str) -> Ranker:

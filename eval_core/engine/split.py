@@ -12,7 +12,6 @@ from eval_core.common.arrays import Ints, Numbers
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.partitions import Partitions
 from eval_core.ranking.batch import Batch, Catalogue, Scores
-from eval_core.ranking.candidates import FULL, SHOWN
 from eval_core.tasks.shard import Rules, Task
 
 
@@ -44,7 +43,7 @@ class CodedSplit:
     numbers: list[int]  # each batch's, in `stored`
     users: pl.DataFrame  # batch after batch: `user_id`, `history_items` and `is_scored`
     keys: dict[str, Keys]  # by role: "user", "request" or both
-    tables: dict[str, Scores]  # of the baselines that count pairs of items
+    counted: dict[str, Scores]  # by baseline: what it counted in the history
     counts: dict[str, int]
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
     has_loose_key: bool = False  # whether its one key may mean users as well as requests
@@ -61,8 +60,8 @@ class CodedSplit:
 
     @property
     def candidates(self) -> str:
-        """What relevant items compete with, unless they are sampled."""
-        return SHOWN if self.rules.only_shown else FULL
+        """The name of what relevant items compete with, unless they are sampled."""
+        return self.task.candidates.name
 
     @property
     def user_keys(self) -> Keys:

@@ -1,4 +1,4 @@
-"""Events and grades, in any order → a split. Users are sorted out into shards, and a task cuts each."""
+"""Events and grades, in any order → a split. Users are partitioned into shards, and a task cuts each."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.ranking.batch import Batch, Catalogue, Scores
 from eval_core.ranking.pairs import Pairs
+from eval_core.tasks import BASELINES
 from eval_core.tasks.history import popularity
 from eval_core.tasks.shard import Events, Graded, Rows, Rules, Shard, Task
 
@@ -37,20 +38,24 @@ class _Summary:
     users: pl.DataFrame
     requests: pl.DataFrame | None
     popularity: Ints
-    tables: dict[str, "csr_array"]
+    counted: dict[str, "csr_array"]  # by baseline
     counts: dict[str, int]
 
 
 def shard_bounds(rows: Ints, all_rows: int, most_users: int, most_rows: int = BATCH_ROWS) -> Ints:
     """Cut users, given their rows, into shards. `all_rows` includes those of users who only have history."""
-    weight = np.maximum(most_rows, (rows * (most_users * max(1, all_rows / rows.sum()))).astype(np.int64))
+    # A shard ends at `most_users` users or `most_rows` rows. Scaled so, both limits weigh the same.
+    scale = most_users * max(1, all_rows / rows.sum())
+    weight = np.maximum(most_rows, (rows * scale).astype(np.int64))
     ends = [part.stop for part in slices_of_weight(weight, most_rows * most_users)]
-    return np.array([0, *ends, *ends[-1:] * (all_rows // most_rows - len(ends))])
+    # Further shards have no user to ask about, and share the history of the others.
+    further = all_rows // most_rows - len(ends)
+    return np.array([0, *ends, *ends[-1:] * further])
 
 
 @dataclass
 class Splitting:
-    """Call `sort_out` for each input, then `cut` for each shard, in any process, and then `finish`."""
+    """A split in the making: partition each input, `cut` each shard in any process, and then `finish`."""
 
     task: Task
     rules: Rules
@@ -68,105 +73,108 @@ class Splitting:
     def __len__(self) -> int:
         return len(self.users.bounds) - 1
 
-    def sort_out(self, name: str, chunks: Iterable[Rows], asked: Ints, codes: int) -> None:
+    def partition_by_shard(self, name: str, chunks: Iterable[Rows], asked: Ints, codes: int) -> None:
         """Store `events` or `graded`. Their users have codes below `codes`, and `asked` has those of `users`."""
-        bounds, shards = self.users.bounds, len(self)
+        bounds = self.users.bounds
         # Other users are dealt out evenly, with indices past those of any user who is asked about.
-        index, shard = np.divmod(np.arange(codes, dtype=np.int32), shards)
+        index, shard = np.divmod(np.arange(codes, dtype=np.int32), len(self))
         index += np.diff(bounds).max()
         shard = shard.astype(self.users.batch_of.dtype)
-        shard[asked], index[asked] = self.users.batch_of, np.arange(len(asked)) - bounds[self.users.batch_of]
+        shard[asked] = self.users.batch_of
+        index[asked] = np.arange(len(asked)) - bounds[self.users.batch_of]
 
-        def pieces(chunk: Rows) -> list[tuple[int, Rows]]:
-            parts = ((number, chunk[rows]) for number, rows in by_batch(shard.take(chunk.user)))
-            return [(number, replace(own, user=index.take(own.user))) for number, own in parts]
+        def pieces_of(chunk: Rows) -> list[tuple[int, Rows]]:
+            pieces = ((number, chunk[rows]) for number, rows in by_batch(shard.take(chunk.user)))
+            return [(number, replace(piece, user=index.take(piece.user))) for number, piece in pieces]
 
-        self._store(name, in_parallel(pieces, chunks, most=len(chunks) if isinstance(chunks, list) else 2))
+        # A stream's chunks are in memory only while they are worked on.
+        threads = len(chunks) if isinstance(chunks, list) else 2
+        self._store(name, in_parallel(pieces_of, chunks, most=threads))
 
-    def sort_out_impressions(self, chunks: Iterable[pl.DataFrame]) -> None:
-        shards = ((chunk, self.users.batch_of[self.users.ids.encode(chunk["user"])]) for chunk in chunks)
-        self._store(
-            "impressions",
-            ([(number, chunk[rows]) for number, rows in by_batch(own)] for chunk, own in shards),
-        )
+    def partition_impressions(self, chunks: Iterable[pl.DataFrame]) -> None:
+        def pieces_of(chunk: pl.DataFrame) -> list[tuple[int, pl.DataFrame]]:
+            shard = self.users.batch_of[self.users.ids.encode(chunk["user"])]
+            return [(number, chunk[rows]) for number, rows in by_batch(shard)]
+
+        self._store("impressions", map(pieces_of, chunks))
 
     def cut(self, number: int) -> None:
-        """Safe to repeat: it overwrites its own results, and touches no others."""
+        """Make one shard's batch. A repeat overwrites its results, and touches no others."""
         shard = self._shard(number)
         cut = self.task.cut(shard)
-        batch = cut.batch.alone()
+        user_scores, counted = {}, {}
+        for name in self.rules.baselines:
+            baseline = BASELINES[name]()
+            if (scores := baseline.score_by_user(shard)) is not None:
+                user_scores[name] = scores
+            if (matrix := baseline.count(shard, self.task)) is not None:
+                counted[name] = matrix
+        batch = replace(cut.batch, user_scores=user_scores).reindexed()
         self._batches.put(number, replace(batch, catalogue=_NO_CATALOGUE))
 
-        first, _ = runs(batch.users)
-        items = (
-            np.zeros(len(first), dtype=np.int64)
-            if batch.history_items is None
-            else batch.history_items[first]
-        )
-        is_scored = np.bincount(batch.users[batch.is_scored], minlength=len(first)) > 0
-        users = {"user_id": batch.user_ids.gather(first), "history_items": items, "is_scored": is_scored}
-        recent, recent_users = popularity(shard)
-        # A user who only has impressions had no events to grade.
-        active = (
-            len(shard.user_ids)
-            if shard.impressions is None or self.rules.only_shown
-            else len(np.unique(shard.graded.user))
-        )
+        users = _users_of(batch)
+        scored = users.filter("is_scored")
+        users_by_item, recent_users = popularity(shard)
         counts = cut.counts | {
-            "users": int(is_scored.sum()),
-            "users_with_nothing_relevant": active - int(is_scored.sum()),
+            "users": len(scored),
+            "users_with_nothing_relevant": len(shard.user_ids) - cut.ungraded_users - len(scored),
             "relevant_pairs": len(batch.relevant),
             "relevant_pairs_outside_catalogue": int((batch.relevant.item >= self.catalogue.size).sum()),
         }
         if shard.events is not None:
-            counts |= {"users_cold": int((is_scored & (items == 0)).sum()), "recent_users": recent_users}
+            counts["users_cold"] = int((scored["history_items"] == 0).sum())
+            counts["recent_users"] = recent_users
         if batch.is_repeat is not None:
-            counts |= {"repeat_pairs": int(batch.is_repeat.sum()), "new_pairs": int((~batch.is_repeat).sum())}
-        requests = None if batch.request_ids is None else batch.keys()
-        if requests is not None:
+            counts["repeat_pairs"] = int(batch.is_repeat.sum())
+            counts["new_pairs"] = int((~batch.is_repeat).sum())
+        requests = None
+        if batch.request_ids is not None:
+            requests = batch.keys()
             counts["requests"] = int(batch.is_scored.sum())
-        self._summaries.put(number, _Summary(pl.DataFrame(users), requests, recent, cut.tables, counts))
+        self._summaries.put(number, _Summary(users, requests, users_by_item, counted, counts))
 
     def finish(self, name: str) -> CodedSplit:
-        recent, counts = np.zeros(len(self.catalogue.items), dtype=np.int64), Counter[str]()
-        numbers, users, requests, tables = list[int](), [], [], dict[str, Any]()
+        """Add up the shards' summaries, and free their rows."""
+        users_by_item = np.zeros(len(self.catalogue.items), dtype=np.int64)
+        counts = Counter[str]()
+        counted: dict[str, csr_array] = {}
+        numbers, users, requests = list[int](), list[pl.DataFrame](), list[pl.DataFrame]()
         for number in range(len(self)):
             [summary] = self._summaries[number]
-            recent[: len(summary.popularity)] += summary.popularity
+            users_by_item[: len(summary.popularity)] += summary.popularity
             counts.update(summary.counts)
-            tables = {
-                name: tables[name] + own if name in tables else own for name, own in summary.tables.items()
-            }
-            if len(summary.users) or (not numbers and number == len(self) - 1):
+            for baseline, matrix in summary.counted.items():
+                counted[baseline] = counted[baseline] + matrix if baseline in counted else matrix
+            is_last_chance = not numbers and number == len(self) - 1  # A split has at least one batch.
+            if len(summary.users) or is_last_chance:
                 numbers.append(number)
                 users.append(summary.users)
-                requests += [] if summary.requests is None else [summary.requests]
+                if summary.requests is not None:
+                    requests.append(summary.requests)
             for partitions in (*self._inputs.values(), self._summaries):
                 partitions.drop(number)
 
-        keys, need_user = {"user": Keys.of([own["user_id"] for own in users])}, False
+        keys = {"user": Keys.of([rows["user_id"] for rows in users])}
+        need_user = False
         if requests:
-            keys["request"] = Keys.of([own["request_id"] for own in requests])
-            if need_user := keys["request"].ids.ids.n_unique() < len(keys["request"].ids):
-                both = with_user(pl.col("user_id"), pl.col("request_id"))
-                keys["request"] = Keys.of([own.select(both).to_series() for own in requests])
+            keys["request"], need_user = _request_keys(requests)
         return CodedSplit(
             name=name,
             task=self.task,
             rules=self.rules,
-            catalogue=replace(self.catalogue, popularity=recent, recent_users=counts["recent_users"]),
+            catalogue=replace(self.catalogue, popularity=users_by_item, recent_users=counts["recent_users"]),
             stored=self._batches,
             numbers=numbers,
             users=pl.concat(users),
             keys=keys,
-            tables={name: _as_scores(own) for name, own in tables.items()},
+            counted={baseline: _as_scores(matrix) for baseline, matrix in counted.items()},
             counts={**counts, "catalogue_items": self.catalogue.size},
             requests_need_user=need_user,
         )
 
     def _shard(self, number: int) -> Shard:
         first, end = self.users.bounds[number : number + 2].tolist()
-        pieces = {name: own[number] or [self._empty[name]] for name, own in self._inputs.items()}
+        pieces = {name: stored[number] or [self._empty[name]] for name, stored in self._inputs.items()}
         return Shard(
             user_ids=self.users.ids.ids.slice(first, end - first),
             events=_joined(pieces["events"]) if "events" in pieces else None,
@@ -183,26 +191,47 @@ class Splitting:
             for number, piece in pieces:
                 partitions.add(number, piece)
             if pieces:
-                self._inputs[name], self._empty[name] = partitions, pieces[0][1][np.arange(0)]
+                _, example = pieces[0]
+                self._inputs[name] = partitions
+                self._empty[name] = example[np.arange(0)]
         if name == "events" and name not in self._inputs:
-            self._inputs[name], self._empty[name] = partitions, Events(_NO_CODES, _NO_CODES, np.arange(0))
+            self._inputs[name] = partitions
+            self._empty[name] = Events(_NO_CODES, _NO_CODES, np.arange(0))
 
     def _within(self, name: str) -> Path | None:
         return self.folder and self.folder / name
 
 
+def _users_of(batch: Batch) -> pl.DataFrame:
+    """Return `user_id`, `history_items` and `is_scored` for each user of a batch."""
+    first, _ = runs(batch.users)
+    history_items = np.zeros(len(first), dtype=np.int64)
+    if batch.history_items is not None:
+        history_items = batch.history_items[first]
+    is_scored = np.bincount(batch.users[batch.is_scored], minlength=len(first)) > 0
+    return pl.DataFrame(
+        {"user_id": batch.user_ids.gather(first), "history_items": history_items, "is_scored": is_scored}
+    )
+
+
+def _request_keys(batches: list[pl.DataFrame]) -> tuple[Keys, bool]:
+    """Return the keys of each batch's requests, and whether they hold the user too, as users share an id."""
+    keys = Keys.of([rows["request_id"] for rows in batches])
+    if keys.ids.ids.n_unique() == len(keys.ids):
+        return keys, False
+    key = with_user(pl.col("user_id"), pl.col("request_id"))
+    return Keys.of([rows.select(key).to_series() for rows in batches]), True
+
+
 def _joined(pieces: list[_Rows]) -> _Rows:
     if len(pieces) == 1:
         return pieces[0]
-    present = [name for name, own in vars(pieces[0]).items() if own is not None]
-    return replace(
-        pieces[0], **{name: np.concatenate([getattr(own, name) for own in pieces]) for name in present}
-    )
+    columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in pieces[0].columns}
+    return replace(pieces[0], **columns)
 
 
 def _as_scores(matrix: "csr_array") -> Scores:
     matrix.sort_indices()
-    seed = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-    return Scores(
-        Pairs(seed, matrix.indices.astype(np.int32, copy=False), matrix.shape[0]), matrix.data.astype(float)
-    )
+    row = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+    pairs = Pairs(row, matrix.indices.astype(np.int32, copy=False), matrix.shape[0])
+    return Scores(pairs, matrix.data.astype(float))

@@ -13,12 +13,12 @@ from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclu
 from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
 from eval_core.errors import InputError
-from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
+from eval_core.tasks import Task
+from eval_core.tasks.baselines import POPULAR_DAYS
 from eval_core.tasks.shard import DAY, Events, Graded, Rows, Rules
-from eval_core.tasks.user import USER
 
 # A history ends before its last hundredth of rows where those come after so long a silence.
 _STRAY_AFTER = 7 * DAY
@@ -41,7 +41,7 @@ class OwnSplit:
     catalogue: Named | None = None
     items: Named | None = None
 
-    def coded(self, rules: Rules, batch_users: int, most_rows: int = BATCH_ROWS) -> CodedSplit:
+    def coded(self, task: Task, rules: Rules, batch_users: int, most_rows: int = BATCH_ROWS) -> CodedSplit:
         rows = self.relevance.rows
         if rows.is_empty():
             raise InputError(_nothing_relevant(self.relevance.name, {}))
@@ -67,12 +67,12 @@ class OwnSplit:
 
         bounds = shard_bounds(weight, len(graded) + len(events or ()), batch_users, most_rows)
         splitting, asked = (
-            Splitting(USER, rules, catalogue, Keys(users, bounds), None, request_ids),
+            Splitting(task, rules, catalogue, Keys(users, bounds), None, request_ids),
             np.arange(len(users)),
         )
-        splitting.sort_out("graded", _in_chunks(graded), asked, len(users))
+        splitting.partition_by_shard("graded", _in_chunks(graded), asked, len(users))
         if events is not None:
-            splitting.sort_out(
+            splitting.partition_by_shard(
                 "events", _in_chunks(events), asked, int(events.user.max(initial=len(users))) + 1
             )
         list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, Literal, dataclass_transform, get_args, get_origin, get_type_hints
 
+from eval_core.common.registry import is_built_in, register
 from eval_core.errors import InputError, suggestion
 
 MAX_K = 1_000_000
@@ -66,7 +67,7 @@ class Metric(_Declared):
 
     @classmethod
     def is_built_in(cls) -> bool:
-        return cls.__module__.startswith("eval_core.")
+        return is_built_in(cls)
 
     @property
     def is_share(self) -> bool:
@@ -99,10 +100,7 @@ def _register(metric: type[Metric]) -> None:
         raise InputError(f"{place} is named '{metric.name}'. Use lower-case letters, digits and _.")
     if missing := [fact for fact in ("bounds", "higher_is_better") if not hasattr(metric, fact)]:
         raise InputError(f"{place} must declare `{missing[0]}`.")
-    # A notebook may define its own metric again, but none may change what a built-in name means.
-    if metric.name in REGISTRY and REGISTRY[metric.name].is_built_in():
-        raise InputError(f"{place} is named '{metric.name}', as a built-in metric is. Choose another name.")
-    REGISTRY[metric.name] = metric
+    register(REGISTRY, metric.name, metric, "metric")
 
 
 def _parse(text: str) -> Metric:

@@ -133,7 +133,8 @@ class Batch:
     shown: Slates | None = None
     contexts: Contexts | None = None
     impressions: pl.DataFrame | None = None  # of the stored batch's users, for the reward estimate
-    own_items: Scores | None = None  # by user of the stored batch: their history, as `repeat` scores it
+    # By baseline: the scores that it gave the items of each user of the stored batch.
+    user_scores: dict[str, Scores] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.user_ids)
@@ -196,12 +197,13 @@ class Batch:
             shown=self.shown and self.shown.of_requests(requests),
         )
 
-    def alone(self) -> "Batch":
-        """Return these requests as a stored batch of their own."""
+    def reindexed(self) -> "Batch":
+        """Return these requests as a stored batch, with its users and positions counted from 0."""
         is_first = starts_run(self.users)
-        own_items = self.own_items and self.own_items.of_requests(self.users[is_first])
+        users = self.users[is_first]
+        user_scores = {name: scores.of_requests(users) for name, scores in self.user_scores.items()}
         user = None if self.user is None else np.cumsum(is_first) - 1
-        return replace(self, user=user, position=None, own_items=own_items)
+        return replace(self, user=user, position=None, user_scores=user_scores)
 
     def cut(self, weight: Ints, limit: int, *, whole_users: bool = False) -> Iterator["Batch"]:
         """Yield consecutive parts whose requests weigh about `limit` together."""

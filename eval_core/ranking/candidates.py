@@ -18,6 +18,23 @@ MAX_NEGATIVES = 10_000
 
 
 @dataclass(frozen=True)
+class Candidates:
+    """What a split's relevant items compete with, before any sampling."""
+
+    name: str
+    # Otherwise they are the items that each request showed, each with its label.
+    is_catalogue: bool
+
+    def ranked_by(self, ranker: Ranker, must_score_all: str | None) -> Ranker:
+        """Return a ranker of just these candidates. `must_score_all` names a model that may leave none out."""
+        return ranker if self.is_catalogue else AmongShown(ranker, must_score_all)
+
+
+CATALOGUE = Candidates(FULL, is_catalogue=True)
+SHOWN_ITEMS = Candidates(SHOWN, is_catalogue=False)
+
+
+@dataclass(frozen=True)
 class Sampling:
     """All of a request's relevant items, and `size` negatives drawn uniformly or by popularity.
 

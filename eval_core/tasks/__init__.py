@@ -1,9 +1,10 @@
-"""The tasks. Each cuts requests from the log, and everything after that is shared. No I/O."""
+"""The tasks and their baselines. A task cuts requests from the log, and all that follows is shared. No I/O.
 
-from eval_core.tasks.next_item import NEXT_ITEM
-from eval_core.tasks.related_items import RELATED_ITEMS
-from eval_core.tasks.rerank import RERANK
-from eval_core.tasks.shard import Task
-from eval_core.tasks.user import USER
+To add either, subclass `Task` or `Baseline` and give it a `name`. docs/architecture.md says what each needs.
+"""
 
-TASKS: dict[str, Task] = {task.name: task for task in (USER, NEXT_ITEM, RELATED_ITEMS, RERANK)}
+from eval_core.tasks import next_item, related_items, rerank, user  # noqa: F401  Importing registers them.
+from eval_core.tasks.baselines import BASELINES, Baseline
+from eval_core.tasks.shard import TASKS, Count, Cut, Shard, Task
+
+__all__ = ["BASELINES", "TASKS", "Baseline", "Count", "Cut", "Shard", "Task"]

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cause:
     name: str  # as in "The main cause is ..."
     count: str  # the count of `data_quality` that it raises
     remedy: str
+    effect: str = ""  # follows that count's number, where nobody can be scored
 
 
 RELEVANCE = Cause(
     name="the relevance rule",
     count="pairs_not_relevant",
+    effect="have grade 0",
     remedy=(
         "Let more events count under [relevance], or if the `value` column of [log] is no rating, set it "
         'to "".'
@@ -21,5 +23,6 @@ RELEVANCE = Cause(
 SEEN = Cause(
     name="the setting `seen`",
     count="relevant_pairs_seen",
+    effect="were seen before",
     remedy='If users come back to the same items, set `seen` to "keep" under [evaluation].',
 )

@@ -1,75 +1,31 @@
 """Items that go with one item, as in "bought together" on its page."""
 
-import numpy as np
+from typing import TYPE_CHECKING, Annotated
 
-from eval_core.common.arrays import order_within, ranges, runs, stable_order, starts_run
+import numpy as np
+from pydantic import Field
+
+from eval_core.common.arrays import Ints, order_within, ranges, runs, stable_order, starts_run
 from eval_core.common.hashes import hash_ids, request_ids, splitmix64
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
+from eval_core.tasks.baselines import SeedCounts
 from eval_core.tasks.causes import RELEVANCE, Cause
 from eval_core.tasks.history import History, incidence
-from eval_core.tasks.shard import Cut, Shard, Task
+from eval_core.tasks.shard import Count, Cut, Graded, Shard, Task
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
-def cut_baskets(shard: Shard) -> Cut:
-    """Make a request of each item of a basket with two or more. The basket's other items are relevant."""
-    history, rules, rows = History(shard), shard.rules, shard.graded[shard.graded.grade > 0]
-    assert rows.unit is not None
-    rows = rows[order_within(rows.user, rows.unit)]
-    assert rows.unit is not None
-    basket = np.cumsum(starts_run(rows.user, rows.unit), dtype=np.int64)
-    rows, (_, size) = rows[stable_order(basket, rows.item)], runs(basket)
-    fits = (size > 1) & (size <= rules.max_basket)
-    counts = {
-        "pairs_not_relevant": len(shard.graded) - len(rows),
-        "positive_pairs": len(rows),
-        "baskets": len(size),
-        "baskets_of_one": int((size == 1).sum()),
-        "baskets_too_large": int((size > rules.max_basket).sum()),
-    }
-
-    seeds, size = rows[np.repeat(fits, size)], size[fits]
-    assert seeds.unit is not None
-    requests = np.arange(len(seeds), dtype=np.int32)
-    request, other = (
-        np.repeat(requests, np.repeat(size - 1, size)),
-        ranges(np.repeat(np.cumsum(size) - size, size), np.repeat(size - 1, size)),
-    )
-    other += other >= request  # past the seed itself
-    is_repeat, day = history.had_touched(seeds.user, seeds.item), history.day_of(seeds.time)
-    own_seed = Pairs(requests, seeds.item, len(seeds))
-    baskets = splitmix64(hash_ids(shard.user_ids, rules.salt)[seeds.user], seeds.unit)
-    batch = Batch(
-        user_ids=shard.user_ids.gather(seeds.user),
-        relevant=Pairs(request, seeds.item[other], len(seeds)),
-        grade=seeds.grade[other],
-        seen=Seen.of(own_seed),
-        catalogue=shard.catalogue,
-        request_ids=request_ids(baskets, shard.catalogue.id_hashes[seeds.item].view(np.int64)),
-        user=seeds.user,
-        day=None if day is None else day[other],
-        is_repeat=None if is_repeat is None else is_repeat[other],
-        seeds=own_seed,
-    )
-    cut = Cut(history.described(batch), counts)
-    if "together" in rules.baselines:
-        events = history.everyone
-        session = events.time if events.session is None else events.session
-        assert session is not None
-        order = order_within(events.user, session)
-        basket = np.cumsum(starts_run(events.user[order], session[order])) - 1
-        sets = Pairs.of(basket, events.item[order], int(basket.max(initial=-1)) + 1)
-        matrix = incidence(sets, len(shard.catalogue.items))[
-            (sets.counts > 1) & (sets.counts <= rules.max_basket)
-        ]
-        cut.tables["together"] = (matrix.T @ matrix).tocsr()
-    return cut
-
+# A basket of n items makes n × (n − 1) pairs, so a larger one is left out.
+MaxBasket = Annotated[int, Field(ge=2, le=20_000)]
+MAX_BASKET = 2000
 
 _SMALL_BASKETS = Cause(
     name="small baskets",
     count="baskets_of_one",
+    effect="baskets hold one item",
     remedy=(
         "A basket needs two relevant items. Say which events belong together, with a `session` column under "
         "[log] or a `session_gap` under [evaluation]."
@@ -78,17 +34,106 @@ _SMALL_BASKETS = Cause(
 _LARGE_BASKETS = Cause(
     name="large baskets",
     count="baskets_too_large",
+    effect="baskets hold more than `max_basket` items",
     remedy="Raise that setting under [evaluation], or check the `session` column of [log].",
 )
+_COUNTS = {
+    "baskets": Count("baskets fall in the window"),
+    "baskets_of_one": Count("baskets hold one item, and give no request", "baskets"),
+    "baskets_too_large": Count(
+        "baskets hold more than `max_basket` items, and give no request", "baskets", "fault"
+    ),
+}
 
-RELATED_ITEMS = Task(
-    name="related_items",
-    cut=cut_baskets,
-    unit="basket",
-    baselines=("popular", "together"),
-    further_baselines=("repeat",),
-    keys=("seed",),
-    forms="a neighbours table (seed_item_id, item_id, and rank or score), item factors or a function of requests",
-    causes=(RELEVANCE, _SMALL_BASKETS, _LARGE_BASKETS),
-    small_share=0.05,  # In many shops, most customers buy one item at a time.
-)
+
+class RelatedItems(Task):
+    name = "related_items"
+    title = "Items that go with an item"
+    forms = "a neighbours table (seed_item_id, item_id, and rank or score), item factors or a function of requests"
+    counts = _COUNTS
+    causes = (RELEVANCE, _SMALL_BASKETS, _LARGE_BASKETS)
+    small_share = 0.05  # In many shops, most customers buy one item at a time.
+    occasion_sql = "session"
+    reads_sessions = True
+    follows_seen = False
+    keys = ("seed",)
+
+    max_basket: MaxBasket = MAX_BASKET
+
+    def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
+        return ("popular", "together")
+
+    def rows_sql(self) -> str:
+        return f"least(items, {self.max_basket}) * items"
+
+    def cut(self, shard: Shard) -> Cut:
+        """Make a request of each item of a basket with two or more. The basket's other items are relevant."""
+        positive, size = _by_basket(shard.graded[shard.graded.grade > 0])
+        counts = {
+            "pairs_not_relevant": len(shard.graded) - len(positive),
+            "positive_pairs": len(positive),
+            "baskets": len(size),
+            "baskets_of_one": int((size == 1).sum()),
+            "baskets_too_large": int((size > self.max_basket).sum()),
+        }
+        fits = (size > 1) & (size <= self.max_basket)
+        seeds = positive[np.repeat(fits, size)]
+        assert seeds.occasion is not None
+        request, other = _others_in_basket(size[fits])
+
+        history = shard.derived(History)
+        is_repeat = history.had_touched(seeds.user, seeds.item)
+        day = history.day_of(seeds.time)
+        seed_of_request = Pairs(np.arange(len(seeds), dtype=np.int32), seeds.item, len(seeds))
+        basket_hashes = splitmix64(hash_ids(shard.user_ids, shard.rules.salt)[seeds.user], seeds.occasion)
+        batch = Batch(
+            user_ids=shard.user_ids.gather(seeds.user),
+            relevant=Pairs(request, seeds.item[other], len(seeds)),
+            grade=seeds.grade[other],
+            seen=Seen.of(seed_of_request),
+            catalogue=shard.catalogue,
+            request_ids=request_ids(basket_hashes, shard.catalogue.id_hashes[seeds.item].view(np.int64)),
+            user=seeds.user,
+            day=None if day is None else day[other],
+            is_repeat=None if is_repeat is None else is_repeat[other],
+            seeds=seed_of_request,
+        )
+        return Cut(history.added_to(batch), counts)
+
+
+class Together(SeedCounts):
+    name = "together"
+    description = "what most often shared a basket"
+    task = RelatedItems
+
+    def count(self, shard: Shard, task: Task) -> "csr_array":
+        """Count, for each pair of items, the baskets that hold both."""
+        assert isinstance(task, RelatedItems)
+        events = shard.derived(History).everyone
+        session = events.time if events.session is None else events.session
+        assert session is not None
+        order = order_within(events.user, session)
+        basket = np.cumsum(starts_run(events.user[order], session[order])) - 1
+        baskets = Pairs.of(basket, events.item[order], int(basket.max(initial=-1)) + 1)
+        fits = (baskets.counts > 1) & (baskets.counts <= task.max_basket)
+        items = incidence(baskets, len(shard.catalogue.items))[fits]
+        return (items.T @ items).tocsr()
+
+
+def _by_basket(graded: Graded) -> tuple[Graded, Ints]:
+    """Return the rows sorted by basket and item, and the size of each basket."""
+    assert graded.occasion is not None
+    order = order_within(graded.user, graded.occasion)
+    basket = np.cumsum(starts_run(graded.user[order], graded.occasion[order]), dtype=np.int64)
+    _, size = runs(basket)
+    return graded[order[stable_order(basket, graded.item[order])]], size
+
+
+def _others_in_basket(size: Ints) -> tuple[Ints, Ints]:
+    """Pair each row with every other row of its basket. The baskets lie one after another."""
+    others = np.repeat(size - 1, size)
+    basket_start = np.repeat(np.cumsum(size) - size, size)
+    row = np.repeat(np.arange(len(others), dtype=np.int32), others)
+    other = ranges(basket_start, others)
+    other += other >= row  # past the row itself
+    return row, other

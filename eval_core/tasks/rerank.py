@@ -5,49 +5,81 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import Floats
 from eval_core.common.ids import Vocabulary
+from eval_core.ranking.batch import Batch, Catalogue, Scores
+from eval_core.ranking.candidates import SHOWN_ITEMS
+from eval_core.ranking.pairs import Pairs
+from eval_core.ranking.placements import Placements, Ranker
+from eval_core.tasks.baselines import Baseline
 from eval_core.tasks.causes import Cause
-from eval_core.tasks.shard import Cut, Graded, Shard, Task
-from eval_core.tasks.user import cut_given
-
-
-def cut_slates(shard: Shard) -> Cut:
-    """Make a request of each slate of the impressions. An item's grade is its reward."""
-    rows = shard.impressions
-    assert rows is not None
-    rows = rows.with_columns(code=Vocabulary(shard.user_ids).encode(rows["user"]))
-    if "request" not in rows.columns:
-        rows = rows.with_columns(request=pl.format("{}@{}", "user", pl.col("time").dt.to_string("%FT%T%.f")))
-    has_time = "time" in rows.columns
-    started = [pl.col("time").min().dt.epoch("us")] if has_time else []
-    slates = rows.group_by("code", "request").agg(started).sort("code", "request").with_row_index("unit")
-    rows = rows.join(slates["code", "request", "unit"], ["code", "request"])
-    graded = Graded(
-        user=rows["code"].to_numpy(),
-        item=shard.catalogue.items.encode(rows["item"]),
-        grade=rows["reward"].cast(pl.Float64).to_numpy(),
-        unit=rows["unit"].to_numpy().astype(np.int32),
-        position=rows["position"].cast(pl.Int32).to_numpy(),
-    )
-    given = replace(shard, graded=graded, request_ids=slates["request"], impressions=None)
-    cut = cut_given(given, slates["time"].to_numpy() if has_time else None)
-    return replace(cut, counts=cut.counts | {"impressions": len(rows), "window_pairs": len(rows)})
-
+from eval_core.tasks.shard import Cut, Graded, Rules, Shard, Task
+from eval_core.tasks.user import cut_shown
 
 _NO_REWARD = Cause(
     name="slates without a reward",
     count="pairs_not_relevant",
+    effect="have grade 0",
     remedy="Check that [impressions] has rewards in the window.",
 )
 
-RERANK = Task(
-    name="rerank",
-    cut=cut_slates,
-    unit="slate",
-    baselines=("logged", "popular"),
-    further_baselines=("repeat",),
-    keys=("request", "user"),
-    forms="scores by request or by user, factors or a function",
-    causes=(_NO_REWARD,),
-    small_share=0.01,  # It is usual that few users click.
-)
+
+class Rerank(Task):
+    name = "rerank"
+    unit = "slate"
+    title = "The order of the items shown"
+    forms = "scores by request or by user, factors or a function"
+    causes = (_NO_REWARD,)
+    small_share = 0.01  # It is usual that few users click.
+    graded_from = "impression"
+    follows_seen = False
+    keys = ("request", "user")
+    candidates = SHOWN_ITEMS
+
+    def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
+        return ("logged", "popular")
+
+    def reads_window(self, rules: Rules) -> bool:
+        return rules.context > 0
+
+    def cut(self, shard: Shard) -> Cut:
+        """Make a request of each slate of the impressions. An item's grade is its reward."""
+        rows = shard.impressions
+        assert rows is not None
+        rows = rows.with_columns(code=Vocabulary(shard.user_ids).encode(rows["user"]))
+        if "request" not in rows.columns:
+            moment = pl.col("time").dt.to_string("%FT%T%.f")
+            rows = rows.with_columns(request=pl.format("{}@{}", "user", moment))
+        has_time = "time" in rows.columns
+        started = [pl.col("time").min().dt.epoch("us")] if has_time else []
+        slates = rows.group_by("code", "request").agg(started).sort("code", "request").with_row_index("slate")
+        rows = rows.join(slates["code", "request", "slate"], ["code", "request"])
+        graded = Graded(
+            user=rows["code"].to_numpy(),
+            item=shard.catalogue.items.encode(rows["item"]),
+            grade=rows["reward"].cast(pl.Float64).to_numpy(),
+            occasion=rows["slate"].to_numpy().astype(np.int32),
+            position=rows["position"].cast(pl.Int32).to_numpy(),
+        )
+        given = replace(shard, graded=graded, request_ids=slates["request"], impressions=None)
+        cut = cut_shown(given, slates["time"].to_numpy() if has_time else None)
+        return replace(cut, counts=cut.counts | {"impressions": len(rows), "window_pairs": len(rows)})
+
+
+class Logged(Baseline):
+    name = "logged"
+    description = "the order that was served"
+    task = Rerank
+
+    def ranker(self, catalogue: Catalogue, counted: Scores | None) -> Ranker:
+        return _ServedOrder()
+
+
+class _ServedOrder:
+    def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        raise NotImplementedError("It orders shown items, and no catalogue.")
+
+    def score(self, batch: Batch, pairs: Pairs) -> Floats:
+        assert batch.shown
+        assert pairs is batch.shown.pairs
+        return batch.shown.score

@@ -14,57 +14,91 @@ from eval_core.tasks.history import History
 from eval_core.tasks.shard import Cut, Graded, Shard, Task
 
 
-def cut_given(shard: Shard, time: Ints | None = None) -> Cut:
-    """Make a request of each user, or of each unit if the rows have one. Units are numbered user by user."""
-    history, graded, user, request_ids = History(shard), shard.graded, None, None
-    request, requests = graded.user, len(shard.user_ids)
-    if graded.unit is not None and shard.request_ids is not None:
-        request = graded.unit - (first := int(graded.unit.min()) if len(graded) else 0)
-        requests = int(request.max(initial=-1)) + 1
-        user, request_ids = np.empty(requests, dtype=np.int32), shard.request_ids.slice(first, requests)
-        user[request] = graded.user
-    pairs, graded = _strongest(request, graded, requests)
+class User(Task):
+    name = "user"
+    title = "A list for each user"
+    causes = (RELEVANCE, SEEN)
+    estimates_reward = True
 
-    is_positive, is_seen = graded.grade > 0, history.seen.holds(graded.user, graded.item)
-    is_relevant = is_positive & ~is_seen
-    rows = np.flatnonzero(is_relevant)
-    relevant = graded if len(rows) == len(graded) else graded[rows]
-    batch = Batch(
-        user_ids=shard.user_ids if user is None else shard.user_ids.gather(user),
-        relevant=pairs if relevant is graded else pairs[rows],
-        grade=relevant.grade,
-        seen=Seen.of(history.seen, user),
-        catalogue=shard.catalogue,
-        request_ids=request_ids,
-        user=user,
-        time=time,
-        day=history.day_of(relevant.time),
-        is_repeat=history.had_touched(relevant.user, relevant.item),
-        impressions=shard.impressions,
-    )
-    counts = {
-        "relevance_rows_merged": len(shard.graded) - len(graded),
-        "pairs_not_relevant": len(graded) - int(np.count_nonzero(is_positive)),
-        "positive_pairs": int(np.count_nonzero(is_positive)),
-    }
-    if shard.events is not None:
-        counts["relevant_pairs_seen"] = int((is_positive & is_seen).sum())
-    if user is not None:
-        counts["requests_with_nothing_relevant"] = int((~batch.is_scored).sum())
-    if shard.rules.only_shown:
-        differs = (graded.grade[1:] != graded.grade[:-1]) & (pairs.request[1:] == pairs.request[:-1])
-        has_choice = np.bincount(pairs.request[1:][differs], minlength=requests) > 0
-        counts["requests_without_choice"] = int((batch.is_scored & ~has_choice).sum())
-        order = (
-            np.broadcast_to(0.0, len(pairs)) if graded.position is None else -graded.position.astype(float)
+    def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
+        return ("popular", "repeat") if repeats_count else ("popular",)
+
+    def cut(self, shard: Shard) -> Cut:
+        """Make a request of each user who has a relevant item, or impressions for the reward estimate."""
+        requests = GradedRequests(shard)
+        batch = replace(requests.batch, not_relevant=requests.not_relevant, impressions=shard.impressions)
+        batch = shard.derived(History).added_to(batch)
+        is_asked = batch.is_scored.copy()
+        ungraded_users = 0
+        if shard.impressions is not None:
+            is_asked[Vocabulary(shard.user_ids).encode(shard.impressions["user"])] = True
+            ungraded_users = len(shard.user_ids) - len(np.unique(shard.graded.user))
+        if not is_asked.all():
+            batch = batch.of_requests(np.flatnonzero(is_asked))
+        return Cut(batch, requests.counts, ungraded_users)
+
+
+def cut_shown(shard: Shard, time: Ints | None = None) -> Cut:
+    """Make requests whose graded items are their only candidates. `time` is that of each request."""
+    requests = GradedRequests(shard)
+    pairs, graded = requests.pairs, requests.graded
+    differs = (graded.grade[1:] != graded.grade[:-1]) & (pairs.request[1:] == pairs.request[:-1])
+    has_choice = np.bincount(pairs.request[1:][differs], minlength=pairs.requests) > 0
+    without_choice = int((requests.batch.is_scored & ~has_choice).sum())
+    order = np.broadcast_to(0.0, len(pairs)) if graded.position is None else -graded.position.astype(float)
+    batch = replace(requests.batch, time=time, shown=Slates(pairs, order))
+    counts = requests.counts | {"requests_without_choice": without_choice}
+    return Cut(shard.derived(History).added_to(batch), counts)
+
+
+class GradedRequests:
+    """A request for each user, or for each occasion if those have ids. Occasions are numbered user by user."""
+
+    def __init__(self, shard: Shard) -> None:
+        history = shard.derived(History)
+        request, requests = shard.graded.user, len(shard.user_ids)
+        user = request_ids = None
+        if shard.graded.occasion is not None and shard.request_ids is not None:
+            first = int(shard.graded.occasion.min()) if len(shard.graded) else 0
+            request = shard.graded.occasion - first
+            requests = int(request.max(initial=-1)) + 1
+            request_ids = shard.request_ids.slice(first, requests)
+            user = np.empty(requests, dtype=np.int32)
+            user[request] = shard.graded.user
+        self.pairs, self.graded = _strongest(request, shard.graded, requests)
+
+        self._is_positive = self.graded.grade > 0
+        self._is_seen = history.seen.holds(self.graded.user, self.graded.item)
+        rows = np.flatnonzero(self._is_positive & ~self._is_seen)
+        is_whole = len(rows) == len(self.graded)
+        relevant = self.graded if is_whole else self.graded[rows]
+        self.batch = Batch(
+            user_ids=shard.user_ids if user is None else shard.user_ids.gather(user),
+            relevant=self.pairs if is_whole else self.pairs[rows],
+            grade=relevant.grade,
+            seen=Seen.of(history.seen, user),
+            catalogue=shard.catalogue,
+            request_ids=request_ids,
+            user=user,
+            day=history.day_of(relevant.time),
+            is_repeat=history.had_touched(relevant.user, relevant.item),
         )
-        return Cut(history.described(replace(batch, shown=Slates(pairs, order))), counts)
 
-    is_asked = batch.is_scored.copy()
-    if shard.impressions is not None:
-        is_asked[Vocabulary(shard.user_ids).encode(shard.impressions["user"])] = True
-    batch = history.described(replace(batch, not_relevant=pairs[~is_positive & ~is_seen]))
-    return Cut(batch if is_asked.all() else batch.of_requests(np.flatnonzero(is_asked)), counts)
+        positive = int(np.count_nonzero(self._is_positive))
+        self.counts = {
+            "relevance_rows_merged": len(shard.graded) - len(self.graded),
+            "pairs_not_relevant": len(self.graded) - positive,
+            "positive_pairs": positive,
+        }
+        if shard.events is not None:
+            self.counts["relevant_pairs_seen"] = positive - len(relevant)
+        if user is not None:
+            self.counts["requests_with_nothing_relevant"] = int((~self.batch.is_scored).sum())
+
+    @property
+    def not_relevant(self) -> Pairs:
+        """The unseen items that were judged, with grade 0."""
+        return self.pairs[~self._is_positive & ~self._is_seen]
 
 
 def _strongest(request: Ints, graded: Graded, requests: int) -> tuple[Pairs, Graded]:
@@ -76,21 +110,7 @@ def _strongest(request: Ints, graded: Graded, requests: int) -> tuple[Pairs, Gra
     request, graded = request[order], graded[order]
     first, _ = runs(request, graded.item)
     if len(first) < len(graded):
+        grade = np.maximum.reduceat(graded.grade, first)
         position = None if graded.position is None else np.minimum.reduceat(graded.position, first)
-        request, graded = (
-            request[first],
-            replace(graded[first], grade=np.maximum.reduceat(graded.grade, first), position=position),
-        )
+        request, graded = request[first], replace(graded[first], grade=grade, position=position)
     return Pairs(request, graded.item, requests), graded
-
-
-USER = Task(
-    name="user",
-    cut=cut_given,
-    unit="user",
-    baselines=("popular",),
-    further_baselines=("repeat",),
-    keys=("user",),
-    forms="lists by user, factors or a function",
-    causes=(RELEVANCE, SEEN),
-)

@@ -1,10 +1,10 @@
--- One row is a user and an item that met in the window, within one unit of the task, with their grade.
+-- One row is a user and an item that met in the window, on one occasion of the task, with their grade.
 create or replace temp table graded as
 with in_window as (
     select
         user,
         item,
-        {unit} as unit,
+        {occasion} as occasion,
         time,
         value,
         trim(events.event) collate nocase as event,
@@ -19,14 +19,14 @@ measured as (
     select
         user,
         item,
-        unit,
+        occasion,
         epoch_us(min(time)) as first_time,
         count(*) filter (not is_mapped) as unmapped_events,
         (
             {amount}
         )::double as amount
     from in_window
-    group by user, item, unit
+    group by user, item, occasion
 )
 
 select

@@ -1,8 +1,8 @@
 -- One row is a user of the window, with about how many rows they bring to a batch.
 -- Shorter ids come first, which puts numbers in the order that lists usually have.
-with units as (select user, count(*) as items from graded group by user, unit),
+with occasions as (select user, count(*) as items from graded group by user, occasion),
 
-asked as (select user, sum({rows})::bigint as rows from units group by user),
+asked as (select user, sum({rows})::bigint as rows from occasions group by user),
 
 logged as (select user, count(*) as events from known_events group by user)
 

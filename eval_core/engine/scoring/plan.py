@@ -44,17 +44,17 @@ class Plan:
                 raise InputError(
                     f"The metric '{metric}' needs popularity, which comes from the history. {PASS_HISTORY}"
                 )
-            if isinstance(metric, RankingMetric) and split.rules.only_shown:
+            if isinstance(metric, RankingMetric):
                 _refuse_nothing_to_order(split, metric)
-            if isinstance(metric, ProbabilityMetric) and not split.rules.only_shown:
+            if isinstance(metric, ProbabilityMetric) and split.task.candidates.is_catalogue:
                 raise InputError(
                     f"The metric '{metric}' needs the items that were shown, with a label each. Use the task "
                     "'rerank', or one table that holds labels and scores."
                 )
         check_attributes(split.catalogue, self.item_attributes, "A segment")
-        if split.rules.only_shown:
-            return replace(self, samplings=(), finds_leaks=False, position_curve=None)
-        return self if split.task.unit == "user" else replace(self, position_curve=None)
+        if split.task.candidates.is_catalogue:
+            return self
+        return replace(self, samplings=(), finds_leaks=False)
 
     @cached_property
     def per_request(self) -> tuple[Metric, ...]:
@@ -99,7 +99,7 @@ class Plan:
 def _refuse_nothing_to_order(split: CodedSplit, metric: Metric) -> None:
     """Raise if nine in ten scored requests give every model the same value."""
     alike, scored = (
-        split.counts["requests_without_choice"],
+        split.counts.get("requests_without_choice", 0),
         split.counts.get("requests", split.counts["users"]),
     )
     if alike >= 0.9 * scored > 0 and not split.is_one_user:

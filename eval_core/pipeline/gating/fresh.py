@@ -72,7 +72,7 @@ def key_of(source: Source, task: Task) -> Key:
         scorer = source.load_scorer()
         has_users = "user" in task.keys and (not isinstance(scorer, Factors) or len(scorer.user_ids))
         roles = {"user" if has_users else "seed"}
-    if "request" in roles and task.unit != "user":
+    if "request" in roles and "request" in task.keys:
         raise InputError(
             f"{source.path} answers requests, and a fresh artifact is checked on users or seed items. "
             "Give lists by user, a neighbours table, factors or a recipe, or leave the fresh artifact out."

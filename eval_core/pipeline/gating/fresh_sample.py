@@ -16,6 +16,7 @@ from eval_core.engine.truth import Named, OwnSplit
 from eval_core.events.calendar import utc_now
 from eval_core.gate.freshness import Sample
 from eval_core.pipeline.project import Project
+from eval_core.tasks.given import GivenRequests
 from eval_core.tasks.shard import Rules, Task
 
 Key = Literal["user", "seed"]
@@ -81,12 +82,12 @@ def draw_sample(project: Project, key: Key, cutoff: dt.datetime) -> FreshSample:
         context=CONTEXT_EVENTS,
     )
     uncoded = OwnSplit(*(Named("the log", rows) for rows in (anything, history, catalogue)))
-    split = uncoded.coded(rules, len(sampled), most_rows=2**40 // len(sampled))
+    split = uncoded.coded(GivenRequests(), rules, len(sampled), most_rows=2**40 // len(sampled))
     split = replace(split, catalogue=replace(split.catalogue, size=len(items)))
 
     in_order = split[0].user_ids.to_frame("id").join(sampled, "id", maintain_order="left")
     facts = Sample(in_order["is_active"].to_numpy(), in_order["steadiness"].to_numpy())
     slate = None
-    if task.unit == "slate":
+    if not task.candidates.is_catalogue:
         slate = sorted(fetch(connection, _SLATE_QUERY, [cutoff, _SLATE_ITEMS])["item_id"])
     return FreshSample(key, task, split, facts, slate)

@@ -18,7 +18,7 @@ from eval_core.pipeline.gating.evidence import REQUEST_KEYS, Evidence
 from eval_core.pipeline.gating.needs import Question
 from eval_core.pipeline.gating.request import CANDIDATE
 from eval_core.pipeline.scoring.segments import label_users
-from eval_core.pipeline.scoring.side_inputs import position_curve_of
+from eval_core.pipeline.scoring.served import position_curve_of
 
 RANDOM = "random"
 

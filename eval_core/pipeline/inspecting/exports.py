@@ -51,24 +51,25 @@ def export_truth(configuration: Configuration, out: Path, date: dt.date | None) 
 def export_requests(
     configuration: Configuration, out: Path, date: dt.date | None, *, allow_answers: bool = False
 ) -> Exported:
-    """Write what a model may know of each request. Only a step has a context that the history does not hold."""
-    has_contexts = configuration.task.unit == "step"
-    if has_contexts and configuration.evaluation.requests == "all" and not allow_answers:
+    """Write what a model may know of each request."""
+    task = configuration.task
+    if task.exported_answers and not allow_answers:
         raise InputError(
-            'With requests = "all", the context of a user\'s later request holds the answer to their earlier one. '
-            'Use requests = "one", or a function of requests, which is never shown that. If your program answers '
-            "each row from that row alone, add --allow-answers."
+            f"{task.exported_answers} If your program answers each row from that row alone, add --allow-answers."
         )
-    return _export(configuration, out, date, lambda split: Requests(split).in_slices(), contexts=has_contexts)
+    return _export(
+        configuration, out, date, lambda split: Requests(split).in_slices(), contexts=task.has_contexts
+    )
 
 
 def export_candidates(
     configuration: Configuration, out: Path, date: dt.date | None, sampling: Sampling
 ) -> Exported:
     """Write each request's candidate set in the order of the ids as text, which says nothing of what is relevant."""
-    if configuration.task.unit in ("slate", "basket"):
+    task = configuration.task
+    if not task.candidates.is_catalogue or task.keys == ("seed",):
         raise InputError(
-            f"The task '{configuration.task.name}' has no candidate sets to score. See `nightrank export requests`."
+            f"The task '{task.name}' has no candidate sets to score. See `nightrank export requests`."
         )
 
     def sets(split: CodedSplit) -> Iterator[pl.DataFrame]:

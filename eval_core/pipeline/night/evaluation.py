@@ -12,7 +12,7 @@ from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.batches import score_models
 from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, prepare
 from eval_core.pipeline.scoring.segments import label_users
-from eval_core.pipeline.scoring.side_inputs import position_curve_of
+from eval_core.pipeline.scoring.served import position_curve_of
 from eval_core.pipeline.scoring.split import workers_for
 from eval_core.pipeline.scoring.summaries import summary_tables
 from eval_core.pipeline.scoring.workspace import Workspace

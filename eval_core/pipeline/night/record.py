@@ -25,20 +25,9 @@ _MODEL = pl.Struct(
 _MEANING: dict[str, Any] = {
     "timezone": True,
     "day_starts": True,
-    "log": {"columns", "where", "query", "duplicates"},
+    "log": {"columns", "where", "query", "duplicates", "missing_ids"},
     "relevance": True,
-    "evaluation": {
-        "task",
-        "requests",
-        "average",
-        "reloads",
-        "session_gap",
-        "max_basket",
-        "window",
-        "seen",
-        "catalogue",
-        "seed",
-    },
+    "evaluation": {"task", "average", "session_gap", "window", "seen", "catalogue", "seed"},
 }
 _MEASURED: dict[str, Any] = {
     "segments": True,
@@ -51,7 +40,10 @@ _MEASURED: dict[str, Any] = {
 
 def definition(configuration: Configuration) -> str:
     """Return a fingerprint of the settings that change what a number means. Defaults add nothing."""
-    return digest(_settings(configuration, _MEANING))[:8]
+    settings = _settings(configuration, _MEANING)
+    if of_task := configuration.task.model_dump(exclude_defaults=True):
+        settings["evaluation"] = settings.get("evaluation", {}) | of_task
+    return digest(settings)[:8]
 
 
 def _settings(configuration: Configuration, keys: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +70,7 @@ class Fingerprints:
         files = [content(segments, segments.attributes), content(impressions)]
         # The log grows nightly, and its events before the window's end are in the other fingerprint.
         files += [content(items)] if items and items.path not in configuration.log.paths else []
-        slates = [files[1], measured["impressions"]] if configuration.task.unit == "slate" else []
+        slates = [files[1], measured["impressions"]] if configuration.task.graded_from == "impression" else []
         return cls(
             digest(
                 definition(configuration),

@@ -29,7 +29,7 @@ def event_kinds(connection: Connection, configuration: Configuration, log: LoadR
     seen_events = seen.events if seen else ()
     _check_names(rule.events or (), names, f"{where}: [relevance] events", log)
     _check_names(seen_events or (), names, f"{where}: [evaluation] seen", log, rule.events or ())
-    if len(set(names)) > 1 and not rule.model_fields_set and configuration.task.unit != "slate":
+    if len(set(names)) > 1 and not rule.model_fields_set and configuration.task.graded_from == "event":
         listed = list(dict.fromkeys(names))[:8]
         example = ", ".join(f'"{name}" = 1' for name in listed)
         raise InputError(
@@ -71,10 +71,9 @@ def grade_window(
     configuration: Configuration,
     log: LoadReport,
     kinds: pl.DataFrame,
-    unit: str,
     asked: str,
 ) -> None:
-    """Create the table `graded`. `unit` and `asked` are SQL: what events are grouped by, and whose they are."""
+    """Create the table `graded`. `asked` is the SQL condition on the events to grade."""
     rule = configuration.relevance
     connection.execute(
         "create or replace temp table event_kinds as "
@@ -84,9 +83,9 @@ def grade_window(
     connection.execute("set variable min_rating = ?", [rule.min_rating])
     connection.execute("set variable thresholds = ?", [list(rule.thresholds) if rule.thresholds else None])
     try:
-        connection.execute(
-            statement("relevance/graded", amount=_amount_sql(configuration, log), unit=unit, asked=asked)
-        )
+        occasion = configuration.task.occasion_sql
+        amount = _amount_sql(configuration, log)
+        connection.execute(statement("relevance/graded", amount=amount, occasion=occasion, asked=asked))
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         if not rule.sql:
             raise

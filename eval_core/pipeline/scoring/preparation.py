@@ -158,7 +158,7 @@ def read_model(source: Source, split: CodedSplit, folder: Path) -> Model:
         return Path(mkdtemp(dir=folder))
 
     settings = source.settings
-    if settings.candidates and split.rules.only_shown:
+    if settings.candidates and not split.task.candidates.is_catalogue:
         raise InputError(
             f"It has `candidates`, and those of the task '{split.task.name}' are what was shown. Remove that key."
         )

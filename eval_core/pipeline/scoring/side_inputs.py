@@ -1,35 +1,20 @@
-"""What the split reads beside the log: the catalogue, the items' attributes and the impressions."""
+"""What the split reads beside the log: the catalogue and the items' attributes."""
 
 import datetime as dt
 from contextlib import AbstractContextManager, ExitStack
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import polars as pl
 
 from eval_core.configuration import Configuration
 from eval_core.engine.truth import Named
-from eval_core.errors import InputError
-from eval_core.events.calendar import Window
-from eval_core.pipeline.project import Project
-from eval_core.readers.impressions import check_impressions, refuse_merged_requests
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import fingerprint
 from eval_core.readers.tables.checked import whole_table
 from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table, concatenated, open_table
-from eval_core.stats.reweighting import PositionCurve
-from eval_core.warehouse.forgotten import Forgotten
-
-# Minutes with impressions. Chance leaves a day on which so many are due empty once in 20,000.
-_LEAST_DUE = 10
 
 Options = TypeVar("Options", bound=FileOptions)
-
-
-class Impressions(NamedTuple):
-    name: str
-    rows: pl.LazyFrame
 
 
 def dated(text: str, date: dt.date) -> str:
@@ -55,11 +40,6 @@ def dated_content(
     if not path or not options:
         return None
     return fingerprint(configuration.locate(dated(path, date)), dated_options(options, date).query)
-
-
-def position_curve_of(configuration: Configuration) -> PositionCurve | None:
-    impressions = configuration.impressions
-    return PositionCurve(impressions.k, impressions.position_curve) if impressions else None
 
 
 def read_catalogue(configuration: Configuration, date: dt.date) -> Named | None:
@@ -89,46 +69,3 @@ def read_items(configuration: Configuration, date: dt.date, log_columns: dict[st
             [stack.enter_context(open_dated(configuration, path, "items", options, date)) for path in paths]
         )
         return Named(table.name, item_rows(table, attributes, is_log=is_log).cast({"item": pl.String}))
-
-
-def stage_impressions(
-    configuration: Configuration, window: Window, file: Path, only_user: str | None
-) -> Impressions | None:
-    """Copy the window's impressions to a file, if the task has a use for them."""
-    impressions, curve = configuration.impressions, position_curve_of(configuration)
-    if not impressions or not curve or configuration.task.unit not in ("user", "slate"):
-        return None
-    with open_dated(configuration, impressions.path, "impressions", impressions, window.date) as table:
-        check_impressions(table, curve)
-        rows = Forgotten.read(configuration.warehouse_folder).without_users(table.rows, "user")
-        if "time" in table.roles:
-            rows = rows.filter(pl.col("time").is_between(window.start, window.read_until, closed="left"))
-        elif (
-            configuration.task.unit == "slate"
-            and "{date}" not in f"{impressions.path}{impressions.where}{impressions.query}"
-        ):
-            raise InputError(
-                f"{table.name} has no time, so nothing says that its requests came after the cutoff. "
-                "Name its time column, or put {date} in its path."
-            )
-        rows = rows.cast({"user": pl.String, "item": pl.String})
-        (rows if only_user is None else rows.filter(user=only_user)).sink_parquet(file, compression="lz4")
-        staged = Impressions(table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False))
-    refuse_merged_requests(*staged)
-    return staged
-
-
-def refuse_days_without(shown: Impressions, project: Project, window: Window) -> None:
-    """Raise if the impressions lack a day on which, going by the log, many requests were served."""
-    if "time" not in shown.rows.collect_schema():
-        return
-    days = [window.date + dt.timedelta(days=day) for day in range(project.calendar.window_days + 1)]
-    bounds = [min(project.calendar.start(day), window.read_until) for day in days]
-    times = shown.rows.select(pl.col("time").dt.truncate("1m").unique()).collect(engine="streaming")["time"]
-    for day, start, end in zip(days, bounds, bounds[1:], strict=False):
-        due = len(times) * project.timeline.events(start, end) / window.events
-        if due >= _LEAST_DUE and not times.is_between(start, end, closed="left").any():
-            raise InputError(
-                f"{shown.name} has no row on {day}, though the log has events, so the window {window} is "
-                "incomplete. Add the missing impressions, or choose another date."
-            )

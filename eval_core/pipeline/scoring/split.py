@@ -19,13 +19,14 @@ from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring import side_inputs
+from eval_core.pipeline.scoring.served import Impressions, stage_impressions
 from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
-from eval_core.ranking.baselines import POPULAR_DAYS
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.report.unscored import main_cause
+from eval_core.tasks.baselines import POPULAR_DAYS
 from eval_core.tasks.shard import DAY, Rules
 
 # What one batch takes while it is cut or scored, with room to spare.
@@ -91,13 +92,11 @@ def sort_out_log(
 ) -> tuple[Splitting, dict[str, int]]:
     """Grade the window, and sort its grades and the history out by shard of users."""
     configuration, store = project.configuration, StoreQueries(project, window, rules, only_user)
-    shown = side_inputs.stage_impressions(configuration, window, folder / "impressions.parquet", only_user)
-    if shown and rules.only_shown and only_user is None and not window.incomplete_because:
-        side_inputs.refuse_days_without(shown, project, window)
+    shown = stage_impressions(project, window, folder / "impressions.parquet", only_user)
     catalogue = _catalogue(project, window, store.items, shown)
     users = _with_shown_users(store, shown) if shown else store.users()
     if users.is_empty():
-        raise InputError(_nobody_came(window, "impression" if rules.only_shown else "event", only_user))
+        raise InputError(_nobody_came(window, configuration.task.graded_from, only_user))
 
     rows, limit = users["rows"].to_numpy(), configuration.memory_limit
     bounds = shard_bounds(
@@ -112,21 +111,23 @@ def sort_out_log(
         folder if spills else None,
     )
     asked, codes, counts = users["user"].to_numpy(), store.first_free_user_code + len(users), store.counts()
-    splitting.sort_out("graded", store.graded(catalogue), asked, codes)
+    splitting.partition_by_shard("graded", store.graded(catalogue), asked, codes)
     if only_user is None:  # Scoring needs the memory, and only `explain` looks at the grades again.
         store.drop_grades()
-    splitting.sort_out("events", store.events(catalogue), asked, codes)
+    splitting.partition_by_shard("events", store.events(catalogue), asked, codes)
     if shown:
-        splitting.sort_out_impressions(shown.rows.collect_batches(chunk_size=CHUNK_ROWS))
+        splitting.partition_impressions(shown.rows.collect_batches(chunk_size=CHUNK_ROWS))
     project.store.release_cache()
     return splitting, counts
 
 
 def _rules(project: Project, window: Window, baselines: tuple[str, ...], contexts: bool) -> Rules:
-    evaluation, unit = project.configuration.evaluation, project.configuration.task.unit
-    calendar, cutoff = project.calendar, _microseconds(window.start)
+    evaluation = project.configuration.evaluation
+    task = project.configuration.task
+    calendar = project.calendar
+    cutoff = _microseconds(window.start)
     within = evaluation.seen.within if evaluation.seen else None
-    requests = evaluation.requests if unit == "step" else ""
+    [salt] = hash_ids(pl.Series([f"{window.date} {task.name} {task.variant}"]), evaluation.seed)
     return Rules(
         cutoff=cutoff,
         popular_during=(_microseconds(calendar.start(window.date, -POPULAR_DAYS)), cutoff),
@@ -134,18 +135,14 @@ def _rules(project: Project, window: Window, baselines: tuple[str, ...], context
         seen_since=_microseconds(calendar.start(window.date, -within)) if within else None,
         seen_within=within * DAY if within else None,
         repeats_count=evaluation.repeats_count,
-        only_shown=unit == "slate",
-        all_requests=requests == "all",
-        keeps_reloads=evaluation.reloads == "keep",
-        max_basket=evaluation.max_basket,
-        salt=int(hash_ids(pl.Series([f"{window.date} {evaluation.task} {requests}"]), evaluation.seed)[0]),
+        salt=int(salt),
         context=CONTEXT_EVENTS * contexts,
         baselines=baselines,
     )
 
 
 def _catalogue(
-    project: Project, window: Window, logged: pl.DataFrame, shown: side_inputs.Impressions | None
+    project: Project, window: Window, logged: pl.DataFrame, shown: Impressions | None
 ) -> Catalogue:
     """Code every item. Side inputs that spell ids otherwise than the log are refused."""
     configuration, known = project.configuration, Vocabulary(logged["item_id"])
@@ -156,7 +153,7 @@ def _catalogue(
     if shown:
         shown_items = shown.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"]
         check_spelling("item", shown_items, shown.name, known, "the log")
-        (inside if configuration.task.unit == "slate" else outside).append(shown_items)
+        (outside if configuration.task.candidates.is_catalogue else inside).append(shown_items)
     catalogue = with_exclusions(catalogue_of(inside, outside), [known.ids])
     has_history = np.zeros(len(catalogue.items), dtype=bool)
     has_history[catalogue.items.encode(known.ids.filter(logged["has_history"]))] = True
@@ -165,7 +162,7 @@ def _catalogue(
     return with_attributes(catalogue, items.rows, items.name, "the log") if items else catalogue
 
 
-def _with_shown_users(store: StoreQueries, shown: side_inputs.Impressions) -> pl.DataFrame:
+def _with_shown_users(store: StoreQueries, shown: Impressions) -> pl.DataFrame:
     """Return the graded users and those who only have impressions. Those whom the log lacks get codes of their own."""
     impressions = (
         shown.rows.group_by(user_id="user").agg(rows=pl.len().cast(pl.Int64)).collect(engine="streaming")
@@ -191,14 +188,8 @@ def _nobody_came(window: Window, kind: str, only_user: str | None) -> str:
 
 def _nobody_to_score(window: Window, split: CodedSplit) -> str:
     counts = split.counts
-    causes = {
-        "pairs_not_relevant": "have grade 0",
-        "relevant_pairs_seen": "were seen before",
-        "steps_without_context": "steps follow no earlier event",
-        "steps_reloaded": "steps repeat the one before",
-        "baskets_of_one": "baskets hold one item",
-    }
-    found = " and ".join(f"{counts[name]:,} {text}" for name, text in causes.items() if name in counts)
+    causes = [cause for cause in split.task.causes if counts.get(cause.count)]
+    found = " and ".join(f"{counts[cause.count]:,} {cause.effect}" for cause in causes)
     remedy = main_cause(split.task, counts).remedy
     return (
         f"The window {window} is empty of relevant items, so nobody can be scored. "

@@ -17,13 +17,6 @@ from eval_core.ranking.batch import Catalogue
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks.shard import Events, Graded, Rules
 
-# By the unit of a task, as SQL: what tells a user's units apart, and about how many rows one of so many `items` takes.
-_UNITS = {
-    "user": ("null", "items"),
-    "slate": ("null", "items"),
-    "step": ("epoch_us(time)", "8 * items"),
-    "basket": ("session", "least(items, getvariable('max_basket')) * items"),
-}
 _IS_THE_USER = "user = getvariable('only_user')"
 
 
@@ -31,12 +24,16 @@ class StoreQueries:
     """Grades the window into the table `graded` when it is made. With `only_user`, no other user is graded."""
 
     def __init__(self, project: Project, window: Window, rules: Rules, only_user: str | None) -> None:
-        self._project, self._window, self._rules = project, window, rules
-        self._connection, self._unit = project.store.connection, project.configuration.task.unit
-        self._gap = project.configuration.evaluation.session_gap
+        configuration = project.configuration
+        self._project = project
+        self._window = window
+        self._rules = rules
+        self._task = configuration.task
+        self._connection = project.store.connection
+        self._gap = configuration.evaluation.session_gap
         # Baselines count everyone's history.
         self._reads_one_user = only_user is not None and not rules.baselines
-        self._set(cutoff=window.start, read_until=window.read_until, max_basket=rules.max_basket)
+        self._set(cutoff=window.start, read_until=window.read_until)
         self._set(session_gap=dt.timedelta(seconds=self._gap or 0))
         self._connection.execute(
             "set variable only_user = (select user from user_ids where user_id = ?)", [only_user]
@@ -44,22 +41,14 @@ class StoreQueries:
         events = statement("relevance/sessions_by_gap") if self._gap else "from coded_events"
         self._connection.execute(statement("relevance/events", events=events))
         asked = "true" if only_user is None else _IS_THE_USER
-        # A slate's grades come from the impressions.
-        grade_window(
-            project.store.connection,
-            project.configuration,
-            project.log,
-            project.event_kinds,
-            _UNITS[self._unit][0],
-            "false" if self._unit == "slate" else asked,
-        )
+        if self._task.graded_from != "event":
+            asked = "false"
+        grade_window(self._connection, configuration, project.log, project.event_kinds, asked)
 
     def counts(self) -> dict[str, int]:
-        return (
-            {}
-            if self._unit == "slate"
-            else fetch(self._connection, statement("relevance/counts")).row(0, named=True)
-        )
+        """Return what grading kept and dropped, if it had any event."""
+        counts = fetch(self._connection, statement("relevance/counts")).row(0, named=True)
+        return counts if counts["window_pairs"] else {}
 
     @cached_property
     def items(self) -> pl.DataFrame:
@@ -68,7 +57,7 @@ class StoreQueries:
 
     def users(self) -> pl.DataFrame:
         """Return the graded users: the store's code `user`, `user_id`, and about how many `rows` each brings."""
-        return fetch(self._connection, statement("relevance/users", rows=_UNITS[self._unit][1]))
+        return fetch(self._connection, statement("relevance/users", rows=self._task.rows_sql()))
 
     def user_codes(self) -> pl.DataFrame:
         return fetch(self._connection, "select user_id, user from user_ids")
@@ -80,35 +69,33 @@ class StoreQueries:
     @property
     def event_count(self) -> int:
         """About how many rows `events` will give."""
-        timeline, calendar = self._project.timeline, self._project.calendar
-        return (
-            0
-            if self._reads_one_user
-            else timeline.events(calendar.start(timeline.first_day), self._window.read_until)
-        )
+        if self._reads_one_user:
+            return 0
+        timeline = self._project.timeline
+        return timeline.events(self._project.calendar.start(timeline.first_day), self._window.read_until)
 
     def graded(self, catalogue: Catalogue) -> Iterator[Graded]:
-        query = "select user, item, grade, unit::bigint as unit, first_time as time from graded"
+        query = "select user, item, grade, occasion::bigint as occasion, first_time as time from graded"
         return (Graded(**columns) for columns in self._chunks(query, catalogue))
 
     def events(self, catalogue: Catalogue) -> Iterator[Events]:
         """Stream no more of the events than the task reads."""
-        columns, kinds = ["user", "item", "epoch_us(time) as time"], self._project.event_kinds
+        columns = ["user", "item", "epoch_us(time) as time"]
+        kinds = self._project.event_kinds
         if not kinds["makes_seen"].all():
             self._set(seen_events=kinds.filter("makes_seen")["event"].fill_null("").to_list())
             columns.append(
                 "list_contains(getvariable('seen_events')::varchar[], coalesce(event, '')) as makes_seen"
             )
-        if self._unit in ("step", "basket") and (self._gap or "session" in self._project.log.columns):
+        if self._task.reads_sessions and (self._gap or "session" in self._project.log.columns):
             columns.append("session")
-        if self._unit == "step" and self._rules.repeats_count and len(kinds) > 1:
+        if self._task.reads_kinds(self._rules) and len(kinds) > 1:
             self._set(kinds=kinds["event"].fill_null("").to_list())
             columns.append("list_position(getvariable('kinds')::varchar[], coalesce(event, '')) as kind")
-        reads_window = self._unit == "step" or (self._rules.only_shown and self._rules.context)
-        when = "true" if reads_window else "time < getvariable('cutoff')"
+        when = "true" if self._task.reads_window(self._rules) else "time < getvariable('cutoff')"
         whose = _IS_THE_USER if self._reads_one_user else "true"
         query = f"select {', '.join(columns)} from known_events where {when} and {whose}"
-        return (Events(**own) for own in self._chunks(query, catalogue))
+        return (Events(**chunk) for chunk in self._chunks(query, catalogue))
 
     def drop_grades(self) -> None:
         self._connection.execute("drop table temp.graded")
@@ -121,7 +108,7 @@ class StoreQueries:
         for rows in pl.scan_arrow_c_stream(self._connection.sql(query)).collect_batches(
             chunk_size=CHUNK_ROWS
         ):
-            columns = {own.name: own.to_numpy() for own in rows if not own.has_nulls()}
+            columns = {column.name: column.to_numpy() for column in rows if not column.has_nulls()}
             yield columns | {"item": code.take(columns["item"])}
 
     def _set(self, **variables: object) -> None:

@@ -1,0 +1,85 @@
+"""The impressions of one window: what was served, for the reward estimate or as the requests themselves."""
+
+import datetime as dt
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from eval_core.configuration import Configuration
+from eval_core.configuration.tables import Impressions as ImpressionSettings
+from eval_core.errors import InputError
+from eval_core.events.calendar import Window
+from eval_core.pipeline.project import Project
+from eval_core.pipeline.scoring.side_inputs import open_dated
+from eval_core.readers.impressions import check_impressions, refuse_merged_requests
+from eval_core.stats.reweighting import PositionCurve
+from eval_core.warehouse.forgotten import Forgotten
+
+# Minutes with impressions. Chance leaves a day on which so many are due empty once in 20,000.
+_LEAST_DUE = 10
+
+
+class Impressions(NamedTuple):
+    name: str
+    rows: pl.LazyFrame
+
+
+def position_curve_of(configuration: Configuration) -> PositionCurve | None:
+    """Return the curve of the reward estimate, if there is to be one."""
+    settings = configuration.impressions
+    if not settings or not configuration.task.estimates_reward:
+        return None
+    return PositionCurve(settings.k, settings.position_curve)
+
+
+def stage_impressions(
+    project: Project, window: Window, file: Path, only_user: str | None
+) -> Impressions | None:
+    """Copy the window's impressions to a file, if the task has a use for them."""
+    configuration = project.configuration
+    settings = configuration.impressions
+    are_requests = configuration.task.graded_from == "impression"
+    if not settings or not (are_requests or position_curve_of(configuration)):
+        return None
+    with open_dated(configuration, settings.path, "impressions", settings, window.date) as table:
+        check_impressions(table, PositionCurve(settings.k, settings.position_curve))
+        rows = Forgotten.read(configuration.warehouse_folder).without_users(table.rows, "user")
+        if "time" in table.roles:
+            rows = rows.filter(pl.col("time").is_between(window.start, window.read_until, closed="left"))
+        elif are_requests:
+            _refuse_undated(table.name, settings)
+        rows = rows.cast({"user": pl.String, "item": pl.String})
+        if only_user is not None:
+            rows = rows.filter(user=only_user)
+        rows.sink_parquet(file, compression="lz4")
+        staged = Impressions(table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False))
+    refuse_merged_requests(staged.name, staged.rows)
+    if are_requests and only_user is None and not window.incomplete_because:
+        _refuse_missing_days(staged, project, window)
+    return staged
+
+
+def _refuse_undated(name: str, settings: ImpressionSettings) -> None:
+    if not any("{date}" in (text or "") for text in (settings.path, settings.where, settings.query)):
+        raise InputError(
+            f"{name} has no time, so nothing says that its requests came after the cutoff. "
+            "Name its time column, or put {date} in its path."
+        )
+
+
+def _refuse_missing_days(shown: Impressions, project: Project, window: Window) -> None:
+    """Raise if the impressions lack a day on which, going by the log, many requests were served."""
+    if "time" not in shown.rows.collect_schema():
+        return
+    days = [window.date + dt.timedelta(days=day) for day in range(project.calendar.window_days + 1)]
+    bounds = [min(project.calendar.start(day), window.read_until) for day in days]
+    minutes = shown.rows.select(pl.col("time").dt.truncate("1m").unique()).collect(engine="streaming")["time"]
+    for day, (start, end) in zip(days, pairwise(bounds), strict=False):
+        due = len(minutes) * project.timeline.events(start, end) / window.events
+        if due >= _LEAST_DUE and not minutes.is_between(start, end, closed="left").any():
+            raise InputError(
+                f"{shown.name} has no row on {day}, though the log has events, so the window {window} is "
+                "incomplete. Add the missing impressions, or choose another date."
+            )
