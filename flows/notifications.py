@@ -11,9 +11,9 @@ from prefect.runtime import flow_run
 
 from eval_core.configuration import Configuration
 from eval_core.flows.reporting import describe_http_error
-from eval_core.metrics.segments import ALL
 from eval_core.pipeline.gating import Verdict
 from eval_core.pipeline.night.alerts import Alert
+from eval_core.results.view import Results
 from eval_core.warehouse.runs import Run
 
 # Markup, and the starts of bare links. An underscore inside a word is none.
@@ -54,7 +54,7 @@ def _send_event(configuration: Configuration, name: str, payload: dict[str, Any]
 
 
 def attach_results(run: Run) -> None:
-    rows = run.table("metrics").filter(segment=ALL).drop("segment", "date", "run_id")
+    rows = Results.of_run(run.facts, run).overall.drop("segment", "date", "run_id")
     table = [{column: _as_text(cell) for column, cell in row.items()} for row in rows.rows(named=True)]
     create_table_artifact(table, key="nightrank-metrics", description=f"Run {run.id}")
 

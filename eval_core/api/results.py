@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 
 import polars as pl
 
+from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Scoring, Tables
 from eval_core.errors import suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
+from eval_core.ranking.baselines import BASELINES
+from eval_core.results.findings import Finding
+from eval_core.results.view import Results
 
-_PLAIN = pl.Config(
+_TABLE_FORMAT = pl.Config(
     tbl_rows=-1,
     tbl_cols=-1,
     tbl_hide_column_data_types=True,
@@ -21,14 +26,29 @@ _PLAIN = pl.Config(
 )
 
 
-def _as_text(table: pl.DataFrame) -> str:
-    with _PLAIN:
-        return str(table)
+def _as_text(table: pl.DataFrame, findings: Sequence[Finding]) -> str:
+    with _TABLE_FORMAT:
+        return "\n".join(map(str, (table, *findings)))
 
 
-def _as_html(*tables: pl.DataFrame) -> str:
-    with _PLAIN:
-        return "".join(table._repr_html_() for table in tables)
+def _as_html(tables: Sequence[pl.DataFrame], findings: Sequence[Finding]) -> str:
+    with _TABLE_FORMAT:
+        html = "".join(table._repr_html_() for table in tables)
+    items = "".join(f"<li>{escape(str(finding))}</li>" for finding in findings)
+    return f"{html}<ul>{items}</ul>" if findings else html
+
+
+@dataclass(frozen=True)
+class _ScoredTables:
+    """Gives the tables of a scoring in memory by their names in the warehouse."""
+
+    tables: Tables
+
+    def has(self, name: str) -> bool:
+        return name == "data_quality" or getattr(self.tables, name, None) is not None
+
+    def table(self, name: str) -> pl.DataFrame:
+        return quality_rows(self.tables.counts) if name == "data_quality" else getattr(self.tables, name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,14 +57,10 @@ class Comparison:
 
     _scoring: Scoring
     _tables: Tables
-    _values: Sequence[pl.DataFrame]
+    _values: Sequence[pl.DataFrame]  # per request: a frame for each batch, model and candidates
     has_catalogue: bool  # whether one was given
     readings: dict[str, str]  # by input, how it was read
     incomplete_because: str | None = None  # why the window of a configured split is incomplete
-
-    @cached_property
-    def results(self) -> dict[str, "Result"]:
-        return {name: Result(self, name) for name in self._scoring.models}
 
     @property
     def counts(self) -> dict[str, int]:
@@ -66,10 +82,39 @@ class Comparison:
         """The paired difference of each pair of models, with its interval and Holm-adjusted p-value."""
         return self._tables.comparisons
 
+    @cached_property
+    def per_user(self) -> pl.DataFrame:
+        """`model`, and then the columns of each model's `per_user`."""
+        return pl.concat(
+            result.per_user.select(pl.lit(model).alias("model"), pl.all())
+            for model, result in self.by_model.items()
+        )
+
     @property
-    def lists(self) -> list[str]:
-        """The models given as top-k lists, whose sampled results are ranges."""
-        return self._scoring.lists
+    def findings(self) -> list[Finding]:
+        """What to know before relying on the numbers, such as unserved users or a suspected leak."""
+        return self.view.findings
+
+    @cached_property
+    def by_model(self) -> dict[str, "Result"]:
+        return {model: Result(self, model) for model in self._scoring.models}
+
+    @cached_property
+    def view(self) -> Results:
+        """The same view that the terminal and the report have of a nightly run."""
+        scoring = self._scoring
+        measured = [metric for metric in self._asked if metric in self._tables.metrics["metric"]]
+        is_from_log = "window_events" in self.counts
+        return Results(
+            _ScoredTables(self._tables),
+            metric=(measured or self._asked)[0],
+            models=[model for model in scoring.models if model not in self._baselines],
+            lists=scoring.lists,
+            asked_metrics=self._asked,
+            task_name=scoring.split.task.name if is_from_log else None,
+            incomplete_because=self.incomplete_because,
+            has_catalogue=self.has_catalogue,
+        )
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
@@ -77,32 +122,44 @@ class Comparison:
         return rows if "requests" in self.counts else rows.drop("requests")
 
     @cached_property
+    def _baselines(self) -> list[str]:
+        return [
+            name for name in self._scoring.models if name in BASELINES and name not in self._scoring.lists
+        ]
+
+    @cached_property
     def _asked(self) -> list[str]:
         return list(map(str, self._scoring.plan.metrics))
 
     @cached_property
-    def _means(self) -> dict[tuple[str, ...], float]:
-        """By model, segment and metric. A model's first candidates are those that were not sampled."""
-        return {
-            row[:3]: row[3]
-            for row in self._tables.metrics["model", "segment", "metric", "value"].rows()[::-1]
-        }
+    def _means(self) -> dict[tuple[str, str], float]:
+        """By model and metric. A model's first candidates are those that were not sampled."""
+        means: dict[tuple[str, str], float] = {}
+        for model, segment, metric, value in self._tables.metrics[
+            "model", "segment", "metric", "value"
+        ].rows():
+            if segment == ALL:
+                means.setdefault((model, metric), value)
+        return means
 
     def __getitem__(self, model: str) -> "Result":
-        return self.results[model]
+        return self.by_model[model]
 
     def __repr__(self) -> str:
-        return _as_text(self.summary)
+        return _as_text(self.summary, self.findings)
 
     def _repr_html_(self) -> str:
-        return _as_html(self.summary, self.differences)
+        return _as_html([self.summary, self.differences], self.findings)
 
 
 class Result:
     """One model's metrics. `result["ndcg@10"]` is the mean, among all the candidates that the model ranked."""
 
     def __init__(self, comparison: Comparison, model: str) -> None:
-        self._comparison, self._model = comparison, model
+        self.comparison = comparison
+        """The comparison that it is a part of."""
+        self.model = model
+        """Its name there."""
         self.counts = comparison.counts | comparison._tables.counts[model]
         """Rows and users that were dropped, merged, unserved or unknown."""
         self.readings = comparison.readings
@@ -111,31 +168,48 @@ class Result:
     @cached_property
     def summary(self) -> pl.DataFrame:
         """candidates, metric, value, ci_low, ci_high, worst, best, users, and any requests."""
-        return self._comparison.summary.filter(model=self._model).drop("model")
+        return self.comparison.summary.filter(model=self.model).drop("model")
 
     @cached_property
     def segments(self) -> pl.DataFrame:
-        return self._comparison.segments.filter(model=self._model).drop("model")
+        """The same by `segment`."""
+        return self.comparison.segments.filter(model=self.model).drop("model")
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
         """user_id, any request_id, candidates, and a column per metric."""
-        own = [rows for rows in self._comparison._values if len(rows) and rows["model"][0] == self._model]
-        order = list(dict.fromkeys(rows["candidates"][0] for rows in own))
-        return pl.concat(sorted(own, key=lambda rows: order.index(rows["candidates"][0]))).drop(
-            "model", "segment"
-        )
+        frames = [rows for rows in self.comparison._values if len(rows) and rows["model"][0] == self.model]
+        candidates = list(dict.fromkeys(rows["candidates"][0] for rows in frames))
+        frames.sort(key=lambda rows: candidates.index(rows["candidates"][0]))
+        return pl.concat(frames).drop("model", "segment")
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The comparison's findings that concern this model."""
+        return [finding for finding in self.comparison.findings if finding.concerns(self.model)]
+
+    @property
+    def baselines(self) -> dict[str, "Result"]:
+        """The results of the baselines that were scored beside it, by name."""
+        return {name: self.comparison[name] for name in self.comparison._baselines if name != self.model}
 
     def __getitem__(self, metric: str | Metric) -> float:
-        name, asked = str(Metric.parse(metric)), self._comparison._asked
+        name = str(Metric.parse(metric))
+        asked = self.comparison._asked
         if name not in asked:
             raise KeyError(f"'{metric}' was not among the metrics asked for. {suggestion(name, asked)}")
-        if (value := self._comparison._means.get((self._model, ALL, name))) is None:
+        value = self.comparison._means.get((self.model, name))
+        if value is None:
             raise KeyError(f"'{metric}' has no overall value for this model. See `.segments` and `.counts`.")
         return value
 
     def __repr__(self) -> str:
-        return _as_text(self.summary)
+        return _as_text(self._beside_baselines(), self.findings)
 
     def _repr_html_(self) -> str:
-        return _as_html(self.summary)
+        return _as_html([self._beside_baselines()], self.findings)
+
+    def _beside_baselines(self) -> pl.DataFrame:
+        if not self.baselines:
+            return self.summary
+        return self.comparison.summary.filter(pl.col("model").is_in([self.model, *self.baselines]))

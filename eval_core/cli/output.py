@@ -14,17 +14,17 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNLIMITED = 1_000_000
 
 
-def plain(text: str, style: str = "") -> Text:
+def safe_text(text: str, style: str = "") -> Text:
     """Return unstyled text, with control characters spelled out so that they cannot drive the terminal."""
     return Text(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text), style)
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
-    Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+    Console(stderr=stderr).print(safe_text(text, style), soft_wrap=True)
 
 
 def print_error(message: str) -> None:
-    Console(stderr=True).print(Text("Error: ", "bold red") + plain(message), soft_wrap=True)
+    Console(stderr=True).print(Text("Error: ", "bold red") + safe_text(message), soft_wrap=True)
 
 
 def print_json(value: Any) -> None:
@@ -42,9 +42,9 @@ def print_table(
     """Print a table, right-aligned except for the columns in `left`. No cell is ever cut short."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for number, header in enumerate(headers):
-        table.add_column(plain(header), justify="left" if number in left else "right", no_wrap=True)
+        table.add_column(safe_text(header), justify="left" if number in left else "right", no_wrap=True)
     for row in rows:
-        table.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row))
+        table.add_row(*(safe_text(cell) if isinstance(cell, str) else cell for cell in row))
     Console(width=_UNLIMITED).print(table)
 
 

@@ -1,7 +1,6 @@
 """The counts of `data_quality`: everything that was dropped, merged, unserved or unknown."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import polars as pl
 
@@ -21,6 +20,11 @@ COUNTS: dict[str, tuple[str, str | None]] = {
     "window_events_unmapped": ("window events have no grade in the rule, and count as 0", "window_events"),
     "window_pairs": ("pairs of user and item met in the window", None),
     "relevance_rows_merged": ("relevance rows repeat a pair, which keeps its highest grade", None),
+    "rows_without_id": (
+        "rows of the truth, the history or another table have a missing id, such as NULL or -1, and were dropped",
+        None,
+    ),
+    "total_rows": ("rows hold the sums of the rows above, and were dropped", None),
     "pairs_without_value": ("pairs have no rating or value, and count as 0", "window_pairs"),
     "pairs_not_relevant": ("pairs have grade 0", "window_pairs"),
     "positive_pairs": ("pairs have a grade above 0", "window_pairs"),
@@ -76,6 +80,7 @@ COUNTS: dict[str, tuple[str, str | None]] = {
     "popular_negatives": ("scored negatives are items of above average popularity", None),
     "popular_negatives_due": ("negatives of a fresh draw of the declared sets are such items", None),
     "empty_lists": ("lists are empty", None),
+    "list_rows_without_id": ("list rows are padding or have a missing id, and were dropped", None),
     "list_rows": ("list rows belong to users who were asked about", None),
     "list_rows_seen": ("list rows were seen before, and were removed", "list_rows"),
     "list_rows_excluded": (
@@ -100,11 +105,15 @@ def quality_rows(counts: Mapping[str | None, Mapping[str, int]]) -> pl.DataFrame
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-def describe_count(row: Mapping[str, Any]) -> str:
-    """Return a row of `data_quality` as a sentence."""
-    number = f"{row['count']:,}" + (f" ({row['count'] / row['out_of']:.1%})" if row["out_of"] else "")
+def describe_count(count: int, out_of: int | None, meaning: str) -> str:
+    """Return a count as a sentence.
+
+    >>> describe_count(3, 12, "lists are empty")
+    '3 (25.0%) lists are empty.'
+    """
+    number = f"{count:,} ({count / out_of:.1%})" if out_of else f"{count:,}"
     # The meanings are in the plural.
-    return f"{row['meaning'].capitalize()}: {number}." if row["count"] == 1 else f"{number} {row['meaning']}."
+    return f"{meaning.capitalize()}: {number}." if count == 1 else f"{number} {meaning}."
 
 
 def without_twins(quality: pl.DataFrame) -> pl.DataFrame:

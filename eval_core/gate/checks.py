@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import stdtr
 
 from eval_core.common.arrays import Floats
+from eval_core.stats.intervals import ROUNDING as ROUNDING
 from eval_core.stats.intervals import Moments, t_quantile
 
 ALPHA = 0.05  # one-sided
-ROUNDING = 1e-12  # two runs of one model can differ by the order of their sums
 
 Use = Literal["must pass", "must not fail", "shown"]
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from eval_core.common.arrays import Floats
 from eval_core.configuration.gate import GateRules
-from eval_core.gate import validity, wording
+from eval_core.gate import phrasing, validity
 from eval_core.gate.checks import Check, CheckResult, measure
 from eval_core.gate.power import MOST_WINDOWS, windows_to_settle
 from eval_core.gate.validity import Served
@@ -59,7 +59,7 @@ def decide(
     suspected = {whose: leak for whose, leak in leaks.items() if leak.suspected}
     windows = each_window(weighing.deciding, rules.min_users)
     findings = [finding for whose, leak in leaks.items() if (finding := leak.describe(whose))]
-    findings += map(wording.describe_conflict, weighing.conflicts)
+    findings += map(phrasing.describe_conflict, weighing.conflicts)
 
     def verdict(outcome: Outcome, reasons: Sequence[str]) -> Decision:
         return Decision(outcome, (*reasons, *findings), weighing.results, windows, suspected)
@@ -68,8 +68,8 @@ def decide(
         return verdict("invalid", reasons)
     if gain := _large_gain(main, perfect, rules):
         if could_leak:
-            return verdict("invalid", [wording.why_unbelievable(gain, has_limit=perfect is None)])
-        findings.append(wording.why_believable(gain))
+            return verdict("invalid", [phrasing.why_unbelievable(gain, has_limit=perfect is None)])
+        findings.append(phrasing.why_believable(gain))
     unfit = (
         *validity.too_few_served(served, rules),
         *validity.like_random("candidate", main.candidate, random, main.requests),
@@ -78,13 +78,13 @@ def decide(
         return verdict("inconclusive", ())
     # Subsets are worth naming only where the whole did not fail.
     losses = [result for result in weighing.losses if result.use == "must pass"] or weighing.losses
-    if reasons := (*unfit, *map(wording.why_failed, losses)):
+    if reasons := (*unfit, *map(phrasing.why_failed, losses)):
         return verdict("fail", reasons)
     if weighing.resting_on_curve:
-        reasons = tuple(map(wording.why_curve_matters, weighing.resting_on_curve))
-        return verdict("inconclusive", (*reasons, wording.DECLARE_CURVE))
+        reasons = tuple(map(phrasing.why_curve_matters, weighing.resting_on_curve))
+        return verdict("inconclusive", (*reasons, phrasing.DECLARE_CURVE))
     if weighing.passes:
-        return verdict("pass", list(map(wording.why_passed, weighing.binding)))
+        return verdict("pass", list(map(phrasing.why_passed, weighing.binding)))
     margin = smallest_passing_margin(list(rivals.values()), guards, rules.min_users)
     needed = _windows_needed(weighing, rules)
     unsettled = verdict("inconclusive", _why_unsettled(weighing, margin, needed, rules))
@@ -121,9 +121,9 @@ def _windows_needed(weighing: Weighing, rules: GateRules) -> int | None:
 def _why_unsettled(
     weighing: Weighing, margin: float | None, windows: int | None, rules: GateRules
 ) -> list[str]:
-    reasons = [wording.why_unsettled(result, rules.min_users) for result in weighing.unsettled]
+    reasons = [phrasing.why_unsettled(result, rules.min_users) for result in weighing.unsettled]
     if margin:
-        reasons.append(f"It would pass at a margin of {wording.percent(margin)} (--margin {margin:g}).")
+        reasons.append(f"It would pass at a margin of {phrasing.percent(margin)} (--margin {margin:g}).")
     if windows:
         reasons.append(
             f"About {windows} windows would settle it (--windows {windows}). Choose the number once."
@@ -132,5 +132,5 @@ def _why_unsettled(
         most = max(MOST_WINDOWS, rules.windows)
         reasons.append(f"The candidate is too near the margin for even {most} windows to settle it.")
     if any(result.curves and result.low > 0 for result in weighing.unsettled):
-        reasons.append(wording.DECLARE_CURVE)
+        reasons.append(phrasing.DECLARE_CURVE)
     return reasons

@@ -7,7 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from eval_core.common.arrays import Bools, Floats
-from eval_core.gate.checks import ALPHA, ROUNDING, CheckResult
+from eval_core.gate.checks import ALPHA, CheckResult
+from eval_core.stats.intervals import ROUNDING
 
 POWER = 0.8
 # Assumed between two trainings of one recipe.

@@ -7,14 +7,11 @@ import numpy as np
 
 from eval_core.common.arrays import Floats
 from eval_core.configuration.gate import GateRules
-from eval_core.gate.checks import ROUNDING, Check, CheckResult
-from eval_core.gate.wording import describe, percent
-from eval_core.stats.intervals import Moments
+from eval_core.gate.checks import Check, CheckResult
+from eval_core.gate.phrasing import describe, percent
+from eval_core.stats.above_random import is_lead_shown, required_lead
+from eval_core.stats.intervals import ROUNDING, Moments
 
-# Far stricter than ALPHA: two broken models look alike, so only this test stands between them and a pass.
-_RANDOM_ALPHA = 0.001
-# Equal scores for most of the catalogue beat `random` slightly but steadily. A real model leads by more.
-_LEAD_OVER_RANDOM = 0.1
 # Any gain on a built-in baseline is believable, except one that ends at this share of a full leak's score.
 _NEARLY_PERFECT = 0.9
 
@@ -54,9 +51,10 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
 
 def like_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Iterator[str]:
     """Yield a reason if the model is not clearly above `random`."""
-    value, chance = sums.sum() / weights.sum(), random.sum() / weights.sum()
-    lead = _LEAD_OVER_RANDOM * min(chance, 1 - chance) + ROUNDING
-    if Moments.of(sums - random - lead * weights).chance_of_no_gain().item() >= _RANDOM_ALPHA:
+    value = sums.sum() / weights.sum()
+    chance = random.sum() / weights.sum()
+    excess = Moments.of(sums - random - required_lead(chance) * weights)
+    if not is_lead_shown(excess.mean.item(), excess.standard_error.item(), len(sums)):
         leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
         yield (
             f"The {role} ({value:.4g}) is not clearly above `random` ({chance:.4g}). "

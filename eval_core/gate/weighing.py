@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eval_core.gate.checks import ALPHA, ROUNDING, Check, CheckResult, clustered_mean, measure
+from eval_core.gate.checks import ALPHA, Check, CheckResult, clustered_mean, measure
 from eval_core.gate.power import MARGINS
 from eval_core.stats.comparisons import holm
-from eval_core.stats.intervals import CONFIDENCE, t_quantile
+from eval_core.stats.intervals import CONFIDENCE, ROUNDING, t_quantile
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import re
 
-from eval_core.gate.answer import REWARD
 from eval_core.metrics.segments import ITEM_ATTRIBUTE
+from eval_core.results.noticing import metric_kind
+from eval_core.stats.exposure import REWARD
 
 TASKS = {
     "user": "A list for each user",
@@ -65,25 +66,20 @@ _SETTINGS = {
 _KEYS = re.compile("`([^`]+)`|" + "|".join(SEGMENTS))
 
 
-def metric_kind(metric: str) -> str:
-    """
-    >>> metric_kind("ndcg(gain=exp)@10")
-    'ndcg'
-    """
-    return re.split("[(@]", metric)[0]
-
-
 def metric_meaning(metric: str) -> str | None:
-    """
+    """Return what a built-in metric measures, in words that follow "it is".
+
     >>> metric_meaning("precision@5")
     'the share of the top 5 that users went on to choose'
     """
-    cutoff, meaning = metric.partition("@")[2], _METRICS.get(metric_kind(metric))
+    cutoff = metric.partition("@")[2]
+    meaning = _METRICS.get(metric_kind(metric))
     return meaning and meaning.format(top=f"the top {cutoff}" if cutoff else "the ranking")
 
 
 def segment_name(segment: str) -> str:
-    """
+    """Return a segment's name for a reader.
+
     >>> segment_name("country=UK"), segment_name("item.genre=jazz")
     ('country: UK', 'Items by genre: jazz')
     """
@@ -93,16 +89,18 @@ def segment_name(segment: str) -> str:
     return SEGMENTS.get(segment, f"{dimension}: {value}")
 
 
-def plain(message: str) -> str:
-    """Return one of nightrank's own messages without its keys.
+def without_keys(message: str) -> str:
+    """Return one of nightrank's messages with words in place of the names of settings and segments.
 
-    >>> plain("`min_users` asks for 9 of activity=cold. `random` is no match.")
+    >>> without_keys("`min_users` asks for 9 of activity=cold. `random` is no match.")
     'The gate asks for 9 of users with no history. random is no match.'
     """
 
     def in_words(key: re.Match[str]) -> str:
         words = _SETTINGS.get(key[1]) if key[1] else SEGMENTS[key[0]].lower()
+        if not words:
+            return key[1]
         starts_sentence = message[: key.start()][-2:] in ("", ". ")
-        return (words.capitalize() if starts_sentence else words) if words else key[1]
+        return words.capitalize() if starts_sentence else words
 
     return _KEYS.sub(in_words, message)

@@ -1,124 +1,111 @@
-"""What a reader should know before trusting the answer."""
+"""The box beside the answer: a run's findings, grouped and with a link each, and the gate's verdicts."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-import polars as pl
-
-from eval_core.gate.answer import UNSAMPLED
-from eval_core.report import findings
-from eval_core.report.glossary import plain
-from eval_core.report.reading import Day, Results
-from eval_core.report.unscored import few_scored_in_run
-from eval_core.report.wording import figure, listed
-from eval_core.stats.alerts import find_drop
+from eval_core.report.glossary import without_keys
+from eval_core.report.published_rows import PublishedRows, ReportedRun
+from eval_core.results.findings import (
+    FewUsersScored,
+    IncompleteWindow,
+    NotableCount,
+    NotAboveRandom,
+    NoValue,
+    SuspectedLeak,
+)
+from eval_core.results.phrases import listed
+from eval_core.results.view import Results, are_falls_judged
 
 _GRACE = dt.timedelta(days=2)
+_RECENT_DATES = 8  # from which the usual step between dates is taken
 
 
 @dataclass(frozen=True)
 class Notice:
+    """One line of the box."""
+
     text: str
     section: str  # where the page says more
-    tone: str = "fault"  # or "doubt" if the data is sound and a number may mislead, or "sound"
+    tone: str = "fault"  # a finding's level, or "sound"
     command: str | None = None
 
 
-def notices(day: Day, results: Results) -> list[Notice]:
-    found = [
-        *_few_scored(day),
-        *_refusals(day),
-        *_leaks(day),
-        *_data(day),
-        *_like_random(day),
-        *_drops(day, results),
+def notices(run: ReportedRun, rows: PublishedRows) -> list[Notice]:
+    results = run.results
+    of_findings = [
+        *(Notice(without_keys(str(few)), "quality") for few in results.found(FewUsersScored)),
+        *_refusals(run),
+        *_leaks(results),
+        *(Notice(str(window), "quality") for window in results.found(IncompleteWindow)),
+        *(Notice(str(metric), "metrics") for metric in results.found(NoValue)),
+        *_counts(results),
+        *_not_above_random(results),
+        *_falls(run, rows),
     ]
-    if not any(notice.tone == "fault" for notice in found):
-        found.append(Notice("The window is complete, and no model was refused.", "quality", "sound"))
-    return [*found, *_verdicts(day), *_sampling(day)]
+    if not any(notice.tone == "fault" for notice in of_findings):
+        of_findings.append(Notice("The window is complete, and no model was refused.", "quality", "sound"))
+    return [*of_findings, *_verdicts(run), *_unranked(results)]
 
 
-def stale_after(results: Results) -> dt.datetime:
+def stale_after(rows: PublishedRows) -> dt.datetime:
     """Return when the next date's results are overdue, going by how far apart recent dates are."""
-    steps = [later - earlier for earlier, later in pairwise(results.runs["date"][-8:])]
-    end: dt.datetime = results.runs["window_end"][-1]
+    steps = [later - earlier for earlier, later in pairwise(rows.trend_runs["date"][-_RECENT_DATES:])]
+    end: dt.datetime = rows.trend_runs["window_end"][-1]
     step: dt.timedelta = median_low(steps or [dt.timedelta(days=1)])
     return end.replace(tzinfo=dt.UTC) + step + _GRACE
 
 
-def earlier_values(day: Day, results: Results) -> pl.DataFrame:
-    """Return the main metric on the earlier dates that an alert compares with."""
-    alike = results.runs.filter(pl.col("date") < day.date, "complete", definition=day.run["definition"])
-    return results.history.filter(pl.col("date").is_in(alike["date"].implode()), metric=day.metric).sort(
-        "date"
-    )
-
-
-def _few_scored(day: Day) -> Iterator[Notice]:
-    if warning := few_scored_in_run(day.run, day.data_quality):
-        yield Notice(plain(warning), "quality")
-
-
-def _refusals(day: Day) -> Iterator[Notice]:
+def _refusals(run: ReportedRun) -> Iterator[Notice]:
     # The stored cause may quote a user's id, so it stays off the page.
-    if refused := [name for name, model in day.models.items() if model["refused"]]:
-        query = f"select unnest(models).refused from runs where run_id = '{day.run['run_id']}'"
+    if refused := run.results.refused:
+        query = f"select unnest(models).refused from runs where run_id = '{run.facts['run_id']}'"
         text = f"Refused, and so not scored: {listed(refused, most=12)}. To see why:"
         yield Notice(text, "quality", command=f'nightrank sql "{query}"')
 
 
-def _leaks(day: Day) -> Iterator[Notice]:
-    if suspects := [model for model in day.leaks.filter("suspected")["model"] if model in day.models]:
+def _leaks(results: Results) -> Iterator[Notice]:
+    if suspects := [leak.model for leak in results.found(SuspectedLeak)]:
         yield Notice(f"Suspected of training on the days that judge it: {listed(suspects)}.", "leaks")
 
 
-def _data(day: Day) -> Iterator[Notice]:
-    if not day.run["complete"]:
-        yield Notice(findings.describe_provisional(day.run), "quality")
-    alike: dict[str, list[findings.Count]] = {}
-    largest_first = day.data_quality.sort("count", descending=True, maintain_order=True)
-    for count in findings.noteworthy_counts(largest_first):
-        if count.is_fault or count.is_most:
-            alike.setdefault(count.name, []).append(count)
-    for largest, *others in alike.values():
-        models = [str(count.model) for count in others]
-        too = f" This also affects {listed(models, most=2)}." if others else ""
-        yield Notice(plain(largest.sentence) + too, "quality", "fault" if largest.is_fault else "doubt")
+def _counts(results: Results) -> Iterator[Notice]:
+    """Yield a line for each kind of count that is not routine, on the model that has most of it."""
+    by_kind: dict[str, list[NotableCount]] = defaultdict(list)
+    for finding in sorted(results.found(NotableCount), key=lambda finding: -finding.count):
+        if finding.level != "routine":
+            by_kind[finding.kind].append(finding)
+    for largest, *others in by_kind.values():
+        text = without_keys(str(largest))
+        if others:
+            text += f" This also affects {listed([str(other.model) for other in others], most=2)}."
+        yield Notice(text, "quality", largest.level)
 
 
-def _like_random(day: Day) -> Iterator[Notice]:
-    rows = day.comparisons.filter(pl.col("candidates").is_in(UNSAMPLED), metric=day.metric)
-    weak = {
-        *rows.filter(pl.col("ci_low") <= 0, versus="random")["model"],
-        *rows.filter(pl.col("ci_high") >= 0, model="random")["versus"],
-    }
-    if names := [model for model in day.models if model in weak]:
-        yield Notice(f"Not clearly above random: {listed(names)}. Check the output and its ids.", "answer")
+def _not_above_random(results: Results) -> Iterator[Notice]:
+    if models := [finding.model for finding in results.found(NotAboveRandom)]:
+        yield Notice(f"Not clearly above random: {listed(models)}. Check the output and its ids.", "answer")
 
 
-def _drops(day: Day, results: Results) -> Iterator[Notice]:
-    earlier = earlier_values(day, results)["model", "value"].rows_by_key("model")
-    for model, row in day.standings.items():
-        if model not in day.models or row["ci_high"] is None:
-            continue
-        if drop := find_drop([value for (value,) in earlier.get(model, [])], row["ci_high"]):
-            text = f"{model} fell to {figure(row['value'])}, clearly below its usual {figure(drop.usual)}."
-            yield Notice(text, "trend")
+def _falls(run: ReportedRun, rows: PublishedRows) -> Iterator[Notice]:
+    if are_falls_judged(run.facts):
+        earlier = rows.earlier_values(run).group_by("model").agg("value")
+        yield from (Notice(str(fall), "trend") for fall in run.results.falls(dict(earlier.rows())))
 
 
-def _verdicts(day: Day) -> Iterator[Notice]:
-    for (verdict,), rows in day.verdicts.group_by("verdict", maintain_order=True):
-        pairs = listed(
-            [f"{model} against {baseline}" for model, baseline in rows["model", "baseline"].rows()]
+def _verdicts(run: ReportedRun) -> Iterator[Notice]:
+    for (verdict,), rows in run.verdicts.group_by("verdict", maintain_order=True):
+        pairs = [f"{model} against {baseline}" for model, baseline in rows["model", "baseline"].rows()]
+        verb = {"pass": "passed", "fail": "failed"}.get(str(verdict), "could not decide on")
+        yield Notice(
+            f"The gate {verb} {listed(pairs)}.", "verdicts", "sound" if verdict == "pass" else "doubt"
         )
-        said = {"pass": "passed", "fail": "failed"}.get(str(verdict), "could not decide on")
-        yield Notice(f"The gate {said} {pairs}.", "verdicts", "sound" if verdict == "pass" else "doubt")
 
 
-def _sampling(day: Day) -> Iterator[Notice]:
-    if unranked := sorted(set(day.metrics.filter(metric=day.metric)["model"]) - day.standings.keys()):
+def _unranked(results: Results) -> Iterator[Notice]:
+    if unranked := sorted(set(results.sampled["model"]) - results.standings.keys()):
         text = f"Not ranked here, for lack of results over the full catalogue: {listed(unranked)}."
         yield Notice(text, "sampled", "doubt")

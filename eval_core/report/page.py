@@ -16,7 +16,7 @@ from eval_core.common.files import replacing
 from eval_core.common.machine import describe_machine_fault
 from eval_core.errors import InputError
 from eval_core.report.content import content
-from eval_core.report.reading import Results, is_superseded, read_results
+from eval_core.report.published_rows import PublishedRows, is_superseded, read_published
 
 _SCRIPTS = (
     "elements.js",
@@ -35,8 +35,8 @@ def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> Non
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} must end in .html, so that the report cannot replace another kind of file.")
     while True:
-        results = read_results(warehouse, date)
-        page = render(results, dt.datetime.now(dt.UTC))
+        rows = read_published(warehouse, date)
+        page = render(rows, dt.datetime.now(dt.UTC))
         try:
             with replacing(out) as draft:
                 draft.write_bytes(page.encode())
@@ -46,13 +46,16 @@ def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> Non
                 cause = describe_machine_fault(OSError(error.errno, error.strerror))
             raise InputError(f"{out} cannot be written: {cause}") from None
         # Another process may have published since, and this page replaced its newer one.
-        if not is_superseded(results, warehouse):
+        if not is_superseded(rows, warehouse):
             return
 
 
-def render(results: Results, now: dt.datetime) -> str:
-    data, date = content(results), str(results.days[-1].date)
-    answer, script = data["days"][date]["answer"], "\n".join(map(_asset, _SCRIPTS))
+def render(rows: PublishedRows, now: dt.datetime) -> str:
+    """Return the page's HTML."""
+    data = content(rows)
+    date = str(rows.runs[-1].date)
+    answer = data["days"][date]["answer"]
+    script = "\n".join(map(_asset, _SCRIPTS))
     text = json.dumps(_rounded(data), ensure_ascii=False, separators=(",", ":"), default=_moment)
     return Template(_asset("page.html")).substitute(
         title=escape(f"{date}: {answer['title']}"),
@@ -79,4 +82,6 @@ def _rounded(data: object) -> object:
         return float(f"{data:.7g}") if math.isfinite(data) else None
     if isinstance(data, list | tuple):
         return list(map(_rounded, data))
-    return {key: _rounded(own) for key, own in data.items()} if isinstance(data, Mapping) else data
+    if isinstance(data, Mapping):
+        return {key: _rounded(value) for key, value in data.items()}
+    return data

@@ -10,12 +10,10 @@ from eval_core.common.arrays import Floats
 from eval_core.metrics.names import Metric
 from eval_core.metrics.values import Values
 from eval_core.ranking.candidates import FULL, is_sampling
-from eval_core.stats.intervals import CONFIDENCE, MOMENTS, Moments
+from eval_core.stats.intervals import CONFIDENCE, MOMENTS, ROUNDING, Moments
 from eval_core.stats.summaries import EVERYONE, Clusters, Tally, UserGroups
 
 _KEYS = ["model", "versus", "candidates", "segment", "metric"]
-# A smaller difference is rounding, and puts two models in no order.
-_EQUAL = 1e-12
 
 
 def holm(p_values: Floats) -> Floats:
@@ -73,7 +71,7 @@ def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.
     )
     lower, upper = Moments.from_frame(least), Moments.from_frame(most)
     p_value = np.minimum(2 * np.minimum(lower.chance_of_no_gain(), (-upper).chance_of_no_gain()), 1)
-    order = (lower.mean > _EQUAL).astype(int) - (upper.mean < -_EQUAL)
+    order = (lower.mean > ROUNDING).astype(int) - (upper.mean < -ROUNDING)
     rows = value.select(
         *_KEYS,
         difference="mean",

@@ -12,6 +12,7 @@ from eval_core.common.arrays import Floats
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
 from eval_core.stats.reweighting import Shown, UserSums
 
+REWARD = "estimated reward per request"  # its name beside those of metrics
 MIN_EFFECTIVE_SIZE = 100
 MIN_SUPPORT, MAX_SUPPORT = 0.95, 1.05
 

@@ -11,6 +11,7 @@ from scipy.special import stdtr, stdtrit
 from eval_core.common.arrays import Floats, Ints, Numbers
 
 CONFIDENCE = 0.95
+ROUNDING = 1e-12  # two runs of one model can differ by this much, through the order of their sums
 
 
 def t_quantile(chance: float, users: Numbers | float) -> Floats:

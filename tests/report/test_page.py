@@ -72,10 +72,10 @@ def test_a_slow_writer_does_not_leave_older_results(folder, monkeypatch):
     shop(folder, {}).run(DATE)
     render = module.render
 
-    def overtaken(results, now):
+    def overtaken(rows, now):
         monkeypatch.undo()
         folder.run("2024-03-11")
-        return render(results, now)
+        return render(rows, now)
 
     monkeypatch.setattr(module, "render", overtaken)
     assert list(Page(folder).data["days"]) == ["2024-03-10", "2024-03-11"]

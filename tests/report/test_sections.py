@@ -21,7 +21,7 @@ def test_a_fall_over_the_whole_span_that_comes_from_the_mix_is_called_that(folde
     folder.write("log.csv", pl.read_csv(folder.path / "log.csv").filter(~is_absent))
     folder.run(*DAYS)
     page = Page(folder)
-    whole, last = (own["models"]["mine"] for own in page.data["changes"])
+    whole, last = (since["models"]["mine"] for since in page.data["changes"])
     assert last["headline"].startswith("mine did not move on ndcg@10 between 2024-03-11 and 2024-03-12")
     assert whole["headline"].startswith(
         "mine fell 37.5% on ndcg@10 between 2024-03-10 and 2024-03-12, from 0.8000 to 0.5000."

@@ -6,7 +6,7 @@ import typer
 from eval_core.errors import InputError
 
 if TYPE_CHECKING:
-    import polars as pl
+    from eval_core.results.view import Results
 
 _MARK = ".nightrank-demo"
 
@@ -24,6 +24,7 @@ def demo(
     from eval_core.cli.printing.nights import print_night
     from eval_core.pipeline import progress
     from eval_core.pipeline.night.nightly import FaultyNight
+    from eval_core.results.view import Results
     from eval_core.simulation.demo import write_demo
 
     _claim(folder)
@@ -34,16 +35,16 @@ def demo(
     print_night(night)
     if night.faults:
         raise FaultyNight(night)
-    _print_truth(night.runs[-1].table("exposure"), shop.true_reward)
+    last = night.runs[-1]
+    _print_truth(Results.of_run(last.facts, last), shop.true_reward)
     say(f"\nNext, in {shlex.quote(str(folder))}:", "bold")
     say('  nightrank sql "select * from headline"\n  nightrank gate als --baseline knn')
 
 
-def _print_truth(exposure: "pl.DataFrame", truth: dict[str, float]) -> None:
+def _print_truth(results: "Results", truth: dict[str, float]) -> None:
     from eval_core.cli.output import number, print_table, say
 
     say("\nThe shop is simulated, so the reward estimate can be held against the truth:\n")
-    own = (row for row in exposure.rows(named=True) if row["versus"] is None)
     rows = (
         [
             row["model"],
@@ -51,7 +52,7 @@ def _print_truth(exposure: "pl.DataFrame", truth: dict[str, float]) -> None:
             number(row["value"]),
             f"{number(row['low'])} to {number(row['high'])}",
         ]
-        for row in own
+        for row in results.rewards
     )
     print_table(["clicks per request", "true", "estimated", "95% interval"], rows)
 

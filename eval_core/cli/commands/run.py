@@ -29,13 +29,12 @@ def run(
     """Run the nightly flow for one date, or for each date of a range."""
     night = run_night(config, date, until, every, scheduled=scheduled, prefect=not no_prefect)
 
-    from eval_core.cli.output import print_json, say
-    from eval_core.cli.printing.nights import print_few_scored, print_night
+    from eval_core.cli.output import say
+    from eval_core.cli.printing.nights import print_night, print_night_as_json
     from eval_core.pipeline.night.nightly import FaultyNight
 
     if as_json:
-        print_few_scored(night.runs, stderr=True)
-        print_json([row for own in night.runs for row in own.table("metrics").to_dicts()])
+        print_night_as_json(night)
     else:
         print_night(night)
     for note in night.notes:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from eval_core.cli.output import number, plain, print_table, say
+from eval_core.cli.output import number, print_table, safe_text, say
 from eval_core.pipeline.inspecting.explaining import Explanation, Ranking
-from eval_core.report.findings import counted
+from eval_core.results.phrases import counted
 
 _HEADERS = ["position", "item", "grade", "gain", "discount", "gain × discount"]
 _MOST_NAMED = 30
@@ -53,7 +53,7 @@ def item_name(row: dict[str, Any]) -> str:
 def _print_one(ranking: Ranking) -> None:
     say("\nThe list", "bold")
     rows = (
-        [plain(cell, "" if row["grade"] else "dim") for cell in (*_cells(row), "repeat" * row["repeat"])]
+        [safe_text(cell, "" if row["grade"] else "dim") for cell in (*_cells(row), "repeat" * row["repeat"])]
         for row in ranking.slots.rows(named=True)
     )
     print_table([*_HEADERS, ""], rows, left=(1, 6))
@@ -74,7 +74,7 @@ def _print_side_by_side(rankings: dict[str, Ranking]) -> None:
                 if row
                 else ("", "")
             )
-            cells += [plain(text, "" if row and row["grade"] else "dim") for text in texts]
+            cells += [safe_text(text, "" if row and row["grade"] else "dim") for text in texts]
         lines.append(cells)
     print_table(
         [text for name in rankings for text in ("", name)], lines, left=range(1, 2 * len(rankings), 2)

@@ -1,94 +1,109 @@
 """Results for a person: one table of models and metrics, and then whatever they should know about it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 from rich.text import Text
 
-from eval_core.cli.output import number, plain, print_table, say, terminal_width
-from eval_core.metrics import Metric
+from eval_core.cli.output import number, print_table, safe_text, say, terminal_width
 from eval_core.metrics.segments import ALL
-from eval_core.ranking.baselines import BASELINES
 from eval_core.ranking.candidates import FULL, is_sampling
-from eval_core.report.findings import Row, noteworthy_counts, reversals, ties_matter
+from eval_core.results.findings import Finding
+from eval_core.results.noticing import Row, is_lower_better, ties_matter
+from eval_core.results.view import Results
 
-Line = tuple[str, str, dict[str, str]]  # label, style, and a cell by model
+
+class _Line(NamedTuple):
+    label: str
+    style: str
+    cells: dict[str, str]  # by model
 
 
-def print_leaderboard(
-    summary: pl.DataFrame, main: str, lists: Collection[str], *, every_sampled: bool
+def print_findings(
+    findings: Iterable[Finding], *, but: tuple[type[Finding], ...] = (), stderr: bool = False
 ) -> None:
-    """Print rows of `metrics` with a column per model, best first.
+    """Print a line for each finding, but for those of the classes that are told elsewhere."""
+    for finding in findings:
+        if not isinstance(finding, but):
+            say(str(finding), "dim" if finding.level == "routine" else "yellow", stderr=stderr)
 
-    `lists` are the models whose sampled results need a range."""
-    # A metric such as `exposure` has only segments, which then stand in for it.
-    is_whole = pl.col("segment") == ALL
-    summary = summary.filter(is_whole | ~is_whole.any().over("metric")).with_columns(
-        metric=pl.when(is_whole).then("metric").otherwise(pl.format("{} {}", "metric", "segment"))
+
+def print_leaderboard(results: Results, *, every_sampled: bool) -> None:
+    """Print the metrics with a column per model, best first.
+
+    Without `every_sampled`, only the main metric is shown among sampled candidates.
+    """
+    rows = _overall_or_by_segment(results.metrics)
+    main = results.metric if results.metric in rows["metric"] else rows["metric"][0]
+    all_candidates = sorted(
+        rows["candidates"].unique(maintain_order=True), key=lambda name: (name != FULL, is_sampling(name))
     )
-    sign = 1 if Metric.parse(main).higher_is_better is False else -1
-    main = main if main in summary["metric"] else summary["metric"][0]
-    kinds = sorted(
-        summary["candidates"].unique(maintain_order=True), key=lambda own: (own != FULL, is_sampling(own))
-    )
-    place = pl.col("candidates").replace_strict(kinds, range(len(kinds)))
-    in_order = summary.filter(metric=main).sort(place, sign * pl.col("value"), "model")
-    models = in_order["model"].unique(maintain_order=True).to_list()
-    shown = summary if every_sampled else summary.filter((place == 0) | (pl.col("metric") == main))
-    lines = [
-        line
-        for group in shown.sort(place, maintain_order=True).partition_by("candidates", "metric")
-        for line in _lines(group.rows(named=True), main, kinds[0], lists)
-    ]
-    widest_cell = max(
-        len(cell) for cell in (*models, *(cell for *_, cells in lines for cell in cells.values()))
-    )
-    fitting = max(1, (terminal_width() - max(len(label) for label, *_ in lines)) // (widest_cell + 2))
+    place = pl.col("candidates").replace_strict(all_candidates, range(len(all_candidates)))
+    badness = pl.col("value") if is_lower_better(results.metric) else -pl.col("value")
+    models = rows.filter(metric=main).sort(place, badness, "model")["model"].unique(maintain_order=True)
+    if not every_sampled:
+        rows = rows.filter((place == 0) | (pl.col("metric") == main))
+    lines: list[_Line] = []
+    for group in rows.sort(place, maintain_order=True).partition_by("candidates", "metric"):
+        is_main = group["metric"][0] == main and group["candidates"][0] == all_candidates[0]
+        lines += _lines(group.rows(named=True), results, is_main=is_main)
+    _print_in_blocks(lines, models.to_list())
+
+
+def _overall_or_by_segment(metrics: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows over all users. A metric that has none, such as `exposure`, gets a row per segment."""
+    is_overall = pl.col("segment") == ALL
+    label = pl.when(is_overall).then("metric").otherwise(pl.format("{} {}", "metric", "segment"))
+    return metrics.filter(is_overall | ~is_overall.any().over("metric")).with_columns(metric=label)
+
+
+def _print_in_blocks(lines: Sequence[_Line], models: list[str]) -> None:
+    """Print as many tables as it takes to fit the terminal."""
+    widest_label = max(len(line.label) for line in lines)
+    cells = [cell for line in lines for cell in line.cells.values()]
+    widest_cell = max(map(len, [*models, *cells]))
+    fitting = max(1, (terminal_width() - widest_label) // (widest_cell + 2))
     for first in range(0, len(models), fitting):
         columns = models[first : first + fitting]
         print_table(["", *columns], (_cells(line, columns) for line in lines))
         say()
 
 
-def _cells(line: Line, models: list[str]) -> list[Text]:
-    label, style, cells = line
-    return [plain(text, style) for text in (label, *(cells.get(model, "") for model in models))]
+def _cells(line: _Line, models: list[str]) -> list[Text]:
+    texts = [line.label, *(line.cells.get(model, "") for model in models)]
+    return [safe_text(text, line.style) for text in texts]
 
 
-def _lines(rows: Sequence[Row], main: str, main_candidates: str, lists: Collection[str]) -> Iterator[Line]:
-    candidates, metric = rows[0]["candidates"], rows[0]["metric"]
-    is_main = (metric, candidates) == (main, main_candidates)
-    values = {row["model"]: row["value"] for row in rows}
+def _lines(rows: Sequence[Row], results: Results, *, is_main: bool) -> Iterator[_Line]:
+    """Yield the line of one metric among one kind of candidates, and the lines that go beneath it."""
+    metric = rows[0]["metric"]
+    candidates = rows[0]["candidates"]
     label = metric if candidates == FULL else f"{metric} among {candidates}"
-    yield label, "bold" if is_main else "", {model: number(value) for model, value in values.items()}
+    yield _Line(label, "bold" if is_main else "", _numbers(rows, "value"))
     if is_main:
-        reach = {
-            row["model"]: f"±{number(row['ci_high'] - row['value'])}"
-            for row in rows
-            if row["ci_high"] is not None
-        }
-        if reach:
-            yield "  95% interval", "dim", reach
-        if popular := values.get("popular"):
-            lifts = {
-                model: f"{value / popular - 1:+.0%}" for model, value in values.items() if model != "popular"
-            }
-            yield "  lift over popular", "dim", lifts
+        yield from _interval_and_lift(rows)
     if is_sampling(candidates):
-        bounded = [row for row in rows if row["model"] in lists]
+        cause = "unlisted items"
+        with_range = [row for row in rows if row["model"] in results.lists]
     else:
-        bounded = [row for row in rows if is_main and row["model"] not in BASELINES and ties_matter(row)]
-    if bounded:
-        cause = "unlisted items" if is_sampling(candidates) else "ties"
-        yield f"  {cause} at worst", "dim", {row["model"]: number(row["worst"]) for row in bounded}
-        yield f"  {cause} at best", "dim", {row["model"]: number(row["best"]) for row in bounded}
+        cause = "ties"
+        with_range = [row for row in rows if is_main and row["model"] in results.models and ties_matter(row)]
+    if with_range:
+        yield _Line(f"  {cause} at worst", "dim", _numbers(with_range, "worst"))
+        yield _Line(f"  {cause} at best", "dim", _numbers(with_range, "best"))
 
 
-def print_reversals(comparisons: pl.DataFrame, main: str) -> None:
-    for reversal in reversals(comparisons, main):
-        say(reversal.sentence, "yellow")
+def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_Line]:
+    with_interval = [row for row in rows if row["ci_high"] is not None]
+    if with_interval:
+        reaches = {row["model"]: f"±{number(row['ci_high'] - row['value'])}" for row in with_interval}
+        yield _Line("  95% interval", "dim", reaches)
+    values = {row["model"]: row["value"] for row in rows}
+    if popular := values.pop("popular", None):
+        lifts = {model: f"{value / popular - 1:+.0%}" for model, value in values.items()}
+        yield _Line("  lift over popular", "dim", lifts)
 
 
-def print_counts(quality: pl.DataFrame) -> None:
-    for count in noteworthy_counts(quality):
-        say(count.sentence, "yellow" if count.is_most else "dim")
+def _numbers(rows: Sequence[Row], column: str) -> dict[str, str]:
+    return {row["model"]: number(row[column]) for row in rows}

@@ -3,84 +3,90 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import polars as pl
-
-from eval_core.cli.output import number, print_table, say
-from eval_core.cli.printing.leaderboard import print_counts, print_leaderboard, print_reversals
-from eval_core.gate.answer import UNSAMPLED, answer_of_run
-from eval_core.metrics.segments import ALL
+from eval_core.cli.output import number, print_json, print_table, say
+from eval_core.cli.printing.leaderboard import print_findings, print_leaderboard
 from eval_core.pipeline.night.nightly import Night
-from eval_core.report.findings import describe_provisional, describe_scope
-from eval_core.report.unscored import few_scored_in_run
+from eval_core.results.findings import FewUsersScored, IncompleteWindow, Refused, StepInHits
+from eval_core.results.noticing import Row
+from eval_core.results.phrases import counted
+from eval_core.results.view import Results, window_days
 from eval_core.warehouse.runs import Run
 
 
 def print_night(night: Night) -> None:
-    print_few_scored(night.runs)
+    """Print the answer and the leaderboard of the night's last date, after a trend if it had several."""
     if night.runs:
-        _print_answer(night.runs[-1])
-    if len(night.runs) > 1:
-        _print_trend(night.runs)
-    if night.runs:
-        _print_run(night.runs[-1])
+        by_run = _results_by_run(night.runs)
+        last = night.runs[-1]
+        _print_few_scored(by_run)
+        _print_answer(by_run[last])
+        if len(by_run) > 1:
+            _print_trend(by_run, by_run[last].metric)
+        _print_run(last.facts, by_run[last])
     if night.unchanged:
         dates = night.unchanged[0] if len(night.unchanged) == 1 else f"{len(night.unchanged)} dates"
         say(f"The inputs of {dates} have not changed, so nothing was added.", stderr=True)
     if night.report:
-        here = night.report.is_relative_to(Path.cwd())
-        page = night.report.relative_to(Path.cwd()) if here else night.report
+        is_below_here = night.report.is_relative_to(Path.cwd())
+        page = night.report.relative_to(Path.cwd()) if is_below_here else night.report
         say(f"The report on the newest date is {page}", "dim", stderr=True)
 
 
-def print_few_scored(runs: Sequence[Run], *, stderr: bool = False) -> None:
+def print_night_as_json(night: Night) -> None:
+    """Print every run's rows of `metrics`. The findings of the last go to standard error."""
+    by_run = _results_by_run(night.runs)
+    _print_few_scored(by_run, stderr=True)
+    print_json([row for results in by_run.values() for row in results.metrics.to_dicts()])
+    if night.runs:
+        # A refusal follows as an error, with its cause.
+        print_findings(by_run[night.runs[-1]].findings, but=(FewUsersScored, Refused), stderr=True)
+
+
+def _results_by_run(runs: Sequence[Run]) -> dict[Run, Results]:
+    return {run: Results.of_run(run.facts, run) for run in runs}
+
+
+def _print_few_scored(by_run: dict[Run, Results], *, stderr: bool = False) -> None:
     """Warn once, of the newest date that scores few of its users."""
-    for run in reversed(runs):
-        if warning := few_scored_in_run(run.facts, run.table("data_quality")):
-            date = f"{run.facts['date']}: " if len(runs) > 1 else ""
-            say(f"{date}{warning}\n", "bold yellow", stderr=stderr)
+    for run, results in reversed(by_run.items()):
+        if results.few_scored:
+            date = f"{run.date}: " if len(by_run) > 1 else ""
+            say(f"{date}{results.few_scored}\n", "bold yellow", stderr=stderr)
             return
 
 
-def _print_answer(run: Run) -> None:
-    tables = {
-        name: run.table(name) for name in ("metrics", "comparisons", "exposure", "leaks") if run.has(name)
-    }
-    answer = answer_of_run(run.facts["main_metric"], **tables, models=run.models)
+def _print_answer(results: Results) -> None:
+    answer = results.answer
     say(answer.headline, "bold")
     for sentence in filter(None, (*answer.details, answer.next_step)):
         say(sentence)
     say()
 
 
-def _main_values(run: Run) -> dict[str, float]:
-    rows = run.table("metrics").filter(
-        pl.col("candidates").is_in(UNSAMPLED), metric=run.facts["main_metric"], segment=ALL
-    )
-    return dict(rows.sort("value", descending=True)["model", "value"].rows())
-
-
-def _print_trend(runs: Sequence[Run]) -> None:
-    values = [_main_values(run) for run in runs]
-    models = list(dict.fromkeys(model for own in reversed(values) for model in own))
-    rows = (
-        [
-            f"{run.facts['date']}{'' if run.facts['complete'] else ' (provisional)'}",
-            *map(number, map(own.get, models)),
-        ]
-        for run, own in zip(runs, values, strict=True)
-    )
-    print_table([runs[-1].facts["main_metric"], *models], rows)
+def _print_trend(by_run: dict[Run, Results], metric: str) -> None:
+    newest_first = reversed(by_run.values())
+    models = list(dict.fromkeys(model for results in newest_first for model in results.standings))
+    rows = []
+    for run, results in by_run.items():
+        date = f"{run.date} (provisional)" if results.incomplete_because else str(run.date)
+        values = {model: row["value"] for model, row in results.standings.items()}
+        rows.append([date, *(number(values.get(model)) for model in models)])
+    print_table([metric, *models], rows)
     say()
 
 
-def _print_run(run: Run) -> None:
-    facts, quality = run.facts, run.table("data_quality")
-    say(describe_scope(facts, quality), "bold")
-    if not facts["complete"]:
-        say(describe_provisional(facts), "yellow")
+def _print_run(facts: Row, results: Results) -> None:
+    counts = results.counts[None]
+    say(
+        f"{facts['date']}, {window_days(facts)}-day window: {counted(counts['users'], 'user')} "
+        f"({counts['users_cold']:,} cold), {counted(counts['relevant_pairs'], 'relevant pair')}, "
+        f"{counted(counts['catalogue_items'], 'item')}",
+        "bold",
+    )
+    print_findings(results.found(IncompleteWindow))
     say()
-    lists = [name for name, model in run.models.items() if model["kind"] == "lists"]
-    main = facts["main_metric"]
-    print_leaderboard(run.table("metrics"), main, lists, every_sampled=False)
-    print_reversals(run.table("comparisons"), main)
-    print_counts(quality)
+    print_leaderboard(results, every_sampled=False)
+    # The others are told above, except for a refusal, which follows as an error.
+    told_above = [finding for finding in results.found(StepInHits) if str(finding) in results.answer.details]
+    untold = [finding for finding in results.findings if finding not in told_above]
+    print_findings(untold, but=(FewUsersScored, IncompleteWindow, Refused))

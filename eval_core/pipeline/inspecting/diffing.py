@@ -3,10 +3,10 @@
 import datetime as dt
 
 from eval_core.configuration import Configuration
-from eval_core.engine.diff import Diff
-from eval_core.engine.scoring.sampled_lists import overlap_rows
 from eval_core.errors import InputError, suggestion
-from eval_core.ranking.candidates import FULL, SHOWN
+from eval_core.metrics.segments import ALL
+from eval_core.results.differences import Diff
+from eval_core.results.view import Results
 from eval_core.warehouse.runs import Run, Runs
 
 
@@ -20,24 +20,14 @@ def diff_models(
     if not run or not run.has("item_metrics"):
         when = f" --date {date}" if date else ""
         raise InputError(f"No run has results by item. Make one with `nightrank run{when}`.")
-    rows = run.table("metrics")
-    known = (
-        rows.filter(rows["candidates"].is_in([FULL, SHOWN]))["model"].unique(maintain_order=True).to_list()
-    )
+    results = Results.of_run(run.facts, run)
     for name in (model, versus):
-        if name not in known:
-            raise InputError(
-                f"The run {run.id} has no full ranking of a model '{name}'. {suggestion(name, known)}"
-            )
+        if name not in results.standings:
+            advice = suggestion(name, list(results.standings))
+            raise InputError(f"The run {run.id} has no full ranking of a model '{name}'. {advice}")
     if model == versus:
         raise InputError(f"Both models are '{model}'. Name two different ones.")
     if fault := run.per_user_fault:
         raise InputError(fault)
-    values = run.scan("values") if run.per_user_files("values") else None
-    return run, Diff.of(
-        model,
-        versus,
-        run.facts["main_metric"],
-        lambda name: run.table(name) if run.has(name) else overlap_rows({}),
-        values,
-    )
+    per_user = run.scan("values").filter(segment=ALL) if run.per_user_files("values") else None
+    return run, Diff.of(results, model, versus, per_user)

@@ -2,30 +2,34 @@
 
 import datetime as dt
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from filelock import FileLock
 
 from eval_core.events.calendar import Timeline, Window, utc_now
-from eval_core.gate.answer import UNSAMPLED
-from eval_core.metrics.segments import ALL
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.sources import digest
-from eval_core.stats.alerts import RECENT_NIGHTS, find_drop
+from eval_core.results.findings import Fall
+from eval_core.results.noticing import Row
+from eval_core.results.view import Results, are_falls_judged
+from eval_core.stats.falls import RECENT_NIGHTS
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs
 
-MODEL_DROPPED, LOG_COLLAPSED = "nightrank.model.dropped", "nightrank.log.collapsed"
+MODEL_DROPPED = "nightrank.model.dropped"
+LOG_COLLAPSED = "nightrank.log.collapsed"
 _DAY = dt.timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class Alert:
+    """An event to send, with its message and its payload."""
+
     event: str
     subject: tuple[str, ...]  # tells it from other alerts, and stays the same when its date is restated
     message: str
@@ -34,7 +38,8 @@ class Alert:
 
 def log_alerts(project: Project, window: Window) -> list[Alert]:
     """Return an alert for each spell of missing or thin days that touches the window."""
-    timeline, alerts = project.timeline, {}
+    timeline = project.timeline
+    alerts = {}
     last_closed = min(window.last_day, project.calendar.date_of(utc_now()) - _DAY)
     for days in range((last_closed - window.date).days + 1):
         day = min(window.date + days * _DAY, timeline.last_day + _DAY)
@@ -58,37 +63,43 @@ def _shortfall(timeline: Timeline, day: dt.date, window: Window) -> str | None:
 
 def model_alerts(runs: Runs, run: Run) -> list[Alert]:
     """Return an alert for each model whose main metric is clearly below its recent range."""
-    facts = run.facts
-    date, metric, definition = facts["date"], facts["main_metric"], facts["definition"]
-    if facts["finished_at"] < facts["window_end"]:
+    if not are_falls_judged(run.facts):
         return []
-    recent = list(islice(_earlier_values(runs, run), RECENT_NIGHTS))[::-1]
-    alerts = []
-    for model, row in _values(run, metric).items():
-        if model not in run.models or row["ci_high"] is None:
-            continue
-        if drop := find_drop([own[model]["value"] for own in recent if model in own], row["ci_high"]):
-            message = (
-                f"The model '{model}' dropped on {date}: its {metric} is {row['value']:.4f}"
-                f"{'' if facts['complete'] else ' (provisional)'}, and is usually {drop.usual:.4f}."
-            )
-            details = {"model": model, "date": str(date), "metric": metric, "value": row["value"]}
-            details |= {"usual": drop.usual, "floor": drop.floor, "run_id": run.id}
-            alerts.append(Alert(MODEL_DROPPED, (str(date), model, definition), message, details))
-    return alerts
+    results = Results.of_run(run.facts, run)
+    recent = list(islice(_earlier_standings(runs, run), RECENT_NIGHTS))
+    earlier_values = defaultdict(list)
+    for standings in reversed(recent):
+        for model, row in standings.items():
+            earlier_values[model].append(row["value"])
+    return [_alert_of(fall, run, results) for fall in results.falls(earlier_values)]
 
 
-def _earlier_values(runs: Runs, run: Run) -> Iterator[dict[str, dict[str, Any]]]:
-    """Yield the values of earlier complete dates with the same definition, newest first."""
+def _alert_of(fall: Fall, run: Run, results: Results) -> Alert:
+    provisional = " (provisional)" if results.incomplete_because else ""
+    message = (
+        f"The model '{fall.model}' dropped on {run.date}: its {results.metric} is {fall.value:.4f}{provisional}, "
+        f"and is usually {fall.usual:.4f}."
+    )
+    facts = {
+        "model": fall.model,
+        "date": str(run.date),
+        "metric": results.metric,
+        "value": fall.value,
+        "usual": fall.usual,
+        "floor": fall.floor,
+        "run_id": run.id,
+    }
+    return Alert(MODEL_DROPPED, (str(run.date), fall.model, run.facts["definition"]), message, facts)
+
+
+def _earlier_standings(runs: Runs, run: Run) -> Iterator[dict[str, Row]]:
+    """Yield the rows of its main metric on earlier complete dates with the same definition, newest first."""
     for earlier in runs.current_before(run.date):
         if earlier.facts["complete"] and earlier.facts["definition"] == run.facts["definition"]:
             with suppress(DamagedFileError):  # No old run may stop tonight's.
-                yield _values(earlier, run.facts["main_metric"])
-
-
-def _values(run: Run, metric: str) -> dict[str, dict[str, Any]]:
-    rows = run.table("metrics").filter(pl.col("candidates").is_in(UNSAMPLED), metric=metric, segment=ALL)
-    return {row["model"]: row for row in rows.rows(named=True)}
+                yield replace(
+                    Results.of_run(earlier.facts, earlier), metric=run.facts["main_metric"]
+                ).standings
 
 
 def send_alerts(warehouse: Path, alerts: Sequence[Alert], send: Callable[[Alert], None]) -> None:
@@ -102,8 +113,10 @@ def send_alerts(warehouse: Path, alerts: Sequence[Alert], send: Callable[[Alert]
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(warehouse / "alerts.lock"):
         for alert in alerts:
-            if not (sent := folder / f"{digest(alert.event, alert.subject)}.json").exists():
-                (draft := folder / "draft.tmp").write_text(json.dumps(asdict(alert)))
+            sent = folder / f"{digest(alert.event, alert.subject)}.json"
+            if not sent.exists():
+                draft = folder / "draft.tmp"
+                draft.write_text(json.dumps(asdict(alert)))
                 draft.replace(sent.with_suffix(".unsent"))
         for file in sorted(folder.glob("*.unsent")):
             send(Alert(**json.loads(file.read_text())))

@@ -174,10 +174,9 @@ function sampled({ day, date, run, at }) {
     day?.sampled.length > 0 &&
     day.sampled.map(({ candidates, reversals, estimates }) => {
       const rows = ranked(model => estimates[model] && (at(run.metric, model)?.[0] ?? -1));
-      const sentences = reversals.map(own => own.sentence);
       return [
-        bullets(sentences.slice(0, 2)),
-        sentences.length > 2 && folded("More reversals", bullets(sentences.slice(2))),
+        bullets(reversals.slice(0, 2)),
+        reversals.length > 2 && folded("More reversals", bullets(reversals.slice(2))),
         table(
           `${run.metric} among ${candidates}, ${date}`,
           [

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from eval_core.engine.quality import quality_rows
-from eval_core.report.glossary import plain
-from eval_core.report.unscored import few_scored_in_run
+from eval_core.report.glossary import without_keys
+from eval_core.results.view import Frames, Results
 from tests.support.project import nightrank
 from tests.support.report import Page
 
@@ -77,7 +77,7 @@ def test_few_scored_users_are_told_first_with_cause_and_remedy(folder, columns, 
     assert cause in warning
     assert remedy in warning
     assert first_line(folder.command("check", "--date", DATE)) == warning
-    assert Page(folder).day["notices"][0]["text"] == plain(warning)
+    assert Page(folder).day["notices"][0]["text"] == without_keys(warning)
 
 
 def test_a_backfill_names_the_date_that_it_warns_of(folder):
@@ -88,9 +88,18 @@ def test_a_backfill_names_the_date_that_it_warns_of(folder):
 
 
 def test_a_run_without_a_task_or_the_later_counts_is_still_told():
-    assert few_scored_in_run({}, quality_rows({None: {"users": 5}})) is None
+    def few_scored(counts, **task):
+        facts = {"models": [], "configuration": "{}", "main_metric": "ndcg@10", "incomplete_because": None}
+        source = Frames({"data_quality": quality_rows({None: counts})})
+        return Results.of_run(facts | task, source).few_scored
+
+    assert few_scored({"users": 5}) is None
     counts = {"users": 1, "users_with_nothing_relevant": 39, "window_pairs": 80, "pairs_not_relevant": 78}
-    assert few_scored_in_run({"task": None}, quality_rows({None: counts})).startswith(ONE_OF_40)
+    assert str(few_scored(counts, task=None)).startswith(ONE_OF_40)
+    assert (
+        str(few_scored(counts, task="no_longer_there"))
+        == "This scores only 1 of the window's 40 users (2.5%)."
+    )
 
 
 @pytest.mark.parametrize("config", SAMPLES, ids=lambda file: f"{file.parent.name}/{file.stem}")

@@ -9,10 +9,11 @@ from scipy import stats
 
 from eval_core.configuration import read_configuration
 from eval_core.pipeline.gating import run_gate
-from eval_core.report.answer import first_screen
+from eval_core.report.first_screen import first_screen
+from eval_core.report.head_to_head import pairs
 from eval_core.report.notices import notices
-from eval_core.report.pairs import pairs
-from eval_core.report.reading import read_results
+from eval_core.report.published_rows import read_published
+from eval_core.results.view import Frames
 from tests.support.report import DATE, Page, shop, user_id
 
 
@@ -98,28 +99,37 @@ def test_a_model_with_sampled_results_only_is_shown_but_not_ranked(folder):
     assert "for lack of results over the full catalogue: sets" in page.notices
     assert page.answer["advice"] is None
     assert "sets" in {model["name"] for model in page.data["models"]}
-    assert [own["estimates"]["sets"] for own in page.day["sampled"] if "sets" in own["estimates"]] == [[1]]
+    assert [part["estimates"]["sets"] for part in page.day["sampled"] if "sets" in part["estimates"]] == [[1]]
 
 
 def test_a_fall_below_the_recent_range_is_a_notice(folder):
     shop(folder, {"mine": 24}).run(DATE)
-    results, dates = read_results(folder.warehouse, None), [DATE - dt.timedelta(back) for back in range(1, 8)]
-    runs = pl.concat(results.runs.with_columns(date=date) for date in dates)
-    history = pl.concat(results.history.with_columns(date=date, value=0.9) for date in dates)
-    [notice] = notices(results.days[0], replace(results, runs=runs, history=history))
-    assert notice.text == "mine fell to 0.6000, clearly below its usual 0.9000."
+    rows = read_published(folder.warehouse, None)
+    dates = [DATE - dt.timedelta(back) for back in range(1, 8)]
+    runs = pl.concat(rows.trend_runs.with_columns(date=date) for date in dates)
+    history = pl.concat(rows.history.with_columns(date=date, value=0.9) for date in dates)
+    [run] = rows.runs
+    rows = replace(rows, trend_runs=runs, history=history)
+    assert [notice.text for notice in notices(run, rows)] == [
+        "mine fell to 0.6000, clearly below its usual 0.9000."
+    ]
+    # As for the alert, a window that has not ended is no fall.
+    early = replace(run, facts={**run.facts, "finished_at": run.facts["window_start"]})
+    assert not any("fell" in notice.text for notice in notices(early, rows))
 
 
 def test_a_clear_gap_in_reward_decides_on_the_first_screen_and_head_to_head(folder):
     shop(folder, {"good": 36, "fair": 24}).run(DATE)
     rows = [("good", None, 0.2, 0.1, 0.3), ("fair", None, 0.5, 0.4, 0.6), ("good", "fair", -0.3, -0.4, -0.2)]
     exposure = pl.DataFrame(rows, ["model", "versus", "value", "low", "high"], orient="row")
-    day = replace(read_results(folder.warehouse, None).days[0], exposure=exposure)
-    assert first_screen(day)["advice"] == "Of these models, fair is the one to ship, once the gate passes it."
-    assert pairs(day)[0]["gap"].startswith(
+    [run] = read_published(folder.warehouse, None).runs
+    source = Frames({**run.results.source.by_name, "exposure": exposure})
+    run = replace(run, results=replace(run.results, source=source))
+    assert first_screen(run)["advice"] == "Of these models, fair is the one to ship, once the gate passes it."
+    assert pairs(run)[0]["gap"].startswith(
         "fair clearly earns more reward, and that decides. In the log, good"
     )
-    assert pairs(day)[0]["metrics"]["estimated reward per request"] == [0.3, 0.2, 0.4, "fair"]
+    assert pairs(run)[0]["metrics"]["estimated reward per request"] == [0.3, 0.2, 0.4, "fair"]
 
 
 def test_what_buying_again_misses_and_gains_on_online_retail_is_told_unasked(folder, public_data):

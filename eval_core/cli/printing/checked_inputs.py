@@ -7,7 +7,7 @@ from eval_core.configuration import Configuration
 from eval_core.engine.quality import describe_count, quality_rows, without_twins
 from eval_core.events.calendar import Window
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
-from eval_core.report.unscored import few_scored
+from eval_core.results.few_scored import few_scored
 
 _MOST_ROWS = 20
 
@@ -101,7 +101,7 @@ def _print_counts(
         named=True
     ):
         if row["count"] or row["name"] in always:
-            say(describe_count(row))
+            say(describe_count(row["count"], row["out_of"], row["meaning"]))
 
 
 def _print_rows(headers: list[str], rows: Iterable[list[str]], total: int) -> None:

@@ -3,9 +3,12 @@ import polars as pl
 import pytest
 
 from eval_core.configuration.gate import GateRules
-from eval_core.gate.answer import REWARD, Gap, answer, answer_of_run, clear_winner, reward_gaps
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
+from eval_core.results.answer import find_answer
+from eval_core.results.gaps import Gap, clear_winner, reward_gaps
+from eval_core.results.view import Frames, Results
+from eval_core.stats.exposure import REWARD
 from eval_core.stats.intervals import Moments
 
 
@@ -23,7 +26,7 @@ ORDER = ["a", "b", "popular"]
 
 
 def test_a_clear_lead():
-    found = answer(ORDER, CLEAR, {}, ["popular"])
+    found = find_answer(ORDER, CLEAR, {}, ["popular"])
     assert (found.model, found.is_sure, found.next_step) == ("a", True, None)
     assert (
         str(found) == "a is best: its ndcg@10 is 0.3, 50.0% above that of b (95% interval +45.0% to +55.0%)."
@@ -31,18 +34,18 @@ def test_a_clear_lead():
 
 
 def test_a_clear_reward_decides():
-    found = answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.1, REWARD), *CLEAR], {}, ["popular"])
+    found = find_answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.1, REWARD), *CLEAR], {}, ["popular"])
     assert (found.model, found.gap.evidence, found.is_sure) == ("b", REWARD, True)
 
 
 def test_an_unclear_reward_that_agrees_leaves_it_to_the_metric():
-    found = answer(ORDER, [gap("a", "b", 0.6, 0.4, 0.3, REWARD), *CLEAR], {}, ["popular"])
+    found = find_answer(ORDER, [gap("a", "b", 0.6, 0.4, 0.3, REWARD), *CLEAR], {}, ["popular"])
     assert (found.model, found.gap.evidence, found.is_sure) == ("a", "ndcg@10", True)
 
 
 @pytest.mark.parametrize("baselines", [["popular"], ["a", "popular"]])
 def test_an_unclear_reward_that_disagrees_leaves_neither_best(baselines):
-    found = answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.3, REWARD), *CLEAR], {}, baselines)
+    found = find_answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.3, REWARD), *CLEAR], {}, baselines)
     assert (found.model, found.is_sure, found.headline) == (
         None,
         False,
@@ -69,23 +72,25 @@ def test_a_reward_that_another_curve_reverses_decides_nothing(difference, curves
         ("a", "b", difference, difference - 0.1, difference + 0.1, *curves),
     ]
     columns = ["model", "versus", "value", "low", "high", "curve_low", "curve_high"]
-    found = answer(ORDER, [*reward_gaps(pl.DataFrame(rows, columns, orient="row")), *CLEAR], {}, ["popular"])
+    found = find_answer(
+        ORDER, [*reward_gaps(dict(zip(columns, row, strict=True)) for row in rows), *CLEAR], {}, ["popular"]
+    )
     assert (found.model, "`position_curve`" in str(found)) == (best, best is None)
 
 
 @pytest.mark.parametrize(("value", "words"), [(0.21, "about 9 windows"), (0.2001, "No backtest")])
 def test_an_unclear_lead_says_what_to_do(value, words):
-    found = answer(["a", "b"], [gap("a", "b", value, 0.2, 0.02)], {})
+    found = find_answer(["a", "b"], [gap("a", "b", value, 0.2, 0.02)], {})
     assert (found.is_sure, words in found.next_step) == (False, True)
 
 
 def test_a_suspect_is_never_the_answer():
-    found = answer(ORDER, CLEAR, {"a": "a may have leaked."}, ["popular"])
+    found = find_answer(ORDER, CLEAR, {"a": "a may have leaked."}, ["popular"])
     assert (found.model, found.is_sure, found.details) == ("b", False, ("a may have leaked.",))
 
 
 def test_a_baseline_that_wins_is_set_beside_the_best_model():
-    assert answer(ORDER, CLEAR, {}, ["a", "b"]).headline.startswith(
+    assert find_answer(ORDER, CLEAR, {}, ["a", "b"]).headline.startswith(
         "No model beats a: its ndcg@10 is 0.3, 200.0%"
     )
 
@@ -106,8 +111,9 @@ def test_from_tables_it_ignores_sampled_results_and_segments():
         "ci_high": -0.09,
         "winner": "a",
     }
-    tables = (own.with_columns(metric=pl.lit("ndcg@10")) for own in (metrics, pl.DataFrame([pair])))
-    assert str(answer_of_run("ndcg@10", *tables, models=["a", "b"])) == str(answer(ORDER, CLEAR, {}))
+    tables = {"metrics": metrics, "comparisons": pl.DataFrame([pair])}
+    source = Frames({name: rows.with_columns(metric=pl.lit("ndcg@10")) for name, rows in tables.items()})
+    assert str(Results(source, "ndcg@10", models=["a", "b"]).answer) == str(find_answer(ORDER, CLEAR, {}))
 
 
 def test_the_gate_never_contradicts_a_sure_answer():
@@ -117,10 +123,12 @@ def test_the_gate_never_contradicts_a_sure_answer():
         logged = dict(zip("ab", rng.random((2, users)) * rng.uniform(0.8, 1, (2, 1)), strict=True))
         earned = dict(zip("ab", rng.exponential(rng.uniform(1, 1.3, (2, 1)), (2, users)), strict=True))
         gaps = []
-        for evidence, own in (("ndcg@10", logged), (REWARD, earned)):
-            low, high = Moments.of(own["a"] - own["b"]).interval()
-            gaps.append(gap("a", "b", own["a"].mean(), own["b"].mean(), (high - low).item() / 2, evidence))
-        found = answer(sorted(logged, key=lambda name: -logged[name].mean()), gaps, {})
+        for evidence, values in (("ndcg@10", logged), (REWARD, earned)):
+            low, high = Moments.of(values["a"] - values["b"]).interval()
+            gaps.append(
+                gap("a", "b", values["a"].mean(), values["b"].mean(), (high - low).item() / 2, evidence)
+            )
+        found = find_answer(sorted(logged, key=lambda name: -logged[name].mean()), gaps, {})
         for new, old in ("ab", "ba") if found.is_sure else ():
             reward = Check(REWARD, earned[new], earned[old], 0.0, is_share=False)
             main = Check("ndcg@10", logged[new], logged[old], 0.0, reward=reward)

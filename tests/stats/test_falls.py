@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from eval_core.stats.alerts import find_drop
+from eval_core.stats.falls import find_fall
 
 
 def alarm_rate(nights, window, noise, reach, tonight=1.0):
     """Each night's value is the mean of its window's days, so that neighbouring nights are alike."""
     days = np.random.default_rng(0).normal(0.2, noise * window**0.5, (1_000, nights + window))
     series = np.lib.stride_tricks.sliding_window_view(days, window, axis=1).mean(axis=2)
-    return np.mean([find_drop(row[:-1], tonight * row[-1] + reach) is not None for row in series])
+    return np.mean([find_fall(row[:-1], tonight * row[-1] + reach) is not None for row in series])
 
 
 @pytest.mark.parametrize("nights", [7, 28])
@@ -23,8 +23,8 @@ def test_losing_a_fifth_raises_an_alarm():
 
 
 def test_an_earlier_outage_does_not_hide_the_next():
-    assert find_drop([0.2, 0.21, 0.0, 0.19, 0.2, float("nan"), 0.2, 0.21], ci_high=0.1).usual == 0.2
+    assert find_fall([0.2, 0.21, 0.0, 0.19, 0.2, float("nan"), 0.2, 0.21], ci_high=0.1).usual == 0.2
 
 
 def test_a_few_nights_are_no_range():
-    assert find_drop([0.2] * 6, ci_high=0.0) is None
+    assert find_fall([0.2] * 6, ci_high=0.0) is None

@@ -1,0 +1,131 @@
+"""The numbers behind one date's tables and charts. An estimate is a value and the ends of its interval."""
+
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+
+from eval_core.report import glossary
+from eval_core.report.published_rows import ReportedRun
+from eval_core.results.findings import NotableCount, Reversal
+from eval_core.results.noticing import Row, ties_matter
+from eval_core.results.phrases import listed
+from eval_core.results.view import Results
+
+LARGEST_SEGMENTS = 12  # of each dimension: all that earlier dates and pairs of models show
+ESTIMATE = ("value", "ci_low", "ci_high")
+
+
+def estimates_by_place(rows: pl.DataFrame, column: str, keys: list[Any]) -> Row:
+    """Return by metric and model a list with the estimate for each of the `keys` of `column`, or None."""
+    places = {key: place for place, key in enumerate(keys)}
+    estimates: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(lambda: [None] * len(keys)))
+    for metric, model, key, *estimate in rows.select("metric", "model", column, *ESTIMATE).rows():
+        estimates[metric][model][places[key]] = estimate
+    return estimates
+
+
+def segments(run: ReportedRun, *, every: bool) -> Row:
+    """Return the segments in order, and their estimates by metric, model and segment."""
+    rows = run.segments if every else run.segments.filter(pl.col("place") <= LARGEST_SEGMENTS)
+    sizes = dict(rows["segment", "size"].unique(maintain_order=True).rows())
+    names = [name for name in dict.fromkeys((*glossary.SEGMENTS, *sizes)) if name in sizes]
+    return {
+        "rows": [{"key": name, "name": glossary.segment_name(name), "users": sizes[name]} for name in names],
+        "estimates": estimates_by_place(rows, "segment", names),
+        "left_out": run.segments["segment"].n_unique() - len(names),
+        "upsets": _upsets(run.results),
+    }
+
+
+def _upsets(results: Results) -> list[str]:
+    """Say where another model clearly beats the one that leads on the main metric."""
+    best = next(iter(results.standings), "")
+    lost = results.main(results.source.table("segment_comparisons")).filter(
+        (pl.col("model") == best) | (pl.col("versus") == best), ~pl.col("winner").is_in([best, "random"])
+    )
+    widest = lost.sort(-pl.col("difference").abs(), "winner").unique("segment", keep="first")
+    segments_won: dict[str, list[str]] = defaultdict(list)
+    for model, segment in widest.sort(-pl.col("users"), "segment")["winner", "segment"].rows():
+        segments_won[model].append(f"“{glossary.segment_name(segment)}”")
+    return [
+        f"On {results.metric}, {model} clearly beats {best} for {listed(names)}."
+        for model, names in segments_won.items()
+    ]
+
+
+def by_k(results: Results) -> Row:
+    """Return the cutoffs, and each model's estimate of NDCG at each."""
+    rows = results.source.table("ndcg_by_k")
+    cutoffs = sorted(set(rows["k"]))
+    known = rows.select("model", "k", *ESTIMATE).rows_by_key(["model", "k"], unique=True)
+    models = [model for model in results.standings if cutoffs and (model, cutoffs[0]) in known]
+    return {
+        "cutoffs": cutoffs,
+        "estimates": {model: [known.get((model, k)) for k in cutoffs] for model in models},
+    }
+
+
+def sampled(results: Results) -> list[Row]:
+    """Return the main metric for each kind of sampled candidates. A list's value comes with its range."""
+
+    def estimate(row: Row) -> list[float]:
+        return [row["value"], row["worst"], row["best"]] if row["model"] in results.lists else [row["value"]]
+
+    reversals = results.found(Reversal)
+    return [
+        {
+            "candidates": candidates,
+            "reversals": [str(reversal) for reversal in reversals if reversal.candidates == candidates],
+            "estimates": {row["model"]: estimate(row) for row in rows},
+        }
+        for candidates, rows in results.sampled.rows_by_key("candidates", named=True).items()
+    ]
+
+
+def rewards(results: Results) -> list[Row]:
+    """Return each model's estimate: the largest first, and then those that have only bounds."""
+
+    def size(row: Row) -> tuple[bool, float, float, str]:
+        return row["value"] is not None, row["value"] or 0.0, row["low"], row["model"]
+
+    return [
+        {column: cell for column, cell in row.items() if column not in ("date", "versus", "run_id")}
+        for row in sorted(results.rewards, key=size, reverse=True)
+    ]
+
+
+def leaks(results: Results) -> list[Row]:
+    """Return each step that the search found. That of a recipe is not `suspected`."""
+    columns = ("model", "suspected", "message", "days")
+    return [{column: row[column] for column in columns} for row in results.leak_steps]
+
+
+def quality(run: ReportedRun) -> Row:
+    """Return the models, and each count. A model's count of 0 is left out."""
+    notable = {(finding.model, finding.kind) for finding in run.results.found(NotableCount)}
+    rows = run.results.quality.filter(
+        pl.col("model").is_null() | (pl.col("count") > 0), pl.col("name") != "refused"
+    )
+    models = [
+        {
+            "model": model,
+            "kind": None if facts["refused"] else facts["kind"],
+            "trained": facts["trained_until"],
+        }
+        for model, facts in run.model_facts.items()
+    ]
+    counts = [
+        [model, count, out_of, glossary.without_keys(meaning), (model, name) in notable]
+        for model, name, count, out_of, meaning in rows["model", "name", "count", "out_of", "meaning"].rows()
+    ]
+    return {"models": models, "counts": counts}
+
+
+def ties(results: Results) -> Row:
+    """Return the least and the most that each model could score, where the order within ties matters."""
+    return {
+        model: [row["worst"], row["best"]]
+        for model, row in results.standings.items()
+        if model in results.models and ties_matter(row)
+    }

@@ -1,0 +1,126 @@
+"""The rules that turn rows of a run's tables into findings."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from eval_core.engine.quality import without_twins
+from eval_core.metrics import Metric, ProbabilityMetric, RankingMetric
+from eval_core.metrics.names import REGISTRY
+from eval_core.ranking.candidates import FULL
+from eval_core.results.findings import (
+    NotableCount,
+    NotAboveRandom,
+    NoValue,
+    Reversal,
+    StepInHits,
+    StepOfRecipe,
+    SuspectedLeak,
+)
+from eval_core.stats.above_random import is_lead_shown, required_lead
+from eval_core.stats.intervals import CONFIDENCE, t_quantile
+
+Row = Mapping[str, Any]
+
+# Counts that are worth a line when they are not 0. Healthy data has no faults, but does have routine counts.
+_FAULTS = (
+    *("rows_without_user", "rows_without_item", "rows_malformed", "events_in_future", "pairs_without_value"),
+    *("users_without_list", "users_with_short_candidate_set", "list_rows_repeating_a_hit"),
+    *("requests_without_list", "shown_items_unscored", "scores_not_probabilities", "baskets_too_large"),
+    *("history_rows_in_future", "rows_without_id"),
+)
+_ROUTINE = (
+    *("rows_filtered", "window_events_unmapped", "relevance_rows_merged", "relevant_pairs_seen"),
+    *("relevant_pairs_outside_catalogue", "attribute_columns_skipped", "users_on_fallback"),
+    *("list_rows_seen", "list_rows_outside_catalogue", "requests_on_fallback"),
+    *("steps_without_context", "steps_reloaded", "requests_with_nothing_relevant"),
+    *("list_rows_without_id", "total_rows"),
+)
+# Without a catalogue of the user's, many listed items are outside it by construction, but not nearly all.
+_NEARLY_ALL = 0.99
+_TIES_WORTH_TELLING = 0.02  # of the value
+
+
+def metric_kind(metric: str) -> str:
+    """Return a metric's name without its options and its cutoff.
+
+    >>> metric_kind("ndcg(gain=exp)@10")
+    'ndcg'
+    """
+    return metric.partition("@")[0].partition("(")[0]
+
+
+def metric_class(metric: str) -> type[Metric] | None:
+    """Return the class behind a metric's name. A stored run may name a plugin's, which is no longer there."""
+    return REGISTRY.get(metric_kind(metric))
+
+
+def notable_counts(quality: pl.DataFrame, *, has_catalogue: bool) -> Iterator[NotableCount]:
+    """Yield the rows of `data_quality` that are worth a line. A routine count of most of its whole is a doubt."""
+    rows = without_twins(quality).filter(pl.col("name").is_in(_FAULTS + _ROUTINE), pl.col("count") > 0)
+    for model, name, count, out_of, meaning in rows["model", "name", "count", "out_of", "meaning"].rows():
+        if name == "list_rows_outside_catalogue" and not has_catalogue and count < _NEARLY_ALL * out_of:
+            continue
+        finding = NotableCount(kind=name, model=model, count=count, out_of=out_of, meaning=meaning)
+        if name in _ROUTINE:
+            finding = replace(finding, level="doubt" if finding.is_most else "routine")
+        yield finding
+
+
+def step_in_hits(row: Row) -> StepInHits:
+    """Return the finding for a row of `leaks` that has a message."""
+    if row["suspected"]:
+        return SuspectedLeak(model=row["model"], message=row["message"])
+    return StepOfRecipe(model=row["model"], message=row["message"])
+
+
+def no_value(metric: str) -> NoValue:
+    needs_probabilities = issubclass(metric_class(metric) or Metric, ProbabilityMetric)
+    return NoValue(metric=metric, needs_probabilities=needs_probabilities)
+
+
+def not_above_random(row: Row, standings: Mapping[str, Row]) -> NotAboveRandom | None:
+    """Apply the gate's rule to a row of `comparisons` whose `versus` is `random`."""
+    definition = metric_class(row["metric"])
+    if definition and not (issubclass(definition, RankingMetric) and definition.higher_is_better):
+        return None
+    random_value = standings["random"]["value"]
+    if row["ci_low"] is not None:
+        lead = required_lead(random_value, definition.bounds if definition else (0.0, math.inf))
+        reach = row["difference"] - row["ci_low"]
+        standard_error = reach / float(t_quantile((1 + CONFIDENCE) / 2, row["users"]))
+        if is_lead_shown(row["difference"] - lead, max(standard_error, 0.0), row["users"]):
+            return None
+    value = standings[row["model"]]["value"]
+    return NotAboveRandom(model=row["model"], metric=row["metric"], value=value, random_value=random_value)
+
+
+def reversals(comparisons: pl.DataFrame) -> Iterator[Reversal]:
+    """Yield the orders that sampling reverses, from the rows of `comparisons` for one metric."""
+    in_full = comparisons.filter(candidates=FULL).rows_by_key(["model", "versus"], named=True, unique=True)
+    for sampled in comparisons.filter("reversed").rows(named=True):
+        pair = sampled["model"], sampled["versus"]
+        full = in_full[pair]
+        lead = -full["difference"] if is_lower_better(sampled["metric"]) else full["difference"]
+        better, worse = pair if lead > 0 else reversed(pair)
+        yield Reversal(
+            model=better,
+            versus=worse,
+            metric=sampled["metric"],
+            candidates=sampled["candidates"],
+            is_clear_in_full=bool(full["winner"]),
+            is_clear_in_sample=bool(sampled["winner"]),
+        )
+
+
+def is_lower_better(metric: str) -> bool:
+    definition = metric_class(metric)
+    return definition is not None and definition.higher_is_better is False
+
+
+def ties_matter(row: Row) -> bool:
+    """Return whether the order within ties could move a row of `metrics` by enough to mention."""
+    return row["best"] is not None and bool(row["best"] - row["worst"] > _TIES_WORTH_TELLING * row["value"])
