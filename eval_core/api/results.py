@@ -12,9 +12,9 @@ from eval_core.engine.scoring import Scoring, Tables
 from eval_core.errors import suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
-from eval_core.ranking.baselines import BASELINES
 from eval_core.results.findings import Finding
 from eval_core.results.view import Results
+from eval_core.tasks import BASELINES, Task
 
 _TABLE_FORMAT = pl.Config(
     tbl_rows=-1,
@@ -43,12 +43,17 @@ class _ScoredTables:
     """Gives the tables of a scoring in memory by their names in the warehouse."""
 
     tables: Tables
+    task: Task
 
     def has(self, name: str) -> bool:
         return name == "data_quality" or getattr(self.tables, name, None) is not None
 
     def table(self, name: str) -> pl.DataFrame:
-        return quality_rows(self.tables.counts) if name == "data_quality" else getattr(self.tables, name)
+        return (
+            quality_rows(self.tables.counts, self.task)
+            if name == "data_quality"
+            else getattr(self.tables, name)
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,7 +111,7 @@ class Comparison:
         measured = [metric for metric in self._asked if metric in self._tables.metrics["metric"]]
         is_from_log = "window_events" in self.counts
         return Results(
-            _ScoredTables(self._tables),
+            _ScoredTables(self._tables, scoring.split.task),
             metric=(measured or self._asked)[0],
             models=[model for model in scoring.models if model not in self._baselines],
             lists=scoring.lists,

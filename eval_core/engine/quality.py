@@ -4,104 +4,141 @@ from collections.abc import Mapping
 
 import polars as pl
 
-# Each count's meaning, and the count that it is a part of.
-COUNTS: dict[str, tuple[str, str | None]] = {
-    "rows_read": ("rows were read from the log's files, over all dates", None),
-    "rows_without_user": ("log rows have no user, and were dropped", "rows_read"),
-    "rows_without_item": ("log rows have no item, and were dropped", "rows_read"),
-    "rows_filtered": ("log rows were left out by `where`", "rows_read"),
-    "rows_malformed": ("log rows are malformed, and were kept aside", "rows_read"),
-    "rows_forgotten": ("log rows were erased by `forget`", "rows_read"),
-    "rows_repeated": ("log rows repeat a stored event, and count once", "rows_read"),
-    "events_removed": ("stored events were removed by this load, as their file no longer holds them", None),
-    "events": ("log rows are stored as events", "rows_read"),
-    "events_in_future": ("events are dated in the future, and were set aside", "events"),
-    "window_events": ("events fall in the window", "events"),
-    "window_events_unmapped": ("window events have no grade in the rule, and count as 0", "window_events"),
-    "window_pairs": ("pairs of user and item met in the window", None),
-    "relevance_rows_merged": ("relevance rows repeat a pair, which keeps its highest grade", None),
-    "rows_without_id": (
+from eval_core.tasks import TASKS, Count, Task
+
+# Those that all tasks share. A task adds its own, in `Task.counts`.
+_OF_THE_INPUT = {
+    "rows_read": Count("rows were read from the log's files, over all dates"),
+    "rows_without_user": Count("log rows have no user, and were dropped", "rows_read", "fault"),
+    "rows_without_item": Count("log rows have no item, and were dropped", "rows_read", "fault"),
+    "rows_filtered": Count("log rows were left out by `where`", "rows_read", "routine"),
+    "rows_malformed": Count("log rows are malformed, and were kept aside", "rows_read", "fault"),
+    "rows_forgotten": Count("log rows were erased by `forget`", "rows_read"),
+    "rows_repeated": Count("log rows repeat a stored event, and count once", "rows_read"),
+    "events_removed": Count("stored events were removed by this load, as their file no longer holds them"),
+    "events": Count("log rows are stored as events", "rows_read"),
+    "events_in_future": Count("events are dated in the future, and were set aside", "events", "fault"),
+    "window_events": Count("events fall in the window", "events"),
+    "window_events_unmapped": Count(
+        "window events have no grade in the rule, and count as 0", "window_events", "routine"
+    ),
+    "window_pairs": Count("pairs of user and item met in the window"),
+    "relevance_rows_merged": Count(
+        "relevance rows repeat a pair, which keeps its highest grade", attention="routine"
+    ),
+    "rows_without_id": Count(
         "rows of the truth, the history or another table have a missing id, such as NULL or -1, and were dropped",
-        None,
+        attention="fault",
     ),
-    "total_rows": ("rows hold the sums of the rows above, and were dropped", None),
-    "pairs_without_value": ("pairs have no rating or value, and count as 0", "window_pairs"),
-    "pairs_not_relevant": ("pairs have grade 0", "window_pairs"),
-    "positive_pairs": ("pairs have a grade above 0", "window_pairs"),
-    "relevant_pairs_seen": ("relevant pairs were seen before, and were removed", "positive_pairs"),
-    "relevant_pairs": ("pairs are relevant", "positive_pairs"),
-    "relevant_pairs_outside_catalogue": ("relevant pairs are outside the catalogue", "relevant_pairs"),
-    "repeat_pairs": ("relevant pairs are items that the user had touched before", "relevant_pairs"),
-    "new_pairs": ("relevant pairs are items that are new to the user", "relevant_pairs"),
-    "history_rows_in_future": ("history rows lie after its end, and do not count for popularity", None),
-    "steps": ("steps fall in the window", None),
-    "steps_without_context": ("steps follow no earlier event, and are no requests", "steps"),
-    "steps_reloaded": ("steps only repeat the one before, and are no requests", "steps"),
-    "steps_with_nothing_relevant": ("steps have no relevant item, and are no requests", "steps"),
-    "steps_not_drawn": ("steps were passed over, as one is drawn per user", "steps"),
-    "baskets": ("baskets fall in the window", None),
-    "baskets_of_one": ("baskets hold one item, and give no request", "baskets"),
-    "baskets_too_large": ("baskets hold more than `max_basket` items, and give no request", "baskets"),
-    "requests": ("requests have a relevant item, and are scored", None),
-    "requests_with_nothing_relevant": ("requests have no relevant item, and are not scored", None),
-    "requests_without_choice": (
-        "scored requests reward all their items alike, whatever the order",
-        "requests",
+    "total_rows": Count("rows hold the sums of the rows above, and were dropped", attention="routine"),
+    "pairs_without_value": Count("pairs have no rating or value, and count as 0", "window_pairs", "fault"),
+    "pairs_not_relevant": Count("pairs have grade 0", "window_pairs"),
+    "positive_pairs": Count("pairs have a grade above 0", "window_pairs"),
+    "relevant_pairs_seen": Count(
+        "relevant pairs were seen before, and were removed", "positive_pairs", "routine"
     ),
-    "catalogue_items": ("items are in the catalogue", None),
-    "recent_users": ("users have an event in the 28 days before the date", None),
-    "users": ("users have a relevant item, and are scored", None),
-    "users_cold": ("scored users have no history", "users"),
-    "users_with_nothing_relevant": ("users have no relevant item, and are not scored", None),
-    "users_without_attributes": ("scored users are not in the attribute file", "users"),
-    "attribute_columns_skipped": ("attribute columns have too many values to segment by unasked", None),
-    "impressions": ("impressions fall in the window", None),
-    "impressions_repeated": ("impressions repeat an item within a request, and count once", "impressions"),
-    "refused": ("refusals: the model was not scored, and `runs` says why", None),
-    "users_served": ("scored users were served by the model itself", "users"),
-    "users_on_fallback": ("scored users got the fallback", "users"),
-    "users_without_list": ("scored users have no list, and score 0", "users"),
-    "users_with_list_only": ("users have a list and nothing relevant", None),
-    "requests_served": ("scored requests were served by the model itself", "requests"),
-    "requests_on_fallback": ("scored requests got the fallback", "requests"),
-    "requests_without_list": ("scored requests have no list, and score 0", "requests"),
-    "requests_with_list_only": ("requests have a list, and are not among those to score", None),
-    "repeat_pairs_found": (
-        "relevant items that the user had touched before are in the top k",
-        "repeat_pairs",
+    "relevant_pairs": Count("pairs are relevant", "positive_pairs"),
+    "relevant_pairs_outside_catalogue": Count(
+        "relevant pairs are outside the catalogue", "relevant_pairs", "routine"
     ),
-    "new_pairs_found": ("relevant items that are new to the user are in the top k", "new_pairs"),
-    "shown_items_unscored": ("shown items have no score, and tie behind the others", None),
-    "scores_not_probabilities": (
-        "shown items have no score from 0 to 1, which metrics of probabilities need",
-        None,
+    "repeat_pairs": Count("relevant pairs are items that the user had touched before", "relevant_pairs"),
+    "new_pairs": Count("relevant pairs are items that are new to the user", "relevant_pairs"),
+    "history_rows_in_future": Count(
+        "history rows lie after its end, and do not count for popularity", attention="fault"
     ),
-    "users_with_short_candidate_set": ("users lack negatives, which count as ranked first", "users"),
-    "popular_negatives": ("scored negatives are items of above average popularity", None),
-    "popular_negatives_due": ("negatives of a fresh draw of the declared sets are such items", None),
-    "empty_lists": ("lists are empty", None),
-    "list_rows_without_id": ("list rows are padding or have a missing id, and were dropped", None),
-    "list_rows": ("list rows belong to users who were asked about", None),
-    "list_rows_seen": ("list rows were seen before, and were removed", "list_rows"),
-    "list_rows_excluded": (
-        "list rows name an item that the catalogue excludes, and were removed",
-        "list_rows",
+}
+_OF_THE_SPLIT = {
+    "requests": Count("requests have a relevant item, and are scored"),
+    "requests_with_nothing_relevant": Count(
+        "requests have no relevant item, and are not scored", attention="routine"
     ),
-    "list_rows_outside_catalogue": ("list rows name an unknown item, and waste their slot", "list_rows"),
-    "list_rows_repeating_a_hit": ("list rows repeat a relevant item, and waste their slot", "list_rows"),
-    "items_without_vector": ("catalogue items have no vector, and are not ranked", "catalogue_items"),
+    "requests_without_choice": Count(
+        "scored requests reward all their items alike, whatever the order", "requests"
+    ),
+    "catalogue_items": Count("items are in the catalogue"),
+    "items_without_weight": Count(
+        "relevant items lack an attribute that a metric weights by, and weigh 0", attention="fault"
+    ),
+    "recent_users": Count("users have an event in the 28 days before the date"),
+    "users": Count("users have a relevant item, and are scored"),
+    "users_cold": Count("scored users have no history", "users"),
+    "users_with_nothing_relevant": Count("users have no relevant item, and are not scored"),
+    "users_without_attributes": Count("scored users are not in the attribute file", "users"),
+    "attribute_columns_skipped": Count(
+        "attribute columns have too many values to segment by unasked", attention="routine"
+    ),
+    "impressions": Count("impressions fall in the window"),
+    "impressions_repeated": Count(
+        "impressions repeat an item within a request, and count once", "impressions"
+    ),
+}
+_OF_A_MODEL = {
+    "refused": Count("refusals: the model was not scored, and `runs` says why"),
+    "users_served": Count("scored users were served by the model itself", "users"),
+    "users_on_fallback": Count("scored users got the fallback", "users", "routine"),
+    "users_without_list": Count("scored users have no list, and score 0", "users", "fault"),
+    "users_with_list_only": Count("users have a list and nothing relevant"),
+    "requests_served": Count("scored requests were served by the model itself", "requests"),
+    "requests_on_fallback": Count("scored requests got the fallback", "requests", "routine"),
+    "requests_without_list": Count("scored requests have no list, and score 0", "requests", "fault"),
+    "requests_with_list_only": Count("requests have a list, and are not among those to score"),
+    "repeat_pairs_found": Count(
+        "relevant items that the user had touched before are in the top k", "repeat_pairs"
+    ),
+    "new_pairs_found": Count("relevant items that are new to the user are in the top k", "new_pairs"),
+    "shown_items_unscored": Count("shown items have no score, and tie behind the others", attention="fault"),
+    "scores_not_probabilities": Count(
+        "shown items have no score from 0 to 1, which metrics of probabilities need", attention="fault"
+    ),
+    "users_with_short_candidate_set": Count(
+        "users lack negatives, which count as ranked first", "users", "fault"
+    ),
+    "popular_negatives": Count("scored negatives are items of above average popularity"),
+    "popular_negatives_due": Count("negatives of a fresh draw of the declared sets are such items"),
+    "empty_lists": Count("lists are empty"),
+    "list_rows_without_id": Count(
+        "list rows are padding or have a missing id, and were dropped", attention="routine"
+    ),
+    "list_rows": Count("list rows belong to users who were asked about"),
+    "list_rows_seen": Count("list rows were seen before, and were removed", "list_rows", "routine"),
+    "list_rows_excluded": Count(
+        "list rows name an item that the catalogue excludes, and were removed", "list_rows"
+    ),
+    "list_rows_outside_catalogue": Count(
+        "list rows name an unknown item, and waste their slot", "list_rows", "routine"
+    ),
+    "list_rows_repeating_a_hit": Count(
+        "list rows repeat a relevant item, and waste their slot", "list_rows", "fault"
+    ),
+    "items_without_vector": Count("catalogue items have no vector, and are not ranked", "catalogue_items"),
+}
+# Counts of users, each with the same count of requests.
+_TWINS = {
+    "users_served": "requests_served",
+    "users_on_fallback": "requests_on_fallback",
+    "users_without_list": "requests_without_list",
 }
 _SCHEMA = {"model": pl.String, "name": pl.String, "count": pl.Int64, "out_of": pl.Int64, "meaning": pl.String}
 
 
-def quality_rows(counts: Mapping[str | None, Mapping[str, int]]) -> pl.DataFrame:
-    """A row per count. `counts` is by model, and under None for what all models share."""
-    order, shared = list(COUNTS), counts.get(None, {})
-    rows = [
-        (model, name, own[name], {**shared, **own}.get(COUNTS[name][1] or ""), COUNTS[name][0])
-        for model, own in counts.items()
-        for name in sorted(own, key=order.index)
-    ]
+def known_counts(task: Task | type[Task] | None) -> dict[str, Count]:
+    """Return the shared counts and those of the task, in the order of their rows."""
+    return {**_OF_THE_INPUT, **(task.counts if task else {}), **_OF_THE_SPLIT, **_OF_A_MODEL}
+
+
+def quality_rows(counts: Mapping[str | None, Mapping[str, int]], task: Task | None = None) -> pl.DataFrame:
+    """Return a row per count. `counts` is by model, and under None for what all models share."""
+    known = known_counts(task)
+    if task is None:
+        of_any_task = {name: count for each in TASKS.values() for name, count in each.counts.items()}
+        known = _OF_THE_INPUT | of_any_task | _OF_THE_SPLIT | _OF_A_MODEL
+    order = list(known)
+    rows = []
+    for model, numbers in counts.items():
+        wholes = {**counts.get(None, {}), **numbers}
+        for name in sorted(numbers, key=order.index):
+            count = known[name]
+            rows.append((model, name, numbers[name], wholes.get(count.out_of or ""), count.meaning))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
@@ -118,5 +155,6 @@ def describe_count(count: int, out_of: int | None, meaning: str) -> str:
 
 def without_twins(quality: pl.DataFrame) -> pl.DataFrame:
     """Leave out a count of users where there is the same count of requests, which says more."""
-    twin = pl.col("name").str.replace("^users_(served|on_fallback|without_list)$", "requests_$1")
-    return quality.filter((twin == pl.col("name")) | ~twin.is_in(pl.col("name").implode()))
+    names = set(quality["name"])
+    needless = [of_users for of_users, of_requests in _TWINS.items() if of_requests in names]
+    return quality.filter(~pl.col("name").is_in(needless))

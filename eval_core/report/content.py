@@ -10,6 +10,7 @@ from eval_core.report.first_screen import first_screen
 from eval_core.report.head_to_head import pairs
 from eval_core.report.published_rows import PublishedRows, ReportedRun
 from eval_core.results.noticing import Row, metric_class
+from eval_core.tasks import BASELINES
 
 _COLOURS = 12  # --model-1 and so on, in assets/page.css
 
@@ -67,7 +68,7 @@ def _models(rows: PublishedRows) -> list[Row]:
             described.append({"name": name, "colour": next(model_colours), "baseline": None})
         else:
             colour = "random" if name == "random" else next(baseline_colours)
-            meaning = glossary.BASELINES.get(name, "a simple rule")
+            meaning = BASELINES[name].description if name in BASELINES else "a simple rule"
             described.append({"name": name, "colour": colour, "baseline": meaning})
     return described
 

@@ -3,7 +3,6 @@
 import polars as pl
 
 from eval_core.metrics.segments import NEW, REPEAT
-from eval_core.report import glossary
 from eval_core.report.published_rows import ReportedRun
 from eval_core.results.findings import SuspectedLeak
 from eval_core.results.noticing import Row
@@ -36,11 +35,12 @@ def _as_sentence(clause: str) -> str:
 
 
 def _scope(run: ReportedRun) -> str:
-    task = str(run.results.task_name)
+    task = run.results.task
+    title = task.title if task else run.results.task_name
     users = counted(run.results.counts[None]["users"], "user")
     days = window_days(run.facts)
     when = f"on {run.date}" if days == 1 else f"in the {days} days from {run.date}"
-    return f"{glossary.TASKS.get(task, task)}, judged on what {users} did {when}"
+    return f"{title}, judged on what {users} did {when}"
 
 
 def _advice(run: ReportedRun) -> str | None:

@@ -1,4 +1,4 @@
-"""Plain words for the names of metrics, tasks, baselines, segments and settings."""
+"""Plain words for the names of metrics, segments and settings."""
 
 import re
 
@@ -6,20 +6,6 @@ from eval_core.metrics.segments import ITEM_ATTRIBUTE
 from eval_core.results.noticing import metric_kind
 from eval_core.stats.exposure import REWARD
 
-TASKS = {
-    "user": "A list for each user",
-    "next_item": "The next item after each step",
-    "related_items": "Items that go with an item",
-    "rerank": "The order of the items shown",
-}
-BASELINES = {
-    "popular": "the items with the most recent users",
-    "random": "a shuffle",
-    "repeat": "each user's own earlier items",
-    "follows": "what most often came next",
-    "together": "what most often shared a basket",
-    "logged": "the order that was served",
-}
 _METRICS = {
     REWARD: "the reward, such as clicks, that a request would earn if the model were live",
     "ndcg": "how high in {top} a model puts the items that users went on to choose, from 0 (none) to 1 (perfect)",

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.engine.quality import without_twins
+from eval_core.engine.quality import known_counts, without_twins
 from eval_core.metrics import Metric, ProbabilityMetric, RankingMetric
 from eval_core.metrics.names import REGISTRY
 from eval_core.ranking.candidates import FULL
@@ -22,23 +22,10 @@ from eval_core.results.findings import (
 )
 from eval_core.stats.above_random import is_lead_shown, required_lead
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
+from eval_core.tasks import Task
 
 Row = Mapping[str, Any]
 
-# Counts that are worth a line when they are not 0. Healthy data has no faults, but does have routine counts.
-_FAULTS = (
-    *("rows_without_user", "rows_without_item", "rows_malformed", "events_in_future", "pairs_without_value"),
-    *("users_without_list", "users_with_short_candidate_set", "list_rows_repeating_a_hit"),
-    *("requests_without_list", "shown_items_unscored", "scores_not_probabilities", "baskets_too_large"),
-    *("history_rows_in_future", "rows_without_id"),
-)
-_ROUTINE = (
-    *("rows_filtered", "window_events_unmapped", "relevance_rows_merged", "relevant_pairs_seen"),
-    *("relevant_pairs_outside_catalogue", "attribute_columns_skipped", "users_on_fallback"),
-    *("list_rows_seen", "list_rows_outside_catalogue", "requests_on_fallback"),
-    *("steps_without_context", "steps_reloaded", "requests_with_nothing_relevant"),
-    *("list_rows_without_id", "total_rows"),
-)
 # Without a catalogue of the user's, many listed items are outside it by construction, but not nearly all.
 _NEARLY_ALL = 0.99
 _TIES_WORTH_TELLING = 0.02  # of the value
@@ -58,16 +45,22 @@ def metric_class(metric: str) -> type[Metric] | None:
     return REGISTRY.get(metric_kind(metric))
 
 
-def notable_counts(quality: pl.DataFrame, *, has_catalogue: bool) -> Iterator[NotableCount]:
+def notable_counts(
+    quality: pl.DataFrame, task: type[Task] | None, *, has_catalogue: bool
+) -> Iterator[NotableCount]:
     """Yield the rows of `data_quality` that are worth a line. A routine count of most of its whole is a doubt."""
-    rows = without_twins(quality).filter(pl.col("name").is_in(_FAULTS + _ROUTINE), pl.col("count") > 0)
+    attention = {name: count.attention for name, count in known_counts(task).items()}
+    rows = without_twins(quality).filter(pl.col("count") > 0)
     for model, name, count, out_of, meaning in rows["model", "name", "count", "out_of", "meaning"].rows():
+        level = attention.get(name)
+        if not level:
+            continue
         if name == "list_rows_outside_catalogue" and not has_catalogue and count < _NEARLY_ALL * out_of:
             continue
-        finding = NotableCount(kind=name, model=model, count=count, out_of=out_of, meaning=meaning)
-        if name in _ROUTINE:
-            finding = replace(finding, level="doubt" if finding.is_most else "routine")
-        yield finding
+        finding = NotableCount(
+            kind=name, level=level, model=model, count=count, out_of=out_of, meaning=meaning
+        )
+        yield replace(finding, level="doubt") if level == "routine" and finding.is_most else finding
 
 
 def step_in_hits(row: Row) -> StepInHits:

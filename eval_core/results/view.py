@@ -26,8 +26,8 @@ from eval_core.results.findings import (
 from eval_core.results.gaps import Gap, reward_gaps
 from eval_core.results.noticing import Row
 from eval_core.stats.falls import find_fall
-from eval_core.tasks import TASKS
-from eval_core.tasks.user import USER
+from eval_core.tasks import TASKS, Task
+from eval_core.tasks.user import User
 
 # Rows among what a model is judged on: the catalogue, or the items that were shown.
 IS_UNSAMPLED = pl.col("candidates").is_in([FULL, SHOWN])
@@ -82,9 +82,14 @@ class Results:
             lists=[model["name"] for model in models if model["kind"] == "lists"],
             refused=[model["name"] for model in models if model["refused"]],
             asked_metrics=evaluation.get("metrics", ()),
-            task_name=facts.get("task") or USER.name,  # Runs from before there were tasks name none.
+            task_name=facts.get("task") or User.name,  # Runs from before there were tasks name none.
             incomplete_because=facts["incomplete_because"],
         )
+
+    @property
+    def task(self) -> type[Task] | None:
+        """The task of that name. A stored run may name a plugin's, which is no longer there."""
+        return TASKS.get(self.task_name or "")
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -149,7 +154,7 @@ class Results:
     @cached_property
     def few_scored(self) -> FewUsersScored | None:
         """The finding that most of a log's users are left out, if they are."""
-        return few_scored(TASKS.get(self.task_name), self.counts[None]) if self.task_name else None
+        return few_scored(self.task, self.counts[None]) if self.task_name else None
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -165,7 +170,7 @@ class Results:
         findings += (noticing.no_value(metric) for metric in self.asked_metrics if metric not in measured)
         findings += self._not_above_random()
         findings += noticing.reversals(self.comparisons.filter(metric=self.metric))
-        findings += noticing.notable_counts(self.quality, has_catalogue=self.has_catalogue)
+        findings += noticing.notable_counts(self.quality, self.task, has_catalogue=self.has_catalogue)
         return findings
 
     def found(self, kind: type[Kind]) -> list[Kind]:
