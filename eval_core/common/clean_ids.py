@@ -88,6 +88,13 @@ def id_series(array: np.ndarray[Any, Any]) -> pl.Series:
     return pl.Series([_number_or_text(cell) for cell in array], strict=False)
 
 
+def may_change(ids: pl.Series, missing_ids: MissingIds = None) -> pl.Series:
+    """Return whether the rule could drop or respell each integer or text, in some column."""
+    if ids.dtype.is_integer():
+        return ids.is_in(_integers_among(listed_markers(missing_ids)))
+    return ids.is_in(listed_markers(missing_ids)) | ids.str.contains(ZERO_FRACTION)
+
+
 def listed_markers(missing_ids: MissingIds) -> list[str]:
     """Return every spelling that may be a marker under this setting."""
     markers = USUAL_MARKERS if missing_ids is None else missing_ids
@@ -128,12 +135,16 @@ def _read_integers(rows: pl.LazyFrame, integer: pl.Expr, missing_ids: MissingIds
         # Among integers the only usual marker is -1, and a lower id makes it an id too.
         lowest = rows.select(integer.min()).collect(engine="streaming").item()
         missing_ids = [-1] if lowest == -1 else []
-    listed = [int(marker) for marker in listed_markers(missing_ids) if re.match(_INTEGER, marker)]
+    listed = _integers_among(listed_markers(missing_ids))
     if not listed:
         return IdColumn(integer, {})
     is_marker = pl.any_horizontal(integer == marker for marker in listed)
     markers = _count(rows, integer, is_marker)
     return IdColumn(pl.when(~is_marker).then(integer) if markers else integer, markers)
+
+
+def _integers_among(markers: list[str]) -> list[int]:
+    return [int(marker) for marker in markers if re.match(_INTEGER, marker)]
 
 
 def _read_text(rows: pl.LazyFrame, text: pl.Expr, missing_ids: MissingIds) -> IdColumn:

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
-from eval_core.common.sqlfiles import Connection, literal, statement
+from eval_core.common.clean_ids import MissingIds
+from eval_core.common.sqlfiles import Connection, statement
 from eval_core.events import parts
-from eval_core.events.forgetting import user_hash
-from eval_core.events.ids import ROLES
+from eval_core.events.id_cleaning import clean_staged, ids_in_doubt, marker_hashes
+from eval_core.events.ids import ROLES, as_text, user_hash
 from eval_core.events.parts import Fate, id_list
-from eval_core.events.staging import MISSING_IDS, staged_rows
+from eval_core.events.staging import staged_rows
+from eval_core.readers.logs import DECLARED_ROLES
 
 _FATE = (
     f"coalesce(fate, case when user_id is null then {Fate.WITHOUT_USER} "
@@ -17,11 +18,16 @@ _FATE = (
 )
 
 
-def store_staged(connection: Connection, files: Collection[Path]) -> None:
-    """Tidy, code, summarise and store the rows of staged files, and delete the files."""
-    rows = staged_rows(files)
-    for role in ROLES:
-        rows = _with_ids(connection, rows, role)
+def store_staged(connection: Connection, files: Collection[Path], missing_ids: MissingIds) -> None:
+    """Clean, code, summarise and store the rows of staged files, and delete the files."""
+    ids = {role: _list_ids(connection, files, role) for role in ROLES}
+    in_doubt = [role for role in ROLES if len(ids_in_doubt(connection, f"staged_{role}s", role, missing_ids))]
+    if in_doubt:
+        for file in files:
+            clean_staged(connection, file, in_doubt, missing_ids)
+        ids |= {role: _list_ids(connection, files, role) for role in in_doubt}
+    rows = f"(select *, {ids['user']} as user_id, {ids['item']} as item_id from {staged_rows(files)})"
+    rows = _without_hashed_markers(connection, rows, missing_ids)
     rows = _without_forgotten_users(connection, rows)
     for role in ROLES:
         connection.execute(statement("load/code_ids", role=role))
@@ -33,35 +39,25 @@ def store_staged(connection: Connection, files: Collection[Path]) -> None:
         file.unlink()
 
 
-def _with_ids(connection: Connection, rows: str, role: str) -> str:
-    """Return the rows with `user_id` or `item_id`: as integers if all the ids spell one, and else as text."""
+def _list_ids(connection: Connection, files: Collection[Path], role: str) -> str:
+    """Put the distinct ids in `staged_users` or `staged_items`, where checks cost far less than on every row.
+
+    Returns SQL for a row's id: an integer if all the ids spell one, and else text.
+    """
+    rows = staged_rows(files)
     has_text = connection.execute(f"select 1 from {rows} where {role}_text is not null limit 1").fetchall()
-    ids = f"coalesce({role}_text, {role}_integer::varchar)" if has_text else f"{role}_integer"
-    _list_ids(connection, rows := f"(select *, {ids} as {role}_id from {rows})", role)
-    return _with_tidy_ids(connection, rows, role) if has_text else rows
-
-
-def _list_ids(connection: Connection, rows: str, role: str) -> None:
-    """Create `staged_users` or `staged_items`. Checks on the distinct ids cost far less than on every row."""
+    cell = as_text(role) if has_text else f"{role}_integer"
     connection.execute(
         f"create or replace temp table staged_{role}s as "
-        f"select distinct {role}_id from {rows} where {role}_id is not null"
+        f"select distinct {cell} as {role}_id from {rows} where {role}_id is not null"
     )
+    return cell
 
 
-def _with_tidy_ids(connection: Connection, rows: str, role: str) -> str:
-    column = f"{role}_id"
-    untidy = f"from staged_{role}s where contains({column}, '.0') or {column} in {MISSING_IDS} limit 1"
-    if not connection.execute(untidy).fetchall():
-        return rows
-    query = statement("load/tidy_ids", column=column, missing=MISSING_IDS, rows=rows)
-    numeric = id_list(
-        part for (part,) in connection.execute(query, {"whole_number": WHOLE_NUMBER}).fetchall()
-    )
-    whole = f"if({column} in {MISSING_IDS}, null, regexp_replace({column}, {literal(ZERO_FRACTION)}, ''))"
-    rows = f"(select * replace (if(part in ({numeric}), {whole}, {column}) as {column}) from {rows})"
-    _list_ids(connection, rows, role)
-    return rows
+def _without_hashed_markers(connection: Connection, rows: str, missing_ids: MissingIds) -> str:
+    hashes = id_list(marker_hashes(connection, missing_ids))
+    cells = ", ".join(f"if({role} in ({hashes}), null, {role}) as {role}" for role in DECLARED_ROLES)
+    return f"(select * replace ({cells}) from {rows})"
 
 
 def _without_forgotten_users(connection: Connection, rows: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
-from eval_core.events.ids import plain_id
+from eval_core.events.ids import user_hash
 from eval_core.readers.sources.files import covers, source_of
 from eval_core.readers.sources.remote import is_remote
 from eval_core.warehouse.forgotten import Forgotten
@@ -20,11 +20,6 @@ class Erased:
     events: int
     first_time: datetime | None  # UTC; None if no event was erased
     last_time: datetime | None
-
-
-def user_hash(user_id: str) -> str:
-    """Return SQL for the hash by which forgotten.json knows a user."""
-    return f"sha256({plain_id(user_id)})"
 
 
 def forget_users(connection: Connection, hashes: Collection[str]) -> Erased:

@@ -11,6 +11,7 @@ from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import forgetting, parts, repeats
 from eval_core.events.finding import by_content, find_parts, unit_of
+from eval_core.events.migrations import clean_older_parts
 from eval_core.events.overwrites import apply_overwrites
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
 from eval_core.events.reading import NewPart, Reader
@@ -27,6 +28,20 @@ class LoadReport:
     counts: dict[str, int]  # over the whole store; and `events_removed` by this load, if any
     removed: dict[str, int] = field(default_factory=dict)  # the events that this load removed, by file
     version: str | None = None  # of each Delta or Iceberg table
+    markers: dict[str, dict[str, int]] = field(
+        default_factory=dict
+    )  # role → marker → rows, over the whole store
+
+    def marker_notes(self) -> list[str]:
+        """Return a sentence for each role in which a marker stood for an id."""
+        notes = []
+        for role, rows_by_marker in self.markers.items():
+            listed = ", ".join(f"{marker} ({rows:,})" for marker, rows in rows_by_marker.items())
+            notes.append(
+                f"Log rows were dropped whose {role} is a marker of a missing value: {listed}. "
+                "If one is a real id, list the others in `missing_ids` under [log]."
+            )
+        return notes
 
 
 def load(
@@ -34,6 +49,7 @@ def load(
 ) -> LoadReport:
     """Load what changed. `adds_up` says whether counting an event twice would change its grade."""
     parts.hide_secrets_in_names(connection, log)
+    clean_older_parts(connection, log.missing_ids, scratch)
     stored = parts.stored_parts(connection)
     files = find_parts(connection, log, root, zone, scratch, stored)
     present = by_content(connection, files)
@@ -76,6 +92,7 @@ def load(
         parts.counts(connection) | ({"events_removed": sum(removed.values())} if removed else {}),
         removed,
         "; ".join(dict.fromkeys(f"{file.table}: {file.version}" for file in files if file.version)) or None,
+        parts.markers(connection),
     )
 
 

@@ -113,7 +113,7 @@ def ids_where(connection: Connection, condition: str) -> list[int]:
 def drop(connection: Connection, ids: Collection[int]) -> None:
     """Delete parts with all their rows."""
     if ids:
-        for table in ("event_rows", "part_counts", "part_minutes", "malformed_rows"):
+        for table in ("event_rows", "part_counts", "part_minutes", "part_markers", "malformed_rows"):
             connection.execute(f"delete from {table} where part in ({id_list(ids)})")
         connection.execute(f"delete from parts where id in ({id_list(ids)})")
         compare_repeats_again(connection)
@@ -151,6 +151,15 @@ def counts(connection: Connection, which: str = "true") -> dict[str, int]:
     [(malformed,)] = connection.execute(f"select count(*) from malformed_rows where {which}").fetchall()
     rows = {"rows_malformed": malformed} | {outcome: found.get(outcome, 0) for outcome in OUTCOMES.values()}
     return {"rows_read": sum(rows.values()), **rows}
+
+
+def markers(connection: Connection) -> dict[str, dict[str, int]]:
+    """Return, by role, the rows that held each marker in place of an id, commonest first."""
+    query = "select role, marker, sum(rows)::bigint as rows from part_markers group by all order by rows desc, 1, 2"
+    by_role: dict[str, dict[str, int]] = {}
+    for role, marker, rows in connection.execute(query).fetchall():
+        by_role.setdefault(role, {})[marker] = rows
+    return by_role
 
 
 def id_list(ids: Iterable[int]) -> str:

@@ -56,10 +56,10 @@ class Reader:
                     first_fault = first_fault or staged.first_fault
                     staging.keep_aside(self.connection, staged.record.id, staged.malformed)
                 if (rows := rows + staged.rows) >= _ROWS_CODED_TOGETHER:
-                    coding.store_staged(self.connection, waiting)
+                    coding.store_staged(self.connection, waiting, self.log.missing_ids)
                     waiting, rows = [], 0
         if waiting:
-            coding.store_staged(self.connection, waiting)
+            coding.store_staged(self.connection, waiting, self.log.missing_ids)
         parts.record(self.connection, loaded)
         if first_fault:
             self._refuse_many_malformed(loaded, first_fault)

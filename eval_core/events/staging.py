@@ -11,7 +11,7 @@ from pathlib import Path
 from eval_core.common import clean_ids
 from eval_core.common.sqlfiles import Connection, identifier, literal, parquet_files, statement
 from eval_core.configuration.log import LogOptions
-from eval_core.events.ids import ROLES, if_spelled, parsed, plain_id
+from eval_core.events.ids import ROLES, if_spelled, parsed, stable_hash
 from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
 from eval_core.readers.logs import DECLARED_ROLES, log_roles
 from eval_core.readers.parsing.conditions import condition
@@ -19,7 +19,7 @@ from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan
 from eval_core.readers.parsing.times import time_reading
 from eval_core.readers.parsing.zones import local_sql
 
-MISSING_IDS = f"({', '.join(map(literal, clean_ids.MISSING))})"
+_MISSING = f"({', '.join(map(literal, clean_ids.MISSING))})"
 _EXACT_FLOATS = {"FLOAT": clean_ids.EXACT_FLOAT32, "DOUBLE": clean_ids.EXACT_FLOAT64}
 _INTEGERS = [f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")]
 # Those that a log lacks are not staged, as even nulls take time to write.
@@ -63,8 +63,14 @@ def stage(scan: Scan, layout: Layout, part: int, target: Path) -> tuple[int, lis
     """Write a part's rows to a file. Returns their number, and the malformed rows in order."""
     rows = scan.rows(noting_malformed=True)
     query = statement("load/stage_rows", **FATE_NUMBERS, **layout.cells, rows=rows, part=str(part))
-    staged = scan.value(f"copy ({query}) to {literal(target)} ({_QUICK_PARQUET})")
+    staged = write_staged(scan.connection, query, target)
     return staged, sorted([*scan.malformed(), *_bad_rows(scan, layout, target)], key=lambda row: row.line)
+
+
+def write_staged(connection: Connection, query: str, target: Path) -> int:
+    """Write a query's rows to a staging file, and return their number."""
+    [(rows,)] = connection.execute(f"copy ({query}) to {literal(target)} ({_QUICK_PARQUET})").fetchall()
+    return int(rows)
 
 
 def staged_rows(files: Collection[Path]) -> str:
@@ -98,11 +104,11 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
         cells[number] = f"try_cast({own} as bigint)" if is_integer else parsed(own)
         cells[f"{role}_integer"] = number if is_integer else if_spelled(number, own)
     for role in DECLARED_ROLES:
-        cells[role] = _hashed(f"({_id(scan, names[role])})::varchar") if role in names else "null::bigint"
+        cells[role] = stable_hash(f"({_id(scan, names[role])})::varchar") if role in names else "null::bigint"
     if value := names.get("value"):
         cells["value"] = scan.number(value, decimal)
         if scan.columns[value] == "VARCHAR":
-            present = f"trim({identifier(value)}) <> '' and trim({identifier(value)}) not in {MISSING_IDS}"
+            present = f"trim({identifier(value)}) <> '' and trim({identifier(value)}) not in {_MISSING}"
             cells["has_value"] = f"case when isfinite({cells['value']}) then true else {present} end"
         else:
             cells["has_value"] = f"{cells['value']} is not null"
@@ -115,11 +121,6 @@ def _id(scan: Scan, column: str) -> str:
     if kind in _EXACT_FLOATS:
         return f"try_cast({cell} as bigint)"
     return cell if scan.is_delimited or kind in _INTEGERS else f"nullif({cell}::varchar, '')"
-
-
-def _hashed(text: str) -> str:
-    """SQL for a session's or event's id as a number. MD5, unlike DuckDB's own hash, is the same in every version."""
-    return f"case when {text} not in {MISSING_IDS} then (md5_number({plain_id(text)}) >> 65)::bigint end"
 
 
 def _is_inexact(scan: Scan, column: str) -> str:

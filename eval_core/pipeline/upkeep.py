@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from eval_core.common.clean_ids import without_zero_fraction
 from eval_core.common.files import clear_drafts
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
@@ -20,7 +21,7 @@ from eval_core.pipeline.steps import Steps
 from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.sources.variables import expand
 from eval_core.warehouse import erasing
-from eval_core.warehouse.forgotten import Forgotten, Redactor, plain_id, user_hash
+from eval_core.warehouse.forgotten import Forgotten, Redactor, user_hash
 from eval_core.warehouse.publishing import publish, publishing_lock
 from eval_core.warehouse.removal import has_warehouse
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs
@@ -63,7 +64,10 @@ def prune(configuration: Configuration, before: dt.date) -> Pruned:
 def forget_users(
     configuration: Configuration, user_ids: Sequence[str], *, dry_run: bool = False
 ) -> Forgetting:
-    ids, warehouse = {plain_id(user_id.strip()) for user_id in user_ids}, configuration.warehouse_folder
+    ids, warehouse = (
+        {without_zero_fraction(user_id.strip()) for user_id in user_ids},
+        configuration.warehouse_folder,
+    )
     if "" in ids:
         raise InputError("--user is empty. Give the id as the log spells it.")
     with _erasing(configuration, dry_run) as (store, runs, done):

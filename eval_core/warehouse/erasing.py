@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
+from eval_core.common.clean_ids import without_zero_fractions
 from eval_core.common.files import DRAFTS
 from eval_core.metrics.segments import LEAST_USERS
 from eval_core.warehouse.forgotten import Redactor
@@ -71,9 +71,8 @@ def erase_from_verdicts(verdicts: Verdicts, redactor: Redactor) -> None:
 
 
 def _is_among(user_ids: Collection[str]) -> pl.Expr:
-    text = pl.col("user_id").cast(pl.String)
-    plain = pl.when(text.str.contains(WHOLE_NUMBER)).then(text.str.replace(ZERO_FRACTION, "")).otherwise(text)
-    return plain.is_in(list(user_ids)).fill_null(False)
+    ids = without_zero_fractions(pl.col("user_id").cast(pl.String))
+    return ids.is_in(list(user_ids)).fill_null(False)
 
 
 def _drop_small_segments(run: Run) -> None:

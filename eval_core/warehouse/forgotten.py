@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from eval_core import hiding
-from eval_core.common.clean_ids import WHOLE_NUMBER, ZERO_FRACTION
+from eval_core.common.clean_ids import without_zero_fraction
 from eval_core.common.files import replacing
 from eval_core.errors import InputError
 
@@ -21,13 +21,8 @@ _SQL_SETTINGS = ("where", "query", "sql")
 _MOST_TOKENS_IN_ID = 24
 
 
-def plain_id(user_id: str) -> str:
-    """Return the id with 42.0 spelled as 42."""
-    return re.sub(ZERO_FRACTION, "", user_id) if re.match(WHOLE_NUMBER, user_id) else user_id
-
-
 def user_hash(user_id: str) -> str:
-    return hashlib.sha256(plain_id(user_id).encode(errors="replace")).hexdigest()
+    return hashlib.sha256(without_zero_fraction(user_id).encode(errors="replace")).hexdigest()
 
 
 @dataclass(frozen=True)

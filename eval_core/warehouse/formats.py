@@ -5,7 +5,7 @@ from pathlib import Path
 from eval_core.common.files import replacing
 from eval_core.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_format(warehouse: Path) -> None:

@@ -14,7 +14,8 @@ create table parts (
     time_format varchar not null,
     is_remainder boolean not null default false,  -- it was overwritten, and holds what the new version lacked
     is_partial boolean not null default false,    -- some rows are not stored, so it is read again if it returns
-    is_compared boolean not null default false    -- its repeats of other parts' events are marked
+    is_compared boolean not null default false,   -- its repeats of other parts' events are marked
+    has_clean_ids boolean not null default true   -- false from a migration until the next load
 );
 
 -- One row is a part whose content is known for as long as its stamp, such as a file's size and times, lasts.
@@ -47,6 +48,7 @@ create table part_counts (
     last_time timestamp
 );
 create table part_minutes (part integer not null, minute timestamp, events bigint, digest hugeint);
+create table part_markers (part integer not null, role varchar not null, marker varchar not null, rows bigint not null);
 
 -- One row is a malformed row, kept aside.
 create table malformed_rows (part integer not null, line bigint, reason varchar, text varchar);

@@ -55,7 +55,7 @@ def test_every_event_run_verdict_and_forgotten_user_is_kept(old):
     assert_frame_equal(published(old, scores), scored, abs_tol=1e-12, rel_tol=0)
     assert_frame_equal(published(old, counts), counted)
     assert Forgotten.read(old.warehouse).users == {user_hash("u7")}
-    assert (old.warehouse / "format").read_text() == "2\n"
+    assert (old.warehouse / "format").read_text() == "3\n"
 
 
 @pytest.mark.parametrize("old", [2], indirect=True)
@@ -79,15 +79,16 @@ def test_a_reader_gets_every_row_under_todays_schema_and_the_gate_reuses_no_old_
     assert bounded.to_list() == [False, False, True]
 
 
-@pytest.mark.parametrize("old", [1], indirect=True)
 def test_a_migration_that_stops_leaves_the_old_store(old, monkeypatch):
-    def fill_disk(connection):
-        migrations._to_format_2(connection)
+    fill = migrations._fill
+
+    def fill_disk(connection, version):
+        fill(connection, version)
         raise OSError("No space left on device")
 
     before = (old.warehouse / "events.duckdb").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setitem(migrations._MIGRATIONS, 2, fill_disk)
+        patch.setattr(migrations, "_fill", fill_disk)
         with pytest.raises(OSError, match="No space"):
             old.run(DATE)
     assert (old.warehouse / "events.duckdb").read_bytes() == before

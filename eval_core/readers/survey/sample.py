@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from eval_core.common.clean_ids import MISSING
+from eval_core.common.clean_ids import USUAL_MARKERS
 from eval_core.common.sqlfiles import fetch, identifier, literal, statement
 from eval_core.errors import InputError
 from eval_core.readers.logs import is_nested
@@ -153,5 +153,6 @@ class Sample:
 def _cell(name: str) -> str:
     """Return SQL for a cell as text, which is null where the cell says that there is no value."""
     text = f"trim({identifier(name)}::varchar)"
-    markers = ", ".join(map(literal, ("", *MISSING)))
+    # -1 may be a quantity or a rating here, and no id.
+    markers = ", ".join(literal(marker) for marker in ("", *USUAL_MARKERS) if marker != "-1")
     return f"case when {text} not in ({markers}) then {text} end"

@@ -1,8 +1,10 @@
 -- Format 1, attached as `older`, kept every row of a file with its ids as text.
-insert into store (format_version) values (2);
+insert into store (format_version) values ({version});
 
-insert into parts (id, name, unit, content, settings, zone, columns, unused, time_format, is_remainder, is_partial)
-select id, path, path, content, settings, zone, columns, unused, time_format, overwritten, overwritten
+insert into parts (
+    id, name, unit, content, settings, zone, columns, unused, time_format, is_remainder, is_partial, has_clean_ids
+)
+select id, path, path, content, settings, zone, columns, unused, time_format, overwritten, overwritten, false
 from older.files;
 
 insert into user_ids select row_number() over () - 1, user_id from (select distinct user_id from older.events);
