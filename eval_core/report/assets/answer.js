@@ -20,13 +20,13 @@ function answer(view) {
       !day && command(`nightrank report --date ${date}`),
       paragraph("advice", advice),
     ),
-    h("div.asides", null, why(view), notices(view)),
+    h("div.asides", null, behindTheGap(view), notices(view)),
     standings(view),
   );
 }
 
 // The reasons behind a gap in the logged metric. They would muddle an answer that the reward decided.
-function why({ day }) {
+function behindTheGap({ day }) {
   const { pair, winner_differs, by_reward } = day?.answer ?? {};
   const reasons = pair && (winner_differs || !by_reward) && findPair(day, ...pair)?.reasons;
   return (
@@ -45,19 +45,21 @@ const findPair = (day, ...names) => day.pairs.find(pair => names.every(model => 
 
 const TONES = ["fault", "doubt", "sound"];
 
-function notices({ day, date, since }) {
-  const doubt = text => ({ tone: "doubt", text });
+const doubt = text => ({ tone: "doubt", text });
+
+function ageNotice(date) {
+  if (date < data.newest) return doubt(`This is an earlier date. The newest results are for ${data.newest}.`);
   // The page may be read long after it was written, so the clock is read here.
-  const age =
-    date < data.newest
-      ? doubt(`This is an earlier date. The newest results are for ${data.newest}.`)
-      : new Date() >= new Date(data.stale_after) &&
-        doubt(
-          `These results are stale: the newest date is ${date}. Check that the log still grows and that runs finish.`,
-        );
+  if (new Date() < new Date(data.stale_after)) return null;
+  return doubt(
+    `These results are stale: the newest date is ${date}. Check that the log still grows and that runs finish.`,
+  );
+}
+
+function notices({ day, date, since }) {
   const moved = date === data.dates.at(-1).date && changesSince(since, day.answer.model)?.models[day.answer.model];
   const fall = moved?.fell_clearly && { ...doubt(moved.headline), section: "change" };
-  const all = [...(day?.notices ?? []), fall, age]
+  const all = [...(day?.notices ?? []), fall, ageNotice(date)]
     .filter(Boolean)
     .sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
   return h(
@@ -67,27 +69,28 @@ function notices({ day, date, since }) {
     h(
       "ul.notices",
       null,
-      all.map(own =>
+      all.map(notice =>
         h(
-          `li.${own.tone}`,
+          `li.${notice.tone}`,
           null,
-          own.section ? h("a", { href: `#${own.section}` }, prose(own.text)) : prose(own.text),
-          own.command && command(own.command),
+          notice.section ? h("a", { href: `#${notice.section}` }, prose(notice.text)) : prose(notice.text),
+          notice.command && command(notice.command),
         ),
       ),
     ),
   );
 }
 
-function standings({ day, date, metric, run, at, orderBy }) {
-  const get = model => at(metric, model),
-    order = orderBy(metric),
-    isMain = metric === run.metric;
+function standings({ day, date, metric, run, estimateOf, orderBy }) {
+  const onMetric = model => estimateOf(metric, model);
+  const order = orderBy(metric);
+  const isMain = metric === run.metric;
   const byReward = day?.answer.by_reward && isMain;
   const rows = byReward ? [...new Set([...orderBy(REWARD), ...order])] : order;
-  const floor =
+  const yardstick =
     order.find(model => model === "popular") ?? order.find(model => isBaseline(model) && model !== "random");
-  const lift = model => (model !== floor && get(model) ? get(model)[0] / get(floor)[0] - 1 : null);
+  const lift = model =>
+    model !== yardstick && onMetric(model) ? onMetric(model)[0] / onMetric(yardstick)[0] - 1 : null;
   const isSuspect = model => day?.leaks.some(leak => leak.suspected && leak.model === model);
   const ties = Object.entries((isMain && day?.ties) || {});
   return h(
@@ -102,9 +105,9 @@ function standings({ day, date, metric, run, at, orderBy }) {
           model => [name(model), isSuspect(model) && [" ", tag("fault", "suspected leak")]],
           "text",
         ),
-        byReward && bars("Estimated reward", model => at(REWARD, model), rows),
-        bars(metric, get, rows),
-        get(floor)?.[0] > 0 && !byReward && column(`Against ${floor}`, lift, change),
+        byReward && bars("Estimated reward", model => estimateOf(REWARD, model), rows),
+        bars(metric, onMetric, rows),
+        onMetric(yardstick)?.[0] > 0 && !byReward && column(`Against ${yardstick}`, lift, change),
       ],
       rows,
     ) ?? empty(`${metric} was not measured on this date.`),

@@ -1,7 +1,7 @@
 // A chart with a line and an interval for each model. Its legend gives the values at the cursor.
 
-const HEIGHT = 300,
-  MARGIN = { top: 10, right: 14, bottom: 26, left: 44 };
+const HEIGHT = 300;
+const MARGIN = { top: 10, right: 14, bottom: 26, left: 44 };
 
 // `points` are { x, label, tick, hollow, era }. `series` gives a model's estimate at each point, or null.
 // A line breaks at a null, and where the era changes.
@@ -12,49 +12,49 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
     "aria-label": title,
     "aria-valuemin": 0,
     "aria-valuemax": points.length - 1,
-    onkeydown: press,
-    onpointermove: point,
-    onpointerdown: point,
+    onkeydown: followKey,
+    onpointermove: followPointer,
+    onpointerdown: followPointer,
   });
-  const heading = h("b"),
-    values = new Map(names.map(model => [model, h("span")]));
+  const heading = h("b");
+  const values = new Map(names.map(model => [model, h("span")]));
   const buttons = new Map(
     names.map(model => [model, h("button", { onclick: () => singleOut(model) }, name(model), " ", values.get(model))]),
   );
   const toggle = h("input", { type: "checkbox", checked: true, onchange: draw });
   const rule = h("svg:line.cursor", { y1: MARGIN.top, y2: HEIGHT - MARGIN.bottom });
-  let chosen = null,
-    x = () => 0;
+  let chosen = null;
+  let x = () => 0;
 
   function singleOut(model) {
     chosen = chosen === model ? null : model;
     draw();
   }
 
-  function press(event) {
+  function followKey(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
     if (!step) return;
     event.preventDefault();
     moveTo(Math.max(0, Math.min(points.length - 1, cursor + step)));
   }
 
-  function point(event) {
-    const distances = points.map((_, at) => Math.abs(x(at) - event.clientX + plot.getBoundingClientRect().left));
+  function followPointer(event) {
+    const distances = points.map((_, place) => Math.abs(x(place) - event.clientX + plot.getBoundingClientRect().left));
     moveTo(distances.indexOf(Math.min(...distances)));
   }
 
-  function moveTo(at) {
-    cursor = at;
-    heading.textContent = points[at].label;
-    for (const [model, element] of values) fill(element, estimate("", () => series(model)[at]).cell());
-    for (const end of ["x1", "x2"]) rule.setAttribute(end, x(at));
-    plot.setAttribute("aria-valuenow", at);
-    plot.setAttribute("aria-valuetext", [heading, ...buttons.values()].map(own => own.textContent).join("; "));
+  function moveTo(place) {
+    cursor = place;
+    heading.textContent = points[place].label;
+    for (const [model, element] of values) fill(element, estimate("", () => series(model)[place]).cell());
+    for (const end of ["x1", "x2"]) rule.setAttribute(end, x(place));
+    plot.setAttribute("aria-valuenow", place);
+    plot.setAttribute("aria-valuetext", [heading, ...buttons.values()].map(element => element.textContent).join("; "));
   }
 
   function draw() {
-    const shown = names.filter(model => toggle.checked || !isBaseline(model)),
-      width = plot.clientWidth || 600;
+    const shown = names.filter(model => toggle.checked || !isBaseline(model));
+    const width = plot.clientWidth || 600;
     if (!shown.includes(chosen)) chosen = null;
     for (const [model, button] of buttons) {
       button.hidden = !shown.includes(model);
@@ -63,10 +63,10 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
     const levels = roundLevels(shown.flatMap(model => series(model).flat()).filter(value => value != null));
     const y = scale(levels[0], levels.at(-1), HEIGHT - MARGIN.bottom, MARGIN.top);
     const across = scale(points[0].x, points.at(-1).x, MARGIN.left + 8, width - MARGIN.right);
-    x = at => across(points[at].x);
+    x = place => across(points[place].x);
     const ticks = [points.length - 1]; // placed from the right, wherever there is room
-    for (const at of [...points.keys()].reverse()) {
-      if (x(ticks.at(-1)) - x(at) > 9 * points[at].tick.length + 16) ticks.push(at);
+    for (const place of [...points.keys()].reverse()) {
+      if (x(ticks.at(-1)) - x(place) > 9 * points[place].tick.length + 16) ticks.push(place);
     }
     fill(
       plot,
@@ -77,8 +77,12 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
           h("svg:line.grid", { x1: MARGIN.left, x2: width, y1: y(level), y2: y(level) }),
           h("svg:text.level", { x: MARGIN.left - 8, y: y(level) + 4 }, String(+level.toPrecision(6))),
         ]),
-        ticks.map(at =>
-          h("svg:text", { x: Math.min(x(at), width - 3.5 * points[at].tick.length), y: HEIGHT - 6 }, points[at].tick),
+        ticks.map(place =>
+          h(
+            "svg:text",
+            { x: Math.min(x(place), width - 3.5 * points[place].tick.length), y: HEIGHT - 6 },
+            points[place].tick,
+          ),
         ),
         rule,
         shown.toReversed().map(model => line(model, y, width)),
@@ -88,15 +92,16 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
   }
 
   function line(model, y, width) {
-    const own = series(model),
-      pieces = [];
-    for (const at of points.keys()) {
-      if (!own[at]) continue;
-      if (!own[at - 1] || points[at - 1].era !== points[at].era) pieces.push([]);
-      pieces.at(-1).push(at);
+    const estimates = series(model);
+    const pieces = [];
+    for (const place of points.keys()) {
+      if (!estimates[place]) continue;
+      if (!estimates[place - 1] || points[place - 1].era !== points[place].era) pieces.push([]);
+      pieces.at(-1).push(place);
     }
-    const through = (piece, part) => piece.map(at => `${x(at)},${y(own[at][part] ?? own[at][0])}`).join(" ");
-    const isDotted = (piece, at) => points[at].hollow || piece.length === 1 || points.length < width / 16;
+    const through = (piece, part) =>
+      piece.map(place => `${x(place)},${y(estimates[place][part] ?? estimates[place][0])}`).join(" ");
+    const isDotted = (piece, place) => points[place].hollow || piece.length === 1 || points.length < width / 16;
     const kinds = [isBaseline(model) && "dashed", chosen !== null && chosen !== model && "faded"].filter(Boolean);
     return h(
       ["svg:g.series", ...kinds].join("."),
@@ -105,8 +110,14 @@ function lineChart(title, points, series, names, cursor = points.length - 1) {
         h("svg:polygon", { points: `${through(piece, 1)} ${through(piece.toReversed(), 2)}` }),
         h("svg:polyline", { points: through(piece, 0) }),
         piece
-          .filter(at => isDotted(piece, at))
-          .map(at => h(points[at].hollow ? "svg:circle.hollow" : "svg:circle", { cx: x(at), cy: y(own[at][0]), r: 3 })),
+          .filter(place => isDotted(piece, place))
+          .map(place =>
+            h(points[place].hollow ? "svg:circle.hollow" : "svg:circle", {
+              cx: x(place),
+              cy: y(estimates[place][0]),
+              r: 3,
+            }),
+          ),
       ]),
     );
   }
@@ -127,11 +138,11 @@ const scale = (from, to, start, end) => value =>
 
 // About five round numbers that enclose the values.
 function roundLevels(values) {
-  const low = values.reduce((a, b) => Math.min(a, b), Infinity),
-    high = values.reduce((a, b) => Math.max(a, b), 0);
-  const rough = (high - low > 1e-9 ? high - low : high || 1) / 5,
-    power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power,
-    first = Math.floor(low / step);
-  return Array.from({ length: Math.max(1, Math.ceil(high / step) - first) + 1 }, (_, at) => (first + at) * step);
+  const low = values.reduce((a, b) => Math.min(a, b), Infinity);
+  const high = values.reduce((a, b) => Math.max(a, b), 0);
+  const rough = (high - low > 1e-9 ? high - low : high || 1) / 5;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power;
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.max(1, Math.ceil(high / step) - first) + 1 }, (_, place) => (first + place) * step);
 }

@@ -26,9 +26,9 @@ function leaks({ day, date }) {
 
 function reward({ day, date }) {
   if (!day?.rewards.length) return null;
-  const rows = new Map(day.rewards.map(row => [row.model, row])),
-    names = [...rows.keys()],
-    { k, requests } = day.rewards[0];
+  const rows = new Map(day.rewards.map(row => [row.model, row]));
+  const names = [...rows.keys()];
+  const { k, requests } = day.rewards[0];
   const advice = [...new Set(day.rewards.map(row => row.advice).filter(Boolean))];
   const hasCurves = day.rewards.some(row => row.curve_low != null);
   const range = row => (row.curve_low == null ? null : `${figure(row.curve_low)} to ${figure(row.curve_high)}`);
@@ -107,26 +107,33 @@ function verdicts() {
 
 function quality({ day, date }) {
   if (!day) return null;
-  const counts = (title, rows) =>
+  const allCounts = day.quality.counts.map(([model, number, outOf, meaning, isNotable]) => ({
+    model,
+    number,
+    outOf,
+    meaning,
+    isNotable,
+  }));
+  const countTable = (title, rows) =>
     table(
       `${title}, ${date}`,
       [
         column(
           "Of",
-          row => row[0] ?? "the data",
-          own => (own === "the data" ? own : name(own)),
+          row => row.model ?? "the data",
+          whose => (whose === "the data" ? whose : name(whose)),
           "text",
         ),
-        column("Count", row => row[1], count),
-        column("Share", row => (row[2] ? row[1] / row[2] : null), percent),
-        words("What", row => row[3]),
+        column("Count", row => row.number, count),
+        column("Share", row => (row.outOf ? row.number / row.outOf : null), percent),
+        words("What", row => row.meaning),
       ],
       rows,
     );
   return [
-    counts(
+    countTable(
       "Counts worth a look",
-      day.quality.counts.filter(row => row[4]),
+      allCounts.filter(row => row.isNotable),
     ),
     table(
       `Models, ${date}`,
@@ -137,6 +144,6 @@ function quality({ day, date }) {
       ],
       day.quality.models,
     ),
-    folded(`All ${day.quality.counts.length} counts`, counts("All counts", day.quality.counts)),
+    folded(`All ${allCounts.length} counts`, countTable("All counts", allCounts)),
   ];
 }

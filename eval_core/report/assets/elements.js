@@ -38,7 +38,9 @@ const formats = {};
 // Four decimals, or more if that would show a value as 0.
 function figure(value) {
   const size = Math.abs(value);
-  return decimals(value, size >= 100 ? 1 : size < 1e-12 ? 4 : Math.max(4, Math.ceil(-Math.log10(2 * size))), false);
+  if (size >= 100) return decimals(value, 1, false);
+  if (size < 1e-12) return decimals(value, 4, false);
+  return decimals(value, Math.max(4, Math.ceil(-Math.log10(2 * size))), false);
 }
 const shift = value => decimals(value, Math.abs(value) >= 100 ? 1 : 4, true);
 const count = value => decimals(value, 0, false);
@@ -54,7 +56,7 @@ const name = model => h("span.model", { style: colour(model) }, h("bdi", null, m
 // Keeps a line from breaking within a date.
 const prose = text =>
   typeof text === "string"
-    ? text.split(/(\d{4}-\d\d-\d\d)/).map((own, at) => (at % 2 ? h("time", null, own) : own))
+    ? text.split(/(\d{4}-\d\d-\d\d)/).map((piece, place) => (place % 2 ? h("time", null, piece) : piece))
     : text;
 const paragraph = (kind, ...text) => text.some(Boolean) && h(`p.${kind}`, null, text.map(prose));
 const bullets = sentences =>
@@ -62,7 +64,7 @@ const bullets = sentences =>
   h(
     "ul.points",
     null,
-    sentences.map(own => h("li", null, own)),
+    sentences.map(sentence => h("li", null, sentence)),
   );
 const meaning = (term, text) => text && h("li", null, h("b", null, term), ` is ${text}.`);
 const tag = (tone, text) => h(`span.tag.${tone}`, null, text);

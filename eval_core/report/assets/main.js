@@ -76,37 +76,38 @@ const choose = key => value => {
   render();
 };
 
+// What the sections are built from. `day` has the chosen date in full, if the page holds that.
 function currentView() {
-  const { date } = state,
-    place = data.dates.findIndex(run => run.date === date),
-    run = data.dates[place];
-  const at = (metric, model) => data.history[metric]?.[model]?.[place];
-  const metric = state.metric ?? run.metric,
-    starts = Object.keys(data.days).slice(0, -1).reverse();
+  const { date } = state;
+  const place = data.dates.findIndex(run => run.date === date);
+  const run = data.dates[place];
+  const estimateOf = (metric, model) => data.history[metric]?.[model]?.[place];
+  const metric = state.metric ?? run.metric;
+  const starts = Object.keys(data.days).slice(0, -1).reverse();
   const first = data.dates.at(-DEFAULT_SPAN)?.date ?? data.dates[0].date;
   return {
     date,
     run,
-    at,
+    estimateOf,
     metric,
     starts,
     day: data.days[date],
     since: state.since ?? starts.find(start => start <= first && start <= date),
-    metrics: Object.keys(data.metrics).filter(own => data.models.some(model => at(own, model.name))),
-    orderBy: own => ranked(model => at(own, model)?.[0], own),
+    metrics: Object.keys(data.metrics).filter(measure => data.models.some(model => estimateOf(measure, model.name))),
+    orderBy: measure => ranked(model => estimateOf(measure, model)?.[0], measure),
   };
 }
 
 // Rebuilds the page, and keeps the reader's place in it: the focus, its height on screen, and what is unfolded.
 function render() {
-  const view = currentView(),
-    all = selector => [...document.querySelectorAll(selector)];
-  const focused = document.activeElement,
-    control = focused.dataset.control,
-    top = focused.getBoundingClientRect().top;
+  const view = currentView();
+  const all = selector => [...document.querySelectorAll(selector)];
+  const focused = document.activeElement;
+  const control = focused.dataset.control;
+  const top = focused.getBoundingClientRect().top;
   const key = details => details.closest("section").id + details.firstChild.textContent;
   const unfolded = new Set(all("details[open]").map(key));
-  const sections = SECTIONS.map(own => ({ ...own, body: own.build(view) })).filter(own => own.body);
+  const sections = SECTIONS.map(section => ({ ...section, body: section.build(view) })).filter(section => section.body);
   const dates = data.dates.map(run => [run.date, run.date + (data.days[run.date] ? "" : " (values only)")]).reverse();
   const metrics = Object.keys(data.metrics).filter(metric => data.history[metric]);
   fill(

@@ -3,8 +3,8 @@
 function trend({ metric, date, since, starts }) {
   if (data.dates.length < 2)
     return empty("A trend needs two dates. Fill in earlier ones with", "nightrank run --date FIRST --until LAST");
-  const first = data.dates.findIndex(run => run.date === since),
-    runs = data.dates.slice(first);
+  const first = data.dates.findIndex(run => run.date === since);
+  const runs = data.dates.slice(first);
   const series = model => data.history[metric][model]?.slice(first);
   const names = ranked(model => series(model)?.findLast(Boolean)?.[0], metric);
   const tick = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
@@ -37,9 +37,9 @@ function trend({ metric, date, since, starts }) {
         table(
           `${metric} by date`,
           [
-            words("Date", at => runs[at].date),
+            words("Date", place => runs[place].date),
             ...names.map(model =>
-              estimate(model, at => data.history[metric][model][first + at], { head: name(model) }),
+              estimate(model, place => data.history[metric][model][first + place], { head: name(model) }),
             ),
           ],
           [...runs.keys()].reverse(),
@@ -49,7 +49,7 @@ function trend({ metric, date, since, starts }) {
 }
 
 // A model that joined later, or a new definition, shortens the span.
-const changesSince = (since, model) => data.changes.find(own => own.since >= since && own.models[model]);
+const changesSince = (since, model) => data.changes.find(period => period.since >= since && period.models[model]);
 
 function moved({ since }) {
   const last = data.dates.at(-1);
@@ -57,49 +57,49 @@ function moved({ since }) {
   if (!names.length)
     return data.dates.length > 1 && empty("This needs an earlier date in the span that was measured in the same way.");
   const best = data.days[last.date].answer.model;
-  const model = [state.moved, isBaseline(best) ? null : best, ...names].find(own => names.includes(own));
-  const { since: start, models: all } = changesSince(since, model),
-    own = all[model];
-  const pair = (title, key, format) =>
+  const model = [state.moved, isBaseline(best) ? null : best, ...names].find(wanted => names.includes(wanted));
+  const { since: start, models: moves } = changesSince(since, model);
+  const move = moves[model];
+  const beforeAndAfter = (title, key, format) =>
     ["before", "after"].map(end => column(`${title} ${end}`, row => row[`${key}_${end}`], format));
-  const hasAges = Object.values(all).some(row => row.ages.some(Boolean));
+  const hasAges = Object.values(moves).some(row => row.ages.some(Boolean));
   return [
     h("div.controls", null, picker("Explain", names, model, choose("moved"))),
-    paragraph("finding", own.headline),
-    bullets(own.causes),
+    paragraph("finding", move.headline),
+    bullets(move.causes),
     table(
       `${last.metric} of every model`,
       [
         modelColumn(),
-        column(start, each => all[each].before, figure),
-        column(last.date, each => all[each].after, figure),
-        column("Change", each => (all[each].before ? all[each].after / all[each].before - 1 : null), change),
+        column(start, row => moves[row].before, figure),
+        column(last.date, row => moves[row].after, figure),
+        column("Change", row => (moves[row].before ? moves[row].after / moves[row].before - 1 : null), change),
         ...["before", "after"].map(
-          (end, at) => hasAges && column(`Age in days ${end}`, each => all[each].ages[at], count),
+          (end, side) => hasAges && column(`Age in days ${end}`, row => moves[row].ages[side], count),
         ),
       ],
-      ranked(each => all[each]?.after),
+      ranked(row => moves[row]?.after),
     ),
-    own.segments.length > 0 &&
+    move.segments.length > 0 &&
       folded(
         "By segment",
         table(
           `The segments that moved ${model} most`,
           [
             words("Segment", row => row.segment),
-            ...pair("Share", "share", percent),
-            ...pair("Value", "value", figure),
+            ...beforeAndAfter("Share", "share", percent),
+            ...beforeAndAfter("Value", "value", figure),
             column("Within", row => row.within, shift),
             column("Mix", row => row.mix, shift),
           ],
-          own.segments,
+          move.segments,
         ),
         paragraph(
           "note",
           "Within is a segment doing better or worse. Mix is it growing or shrinking. Over all segments, the two add up to the change.",
         ),
       ),
-    own.items.length > 0 &&
+    move.items.length > 0 &&
       folded(
         "By item",
         table(
@@ -113,7 +113,7 @@ function moved({ since }) {
             column(last.date, row => row.after, figure),
             column("Change", row => row.after - row.before, shift),
           ],
-          own.items,
+          move.items,
         ),
         paragraph("note", `Each item's share of ${last.metric}.`),
       ),

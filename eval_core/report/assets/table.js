@@ -26,7 +26,7 @@ function estimate(title, get, { format = figure, head = title, plot, isBest, tin
     head,
     tint,
     kind: plot ? "plotted" : "",
-    fields: [title, ...ends.map(end => `${title} ${end}`)].map((field, at) => [field, row => get(row)?.[at]]),
+    fields: [title, ...ends.map(end => `${title} ${end}`)].map((field, place) => [field, row => get(row)?.[place]]),
     cell(row) {
       const [value, low, high] = get(row) ?? [];
       if (value == null && low == null) return "–";
@@ -40,15 +40,15 @@ function estimate(title, get, { format = figure, head = title, plot, isBest, tin
 // An estimate for each model, with a bar from 0. Bounds without a value are hatched.
 function bars(title, get, among, options) {
   const top = Math.max(...among.flatMap(model => get(model) ?? []), 1e-12);
-  const at = value => `${100 * Math.min(1, Math.max(0, value / top))}%`;
+  const width = value => `${100 * Math.min(1, Math.max(0, value / top))}%`;
   function plot(model) {
     const [value, low, high] = get(model);
     return h(
       "span.track",
       { style: colour(model), "aria-hidden": true },
-      value != null && h("i.fill", { style: `width: ${at(value)}` }),
+      value != null && h("i.fill", { style: `width: ${width(value)}` }),
       low != null &&
-        h(value == null ? "i.bounds" : "i.whisker", { style: `left: ${at(low)}; right: ${at(top - high)}` }),
+        h(value == null ? "i.bounds" : "i.whisker", { style: `left: ${width(low)}; right: ${width(top - high)}` }),
     );
   }
   return estimate(title, get, { plot, ...options });
@@ -58,8 +58,8 @@ function table(title, columns, rows, classOf = row => (isBaseline(row) ? "baseli
   if (!rows.length) return null;
   const [first, ...others] = columns.filter(Boolean);
   const width = Math.ceil(others.length / Math.ceil(others.length / MOST_COLUMNS));
-  const blocks = others.flatMap((_, at) => (at % width ? [] : [others.slice(at, at + width)]));
-  const block = own =>
+  const blocks = others.flatMap((_, place) => (place % width ? [] : [others.slice(place, place + width)]));
+  const block = blockColumns =>
     h(
       "div.scroll",
       { tabindex: 0, role: "group", "aria-label": title },
@@ -72,7 +72,7 @@ function table(title, columns, rows, classOf = row => (isBaseline(row) ? "baseli
           h(
             "tr",
             null,
-            [first, ...own].map(each => h(`th.${each.kind}`, { scope: "col" }, each.head)),
+            [first, ...blockColumns].map(shown => h(`th.${shown.kind}`, { scope: "col" }, shown.head)),
           ),
         ),
         h(
@@ -83,13 +83,13 @@ function table(title, columns, rows, classOf = row => (isBaseline(row) ? "baseli
               "tr",
               { class: classOf(row) },
               h("th", { scope: "row" }, first.cell(row)),
-              own.map(each => h(`td.${each.kind}`, { style: each.tint?.(row) }, each.cell(row))),
+              blockColumns.map(shown => h(`td.${shown.kind}`, { style: shown.tint?.(row) }, shown.cell(row))),
             ),
           ),
         ),
       ),
     );
-  const fields = [first, ...others].flatMap(own => own.fields);
+  const fields = [first, ...others].flatMap(exported => exported.fields);
   const text = separator =>
     [fields.map(([field]) => field), ...rows.map(row => fields.map(([, get]) => get(row)))]
       .map(cells => cells.map(spreadsheetCell).join(separator))
