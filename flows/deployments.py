@@ -30,8 +30,9 @@ def deployments(configuration: Configuration, **options: Any) -> list[RunnerDepl
     shared: dict[str, Any] = {
         "name": project_name(configuration),
         "entrypoint_type": EntrypointType.MODULE_PATH,
+        "paused": False,
+        **options,
     }
-    shared |= {"paused": False, **options}
     trigger = DeploymentEventTrigger(
         expect={MODEL_TRAINED},
         match={**resource(configuration)},
@@ -51,15 +52,17 @@ def keep_deployed(configuration: Configuration, announce: Callable[[str, Path | 
 
     `announce` is given the server's address, and the file that holds its password if we chose that.
     """
-    both, settings = deployments(configuration), get_current_settings()
+    both = deployments(configuration)
+    settings = get_current_settings()
     given = settings.server.api.auth_string
     file = None if settings.api.url or given else settings.home / "nightrank-password"
 
-    def own_server() -> Server:
-        password = _stored_password(file) if file else given and given.get_secret_value()
-        return Server(configuration.schedule.port, password or None)
+    def start_server() -> Server:
+        if file:
+            return Server(configuration.schedule.port, _stored_password(file))
+        return Server(configuration.schedule.port, given.get_secret_value() if given else None)
 
-    with reporting(own_server) as url:
+    with reporting(start_server) as url:
         announce(url, file)
         # A second run would only wait for the warehouse's lock. Another `serve` may have taken over the
         # deployments by the time that this one stops, so it leaves their schedule on.
@@ -70,8 +73,10 @@ def _stored_password(file: Path) -> str:
     """Return the password in this file, which is created for its owner alone. Clients keep it over restarts."""
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch(mode=0o600)
-    if not (password := file.read_text().strip()):
-        file.write_text(password := new_password())
+    password = file.read_text().strip()
+    if not password:
+        password = new_password()
+        file.write_text(password)
     return password
 
 

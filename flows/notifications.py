@@ -26,6 +26,7 @@ def project_name(configuration: Configuration) -> str:
 
 
 def resource(configuration: Configuration) -> dict[str, str]:
+    """Return the resource of this project's events, by which an automation can match them."""
     return {"prefect.resource.id": f"nightrank.project.{project_name(configuration)}"}
 
 
@@ -54,10 +55,11 @@ def _send_event(configuration: Configuration, name: str, payload: dict[str, Any]
 
 
 def attach_results(run: Run) -> None:
+    """Attach the run's overall values to the flow run, as a table."""
     rows = Results.of_run(run.facts, run).overall.drop("segment", "date", "run_id")
-    table = [{column: _as_text(cell) for column, cell in row.items()} for row in rows.rows(named=True)]
+    table = [{column: _without_markup(cell) for column, cell in row.items()} for row in rows.rows(named=True)]
     create_table_artifact(table, key="nightrank-metrics", description=f"Run {run.id}")
 
 
-def _as_text(cell: Any) -> Any:
+def _without_markup(cell: Any) -> Any:
     return _MARKDOWN.sub(r"\\\g<0>", cell) if isinstance(cell, str) else cell

@@ -22,12 +22,12 @@ from eval_core.errors import InputError
 from eval_core.flows.server import Server, temporary_server
 
 Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _is_temporary = ContextVar("is_temporary", default=False)
 
 
-class ReportingFlow(Flow[Parameters, Result]):
+class ReportingFlow(Flow[Parameters, Returned]):
     """A flow that falls back on our temporary server, which starts sooner than Prefect's and always stops."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
@@ -46,17 +46,20 @@ def has_standing_server() -> bool:
     return bool(get_current_settings().api.url) and not _is_temporary.get()
 
 
-def reporting_flow(name: str) -> Callable[[Callable[Parameters, Result]], Flow[Parameters, Result]]:
+def reporting_flow(name: str) -> Callable[[Callable[Parameters, Returned]], Flow[Parameters, Returned]]:
+    """Return a decorator that makes a function a `ReportingFlow`."""
     return lambda function: ReportingFlow(function, name=name, persist_result=False)
 
 
 @contextmanager
-def reporting(own_server: Callable[[], Server]) -> Iterator[str]:
+def reporting(start_server: Callable[[], Server]) -> Iterator[str]:
     """Report to the configured server, or else to our own. Yields its address, less any password."""
     settings: dict[Any, str] = {}
-    if not (url := get_current_settings().api.url):
-        server = own_server()
-        url, settings[PREFECT_API_AUTH_STRING] = server.url, server.password
+    url = get_current_settings().api.url
+    if not url:
+        server = start_server()
+        url = server.url
+        settings[PREFECT_API_AUTH_STRING] = server.password
     parts = urlsplit(url)
     shown = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     if is_loopback(url):

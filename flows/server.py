@@ -16,17 +16,19 @@ def new_password() -> str:
 
 
 class Server:
-    """Starts at once, and ends with this process at the latest. server_main.py says what `port` means.
+    """A Prefect server that starts at once, and ends with this process at the latest.
 
-    Every local user can reach loopback, so it always has a password: a new one, unless one is given.
+    server_main.py says what `port` means. Every local user can reach loopback, so it always has a password: a
+    new one, unless one is given.
     """
 
     def __init__(self, port: int | None = None, password: str | None = None) -> None:
         self.password = password or new_password()
         script = Path(__file__).with_name("server_main.py")
+        arguments = [] if port is None else [str(port)]
         self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(script), *([] if port is None else [str(port)])],
+            [sys.executable, "-P", str(script), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,

@@ -53,7 +53,8 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         except (Exception, SystemExit) as error:
             from eval_core.cli.output import print_error
 
-            if not (message := _explanation(error)):
+            message = _explanation(error)
+            if not message:
                 raise
             print_error(message)
             raise typer.Exit(BAD_INPUT) from None
@@ -67,9 +68,9 @@ def _explanation(error: Exception | SystemExit) -> str | None:
         return str(error)
     if isinstance(error, SystemExit):
         is_signal = isinstance(error.code, int) and error.code > 128
-        return (
-            None if is_signal else f"A plugin or a model called sys.exit({error.code!r}). Remove that call."
-        )
+        if is_signal:
+            return None
+        return f"A plugin or a model called sys.exit({error.code!r}). Remove that call."
     if isinstance(error, typer.Exit):
         return None
     from eval_core.common.machine import describe_machine_fault

@@ -15,7 +15,7 @@ _UNLIMITED = 1_000_000
 
 
 def safe_text(text: str, style: str = "") -> Text:
-    """Return unstyled text, with control characters spelled out so that they cannot drive the terminal."""
+    """Return text that is no markup, with control characters spelled out so that they cannot drive the terminal."""
     return Text(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text), style)
 
 
@@ -32,6 +32,7 @@ def print_json(value: Any) -> None:
 
 
 def terminal_width() -> int:
+    """Return the width that tables must fit. A pipe or a file has no limit."""
     console = Console()
     return console.width if console.is_terminal else _UNLIMITED
 
@@ -41,14 +42,17 @@ def print_table(
 ) -> None:
     """Print a table, right-aligned except for the columns in `left`. No cell is ever cut short."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for number, header in enumerate(headers):
-        table.add_column(safe_text(header), justify="left" if number in left else "right", no_wrap=True)
+    for place, header in enumerate(headers):
+        table.add_column(safe_text(header), justify="left" if place in left else "right", no_wrap=True)
     for row in rows:
         table.add_row(*(safe_text(cell) if isinstance(cell, str) else cell for cell in row))
     Console(width=_UNLIMITED).print(table)
 
 
-def number(value: float | None, signed: bool = False) -> str:
+def number(value: float | None, *, signed: bool = False) -> str:
+    """Return a value for a table: with four decimals, or with one if it is large."""
     if value is None:
         return ""
-    return format(value, f"{'+' * signed},.{4 if abs(value) < 100 else 1}f")
+    sign = "+" if signed else ""
+    places = 4 if abs(value) < 100 else 1
+    return f"{value:{sign},.{places}f}"

@@ -17,10 +17,10 @@ _SECONDS_TO_UNWIND = 4
 def stoppable() -> Iterator[None]:
     """Exit soon after a signal, even if native code ignores it. The warehouse survives a hard exit."""
     # The wake-up socket hears of a signal at once, whichever handler Prefect has put in place since.
-    heard, wake_up = socket.socketpair()
+    listener, wake_up = socket.socketpair()
     wake_up.setblocking(False)
     signals: list[int] = []
-    threading.Thread(target=_exit_soon_after, args=(heard, signals), daemon=True).start()
+    threading.Thread(target=_exit_soon_after, args=(listener, signals), daemon=True).start()
     former_socket = signal.set_wakeup_fd(wake_up.fileno())
     former_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -37,11 +37,12 @@ def stoppable() -> Iterator[None]:
         raise SystemExit(128 + signals[0])
 
 
-def _exit_soon_after(heard: socket.socket, signals: list[int]) -> None:
-    with heard:
-        while number := heard.recv(1):
-            if number[0] in (signal.SIGINT, signal.SIGTERM):
-                signals.append(number[0])
+def _exit_soon_after(listener: socket.socket, signals: list[int]) -> None:
+    with listener:
+        while received := listener.recv(1):
+            number = received[0]
+            if number in (signal.SIGINT, signal.SIGTERM):
+                signals.append(number)
                 time.sleep(_SECONDS_TO_UNWIND)
                 Console(stderr=True).show_cursor()
-                os._exit(128 + number[0])
+                os._exit(128 + number)

@@ -36,6 +36,7 @@ class Check:
 
     @property
     def requests(self) -> Floats:
+        """How many requests each user's sum is over."""
         return np.ones(len(self.candidate)) if self.weights is None else self.weights
 
     def with_margin(self, margin: float) -> "Check":
@@ -108,27 +109,35 @@ def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must
     A sample may hold none of the rare users who lose everything, so L counts one made-up user who does.
     Under `min_users` H likewise counts one who gains everything, or two unlucky users could fail a model.
     """
-    users, weights = len(check.candidate), check.requests
+    users = len(check.candidate)
+    weights = check.requests
     identical = check.same_lists and bool(np.abs(check.candidate - check.baseline).max() <= ROUNDING)
-    d = (check.baseline if identical else check.candidate) - (1 - check.margin) * check.baseline
-    usual, worst = weights.mean(), worst_loss(check)
+    candidate = check.baseline if identical else check.candidate
+    d = candidate - (1 - check.margin) * check.baseline
     mean, error = clustered_mean(d, weights)
-    wary, wary_error = clustered_mean(np.append(d, -worst * usual), np.append(weights, usual))
-    hopeful = clustered_mean(np.append(d, worst * usual), np.append(weights, usual))
-    (upper, upper_error), counted = ((mean, error), users) if users >= min_users else (hopeful, users + 1)
+
+    loss = worst_loss(check)
+    lower_mean, lower_error = _with_made_up_user(d, weights, -loss)
+    if users >= min_users:
+        upper_mean = mean
+        upper_error = error
+        upper_users = users
+    else:
+        upper_mean, upper_error = _with_made_up_user(d, weights, loss)
+        upper_users = users + 1
     return CheckResult(
         label=check.label,
         margin=check.margin,
         users=users,
         candidate=float(check.candidate.sum() / weights.sum()),
         baseline=float(check.baseline.sum() / weights.sum()),
-        low=wary + float(t_quantile(alpha, users + 1)) * wary_error,
-        high=upper - float(t_quantile(alpha, counted)) * upper_error,
-        p_loss=_chance_of_no_loss(upper, upper_error, counted),
+        low=lower_mean + float(t_quantile(alpha, users + 1)) * lower_error,
+        high=upper_mean - float(t_quantile(alpha, upper_users)) * upper_error,
+        p_loss=_chance_of_no_loss(upper_mean, upper_error, upper_users),
         identical=identical,
         alpha=alpha,
         spread=error * users**0.5,
-        worst_loss=worst,
+        worst_loss=loss,
         use=use,
         curves=tuple(measure(curve, min_users, alpha, use) for curve in check.curves),
     )
@@ -144,6 +153,12 @@ def clustered_mean(sums: Floats, weights: Floats) -> tuple[float, float]:
     """Return Σ sums / Σ weights and its standard error. Each entry is one user's."""
     moments = Moments.of(sums, weights)
     return moments.mean.item(), moments.standard_error.item()
+
+
+def _with_made_up_user(sums: Floats, weights: Floats, per_request: float) -> tuple[float, float]:
+    """Return the mean and its error with one more user, who makes the usual number of requests."""
+    requests = weights.mean()
+    return clustered_mean(np.append(sums, per_request * requests), np.append(weights, requests))
 
 
 def _chance_of_no_loss(mean: float, error: float, users: int) -> float:

@@ -19,6 +19,8 @@ Outcome = Literal["invalid", "fail", "pass", "inconclusive"]
 
 @dataclass(frozen=True)
 class Decision:
+    """A verdict with its reasons, and the figures behind it."""
+
     verdict: Outcome
     reasons: tuple[str, ...]
     checks: tuple[CheckResult, ...] = ()  # the one that decides first; none if nothing could be measured
@@ -52,34 +54,38 @@ def decide(
     exactly the relevant items would get. `leaks` are the steps that the search found. `could_leak` is False for
     a candidate that was given only the history.
     """
-    rivals = {"baseline": main} | ({"reference": reference} if reference else {})
+    rivals = {"baseline": main}
+    if reference:
+        rivals["reference"] = reference
     if reasons := tuple(validity.unusable_values([*rivals.values(), *guards], random, rules)):
         return Decision("invalid", reasons)
-    weighing, leaks = weigh(list(rivals.values()), guards, rules.min_users), leaks or {}
+    weighing = weigh(list(rivals.values()), guards, rules.min_users)
+    leaks = leaks or {}
     suspected = {whose: leak for whose, leak in leaks.items() if leak.suspected}
     windows = each_window(weighing.deciding, rules.min_users)
-    findings = [finding for whose, leak in leaks.items() if (finding := leak.describe(whose))]
-    findings += map(phrasing.describe_conflict, weighing.conflicts)
+    # These follow the reasons of any verdict.
+    remarks = list(filter(None, (leak.describe(whose) for whose, leak in leaks.items())))
+    remarks += map(phrasing.describe_conflict, weighing.conflicts)
 
     def verdict(outcome: Outcome, reasons: Sequence[str]) -> Decision:
-        return Decision(outcome, (*reasons, *findings), weighing.results, windows, suspected)
+        return Decision(outcome, (*reasons, *remarks), weighing.results, windows, suspected)
 
     if reasons := _broken_rivals(rivals, random):
         return verdict("invalid", reasons)
     if gain := _large_gain(main, perfect, rules):
         if could_leak:
             return verdict("invalid", [phrasing.why_unbelievable(gain, has_limit=perfect is None)])
-        findings.append(phrasing.why_believable(gain))
+        remarks.append(phrasing.why_believable(gain))
     unfit = (
         *validity.too_few_served(served, rules),
-        *validity.like_random("candidate", main.candidate, random, main.requests),
+        *validity.not_above_random("candidate", main.candidate, random, main.requests),
     )
     if suspected and not unfit:  # A leak can lower a value as well as raise it.
         return verdict("inconclusive", ())
     # Subsets are worth naming only where the whole did not fail.
     losses = [result for result in weighing.losses if result.use == "must pass"] or weighing.losses
-    if reasons := (*unfit, *map(phrasing.why_failed, losses)):
-        return verdict("fail", reasons)
+    if unfit or losses:
+        return verdict("fail", (*unfit, *map(phrasing.why_failed, losses)))
     if weighing.resting_on_curve:
         reasons = tuple(map(phrasing.why_curve_matters, weighing.resting_on_curve))
         return verdict("inconclusive", (*reasons, phrasing.DECLARE_CURVE))
@@ -95,7 +101,7 @@ def _broken_rivals(rivals: Mapping[str, Check], random: Floats) -> tuple[str, ..
     return tuple(
         reason
         for role, check in rivals.items()
-        for reason in validity.like_random(role, check.baseline, random, check.requests)
+        for reason in validity.not_above_random(role, check.baseline, random, check.requests)
     )
 
 
@@ -106,13 +112,15 @@ def _large_gain(main: Check, perfect: float | None, rules: GateRules) -> str | N
 
 def _windows_needed(weighing: Weighing, rules: GateRules) -> int | None:
     """Return how many windows would settle the verdict. One failing check does, while a pass needs them all."""
-    to_fail, to_pass = [], []
+    to_fail = []
+    to_pass = []
     for result in weighing.unsettled:
         if result.slack < 0:
             to_fail.append(windows_to_settle(result, rules.windows, rules.min_users))
             continue
-        short = [each for each in (result, *result.curves) if not passes(each, rules.min_users)]
-        to_pass += [windows_to_settle(each, rules.windows, rules.min_users) for each in short]
+        for under_curve in (result, *result.curves):
+            if not passes(under_curve, rules.min_users):
+                to_pass.append(windows_to_settle(under_curve, rules.windows, rules.min_users))
     if to_fail:
         return min(filter(None, to_fail), default=None)
     return None if None in to_pass else max(filter(None, to_pass))

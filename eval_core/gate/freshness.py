@@ -15,8 +15,10 @@ PROFILE_DEPTH = 100
 # Where shuffling its users would change less of a model's lists than this, it does no harm and leaves no sign.
 _PERSONALISED = 0.2
 _LEAST_STEADY_USERS = 1_000
+_SHUFFLES = 10
 
-_BEYOND_SHUFFLED, _MISMATCHED = "overlap beyond shuffled users", "mismatched users"
+_BEYOND_SHUFFLED = "overlap beyond shuffled users"
+_MISMATCHED = "mismatched users"
 _FAULTS = {
     "users served": "It still serves only {fresh:,.0f} of {judged:,.0f} sampled active users. Check that it is whole.",
     "list length": "It ranks {fresh:,.1f} items a user, not {judged:,.1f}. Check that it is whole.",
@@ -48,6 +50,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class FreshCheck:
+    """One figure of both artifacts, and the limit that the fresh one must keep."""
+
     name: str
     judged: float
     fresh: float
@@ -61,25 +65,21 @@ def compare_profiles(
     """Return each check of `[gate.fresh]`. Overlap is taken over each user's first `depth` items."""
     # A later model may rightly drop users who have long been away.
     in_both = np.flatnonzero(judged.served & fresh.served)
-    served, still_served = (
-        float(judged.served[sample.is_active].sum()),
-        float(sample.is_active[in_both].sum()),
-    )
-    in_both = in_both[np.argsort(-sample.steadiness[in_both], kind="stable")]
+    served = float(judged.served[sample.is_active].sum())
+    still_served = float(sample.is_active[in_both].sum())
+    steadiest_first = in_both[np.argsort(-sample.steadiness[in_both], kind="stable")]
     # A list is not too short beside factors, which rank everything.
     longest = None if judged.is_list == fresh.is_list else depth
-    before, after = (
-        float(own.length[own.served].clip(0, longest).sum() / max(1, own.served.sum()))
-        for own in (judged, fresh)
-    )
     most_unknown = judged.unknown + rules.max_unknown
     return (
         _at_least("users served", served, still_served, rules.min_served),
-        _at_least("list length", before, after, rules.min_length),
+        _at_least(
+            "list length", _mean_length(judged, longest), _mean_length(fresh, longest), rules.min_length
+        ),
         FreshCheck(
             "unknown items", judged.unknown, fresh.unknown, most_unknown, fresh.unknown <= most_unknown
         ),
-        *_overlap_checks(judged, fresh, in_both, depth, rules),
+        *_overlap_checks(judged, fresh, steadiest_first, depth, rules),
     )
 
 
@@ -98,6 +98,10 @@ def with_fresh_checks(decision: Decision, checks: Sequence[FreshCheck]) -> Decis
     )
 
 
+def _mean_length(profile: Profile, longest: int | None) -> float:
+    return float(profile.length[profile.served].clip(0, longest).sum() / max(1, profile.served.sum()))
+
+
 def _at_least(name: str, judged: float, fresh: float, share: float) -> FreshCheck:
     limit = share * judged
     return FreshCheck(name, judged, fresh, limit, fresh >= limit or not share)
@@ -108,44 +112,51 @@ def _overlap_checks(
 ) -> Iterator[FreshCheck]:
     """Yield each figure beside what the judged artifact would get against itself. Steady users come first."""
     first, second = _matrices(judged, fresh, users, depth)
-    own, shuffled = _overlap(first, second)
-    yield _at_least("overlap", 1.0, own, rules.min_overlap)
-    whole, common = _overlap(first, first)
-    if whole - common < _PERSONALISED:
+    overlap, shuffled = _overlap(first, second)
+    yield _at_least("overlap", 1.0, overlap, rules.min_overlap)
+    with_itself, shuffled_with_itself = _overlap(first, first)
+    personal = with_itself - shuffled_with_itself
+    if personal < _PERSONALISED:
         return
-    yield _at_least(_BEYOND_SHUFFLED, whole - common, own - shuffled, rules.min_personal)
+    yield _at_least(_BEYOND_SHUFFLED, personal, overlap - shuffled, rules.min_personal)
     # An honest retrain may give a user with little history, or much that is new, a wholly new list.
     steady = users[: max(_LEAST_STEADY_USERS, len(users) // 4)]
-    if (share := _mismatched(*_matrices(judged, fresh, steady, PROFILE_DEPTH))) is not None:
+    share = _mismatched(*_matrices(judged, fresh, steady, PROFILE_DEPTH))
+    if share is not None:
         yield FreshCheck(_MISMATCHED, 0.0, share, rules.max_mismatched, share <= rules.max_mismatched)
 
 
 def _matrices(judged: Profile, fresh: Profile, users: Ints, depth: int) -> list[csr_array]:
     """Return for each artifact a users × items matrix, with a 1 for each of a user's first items."""
-    tops = judged.top, fresh.top
-    shape = len(judged.served), 1 + max(int(top.item.max(initial=0)) for top in tops)
-    rows = [(top.item >= 0) & (top.above < depth) for top in tops]
-    return [
-        csr_array((np.ones(own.sum()), (top.request[own], top.item[own])), shape).sign()[users]
-        for top, own in zip(tops, rows, strict=True)
-    ]
+    tops = [judged.top, fresh.top]
+    items = 1 + max(int(top.item.max(initial=0)) for top in tops)
+    matrices = []
+    for top in tops:
+        is_first = (top.item >= 0) & (top.above < depth)
+        cells = top.request[is_first], top.item[is_first]
+        matrix = csr_array((np.ones(is_first.sum()), cells), shape=(len(judged.served), items))
+        matrices.append(matrix.sign()[users])
+    return matrices
 
 
 def _shared(first: csr_array, second: csr_array) -> Floats:
+    """Return how many items each user has in both."""
     return np.asarray((first * second).sum(axis=1))
 
 
 def _shared_with_anyone(first: csr_array, second: csr_array) -> Floats:
+    """Return how many items each user's first list shares with the second list of a random user."""
     return np.asarray(first @ second.sum(axis=0) / second.shape[0])
 
 
 def _overlap(first: csr_array, second: csr_array) -> tuple[float, float]:
     """Return the share of items that a user has in both, and its expectation if the users were shuffled."""
-    if not (slots := max(first.nnz, second.nnz)):
+    slots = max(first.nnz, second.nnz)
+    if not slots:
         return 0.0, 0.0
-    return float(_shared(first, second).sum() / slots), float(
-        _shared_with_anyone(first, second).sum() / slots
-    )
+    shared = float(_shared(first, second).sum())
+    by_chance = float(_shared_with_anyone(first, second).sum())
+    return shared / slots, by_chance / slots
 
 
 def _mismatched(first: csr_array, second: csr_array) -> float | None:
@@ -160,6 +171,6 @@ def _mismatched(first: csr_array, second: csr_array) -> float | None:
         return float(np.mean(shared <= by_chance) - np.mean(shared == by_chance + 1))
 
     random = np.random.default_rng(0)
-    shuffles = (second[random.permutation(second.shape[0])] for _ in range(10))
-    scale = float(np.mean([excess(_shared(first, own)) for own in shuffles]))
+    shuffles = (second[random.permutation(second.shape[0])] for _ in range(_SHUFFLES))
+    scale = float(np.mean([excess(_shared(first, shuffle)) for shuffle in shuffles]))
     return min(1.0, max(0.0, excess(_shared(first, second)) / scale)) if scale >= _PERSONALISED else None

@@ -9,10 +9,12 @@ DECLARE_CURVE = (
 
 
 def describe(result: CheckResult, bound: str = "") -> str:
+    """Return the change and the two values, with any words on a bound of the change in brackets."""
     values = f"{result.candidate:.4g} against {result.baseline:.4g}"
     if result.change is None:
         return f"{result.label} is {values}"
-    return f"{result.label} is {_change(result.change)}{bound and f' ({bound})'}: {values}"
+    brackets = f" ({bound})" if bound else ""
+    return f"{result.label} is {_change(result.change)}{brackets}: {values}"
 
 
 def why_passed(result: CheckResult) -> str:
@@ -20,7 +22,8 @@ def why_passed(result: CheckResult) -> str:
         return f"{result.label}: every user's list is the same."
     if not result.baseline:
         return f"{describe(result)}."
-    if (least := result.as_change(result.low)) > 0:
+    least = result.as_change(result.low)
+    if least > 0:
         return f"{describe(result, f'at least {least:,.1%}')}."
     return f"{describe(result, f'at worst {_change(least)}')}. That is within the {percent(result.margin)} margin."
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from eval_core.common.arrays import Bools, Floats
 from eval_core.gate.checks import ALPHA, CheckResult
-from eval_core.stats.intervals import ROUNDING
+from eval_core.stats.intervals import CONFIDENCE, ROUNDING
 
 POWER = 0.8
 # Assumed between two trainings of one recipe.
 TYPICAL_CORRELATION = 0.75
 MOST_WINDOWS = 26  # Nobody is told to backtest further: a shop changes meanwhile.
 MARGINS = np.concatenate([np.arange(1, 50), np.arange(50, 1000, 5)]) / 1000  # those that are advised
-_MOST_ADVISED = 8  # for every verdict, since each window costs a training
+_MOST_ADVISED = 8  # as a standing setting, since each window costs a training
 
 _z = NormalDist().inv_cdf
 _WINDOWS = np.arange(1, MOST_WINDOWS + 1)
@@ -73,18 +73,18 @@ def windows_to_settle(result: CheckResult, windows: int, min_users: int) -> int 
     more = _WINDOWS[windows < _WINDOWS]
     users = result.users * more / windows
     if result.slack > 0:
-        slack, spread = result.slack / result.worst_loss, result.spread / result.worst_loss
+        slack = result.slack / result.worst_loss
+        spread = result.spread / result.worst_loss
         enough = _would_pass(users, slack, spread, result.alpha) & (users >= min_users)
     else:
-        enough = (
-            -result.slack * np.sqrt(users) > (_z(1 - result.alpha) + _z(POWER)) * result.spread + ROUNDING
-        )
+        needed = (_z(1 - result.alpha) + _z(POWER)) * result.spread + ROUNDING
+        enough = -result.slack * np.sqrt(users) > needed
     return int(more[enough][0]) if enough.any() else None
 
 
 def windows_to_separate(difference: float, reach: float) -> int | None:
     """Return the windows at which a difference would be clear, given half the width of its 95% interval."""
-    needed = (1 + _z(POWER) / _z(0.975)) * reach / max(abs(difference), ROUNDING)
+    needed = (1 + _z(POWER) / _z((1 + CONFIDENCE) / 2)) * reach / max(abs(difference), ROUNDING)
     windows = max(2, math.ceil(needed**2))
     return windows if windows <= MOST_WINDOWS and abs(difference) > ROUNDING else None
 

@@ -35,7 +35,9 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
         )
         return
     for check in checks:
-        compared = [check.candidate, check.baseline, *([random] if check is checks[0] else [])]
+        compared = [check.candidate, check.baseline]
+        if check is checks[0]:
+            compared.append(random)
         if len({len(sums) for sums in compared}) > 1:
             yield f"{check.label}: the models were not scored on the same users."
         elif len(check.candidate) < 2:
@@ -49,15 +51,15 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
             yield f"{check.label}: some values are outside 0 to 1. Use a metric such as ndcg@10."
 
 
-def like_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Iterator[str]:
+def not_above_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Iterator[str]:
     """Yield a reason if the model is not clearly above `random`."""
     value = sums.sum() / weights.sum()
-    chance = random.sum() / weights.sum()
-    excess = Moments.of(sums - random - required_lead(chance) * weights)
+    random_value = random.sum() / weights.sum()
+    excess = Moments.of(sums - random - required_lead(random_value) * weights)
     if not is_lead_shown(excess.mean.item(), excess.standard_error.item(), len(sums)):
         leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
         yield (
-            f"The {role} ({value:.4g}) is not clearly above `random` ({chance:.4g}). "
+            f"The {role} ({value:.4g}) is not clearly above `random` ({random_value:.4g}). "
             f"Check its output and its ids, or if it is built in, choose another.{'' if value else leak}"
         )
 
@@ -78,6 +80,7 @@ def large_gain(
 
 
 def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]:
+    """Yield a reason for each window in which the candidate serves clearly fewer users than the baseline."""
     for served in windows:
         if served.candidate < rules.min_served * served.baseline:
             yield (

@@ -4,6 +4,7 @@ import datetime as dt
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,31 +31,24 @@ class Weighing:
         return not (self.losses or self.resting_on_curve or self.unsettled)
 
 
+class _Against(NamedTuple):
+    """The candidate measured against one rival."""
+
+    deciding: Check
+    results: list[CheckResult]  # that of `deciding` first
+    conflict: CheckResult | None = None  # an unclear reward that points against the logged metric
+
+
 def weigh(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> Weighing:
     """Measure the candidate against each rival, of which the baseline is the first, and on each guard."""
-    deciding_checks, results, conflicts = [], [], []
-    for logged in rivals:
-        # Either kind of evidence can pass a candidate, so the two share the error rate.
-        alpha = ALPHA / 2 if logged.reward else ALPHA
-        deciding, whole, other = logged, measure(logged, min_users, alpha), None
-        if logged.reward:
-            other = measure(logged.reward, min_users, alpha)
-            if _reward_decides(logged.reward, other, whole, min_users):
-                deciding, whole, other = logged.reward, other, whole
-        deciding_checks.append(deciding)
-        subsets = [subset for subset in deciding.subsets if len(subset.candidate) > 1]
-        results += [whole, *(measure(subset, min_users, alpha, "must not fail") for subset in subsets)]
-        if other:
-            shown = replace(other, use="shown")
-            results.append(shown)
-            if deciding is logged and _point_apart(whole, shown):
-                conflicts.append(shown)
+    against_each = [_against(rival, min_users) for rival in rivals]
+    results = [result for against in against_each for result in against.results]
     results += [measure(guard, min_users) for guard in guards]
 
     binding = [result for result in results if result.use == "must pass"]
     failed = _failed(results)
     return Weighing(
-        deciding=deciding_checks[0],
+        deciding=against_each[0].deciding,
         results=tuple(results),
         binding=tuple(binding),
         losses=tuple(result for result in failed if not result.rests_on_curve),
@@ -62,15 +56,37 @@ def weigh(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> W
             result for result in results if result.rests_on_curve and result in (*binding, *failed)
         ),
         unsettled=tuple(result for result in binding if not passes(result, min_users)),
-        conflicts=tuple(conflicts),
+        conflicts=tuple(against.conflict for against in against_each if against.conflict),
     )
+
+
+def _against(logged: Check, min_users: int) -> _Against:
+    """Measure one rival's logged metric and any reward, and choose which of the two decides."""
+    reward = logged.reward
+    if not reward:
+        return _Against(logged, [measure(logged, min_users), *_subsets(logged, min_users, ALPHA)])
+    # Either kind of evidence can pass a candidate, so the two share the error rate.
+    alpha = ALPHA / 2
+    of_logged = measure(logged, min_users, alpha)
+    of_reward = measure(reward, min_users, alpha)
+    if _reward_decides(reward, of_reward, of_logged, min_users):
+        shown = replace(of_logged, use="shown")
+        return _Against(reward, [of_reward, *_subsets(reward, min_users, alpha), shown])
+    shown = replace(of_reward, use="shown")
+    conflict = shown if _point_apart(of_logged, of_reward) else None
+    return _Against(logged, [of_logged, *_subsets(logged, min_users, alpha), shown], conflict)
+
+
+def _subsets(check: Check, min_users: int, alpha: float) -> list[CheckResult]:
+    measurable = (subset for subset in check.subsets if len(subset.candidate) > 1)
+    return [measure(subset, min_users, alpha, "must not fail") for subset in measurable]
 
 
 def passes(result: CheckResult, min_users: int) -> bool:
     """Return whether a loss beyond the margin is ruled out, under every position curve that was tried."""
     if result.identical and result.margin > 0:
         return True
-    return result.users >= min_users and all(each.low > 0 for each in (result, *result.curves))
+    return result.users >= min_users and all(under_curve.low > 0 for under_curve in (result, *result.curves))
 
 
 def smallest_passing_margin(rivals: Sequence[Check], guards: Sequence[Check], min_users: int) -> float | None:
@@ -114,7 +130,7 @@ def _has_clear_leader(check: Check) -> bool:
 
 
 def _point_apart(logged: CheckResult, reward: CheckResult) -> bool:
-    gains = logged.candidate - logged.baseline, reward.candidate - reward.baseline
+    gains = [result.candidate - result.baseline for result in (logged, reward)]
     return min(gains) < -ROUNDING and max(gains) > ROUNDING
 
 

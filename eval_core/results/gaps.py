@@ -68,7 +68,8 @@ def reward_gaps(exposure: Iterable[Mapping[str, Any]]) -> list[Gap]:
     rewards = {row["model"]: row["value"] for row in rows if row["versus"] is None}
     gaps = []
     for row in rows:
-        model, versus = row["model"], row["versus"]
+        model = row["model"]
+        versus = row["versus"]
         if versus is None:
             continue
         winner = clear_winner(model, versus, row["low"], row["high"])

@@ -1,1 +1,1 @@
-"""Intervals, comparisons and verdicts. No I/O."""
+"""Tallies, intervals, comparisons, leaks and the reward estimate. No I/O."""

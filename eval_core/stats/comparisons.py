@@ -46,16 +46,18 @@ def tally_differences(
     for model, versus in combinations(values, 2):
         sides = {"value": (values[model].value, values[versus].value)}
         if is_sampling(candidates) and (model in lists or versus in lists):
-            (least, most), (their_least, their_most) = (
-                (own.worst, own.best) if name in lists else (own.value, own.value)
-                for name, own in ((model, values[model]), (versus, values[versus]))
-            )
-            sides |= {"least": (least, their_most), "most": (most, their_least)}
-        for side, (own, other) in sides.items():
-            columns = clusters.tally(own[rows] - other[rows], groups)
+            least, most = _range(values[model], is_list=model in lists)
+            versus_least, versus_most = _range(values[versus], is_list=versus in lists)
+            sides |= {"least": (least, versus_most), "most": (most, versus_least)}
+        for side, (of_model, of_versus) in sides.items():
+            columns = clusters.tally(of_model[rows] - of_versus[rows], groups)
             tally.add(
                 columns, metrics, groups.names, model=model, versus=versus, candidates=candidates, side=side
             )
+
+
+def _range(values: Values, *, is_list: bool) -> tuple[Floats, Floats]:
+    return (values.worst, values.best) if is_list else (values.value, values.value)
 
 
 def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.DataFrame:
@@ -69,7 +71,8 @@ def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.
     value, least, most = (
         tally.filter((pl.col("side") == side) | is_exact) for side in ("value", "least", "most")
     )
-    lower, upper = Moments.from_frame(least), Moments.from_frame(most)
+    lower = Moments.from_frame(least)
+    upper = Moments.from_frame(most)
     p_value = np.minimum(2 * np.minimum(lower.chance_of_no_gain(), (-upper).chance_of_no_gain()), 1)
     order = (lower.mean > ROUNDING).astype(int) - (upper.mean < -ROUNDING)
     rows = value.select(
@@ -90,18 +93,17 @@ def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.
 
 
 def _with_winners(rows: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
-    order, pair = pl.col("order"), ["model", "versus", "segment", "metric"]
+    """Add `winner` and `reversed`. `order` is 1 where `model` is higher, -1 where it is lower, and else 0."""
+    order = pl.col("order")
+    pair = ["model", "versus", "segment", "metric"]
     full_order = rows.filter(candidates=FULL).select(*pair, full_order="order")
     signs = {str(metric): {True: 1, False: -1, None: 0}[metric.higher_is_better] for metric in metrics}
-    lead = (
-        order
-        * pl.col("metric").replace_strict(signs, return_dtype=pl.Int64)
-        * (pl.col("p_value") < 1 - CONFIDENCE)
-    )
+    lead = order * pl.col("metric").replace_strict(signs, return_dtype=pl.Int64)
+    is_clear = pl.col("p_value") < 1 - CONFIDENCE
     return (
         rows.join(full_order, pair, "left", maintain_order="left")
         .with_columns(
-            winner=pl.when(lead > 0).then("model").when(lead < 0).then("versus"),
+            winner=pl.when(is_clear, lead > 0).then("model").when(is_clear, lead < 0).then("versus"),
             reversed=(order * pl.col("full_order") < 0).fill_null(False),
         )
         .drop("order", "full_order")

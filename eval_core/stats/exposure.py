@@ -14,7 +14,8 @@ from eval_core.stats.reweighting import Shown, UserSums
 
 REWARD = "estimated reward per request"  # its name beside those of metrics
 MIN_EFFECTIVE_SIZE = 100
-MIN_SUPPORT, MAX_SUPPORT = 0.95, 1.05
+MIN_SUPPORT = 0.95
+MAX_SUPPORT = 1.05
 
 _SCHEMA = pl.Schema(
     {"model": pl.String, "versus": pl.String}
@@ -42,6 +43,8 @@ class RewardEstimate:
 
 
 class _Ratio(NamedTuple):
+    """A ratio of two sums, with its 95% interval."""
+
     value: float
     low: float
     high: float
@@ -49,7 +52,7 @@ class _Ratio(NamedTuple):
 
 @dataclass(frozen=True)
 class RewardTotals:
-    """All that the estimates need from some users. Add the totals of batches that share no user.
+    """The sums over a batch of users from which rewards are estimated. Batches that share no user add up.
 
     Each user is a vector: their requests, then each model's reward, covered and listed sums. Every figure is
     a ratio of two weightings of it, so the vectors' sums and products give every error, clustered by user.
@@ -96,14 +99,18 @@ class RewardTotals:
         )
 
     def estimate(self, model: str) -> RewardEstimate:
+        """Estimate the model's reward per request, or bound it where the log cannot support a value."""
         requests, reward, covered, listed = self._weightings(model)
-        earned, support = self._ratio(reward, requests), self._ratio(covered, listed)
+        earned = self._ratio(reward, requests)
+        support = self._ratio(covered, listed)
         squares = self.squared_terms[self.models.index(model)]
         size = float((reward @ self.sums) ** 2 / squares) if squares else 0.0
-        low, high = max(0.0, earned.low), earned.high
+        low = max(0.0, earned.low)
+        high = earned.high
         advice = _advice(self.users, bool(listed @ self.sums), support, size)
         if self.users < 2 or support.low > MAX_SUPPORT:  # the log says nothing that can be trusted
-            low, high = 0.0, self.largest_reward * self._ratio(listed, requests).value
+            low = 0.0
+            high = self.largest_reward * self._ratio(listed, requests).value
         elif advice:  # at best, whatever the log could not show earns the largest reward
             high = max(high, self._ratio(reward + self.largest_reward * (listed - covered), requests).high)
         value = None if advice else earned.value
@@ -114,15 +121,19 @@ class RewardTotals:
 
     def difference(self, model: str, versus: str) -> RewardEstimate:
         """Estimate `model` less `versus` on the same requests, with the smaller support and effective size."""
-        first, second = self.estimate(model), self.estimate(versus)
-        support, size = min(first.support, second.support), min(first.effective_size, second.effective_size)
+        first = self.estimate(model)
+        second = self.estimate(versus)
+        support = min(first.support, second.support)
+        size = min(first.effective_size, second.effective_size)
         both = replace(first, support=support, effective_size=size, curve_low=None, curve_high=None)
         if first.advice or second.advice:
             advice = f"{model}: {first.advice}" if first.advice else f"{versus}: {second.advice}"
-            low, high = first.low - second.high, first.high - second.low
+            low = first.low - second.high
+            high = first.high - second.low
             return replace(both, value=None, low=low, high=high, advice=advice)
         requests, reward, _, _ = self._weightings(model)
-        gap = self._ratio(reward - self._weightings(versus)[1], requests)
+        _, versus_reward, _, _ = self._weightings(versus)
+        gap = self._ratio(reward - versus_reward, requests)
         other_gaps = self._other_rewards(model) - self._other_rewards(versus)
         return _with_curves(replace(both, **gap._asdict()), other_gaps)
 
@@ -145,7 +156,8 @@ class RewardTotals:
         return np.eye(len(self.sums))[[0, first, first + 1, first + 2]]
 
     def _ratio(self, numerator: Floats, denominator: Floats) -> _Ratio:
-        if not (total := float(denominator @ self.sums)):
+        total = float(denominator @ self.sums)
+        if not total:
             return _Ratio(0.0, 0.0, 0.0)
         value = float(numerator @ self.sums) / total
         if self.users < 2:

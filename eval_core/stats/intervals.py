@@ -48,26 +48,42 @@ class Moments:
         sizes = np.array([rows.shape[1]]) if sizes is None else sizes
 
         def total(terms: Numbers) -> Numbers:
-            return np.add.reduceat(
-                terms, np.cumsum(sizes) - sizes, axis=1, dtype=float if terms.dtype != bool else int
-            )
+            starts = np.cumsum(sizes) - sizes
+            return np.add.reduceat(terms, starts, axis=1, dtype=int if terms.dtype == bool else float)
 
-        def spread(mean: Floats) -> Floats:
+        def for_each_user(mean: Floats) -> Floats:
             return mean if len(sizes) == 1 else np.repeat(mean, sizes, axis=1)
 
         if weights is None:
-            mean, users = total(rows) / sizes, np.tile(sizes, len(rows))
-            distance = rows - spread(mean)
+            mean = total(rows) / sizes
+            users = np.tile(sizes, len(rows))
+            distance = rows - for_each_user(mean)
             squares = total(np.square(distance, out=distance)).ravel()
-            return cls(users, mean.ravel(), squares, users, users, *np.zeros((2, len(users))))
+            zeros = np.zeros(len(users))
+            return cls(
+                users,
+                mean.ravel(),
+                squares,
+                weight=users,
+                weight_squares=users,
+                products=zeros,
+                remainder=zeros,
+            )
         weights = np.broadcast_to(weights, rows.shape)
-        weight, sum_ = total(weights), total(rows)
-        mean = np.divide(sum_, weight, out=np.zeros(weight.shape), where=weight > 0)
-        distance = rows - spread(mean) * weights
-        counted = total((weights > 0) | (rows != 0))
-        parts = counted, mean, total(distance**2), weight, total(weights**2), total(weights * distance)
-        flat: list[Numbers] = [part.ravel() for part in (*parts, sum_ * (weight == 0))]
-        return cls(*flat)
+        weight = total(weights)
+        whole_sum = total(rows)
+        mean = np.divide(whole_sum, weight, out=np.zeros(weight.shape), where=weight > 0)
+        distance = rows - for_each_user(mean) * weights
+        by_row: dict[str, Numbers] = {
+            "users": total((weights > 0) | (rows != 0)),
+            "mean": mean,
+            "squares": total(distance**2),
+            "weight": weight,
+            "weight_squares": total(weights**2),
+            "products": total(weights * distance),
+            "remainder": np.where(weight == 0, whole_sum, 0.0),
+        }
+        return cls(**{name: numbers.ravel() for name, numbers in by_row.items()})
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
@@ -106,42 +122,44 @@ def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     rows = pl.concat(parts, rechunk=False)
     labels = [name for name, dtype in rows.schema.items() if dtype == pl.String]
     merged, group = _groups([part[labels] for part in parts])
-    numbers = {own.name: own.to_numpy() for own in rows.drop(labels)}
+    numbers = {column.name: column.to_numpy() for column in rows.drop(labels)}
 
     def total(terms: Numbers) -> Floats:
         return np.bincount(group, terms, len(merged)).astype(float, copy=False)
 
-    weight, weight_squares, products = numbers["weight"], numbers["weight_squares"], numbers["products"]
+    weight = numbers["weight"]
+    weight_squares = numbers["weight_squares"]
+    products = numbers["products"]
     sums = {
         name: total(numbers[name]) for name in ("users", "requests", "weight", "weight_squares", "remainder")
     }
-    has_weight, weighty = sums["weight"] > 0, np.flatnonzero(weight > 0)
+    has_weight = sums["weight"] > 0
+    weighted_rows = np.flatnonzero(weight > 0)
 
     def overall(mean: Floats) -> Floats:
         # Measured from one batch, so that equal means merge to exactly that mean.
-        one = np.zeros(len(merged))
-        one[group[weighty]] = mean[weighty]
-        gap = total((mean - one[group]) * weight) + sums["remainder"]
-        return one + np.divide(gap, sums["weight"], out=np.zeros(len(one)), where=has_weight)
+        origin = np.zeros(len(merged))
+        origin[group[weighted_rows]] = mean[weighted_rows]
+        gap = total((mean - origin[group]) * weight) + sums["remainder"]
+        return origin + np.divide(gap, sums["weight"], out=np.zeros(len(merged)), where=has_weight)
 
     means = {
-        name: overall(own) for name, own in numbers.items() if name not in (*sums, "squares", "products")
+        name: overall(mean) for name, mean in numbers.items() if name not in (*sums, "squares", "products")
     }
     shift = numbers["mean"] - means["mean"][group]
     sums |= {
         "squares": total(numbers["squares"] + 2 * shift * products + shift**2 * weight_squares),
         "products": total(products + shift * weight_squares),
-        "remainder": sums["remainder"] * ~has_weight,
+        "remainder": np.where(has_weight, 0.0, sums["remainder"]),
     }
     return merged.with_columns(**sums, **means)[rows.columns].cast(rows.schema)
 
 
 def _groups(labels: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, Ints]:
     """Return the distinct rows, and each row's index among them."""
-    if all(own.equals(labels[0]) for own in labels[1:]):
+    if all(part.equals(labels[0]) for part in labels[1:]):
         return labels[0], np.tile(np.arange(len(labels[0])), len(labels))
     rows = pl.concat(labels)
     distinct = rows.unique(maintain_order=True)
-    return distinct, rows.join(distinct.with_row_index(), rows.columns, "left", maintain_order="left")[
-        "index"
-    ].to_numpy()
+    indexed = rows.join(distinct.with_row_index(), rows.columns, "left", maintain_order="left")
+    return distinct, indexed["index"].to_numpy()

@@ -6,6 +6,7 @@ its hit rate has a step between two days. docs/gate.md gives the rule and its me
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -32,8 +33,8 @@ _LEAST_ERROR = 1e-6  # where all users are alike, the error is only rounding
 
 
 @dataclass(frozen=True)
-class Day:
-    """The relevant pairs of one day of the window."""
+class DayHits:
+    """A model's hits among the relevant pairs of one day of the window."""
 
     day: int  # 0 is the first
     pairs: int
@@ -49,7 +50,7 @@ class Leak:
     z: float | None
     ratio: float | None  # hits per expected hit before the boundary, over the same after it
     boundary: int | None  # the number of days before the step
-    days: tuple[Day, ...]
+    days: tuple[DayHits, ...]
     is_recipe: bool = False  # it was given only the history, so a step is no cause to hold it back
 
     @property
@@ -75,6 +76,8 @@ class Leak:
 
 
 class _Step(NamedTuple):
+    """The change in hits per expected hit across one boundary between days."""
+
     boundary: int
     z: float  # of the difference in hits per expected hit, clustered by user
     is_rare_split: bool  # chance would hardly share the hits out so between the two sides
@@ -89,7 +92,8 @@ def find_leak(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) ->
     share one error rate.
     """
     days = _by_day(hits)
-    if not (steps := _steps(hits, [day.day for day in days[1:]])):
+    steps = _steps(hits, [day.day for day in days[1:]])
+    if not steps:
         return Leak(False, None, None, None, days, is_recipe)
     boundary, z, is_rare_split = max(steps, key=lambda step: (step.is_rare_split, abs(step.z)))
     ratio = _ratio(days, boundary)
@@ -113,8 +117,8 @@ def leak_table(hits: pl.DataFrame, recipes: Collection[str] = ()) -> pl.DataFram
     return pl.DataFrame(rows, _SCHEMA)
 
 
-def _by_day(hits: pl.DataFrame) -> tuple[Day, ...]:
-    return tuple(Day(*row) for row in hits.group_by("day").agg(pl.col(_SUMS).sum()).sort("day").rows())
+def _by_day(hits: pl.DataFrame) -> tuple[DayHits, ...]:
+    return tuple(DayHits(*row) for row in hits.group_by("day").agg(pl.col(_SUMS).sum()).sort("day").rows())
 
 
 def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[_Step]:
@@ -125,17 +129,21 @@ def _steps(hits: pl.DataFrame, boundaries: list[int]) -> list[_Step]:
     if not boundaries:
         return []
     user = hits["user_id"].rank("dense").to_numpy().astype(np.int64) - 1
-    day, users = hits["day"].to_numpy(), int(user.max()) + 1
+    users = int(user.max()) + 1
+    day = hits["day"].to_numpy()
     columns = [hits[name].to_numpy() for name in _SUMS]
 
     def per_user(start: int, stop: float) -> Floats:
+        """Return a row each of pairs, hits and expected hits on these days, with a column per user."""
         rows = (day >= start) & (day < stop)
         return np.array(
             [np.bincount(user[rows], column[rows], users) for column in columns], dtype=np.float64
         )
 
-    whole, before, steps = per_user(0, np.inf), np.zeros((3, users)), []
-    for start, boundary in zip([0, *boundaries], boundaries, strict=False):
+    whole = per_user(0, np.inf)
+    before = np.zeros_like(whole)
+    steps = []
+    for start, boundary in pairwise([0, *boundaries]):
         before += per_user(start, boundary)
         after = whole - before
         if min(before[0].sum(), after[0].sum()) >= _MIN_PAIRS:
@@ -152,8 +160,9 @@ def _with_least_expected(side: Floats, all_pairs: float) -> Floats:
 
 
 def _step(boundary: int, before: Floats, after: Floats) -> _Step:
-    """Each side has a row of hits and a row of expected hits, with a column per user."""
-    (early, early_errors), (late, late_errors) = _hit_ratio(*before), _hit_ratio(*after)
+    """Test the step at a boundary. Each side has a row of hits and a row of expected hits, with a column per user."""
+    early, early_errors = _hit_ratio(*before)
+    late, late_errors = _hit_ratio(*after)
     error = max(float(np.linalg.norm(early_errors - late_errors)), _LEAST_ERROR)
     lower = after if early > late else before
     lower_hits, lower_expected = lower.sum(axis=1)
@@ -169,13 +178,13 @@ def _hit_ratio(hits: Floats, expected: Floats) -> tuple[float, Floats]:
     return ratio, (hits - ratio * expected) / expected.sum()
 
 
-def _ratio(days: tuple[Day, ...], boundary: int) -> float:
+def _ratio(days: tuple[DayHits, ...], boundary: int) -> float:
     """Return hits per expected hit before the boundary, over the same after it. It is 1 if a side is empty."""
-    sides = [day for day in days if day.day < boundary], [day for day in days if day.day >= boundary]
-    if not all(sides):
-        return 1.0
-    # Half a hit more keeps the ratio finite where a side has none.
-    early, late = (
-        (sum(day.hits for day in side) + 0.5) / (sum(day.expected for day in side) + 0.5) for side in sides
-    )
-    return early / late
+    before = [day for day in days if day.day < boundary]
+    after = [day for day in days if day.day >= boundary]
+    return _hits_per_expected(before) / _hits_per_expected(after) if before and after else 1.0
+
+
+def _hits_per_expected(days: list[DayHits]) -> float:
+    # Half a hit more keeps a ratio of two of these finite where a side has none.
+    return (sum(day.hits for day in days) + 0.5) / (sum(day.expected for day in days) + 0.5)

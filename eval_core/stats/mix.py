@@ -22,8 +22,10 @@ def split_change(before: pl.DataFrame, after: pl.DataFrame, by: Sequence[str] = 
     >>> split_change(before, after).select(pl.col("mix", "within").sum().round(6)).row(0)
     (-0.16, 0.05)
     """
-    share_before, share_after = pl.col("share_before"), pl.col("share_after")
-    old, new = pl.coalesce("value_before", "value_after"), pl.coalesce("value_after", "value_before")
+    share_before = pl.col("share_before")
+    share_after = pl.col("share_after")
+    old = pl.coalesce("value_before", "value_after")
+    new = pl.coalesce("value_after", "value_before")
     overall = (share_before * old + share_after * new).sum().over(by or pl.lit(0)) / 2
     return (
         _shares(before, "before", by)
@@ -44,10 +46,11 @@ def split_change(before: pl.DataFrame, after: pl.DataFrame, by: Sequence[str] = 
     )
 
 
-def _shares(segments: pl.DataFrame, date: str, by: Sequence[str]) -> pl.DataFrame:
+def _shares(segments: pl.DataFrame, when: str, by: Sequence[str]) -> pl.DataFrame:
+    """Return each segment's share of the users and its value. `when` is "before" or "after"."""
     users = pl.col("users")
     filled = segments.filter(users > 0)
     if filled.is_empty() and not by:
-        raise ValueError(f"There are no users {date} the change.")
+        raise ValueError(f"There are no users {when} the change.")
     share = users / users.sum().over(by or pl.lit(0))
-    return filled.select(*by, "segment", share.alias(f"share_{date}"), pl.col("value").alias(f"value_{date}"))
+    return filled.select(*by, "segment", share.alias(f"share_{when}"), pl.col("value").alias(f"value_{when}"))

@@ -17,7 +17,7 @@ EXPONENTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
 
 @dataclass(frozen=True)
 class PositionCurve:
-    """A model shows its top `k`, and position p is looked at in proportion to θ(p).
+    """How often each of the `k` positions that a model shows is looked at: in proportion to θ(p).
 
     θ is `curve`, which starts at position 1, or p^−`exponent`, or by default 1 / log2(p + 1).
 
@@ -51,6 +51,7 @@ class PositionCurve:
         return {f"reward_{exponent:g}": PositionCurve(self.k, exponent=exponent) for exponent in EXPONENTS}
 
     def at(self, position: Ints) -> Floats:
+        """Return θ at each position, from 1."""
         if self.exponent is not None:
             return np.asarray(position.astype(np.float64) ** -self.exponent)
         if self.curve is None:
@@ -110,14 +111,18 @@ class UserSums:
 
 def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
     """Sum each user's reweighted rewards. A user without a list earns nothing."""
-    users, slots = len(shown.requests), Slots.of(top, attention.k)
+    users = len(shown.requests)
+    slots = Slots.of(top, attention.k)
     coded = np.flatnonzero(top.item != UNKNOWN)
     coded = coded[np.argsort(pair_keys(top.request[coded], top.item[coded]))]
     known = np.flatnonzero(shown.item != UNKNOWN)
     found, pair = Pairs(top.request[coded], top.item[coded], users).find(shown.user[known], shown.item[known])
-    rows, top_rows = known[found], coded[pair]
+    # The impressions of listed items, and the rows of `top` that list them.
+    rows = known[found]
+    top_rows = coded[pair]
     is_rewarded = shown.reward[rows] > 0
-    rewarded, rewarded_slots = rows[is_rewarded], slots[top_rows[is_rewarded]]
+    rewarded = rows[is_rewarded]
+    rewarded_slots = slots[top_rows[is_rewarded]]
 
     def terms(curve: PositionCurve) -> Floats:
         weight = curve.of_slots(rewarded_slots) / shown.propensity[rewarded]
@@ -126,7 +131,8 @@ def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
     def per_user(user: Ints, values: Floats) -> Floats:
         return np.bincount(user, values, minlength=users).astype(np.float64)
 
-    theta, z = attention.of_slots(slots), terms(attention)
+    theta = attention.of_slots(slots)
+    z = terms(attention)
     return UserSums(
         reward=per_user(shown.user[rewarded], z),
         covered=per_user(shown.user[rows], theta[top_rows] / shown.propensity[rows]),

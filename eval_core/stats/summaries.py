@@ -1,8 +1,8 @@
-"""Values per request → means with their intervals. Batches are tallied apart, and then merged."""
+"""Means with their intervals, from values per request. Batches are tallied apart, and then merged."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,9 @@ class UserGroups:
     @classmethod
     def of(cls, labels: pl.DataFrame) -> Self:
         """Take a row per user, with a column for each way of segmenting them."""
-        names, members, sizes = [], [], []
+        names = []
+        members = []
+        sizes = []
         for column in labels:
             codes = column.to_physical().to_numpy()
             order = np.argsort(codes, kind="stable")
@@ -61,15 +63,14 @@ class Clusters:
         if self.first is None and not self.denominators and not missing.any():
             moments = Moments.of(value[:, groups.members], None, groups.sizes)
             return moments.columns() | {"requests": moments.users}
-        sums, requests = (
-            self._by_user(np.where(missing, 0, value)),
-            self._by_user((~missing).astype(np.int32)),
-        )
+        sums = self._by_user(np.where(missing, 0, value))
+        requests = self._by_user((~missing).astype(np.int32))
         weights = (requests if self.average == "request" else requests > 0).astype(float)
         divisors = np.maximum(requests, 1) if self.average == "user" else np.ones_like(requests)
         for row, denominator in self.denominators.items():
             if row < len(value):
-                weights[row], divisors[row] = self._by_user(denominator * ~missing[row]), 1
+                weights[row] = self._by_user(denominator * ~missing[row])
+                divisors[row] = 1
         moments = Moments.of((sums / divisors)[:, groups.members], weights[:, groups.members], groups.sizes)
         starts = [0] if groups.sizes is None else np.cumsum(groups.sizes) - groups.sizes
         return moments.columns() | {
@@ -77,60 +78,67 @@ class Clusters:
         }
 
     def tally_with_extremes(self, values: Values, groups: UserGroups = EVERYONE) -> Columns:
+        """Return the columns of `tally`, and the means if every tie went badly or well."""
         columns = self.tally(values.value, groups)
-        sides = {"worst": values.worst, "best": values.best}
-        return columns | {
-            name: (columns if values.is_exact else self.tally(own, groups))["mean"]
-            for name, own in sides.items()
-        }
+        if values.is_exact:
+            return columns | {"worst": columns["mean"], "best": columns["mean"]}
+        worst = self.tally(values.worst, groups)
+        best = self.tally(values.best, groups)
+        return columns | {"worst": worst["mean"], "best": best["mean"]}
 
     def weights(self, value: Floats) -> Floats:
         """Return how much each request's value counts towards the mean, before that is divided by their sum."""
         counted: Floats = (~np.isnan(value)).astype(float)
         if self.first is None or self.average == "request":
             return counted
-        return np.asarray(
-            counted / np.repeat(np.maximum(self._by_user(counted), 1), np.diff(self.first, append=len(value)))
-        )
+        counted_of_user = np.maximum(self._by_user(counted), 1)
+        requests_of_user = np.diff(self.first, append=len(value))
+        return np.asarray(counted / np.repeat(counted_of_user, requests_of_user))
 
     def _by_user(self, values: Numbers) -> Numbers:
         return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)
+
+
+class _Block(NamedTuple):
+    """Moments with a row for each metric and, within that, each segment."""
+
+    columns: Columns
+    metrics: tuple[str, ...]
+    segments: tuple[str, ...]
+    labels: dict[str, str]  # that all its rows share
 
 
 class Tally:
     """Collects labelled rows of moments, to make one frame of them."""
 
     def __init__(self) -> None:
-        self._labels: list[dict[str, str]] = []
-        self._rows: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
-        self._columns: list[Columns] = []
+        self._blocks: list[_Block] = []
 
     def __bool__(self) -> bool:
-        return bool(self._columns)
+        return bool(self._blocks)
 
     def add(
         self, columns: Columns, metrics: Sequence[str], segments: Sequence[str] = (ALL,), **labels: str
     ) -> None:
-        """`columns` has a row for each metric and, within that, each segment."""
-        self._labels.append(labels)
-        self._rows.append((tuple(metrics), tuple(segments)))
-        self._columns.append(columns)
+        """Add columns that have a row for each metric and, within that, each segment."""
+        self._blocks.append(_Block(columns, tuple(metrics), tuple(segments), labels))
 
     def frame(self) -> pl.DataFrame:
-        types = {name: np.int64 if name in ("users", "requests") else float for name in self._columns[0]}
-        numbers = {
-            name: np.concatenate([own[name] for own in self._columns], dtype=dtype)
-            for name, dtype in types.items()
-        }
-        added = np.repeat(
-            np.arange(len(self._rows)), [len(metrics) * len(own) for metrics, own in self._rows]
-        )
+        """Return the labels, `segment`, `metric` and the numbers of every row."""
+        blocks = self._blocks
+        sizes = [len(block.metrics) * len(block.segments) for block in blocks]
+        block_of_row = np.repeat(np.arange(len(blocks)), sizes)
         labels = {
-            name: pl.Series([own[name] for own in self._labels]).gather(added) for name in self._labels[0]
+            name: pl.Series([block.labels[name] for block in blocks]).gather(block_of_row)
+            for name in blocks[0].labels
         }
-        segment = [own for metrics, segments in self._rows for own in segments * len(metrics)]
-        metric = [own for metrics, segments in self._rows for own in metrics for _ in segments]
-        return pl.DataFrame({**labels, "segment": segment, "metric": metric, **numbers})
+        segments = [segment for block in blocks for segment in block.segments * len(block.metrics)]
+        metrics = [metric for block in blocks for metric in block.metrics for _ in block.segments]
+        numbers = {}
+        for name in blocks[0].columns:
+            dtype = np.int64 if name in ("users", "requests") else np.float64
+            numbers[name] = np.concatenate([block.columns[name] for block in blocks], dtype=dtype)
+        return pl.DataFrame({**labels, "segment": segments, "metric": metrics, **numbers})
 
 
 def summarise(tally: pl.DataFrame) -> pl.DataFrame:

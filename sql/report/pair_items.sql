@@ -4,10 +4,10 @@ with items as (
 ),
 gaps as (
     select
-        date, own.model, other.model as versus, item_id, own.title, own.relevant, own.hits,
-        other.hits as versus_hits, own.contribution - other.contribution as difference
-    from items as own join items as other using (date, item_id)
-    where own.model < other.model and abs(difference) > 1e-12
+        date, of_model.model, of_versus.model as versus, item_id, of_model.title, of_model.relevant, of_model.hits,
+        of_versus.hits as versus_hits, of_model.contribution - of_versus.contribution as difference
+    from items as of_model join items as of_versus using (date, item_id)
+    where of_model.model < of_versus.model and abs(difference) > 1e-12
 ),
 largest as (
     select unnest(min_by(gaps, (-abs(difference), item_id), $most), recursive := true)

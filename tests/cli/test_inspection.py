@@ -65,7 +65,7 @@ def test_explain_shows_the_arithmetic_of_a_list(tiny):
     ],
 )
 def test_explain_other_cases(tiny, user, model, line):
-    assert any(line in own for own in explain(tiny, user, model))
+    assert any(line in printed for printed in explain(tiny, user, model))
 
 
 def test_exported_history_ends_at_the_cutoff(folder):

@@ -59,10 +59,8 @@ def test_bounds_match_scipy(rng):
     candidate = retrained(rng, baseline)
     d = candidate - 0.98 * baseline
     (result,) = judge(candidate, baseline).checks
-    loss, gain = (
-        stats.ttest_1samp(d, 0, alternative="less"),
-        stats.ttest_1samp([*d, -1], 0, alternative="greater"),
-    )
+    loss = stats.ttest_1samp(d, 0, alternative="less")
+    gain = stats.ttest_1samp([*d, -1], 0, alternative="greater")
     assert result.low == pytest.approx(gain.confidence_interval().low)
     assert (result.high, result.p_loss) == pytest.approx((loss.confidence_interval().high, loss.pvalue))
 
@@ -220,9 +218,10 @@ def test_a_weighted_bound_is_the_clustered_one(rng):
 
 
 def by_reward(rng, users, logged, earned):
-    baseline, reward = values(rng, users), rng.exponential(size=users)
-    own = earned * np.where(rng.random(users) < 0.3, rng.exponential(size=users), reward)
-    check = Check("reward", own, reward, 0.02, is_share=False)
+    baseline = values(rng, users)
+    reward = rng.exponential(size=users)
+    candidate_reward = earned * np.where(rng.random(users) < 0.3, rng.exponential(size=users), reward)
+    check = Check("reward", candidate_reward, reward, 0.02, is_share=False)
     return logged * retrained(rng, baseline), baseline, {"reward": check}
 
 
@@ -339,21 +338,24 @@ def test_a_reward_that_is_noise_under_another_curve_passes_nothing(rng, logged, 
 
 
 def test_a_subset_that_loses_under_the_default_curve_alone_neither_fails_nor_passes(rng):
-    baseline, subset = values(rng, 4_000), under_curves(rng, -0.2, 0.1)["reward"]
+    baseline = values(rng, 4_000)
+    subset = under_curves(rng, -0.2, 0.1)["reward"]
     reward = replace(under_curves(rng, 0.2, 0.1)["reward"], subsets=(subset,))
     assert judge(baseline, baseline, of_check={"reward": reward}).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(("earned", "is_mentioned"), [(0.97, True), (1.01, False)])
 def test_the_verdict_mentions_an_unclear_reward_that_disagrees(rng, earned, is_mentioned):
-    baseline, rewards = 0.8 * values(rng, 1_000), rng.exponential(size=1_000)
+    baseline = 0.8 * values(rng, 1_000)
+    rewards = rng.exponential(size=1_000)
     reward = Check("reward", earned * rng.permutation(rewards), rewards, 0.02, is_share=False)
     decision = judge(1.2 * baseline, baseline, of_check={"reward": reward})
     assert (decision.verdict, "points the other way" in decision.reasons[-1]) == ("pass", is_mentioned)
 
 
 def test_a_recipes_step_and_large_gain_are_shown_and_hold_nothing_back(rng):
-    baseline, step = 0.5 * values(rng, 1_000), Leak(True, 9.0, 3.0, 2, (), is_recipe=True)
+    baseline = 0.5 * values(rng, 1_000)
+    step = Leak(True, 9.0, 3.0, 2, (), is_recipe=True)
     decision = judge(1.72 * baseline, baseline, leaks={"The candidate": step}, could_leak=False)
     assert (decision.verdict, decision.leaks) == ("pass", {})
     assert ["no leak unless" in reason for reason in decision.reasons] == [False, True, True]

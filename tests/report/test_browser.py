@@ -25,7 +25,9 @@ from tests.support.report import ATTRIBUTES, DATE, Page, label, shop
 
 pytestmark = pytest.mark.xdist_group("browser")
 
-MARKUP, FORMULA, TITLE = "</script><img src=x>", '=1+1,"a"', "@SUM(1)\nsecond\tline"
+MARKUP = "</script><img src=x>"
+FORMULA = '=1+1,"a"'
+TITLE = "@SUM(1)\nsecond\tline"
 LONG = [f"{'long_' * 8}{number}" for number in range(8)]
 DAYS = dates_between(DATE, DATE + dt.timedelta(days=4))
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -33,7 +35,8 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @pytest.fixture(scope="module")
 def context():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
         stop = pytest.fail if os.environ.get("NIGHTRANK_REQUIRE_BROWSER") else pytest.skip
         stop("there is no chromium on PATH")
     with sync_playwright() as playwright:
@@ -44,10 +47,11 @@ def context():
 @pytest.fixture
 def visit(context):
     """Opens a report. The test fails if the page complains, asks for anything, or shows a missing value."""
-    page, complaints = context.new_page(), []
+    page = context.new_page()
+    complaints = []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.stack))
-    page.on("request", lambda own: own.is_navigation_request() or complaints.append(own.url))
+    page.on("request", lambda request: request.is_navigation_request() or complaints.append(request.url))
 
     def opened(report):
         page.goto(report.file.as_uri())
@@ -159,7 +163,7 @@ def test_a_phone_shows_every_link_and_interval(visit, twelve):
     expect(page.locator("#trend svg")).to_have_attribute("viewBox", "0 0 328 300")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     boxes = page.locator("nav a, #bar select, #standings small").evaluate_all(
-        "all => all.map(own => own.getBoundingClientRect().toJSON())"
+        "all => all.map(element => element.getBoundingClientRect().toJSON())"
     )
     assert len(boxes) > 20
     assert all(0 <= box["left"] < box["right"] <= 360 for box in boxes)
@@ -177,7 +181,11 @@ def test_the_pdf_holds_every_column_and_the_folded_tables(visit, twelve):
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert (
-        max(page.locator("table").evaluate_all("all => all.map(own => own.getBoundingClientRect().right)"))
+        max(
+            page.locator("table").evaluate_all(
+                "all => all.map(element => element.getBoundingClientRect().right)"
+            )
+        )
         <= 700
     )
 
@@ -226,7 +234,8 @@ def test_a_line_breaks_at_a_missed_date_and_at_a_new_definition(visit, troubled)
 
 def test_a_clear_fall_of_the_best_model_is_on_the_first_screen(visit, folder):
     shop(folder, {"mine": 40})
-    lists = pl.read_parquet(file := folder.path / f"0/{DAYS[1]}.parquet")
+    file = folder.path / f"0/{DAYS[1]}.parquet"
+    lists = pl.read_parquet(file)
     lists.head(30).write_parquet(file)
     folder.run(*DAYS[:2])
     page = visit(Page(folder))
@@ -322,10 +331,12 @@ def test_a_long_history_tells_some_dates_in_full_and_gives_the_values_of_all(vis
     [run] = shop(folder, {"mine": 30}).run(DATE).runs
     tables = {file.stem: pl.read_parquet(file) for file in run.folder.glob("*.parquet")}
     for back in range(1, 10):
-        (staged := folder.path / "staged").mkdir()
+        staged = folder.path / "staged"
+        staged.mkdir()
         Runs(folder.warehouse).commit(staged, DATE - dt.timedelta(back), tables)
     publish(folder.warehouse, "1GB")
-    page = visit(report := Page(folder))
+    report = Page(folder)
+    page = visit(report)
     assert [date[-2:] for date in report.data["days"]] == ["01", "04", "05", "06", "07", "08", "09", "10"]
     pick(page, "Date", "2024-03-02")
     expect(page.locator("#answer .command")).to_have_text("nightrank report --date 2024-03-02")

@@ -55,7 +55,8 @@ def test_one_user_gives_no_certainty(folder):
 def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
     shop(folder, {"a": 40, "b": 40}, days=1)
     for number, served in enumerate((35, 30)):
-        folder.write(name := f"{number}/{DATE}.parquet", pl.read_parquet(folder.path / name).head(served))
+        name = f"{number}/{DATE}.parquet"
+        folder.write(name, pl.read_parquet(folder.path / name).head(served))
     folder.write("log.csv", [*(folder.path / "log.csv").read_text().splitlines(), f",old,{DATE}"])
     folder.configure(folder.config.read_text().replace("1d", "2d")).run(DATE)
     page = Page(folder)
@@ -67,7 +68,8 @@ def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
 
 def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
     shop(folder, {"thin": 200, "fair": 136}, users=200)
-    lists = pl.read_parquet(file := folder.path / f"0/{DATE}.parquet")
+    file = folder.path / f"0/{DATE}.parquet"
+    lists = pl.read_parquet(file)
     lists.head(150).write_parquet(file)
     folder.configure(
         folder.config.read_text().replace("[models.thin]", '[models.thin]\nfallback = "popular"')

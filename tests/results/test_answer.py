@@ -13,7 +13,8 @@ from eval_core.stats.intervals import Moments
 
 
 def gap(model, versus, value, other, reach, evidence="ndcg@10"):
-    low, high = value - other - reach, value - other + reach
+    low = value - other - reach
+    high = value - other + reach
     return Gap(evidence, model, versus, value, other, low, high, clear_winner(model, versus, low, high))
 
 
@@ -118,7 +119,9 @@ def test_from_tables_it_ignores_sampled_results_and_segments():
 
 def test_the_gate_never_contradicts_a_sure_answer():
     """It does not fail the winner, and passes the loser only on the same evidence or within the margin."""
-    rng, users, verdicts = np.random.default_rng(0), 400, set()
+    rng = np.random.default_rng(0)
+    users = 400
+    verdicts = set()
     for _ in range(300):
         logged = dict(zip("ab", rng.random((2, users)) * rng.uniform(0.8, 1, (2, 1)), strict=True))
         earned = dict(zip("ab", rng.exponential(rng.uniform(1, 1.3, (2, 1)), (2, users)), strict=True))

@@ -27,7 +27,8 @@ def kinds(findings):
 
 def test_the_three_sources_and_the_outputs_agree(folder):
     shop(folder, {"thin": 40, "broken": 0})
-    folder.write(name := f"0/{DATE}.parquet", pl.read_parquet(folder.path / name).head(30))
+    name = f"0/{DATE}.parquet"
+    folder.write(name, pl.read_parquet(folder.path / name).head(30))
     [run] = folder.run(DATE).runs
     stored = Results.of_run(run.facts, run).findings
     assert kinds(stored) == [("not_above_random", "broken"), ("users_without_list", "thin")]
@@ -65,7 +66,8 @@ def test_a_result_shows_the_baselines_beside_it_and_no_other_model():
 
 
 def test_a_run_and_the_gate_agree_on_which_models_are_above_random():
-    users, items = 300, 10
+    users = 300
+    items = 10
     truth = {user: [user % items] for user in range(users)}
     hits = range(33, 72, 3)
     models = {

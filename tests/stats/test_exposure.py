@@ -9,7 +9,8 @@ from eval_core.ranking.placements import Top
 from eval_core.stats.exposure import RewardTotals
 from eval_core.stats.reweighting import PositionCurve, Shown, Slots, user_sums
 
-USERS, ITEMS = 400, 6
+USERS = 400
+ITEMS = 6
 CURVE = [1, 0.6, 0.3]
 ATTENTION = PositionCurve(k=2, curve=CURVE)
 
@@ -33,13 +34,13 @@ LISTS = {
 
 def totals(users=slice(None), lists=LISTS, attention=ATTENTION):
     requests = REQUESTS[users]
-    rows = [(user, *row) for user, own in enumerate(requests) for request in own for row in request]
+    rows = [(user, *row) for user, of_user in enumerate(requests) for request in of_user for row in request]
     columns = map(np.array, zip(*rows, strict=True))
-    shown = Shown(*columns, np.full(len(rows), 0.5), np.array([len(own) for own in requests]), 0)
+    shown = Shown(*columns, np.full(len(rows), 0.5), np.array([len(of_user) for of_user in requests]), 0)
     tops = {}
-    for model, own in lists.items():
+    for model, by_user in lists.items():
         listed = [
-            (user, item, slot, 1) for user, top in enumerate(own[users]) for slot, item in enumerate(top)
+            (user, item, slot, 1) for user, top in enumerate(by_user[users]) for slot, item in enumerate(top)
         ]
         tops[model] = Top(*np.array(listed, dtype=np.int64).reshape(-1, 4).T)
     return RewardTotals.of(shown, {model: user_sums(shown, top, attention) for model, top in tops.items()})
@@ -59,8 +60,9 @@ def terms(model):
 
 
 def ratio_interval(earned):
-    requests = np.array([len(own) for own in REQUESTS])
-    earned, requests = earned[requests > 0], requests[requests > 0]
+    requests = np.array([len(of_user) for of_user in REQUESTS])
+    earned = earned[requests > 0]
+    requests = requests[requests > 0]
     value = earned.sum() / requests.sum()
     return value, *stats.ttest_1samp(
         value + (earned - value * requests) / requests.mean(), 0
@@ -68,7 +70,7 @@ def ratio_interval(earned):
 
 
 def test_estimates_and_differences_match_the_definition():
-    earned = {model: np.array([sum(own) for own in terms(model)]) for model in LISTS}
+    earned = {model: np.array([sum(of_user) for of_user in terms(model)]) for model in LISTS}
     expected = [ratio_interval(sums) for sums in (earned["a"], earned["b"], earned["a"] - earned["b"])]
     table = totals().table()
     assert table.select("model", "versus").rows() == [("a", None), ("b", None), ("a", "b")]
@@ -93,7 +95,8 @@ def test_a_model_does_not_differ_from_itself():
 
 def test_an_item_never_shown_lowers_support_and_leaves_a_difference_without_value():
     table = totals(lists={"a": LISTS["a"], "novel": [[UNKNOWN, 0]] * USERS}).table()
-    novel, pair = table.row(1, named=True), table.row(2, named=True)
+    novel = table.row(1, named=True)
+    pair = table.row(2, named=True)
     assert (novel["value"], pair["value"]) == (None, None)
     assert novel["support"] == pytest.approx(0.6 / 1.6, abs=0.03)
     assert novel["high"] - novel["low"] > 2  # the first position may earn the largest reward

@@ -8,7 +8,9 @@ from eval_core.stats.summaries import Clusters, Tally, summarise
 
 @pytest.mark.parametrize("average", ["user", "request"])
 def test_intervals_cover_the_truth_though_a_few_users_are_very_busy(average):
-    random, users, trials = np.random.default_rng(0), 1000, 2000
+    random = np.random.default_rng(0)
+    users = 1000
+    trials = 2000
     requests = random.integers(1, 6, users)
     requests[:20] = 60
     user = np.repeat(np.arange(users), requests)
@@ -23,21 +25,21 @@ def test_intervals_cover_the_truth_though_a_few_users_are_very_busy(average):
 @pytest.mark.parametrize("average", ["user", "request"])
 def test_batches_merge_to_the_whole_even_where_one_has_no_weight(average):
     random = np.random.default_rng(1)
-    values, clicks = random.random((2, 30)), np.repeat([0.0, 1.0, 2.0], 10)
+    values = random.random((2, 30))
+    clicks = np.repeat([0.0, 1.0, 2.0], 10)
     values[0, :12] = np.nan
 
     def tally(rows):
-        own, size = Tally(), rows.stop - rows.start
-        own.add(
+        tally = Tally()
+        size = rows.stop - rows.start
+        tally.add(
             Clusters(np.arange(0, size, 2), average, {1: clicks[rows]}).tally(values[:, rows]),
             ["mean", "ratio"],
         )
-        return own.frame()
+        return tally.frame()
 
-    whole, merged = (
-        summarise(tally(slice(0, 30))),
-        summarise(merge([tally(slice(first, first + 10)) for first in (0, 10, 20)])),
-    )
+    whole = summarise(tally(slice(0, 30)))
+    merged = summarise(merge([tally(slice(first, first + 10)) for first in (0, 10, 20)]))
     assert whole["value"].to_list() == pytest.approx([np.nanmean(values[0]), values[1].sum() / 30])
     assert merged.drop("segment", "metric").to_numpy() == pytest.approx(
         whole.drop("segment", "metric").to_numpy()

@@ -9,7 +9,8 @@ def hits(chance, users=2_000, seed=0):
     """Three pairs a user, on random days. `chance(day, idle)` is that of a hit."""
     rng = np.random.default_rng(seed)
     user = np.repeat(np.arange(users), 3)
-    day, idle = rng.integers(7, size=len(user)), rng.exponential(5, users)[user]
+    day = rng.integers(7, size=len(user))
+    idle = rng.exponential(5, users)[user]
     hit = rng.random(len(user)) < chance(day, idle) * rng.uniform(0.5, 1.5, users)[user]
     rows = pl.DataFrame({"user_id": user, "day": day, "idle": idle, "hits": hit * 1.0})
     return rows.group_by("user_id", "day", "idle").agg(
@@ -30,7 +31,8 @@ def test_z_matches_a_regression_with_errors_clustered_by_user():
     rows = hits(lambda day, _: np.where(day < 2, 0.3, 0.2))
     leak = find_leak(rows)
     x = np.column_stack([np.ones(len(rows)), rows["day"] < leak.boundary])
-    weight, y = rows["pairs"].to_numpy(), ((rows["hits"] - rows["expected"]) / rows["pairs"]).to_numpy()
+    weight = rows["pairs"].to_numpy()
+    y = ((rows["hits"] - rows["expected"]) / rows["pairs"]).to_numpy()
     bread = np.linalg.inv(x.T @ (x * weight[:, None]))
     slopes = bread @ x.T @ (weight * y)
     scores = np.zeros((2_000, 2))

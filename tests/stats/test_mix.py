@@ -21,7 +21,8 @@ def mean(date):
 
 @given(dates, dates)
 def test_the_parts_sum_to_the_change_and_flip_with_the_dates(before, after):
-    forward, back = split(before, after), split(after, before)
+    forward = split(before, after)
+    back = split(after, before)
     assert forward["mix"].sum() + forward["within"].sum() == pytest.approx(mean(after) - mean(before))
     for part in ("mix", "within"):
         assert forward[part].to_list() == pytest.approx((-back[part]).to_list())

@@ -1,3 +1,5 @@
+"""The command `nightrank check`."""
+
 from eval_core.cli.options import CONFIG, Config, Date
 from eval_core.errors import InputError
 

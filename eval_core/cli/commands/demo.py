@@ -1,3 +1,5 @@
+"""The command `nightrank demo`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +44,7 @@ def demo(
 
 
 def _print_truth(results: "Results", truth: dict[str, float]) -> None:
+    """Print each model's estimated reward beside the one that it truly earns."""
     from eval_core.cli.output import number, print_table, say
 
     say("\nThe shop is simulated, so the reward estimate can be held against the truth:\n")

@@ -1,3 +1,5 @@
+"""The command `nightrank diff`."""
+
 from typing import Annotated
 
 import typer

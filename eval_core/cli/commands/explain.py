@@ -1,3 +1,5 @@
+"""The command `nightrank explain`."""
+
 from typing import Annotated
 
 import typer

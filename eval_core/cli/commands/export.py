@@ -1,3 +1,5 @@
+"""The command `nightrank export`."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +10,8 @@ from eval_core.cli.options import CONFIG, Config, Date
 
 
 class What(StrEnum):
+    """What can be exported."""
+
     history = "history"
     truth = "truth"
     requests = "requests"

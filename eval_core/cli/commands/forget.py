@@ -1,10 +1,14 @@
+"""The command `nightrank forget`."""
+
 import datetime as dt
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from eval_core.cli.options import CONFIG, Config, date_option
 from eval_core.errors import InputError
+from eval_core.results.phrases import counted
 
 
 def forget(
@@ -31,27 +35,37 @@ def forget(
     configuration = read_configuration(config)
     if date:
         done = upkeep.forget_dates(configuration, date, dry_run=dry_run)
-        say(
-            f"{'Would withdraw' if dry_run else 'Withdrew'} {_count(done.runs, 'run')}. Events and verdicts stay."
-        )
+        verb = "Would withdraw" if dry_run else "Withdrew"
+        say(f"{verb} {counted(done.runs, 'run')}. Events and verdicts stay.")
+    elif user:
+        done = upkeep.forget_users(configuration, user, dry_run=dry_run)
+        _print_erased(done.events, "that user" if len(user) == 1 else "those users", dry_run=dry_run)
+        if not done.events:
+            say("If you expected some, check the id's spelling: 007 is not 7.", "yellow")
     else:
-        job = upkeep.forget_users if user else upkeep.forget_files
-        done = job(configuration, user or file or (), dry_run=dry_run)
-        events = _count(done.events, "stored event")
-        whom = "that content" if file else "that user" if len(user or ()) == 1 else "those users"
-        say(f"Would erase {events}." if dry_run else f"Erased {events}. Later loads leave out {whom}.")
-    if user and not done.events:
-        say("If you expected some, check the id's spelling: 007 is not 7.", "yellow")
-    if dates := done.outdated:
-        until = f" --until {dates[-1]}" if len(dates) > 1 else ""
-        advice = "" if dry_run else f" Restate them with `nightrank run --date {dates[0]}{until}`."
-        verb = "would be" if dry_run else "are"
-        say(f"The results of {_count(len(dates), 'date')} {verb} marked as outdated.{advice}")
+        done = upkeep.forget_files(configuration, file or (), dry_run=dry_run)
+        _print_erased(done.events, "that content", dry_run=dry_run)
+    if done.outdated:
+        _print_outdated(done.outdated, dry_run=dry_run)
     for note in done.notes:
         say(note, "yellow", stderr=True)
     if done.faults:
         raise InputError("\n".join(done.faults))
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _print_erased(events: int, what: str, *, dry_run: bool) -> None:
+    from eval_core.cli.output import say
+
+    erased = counted(events, "stored event")
+    say(f"Would erase {erased}." if dry_run else f"Erased {erased}. Later loads leave out {what}.")
+
+
+def _print_outdated(dates: Sequence[dt.date], *, dry_run: bool) -> None:
+    from eval_core.cli.output import say
+
+    results = f"The results of {counted(len(dates), 'date')}"
+    if dry_run:
+        say(f"{results} would be marked as outdated.")
+    else:
+        until = f" --until {dates[-1]}" if len(dates) > 1 else ""
+        say(f"{results} are marked as outdated. Restate them with `nightrank run --date {dates[0]}{until}`.")

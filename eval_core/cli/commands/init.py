@@ -1,3 +1,5 @@
+"""The command `nightrank init`."""
+
 from typing import Annotated
 
 import typer

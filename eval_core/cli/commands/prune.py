@@ -1,8 +1,11 @@
+"""The command `nightrank prune`."""
+
 import datetime as dt
 from typing import Annotated
 
 from eval_core.cli.options import CONFIG, Config, date_option
 from eval_core.errors import InputError
+from eval_core.results.phrases import counted
 
 
 def prune(
@@ -18,7 +21,7 @@ def prune(
 
     pruned = upkeep.prune(read_configuration(config), before)
     if pruned.runs:
-        runs = f"{pruned.runs:,} run{'s' * (pruned.runs != 1)}"
+        runs = counted(pruned.runs, "run")
         say(
             f"Dropped the per-user rows of {runs} before {before}, which freed {decimal(pruned.bytes_freed)}."
         )

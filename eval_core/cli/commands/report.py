@@ -1,3 +1,5 @@
+"""The command `nightrank report`."""
+
 import datetime as dt
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The command `nightrank run`."""
+
 import datetime as dt
 import os
 from pathlib import Path
@@ -66,7 +68,8 @@ def run_night(
         from eval_core.pipeline.night.nightly import FaultyNight, dates_between, run_nightly
 
         # A mistake in these is reported without waiting for Prefect.
-        configuration, dates = read_configuration(config), dates_between(date, until, every)
+        configuration = read_configuration(config)
+        dates = dates_between(date, until, every)
         with progress.shown():
             if not prefect:
                 return run_nightly(configuration, dates, scheduled_for=utc_now() if scheduled else None)

@@ -1,3 +1,5 @@
+"""The command `nightrank serve`."""
+
 from pathlib import Path
 
 from eval_core.cli.options import CONFIG, Config

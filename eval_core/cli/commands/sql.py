@@ -1,3 +1,5 @@
+"""The command `nightrank sql`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -38,13 +40,19 @@ def sql(
     for note in catch_up(warehouse):
         say(note, "yellow", stderr=True)
     if not out:
-        show = relations.print_as_json if as_json else relations.print_as_csv if as_csv else None
         with querying.query(warehouse, text, join or ()) as result:
-            (show or relations.print_as_table)(result)
+            if as_json:
+                relations.print_as_json(result)
+            elif as_csv:
+                relations.print_as_csv(result)
+            else:
+                relations.print_as_table(result)
         return
-    if (suffix := out.suffix.lower()) not in (".parquet", ".csv"):
+    suffix = out.suffix.lower()
+    if suffix not in (".parquet", ".csv"):
         raise InputError(f"--out {out} must end in .parquet or .csv.")
     if out.resolve().is_relative_to(warehouse.resolve()):
         raise InputError(f"--out {out} is inside the warehouse. Write it somewhere else.")
     with replacing(out.absolute()) as draft, querying.query(warehouse, text, join or (), draft) as result:
-        (result.write_csv if suffix == ".csv" else result.write_parquet)(str(draft), use_tmp_file=False)
+        write = result.write_csv if suffix == ".csv" else result.write_parquet
+        write(str(draft), use_tmp_file=False)

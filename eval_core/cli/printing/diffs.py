@@ -16,13 +16,17 @@ _MOST_SEGMENTS = 20
 
 def print_diff(diff: Diff, run: Run) -> None:
     headline, *findings = diff.findings
-    say(f"{run.date}{'' if run.facts['complete'] else ' (provisional)'}: {headline}", "bold")
+    provisional = "" if run.facts["complete"] else " (provisional)"
+    say(f"{run.date}{provisional}: {headline}", "bold")
     for finding in findings:
         say(finding)
-    pair, gap = [diff.model, diff.versus], pl.col("difference")
+    _print_segments(diff)
+    _print_items(diff)
+    if len(diff.users):
+        _print_users(diff, run)
 
-    say()
-    segments = diff.segments.head(_MOST_SEGMENTS).rows(named=True)
+
+def _print_segments(diff: Diff) -> None:
     rows = (
         [
             row["segment"],
@@ -32,43 +36,37 @@ def print_diff(diff: Diff, run: Run) -> None:
             number(row["difference"], signed=True),
             row["winner"] or "unclear",
         ]
-        for row in segments
+        for row in diff.segments.head(_MOST_SEGMENTS).rows(named=True)
     )
-    print_table(["segment", "users", *pair, "difference", "better"], rows, left=(0, 5))
-    if (more := len(diff.segments) - len(segments)) > 0:
-        say(f"and {more:,} more, in the table segment_comparisons", "dim")
-
     say()
+    print_table(["segment", "users", diff.model, diff.versus, "difference", "better"], rows, left=(0, 5))
+    if len(diff.segments) > _MOST_SEGMENTS:
+        say(f"and {len(diff.segments) - _MOST_SEGMENTS:,} more, in the table segment_comparisons", "dim")
+
+
+def _print_items(diff: Diff) -> None:
     named = diff.items.filter(pl.col("item_id") != OTHER)
-    items = pl.concat(
-        [named.filter(gap > 0).head(_ITEMS_EACH_WAY), named.filter(gap < 0).tail(_ITEMS_EACH_WAY)]
-    )
+    gains = named.filter(pl.col("difference") > 0).head(_ITEMS_EACH_WAY)
+    losses = named.filter(pl.col("difference") < 0).tail(_ITEMS_EACH_WAY)
     rows = (
         [
             item_name(row),
-            *(f"{row[name]:,.0f}" for name in ("relevant", "hits", "versus_hits")),
+            *(f"{row[column]:,.0f}" for column in ("relevant", "hits", "versus_hits")),
             number(row["difference"], signed=True),
         ]
-        for row in items.rows(named=True)
+        for row in pl.concat([gains, losses]).rows(named=True)
     )
-    print_table(["item", "relevant", *(f"hits of {name}" for name in pair), "difference"], rows)
+    say()
+    print_table(["item", "relevant", f"hits of {diff.model}", f"hits of {diff.versus}", "difference"], rows)
 
-    if len(diff.users):
-        say()
-        rows = (
-            [str(row["user_id"]), number(row["value"]), number(row["versus_value"])]
-            for row in diff.users.rows(named=True)
-        )
-        print_table(["user", *pair], rows)
-        command = [
-            "nightrank",
-            "explain",
-            str(diff.users["user_id"][0]),
-            "--model",
-            diff.model,
-            "--model",
-            diff.versus,
-            "--date",
-            str(run.date),
-        ]
-        say(f"See one with: {shlex.join(command)}", "dim")
+
+def _print_users(diff: Diff, run: Run) -> None:
+    rows = (
+        [str(row["user_id"]), number(row["value"]), number(row["versus_value"])]
+        for row in diff.users.rows(named=True)
+    )
+    say()
+    print_table(["user", diff.model, diff.versus], rows)
+    user = str(diff.users["user_id"][0])
+    arguments = [user, "--model", diff.model, "--model", diff.versus, "--date", str(run.date)]
+    say(f"See one with: nightrank explain {shlex.join(arguments)}", "dim")

@@ -1,4 +1,4 @@
-"""A query's result as a table, JSON or CSV. The last two stream, so their size is no matter."""
+"""A query's result as a table, JSON or CSV. The last two stream, so they may be of any size."""
 
 import csv
 import json
@@ -16,18 +16,11 @@ _FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![0-9.]+$)")
 
 
 def print_as_table(result: DuckDBPyRelation) -> None:
-    kinds = [kind.id for kind in result.types]
+    types = [column_type.id for column_type in result.types]
     rows = _as_text(result).limit(_MOST_TABLE_ROWS + 1).fetchall()
-    cells = (
-        [
-            _rounded(cell) if cell and kind in ("float", "double") else cell or ""
-            for cell, kind in zip(row, kinds, strict=True)
-        ]
-        for row in rows[:_MOST_TABLE_ROWS]
-    )
-    print_table(
-        result.columns, cells, left=[at for at, kind in enumerate(kinds) if not _NUMBER_TYPE.fullmatch(kind)]
-    )
+    cells = (list(map(_table_cell, row, types)) for row in rows[:_MOST_TABLE_ROWS])
+    text_columns = [place for place, name in enumerate(types) if not _NUMBER_TYPE.fullmatch(name)]
+    print_table(result.columns, cells, left=text_columns)
     if len(rows) > _MOST_TABLE_ROWS:
         say(f"These are the first {_MOST_TABLE_ROWS:,} rows. --csv and --json print them all.", stderr=True)
 
@@ -43,16 +36,18 @@ def print_as_json(result: DuckDBPyRelation) -> None:
 
 def print_as_csv(result: DuckDBPyRelation) -> None:
     """Print CSV with an apostrophe before each formula, and say so if that changed any text."""
-    changed, example = 0, ""
+    changed = 0
+    example = ""
 
     def inert(cell: str | None) -> str | None:
         nonlocal changed, example
         if not (cell and _FORMULA.match(cell)):
             return cell
-        changed, example = changed + 1, example or cell
+        changed += 1
+        example = example or cell
         return f"'{cell}"
 
-    is_text = [not _NUMBER_TYPE.fullmatch(kind.id) for kind in result.types]
+    is_text = [not _NUMBER_TYPE.fullmatch(column_type.id) for column_type in result.types]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     rows = _as_text(result).iter_rows()
     writer.writerow(map(inert, result.columns))
@@ -72,6 +67,9 @@ def _as_text(result: DuckDBPyRelation) -> DuckDBPyRelation:
     return result.project("columns(*)::varchar")
 
 
-def _rounded(text: str) -> str:
+def _table_cell(text: str | None, type_name: str) -> str:
+    """Return a cell's text, with a float rounded."""
+    if not text or type_name not in ("float", "double"):
+        return text or ""
     value = float(text)
     return f"{value:.6f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -8,7 +8,7 @@ from eval_core.gate.checks import CheckResult
 from eval_core.gate.decision import Decision
 from eval_core.gate.freshness import FreshCheck
 from eval_core.pipeline.gating import Verdict
-from eval_core.stats.leaks import Day
+from eval_core.stats.leaks import DayHits
 
 _STYLES = {"pass": "bold green", "inconclusive": "bold yellow", "fail": "bold red", "invalid": "bold red"}
 
@@ -61,7 +61,7 @@ def _check_cells(label: str, check: CheckResult) -> list[str]:
     return [label, number(check.candidate), number(check.baseline), *changes, margin, f"{check.users:,}"]
 
 
-def _day_cells(day: Day) -> list[str]:
+def _day_cells(day: DayHits) -> list[str]:
     ratio = f"{day.hits / day.expected:.2f}" if day.expected else ""
     return [str(day.day + 1), f"{day.pairs:,}", f"{day.hits:,.0f}", f"{day.expected:,.1f}", ratio]
 

@@ -20,12 +20,14 @@ from eval_core.errors import InputError, library_message
 from eval_core.hiding import redact
 from eval_core.readers.sources.connections import explaining_faults, needing
 from eval_core.readers.sources.database_files import seen_from
-from eval_core.readers.sources.files import hash_of
+from eval_core.readers.sources.file import hash_of
 from eval_core.readers.sources.remote import is_passing_status
 from eval_core.readers.sources.variables import expand
 from eval_core.warehouse.querying import published
 
-_MOST_METRICS, _LONGEST_TAG = 900, 5000  # within MLflow's limits for a request and for a tag
+# Within MLflow's limits for a request and for a tag.
+_MOST_METRICS = 900
+_LONGEST_TAG = 5000
 _FREE_TEXT = ("nightrank.override", "nightrank.reasons")  # the tags that may name a user
 _METRICS = """
     select date, model, run_id, definition, provisional,
@@ -54,7 +56,9 @@ class _Entry:
 
 
 def send_to_mlflow(configuration: Configuration) -> None:
-    given, warehouse = configuration.publish.mlflow or "", configuration.warehouse_folder
+    """Bring the experiment in line with the published results."""
+    given = configuration.publish.mlflow or ""
+    warehouse = configuration.warehouse_folder
     url = seen_from(configuration.folder, expand(given))
     os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # It would print the password too.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -65,20 +69,20 @@ def send_to_mlflow(configuration: Configuration) -> None:
 
     with (
         FileLock(warehouse / "mlflow.lock"),
-        published(warehouse) as results,
+        published(warehouse) as connection,
         explaining_faults(redact(given), url, "Check `mlflow` under [publish]."),
     ):
         try:
             mirror = _Mirror(MlflowClient(url), configuration.publish.mlflow_experiment, warehouse)
-            mirror.update([*_metric_entries(results), *_verdict_entries(results)])
+            mirror.update([*_metric_entries(connection), *_verdict_entries(connection)])
         except MlflowException as error:
-            if _may_pass(error):
+            if _is_temporary(error):
                 raise ConnectionError(str(error)) from None
             raise
         _report_untagged(mirror.untagged, url)
 
 
-def _may_pass(error: Any) -> bool:
+def _is_temporary(error: Any) -> bool:
     return is_passing_status(error.get_http_status_code())
 
 
@@ -89,7 +93,7 @@ def _report_untagged(errors: dict[str, Any], url: str) -> None:
         "nightrank's experiment."
         for run_id, error in errors.items()
     )
-    if errors and all(map(_may_pass, errors.values())):
+    if errors and all(map(_is_temporary, errors.values())):
         raise ConnectionError(causes)
     if errors:
         raise InputError(f"{causes} Check --mlflow-run, and the right to edit that run.")
@@ -105,15 +109,18 @@ def metric_name(candidates: str, metric: str) -> str:
     return "/".join(re.sub(r"[^\w.-]+", "_", name.replace("@", " at ")).strip("_") for name in names)
 
 
-def _metric_entries(results: Connection) -> Iterator[_Entry]:
-    for row in fetch(results, _METRICS).iter_rows(named=True):
-        metrics = {metric_name(own["candidates"], own["metric"]): own["value"] for own in row.pop("values")}
-        name, time = f"{row['model']} {row['date']}", dt.datetime.combine(row["date"], dt.time())
+def _metric_entries(connection: Connection) -> Iterator[_Entry]:
+    for row in fetch(connection, _METRICS).iter_rows(named=True):
+        metrics = {
+            metric_name(cell["candidates"], cell["metric"]): cell["value"] for cell in row.pop("values")
+        }
+        name = f"{row['model']} {row['date']}"
+        time = dt.datetime.combine(row["date"], dt.time())
         yield _Entry(f"metrics {name}", name, time, _tags(row), metrics)
 
 
-def _verdict_entries(results: Connection) -> Iterator[_Entry]:
-    rows = fetch(results, "from verdicts order by issued_at, verdict_id").to_dicts()
+def _verdict_entries(connection: Connection) -> Iterator[_Entry]:
+    rows = fetch(connection, "from verdicts order by issued_at, verdict_id").to_dicts()
     newest = {row["mlflow_run"]: row["verdict_id"] for row in rows}
     for row in rows:
         names = ("verdict_id", "verdict", "may_ship", "date", "model", "baseline", "override")
@@ -125,7 +132,7 @@ def _verdict_entries(results: Connection) -> Iterator[_Entry]:
 
 def _tags(facts: dict[str, Any]) -> dict[str, str]:
     texts = {
-        name: json.dumps(own) if isinstance(own, bool) else str(own or "") for name, own in facts.items()
+        name: json.dumps(fact) if isinstance(fact, bool) else str(fact or "") for name, fact in facts.items()
     }
     # MLflow may keep its tags in Postgres, whose text cannot hold NUL.
     return {f"nightrank.{name}": text[:_LONGEST_TAG].replace("\0", "\ufffd") for name, text in texts.items()}
@@ -138,13 +145,15 @@ class _Mirror:
         self._client = client
         found = client.get_experiment_by_name(experiment)
         self._experiment = found.experiment_id if found else client.create_experiment(experiment)
-        if not (file := warehouse / "mlflow.id").exists():
+        file = warehouse / "mlflow.id"
+        if not file.exists():
             with replacing(file) as draft:
                 draft.write_text(uuid.uuid4().hex)
         self._owner = hash_of(file.read_text().strip())
         self.untagged: dict[str, Any] = {}  # MLflow's error for each training run that did not take its tags
 
     def update(self, entries: list[_Entry]) -> None:
+        """Write the entries that are new or have changed, and delete the runs that have no entry."""
         from mlflow.entities import ViewType
 
         unmatched = {run.info.run_id: run for run in self._runs(ViewType.ACTIVE_ONLY)}
@@ -169,7 +178,8 @@ class _Mirror:
         while True:
             page = self._client.search_runs([self._experiment], ours, view, page_token=token)
             yield from page
-            if not (token := page.token):
+            token = page.token
+            if not token:
                 return
 
     def _write(self, entry: _Entry, run_id: str | None) -> None:
@@ -177,7 +187,8 @@ class _Mirror:
         from mlflow.entities import Metric, RunTag
         from mlflow.exceptions import MlflowException
 
-        client, time = self._client, int(entry.time.replace(tzinfo=dt.UTC).timestamp() * 1000)
+        client = self._client
+        time = int(entry.time.replace(tzinfo=dt.UTC).timestamp() * 1000)
         keys = {"nightrank.warehouse": self._owner, "nightrank.key": entry.key}
         run_id = run_id or client.create_run(self._experiment, time, keys, entry.name).info.run_id
         tags = [RunTag(*tag) for tag in entry.tags.items()]
@@ -190,8 +201,8 @@ class _Mirror:
                 self._tag_training_run(entry.training_run, tags)
             except MlflowException as error:
                 self.untagged[entry.training_run] = error
-                # The next send tries again after a passing fault. A refusal is said once.
-                if _may_pass(error):
+                # The next send tries again after a temporary fault. A refusal is said once.
+                if _is_temporary(error):
                     return
         client.set_tag(run_id, "nightrank.digest", entry.digest)
 

@@ -41,9 +41,10 @@ def test_an_alert_that_did_not_arrive_is_sent_by_the_next_run(tmp_path):
     def fail(alert):
         raise ConnectionError
 
-    alert, sent = Alert(MODEL_DROPPED, ("2024-01-01", "mine"), "It dropped.", {"model": "mine"}), []
+    alert = Alert(MODEL_DROPPED, ("2024-01-01", "mine"), "It dropped.", {"model": "mine"})
+    sent = []
     with pytest.raises(ConnectionError):
         send_alerts(tmp_path, [alert], fail)
     for alerts in ([], [alert]):
         send_alerts(tmp_path, alerts, sent.append)
-        assert [(own.message, own.facts) for own in sent] == [(alert.message, alert.facts)]
+        assert [(arrived.message, arrived.facts) for arrived in sent] == [(alert.message, alert.facts)]
