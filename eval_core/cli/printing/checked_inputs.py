@@ -40,6 +40,8 @@ def _print_log(checked: Checked, configuration: Configuration) -> None:
     say("Columns: " + ", ".join(f"{role} = {name}" for role, name in log.columns.items()))
     say(f"Times: {log.time_unit}; days follow {configuration.timezone}")
     _print_counts(log.counts | {"events_in_future": timeline.events_in_future}, configuration.task)
+    for note in log.marker_notes():
+        say(note, "yellow")
     if "event" in log.columns:
         has_grades = configuration.relevance.events is not None
         commonest = checked.event_kinds.head(_MOST_ROWS).rows(named=True)
