@@ -9,7 +9,8 @@ from eval_core.report import glossary, movement, notices, sections
 from eval_core.report.first_screen import first_screen
 from eval_core.report.head_to_head import pairs
 from eval_core.report.published_rows import PublishedRows, ReportedRun
-from eval_core.results.noticing import Row, metric_class
+from eval_core.results import Row
+from eval_core.results.named_metrics import metric_class
 from eval_core.tasks import BASELINES
 
 _COLOURS = 12  # --model-1 and so on, in assets/page.css

@@ -4,8 +4,8 @@ import polars as pl
 
 from eval_core.metrics.segments import NEW, REPEAT
 from eval_core.report.published_rows import ReportedRun
+from eval_core.results import Row
 from eval_core.results.findings import SuspectedLeak
-from eval_core.results.noticing import Row
 from eval_core.results.phrases import counted, listed
 from eval_core.results.view import window_days
 from eval_core.stats.exposure import REWARD

@@ -3,7 +3,7 @@
 import re
 
 from eval_core.metrics.segments import ITEM_ATTRIBUTE
-from eval_core.results.noticing import metric_kind
+from eval_core.results.named_metrics import metric_kind
 from eval_core.stats.exposure import REWARD
 
 _METRICS = {

@@ -8,9 +8,9 @@ import polars as pl
 from eval_core.metrics.segments import ALL
 from eval_core.report.published_rows import ReportedRun
 from eval_core.report.sections import LARGEST_SEGMENTS
+from eval_core.results import Row
 from eval_core.results.differences import Pair, describe_overlap, list_overlaps
 from eval_core.results.gaps import both_ways
-from eval_core.results.noticing import Row
 from eval_core.results.view import IS_UNSAMPLED, Results, from_both_sides
 from eval_core.stats.exposure import REWARD
 

@@ -9,8 +9,8 @@ import polars as pl
 from eval_core.metrics.segments import is_item_segment
 from eval_core.report.glossary import segment_name
 from eval_core.report.published_rows import PublishedRows, ReportedRun
+from eval_core.results import Row
 from eval_core.results.differences import item_label
-from eval_core.results.noticing import Row
 from eval_core.results.phrases import counted, figure, listed
 from eval_core.stats.falls import MIN_NIGHTS
 from eval_core.stats.intervals import ROUNDING

@@ -11,7 +11,7 @@ import polars as pl
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.errors import InputError
 from eval_core.metrics.segments import LEAST_USERS
-from eval_core.results.noticing import Row
+from eval_core.results import Row
 from eval_core.results.view import Frames, Results
 from eval_core.stats.exposure import REWARD
 from eval_core.warehouse.querying import published

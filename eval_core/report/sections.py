@@ -7,8 +7,9 @@ import polars as pl
 
 from eval_core.report import glossary
 from eval_core.report.published_rows import ReportedRun
+from eval_core.results import Row
 from eval_core.results.findings import NotableCount, Reversal
-from eval_core.results.noticing import Row, ties_matter
+from eval_core.results.noticing import ties_matter
 from eval_core.results.phrases import listed
 from eval_core.results.view import Results
 

@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from eval_core.metrics.segments import ALL, NEW, OTHER, REPEAT
-from eval_core.results.noticing import Row
+from eval_core.results import Row
 from eval_core.results.view import IS_UNSAMPLED, Results, from_both_sides
 
 Counts = Mapping[str | None, Mapping[str, int]]  # by model, and under None for all

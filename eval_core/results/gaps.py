@@ -1,9 +1,9 @@
 """The gap between two models on one kind of evidence: a metric, or the estimated reward."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
+from eval_core.results import Row
 from eval_core.stats.exposure import REWARD
 from eval_core.stats.intervals import ROUNDING
 
@@ -62,7 +62,7 @@ def clear_winner(model: str, versus: str, low: float, high: float) -> str | None
     return versus if high < -ROUNDING else None
 
 
-def reward_gaps(exposure: Iterable[Mapping[str, Any]]) -> list[Gap]:
+def reward_gaps(exposure: Iterable[Row]) -> list[Gap]:
     """Return the gap between each two models that have an estimate in these rows of `exposure`."""
     rows = [row for row in exposure if row["value"] is not None]
     rewards = {row["model"]: row["value"] for row in rows if row["versus"] is None}

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
 from eval_core.engine.quality import known_counts, without_twins
 from eval_core.metrics import Metric, ProbabilityMetric, RankingMetric
-from eval_core.metrics.names import REGISTRY
 from eval_core.ranking.candidates import FULL
+from eval_core.results import Row
 from eval_core.results.findings import (
     NotableCount,
     NotAboveRandom,
@@ -20,29 +19,14 @@ from eval_core.results.findings import (
     StepOfRecipe,
     SuspectedLeak,
 )
+from eval_core.results.named_metrics import is_lower_better, metric_class
 from eval_core.stats.above_random import is_lead_shown, required_lead
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
 from eval_core.tasks import Task
 
-Row = Mapping[str, Any]
-
 # Without a catalogue of the user's, many listed items are outside it by construction, but not nearly all.
 _NEARLY_ALL = 0.99
 _TIES_WORTH_TELLING = 0.02  # of the value
-
-
-def metric_kind(metric: str) -> str:
-    """Return a metric's name without its options and its cutoff.
-
-    >>> metric_kind("ndcg(gain=exp)@10")
-    'ndcg'
-    """
-    return metric.partition("@")[0].partition("(")[0]
-
-
-def metric_class(metric: str) -> type[Metric] | None:
-    """Return the class behind a metric's name. A stored run may name a plugin's, which is no longer there."""
-    return REGISTRY.get(metric_kind(metric))
 
 
 def notable_counts(
@@ -107,11 +91,6 @@ def reversals(comparisons: pl.DataFrame) -> Iterator[Reversal]:
             is_clear_in_full=bool(full["winner"]),
             is_clear_in_sample=bool(sampled["winner"]),
         )
-
-
-def is_lower_better(metric: str) -> bool:
-    definition = metric_class(metric)
-    return definition is not None and definition.higher_is_better is False
 
 
 def ties_matter(row: Row) -> bool:

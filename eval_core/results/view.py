@@ -12,7 +12,7 @@ import polars as pl
 
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, SHOWN
-from eval_core.results import noticing
+from eval_core.results import Row, noticing
 from eval_core.results.answer import Answer, find_answer
 from eval_core.results.few_scored import few_scored
 from eval_core.results.findings import (
@@ -24,7 +24,7 @@ from eval_core.results.findings import (
     Refused,
 )
 from eval_core.results.gaps import Gap, reward_gaps
-from eval_core.results.noticing import Row
+from eval_core.results.named_metrics import is_lower_better
 from eval_core.stats.falls import find_fall
 from eval_core.tasks import TASKS, Task
 from eval_core.tasks.user import User
@@ -119,7 +119,7 @@ class Results:
     @cached_property
     def standings(self) -> dict[str, Row]:
         """Each model's and baseline's row of the main metric, best first."""
-        best_is_highest = not noticing.is_lower_better(self.metric)
+        best_is_highest = not is_lower_better(self.metric)
         rows = self.main(self.overall).drop_nulls("value")
         in_order = rows.sort("value", "model", descending=[best_is_highest, False])
         return {row["model"]: row for row in in_order.rows(named=True)}

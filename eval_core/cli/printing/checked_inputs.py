@@ -7,8 +7,8 @@ from eval_core.configuration import Configuration
 from eval_core.engine.quality import describe_count, quality_rows, without_twins
 from eval_core.events.calendar import Window
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
+from eval_core.results import Row
 from eval_core.results.few_scored import few_scored
-from eval_core.results.noticing import Row
 from eval_core.results.phrases import counted
 from eval_core.tasks import Task
 

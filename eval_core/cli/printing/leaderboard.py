@@ -9,8 +9,10 @@ from rich.text import Text
 from eval_core.cli.output import number, print_table, safe_text, say, terminal_width
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, is_sampling
+from eval_core.results import Row
 from eval_core.results.findings import Finding
-from eval_core.results.noticing import Row, is_lower_better, ties_matter
+from eval_core.results.named_metrics import is_lower_better
+from eval_core.results.noticing import ties_matter
 from eval_core.results.view import Results
 
 

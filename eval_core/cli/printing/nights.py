@@ -6,8 +6,8 @@ from pathlib import Path
 from eval_core.cli.output import number, print_json, print_table, say
 from eval_core.cli.printing.leaderboard import print_findings, print_leaderboard
 from eval_core.pipeline.night.nightly import Night
+from eval_core.results import Row
 from eval_core.results.findings import FewUsersScored, IncompleteWindow, Refused, StepInHits
-from eval_core.results.noticing import Row
 from eval_core.results.phrases import counted
 from eval_core.results.view import Results, window_days
 from eval_core.warehouse.runs import Run

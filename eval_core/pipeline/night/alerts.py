@@ -15,8 +15,8 @@ from filelock import FileLock
 from eval_core.events.calendar import Timeline, Window, utc_now
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.sources import digest
+from eval_core.results import Row
 from eval_core.results.findings import Fall
-from eval_core.results.noticing import Row
 from eval_core.results.view import Results, are_falls_judged
 from eval_core.stats.falls import RECENT_NIGHTS
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs
