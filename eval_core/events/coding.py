@@ -55,9 +55,12 @@ def _list_ids(connection: Connection, files: Collection[Path], role: str) -> str
 
 
 def _without_hashed_markers(connection: Connection, rows: str, missing_ids: MissingIds) -> str:
+    """Return the rows with null in place of a session's or an event's id that is a marker."""
     hashes = id_list(marker_hashes(connection, missing_ids))
-    cells = ", ".join(f"if({role} in ({hashes}), null, {role}) as {role}" for role in DECLARED_ROLES)
-    return f"(select * replace ({cells}) from {rows})"
+    for role in DECLARED_ROLES:
+        if connection.execute(f"select 1 from {rows} where {role} in ({hashes}) limit 1").fetchall():
+            rows = f"(select * replace (if({role} in ({hashes}), null, {role}) as {role}) from {rows})"
+    return rows
 
 
 def _without_forgotten_users(connection: Connection, rows: str) -> str:
