@@ -11,7 +11,6 @@ from eval_core.readers.survey.sample import Column, Sample
 from eval_core.readers.survey.words import event_grade
 
 _MOST_KINDS = 1_000
-_MOST_UNNAMED_KINDS = 20
 
 
 def guess_event(sample: Sample, taken: Collection[str], user: str, item: str) -> Guess:
@@ -22,22 +21,24 @@ def guess_event(sample: Sample, taken: Collection[str], user: str, item: str) ->
         column.name: sample.counts(column.name, item) for column in free if column.distinct <= _MOST_KINDS
     }
     understood = {name: _share_understood(counts) for name, counts in kinds.items()}
+    mostly_understood = {name for name, share in understood.items() if share >= 0.5}
 
     def could_be_event(column: Column) -> bool:
         if sum(kinds.get(column.name, {}).values()) < sample.columns[item].filled / 2:
             return False
         if trust_in_name(column.name, "event"):
             # A `type` may be the item's, and a watch then no event.
-            return understood[column.name] >= 0.5 or not sample.describes(column.name, item)
+            return column.name in mostly_understood or not sample.describes(column.name, item)
         if sample.has_header:
-            says_enough = understood[column.name] >= 0.5 and column.distinct > 1
+            says_enough = column.name in mostly_understood and column.distinct > 1
         else:
-            says_enough = _are_a_few_words(kinds[column.name])
+            says_enough = _are_words(kinds[column.name]) and column.distinct < column.filled
         return says_enough and not any(sample.describes(column.name, key) for key in (user, item))
 
     def likeness(column: Column) -> tuple[bool, bool, float, int, int]:
-        share, trust = understood[column.name], trust_in_name(column.name, "event")
-        return share >= 0.5, trust > 0, round(share, 1), trust, len(kinds[column.name])
+        name = column.name
+        trust = trust_in_name(name, "event")
+        return name in mostly_understood, trust > 0, understood[name], trust, len(kinds[name])
 
     possible = sorted(filter(could_be_event, free), key=likeness, reverse=True)
     if not possible:
@@ -69,7 +70,5 @@ def _share_understood(counts: dict[str, int]) -> float:
     return understood / max(1, sum(counts.values()))
 
 
-def _are_a_few_words(values: Collection[str]) -> bool:
-    return len(values) <= _MOST_UNNAMED_KINDS and all(
-        re.fullmatch(r"[A-Za-z_ -]+", value) for value in values
-    )
+def _are_words(values: Collection[str]) -> bool:
+    return all(re.fullmatch(r"[A-Za-z_ -]+", value) for value in values)

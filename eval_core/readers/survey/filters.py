@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
+from eval_core.common.clean_ids import without_zero_fraction
 from eval_core.common.spelling import plain
 from eval_core.common.sqlfiles import literal
 from eval_core.readers.parsing.scans import Scan
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.sample import Sample
-from eval_core.readers.unused import are_flags, is_label_name
+from eval_core.readers.unused import TRUTH_VALUES, are_flags, is_label_name
 
 _QUANTITIES = ("quantity", "qty", "units")
-_YES = ("1", "1.0", "true", "yes")
 
 
 def guess_where(sample: Sample, scans: Sequence[Scan], unused: Collection[str], *, has_value: bool) -> Guess:
@@ -71,7 +71,11 @@ def _by_flag(sample: Sample, name: str, *, may_be_label: bool) -> Guess:
 def _spelling_of_yes(sample: Sample, name: str) -> str | None:
     """Return how a flag that tells rows apart says yes, in lower case. None for any other column."""
     values = sample.counts(name)
-    yes = [value for value in values if value.lower() in _YES]
+    yes = [value for value in values if _says_yes(value)]
     if not yes or not are_flags(values) or sum(values[value] for value in yes) == sample.rows:
         return None
     return yes[0].lower()
+
+
+def _says_yes(cell: str) -> bool:
+    return TRUTH_VALUES.get(cell.lower(), without_zero_fraction(cell)) == "1"

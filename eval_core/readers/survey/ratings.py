@@ -51,7 +51,7 @@ def _reads_as_numbers(sample: Sample, name: str) -> bool:
 
 
 def _is_rating(sample: Sample, column: Column, item: str) -> bool:
-    if column.filled_share < 0.5 and column.distinct > 1:
+    if not column.is_mostly_filled and column.distinct > 1:
         return False
     if is_label_name(column.name):
         # An item's average rating is not this user's. A label of 0 and 1 may well follow the item.

@@ -32,8 +32,7 @@ def _id_by_name(sample: Sample, role: str) -> Guess | None:
     named.sort(key=lambda column: trust_in_name(column.name, role), reverse=True)
     # With sessions for users, nobody has a history. So they are only offered.
     lasting = [column for column in named if plain(column.name) not in usual_names("session")] or named
-    fullest = max(column.identified_share for column in lasting)
-    chosen = next(column for column in lasting if column.identified_share >= fullest / 2)
+    chosen = next(column for column in lasting if not any(_is_far_fuller(other, column) for other in lasting))
     others = [
         column
         for column in named
@@ -84,11 +83,11 @@ def _prefer_a_fuller_user(sample: Sample, guesses: dict[str, Guess]) -> None:
         for column in _possible_ids(sample, taken, guesses["time"].column)
         if _ends_in_id(column.name)
         and not _names_something_shorter(column.name)
-        and column.identified_share > 2 * user.identified_share
+        and _is_far_fuller(column, user)
         and _FEW_VALUES < column.distinct < column.filled
     ]
     with sample.without_placeholder(user.name):  # It would count as a second owner of every device.
-        stand_ins = [column for column in fuller_ids if _belongs_to_one(sample, column.name, user.name)]
+        stand_ins = [column for column in fuller_ids if sample.determines(column.name, user.name)]
     if stand_ins:
         # A user has more visits than devices, so the fewest values mark the id that lasts longest.
         chosen, *others = sorted(stand_ins, key=lambda column: column.distinct)
@@ -102,14 +101,14 @@ def _names_something_shorter(name: str) -> bool:
     return not usual_names("session", "request", "id").isdisjoint([plain(name), *endings_of(name)])
 
 
-def _belongs_to_one(sample: Sample, name: str, owner: str) -> bool:
-    """Return whether each of the column's values has one owner, but for a few that are shared."""
-    return sample.further_values(owner, name) <= 0.1 * sample.distinct(name, having=owner)
-
-
 def _cross(sample: Sample, first: str, second: str) -> bool:
     """Return whether neither column is a part of the other, as holds for users and items."""
-    return not _belongs_to_one(sample, first, second) and not _belongs_to_one(sample, second, first)
+    return not sample.determines(first, second) and not sample.determines(second, first)
+
+
+def _is_far_fuller(column: Column, other: Column) -> bool:
+    """Return whether the other column lacks an id in most of the rows that this one could identify."""
+    return column.identified_share > 2 * other.identified_share
 
 
 def _ends_in_id(name: str) -> bool:
@@ -128,7 +127,7 @@ def _possible_ids(sample: Sample, taken: Collection[str], time: str) -> list[Col
 
 
 def _is_another_time(sample: Sample, column: Column, time: str) -> bool:
-    """Return whether it holds times. A long id can pass for one, so numbers must be near the log's times."""
+    """Return whether it holds times. A long id can pass for one, so numbers must fall in the log's years."""
     if not sample.holds_times(column.name):
         return False
     if not column.is_numeric:
@@ -136,7 +135,7 @@ def _is_another_time(sample: Sample, column: Column, time: str) -> bool:
     these, logged = sample.time_sql(column.name), sample.time_sql(time)
     if not these or not logged:
         return False
-    return sample.mostly(column.name, f"abs(date_diff('day', {these}, {logged})) <= 30")
+    return sample.lies_within(column.name, these, logged)
 
 
 def _id_guess(chosen: Column, others: list[Column], doubt: str) -> Guess:
@@ -158,7 +157,7 @@ def _time(sample: Sample, ids: list[str]) -> Guess:
         raise _missing(sample, "time")
 
     def is_of_events(column: Column) -> bool:
-        return column.filled_share >= 0.5 and not any(sample.describes(column.name, key) for key in ids)
+        return column.is_mostly_filled and not any(sample.describes(column.name, key) for key in ids)
 
     def likeness(column: Column) -> tuple[bool, int, int]:
         # A long id can pass for an epoch time, and would always seem the finest.

@@ -15,6 +15,7 @@ from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
 
 MOST_ROWS = 200_000
 _MOST_CELLS = 4_000_000
+_EXCEPTIONS = 0.1  # per key, as where a device is shared or a title is corrected
 _TABLE = "sampled_rows"
 
 
@@ -30,6 +31,10 @@ class Column:
     fractions: int
     lowest: float | None
     highest: float | None
+
+    @property
+    def is_mostly_filled(self) -> bool:
+        return self.filled_share >= 0.5
 
     @property
     def filled_share(self) -> float:
@@ -80,11 +85,14 @@ class Sample:
         """Count the column's values within each combination of the keys, beyond the first."""
         return self.distinct(*keys, name) - self.distinct(*keys, having=name)
 
+    def determines(self, key: str, name: str) -> bool:
+        """Return whether each key has one value in the column, but for a few exceptions."""
+        return self.further_values(name, key) <= _EXCEPTIONS * self.distinct(key, having=name)
+
     def describes(self, name: str, key: str) -> bool:
         """Return whether the column is an attribute of the key: keys come back, and with the same value."""
-        keys = self.distinct(key, having=name)
-        comes_back = self.columns[name].filled >= 2 * keys > 0
-        return comes_back and self.further_values(name, key) <= 0.1 * keys
+        comes_back = self.columns[name].filled >= 2 * self.distinct(key, having=name) > 0
+        return comes_back and self.determines(key, name)
 
     def counts(self, name: str, having: str | None = None) -> dict[str, int]:
         """Return the rows of each value, commonest first, among those with a value in `having`."""
@@ -116,6 +124,13 @@ class Sample:
         """Return whether the SQL condition holds in most of the first rows that have a value in the column."""
         rows = f"from {_TABLE} where {identifier(name)} is not null limit 1000"
         return bool(self.scan.value(f"select count(*) filter ({condition}) > count(*) / 2 from ({rows})"))
+
+    def lies_within(self, name: str, times: str, other_times: str) -> bool:
+        """Return whether most of a column's times, given as SQL, fall in the years that the others span."""
+        first, last = self.scan.value(
+            f"select [min(year({other_times})), max(year({other_times}))] from {_TABLE}"
+        )
+        return first is not None and self.mostly(name, f"year({times}) between {first} and {last}")
 
     def time_sql(self, name: str) -> str | None:
         """Return SQL for the column as times, if it can be read so without a setting."""
