@@ -32,7 +32,7 @@ def library_message(message: object, url: str) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence to end a message with: the nearest known word, or else all of them.
+    """Return a sentence to end a message with: the nearest known word, or else all of them.
 
     >>> suggestion("windwo", ["window", "metrics"])
     "Did you mean 'window'?"
@@ -47,6 +47,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def described(error: BaseException) -> str:
     """Return an error of users' code, with the place where it was raised."""
-    frames = [own for own in extract_tb(error.__traceback__)[1:] if "site-packages" not in own.filename]
+    frames = [frame for frame in extract_tb(error.__traceback__)[1:] if "site-packages" not in frame.filename]
     place = f" ({frames[-1].filename.rpartition('/')[2]}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"

@@ -28,7 +28,7 @@ _stand_ins: dict[str, str] = {}  # what this process shows in place of each secr
 
 
 def hide_passwords(text: str) -> str:
-    """Return the text without what is plainly a password. A URL's other settings stay, and so identify it.
+    """Return the text without what is clearly a password. A URL's other settings stay, and so identify it.
 
     >>> hide_passwords("https://ann:p@ss@example.org/log.csv?day=1&token=abc")
     'https://ann:***@example.org/log.csv?day=1&token=***'

@@ -16,7 +16,7 @@ BLOCK_ROWS = 1 << 16
 
 
 def starts_run(*columns: Numbers) -> Bools:
-    """Whether each row differs from the one before it in any column.
+    """Return whether each row differs from the one before it in any column.
 
     >>> starts_run(np.array([4, 4, 7])).tolist()
     [True, False, True]
@@ -29,7 +29,7 @@ def starts_run(*columns: Numbers) -> Bools:
 
 
 def runs(*columns: Numbers) -> tuple[Ints, Ints]:
-    """The first row and the length of each run of equal rows.
+    """Return the first row and the length of each run of equal rows.
 
     >>> [part.tolist() for part in runs(np.array([4, 4, 7]))]
     [[0, 2], [2, 1]]
@@ -42,7 +42,7 @@ def runs(*columns: Numbers) -> tuple[Ints, Ints]:
 
 
 def starts_of(group: Ints, groups: int) -> Ints:
-    """For a sorted column of group numbers, the first row of each group, and lastly the number of rows."""
+    """Return the first row of each group in a sorted column of group numbers, and lastly the number of rows."""
     first, lengths = runs(group)
     sizes = np.zeros(groups + 1, dtype=np.int64)
     sizes[group[first] + 1] = lengths
@@ -50,7 +50,7 @@ def starts_of(group: Ints, groups: int) -> Ints:
 
 
 def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:
-    """Several ranges, end to end.
+    """Return several ranges, end to end.
 
     >>> ranges(np.array([10, 20]), np.array([2, 3])).tolist()
     [10, 11, 20, 21, 22]
@@ -72,7 +72,7 @@ def slices_of_weight(weight: Ints, limit: int) -> list[slice]:
 
 
 def stable_order(*columns: Ints) -> Ints:
-    """The row order that sorts by these columns, the first one first. Equal rows keep their order.
+    """Return the row order that sorts by these columns, the first one first. Equal rows keep their order.
 
     >>> stable_order(np.array([2, 1, 2, 1]), np.array([7, 9, 5, 9])).tolist()
     [1, 3, 2, 0]
@@ -90,7 +90,7 @@ def stable_order(*columns: Ints) -> Ints:
 
 
 def order_within(group: Ints, key: Numbers) -> Ints:
-    """The row order that sorts by `group` and then by `key`, which holds numbers of any type and no NaN.
+    """Return the row order that sorts by `group` and then by `key`, which holds numbers of any type and no NaN.
 
     >>> order_within(np.array([1, 0, 1, 1]), np.array([0.5, 9.0, -np.inf, 0.25])).tolist()
     [1, 2, 3, 0]
@@ -106,16 +106,18 @@ def order_within(group: Ints, key: Numbers) -> Ints:
     leading = (bits >> np.uint64(dropped)).view(np.int64)
     order = stable_order(group, leading)
     if dropped:
-        exact, own = bits[order], group[order]
-        if len(wrong := np.flatnonzero((exact[1:] < exact[:-1]) & (own[1:] == own[:-1]))):
-            run = np.cumsum(starts_run(own, exact >> np.uint64(dropped)))
+        exact = bits[order]
+        sorted_group = group[order]
+        wrong = np.flatnonzero((exact[1:] < exact[:-1]) & (sorted_group[1:] == sorted_group[:-1]))
+        if len(wrong):
+            run = np.cumsum(starts_run(sorted_group, exact >> np.uint64(dropped)))
             rows = np.flatnonzero(np.isin(run, run[wrong], kind="table"))
             order[rows] = order[rows[np.lexsort((exact[rows], run[rows]))]]
     return order
 
 
 def _as_unsigned(values: Numbers) -> NDArray[np.uint64]:
-    """A new array of unsigned numbers in the same order, with equal values still equal."""
+    """Return a new array of unsigned numbers in the same order, with equal values still equal."""
     if values.dtype.kind == "u":
         return values.astype(np.uint64)
     if values.dtype.kind == "f":
@@ -129,14 +131,19 @@ def _as_unsigned(values: Numbers) -> NDArray[np.uint64]:
 
 
 def _packed(columns: Sequence[Ints]) -> tuple[Ints, int]:
-    """One new number per row, below the span given with it, that orders the rows as the columns do."""
-    key, span = np.zeros(len(columns[0]), dtype=np.int64), 1
-    for column in columns if len(key) else ():
+    """Return a number per row that orders the rows as the columns do, and a bound above those numbers."""
+    key = np.zeros(len(columns[0]), dtype=np.int64)
+    span = 1
+    if not len(key):
+        return key, span
+    for column in columns:
         low = int(column.min())
-        if (width := int(column.max()) - low + 1) == 1:
+        width = int(column.max()) - low + 1
+        if width == 1:
             continue
         if span * width >= 1 << 63:
-            key, span = np.unique(key, return_inverse=True)[1], len(key)
+            key = np.unique(key, return_inverse=True)[1]
+            span = len(key)
         if span > 1:
             key *= width
         key += column
@@ -147,7 +154,7 @@ def _packed(columns: Sequence[Ints]) -> tuple[Ints, int]:
 
 
 def distinct(*columns: Ints) -> tuple[Ints, Ints]:
-    """One row for each distinct combination of values, and for every row which combination it is.
+    """Return one row for each distinct combination of values, and for every row which combination it is.
 
     >>> [part.tolist() for part in distinct(np.array([5, 3, 5]), np.array([1, 1, 1]))]
     [[1, 2], [1, 0, 1]]
@@ -155,7 +162,8 @@ def distinct(*columns: Ints) -> tuple[Ints, Ints]:
     key, span = _packed(columns)
     if span > max(8 * len(key), 4096):
         order = stable_order(key)
-        is_new, combination = starts_run(key[order]), np.empty_like(order)
+        is_new = starts_run(key[order])
+        combination = np.empty_like(order)
         combination[order] = np.cumsum(is_new) - 1
         return order[is_new], combination
     row_with_key = np.full(span, -1)

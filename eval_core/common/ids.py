@@ -1,4 +1,4 @@
-"""Ids are text, and arithmetic wants small numbers. A vocabulary turns one into the other."""
+"""`Vocabulary`, which gives each id a small integer code, and helpers for columns of ids."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,12 +10,13 @@ from eval_core.common.arrays import BLOCK_ROWS, Ints, Numbers, starts_run
 
 UNKNOWN = -1
 # A table by id may have this many slots, or so many per id if that is more.
-_TABLE_SLOTS, _SLOTS_PER_ID = 1 << 22, 8
+_TABLE_SLOTS = 1 << 22
+_SLOTS_PER_ID = 8
 _SMALL_INTEGERS = (pl.Int64, pl.Int32, pl.UInt32, pl.Int16, pl.UInt16, pl.Int8, pl.UInt8)
 
 
 def _whole_numbers(ids: pl.Series) -> pl.Series:
-    """The ids as Int64, and null where that would change their spelling ("007" is not 7)."""
+    """Return the ids as Int64, and null where that would change their spelling ("007" is not 7)."""
     numbers = ids if ids.dtype == pl.Int64 else ids.cast(pl.Int64, strict=False)
     if ids.dtype.is_integer():
         return numbers
@@ -23,7 +24,7 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
 
 
 def common_type(*columns: pl.Series) -> list[pl.Series]:
-    """The id columns in one type, so that 42 equals "42"."""
+    """Return the id columns in one type, so that 42 equals "42"."""
     dtypes = {column.dtype for column in columns}
     if len(dtypes) == 1:
         return list(columns)
@@ -32,27 +33,29 @@ def common_type(*columns: pl.Series) -> list[pl.Series]:
 
 
 def blocks(column: pl.Series) -> Iterator[tuple[slice, Numbers]]:
-    """A column without nulls as views of its own memory, each small enough for the processor's cache."""
+    """Yield a column without nulls as views of its own memory, each small enough for the processor's cache."""
     start = 0
     for chunk in column.get_chunks():
         values = chunk.to_numpy()
         for first in range(0, len(values), BLOCK_ROWS):
             block = values[first : first + BLOCK_ROWS]
-            yield slice(start, start := start + len(block)), block
+            yield slice(start, start + len(block)), block
+            start += len(block)
 
 
 def id_runs(ids: pl.Series) -> tuple[pl.Series, Ints]:
-    """The id and the length of each run of equal ids. Rows mostly come user by user, so runs are few."""
+    """Return the id and the length of each run of equal ids. Rows mostly come user by user, so runs are few."""
     if ids.dtype in _SMALL_INTEGERS and len(ids) and not ids.has_nulls():
-        firsts, heads = zip(
-            *(
-                (rows.start + (own := np.flatnonzero(starts_run(block))), block[own])
-                for rows, block in blocks(ids)
-            ),
-            strict=True,
-        )
-        is_new = starts_run(head := np.concatenate(heads))
-        return pl.Series(ids.name, head[is_new]), np.diff(np.concatenate(firsts)[is_new], append=len(ids))
+        first_rows = []
+        first_ids = []
+        for rows, block in blocks(ids):
+            starts = np.flatnonzero(starts_run(block))
+            first_rows.append(rows.start + starts)
+            first_ids.append(block[starts])
+        run_ids = np.concatenate(first_ids)
+        is_new = starts_run(run_ids)  # A run may go on in the next block.
+        lengths = np.diff(np.concatenate(first_rows)[is_new], append=len(ids))
+        return pl.Series(ids.name, run_ids[is_new]), lengths
     encoded = ids.rle().struct
     return encoded.field("value").alias(ids.name), encoded.field("len").to_numpy().astype(np.int64)
 
@@ -69,10 +72,11 @@ class Vocabulary:
 
     @classmethod
     def of(cls, ids: pl.Series) -> "Vocabulary":
-        """The distinct ids in order."""
+        """Return the vocabulary of the distinct ids, in order."""
         if ids.dtype in _SMALL_INTEGERS and len(ids):
             numbers = ids.to_numpy()
-            if numbers.min() >= 0 and (highest := int(numbers.max())) < _TABLE_SLOTS:
+            highest = int(numbers.max())
+            if numbers.min() >= 0 and highest < _TABLE_SLOTS:
                 present = np.zeros(highest + 1, dtype=bool)
                 present[numbers] = True
                 return cls(pl.Series(ids.name, np.flatnonzero(present), ids.dtype))
@@ -82,7 +86,7 @@ class Vocabulary:
         return len(self.ids)
 
     def encode(self, ids: pl.Series) -> Ints:
-        """Each id's code as int32, or UNKNOWN. Ids are integers or text, and never null."""
+        """Return each id's code as int32, or UNKNOWN. Ids are integers or text, and never null."""
         if not len(self) or not len(ids):
             return np.full(len(ids), UNKNOWN, dtype=np.int32)
         if ids.dtype in _SMALL_INTEGERS:
@@ -95,16 +99,19 @@ class Vocabulary:
 
     @cached_property
     def _numbers(self) -> "_RangeTable | _HashTable":
-        ids, codes = _whole_numbers(self.ids), np.arange(len(self), dtype=np.int32)
+        ids = _whole_numbers(self.ids)
+        codes = np.arange(len(self), dtype=np.int32)
         if ids.has_nulls():
-            ids, codes = ids.drop_nulls(), codes[ids.is_not_null().to_numpy()]
+            codes = codes[ids.is_not_null().to_numpy()]
+            ids = ids.drop_nulls()
         return _RangeTable(ids.to_numpy(), codes) if _is_dense(ids.to_numpy()) else _HashTable(ids, codes)
 
 
 def _is_dense(ids: Ints) -> bool:
     if not len(ids):
         return False
-    low, high = int(ids.min()), int(ids.max())
+    low = int(ids.min())
+    high = int(ids.max())
     return high - low <= max(_TABLE_SLOTS, _SLOTS_PER_ID * len(ids)) and max(-low, high) < 1 << 62
 
 
@@ -132,9 +139,12 @@ class _HashTable:
     """
 
     def __init__(self, ids: pl.Series, codes: Ints, seed: int = 0) -> None:
-        self._ids, self._codes, self._seed = ids.rechunk(), codes, seed
+        self._ids = ids.rechunk()
+        self._codes = codes
+        self._seed = seed
         self._rows = np.full(1 << (_SLOTS_PER_ID * len(ids)).bit_length(), UNKNOWN, dtype=np.int32)
-        slots, rows = self._slots(ids), np.arange(len(ids))
+        slots = self._slots(ids)
+        rows = np.arange(len(ids))
         self._rows[slots] = rows
         lost = np.flatnonzero(self._rows[slots] != rows)
         self._rest = _HashTable(ids[lost], codes[lost], seed + 1) if len(lost) else None
@@ -147,7 +157,10 @@ class _HashTable:
         tried = row.clip(min=0)
         matches = (self._ids[tried.view(np.uint32)] == ids).to_numpy()
         codes = np.where(matches, self._codes.take(tried), np.int32(UNKNOWN))
-        if self._rest and len(elsewhere := np.flatnonzero((row != UNKNOWN) & ~matches)):
+        if self._rest is None:
+            return codes
+        elsewhere = np.flatnonzero((row != UNKNOWN) & ~matches)
+        if len(elsewhere):
             codes[elsewhere] = self._rest.encode(ids[elsewhere])
         return codes
 

@@ -23,7 +23,7 @@ _REMEDIES = {
 
 
 def describe_machine_fault(error: BaseException) -> str | None:
-    """One line with the cause and the remedy, or None if the machine is not at fault.
+    """Return one line with the cause and the remedy, or None if the machine is not at fault.
 
     >>> describe_machine_fault(OSError(errno.EACCES, "Permission denied", "warehouse"))
     'warehouse: Permission denied. Check the permissions, and run again.'

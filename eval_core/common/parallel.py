@@ -7,26 +7,26 @@ from typing import TypeVar
 
 import polars as pl
 
-Task = TypeVar("Task")
-Done = TypeVar("Done")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 # Each worker holds a batch in memory.
 _MOST_WORKERS = 8
 
 
 def in_parallel(
-    work: Callable[[Task], Done], tasks: Iterable[Task], most: int = _MOST_WORKERS
-) -> Iterator[Done]:
-    """Results in order. Unlike `Executor.map`, it takes a task only when a worker will soon be free."""
+    work: Callable[[Job], Result], jobs: Iterable[Job], most: int = _MOST_WORKERS
+) -> Iterator[Result]:
+    """Yield each job's result, in order. Unlike `Executor.map`, it takes a job only as a worker comes free."""
     workers = max(1, min(most, _MOST_WORKERS, pl.thread_pool_size()))
     if workers == 1:
-        yield from map(work, tasks)
+        yield from map(work, jobs)
         return
     pool = ThreadPoolExecutor(workers)
-    running: deque[Future[Done]] = deque()
+    running: deque[Future[Result]] = deque()
     try:
-        for task in tasks:
-            running.append(pool.submit(work, task))
+        for job in jobs:
+            running.append(pool.submit(work, job))
             if len(running) > workers:
                 yield running.popleft().result()
         while running:

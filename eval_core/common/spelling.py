@@ -16,6 +16,7 @@ def plain(name: str) -> str:
 
 
 def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
+    """Return the column that a setting names, by its position from 1 or in any spelling."""
     if isinstance(wanted, int):
         return columns[wanted - 1] if 1 <= wanted <= len(columns) else None
     if wanted in columns:

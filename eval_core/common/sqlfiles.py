@@ -13,7 +13,7 @@ Connection = duckdb.DuckDBPyConnection
 
 
 def connect(database: Path | str = ":memory:", *, read_only: bool = False, **settings: str) -> Connection:
-    """A connection that downloads nothing, prints nothing and ignores the machine's time zone."""
+    """Return a connection that downloads nothing, prints nothing and ignores the machine's time zone."""
     config = {"autoinstall_known_extensions": "false", "storage_compatibility_version": "v1.4.0", **settings}
     connection = duckdb.connect(database, read_only=read_only, config={**config})
     connection.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
@@ -26,7 +26,7 @@ def _read(name: str) -> str:
 
 
 def statement(name: str, **fragments: str) -> str:
-    """The text of sql/NAME.sql. Values go in as parameters; only SQL itself fills a `{fragment}`."""
+    """Return the text of sql/NAME.sql. Values go in as parameters; only SQL itself fills a `{fragment}`."""
     return _read(name).format(**fragments) if fragments else _read(name)
 
 
@@ -43,6 +43,6 @@ def literal(text: str | Path) -> str:
 
 
 def parquet_files(paths: Iterable[Path]) -> str:
-    """SQL that reads exactly these files, whatever characters their paths hold."""
+    """Return SQL that reads exactly these files, whatever characters their paths hold."""
     names = ", ".join(literal(glob.escape(str(path))) for path in paths)
     return f"read_parquet([{names}], hive_partitioning = false, union_by_name = true)"

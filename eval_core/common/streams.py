@@ -31,7 +31,7 @@ def make_streams_forgiving() -> None:
 def _forgiving(stream: Any) -> TextIO:
     if stream is None:  # It was closed before we started.
         return Path(os.devnull).open("w", encoding="utf-8", errors="backslashreplace")
-    # A terminal keeps its buffer, which on Windows is no plain file.
+    # A terminal keeps its buffer, which on Windows is no ordinary file.
     buffer = (
         stream.buffer if stream.isatty() else io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
     )

@@ -14,7 +14,7 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 
 
 def _closure(given: object) -> str:
-    """A weekday, a date or a range of dates, as a weekday's name or as FIRST/LAST."""
+    """Return a weekday, a date or a range of dates as a weekday's name or as FIRST/LAST."""
     text = str(given).strip().lower()
     if text in _WEEKDAYS:
         return text
@@ -32,10 +32,16 @@ Closure = Annotated[str, BeforeValidator(_closure)]
 
 
 def is_closed(closed: Iterable[Closure], day: dt.date) -> bool:
-    return any(own == _WEEKDAYS[day.weekday()] or own[:10] <= str(day) <= own[11:] for own in closed)
+    for closure in closed:
+        first, _, last = closure.partition("/")
+        if closure == _WEEKDAYS[day.weekday()] or first <= str(day) <= last:
+            return True
+    return False
 
 
 class LogOptions(FileOptions):
+    """Where the log is, how to read it, and what to do when its files change."""
+
     path: str | list[str]
     on_overwrite: Literal["append", "replace"] | None = None  # for stored events that a changed file lacks
     overwrite_unit: Literal["file", "folder"] = "file"  # "folder" if files are rewritten under new names
@@ -56,6 +62,6 @@ class LogOptions(FileOptions):
         return [self.path] if isinstance(self.path, str) else self.path
 
     def reading_settings(self) -> str:
-        """The settings that change the rows that a part gives, as JSON."""
+        """Return the settings that change the rows that a part gives, as JSON."""
         given = self.model_dump(include=set(FileOptions.model_fields), exclude_defaults=True)
         return json.dumps(given, sort_keys=True)

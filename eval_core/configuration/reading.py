@@ -1,4 +1,4 @@
-"""The configuration file → checked settings, or a message that names each key at fault."""
+"""Read the configuration file into checked settings, or name each key that is at fault."""
 
 import tomllib
 from pathlib import Path
@@ -40,11 +40,13 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
 
 
 def describe(fault: ErrorDetails) -> str:
+    """Return a fault that pydantic found as a sentence about the key."""
     key = ".".join(str(part) for part in fault["loc"] if isinstance(part, str))
     if fault["type"] == "missing":
         return f"{key} is missing. Add it."
     if fault["type"] == "value_error":
-        return f"{key + ': ' if key else ''}{fault['ctx']['error']}"
+        cause = str(fault["ctx"]["error"])
+        return f"{key}: {cause}" if key else cause
     if fault["type"] == "model_type":
         return f"{key} must be a table, written as [{key}]."
     return f"{key} is {fault['input']!r}. {fault['msg']}."

@@ -14,22 +14,22 @@ _LEAST_MEMORY = 500_000_000
 
 
 def _days(given: Any) -> int:
-    parts = re.fullmatch(r"([0-9]{1,9}) *(d|days?|w|weeks?)", str(given).strip().lower())
-    if not parts:
+    match = re.fullmatch(r"([0-9]{1,9}) *(d|days?|w|weeks?)", str(given).strip().lower())
+    if not match:
         raise ValueError(f'{given!r} is not a number of days or weeks. Write it like "7d" or "2w".')
-    days = int(parts[1]) * (7 if parts[2].startswith("w") else 1)
+    days = int(match[1]) * (7 if match[2].startswith("w") else 1)
     if not 1 <= days <= MAX_DAYS:
         raise ValueError(f"{given!r} must come to between 1 and {MAX_DAYS:,} days.")
     return days
 
 
 def _seconds(given: Any) -> int:
-    parts = re.fullmatch(
+    match = re.fullmatch(
         r"([1-9][0-9]{0,6}) *(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?)", str(given).strip().lower()
     )
-    if not parts:
+    if not match:
         raise ValueError(f'{given!r} is not a length of time. Write it like "90s", "30m" or "2h".')
-    return int(parts[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[parts[2][0]]
+    return int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[match[2][0]]
 
 
 def _zone(name: str) -> str:

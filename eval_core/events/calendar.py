@@ -15,17 +15,20 @@ from eval_core.errors import InputError
 from eval_core.events.volume import WEEKS, Usual, usual_count
 from eval_core.readers.parsing.zones import local_moment, utc_moment
 
-_DAY, _MINUTE = dt.timedelta(days=1), dt.timedelta(minutes=1)
+_DAY = dt.timedelta(days=1)
+_MINUTE = dt.timedelta(minutes=1)
 _YEARS = range(1900, 3000)
 
 
 def utc_now() -> dt.datetime:
-    """The present moment, in UTC and without a zone like every time in the pipeline."""
+    """Return the present moment, in UTC and without a zone like every time in the pipeline."""
     return dt.datetime.now(dt.UTC).replace(tzinfo=None)
 
 
 @dataclass(frozen=True)
 class Calendar:
+    """When a project's days and windows start and end."""
+
     zone: ZoneInfo
     day_starts: dt.time
     window_days: int
@@ -33,7 +36,8 @@ class Calendar:
 
     @classmethod
     def of(cls, configuration: Configuration) -> "Calendar":
-        zone, closed = ZoneInfo(configuration.timezone), tuple(configuration.log.closed)
+        zone = ZoneInfo(configuration.timezone)
+        closed = tuple(configuration.log.closed)
         return cls(zone, configuration.day_starts, configuration.evaluation.window, closed)
 
     def start(self, date: dt.date, days_later: int = 0) -> dt.datetime:
@@ -44,7 +48,7 @@ class Calendar:
         return self.moment(dt.datetime.combine(date + days_later * _DAY, self.day_starts))
 
     def moment(self, given: dt.date) -> dt.datetime:
-        """A date is the start of that day. A time without a zone is in the configured one."""
+        """Return the start of a date, or a time, in UTC. A time without a zone is in the configured one."""
         if not isinstance(given, dt.datetime):
             return self.start(given)
         if given.tzinfo:
@@ -56,12 +60,14 @@ class Calendar:
         return date if self.start(date) <= moment else date - _DAY
 
     def newest_closed(self, moment: dt.datetime) -> dt.date:
-        """The newest date whose window had closed at this moment."""
+        """Return the newest date whose window had closed at this moment."""
         return self.date_of(moment) - self.window_days * _DAY
 
 
 @dataclass(frozen=True)
 class Window:
+    """The days from a date on whose events are relevant, and whether the log has them all."""
+
     date: dt.date
     last_day: dt.date
     start: dt.datetime
@@ -79,7 +85,8 @@ class Timeline:
 
     def __init__(self, connection: Connection, calendar: Calendar, now: dt.datetime) -> None:
         minutes = fetch(connection, statement("relevance/timeline"))
-        self._calendar, self._now = calendar, now
+        self._calendar = calendar
+        self._now = now
         self._horizon = now.replace(second=0, microsecond=0) + _MINUTE
         self._minutes = minutes["minute"].to_numpy()
         self._events = np.concatenate([[0], np.cumsum(minutes["events"].to_numpy())])
@@ -91,13 +98,16 @@ class Timeline:
                 "only events dated in the future. Check its times" if len(minutes) else "no event. Check it"
             )
             raise InputError(f"The log holds {cause}, and any `where` under [log].")
-        self.first_day, self.last_day = (calendar.date_of(minutes["minute"][row]) for row in (0, past - 1))
+        self.first_day = calendar.date_of(minutes["minute"][0])
+        self.last_day = calendar.date_of(minutes["minute"][past - 1])
         self.events_in_future = int(self._events[-1] - self._events[past])
 
     def window(self, date: dt.date) -> Window:
         days = self._calendar.window_days
-        start, end = self._calendar.start(date), self._calendar.start(date, days)
-        last_day, read_until = date + (days - 1) * _DAY, min(end, self._horizon)
+        start = self._calendar.start(date)
+        end = self._calendar.start(date, days)
+        last_day = date + (days - 1) * _DAY
+        read_until = min(end, self._horizon)
         if self._now < end:
             cause: str | None = "it has not ended yet"
         else:
@@ -109,7 +119,8 @@ class Timeline:
             self.last_day - (self._calendar.window_days - 1) * _DAY, self._calendar.newest_closed(self._now)
         )
         while date >= self.first_day:
-            if (window := self.window(date)).events and not window.incomplete_because:
+            window = self.window(date)
+            if window.events and not window.incomplete_because:
                 return window
             date -= _DAY
         raise InputError(
@@ -126,8 +137,9 @@ class Timeline:
             )
 
     def collapse(self, day: dt.date, date: dt.date) -> str | None:
-        """What is wrong, if the day has far fewer events than was usual before the date."""
-        events, usual = self.events_on(day), self._usual_events(day, date)
+        """Return what is wrong, if the day has far fewer events than was usual before the date."""
+        events = self.events_on(day)
+        usual = self._usual_events(day, date)
         if day > self.last_day and not self._is_quiet(day, usual):
             return f"the log ends on {self.last_day}"
         if usual.rules_out(events):
@@ -144,34 +156,36 @@ class Timeline:
         return max(0, int(self._events[self._rows_before(end)] - self._events[self._rows_before(start)]))
 
     def digest(self, until: dt.datetime) -> str:
-        """A hash that changes whenever an event before this moment does."""
+        """Return a hash that changes whenever an event before this moment does."""
         rows = self._rows_before(until)
         return f"{self._events[rows]}:{self._digests[:rows].sum():x}"
 
     def _hole(self, date: dt.date, last_day: dt.date) -> str | None:
-        """What is missing, if a day is thin or a run of days is empty beyond chance."""
+        """Return what is missing, if a day is thin or a run of days is empty beyond chance."""
         days = [date + number * _DAY for number in range((last_day - date).days + 1)]
         # The log's end comes first, as it explains any empty days after it.
         for day in sorted(days, key=lambda day: day <= self.last_day):
             if cause := self.collapse(day, date):
                 return cause
         for has_events, group in groupby(days, lambda day: self.events_on(day) > 0):
-            run = list(group)
-            if not has_events and (
-                usual := Usual.total(self._usual_events(day, date) for day in run)
-            ).rules_out(0):
-                return f"{run[0]} to {run[-1]} have no events, and such days usually have {usual.count:,.0f}"
+            if has_events:
+                continue
+            gap = list(group)
+            usual = Usual.total(self._usual_events(day, date) for day in gap)
+            if usual.rules_out(0):
+                return f"{gap[0]} to {gap[-1]} have no events, and such days usually have {usual.count:,.0f}"
         return None
 
     def _early_end(self, date: dt.date, last_day: dt.date) -> str | None:
-        """What is missing, if the log stops on the window's last day at an hour that is not usually quiet."""
+        """Return what is missing, if the log stops on the window's last day at an hour that is not usually quiet."""
         end = self._calendar.start(last_day, 1)
         if not self.events_on(last_day):
             return None
         last_minute = self._minutes[self._rows_before(end) - 1].item()
         quiet = end - last_minute - _MINUTE
 
-        def busy_minutes(day: dt.date) -> int:  # which, unlike events, do not come by the basket
+        # Minutes are counted, since events come in baskets.
+        def busy_minutes(day: dt.date) -> int:
             until = self._calendar.start(day, 1)
             return self._rows_before(until) - self._rows_before(until - quiet)
 
@@ -191,7 +205,7 @@ class Timeline:
         return self._usual(self.events_on, day, date)
 
     def _usual(self, count: Callable[[dt.date], int], day: dt.date, date: dt.date) -> Usual:
-        """What `count` usually is on such a day, judged by the open days before the date."""
+        """Return what `count` usually is on such a day, judged by the open days before the date."""
         if is_closed(self._calendar.closed, day) or day < self.first_day:
             return Usual()
         weeks = (date - back * _DAY for back in range(7 * WEEKS, 0, -1))

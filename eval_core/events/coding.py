@@ -7,9 +7,9 @@ from eval_core.common.clean_ids import MissingIds
 from eval_core.common.sqlfiles import Connection, statement
 from eval_core.events import parts
 from eval_core.events.id_cleaning import clean_staged, ids_in_doubt, marker_hashes
-from eval_core.events.ids import ROLES, as_text, user_hash
+from eval_core.events.id_sql import ROLES, as_text, user_hash
 from eval_core.events.parts import Fate, id_list
-from eval_core.events.staging import staged_rows
+from eval_core.events.staged_files import staged_rows
 from eval_core.readers.logs import DECLARED_ROLES
 
 _FATE = (

@@ -1,4 +1,4 @@
-"""List the parts of the log, and tell the content of each without reading those that have not changed."""
+"""List the files of the log, and tell the content of each without reading those that have not changed."""
 
 import datetime as dt
 import posixpath
@@ -17,17 +17,22 @@ from eval_core.readers.sources.registry import LogFetch, Source
 
 _MOST_CONNECTIONS = 3  # to the log's source at once
 
-
-def unit_of(file: File, log: LogOptions) -> str:
-    """Return what is overwritten as a whole: the part's table, its folder, or the part itself."""
-    return file.table or (
-        f"{posixpath.dirname(file.name) or '.'}/" if log.overwrite_unit == "folder" else file.name
-    )
+FilesByContent = dict[str, list[File]]
 
 
-def find_parts(
+def overwrite_unit_of(file: File, log: LogOptions) -> str:
+    """Return what is overwritten as a whole: the file's table, its folder, or the file itself."""
+    if file.table:
+        return file.table
+    if log.overwrite_unit == "folder":
+        return f"{posixpath.dirname(file.name) or '.'}/"
+    return file.name
+
+
+def find_log_files(
     connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path, stored: list[StoredPart]
 ) -> list[File]:
+    """Return each file that the log's paths name, once."""
     files: dict[str, File] = {}
     for pattern in log.paths:
         source = source_of(pattern, root, log.query)
@@ -43,20 +48,25 @@ def find_parts(
         if not found and not any(covers(pattern, part.name, exactly=False) for part in stored):
             raise no_files(pattern)
         # The files of a table's partitions may share a name, as may databases whose settings are hidden.
-        files |= {file.stamp() if file.table or file.is_queried else file.name: file for file in found}
+        for file in found:
+            may_share_name = file.table or file.is_queried
+            files[file.stamp() if may_share_name else file.name] = file
     return list(files.values())
 
 
-def by_content(connection: Connection, files: list[File]) -> dict[str, list[File]]:
+def by_content(connection: Connection, files: list[File]) -> FilesByContent:
     """Return the files of each content that is not forgotten. A file is opened only if it may have changed."""
     before = dict(connection.execute("select stamp, content from sightings").fetchall())
 
-    def sight(file: File) -> tuple[str, str]:
+    def stamp_and_content(file: File) -> tuple[str, str]:
         stamp = file.stamp()
-        return stamp, file.content() if file.is_volatile or stamp not in before else before[stamp]
+        if stamp in before and not file.is_volatile:
+            return stamp, before[stamp]
+        return stamp, file.content()
 
-    sightings = list(in_parallel(sight, files, most=_MOST_CONNECTIONS))
-    now, present = dict(sightings), defaultdict(list)
+    sightings = list(in_parallel(stamp_and_content, files, most=_MOST_CONNECTIONS))
+    now = dict(sightings)
+    present = defaultdict(list)
     for file, (_, content) in zip(files, sightings, strict=True):
         present[content].append(file)
     if now != before:

@@ -9,7 +9,7 @@ from pathlib import Path
 from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
-from eval_core.events.ids import user_hash
+from eval_core.events.id_sql import user_hash
 from eval_core.readers.sources.files import covers, source_of
 from eval_core.readers.sources.remote import is_remote
 from eval_core.warehouse.forgotten import Forgotten
@@ -17,24 +17,27 @@ from eval_core.warehouse.forgotten import Forgotten
 
 @dataclass(frozen=True)
 class Erased:
+    """How many events were erased, and from when."""
+
     events: int
     first_time: datetime | None  # UTC; None if no event was erased
     last_time: datetime | None
 
 
 def forget_users(connection: Connection, hashes: Collection[str]) -> Erased:
+    """Erase the users with these hashes, and keep them out of later loads."""
     connection.execute(
         "insert into forgotten_users select unnest(?::varchar[]) except from forgotten_users",
         [sorted(hashes)],
     )
     forgotten = f"{user_hash('user_id')} in (from forgotten_users)"
-    own = f"user in (select user from user_ids where {forgotten})"
-    erased = _extent(connection, own)
+    of_users = f"user in (select user from user_ids where {forgotten})"
+    erased = _extent(connection, of_users)
     changed = connection.execute(
         f"insert into part_counts by name select part, 'rows_forgotten' as outcome, count(*) as rows "
-        f"from event_rows where {own} group by part returning part"
+        f"from event_rows where {of_users} group by part returning part"
     ).fetchall()
-    connection.execute(f"delete from event_rows where {own}; delete from user_ids where {forgotten}")
+    connection.execute(f"delete from event_rows where {of_users}; delete from user_ids where {forgotten}")
     # A malformed line may spell the id in any way. Its file, line and reason stay.
     connection.execute("update malformed_rows set text = null")
     parts.summarise_again(connection, [part for (part,) in changed])
@@ -44,13 +47,15 @@ def forget_users(connection: Connection, hashes: Collection[str]) -> Erased:
 
 def stored_list(connection: Connection) -> Forgotten:
     """Return the store's copy of what is forgotten."""
-    users, files = (connection.execute(f"from forgotten_{kind}").fetchall() for kind in ("users", "files"))
-    return Forgotten(frozenset(own for (own,) in users), frozenset(own for (own,) in files))
+    users = frozenset(user for (user,) in connection.execute("from forgotten_users").fetchall())
+    files = frozenset(content for (content,) in connection.execute("from forgotten_files").fetchall())
+    return Forgotten(users, files)
 
 
 def catch_up(connection: Connection, listed: Forgotten) -> bool:
     """Erase what a new or restored store does not know to be forgotten. Returns whether it held any of that."""
-    stored, events = stored_list(connection), 0
+    stored = stored_list(connection)
+    events = 0
     if users := listed.users - stored.users:
         events += forget_users(connection, users).events
     if contents := listed.files - stored.files:
@@ -74,16 +79,16 @@ def forget_file(connection: Connection, path: str, root: Path) -> Erased:
     source = source_of(path, root)
     contents = set() if source.needs_query else {file.content() for file in source.files()}
     named = [
-        file
-        for file in stored
-        if file.content in contents or covers(_in_full(path, root), _in_full(file.name, root))
+        part
+        for part in stored
+        if part.content in contents or covers(_in_full(path, root), _in_full(part.name, root))
     ]
     # Where each export overwrote the last under one name, only the newest is meant, while there is one.
-    files = [file for file in named if not file.is_remainder or file.content in contents] or named
-    if not files and not contents:
-        known = suggestion(path, [file.name for file in stored[-20:]]) if stored else "Nothing is loaded."
+    meant = [part for part in named if not part.is_remainder or part.content in contents] or named
+    if not meant and not contents:
+        known = suggestion(path, [part.name for part in stored[-20:]]) if stored else "Nothing is loaded."
         raise InputError(f"{path}: no such file, on disk or in the event store. {known}")
-    return _forget_contents(connection, contents | {file.content for file in files})
+    return _forget_contents(connection, contents | {part.content for part in meant})
 
 
 def _in_full(name: str, root: Path) -> str:

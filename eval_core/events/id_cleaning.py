@@ -7,8 +7,8 @@ import polars as pl
 
 from eval_core.common.clean_ids import MissingIds, listed_markers, may_change, read_ids
 from eval_core.common.sqlfiles import Connection, fetch, parquet_files
-from eval_core.events.ids import as_text, stable_hash
-from eval_core.events.staging import write_staged
+from eval_core.events.id_sql import as_text, stable_hash
+from eval_core.events.staged_files import write_staged
 from eval_core.readers.sources.file import unused_path
 
 

@@ -10,17 +10,19 @@ from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import forgetting, parts, repeats
-from eval_core.events.finding import by_content, find_parts, unit_of
+from eval_core.events.finding import FilesByContent, by_content, find_log_files, overwrite_unit_of
 from eval_core.events.migrations import clean_older_parts
 from eval_core.events.overwrites import apply_overwrites
+from eval_core.events.part_reader import NewPart, PartReader
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
-from eval_core.events.reading import NewPart, Reader
 from eval_core.readers.sources.file import EMPTY, File
 from eval_core.readers.sources.files import covers, matching
 
 
 @dataclass(frozen=True)
 class LoadReport:
+    """What a load did, and what the store holds after it."""
+
     files_read: int
     files_unchanged: int
     columns: dict[str, str]  # role → the name in the newest file
@@ -28,9 +30,7 @@ class LoadReport:
     counts: dict[str, int]  # over the whole store; and `events_removed` by this load, if any
     removed: dict[str, int] = field(default_factory=dict)  # the events that this load removed, by file
     version: str | None = None  # of each Delta or Iceberg table
-    markers: dict[str, dict[str, int]] = field(
-        default_factory=dict
-    )  # role → marker → rows, over the whole store
+    markers: dict[str, dict[str, int]] = field(default_factory=dict)  # role → marker → rows in the whole log
 
     def marker_notes(self) -> list[str]:
         """Return a sentence for each role in which a marker stood for an id."""
@@ -44,6 +44,19 @@ class LoadReport:
         return notes
 
 
+@dataclass
+class _PartsByState:
+    """The stored parts that need not be read again."""
+
+    unchanged: list[StoredPart] = field(default_factory=list)
+    gone: list[StoredPart] = field(default_factory=list)  # rotated away or overwritten
+    unnamed: list[StoredPart] = field(default_factory=list)  # still there, but no longer named by `path`
+
+    @property
+    def kept(self) -> list[StoredPart]:
+        return [*self.unchanged, *self.gone]
+
+
 def load(
     connection: Connection, log: LogOptions, root: Path, zone: str, scratch: Path, *, adds_up: bool
 ) -> LoadReport:
@@ -51,70 +64,63 @@ def load(
     parts.hide_secrets_in_names(connection, log)
     clean_older_parts(connection, log.missing_ids, scratch)
     stored = parts.stored_parts(connection)
-    files = find_parts(connection, log, root, zone, scratch, stored)
+    files = find_log_files(connection, log, root, zone, scratch, stored)
     present = by_content(connection, files)
-    unchanged, gone, unnamed = _sort_out(stored, present, log, root, zone)
-    removed = _events_by_name(connection, unnamed)
-    parts.drop(connection, {part.id for part in stored} - {part.id for part in (*unchanged, *gone)})
-    units = _units(stored, files, log)
-    _follow_renames(connection, [*unchanged, *gone], present, units, log)
 
-    known = {EMPTY, *(part.content for part in unchanged)}
-    unread = [(content, own[0]) for content, own in present.items() if content not in known]
-    first_id = max((part.id for part in stored), default=0) + 1
-    new = Reader(connection, log, zone, scratch).read(
-        [
-            NewPart(id_, file, unit_of(file, log), content)
-            for id_, (content, file) in enumerate(unread, first_id)
-        ]
-    )
+    by_state = _by_state(stored, present, log, root, zone)
+    removed = _events_by_name(connection, by_state.unnamed)
+    parts.drop(connection, {part.id for part in stored} - {part.id for part in by_state.kept})
+    overwrite_units = _overwrite_units(stored, files, log)
+    _follow_renames(connection, by_state.kept, present, overwrite_units, log)
 
-    arrived = _arrivals(stored, [*unchanged, *new], present, units, log)
-    old = [
-        part
-        for part in parts.stored_parts(connection)
-        if part.content not in present
-        and part.unit in arrived
-        and (arrived[part.unit] or not part.is_remainder)
-    ]
-    removed |= apply_overwrites(connection, old, arrived, log)
+    unread = _unread_parts(stored, by_state.unchanged, present, log)
+    new = PartReader(connection, log, zone, scratch).read(unread)
+    arrived = _arrivals(stored, [*by_state.unchanged, *new], present, overwrite_units, log)
+    removed |= apply_overwrites(connection, _overwritten_parts(connection, present, arrived), arrived, log)
     forgetting.hide_ids_in_settings(connection)
     newest = _check_parts(connection, log, zone)
+
     repeats.mark_repeats(connection, log)
     if adds_up and not log.duplicates:
         repeats.refuse_repeats(connection)
-    repeats.drop_repeats(connection, [part.id for part in gone if part.unit not in arrived])
+    repeats.drop_repeats(
+        connection, [part.id for part in by_state.gone if part.overwrite_unit not in arrived]
+    )
+
+    counts = parts.counts(connection)
+    if removed:
+        counts["events_removed"] = sum(removed.values())
+    versions = dict.fromkeys(f"{file.table}: {file.version}" for file in files if file.version)
     return LoadReport(
-        len(new),
-        len(unchanged),
-        json.loads(newest.columns),
-        newest.time_format,
-        parts.counts(connection) | ({"events_removed": sum(removed.values())} if removed else {}),
-        removed,
-        "; ".join(dict.fromkeys(f"{file.table}: {file.version}" for file in files if file.version)) or None,
-        parts.markers(connection),
+        files_read=len(new),
+        files_unchanged=len(by_state.unchanged),
+        columns=json.loads(newest.columns),
+        time_unit=newest.time_format,
+        counts=counts,
+        removed=removed,
+        version="; ".join(versions) or None,
+        markers=parts.markers(connection),
     )
 
 
-def _sort_out(
-    stored: list[StoredPart], present: dict[str, list[File]], log: LogOptions, root: Path, zone: str
-) -> tuple[list[StoredPart], list[StoredPart], list[StoredPart]]:
-    """The parts that are unchanged, that are gone, and that `path` no longer names. The rest are read again."""
-    unchanged, gone, unnamed = [], [], []
+def _by_state(
+    stored: list[StoredPart], present: FilesByContent, log: LogOptions, root: Path, zone: str
+) -> _PartsByState:
+    by_state = _PartsByState()
     for part in stored:
         if part.content in present:
             if _is_current(part, log, zone) and not part.is_partial:
-                unchanged.append(part)
+                by_state.unchanged.append(part)
         elif any(covers(pattern, part.name) for pattern in log.paths):
-            gone.append(part)
+            by_state.gone.append(part)
         elif matching(part.name, root) and not part.is_remainder:
-            unnamed.append(part)
+            by_state.unnamed.append(part)
         else:
             raise InputError(
                 f"{part.name} is gone, and `path` no longer names it, so its events would be lost. Add a glob "
                 f"for it to `path` to keep them, or drop them with `nightrank forget --file {part.name}`."
             )
-    return unchanged, gone, unnamed
+    return by_state
 
 
 def _events_by_name(connection: Connection, chosen: list[StoredPart]) -> dict[str, int]:
@@ -125,50 +131,78 @@ def _events_by_name(connection: Connection, chosen: list[StoredPart]) -> dict[st
     return dict(connection.execute(query).fetchall())
 
 
-def _units(stored: list[StoredPart], files: list[File], log: LogOptions) -> dict[int, str]:
-    """Return the unit of each stored part under today's settings."""
+def _overwrite_units(stored: list[StoredPart], files: list[File], log: LogOptions) -> dict[int, str]:
+    """Return the overwrite unit of each stored part under today's settings."""
     tables = {file.table for file in files}
-    return {
-        part.id: part.unit if part.unit in tables else unit_of(File(part.name, part.name), log)
-        for part in stored
-    }
+    overwrite_units = {}
+    for part in stored:
+        table = part.overwrite_unit if part.overwrite_unit in tables else None
+        overwrite_units[part.id] = overwrite_unit_of(File(part.name, part.name, table=table), log)
+    return overwrite_units
 
 
 def _follow_renames(
     connection: Connection,
     kept: list[StoredPart],
-    present: dict[str, list[File]],
-    units: dict[int, str],
+    present: FilesByContent,
+    overwrite_units: dict[int, str],
     log: LogOptions,
 ) -> None:
+    """Give each part the name and the overwrite unit under which its content is found now."""
     for part in kept:
-        places = {file.name: unit_of(file, log) for file in present.get(part.content, ())}
-        places = places or {part.name: units[part.id]}
+        places = {file.name: overwrite_unit_of(file, log) for file in present.get(part.content, ())}
+        places = places or {part.name: overwrite_units[part.id]}
         name = part.name if part.name in places else next(iter(places))
-        if (name, places[name]) != (part.name, part.unit):
+        if name != part.name or places[name] != part.overwrite_unit:
             connection.execute(
-                "update parts set name = ?, unit = ?, is_compared = false where id = ?",
+                "update parts set name = ?, overwrite_unit = ?, is_compared = false where id = ?",
                 [name, places[name], part.id],
             )
+
+
+def _unread_parts(
+    stored: list[StoredPart], unchanged: list[StoredPart], present: FilesByContent, log: LogOptions
+) -> list[NewPart]:
+    """Return a part for each content that is not loaded, to be read from the first file that has it."""
+    loaded = {EMPTY, *(part.content for part in unchanged)}
+    unread = {content: copies[0] for content, copies in present.items() if content not in loaded}
+    first_id = max((part.id for part in stored), default=0) + 1
+    return [
+        NewPart(number, file, overwrite_unit_of(file, log), content)
+        for number, (content, file) in enumerate(unread.items(), first_id)
+    ]
 
 
 def _arrivals(
     before: list[StoredPart],
     now: list[StoredPart],
-    present: dict[str, list[File]],
-    units: dict[int, str],
+    present: FilesByContent,
+    overwrite_units: dict[int, str],
     log: LogOptions,
 ) -> dict[str, list[int]]:
-    """Return, for each unit that is present, the parts that it did not hold before this load."""
-    held = {(units[part.id], part.content) for part in before if not part.is_remainder}
+    """Return, for each overwrite unit that is present, the parts that it did not hold before this load."""
+    held = {(overwrite_units[part.id], part.content) for part in before if not part.is_remainder}
     ids = {part.content: part.id for part in now}
     arrived: dict[str, list[int]] = {}
     for content, files in present.items():
-        for unit in {unit_of(file, log) for file in files}:
-            own = arrived.setdefault(unit, [])
-            if content in ids and (unit, content) not in held:
-                own.append(ids[content])
+        for overwrite_unit in {overwrite_unit_of(file, log) for file in files}:
+            arrived.setdefault(overwrite_unit, [])
+            if content in ids and (overwrite_unit, content) not in held:
+                arrived[overwrite_unit].append(ids[content])
     return arrived
+
+
+def _overwritten_parts(
+    connection: Connection, present: FilesByContent, arrived: dict[str, list[int]]
+) -> list[StoredPart]:
+    """Return the parts that are missing from an overwrite unit that is still there."""
+    return [
+        part
+        for part in parts.stored_parts(connection)
+        if part.content not in present
+        and part.overwrite_unit in arrived
+        and (arrived[part.overwrite_unit] or not part.is_remainder)
+    ]
 
 
 def _is_current(part: StoredPart, log: LogOptions, zone: str) -> bool:
@@ -197,15 +231,15 @@ def _refuse_mixed_roles(stored: list[StoredPart]) -> None:
     """Usual names are found file by file, so a renamed column could silently give its role to another."""
     layouts = {(part.columns, part.unused): part for part in stored}.values()
     for one, other in permutations(layouts, 2):
-        theirs = json.loads(other.columns)
+        its_columns = json.loads(other.columns)
         for role, name in json.loads(one.columns).items():
-            if role not in theirs:
+            if role not in its_columns:
                 raise InputError(
                     f"{other.name} has no {role} column, while {one.name} has '{name}'. Give all of the log's files "
                     f'the same columns, or do without that one: columns = {{ {role} = "" }} under [log].'
                 )
             if plain(name) in map(plain, json.loads(other.unused)):
                 raise InputError(
-                    f"The {role} would be '{name}' in {one.name}, but '{theirs[role]}' in {other.name}, which has "
+                    f"The {role} would be '{name}' in {one.name}, but '{its_columns[role]}' in {other.name}, which has "
                     f'both. Give the files the same columns, or choose under [log]: columns = {{ {role} = "{name}" }}.'
                 )

@@ -9,12 +9,12 @@ from eval_core.common.clean_ids import MissingIds
 from eval_core.common.sqlfiles import Connection, literal, statement
 from eval_core.events import coding, parts
 from eval_core.events.id_cleaning import ids_in_doubt, marker_hashes
-from eval_core.events.ids import ROLES
+from eval_core.events.id_sql import ROLES
 from eval_core.events.parts import HAS_STORED_ROWS, id_list
-from eval_core.events.staging import write_staged
+from eval_core.events.staged_files import write_staged
 from eval_core.readers.logs import DECLARED_ROLES
 from eval_core.readers.sources.file import unused_path
-from eval_core.warehouse.formats import FORMAT_VERSION
+from eval_core.warehouse.format_version import FORMAT_VERSION
 
 
 def migrate(store: Path, version: int, scratch: Path, connect: Callable[[Path], Connection]) -> Path:

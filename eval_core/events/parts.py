@@ -5,11 +5,12 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import astuple, dataclass, fields
 from enum import IntEnum
+from functools import reduce
 from typing import Any
 
 from eval_core.common.sqlfiles import Connection, literal, statement
 from eval_core.configuration.log import LogOptions
-from eval_core.events.ids import ROLES, id_hash
+from eval_core.events.id_sql import ROLES, id_hash
 from eval_core.readers.parsing.scans import column_types
 from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.sources.variables import shown_name
@@ -40,7 +41,8 @@ OUTCOMES = {
     Fate.REPEATED: "rows_repeated",
     Fate.EVENT: "events",
 }
-SQL_SETTINGS, _HASHED = ("where", "query"), "sha256:"
+SQL_SETTINGS = ("where", "query")
+_HASHED = "sha256:"
 HAS_STORED_ROWS = "outcome in ('events', 'rows_repeated')"
 
 
@@ -50,7 +52,7 @@ class StoredPart:
 
     id: int
     name: str
-    unit: str
+    overwrite_unit: str
     content: str
     settings: str
     zone: str | None
@@ -62,11 +64,10 @@ class StoredPart:
 
     def was_read_with(self, log: LogOptions) -> bool:
         """Return whether it was read with these settings. Spelling out its time format changes nothing."""
-        own, given = (
-            with_hashed_sql({"time_format": self.time_format} | json.loads(settings))
-            for settings in (self.settings, log.reading_settings())
-        )
-        return own == given
+        detected = {"time_format": self.time_format}
+        stored = with_hashed_sql(detected | json.loads(self.settings))
+        given = with_hashed_sql(detected | json.loads(log.reading_settings()))
+        return stored == given
 
 
 _FIELDS = ", ".join(field.name for field in fields(StoredPart))
@@ -82,13 +83,15 @@ def with_hashed_sql(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def stored_parts(connection: Connection) -> list[StoredPart]:
-    """Every part, in the order of loading."""
+    """Return every part, in the order of loading."""
     rows = connection.execute(f"select {_FIELDS} from parts order by id").fetchall()
     return [StoredPart(*row) for row in rows]
 
 
 def record(connection: Connection, parts: Collection[StoredPart]) -> None:
-    if columns := [list(column) for column in zip(*map(astuple, parts), strict=True)]:
+    """Add rows to the table `parts`."""
+    if parts:
+        columns = [list(column) for column in zip(*map(astuple, parts), strict=True)]
         values = ", ".join(["unnest(?)"] * len(columns))
         connection.execute(f"insert into parts ({_FIELDS}) select {values}", columns)
 
@@ -97,15 +100,16 @@ def hide_secrets_in_names(connection: Connection, log: LogOptions) -> None:
     """Give each part the name that it would get today. An earlier version hid less of a URL."""
     from_urls = [part for part in stored_parts(connection) if is_remote(part.name)]
     for part in from_urls:
-        name, unit = part.name, part.unit
-        for pattern in log.paths:
-            name, unit = shown_name(name, pattern), shown_name(unit, pattern)
-        if (name, unit) != (part.name, part.unit):
-            connection.execute("update parts set name = ?, unit = ? where id = ?", [name, unit, part.id])
+        name = reduce(shown_name, log.paths, part.name)
+        overwrite_unit = reduce(shown_name, log.paths, part.overwrite_unit)
+        if name != part.name or overwrite_unit != part.overwrite_unit:
+            connection.execute(
+                "update parts set name = ?, overwrite_unit = ? where id = ?", [name, overwrite_unit, part.id]
+            )
 
 
 def ids_where(connection: Connection, condition: str) -> list[int]:
-    """The parts that have a row of `part_counts` that meets the condition."""
+    """Return the parts that have a row of `part_counts` that meets the condition."""
     query = f"select distinct part from part_counts where {condition} order by part"
     return [part for (part,) in connection.execute(query).fetchall()]
 
@@ -137,15 +141,15 @@ def summarise(connection: Connection, rows: str) -> None:
 def summarise_again(connection: Connection, ids: Collection[int]) -> None:
     """Rebuild the summaries of parts. Whatever changes their stored rows must call this."""
     if ids:
-        own = f"part in ({id_list(ids)})"
-        connection.execute(f"delete from part_counts where {own} and {HAS_STORED_ROWS}")
-        connection.execute(f"delete from part_minutes where {own}")
+        which = f"part in ({id_list(ids)})"
+        connection.execute(f"delete from part_counts where {which} and {HAS_STORED_ROWS}")
+        connection.execute(f"delete from part_minutes where {which}")
         fate = f"if(is_repeat, {Fate.REPEATED}, {Fate.EVENT})"
-        summarise(connection, f"select *, {fate} as fate from named_rows where {own}")
+        summarise(connection, f"select *, {fate} as fate from named_rows where {which}")
 
 
 def counts(connection: Connection, which: str = "true") -> dict[str, int]:
-    """The rows by outcome, of the parts that meet a condition. `rows_read` is the sum of the others."""
+    """Return the rows by outcome, of the parts that meet a condition. `rows_read` is the sum of the others."""
     query = f"select outcome, sum(rows)::bigint from part_counts where {which} group by outcome"
     found = dict(connection.execute(query).fetchall())
     [(malformed,)] = connection.execute(f"select count(*) from malformed_rows where {which}").fetchall()
@@ -163,5 +167,5 @@ def markers(connection: Connection) -> dict[str, dict[str, int]]:
 
 
 def id_list(ids: Iterable[int]) -> str:
-    """SQL for the inside of `in (…)`. Constants let DuckDB skip the other parts' blocks."""
+    """Return SQL for the inside of `in (…)`. Constants let DuckDB skip the other parts' blocks."""
     return ", ".join(map(str, ids)) or "null"

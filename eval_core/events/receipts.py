@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from eval_core.common.files import replacing
 from eval_core.common.sqlfiles import Connection
@@ -11,8 +12,13 @@ from eval_core.errors import InputError
 FILE = "events.json"
 
 
+class _Receipt(NamedTuple):
+    commits: int
+    events_by_day: dict[str, int]
+
+
 def count_commit(connection: Connection, warehouse: Path) -> None:
-    connection.execute("update store set commits = greatest(commits, ?) + 1", [_read(warehouse)[0]])
+    connection.execute("update store set commits = greatest(commits, ?) + 1", [_read(warehouse).commits])
 
 
 def write(connection: Connection, warehouse: Path) -> None:
@@ -22,7 +28,7 @@ def write(connection: Connection, warehouse: Path) -> None:
 
 def is_behind(connection: Connection, warehouse: Path) -> bool:
     """Return whether the store is not the one that last committed, but a new one or an older copy."""
-    return _commits(connection) < _read(warehouse)[0]
+    return _commits(connection) < _read(warehouse).commits
 
 
 def refuse_lost_events(connection: Connection, warehouse: Path) -> None:
@@ -30,10 +36,9 @@ def refuse_lost_events(connection: Connection, warehouse: Path) -> None:
     if not is_behind(connection, warehouse):
         return
     now = _events_by_day(connection)
-    before = _read(warehouse)[1]
-    if lacking := {
-        day: events - now.get(day, 0) for day, events in before.items() if events > now.get(day, 0)
-    }:
+    before = _read(warehouse).events_by_day
+    lacking = {day: events - now.get(day, 0) for day, events in before.items() if events > now.get(day, 0)}
+    if lacking:
         raise InputError(
             f"{warehouse / 'events.duckdb'} was deleted or replaced by an older copy, and the log now lacks "
             f"{sum(lacking.values()):,} of the events that it held, from {min(lacking)} to {max(lacking)}. "
@@ -41,11 +46,11 @@ def refuse_lost_events(connection: Connection, warehouse: Path) -> None:
         )
 
 
-def _read(warehouse: Path) -> tuple[int, dict[str, int]]:
+def _read(warehouse: Path) -> _Receipt:
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # the next commit writes it again
         receipt = json.loads((warehouse / FILE).read_bytes())
-        return receipt["commits"], receipt["events"]
-    return 0, {}
+        return _Receipt(receipt["commits"], receipt["events"])
+    return _Receipt(0, {})
 
 
 def _commits(connection: Connection) -> int:

@@ -10,10 +10,6 @@ from eval_core.events import parts
 from eval_core.events.parts import HAS_STORED_ROWS, id_list
 
 _REPEATING = "outcome = 'rows_repeated'"
-_SPANS = f"""
-    select part, unit, is_compared, min(first_time) as first_time, max(last_time) as last_time
-    from part_counts join parts on parts.id = part where {HAS_STORED_ROWS} group by all
-"""
 
 
 def mark_repeats(connection: Connection, log: LogOptions) -> None:
@@ -24,16 +20,13 @@ def mark_repeats(connection: Connection, log: LogOptions) -> None:
         connection.execute("update parts set is_compared = false where is_compared")
         parts.summarise_again(connection, repeating)
         return
-    # Without an id, only parts that overlap in time can share an event.
     has_id = bool(log.columns.get("id"))
-    due = connection.execute(
-        f"with spans as ({_SPANS}) select part, first_time, last_time from spans as own "
-        f"where not is_compared and ({has_id} or part in ({id_list(repeating)}) or exists (from spans as other "
-        "where other.unit <> own.unit and other.first_time <= own.last_time and own.first_time <= other.last_time))"
-    ).fetchall()
+    query = statement("load/parts_to_compare", has_stored_rows=HAS_STORED_ROWS, repeating=id_list(repeating))
+    due = connection.execute(query, {"has_id": has_id}).fetchall()
     if due:
         ids, firsts, lasts = zip(*due, strict=True)
-        first, last = (datetime.min, datetime.max) if has_id else (min(firsts), max(lasts))  # noqa: DTZ901
+        first = datetime.min if has_id else min(firsts)  # noqa: DTZ901
+        last = datetime.max if has_id else max(lasts)  # noqa: DTZ901
         query = statement("load/find_repeats", parts=id_list(ids))
         connection.execute(query, {"first_time": first, "last_time": last})
         changed = [
@@ -49,14 +42,17 @@ def mark_repeats(connection: Connection, log: LogOptions) -> None:
 
 def refuse_repeats(connection: Connection) -> None:
     """Raise if two files hold the same event, and no id says whether it happened once or twice."""
-    if repeating := parts.ids_where(connection, _REPEATING):
-        query = statement("load/repeated_parts", parts=id_list(repeating))
-        for first, second, events, time in connection.execute(query).fetchall():
-            raise InputError(
-                f"{second} repeats {events:,} events of {first}, the first at {time} (UTC), and the rule under "
-                '[relevance] adds events up. Under [log], set duplicates = "drop" if such rows are one event or '
-                '"keep" if they are two, or name the column that tells them apart: columns = { id = "..." }.'
-            )
+    repeating = parts.ids_where(connection, _REPEATING)
+    if not repeating:
+        return
+    pairs = connection.execute(statement("load/repeated_parts", parts=id_list(repeating))).fetchall()
+    if pairs:
+        [(first, second, events, time)] = pairs
+        raise InputError(
+            f"{second} repeats {events:,} events of {first}, the first at {time} (UTC), and the rule under "
+            '[relevance] adds events up. Under [log], set duplicates = "drop" if such rows are one event or '
+            '"keep" if they are two, or name the column that tells them apart: columns = { id = "..." }.'
+        )
 
 
 def drop_repeats(connection: Connection, gone: Collection[int]) -> None:

@@ -20,12 +20,12 @@ from eval_core.events.loading import LoadReport
 from eval_core.events.migrations import migrate
 from eval_core.warehouse import forgotten
 from eval_core.warehouse.forgotten import Forgotten, user_hash
-from eval_core.warehouse.formats import FORMAT_VERSION, check_format, record_format, refuse_newer
+from eval_core.warehouse.format_version import FORMAT_VERSION, check_format, record_format, refuse_newer
 from eval_core.warehouse.runs import Runs
 
 
 class EventStore:
-    """One writer at a time, in one transaction. Leaving without `commit` leaves the warehouse as it was.
+    """The event store, open for one writer and in one transaction. Without `commit` the warehouse stays as it was.
 
     The connection has `coded_events` with `user_ids` and `item_ids`, and the views `events`, `minutes` and
     `kept_aside`. sql/load/schema.sql defines them.
@@ -39,7 +39,8 @@ class EventStore:
         self._lock = self._warehouse / "events.lock"
         self._scratch = self._warehouse / "events.tmp"
         self._memory_limit = memory_limit
-        self._committed = self._is_checked = False
+        self._committed = False
+        self._is_checked = False
 
     def __enter__(self) -> Self:
         check_format(self._warehouse)

@@ -14,7 +14,7 @@ _NORMAL_MEDIAN_DEVIATION = 0.6745
 
 @dataclass(frozen=True)
 class Usual:
-    """A negative binomial count: Poisson, with the extra variance that baskets and busy days bring."""
+    """A day's usual events. They are negative binomial: Poisson, with the variance that baskets and busy days add."""
 
     count: float = 0
     variance: float = 0
@@ -26,7 +26,7 @@ class Usual:
         return cls(sum(day.count for day in days), sum(day.variance for day in days))
 
     def rules_out(self, count: int) -> bool:
-        """Whether the count is under half the usual one, and too low to be chance.
+        """Return whether the count is under half the usual one, and too low to be chance.
 
         >>> Usual(60, 75).rules_out(0), Usual(3, 4).rules_out(0), Usual(1e6, 2e6).rules_out(900_000)
         (True, False, False)
@@ -40,21 +40,22 @@ class Usual:
 
 
 def usual_count(history: Mapping[dt.date, int], day: dt.date) -> Usual:
-    """The median of the day's weekday or, in a log too young to have one, of all days.
+    """Return the median of the day's weekday or, in a log too young to have one, of all days.
 
     Medians keep earlier holes from looking normal.
     """
     weekday = [count for other, count in history.items() if other.weekday() == day.weekday()]
-    if not (like := weekday[-_LEVEL_WEEKS:] or list(history.values())):
+    comparable = weekday[-_LEVEL_WEEKS:] or list(history.values())
+    if not comparable:
         return Usual()
     # The root of a Poisson count has variance 1/4, so a difference of two has 1/2.
     steps = _steps(history, days=7) or _steps(history, days=1) or [0]
     dispersion = max(1, 2 * (median(steps) / _NORMAL_MEDIAN_DEVIATION) ** 2)
-    count = median(like)
-    return Usual(count, count * dispersion * (1 + 1 / len(like)), len(weekday))
+    count = median(comparable)
+    return Usual(count, count * dispersion * (1 + 1 / len(comparable)), len(weekday))
 
 
 def _steps(history: Mapping[dt.date, int], days: int) -> list[float]:
-    """The changes in the root of the count between days so far apart, unless both are empty."""
+    """Return the changes in the root of the count between days so far apart, unless both are empty."""
     pairs = ((count, history.get(day - dt.timedelta(days))) for day, count in history.items())
     return [abs(sqrt(now) - sqrt(before)) for now, before in pairs if before is not None and now + before]

@@ -14,7 +14,8 @@ def send_outputs(configuration: Configuration, steps: Steps) -> list[str]:
         try:
             steps.run(label, output, configuration, retry=True)
         except Exception as error:
-            if not (cause := str(error) if isinstance(error, InputError) else describe_machine_fault(error)):
+            cause = str(error) if isinstance(error, InputError) else describe_machine_fault(error)
+            if not cause:
                 raise
             faults.append(f"{label} failed, though the warehouse is up to date. {cause}")
     return faults

@@ -20,7 +20,7 @@ from rich.progress import (
 
 from eval_core.common.sqlfiles import Connection
 
-Part = TypeVar("Part")
+Element = TypeVar("Element")
 
 # Off a terminal, a quicker step gets no line, and a running one gets a line this often.
 _SECONDS_WORTH_A_LINE = 2.0
@@ -41,13 +41,16 @@ class _Display(Progress):
                 self.console.out("; ".join(states), highlight=False)
 
     def log_done(self, task: Task) -> None:
-        if self.disable and (seconds := task.elapsed or 0) >= _SECONDS_WORTH_A_LINE:
+        seconds = task.elapsed or 0
+        if self.disable and seconds >= _SECONDS_WORTH_A_LINE:
             self.console.out(f"{task.description}: done in {seconds:,.0f} s", highlight=False)
 
     def _poll_queries(self) -> None:
         for task in self.tasks:
             with suppress(duckdb.Error, KeyError):  # The step may end at any moment.
-                if (watched := task.fields["watch"]) and (percent := watched.query_progress()) >= 0:
+                watched = task.fields["watch"]
+                percent = watched.query_progress() if watched else -1
+                if percent >= 0:
                     self.update(task.id, total=100, completed=min(percent, 99))
 
 
@@ -59,7 +62,8 @@ def shown() -> Iterator[None]:
     """Show progress: bars that vanish on a terminal, and in a log a line for each slow step."""
     label = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), label, BarColumn(), TimeElapsedColumn(), TimeRemainingColumn()
-    console, stopped = Console(stderr=True), threading.Event()
+    console = Console(stderr=True)
+    stopped = threading.Event()
     display = _Display(*columns, console=console, transient=True, disable=not console.is_terminal)
     if display.disable:
         threading.Thread(target=display.log_until, args=(stopped,), daemon=True).start()
@@ -76,7 +80,7 @@ def shown() -> Iterator[None]:
 def step(
     label: str, total: int | None = None, watch: Connection | None = None
 ) -> Iterator[Callable[[], None]]:
-    """Show one step. Yields a function to call as each of `total` parts is done."""
+    """Show one step. Yields a function to call as each of `total` pieces is done."""
     display = _display.get()
     if display is None:
         yield lambda: None
@@ -91,14 +95,14 @@ def step(
         display.remove_task(number)
 
 
-def each(label: str, parts: Sequence[Part]) -> Iterator[Part]:
-    """Yield the parts, and show how many are done if there are several."""
-    if len(parts) < 2:
-        yield from parts
+def each(label: str, elements: Sequence[Element]) -> Iterator[Element]:
+    """Yield the elements, and show how many are done if there are several."""
+    if len(elements) < 2:
+        yield from elements
         return
-    with step(label, total=len(parts)) as advance:
-        for part in parts:
-            yield part
+    with step(label, total=len(elements)) as advance:
+        for element in elements:
+            yield element
             advance()
 
 

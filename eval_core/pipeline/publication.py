@@ -10,7 +10,7 @@ from eval_core.warehouse.runs import Runs
 
 
 def publish_tables(configuration: Configuration, steps: Steps) -> list[str]:
-    """Return a sentence for each file that is left out."""
+    """Publish the tables, and return a sentence for each file that is left out."""
     warehouse = configuration.warehouse_folder
     return steps.run("Publishing", publish, warehouse, duckdb_memory(configuration), retry=True)
 

@@ -30,6 +30,8 @@ from eval_core.warehouse.verdicts import Verdicts
 
 @dataclass(frozen=True)
 class Pruned:
+    """What `prune` did."""
+
     runs: int
     bytes_freed: int
     notes: list[str]  # about damaged and stray files
@@ -64,15 +66,15 @@ def prune(configuration: Configuration, before: dt.date) -> Pruned:
 def forget_users(
     configuration: Configuration, user_ids: Sequence[str], *, dry_run: bool = False
 ) -> Forgetting:
-    ids, warehouse = (
-        {without_zero_fraction(user_id.strip()) for user_id in user_ids},
-        configuration.warehouse_folder,
-    )
+    """Erase users from the events, the runs and the verdicts."""
+    ids = {without_zero_fraction(user_id.strip()) for user_id in user_ids}
+    warehouse = configuration.warehouse_folder
     if "" in ids:
         raise InputError("--user is empty. Give the id as the log spells it.")
     with _erasing(configuration, dry_run) as (store, runs, done):
         erased = store.forget_users(ids)
-        done.events, resting = erased.events, _resting_on(runs, erased)
+        done.events = erased.events
+        resting = _resting_on(runs, erased)
         if dry_run:
             resting += [run for run in runs.all() if erasing.files_with_users(run, ids)]
         else:
@@ -88,7 +90,7 @@ def forget_users(
 
 def forget_files(configuration: Configuration, paths: Sequence[str], *, dry_run: bool = False) -> Forgetting:
     """Withdraw log files. Their paths are relative to the working directory."""
-    warehouse, resting = configuration.warehouse_folder, []
+    warehouse = configuration.warehouse_folder
     with _erasing(configuration, dry_run) as (store, runs, done):
         erasures = []
         for path in paths:
@@ -99,14 +101,13 @@ def forget_files(configuration: Configuration, paths: Sequence[str], *, dry_run:
                 # An earlier try may have got far enough for the store to lose the name.
                 if not _unfinished(warehouse).exists():
                     raise
+        resting = []
         for erased in erasures:
             done.events += erased.events
-            resting += (own := _resting_on(runs, erased))
-            for run in () if dry_run else own:
-                run.mark_outdated()
-                # Its relevance came from the file, and no row says which.
-                if erased.last_time and run.facts["window_start"] <= erased.last_time:
-                    erasing.drop_per_user_rows(run, warehouse)
+            affected = _resting_on(runs, erased)
+            resting += affected
+            if not dry_run:
+                _outdate(affected, erased, warehouse)
         done.outdated = _outdated_dates(runs, resting)
     return done
 
@@ -130,8 +131,18 @@ def forget_dates(
     return done
 
 
+def _outdate(runs: list[Run], erased: Erased, warehouse: Path) -> None:
+    """Mark the runs that rest on a withdrawn file."""
+    for run in runs:
+        run.mark_outdated()
+        # Its relevance came from the file, and no row says which.
+        if erased.last_time and run.facts["window_start"] <= erased.last_time:
+            erasing.drop_per_user_rows(run, warehouse)
+
+
 @contextmanager
 def _changing(configuration: Configuration) -> Iterator[tuple[EventStore, Runs]]:
+    """Yield the store and the runs, with the locks that changing them needs."""
     warehouse = configuration.warehouse_folder
     runs = Runs(warehouse)
     with EventStore(warehouse, memory_limit=duckdb_memory(configuration)) as store:
@@ -143,7 +154,10 @@ def _changing(configuration: Configuration) -> Iterator[tuple[EventStore, Runs]]
 
 @contextmanager
 def _erasing(configuration: Configuration, dry_run: bool) -> Iterator[tuple[EventStore, Runs, Forgetting]]:
-    """Commit the store after the runs are marked, as only its events say which runs those are."""
+    """Yield what an erasure works on, then commit and publish it.
+
+    The store is committed after the runs are marked, as only its events say which runs those are.
+    """
     done = Forgetting()
     with _changing(configuration) as (store, runs):
         yield store, runs, done
@@ -166,7 +180,8 @@ def _publish(configuration: Configuration, *, erased: bool) -> tuple[list[str], 
 
 
 def _rewrite_report(warehouse: Path) -> None:
-    clear_drafts(page := warehouse / "report.html")
+    page = warehouse / "report.html"
+    clear_drafts(page)
     if page.exists():
         from eval_core.report.page import write_report
 
@@ -176,15 +191,19 @@ def _rewrite_report(warehouse: Path) -> None:
 
 
 def _unfinished(warehouse: Path) -> Path:
+    """Return the file that is there while a `forget` has begun and not finished."""
     return warehouse / "forget.unfinished"
 
 
 def _resting_on(runs: Runs, erased: Erased) -> list[Run]:
-    """Return the runs that any erased event came before the end of, as history or as relevance."""
+    """Return the runs in whose history or window an erased event may have been."""
+    if not erased.first_time:
+        return []
     resting = []
-    for run in runs.all() if erased.first_time else ():
+    for run in runs.all():
         with suppress(DamagedFileError):
-            resting += [run] * (erased.first_time < run.facts["window_end"])
+            if erased.first_time < run.facts["window_end"]:
+                resting.append(run)
     return resting
 
 

@@ -14,6 +14,8 @@ _RANK = 8
 
 @dataclass(frozen=True)
 class BiasedLog:
+    """The impressions of one model, the lists of two, and what each really earns."""
+
     impressions: pl.DataFrame
     lists: dict[str, pl.DataFrame]  # of the `old` model, which served the requests, and of the `new` one
     true_reward: dict[str, float]

@@ -9,15 +9,18 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from eval_core.common.arrays import Bools, Ints, Numbers
-from eval_core.simulation.models import als, item_knn, pure_svd, top_unseen
+from eval_core.simulation.recommenders import als, item_knn, pure_svd, top_unseen
 from eval_core.simulation.serving import SLOTS, Traffic, serve
 from eval_core.simulation.shop import Shop, Views
 
-_HISTORY, _NIGHTS, _WINDOW = 28, 5, 7  # days
-_FIRST, _LAST = _HISTORY, _HISTORY + _NIGHTS - 1
+_NIGHTS = 5
+_WINDOW = 7  # days
+_FIRST = 28  # the first day that is evaluated; those before it are history
+_LAST = _FIRST + _NIGHTS - 1
 _POPULAR_DAYS = 28
 _LIST_LENGTH = 50
-_REQUESTS_PER_DAY, _RANDOMISED = 8_000, 0.3
+_REQUESTS_PER_DAY = 8_000
+_RANDOMISED = 0.3
 
 _CONFIG = """\
 # A simulated shop. Paths are relative to this file.
@@ -58,6 +61,8 @@ margin = 0.02                       # the share of the baseline's value that a c
 
 @dataclass(frozen=True)
 class Demo:
+    """A demo that is written: where it is, its dates, and what its models really earn."""
+
     config: Path
     first_date: dt.date
     last_date: dt.date
@@ -129,7 +134,8 @@ def _write_day(traffic: Traffic, folder: Path) -> Views:
 def _write_models(shop: Shop, history: _History, folder: Path, date: dt.date) -> dict[str, Numbers]:
     """Train each model, write its output for the users and items with history, and return its scores."""
     touched = history.touched
-    users, items = np.flatnonzero(touched.any(axis=1)), np.flatnonzero(touched.any(axis=0))
+    users = np.flatnonzero(touched.any(axis=1))
+    items = np.flatnonzero(touched.any(axis=0))
     scores: dict[str, Numbers] = {"popular": history.popularity.astype(np.float32), "knn": item_knn(touched)}
     pl.DataFrame(
         {

@@ -49,8 +49,8 @@ def plausible_lists(
         draw = shop.random("lists", day, seed, first).random((len(user), k), dtype=np.float32)
         taste = np.searchsorted(edges, draw, side="right")
         place = np.take_along_axis(shop.genre_starts[shop.tastes[user]], taste, axis=1) - 1
-        for source in range(shop.tastes.shape[1]):
-            chosen = taste == source
+        for each_taste in range(shop.tastes.shape[1]):
+            chosen = taste == each_taste
             place += chosen * np.cumsum(chosen, axis=1, dtype=np.int32)
         yield pl.DataFrame(
             {

@@ -21,8 +21,12 @@ COUNTRIES = {"US": 0.4, "DE": 0.25, "BR": 0.2, "JP": 0.15}
 DEVICES = {"phone": 0.6, "desktop": 0.3, "tablet": 0.1}
 
 _LATECOMERS = 0.2  # the share of users, and of items, that arrive after the first day
-_FAVOURITE, _PASSING, _WANDERING = 0.55, 0.3, 0.15  # how a user's views are shared out
-_CART, _PURCHASE = 0.15, 0.4  # the chance that a view leads to a cart, and a cart to a purchase
+# The shares of a user's views.
+_FAVOURITE = 0.55
+_PASSING = 0.3
+_WANDERING = 0.15
+_CART = 0.15  # the chance that a view leads to a cart
+_PURCHASE = 0.4  # the chance that a cart leads to a purchase
 _BY_WEEKDAY = (0.95, 0.9, 0.9, 0.95, 1.0, 1.15, 1.15)
 _EVEN_ODDS = 40  # an item is clicked half the time if the user likes it this many times more than average
 
@@ -41,7 +45,7 @@ class Views:
 
 @dataclass(frozen=True)
 class Shop:
-    """Users, items and days are known by their index; `user_ids`, `item_ids` and `date` name them.
+    """A simulated shop. Users, items and days are known by their index; `user_ids`, `item_ids` and `date` name them.
 
     >>> Shop(users=100, items=400, events_per_day=500).events(day=0).columns
     ['user_id', 'item_id', 'time', 'event']

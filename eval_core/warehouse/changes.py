@@ -8,7 +8,7 @@ _SERIES = ["date", "previous_date", "model", "metric", "dimension"]
 
 
 def changes(segments: pl.DataFrame) -> pl.DataFrame:
-    """From each segment's `users` and `value`, by date, model, metric and dimension."""
+    """Return the table, given each segment's `users` and `value` by date, model, metric and dimension."""
     steps = segments.select(_SERIES).drop_nulls().unique()
     earlier = segments.drop("previous_date").rename({"date": "previous_date"})
     before = steps.join(earlier, _SERIES[1:])

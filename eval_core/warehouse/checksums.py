@@ -26,6 +26,10 @@ def _checksum(file: Path, *_version: int) -> str:
     return digest.hexdigest()
 
 
+def matches(file: Path, valid: list[str]) -> bool:
+    return file.is_file() and checksum(file) in valid
+
+
 def name_of(file: Path) -> str:
     return f"{file.parent.name}/{file.name}"
 
@@ -58,5 +62,6 @@ def record(folder: Path) -> None:
 
 def allow(file: Path, draft: Path) -> None:
     """Let a file have a draft's content from now on. Call this first, so that a kill leaves it valid either way."""
-    if checksums := read(folder := file.parent.parent):
+    folder = file.parent.parent
+    if checksums := read(folder):
         write(folder, checksums | {name_of(file): [checksum(file), checksum(draft)]})

@@ -76,18 +76,20 @@ def _is_among(user_ids: Collection[str]) -> pl.Expr:
 
 
 def _drop_small_segments(run: Run) -> None:
-    """Drop them all, since a pruned run no longer says which segments a user was in."""
+    """Drop every small segment, since a pruned run no longer says which segments a user was in."""
     is_small = (pl.col("segment") != "all") & (pl.col("users") < LEAST_USERS)
     for file in run.folder.glob("*.parquet"):
         with suppress(DamagedFileError):
             rows = read_parquet(file)
-            if {"segment", "users"} <= set(rows.columns) and len(kept := rows.remove(is_small)) < len(rows):
-                replace_parquet(file, kept)
+            if {"segment", "users"} <= set(rows.columns) and not rows.filter(is_small).is_empty():
+                replace_parquet(file, rows.remove(is_small))
 
 
 def _update(file: Path, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
     """Change a file of one row. Publishing names it if it is damaged."""
     with suppress(DamagedFileError):
         stored = read_parquet(file)
-        if (changed := change(row := stored.row(0, named=True))) != row:
+        row = stored.row(0, named=True)
+        changed = change(row)
+        if changed != row:
             replace_parquet(file, pl.DataFrame([changed], stored.schema))

@@ -22,11 +22,14 @@ _MOST_TOKENS_IN_ID = 24
 
 
 def user_hash(user_id: str) -> str:
+    """Return the hash by which a forgotten user is known."""
     return hashlib.sha256(without_zero_fraction(user_id).encode(errors="replace")).hexdigest()
 
 
 @dataclass(frozen=True)
 class Forgotten:
+    """The users and the contents of files that must never be loaded again."""
+
     users: frozenset[str] = frozenset()  # each as its `user_hash`
     files: frozenset[str] = frozenset()  # each as the hash of its content
 
@@ -57,13 +60,15 @@ class Forgotten:
         return rows.filter(~text.is_in(forgotten).fill_null(False)) if forgotten else rows
 
     def named_in(self, text: str) -> set[str]:
-        """Return the forgotten ids that a text may name, by hashing each short run of its words."""
+        """Return the forgotten ids that a text may name, by hashing each short phrase in it."""
+        if not self.users:
+            return set()
         found: set[str] = set()
-        for spelling in {text, text.replace("''", "'"), re.sub(r"\\(.)", r"\1", text)} if self.users else ():
+        for spelling in {text, text.replace("''", "'"), re.sub(r"\\(.)", r"\1", text)}:
             tokens = re.findall(r"\w+|\W", spelling)
             for start in range(len(tokens)):
-                runs = ("".join(tokens[start : start + size + 1]) for size in range(_MOST_TOKENS_IN_ID))
-                found.update(run for run in runs if user_hash(run) in self.users)
+                phrases = ("".join(tokens[start : start + size + 1]) for size in range(_MOST_TOKENS_IN_ID))
+                found.update(phrase for phrase in phrases if user_hash(phrase) in self.users)
         return found
 
 
@@ -75,7 +80,7 @@ def redact(text: str, user_ids: Collection[str]) -> str:
     """
     if not user_ids:
         return text
-    spellings = {form for own in user_ids for form in (own, repr(own)[1:-1], own.replace("'", "''"))}
+    spellings = {form for user in user_ids for form in (user, repr(user)[1:-1], user.replace("'", "''"))}
     choices = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
     return re.sub(rf"(?<!\w)(?<!\d[.:-])(?:{choices})(?:\.0+)?(?!\w|(?<=\d)[.:-]\d)", REDACTED, text)
 
@@ -92,11 +97,12 @@ class Redactor:
 
     def run(self, row: dict[str, Any]) -> dict[str, Any]:
         """Return a row of `runs` without the ids in its refusals and its SQL settings."""
-        models = [self._model(model) for model in row["models"]]
-        settings = self._settings(stored := json.loads(row["configuration"]))
-        return (
-            row | {"models": models} | ({"configuration": json.dumps(settings)} if settings != stored else {})
-        )
+        changes: dict[str, Any] = {"models": [self._model(model) for model in row["models"]]}
+        stored = json.loads(row["configuration"])
+        settings = self._settings(stored)
+        if settings != stored:
+            changes["configuration"] = json.dumps(settings)
+        return row | changes
 
     def verdict(self, row: dict[str, Any]) -> dict[str, Any]:
         """Return a verdict without the ids in its refusal or override. Other reasons only hold figures."""

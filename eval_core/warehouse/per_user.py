@@ -18,7 +18,8 @@ def copy_in(connection: Connection, run: Run | None) -> None:
     for name, folder in FOLDERS.items():
         table = schema.tables()[name]
         table.create(connection)
-        if run and (files := run.per_user_files(folder)):
+        files = run.per_user_files(folder) if run else []
+        if run and files:
             rows = _rows(name, run, files)
             for column, kind, *_ in connection.execute(f"describe {rows}").fetchall():
                 if column not in table.columns:
@@ -55,6 +56,7 @@ def _rows(table: str, run: Run, files: list[Path]) -> str:
 def _create_long_view(connection: Connection, kind: str) -> None:
     keys = schema.tables()["user_values"].columns
     metrics = [name for name in connection.sql("from user_values").columns if name not in keys]
-    names, values = ", ".join(map(literal, metrics)), ", ".join(map(identifier, metrics))
+    names = ", ".join(map(literal, metrics))
+    values = ", ".join(map(identifier, metrics))
     query = statement("publish/user_metrics", names=names, values=values)
     connection.execute(f"create or replace {kind} user_metrics as {query}")

@@ -24,7 +24,7 @@ from eval_core.common.sqlfiles import (
 )
 from eval_core.warehouse import per_user, schema
 from eval_core.warehouse.changes import changes
-from eval_core.warehouse.formats import FORMAT_VERSION
+from eval_core.warehouse.format_version import FORMAT_VERSION
 from eval_core.warehouse.live_parquet import replace_live, wipe_earlier_versions
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs, is_whole, set_aside_if_unreadable
 from eval_core.warehouse.verdicts import Verdicts
@@ -68,7 +68,8 @@ class _Record:
 
     @cached_property
     def per_user_fingerprint(self) -> str:
-        if not (run := self.newest):
+        run = self.newest
+        if not run:
             return _digest(None)
         files = (file for folder in per_user.FOLDERS.values() for file in run.per_user_files(folder))
         return _digest(run.id, run.facts["finished_at"], [file.stat().st_size for file in files])
@@ -102,12 +103,14 @@ def publish(warehouse: Path, memory_limit: str, *, afresh: bool = False, wait: b
     `filelock.Timeout` if another process is publishing.
     """
     with publishing_lock(warehouse).acquire(blocking=wait):
+        record = _Record(warehouse)
         try:
-            _publish(record := _Record(warehouse), memory_limit, afresh)
+            _publish(record, memory_limit, afresh)
         except (duckdb.Error, DamagedFileError):
             if not _set_aside_unreadable(record):
                 raise
-            _publish(record := _Record(warehouse), memory_limit, afresh)
+            record = _Record(warehouse)
+            _publish(record, memory_limit, afresh)
         return record.faults()
 
 
@@ -132,14 +135,16 @@ def current_runs(connection: Connection, runs: Sequence[Run]) -> list[Run]:
 
 
 def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
-    warehouse, draft = record.warehouse, record.warehouse / "publish.tmp"
+    warehouse = record.warehouse
+    draft = warehouse / "publish.tmp"
     shutil.rmtree(draft, ignore_errors=True)
     published = {} if afresh else _publication(warehouse)
     if published.get("record_fingerprint") == record.fingerprint:
         return
     (draft / "tables").mkdir(parents=True)
     try:
-        if reused := published.get("schema_fingerprint") == _digest():
+        reused = published.get("schema_fingerprint") == _digest()
+        if reused:
             shutil.copyfile(warehouse / DATABASE, draft / DATABASE)
         settings = {"memory_limit": memory_limit, "temp_directory": str(draft / "spill")}
         with closing(connect(draft / DATABASE, read_only=False, **settings)) as connection:
@@ -154,46 +159,60 @@ def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
 
 
 def _build_summaries(connection: Connection, record: _Record, draft: Path, reused: bool) -> None:
-    def files(table: str, runs: Sequence[Run]) -> list[Path]:
-        return [run.folder / f"{table}.parquet" for run in runs if run.has(table)]
-
+    """Fill every table but those with per-user rows, and write the small ones to the draft's tables/."""
     connection.execute("begin")
-    before = set(connection.execute(CURRENT_RUNS.format(schema="")).fetchall()) if reused else set()
+    current_before = _current_run_versions(connection) if reused else set()
     for table in summary_tables():
         if not (reused and table.name in LARGE_TABLES):
             table.create(connection)
-    fingerprints = [record.fingerprint, record.per_user_fingerprint, _digest()]
-    connection.execute("insert into publication values (now(), ?, ?, ?, ?)", [FORMAT_VERSION, *fingerprints])
-    _insert(connection, "verdicts", record.verdicts)
-    _insert(connection, "runs", files("run", record.runs))
-    damaged = [run for run in record.committed if run.damage]
-    lost = {
-        "damaged_dates": [run.date for run in damaged],
-        "damaged_revisions": [run.revision for run in damaged],
-    }
-    connection.execute(statement("publish/runs"), {"outdated": record.outdated, **lost})
-    _insert(connection, "metric_revisions", files("metrics", record.runs))
-    columns = {
-        name: ", ".join(map(identifier, schema.tables()[name].columns)) for name in ("metrics", "headline")
-    }
-    connection.execute(statement("publish/metrics", **columns))
-    current = current_runs(connection, record.runs)
-    kept = {
-        run for run, _ in before.intersection(connection.execute(CURRENT_RUNS.format(schema="")).fetchall())
-    }
-    for table in summary_tables():
-        if table.name in LARGE_TABLES:
-            connection.execute(
-                f"delete from {table.name} where run_id not in (select unnest(?::varchar[]))", [list(kept)]
-            )
-            _insert(connection, table.name, files(table.name, [run for run in current if run.id not in kept]))
-        elif table.name not in _DERIVED:
-            _insert(connection, table.name, files(table.name, current))
+    _insert_record(connection, record)
+    unchanged = {run_id for run_id, _ in current_before & _current_run_versions(connection)}
+    _insert_results(connection, current_runs(connection, record.runs), unchanged)
     changes(fetch(connection, statement("publish/segment_values"))).write_parquet(draft / "changes.parquet")
     _insert(connection, "changes", [draft / "changes.parquet"])
     connection.execute("commit")
     for table in summary_tables(large=False):
         connection.execute(f"copy {table.name} to {literal(draft / 'tables' / f'{table.name}.parquet')}")
+
+
+def _insert_record(connection: Connection, record: _Record) -> None:
+    """Insert every verdict, every run and its metrics, and mark the runs that are current."""
+    fingerprints = [record.fingerprint, record.per_user_fingerprint, _digest()]
+    connection.execute("insert into publication values (now(), ?, ?, ?, ?)", [FORMAT_VERSION, *fingerprints])
+    _insert(connection, "verdicts", record.verdicts)
+    _insert(connection, "runs", _files_of("run", record.runs))
+    damaged = [run for run in record.committed if run.damage]
+    states = {
+        "outdated": record.outdated,
+        "damaged_dates": [run.date for run in damaged],
+        "damaged_revisions": [run.revision for run in damaged],
+    }
+    connection.execute(statement("publish/runs"), states)
+    _insert(connection, "metric_revisions", _files_of("metrics", record.runs))
+    columns = {
+        name: ", ".join(map(identifier, schema.tables()[name].columns)) for name in ("metrics", "headline")
+    }
+    connection.execute(statement("publish/metrics", **columns))
+
+
+def _insert_results(connection: Connection, current: list[Run], unchanged: set[str]) -> None:
+    """Insert the current runs' other tables. The large ones keep the rows of the `unchanged` runs."""
+    changed = [run for run in current if run.id not in unchanged]
+    for table in summary_tables():
+        if table.name in LARGE_TABLES:
+            deletion = f"delete from {table.name} where run_id not in (select unnest(?::varchar[]))"
+            connection.execute(deletion, [list(unchanged)])
+            _insert(connection, table.name, _files_of(table.name, changed))
+        elif table.name not in _DERIVED:
+            _insert(connection, table.name, _files_of(table.name, current))
+
+
+def _current_run_versions(connection: Connection) -> set[tuple[str, object]]:
+    return set(connection.execute(CURRENT_RUNS.format(schema="")).fetchall())
+
+
+def _files_of(table: str, runs: Sequence[Run]) -> list[Path]:
+    return [run.folder / f"{table}.parquet" for run in runs if run.has(table)]
 
 
 def _insert(connection: Connection, table: str, files: list[Path]) -> None:

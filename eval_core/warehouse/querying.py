@@ -13,7 +13,7 @@ from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
 from eval_core.warehouse import per_user
 from eval_core.warehouse.catching_up import catch_up
-from eval_core.warehouse.formats import check_format
+from eval_core.warehouse.format_version import check_format
 from eval_core.warehouse.publishing import DATABASE, current_runs, open_published
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs
 from eval_core.warehouse.statements import refuse_writing
@@ -41,6 +41,7 @@ def open_results(warehouse: Path | str = "warehouse") -> Connection:
 
 @contextmanager
 def published(warehouse: Path) -> Iterator[Connection]:
+    """Yield a connection to the tables as they were last published."""
     with closing(_open(warehouse)) as connection:
         yield connection
 
@@ -58,7 +59,8 @@ def query(
             for path in joined:
                 _add_table(connection, path, Path(scratch))
             _confine(connection, [str(file) for file in (*files, out) if file], scratch)
-            if (result := connection.sql(sql)) is None:
+            result = connection.sql(sql)
+            if result is None:
                 raise InputError("There is no query to run. Try `show tables`.")
             with _naming_damage(warehouse) if is_per_user else nullcontext():
                 yield result
@@ -89,8 +91,9 @@ def _reach_every_date(connection: Connection, warehouse: Path) -> list[Path]:
 
 
 def _refuse_damage(runs: Iterable[Run]) -> None:
-    if fault := next(filter(None, (run.per_user_fault for run in runs)), None):
-        raise DamagedFileError(fault)
+    for run in runs:
+        if run.per_user_fault:
+            raise DamagedFileError(run.per_user_fault)
 
 
 @contextmanager
@@ -111,7 +114,8 @@ def _add_table(connection: Connection, path: str, scratch: Path) -> None:
     from eval_core.readers.parsing.opening import open_scan
     from eval_core.readers.sources.files import require_files
 
-    if len(files := require_files(path)) > 1:
+    files = require_files(path)
+    if len(files) > 1:
         raise InputError(f"--join {path} names {len(files)} files. Name one.")
     with open_scan(connection, files[0], FileOptions(), scratch) as scan:
         cells = ", ".join(f"{scan.cell(column)} as {identifier(column)}" for column in scan.columns)

@@ -17,19 +17,19 @@ from eval_core.common.files import flush, move_into_place, replacing
 from eval_core.errors import InputError
 from eval_core.warehouse import checksums
 from eval_core.warehouse.forgotten import Forgotten, Redactor
-from eval_core.warehouse.formats import FORMAT_VERSION, check_format, record_format
+from eval_core.warehouse.format_version import FORMAT_VERSION, check_format, record_format
 
 PER_USER = "per_user"
 WORK = "work"  # for the holder of the writer's lock; whatever it finds there was left by a kill
 # A nightly run is a revision of its date's results. A gate's run holds only what that gate needed.
-NIGHTLY, GATE = "nightly", "gate"
+NIGHTLY = "nightly"
+GATE = "gate"
 _DATE = r"\d{4}-\d\d-\d\d"
 _REVISION = r"\d{4,}"
 _WITHDRAWN = " withdrawn"
 _SET_ASIDE = ".damaged"
-_SUSPECT = (
-    "suspect"  # marks per-user rows that were found damaged, so that later commands check and name them
-)
+# Marks per-user rows that were found damaged, so that later commands check and name them.
+_SUSPECT = "suspect"
 
 
 class DamagedFileError(InputError):
@@ -83,6 +83,8 @@ def is_whole(file: Path) -> bool:
 
 @dataclass(frozen=True)
 class Run:
+    """One committed evaluation of a date."""
+
     folder: Path  # runs/DATE/REVISION
 
     @property
@@ -109,9 +111,10 @@ class Run:
         if not self.folder.is_dir():
             return f"{self.folder} is missing"
         names = {"run", "metrics"} | {file.name.partition(".")[0] for file in self.folder.glob("*.parquet*")}
-        files = (self.folder / f"{name}.parquet" for name in sorted(names))
-        if file := next((file for file in files if not is_whole(file)), None):
-            return f"{file} is damaged or missing"
+        for name in sorted(names):
+            file = self.folder / f"{name}.parquet"
+            if not is_whole(file):
+                return f"{file} is damaged or missing"
         try:
             _ = self.facts
         except DamagedFileError:
@@ -140,11 +143,10 @@ class Run:
     @cached_property
     def damaged_per_user_file(self) -> Path | None:
         """The first per-user file that is not as it was written. Finding out reads them all."""
-        if listed := checksums.read(folder := self.folder / PER_USER):
+        folder = self.folder / PER_USER
+        if listed := checksums.read(folder):
             damaged = (
-                file
-                for name, valid in listed.items()
-                if not (file := folder / name).is_file() or checksums.checksum(file) not in valid
+                folder / name for name, valid in listed.items() if not checksums.matches(folder / name, valid)
             )
         else:
             damaged = (file for file in sorted(folder.glob("*/*.parquet")) if not is_readable(file))
@@ -161,7 +163,8 @@ class Run:
     @property
     def per_user_fault(self) -> str | None:
         """A sentence that names the damaged per-user file and the way out, if there is one."""
-        if not (file := self.damaged_per_user_file):
+        file = self.damaged_per_user_file
+        if not file:
             return None
         return (
             f"{file} is damaged or missing, so the per-user rows of run {self.id} are left out. Restore it, drop "
@@ -171,9 +174,9 @@ class Run:
 
     def per_user_files(self, table: str) -> list[Path]:
         """Return the files of a table such as `values`. A run that is pruned, or has a damaged one, has none."""
-        return (
-            [] if self.damaged_per_user_file else sorted((self.folder / PER_USER / table).glob("*.parquet"))
-        )
+        if self.damaged_per_user_file:
+            return []
+        return sorted((self.folder / PER_USER / table).glob("*.parquet"))
 
     def scan(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.per_user_files(table), glob=False, hive_partitioning=False)
@@ -196,7 +199,7 @@ class Runs:
         return [run for run in self.committed(date) if not run.damage]
 
     def current(self, date: dt.date) -> Run | None:
-        """Return the run that `metrics` shows for this date. None stands in for a newer one that is damaged."""
+        """Return the run that `metrics` shows for this date. There is none if the newest is damaged."""
         newest_first = reversed(self.committed(date))
         run = next((run for run in newest_first if run.damage or run.facts["kind"] == NIGHTLY), None)
         return None if not run or run.damage else run
@@ -207,7 +210,8 @@ class Runs:
         end = date.isoformat()
         for name in sorted(names, reverse=True):
             earlier = _as_date(name) if name < end else None
-            if earlier and (run := self.current(earlier)):
+            run = self.current(earlier) if earlier else None
+            if run:
                 yield run
 
     def committed(self, date: dt.date | None = None) -> list[Run]:
@@ -223,16 +227,15 @@ class Runs:
         committed = self.committed()
         strays = sorted({run.folder for run in self.folders()} - {run.folder for run in committed})
         suspects = (run for run in committed if (run.folder / PER_USER / _SUSPECT).exists())
-        return (
-            [fault for run in suspects if (fault := run.per_user_fault)]
-            + [f"{folder} is no run, and is ignored. Move it out of the warehouse." for folder in strays]
-            + [
-                f"{run.damage}, so {run.date} has no results. Restore it, evaluate the date again with "
-                f"`nightrank run --date {run.date}`, or withdraw it with `nightrank forget --date {run.date}`."
-                for run in committed
-                if run.damage and not self.current(run.date)
-            ]
-        )
+        faults = [run.per_user_fault for run in suspects if run.per_user_fault]
+        faults += [f"{folder} is no run, and is ignored. Move it out of the warehouse." for folder in strays]
+        faults += [
+            f"{run.damage}, so {run.date} has no results. Restore it, evaluate the date again with "
+            f"`nightrank run --date {run.date}`, or withdraw it with `nightrank forget --date {run.date}`."
+            for run in committed
+            if run.damage and not self.current(run.date)
+        ]
+        return faults
 
     def commit(self, staged: Path, date: dt.date, tables: dict[str, pl.DataFrame]) -> Run:
         """Add the summary tables to the staged folder and move it in. The caller holds the writer's lock."""
@@ -258,7 +261,8 @@ class Runs:
         """Write the index anew, with any run that a killed writer left out of it."""
         index = self._index() | dict.fromkeys(withdrawn, False)
         if index:
-            self._replace_index("".join(f"{name}{_WITHDRAWN * (not kept)}\n" for name, kept in index.items()))
+            lines = [name if is_kept else name + _WITHDRAWN for name, is_kept in index.items()]
+            self._replace_index("\n".join(lines) + "\n")
         self._is_index_whole = True
 
     def _add_to_index(self, run: Run) -> None:

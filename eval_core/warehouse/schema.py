@@ -12,6 +12,8 @@ _COLUMN = re.compile(r'(?m)^ +"?(\w+)"? .*?(?:-- (.*))?$')
 
 @dataclass(frozen=True)
 class Table:
+    """A published table, with its comments."""
+
     name: str
     comment: str
     body: str  # the SQL of its columns
@@ -36,12 +38,14 @@ class Table:
 @cache
 def tables() -> dict[str, Table]:
     """Return every table by name. A column without a remark takes that of its name in `metrics`, or the first."""
-    text = "\n".join(statement(f"publish/schema/{part}") for part in ("results", "record", "verdicts"))
-    found = {name: (remark, body, dict(_COLUMN.findall(body))) for name, remark, body in _TABLE.findall(text)}
+    script = "\n".join(statement(f"publish/schema/{file}") for file in ("results", "record", "verdicts"))
+    found = {
+        name: (remark, body, dict(_COLUMN.findall(body))) for name, remark, body in _TABLE.findall(script)
+    }
     usual: dict[str, str] = {}
     for _, _, columns in (found["metrics"], *found.values()):
         usual = {column: remark for column, remark in columns.items() if remark} | usual
     return {
-        name: Table(name, remark, body, {column: own or usual[column] for column, own in columns.items()})
+        name: Table(name, remark, body, {column: text or usual[column] for column, text in columns.items()})
         for name, (remark, body, columns) in found.items()
     }

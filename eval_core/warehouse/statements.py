@@ -25,24 +25,31 @@ _READING_FUNCTIONS = re.compile(
 
 
 def refuse_writing(connection: Connection, sql: str) -> None:
+    """Raise unless every statement only reads."""
     words = _words(sql)
     for is_end, statement in groupby(words, key=lambda word: word == ";"):
-        if not is_end and (first := _first_word(list(statement))) not in _QUERY_STARTS:
+        if is_end:
+            continue
+        first = _first_word(list(statement))
+        if first not in _QUERY_STARTS:
             raise InputError(f"`nightrank sql` only reads, and {first.upper()} does not start a query.")
     if "copy" in words:
         raise InputError(
             '`nightrank sql` only reads, so it has no COPY. Use --csv, or quote a column named "copy".'
         )
     called = {word.strip('"`') for word, following in pairwise(words) if following == "("}
+    if not called:
+        return
     query = "select function_name from duckdb_functions() where function_type = 'table'"
-    for name in called.intersection(fetch(connection, query).to_series()) if called else ():
+    for name in called.intersection(fetch(connection, query).to_series()):
         if not _READING_FUNCTIONS.fullmatch(name):
             raise InputError(f"`nightrank sql` only reads, and the function {name} could do more.")
 
 
 def _words(sql: str) -> list[str]:
-    """In lower case and without comments. Text and quoted names keep their quotes."""
-    encoded, tokens = sql.encode(), duckdb.tokenize(sql)
+    """Return the tokens in lower case, without comments. Text and quoted names keep their quotes."""
+    encoded = sql.encode()
+    tokens = duckdb.tokenize(sql)
     ends = [start for start, _ in tokens[1:]] + [len(encoded)]
     return [
         encoded[start:end].decode().strip().lower()
@@ -52,7 +59,7 @@ def _words(sql: str) -> list[str]:
 
 
 def _first_word(words: Sequence[str]) -> str:
-    """After any EXPLAIN with its options, and any opening brackets."""
+    """Return the first word after any EXPLAIN with its options, and after any opening brackets."""
     if words[0] == "explain":
         words = list(dropwhile(lambda word: word in ("analyze", "analyse"), words[1:]))
         if words[:1] == ["("] and ")" in words and words[1] not in _QUERY_STARTS:

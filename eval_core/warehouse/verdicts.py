@@ -14,8 +14,8 @@ _FIGURES = {"users": pl.Int64} | dict.fromkeys(
     ("candidate", "baseline", "change", "change_low", "change_high", "low", "high"), pl.Float64
 )
 _CHECK = pl.Struct({"label": pl.String, "margin": pl.Float64, "use": pl.String} | _FIGURES)
-_DAY = pl.Struct({"day": pl.Int64, "pairs": pl.Int64, "hits": pl.Float64, "expected": pl.Float64})
-_LEAK = pl.Struct({"whose": pl.String, "z": pl.Float64, "ratio": pl.Float64, "days": pl.List(_DAY)})
+_LEAK_DAY = pl.Struct({"day": pl.Int64, "pairs": pl.Int64, "hits": pl.Float64, "expected": pl.Float64})
+_LEAK = pl.Struct({"whose": pl.String, "z": pl.Float64, "ratio": pl.Float64, "days": pl.List(_LEAK_DAY)})
 _FRESH_CHECK = pl.Struct(
     {"name": pl.String} | dict.fromkeys(("judged", "fresh", "limit"), pl.Float64) | {"passed": pl.Boolean}
 )
@@ -57,13 +57,15 @@ _SCHEMA: dict[str, Any] = {
 
 
 class Verdicts:
+    """The verdicts of a warehouse."""
+
     def __init__(self, warehouse: Path) -> None:
         self.folder = warehouse / "verdicts"
         # Not the writer's lock: a verdict on bad input should not wait for a night's run.
         self.lock = FileLock(warehouse / "verdicts.lock")
 
     def files(self) -> list[Path]:
-        """Oldest first."""
+        """Return the files, oldest first."""
         return sorted(self.folder.glob("*.parquet"))
 
     def add(self, row: Mapping[str, Any]) -> None:

@@ -5,5 +5,5 @@ where part in ({parts}) and rowid in (
     from keyed_rows
     join parts on parts.id = part
     where part in ({parts})
-    qualify bool_and(is_repeat) over (partition by unit, user, item, detail)
+    qualify bool_and(is_repeat) over (partition by overwrite_unit, user, item, detail)
 )

@@ -1,8 +1,8 @@
 -- One row is a stored row whose `is_repeat` is wrong, among the events that some parts hold.
--- A unit that holds an event n times has n events, unless they have an id. The first loaded copy counts.
+-- An overwrite unit that holds an event n times has n events, unless they have an id. The first loaded copy counts.
 create or replace temp table wrongly_marked as
 with suspects as not materialized (
-    select row, part, unit, user, item, detail, keyed_rows.id is not null as has_id, is_repeat
+    select row, part, overwrite_unit, user, item, detail, keyed_rows.id is not null as has_id, is_repeat
     from keyed_rows
     join parts on parts.id = part
     where time between $first_time and $last_time
@@ -18,7 +18,7 @@ shared as (
 ),
 
 numbered as (
-    select *, if(has_id, 1, row_number() over (partition by unit, user, item, detail order by part, row)) as copy
+    select *, if(has_id, 1, row_number() over (partition by overwrite_unit, user, item, detail order by part, row)) as copy
     from suspects
     where hash(user, item, detail) in (from shared)
 )

@@ -1,34 +1,37 @@
--- One row is an event of an overwritten part that the unit's new parts lack. Each new row matches one old row.
+-- One row is an event of an overwritten part that the new parts in its place lack. Each new row matches one old row.
 create or replace temp table missing_rows as
 with versions as (
-    select unnest($parts::integer[]) as part, unnest($units::varchar[]) as unit, unnest($are_new::boolean[]) as is_new
+    select
+        unnest($parts::integer[]) as part,
+        unnest($overwrite_units::varchar[]) as overwrite_unit,
+        unnest($are_new::boolean[]) as is_new
 ),
 
 -- A minute with the same digest on both sides needs no closer look. Digests leave repeats out.
 changed_minutes as (
-    select unit, minute
+    select overwrite_unit, minute
     from part_minutes
     join versions using (part)
-    group by unit, minute
+    group by overwrite_unit, minute
     having sum(if(is_new, digest, -digest)) <> 0
     union
-    select unit, date_trunc('minute', time)
+    select overwrite_unit, date_trunc('minute', time)
     from event_rows
     join versions using (part)
     where part in ({parts}) and is_repeat
 ),
 
 compared as (
-    select row, part, unit, is_new, user, item, detail, time, date_trunc('minute', time) as minute
+    select row, part, overwrite_unit, is_new, user, item, detail, time, date_trunc('minute', time) as minute
     from keyed_rows
     join versions using (part)
     where part in ({parts})
 )
 
-select row, part, compared.unit, time, is_remainder
+select row, part, compared.overwrite_unit, time, is_remainder
 from compared
-semi join changed_minutes using (unit, minute)
+semi join changed_minutes using (overwrite_unit, minute)
 join parts on parts.id = part
-window same_event as (partition by compared.unit, user, item, detail)
+window same_event as (partition by compared.overwrite_unit, user, item, detail)
 qualify not is_new
     and row_number() over (same_event order by is_new, is_remainder, row) > count(*) filter (is_new) over same_event

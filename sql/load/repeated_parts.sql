@@ -5,7 +5,7 @@ join keyed_rows as counted using (user, item, detail)
 join parts as first on first.id = counted.part
 join parts as second on second.id = repeated.part
 where repeated.part in ({parts}) and repeated.is_repeat and repeated.id is null
-    and not counted.is_repeat and first.unit <> second.unit
+    and not counted.is_repeat and first.overwrite_unit <> second.overwrite_unit
 group by all
 order by events desc, 1, 2
 limit 1

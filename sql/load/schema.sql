@@ -5,7 +5,7 @@ create table store (format_version integer not null, commits bigint not null def
 create table parts (
     id integer not null,
     name varchar not null,      -- as last seen; a path is relative to the configuration
-    unit varchar not null,      -- what is overwritten as a whole: the part itself, its folder or its table
+    overwrite_unit varchar not null,  -- what is overwritten as a whole: the part itself, its folder or its table
     content varchar not null,
     settings varchar not null,  -- JSON: how it was read; once a user is forgotten, SQL that names one is hashed
     zone varchar,               -- null where the zone had no say in its times

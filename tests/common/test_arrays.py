@@ -29,7 +29,7 @@ def test_order_within_sorts_at_full_precision(data, dtype):
 @given(st.lists(st.tuples(*[st.sampled_from([0, 1, 2**24])] * 4), min_size=1))
 def test_distinct_tells_rows_apart_however_wide(rows):
     chosen, which = distinct(*np.array(rows).T)
-    assert [rows[chosen[own]] for own in which] == rows
+    assert [rows[chosen[number]] for number in which] == rows
     assert len(chosen) == len(set(rows))
 
 
@@ -40,16 +40,16 @@ id_lists = st.lists(numbers, unique=True) | st.lists(st.text("01-+ a", max_size=
 @given(id_lists, id_lists)
 def test_ids_match_as_text(known, asked):
     asked += known[:2] if type(known[:1] and known[0]) is type(asked[:1] and asked[0]) else []
-    codes = {str(own): code for code, own in enumerate(known)}
+    codes = {str(id_): code for code, id_ in enumerate(known)}
     assert Vocabulary(pl.Series(known)).encode(pl.Series(asked)).tolist() == [
-        codes.get(str(own), -1) for own in asked
+        codes.get(str(id_), -1) for id_ in asked
     ]
 
 
 def test_many_ids_that_share_slots():
     ids = pl.Series(np.random.default_rng(0).integers(0, 2**62, 50_000))
-    for own in (ids, ids.cast(str)):
-        assert Vocabulary(own[:40_000]).encode(own).tolist() == [*range(40_000), *[-1] * 10_000]
+    for column in (ids, ids.cast(str)):
+        assert Vocabulary(column[:40_000]).encode(column).tolist() == [*range(40_000), *[-1] * 10_000]
 
 
 @given(st.integers(0, 1000))

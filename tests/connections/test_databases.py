@@ -111,7 +111,8 @@ def test_days_stored_under_a_name_with_settings_are_kept_and_renamed(shop, tmp_p
     with EventStore(root / "warehouse") as store:  # Version 0.2.0 hid only the password.
         as_it_was = "replace({}, 'name=***', 'name=k3y-of-the-shop')"
         store.connection.execute(
-            f"update parts set name = {as_it_was.format('name')}, unit = {as_it_was.format('unit')}"
+            f"update parts set name = {as_it_was.format('name')}, "
+            f"overwrite_unit = {as_it_was.format('overwrite_unit')}"
         )
         store.commit()
     shop.run("delete from events where item_id = 'a'")

@@ -86,6 +86,7 @@ def older(tmp_path, monkeypatch):
     with duckdb.connect(root / "warehouse/events.duckdb") as store:
         store.execute("update store set format_version = 2")
         store.execute("drop table part_markers; alter table parts drop column has_clean_ids")
+        store.execute("alter table parts rename overwrite_unit to unit")
     for file in (root / "logs").iterdir():
         file.unlink()
     return root

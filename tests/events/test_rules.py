@@ -33,17 +33,17 @@ def change(files, held, before, draw, name):
     def rows(count):
         return [(f"u{draw.randrange(3)}", draw.choice("ab"), draw.randint(1, 3)) for _ in range(count)]
 
-    own = [(name, "own", draw.randint(1, 3))]
+    unshared = [(name, "own", draw.randint(1, 3))]
     kind = draw.choice(["add", "grow", "rename", "compact", "rewrite", "remove"]) if len(files) > 1 else "add"
     chosen = draw.sample(sorted(files), min(2, len(files)))
     if kind == "add":
-        files[name] = rows(3) + own
+        files[name] = rows(3) + unshared
     elif kind == "grow":
         files[chosen[0]] = files[chosen[0]] + rows(2)
     elif kind == "rewrite":
-        files[chosen[0]] = draw.sample(files[chosen[0]], 2) + rows(1) + own
+        files[chosen[0]] = draw.sample(files[chosen[0]], 2) + rows(1) + unshared
     elif kind == "compact":
-        files[name] = [*(Counter(files.pop(chosen[0])) | Counter(files.pop(chosen[1]))).elements(), *own]
+        files[name] = [*(Counter(files.pop(chosen[0])) | Counter(files.pop(chosen[1]))).elements(), *unshared]
     elif kind == "remove":
         del files[chosen[0]]
     else:

@@ -10,7 +10,7 @@ import pytest
 from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.init import draft_configuration
-from eval_core.pipeline.init.relevance import grade_events
+from eval_core.pipeline.init.relevance_table import grade_events
 from eval_core.pipeline.inspecting.checking import check_inputs
 
 USERS = 20

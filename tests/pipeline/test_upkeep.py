@@ -32,7 +32,7 @@ def traces(project, text):
     ]
     with published(project.warehouse) as results:
         for (table,) in results.execute("show tables").fetchall():
-            query = f"select 1 from {table} as own where contains(own::text, ?) limit 1"
+            query = f"select 1 from {table} as cells where contains(cells::text, ?) limit 1"
             found += [table] * len(results.execute(query, [text]).fetchall())
     return found
 
@@ -194,8 +194,8 @@ def test_an_id_in_the_settings_or_a_later_refusal_is_not_kept(project):
 
 def test_forget_leaves_no_segment_that_singles_the_user_out(project):
     run = Runs(project.warehouse).all()[-1]
-    own = run.table("metrics").filter(segment="all").with_columns(segment=pl.lit("town=Tiny"), users=1)
-    pl.concat([run.table("metrics"), own], how="vertical_relaxed").write_parquet(
+    tiny = run.table("metrics").filter(segment="all").with_columns(segment=pl.lit("town=Tiny"), users=1)
+    pl.concat([run.table("metrics"), tiny], how="vertical_relaxed").write_parquet(
         run.folder / "metrics.parquet"
     )
     project.command("prune", "--before", "2026-01-01")

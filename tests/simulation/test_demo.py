@@ -15,7 +15,7 @@ pytestmark = pytest.mark.xdist_group("demo")
 def outputs(demo):
     models = tomllib.loads(demo.config.read_text())["models"]
     return {
-        name: demo.config.parent / own["path"].format(date=demo.last_date) for name, own in models.items()
+        name: demo.config.parent / model["path"].format(date=demo.last_date) for name, model in models.items()
     }
 
 

@@ -18,7 +18,7 @@ SUMS = "select count(name), sum(version), sum(i) from '{}'"
 def written(folder, version, rows):
     query = f"""
         select {version} as version, i + {version} as i, 'v{version}-' || i % 7 as name, [{{'on': i % 2 = 0}}] as nested
-        from range({rows}) as own(i)
+        from range({rows}) as numbers(i)
     """
     options = "compression uncompressed, row_group_size 2048"
     duckdb.execute(f"copy ({query}) to '{folder}/{version}.parquet' ({options})")

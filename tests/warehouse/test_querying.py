@@ -80,10 +80,10 @@ def test_a_query_writes_nothing_so_the_warehouse_may_be_read_only(project):
 
 def test_a_notebook_reaches_every_date_and_its_own_files(project):
     user = tastes.relevant()["user_id"][0]
-    own = project.write("plans.parquet", pl.DataFrame({"user_id": [user], "plan": "gold"}))
+    plans = project.write("plans.parquet", pl.DataFrame({"user_id": [user], "plan": "gold"}))
     with open_results(project.warehouse) as results:
         dates = results.sql("select distinct date::text from user_metrics order by 1").fetchall()
-        wide = f"select \"ndcg@10\" from user_values join '{own}' using (user_id) order by all"
+        wide = f"select \"ndcg@10\" from user_values join '{plans}' using (user_id) order by all"
         long = f"select value from user_metrics where metric = 'ndcg@10' and user_id = '{user}' order by all"
         assert results.sql(wide).fetchall() == results.sql(long).fetchall() != []
     assert dates == [(EARLIER,), (DATE,)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eval_core.errors import InputError
 from eval_core.hiding import redact
-from eval_core.pipeline.init.relevance import GradedEvent, grade_events, relevance_lines
+from eval_core.pipeline.init.relevance_table import GradedEvent, grade_events, relevance_lines
 from eval_core.pipeline.init.toml_lines import alternative, comment, guess_lines, setting, toml_value
 from eval_core.readers.sources.database_files import seen_from
 from eval_core.readers.sources.remote import is_remote
@@ -128,8 +128,7 @@ def _path_from(folder: Path, path: str) -> str:
     """Return the path relative to the folder, unless it is a URL or an absolute path outside it."""
     if is_remote(path):
         return path if folder.absolute() == Path.cwd() else seen_from(Path(), path)
-    if path.startswith("${") or (
-        Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute())
-    ):
+    is_outside = Path(path).is_absolute() and not Path(path).is_relative_to(folder.absolute())
+    if is_outside or path.startswith("${"):
         return path
     return os.path.relpath(Path(path).expanduser(), folder)

@@ -1,4 +1,4 @@
-"""What every connection needs: its URL, its library, and errors that say whether a retry can help."""
+"""Turn the faults of a connection's library into errors that say whether a retry can help."""
 
 import re
 from collections.abc import Iterator

@@ -16,6 +16,8 @@ Key = str | int  # what data files know a column or a nested field by
 
 @dataclass(frozen=True)
 class Columns:
+    """A Delta table's columns, and how its data files name them."""
+
     fields: list[Any]  # as the table describes them
     schema: pl.Schema
     mapping: str  # "none", "name" or "id"

@@ -17,6 +17,8 @@ _BATCH_ROWS = 100_000
 
 
 class Driver(Protocol):
+    """One connection to a database."""
+
     def write(self, query: str, bounds: Bounds, target: Path) -> None: ...
 
     def close(self) -> None: ...
@@ -60,7 +62,7 @@ class _Adbc:
             no_rows = pa.record_batch(
                 [pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema
             )
-            write_batches(target, self._plain(no_rows).schema, map(self._plain, reader))
+            write_batches(target, self._converted(no_rows).schema, map(self._converted, reader))
         self._connection.rollback()
 
     def close(self) -> None:
@@ -70,13 +72,13 @@ class _Adbc:
         query, names = with_bounds(query, bounds, lambda _: "?")
         cursor.execute(query, [bounds[name] for name in names] or None)
 
-    def _plain(self, batch: Any) -> Any:
+    def _converted(self, batch: Any) -> Any:
         return batch
 
 
 class _Postgres(_Adbc):
     def _execute(self, cursor: Any, query: str, bounds: Bounds) -> None:
-        from eval_core.readers.sources.postgres_types import with_plain_types  # needs pyarrow
+        from eval_core.readers.sources.postgres_types import with_readable_types  # needs pyarrow
 
         cursor.execute("set transaction read only")
         cursor.execute("set local timezone = 'UTC'")
@@ -85,9 +87,9 @@ class _Postgres(_Adbc):
             cursor.execute("select set_config($1, $2, true)", [f"nightrank.{name}", str(day)])
             cursor.fetchall()
         query, _ = with_bounds(query, bounds, lambda name: f"current_setting('nightrank.{name}')::date")
-        cursor.execute(with_plain_types(query, cursor.adbc_execute_schema(query)))
+        cursor.execute(with_readable_types(query, cursor.adbc_execute_schema(query)))
 
-    def _plain(self, batch: Any) -> Any:
+    def _converted(self, batch: Any) -> Any:
         from eval_core.readers.sources.postgres_types import unwrapped
 
         return unwrapped(batch)
@@ -105,7 +107,8 @@ class _SqlAlchemy:
         query, bound = with_bounds(query.replace(":", r"\:"), bounds, lambda name: f":{name}")
         statement = text(query).bindparams(*(bindparam(name, bounds[name], Date) for name in set(bound)))
         result = self._connection.execution_options(yield_per=_BATCH_ROWS).execute(statement)
-        names, files = list(result.keys()), []
+        names = list(result.keys())
+        files = []
         for number, rows in enumerate(result.partitions()):
             cells = zip(names, zip(*rows, strict=True), strict=True)
             files.append(target.with_suffix(f".{number}"))
@@ -123,8 +126,9 @@ class _SqlAlchemy:
 
 
 def _series(name: str, values: tuple[Any, ...]) -> pl.Series:
-    """Return the values with their own type if they share one that polars knows, and else as text."""
+    """Return the values in the type that they share, if polars knows it, and else as text."""
     with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
-        if (series := pl.Series(name, values)).dtype != pl.Object:
+        series = pl.Series(name, values)
+        if series.dtype != pl.Object:
             return series
     return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)

@@ -39,7 +39,7 @@ class File:
     name: str  # as the user would write it, without any password
     location: str  # an absolute path, or a URL
     _: KW_ONLY
-    table: str | None = None  # the table that it is a part of, whose parts are overwritten together
+    table: str | None = None  # the table that it belongs to, whose files are overwritten together
     version: str | None = None  # the version of that table
     is_queried: bool = False  # its source has applied `query` already
     is_volatile: bool = False  # its content may change while its stamp stays
@@ -133,8 +133,9 @@ class File:
         return path
 
 
-def hash_of(*parts: object) -> str:
-    return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
+def hash_of(*facts: object) -> str:
+    """Return a hash of simple values. Warehouses keep these, so it must never change."""
+    return xxhash.xxh3_128_hexdigest(ascii(facts).encode())
 
 
 def unused_path(scratch: Path) -> Path:

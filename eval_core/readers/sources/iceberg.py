@@ -71,7 +71,8 @@ def _table_in(folder: str) -> Any:
     from pyiceberg.table import StaticTable
 
     names = folders.children(f"{folder}/metadata")
-    versions = {name: int(found[1]) for name in names if (found := _NUMBERED_METADATA.fullmatch(name))}
+    numbered = filter(None, map(_NUMBERED_METADATA.fullmatch, names))
+    versions = {match[0]: int(match[1]) for match in numbered}
     if "version-hint.text" in names:
         table = StaticTable.from_metadata(folder)
     else:

@@ -13,6 +13,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 @dataclass(frozen=True)
 class LiveFile:
+    """A data file of a table's current version."""
+
     location: str
     key: str  # with `facts`, tells it from every other file of the table
     facts: object  # what decides its rows besides its bytes, such as the schema and the deleted rows

@@ -11,11 +11,11 @@ from eval_core.errors import InputError
 _CASTS = {b"money": "numeric", b"bpchar": "text"}
 
 
-def with_plain_types(query: str, schema: Any) -> str:
+def with_readable_types(query: str, schema: Any) -> str:
     """Return a query for the same rows, given the schema in which they would arrive."""
     if len(set(schema.names)) < len(schema.names):
         raise InputError("`query` gives two columns one name. Rename one of them.")
-    cells = [f"{_plain_cell(field)} as {identifier(field.name)}" for field in schema]
+    cells = [f"{_readable_cell(field)} as {identifier(field.name)}" for field in schema]
     return f"select {', '.join(cells)} from ({query}) typed"
 
 
@@ -27,7 +27,7 @@ def unwrapped(batch: Any) -> Any:
     return pa.record_batch(columns, batch.schema.names)
 
 
-def _plain_cell(field: Any) -> str:
+def _readable_cell(field: Any) -> str:
     column = identifier(field.name)
     if cast := _CASTS.get(_type_name(field)):
         return f"{column}::{cast}"

@@ -33,8 +33,11 @@ def _without_returns(sample: Sample, scans: Sequence[Scan]) -> Guess:
     name = next((name for name in sample.columns if plain(name) in _QUANTITIES), None)
     if name is None:
         return Guess()
-    negative = positive = 0
-    for scan in (scan for scan in scans if name in scan.columns):
+    negative = 0
+    positive = 0
+    for scan in scans:
+        if name not in scan.columns:
+            continue
         quantity = scan.number(name, None)
         query = (
             f"select [count(*) filter ({quantity} < 0), count(*) filter ({quantity} > 0)] from {scan.rows()}"
@@ -54,7 +57,8 @@ def _without_returns(sample: Sample, scans: Sequence[Scan]) -> Guess:
 
 
 def _by_flag(sample: Sample, name: str, *, may_be_label: bool) -> Guess:
-    if not (yes := _spelling_of_yes(sample, name)):
+    yes = _spelling_of_yes(sample, name)
+    if not yes:
         return Guess()
     is_word = sample.types[name] == "VARCHAR" and yes.isalpha()
     cell = f"lower({sample.in_sql(name)})" if is_word else sample.in_sql(name)

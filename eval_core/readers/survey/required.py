@@ -15,7 +15,8 @@ _FEW_VALUES = 12  # as a scale, a month or a kind of device has
 
 def guess_required(sample: Sample) -> dict[str, Guess]:
     """Return a guess for the user, the item and the time."""
-    guesses = {role: guess for role in ("user", "item") if (guess := _id_by_name(sample, role))}
+    by_name = {role: _id_by_name(sample, role) for role in ("user", "item")}
+    guesses = {role: guess for role, guess in by_name.items() if guess}
     guesses["time"] = _time(sample, [guess.column for guess in guesses.values()])
     for role in ("user", "item"):
         if role not in guesses:
@@ -58,7 +59,7 @@ def _id_by_values(sample: Sample, role: str, guesses: dict[str, Guess]) -> Guess
             max((trust_in_name(ending, role) for ending in endings_of(column.name)), default=0),
             plain(column.name) not in NAMES_WITHOUT_VALUES,
             column.distinct < column.filled,  # unlike a row number
-            partner is None or _cross(sample, column.name, partner.column),
+            partner is None or _are_independent(sample, column.name, partner.column),
         )
 
     def hints(column: Column) -> tuple[bool, bool]:
@@ -82,7 +83,7 @@ def _prefer_a_fuller_user(sample: Sample, guesses: dict[str, Guess]) -> None:
         column
         for column in _possible_ids(sample, taken, guesses["time"].column)
         if _ends_in_id(column.name)
-        and not _names_something_shorter(column.name)
+        and not _is_short_lived_id(column.name)
         and _is_far_fuller(column, user)
         and _FEW_VALUES < column.distinct < column.filled
     ]
@@ -96,13 +97,13 @@ def _prefer_a_fuller_user(sample: Sample, guesses: dict[str, Guess]) -> None:
         guesses["user"].doubt = f"most rows have the same {user.name}. If it stands for nobody, set `where`."
 
 
-def _names_something_shorter(name: str) -> bool:
+def _is_short_lived_id(name: str) -> bool:
     """Return whether it is the id of a session, a request or an event, none of which lasts as a user does."""
     return not usual_names("session", "request", "id").isdisjoint([plain(name), *endings_of(name)])
 
 
-def _cross(sample: Sample, first: str, second: str) -> bool:
-    """Return whether neither column is a part of the other, as holds for users and items."""
+def _are_independent(sample: Sample, first: str, second: str) -> bool:
+    """Return whether neither column determines the other, as holds for users and items."""
     return not sample.determines(first, second) and not sample.determines(second, first)
 
 
@@ -132,10 +133,11 @@ def _is_another_time(sample: Sample, column: Column, time: str) -> bool:
         return False
     if not column.is_numeric:
         return True
-    these, logged = sample.time_sql(column.name), sample.time_sql(time)
-    if not these or not logged:
+    times = sample.time_sql(column.name)
+    event_times = sample.time_sql(time)
+    if not times or not event_times:
         return False
-    return sample.lies_within(column.name, these, logged)
+    return sample.lies_within(column.name, times, event_times)
 
 
 def _id_guess(chosen: Column, others: list[Column], doubt: str) -> Guess:

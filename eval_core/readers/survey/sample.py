@@ -21,6 +21,8 @@ _TABLE = "sampled_rows"
 
 @dataclass(frozen=True)
 class Column:
+    """What one column of the sample holds."""
+
     name: str
     rows: int  # of the sample
     filled: int  # rows that have a value
@@ -103,7 +105,8 @@ class Sample:
     @contextmanager
     def without_placeholder(self, name: str) -> Iterator[None]:
         """Empty the cells of an id column that hold a placeholder, if it has one, while the block lasts."""
-        column, cell = self.columns[name], identifier(name)
+        column = self.columns[name]
+        cell = identifier(name)
         self._connection.begin()
         try:
             if column.identified_share < column.filled_share:

@@ -110,7 +110,8 @@ def _survey_table(path: str, table: str) -> Survey:
     with TemporaryDirectory(prefix="nightrank-") as folder:
         [first] = rows(f"select min({time}) from {table}")
         earliest = pl.read_parquet(first.unpacked(Path(folder)).location, glob=False).item()
-    if not (found := re.match(r"\d{4}-\d\d-\d\d", str(earliest))):
+    first_day = re.match(r"\d{4}-\d\d-\d\d", str(earliest))
+    if not first_day:
         raise InputError(
             f"{table}: the time column {time} holds {earliest}, which cannot be compared with a date. "
             "Name a view that turns it into a timestamp."
@@ -118,7 +119,7 @@ def _survey_table(path: str, table: str) -> Survey:
     # The query fetches by this column, so no other can stand in for it.
     survey.columns["time"] = replace(time_guess, others=[])
     survey.query = f"select * from {table} where {time} >= {{start}} and {time} < {{end}}"
-    survey.first_day = found[0]
+    survey.first_day = first_day[0]
     return survey
 
 
@@ -141,8 +142,10 @@ def _open_newest(connection: Connection, files: list[File], scratch: Path) -> tu
     for file in files[::-1][:_FILES_LOOKED_AT]:
         with suppress(EmptyFileError):
             scan = _scan_of(connection, file, query, scratch)
-            if not scans and (query := _flattening_query(scan)):
-                scan = _scan_of(connection, file, query, scratch)
+            if not scans:  # The newest file decides for all.
+                query = _flattening_query(scan)
+                if query:
+                    scan = _scan_of(connection, file, query, scratch)
             scans.append(scan)
     return scans, query
 
@@ -169,7 +172,9 @@ def _survey_scans(path: str, scans: list[Scan], query: str | None, *, is_whole_l
         raise _empty(path)
     columns = _guess_columns(sample)
     roles = _chosen(columns)
-    user, item, time = roles["user"], roles["item"], roles["time"]
+    user = roles["user"]
+    item = roles["item"]
+    time = roles["time"]
     totals = _Totals(roles)
     for scan in scans:
         totals.add(scan)
@@ -201,7 +206,8 @@ def _survey_scans(path: str, scans: list[Scan], query: str | None, *, is_whole_l
 def _guess_columns(sample: Sample) -> dict[str, Guess]:
     """Return a guess for each role that needs a column to itself."""
     columns = guess_required(sample)
-    user, item = columns["user"].column, columns["item"].column
+    user = columns["user"].column
+    item = columns["item"].column
     columns["event"] = guess_event(sample, _chosen(columns).values(), user, item)
     has_events = bool(columns["event"].column)
     columns["value"] = guess_value(sample, _chosen(columns).values(), item, has_events=has_events)
@@ -219,17 +225,17 @@ def _chosen(columns: dict[str, Guess]) -> dict[str, str]:
 
 def _guess_event_id(sample: Sample, user: str, item: str, time: str) -> Guess:
     # A column such as event_id may number the kinds of event, and as an id it would then drop nearly all rows.
-    for name in usual_columns(list(sample.columns), "id")[:1]:
-        if sample.distinct(name) >= sample.distinct(name, user, item, time):
-            return Guess(Option(name))
+    named = usual_columns(list(sample.columns), "id")
+    if named and sample.distinct(named[0]) >= sample.distinct(named[0], user, item, time):
+        return Guess(Option(named[0]))
     return Guess()
 
 
 def _title(sample: Sample, free: list[str], item: str) -> str | None:
     """Return the column of titles. A `name` that varies within most items is something else's."""
-    for name in usual_columns(free, "title")[:1]:
-        if sample.distinct(item, name) < 2 * sample.distinct(item):
-            return name
+    named = usual_columns(free, "title")
+    if named and sample.distinct(item, named[0]) < 2 * sample.distinct(item):
+        return named[0]
     return None
 
 

@@ -12,6 +12,8 @@ _ENOUGH = 0.1  # of steps that follow another, or of items that join another in 
 
 @dataclass(frozen=True)
 class Visits:
+    """How a log's events hang together."""
+
     session: Guess
     has_sequences: bool
     has_baskets: bool
@@ -40,7 +42,8 @@ def survey_visits(sample: Sample, user: str, item: str, time: str, window_days: 
 
 
 def _new_item_share(sample: Sample, user: str, item: str, time: str, window_days: int) -> float:
-    if not (times := sample.time_sql(time)):
+    times = sample.time_sql(time)
+    if not times:
         return 1.0
     query = statement(
         "survey/users_with_new_items",

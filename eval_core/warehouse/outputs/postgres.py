@@ -58,7 +58,8 @@ class _Copy:
 def send_to_postgres(configuration: Configuration) -> None:
     """Bring the schema up to date. A send that fails changes nothing."""
     given = configuration.publish.postgres or ""
-    name, url = redact(given), expand(given)
+    name = redact(given)
+    url = expand(given)
     with (
         explaining_faults(name, url, _REMEDY),
         closing(connect_postgres(url, name)) as connection,
@@ -76,7 +77,8 @@ class _Schema:
     """The copy in Postgres. Nothing here may call ADBC's `executescript`, which commits."""
 
     def __init__(self, cursor: Any, name: str) -> None:
-        self._cursor, self._name = cursor, name
+        self._cursor = cursor
+        self._name = name
         self._prefix = f"{identifier(name)}."
 
     def wait_for_turn(self) -> None:

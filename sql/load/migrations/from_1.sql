@@ -2,7 +2,8 @@
 insert into store (format_version) values ({version});
 
 insert into parts (
-    id, name, unit, content, settings, zone, columns, unused, time_format, is_remainder, is_partial, has_clean_ids
+    id, name, overwrite_unit, content, settings, zone, columns, unused, time_format,
+    is_remainder, is_partial, has_clean_ids
 )
 select id, path, path, content, settings, zone, columns, unused, time_format, overwritten, overwritten, false
 from older.files;

@@ -1,7 +1,7 @@
 -- Format 2, attached as `older`, knew fewer markers, and did not record those that it met.
 insert into store select {version}, commits from older.store;
 
-insert into parts by name select *, false as has_clean_ids from older.parts;
+insert into parts by name select * rename (unit as overwrite_unit), false as has_clean_ids from older.parts;
 
 insert into user_ids from older.user_ids;
 insert into item_ids from older.item_ids;

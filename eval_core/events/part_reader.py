@@ -11,7 +11,7 @@ from eval_core.common.parallel import in_parallel
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
-from eval_core.events import coding, parts, staging
+from eval_core.events import coding, parts, staged_files
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed
@@ -23,14 +23,18 @@ _ROWS_CODED_TOGETHER = 50_000_000
 
 @dataclass(frozen=True)
 class NewPart:
+    """A content of the log that is not loaded yet, and a file that has it."""
+
     id: int
     file: File
-    unit: str
+    overwrite_unit: str
     content: str
 
 
 @dataclass(frozen=True)
 class _Staged:
+    """A part whose rows wait in a staging file."""
+
     record: StoredPart
     file: Path
     rows: int
@@ -39,7 +43,9 @@ class _Staged:
 
 
 @dataclass(frozen=True)
-class Reader:
+class PartReader:
+    """Stages new parts in threads, and stores them."""
+
     connection: Connection
     log: LogOptions
     zone: str
@@ -47,19 +53,24 @@ class Reader:
 
     def read(self, new: list[NewPart]) -> list[StoredPart]:
         """Load the parts, and return the records of those that are not empty."""
-        loaded, first_fault, waiting, rows = [], None, [], 0
+        loaded = []
+        first_fault = None
+        waiting_files = []
+        waiting_rows = 0
         with closing(self._stage_all(new)) as results:
             for staged in filter(None, results):
                 loaded.append(staged.record)
-                waiting.append(staged.file)
+                waiting_files.append(staged.file)
+                waiting_rows += staged.rows
                 if staged.malformed:
                     first_fault = first_fault or staged.first_fault
-                    staging.keep_aside(self.connection, staged.record.id, staged.malformed)
-                if (rows := rows + staged.rows) >= _ROWS_CODED_TOGETHER:
-                    coding.store_staged(self.connection, waiting, self.log.missing_ids)
-                    waiting, rows = [], 0
-        if waiting:
-            coding.store_staged(self.connection, waiting, self.log.missing_ids)
+                    staged_files.keep_aside(self.connection, staged.record.id, staged.malformed)
+                if waiting_rows >= _ROWS_CODED_TOGETHER:
+                    coding.store_staged(self.connection, waiting_files, self.log.missing_ids)
+                    waiting_files = []
+                    waiting_rows = 0
+        if waiting_files:
+            coding.store_staged(self.connection, waiting_files, self.log.missing_ids)
         parts.record(self.connection, loaded)
         if first_fault:
             self._refuse_many_malformed(loaded, first_fault)
@@ -73,12 +84,13 @@ class Reader:
         """Stage a part, unless it is empty. This runs in any thread, and does not touch the store."""
         with (
             suppress(EmptyFileError),
-            closing(self.connection.cursor().execute("set enable_progress_bar = false")) as own,
+            closing(self.connection.cursor().execute("set enable_progress_bar = false")) as cursor,
             TemporaryDirectory(dir=self.scratch) as folder,
-            open_scan(own, part.file, self.log, Path(folder)) as scan,
+            open_scan(cursor, part.file, self.log, Path(folder)) as scan,
         ):
-            layout, file = staging.layout_of(scan, self.log, self.zone), unused_path(self.scratch)
-            rows, malformed = staging.stage(scan, layout, part.id, file)
+            layout = staged_files.layout_of(scan, self.log, self.zone)
+            file = unused_path(self.scratch)
+            rows, malformed = staged_files.stage(scan, layout, part.id, file)
             fault = (
                 f"{scan.name}, {scan.unit} {malformed[0].line}: {malformed[0].reason}" if malformed else None
             )
@@ -89,7 +101,7 @@ class Reader:
             record = StoredPart(
                 id=part.id,
                 name=part.file.name,
-                unit=part.unit,
+                overwrite_unit=part.overwrite_unit,
                 content=part.content,
                 settings=self.log.reading_settings(),
                 zone=layout.zone,
@@ -102,7 +114,8 @@ class Reader:
 
     def _refuse_many_malformed(self, loaded: list[StoredPart], first_fault: str) -> None:
         counts = parts.counts(self.connection, f"part in ({id_list(part.id for part in loaded)})")
-        malformed, rows = counts["rows_malformed"], counts["rows_read"]
+        malformed = counts["rows_malformed"]
+        rows = counts["rows_read"]
         if malformed > self.log.max_malformed * rows:
             raise InputError(
                 f"{first_fault}. {malformed:,} of {rows:,} new rows are malformed, more than "

@@ -10,10 +10,13 @@ FORMAT_VERSION = 3
 
 def check_format(warehouse: Path) -> None:
     """Raise if a newer nightrank has written the warehouse."""
-    if (file := warehouse / "format").is_file():
-        if not (version := file.read_text(errors="replace").strip()).isdecimal():
-            raise InputError(f"{file} holds no number. Delete it, and the next run writes it again.")
-        refuse_newer(warehouse, int(version))
+    file = warehouse / "format"
+    if not file.is_file():
+        return
+    version = file.read_text(errors="replace").strip()
+    if not version.isdecimal():
+        raise InputError(f"{file} holds no number. Delete it, and the next run writes it again.")
+    refuse_newer(warehouse, int(version))
 
 
 def refuse_newer(place: Path, version: int) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from eval_core.common import clean_ids
 from eval_core.common.sqlfiles import Connection, identifier, literal, parquet_files, statement
 from eval_core.configuration.log import LogOptions
-from eval_core.events.ids import ROLES, if_spelled, parsed, stable_hash
+from eval_core.events.id_sql import ROLES, if_spelled, parsed, stable_hash
 from eval_core.events.parts import FATE_NUMBERS, Fate, id_list
 from eval_core.readers.logs import DECLARED_ROLES, log_roles
 from eval_core.readers.parsing.conditions import condition
@@ -19,7 +19,7 @@ from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan
 from eval_core.readers.parsing.times import time_reading
 from eval_core.readers.parsing.zones import local_sql
 
-_MISSING = f"({', '.join(map(literal, clean_ids.MISSING))})"
+_MISSING_VALUES = f"({', '.join(map(literal, clean_ids.MISSING))})"
 _EXACT_FLOATS = {"FLOAT": clean_ids.EXACT_FLOAT32, "DOUBLE": clean_ids.EXACT_FLOAT64}
 _INTEGERS = [f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")]
 # Those that a log lacks are not staged, as even nulls take time to write.
@@ -46,6 +46,7 @@ class Layout:
 
 
 def layout_of(scan: Scan, log: LogOptions, zone: str) -> Layout:
+    """Find a part's columns, and how to read each."""
     roles = log_roles(scan, log)
     time = time_reading(scan, roles["time"], log.time_format, log.timezone or zone)
     cells = _cells(scan, roles, log.decimal) | {
@@ -89,7 +90,7 @@ def keep_aside(connection: Connection, part: int, rows: list[Malformed]) -> None
 
 
 def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, str]:
-    """SQL for each role but the time."""
+    """Return SQL for each role but the time."""
     inexact = [_is_inexact(scan, names[role]) for role in ("user", "item", *DECLARED_ROLES) if role in names]
     cells = {
         "has_inexact_id": " or ".join(inexact),
@@ -100,15 +101,18 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
     for role in ROLES:
         cells[role] = _id(scan, names[role])
         is_integer = scan.columns[names[role]] in (*_INTEGERS, *_EXACT_FLOATS)
-        own, number = f"{role}_id", f"{role}_number"
-        cells[number] = f"try_cast({own} as bigint)" if is_integer else parsed(own)
-        cells[f"{role}_integer"] = number if is_integer else if_spelled(number, own)
+        id_cell = f"{role}_id"
+        number = f"{role}_number"
+        cells[number] = f"try_cast({id_cell} as bigint)" if is_integer else parsed(id_cell)
+        cells[f"{role}_integer"] = number if is_integer else if_spelled(number, id_cell)
     for role in DECLARED_ROLES:
         cells[role] = stable_hash(f"({_id(scan, names[role])})::varchar") if role in names else "null::bigint"
     if value := names.get("value"):
         cells["value"] = scan.number(value, decimal)
         if scan.columns[value] == "VARCHAR":
-            present = f"trim({identifier(value)}) <> '' and trim({identifier(value)}) not in {_MISSING}"
+            present = (
+                f"trim({identifier(value)}) <> '' and trim({identifier(value)}) not in {_MISSING_VALUES}"
+            )
             cells["has_value"] = f"case when isfinite({cells['value']}) then true else {present} end"
         else:
             cells["has_value"] = f"{cells['value']} is not null"
@@ -117,27 +121,30 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
 
 def _id(scan: Scan, column: str) -> str:
     """Return SQL for an id, as an integer if the column holds numbers, and else as text."""
-    cell, kind = scan.cell(column), scan.columns[column]
+    cell = scan.cell(column)
+    kind = scan.columns[column]
     if kind in _EXACT_FLOATS:
         return f"try_cast({cell} as bigint)"
     return cell if scan.is_delimited or kind in _INTEGERS else f"nullif({cell}::varchar, '')"
 
 
 def _is_inexact(scan: Scan, column: str) -> str:
-    cell, limit = identifier(column), _EXACT_FLOATS.get(scan.columns[column])
+    """Return SQL for whether an id may have lost digits. It looks at every row, so that each can be named."""
+    cell = identifier(column)
     if scan.columns[column] == "VARCHAR":
         rounded = f"regexp_matches({cell}, {literal(clean_ids.ROUNDED)})"
         return f"case when contains({cell}, '+') then {rounded} else false end"  # `and` would run both
-    return (
-        f"(not isnan({cell}) and ({cell} <> floor({cell}) or abs({cell}) >= {limit}))" if limit else "false"
-    )
+    if limit := _EXACT_FLOATS.get(scan.columns[column]):
+        return f"(not isnan({cell}) and ({cell} <> floor({cell}) or abs({cell}) >= {limit}))"
+    return "false"
 
 
 def _bad_rows(scan: Scan, layout: Layout, staged: Path) -> list[Malformed]:
     query = statement(
         "load/bad_rows", rows=parquet_files([staged]), fates=id_list(_REASONS), most=str(MAX_MALFORMED_ROWS)
     )
-    if not (fates := dict(scan.connection.execute(query).fetchall())):
+    fates = dict(scan.connection.execute(query).fetchall())
+    if not fates:
         return []
     facts = layout.roles | {"time_format": layout.time_format}
     reasons = {fate: _REASONS[fate].format(**facts) for fate in set(fates.values())}

@@ -14,6 +14,8 @@ _MOST_UNGRADED = 40
 
 @dataclass(frozen=True)
 class GradedEvent:
+    """A kind of event, and the grade that its name suggests."""
+
     name: str
     rows: int
     grade: int
@@ -73,7 +75,8 @@ def _event_lines(events: list[GradedEvent]) -> list[str]:
     ]
     listed = [event for place, event in enumerate(events) if event.grade or place < _MOST_UNGRADED]
     for event in listed:
-        key, seen = toml_value(event.name), f"{event.rows:,} seen"
+        key = toml_value(event.name)
+        seen = f"{event.rows:,} seen"
         if event.is_understood:
             lines.append(setting(key, event.grade, seen if event.grade else f"{seen}; it shows no interest"))
             continue

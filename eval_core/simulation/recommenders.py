@@ -38,9 +38,8 @@ def als(
     def solve(rows: sparse.sparray, other: Matrix) -> Matrix:
         outer = (other[:, :, None] * other[:, None, :]).reshape(len(other), -1)
         gram = other.T @ other + penalty * np.eye(rank) + confidence * (rows @ outer).reshape(-1, rank, rank)
-        return np.linalg.solve(gram, (1 + confidence) * (rows @ other)[:, :, None])[:, :, 0].astype(
-            np.float32
-        )
+        targets = (1 + confidence) * (rows @ other)
+        return np.linalg.solve(gram, targets[:, :, None])[:, :, 0].astype(np.float32)
 
     users, items = pure_svd(touched, rank)
     for _ in range(sweeps):
