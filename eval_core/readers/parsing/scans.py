@@ -11,7 +11,7 @@ import duckdb
 
 from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.errors import InputError
-from eval_core.readers.parsing.spelling import notation_of
+from eval_core.readers.parsing.notations import notation_of
 from eval_core.readers.sources.files import File
 
 SAMPLE_ROWS = 2_000

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from eval_core.common.sqlfiles import identifier, literal, statement
 from eval_core.errors import InputError
+from eval_core.readers.parsing.notations import NotTimesError
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
-from eval_core.readers.parsing.spelling import NotTimesError
 from eval_core.readers.parsing.zones import utc_sql
 
 ISO = "ISO 8601"

@@ -9,7 +9,7 @@ from eval_core.errors import InputError
 from eval_core.readers.names import usual_names
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.kinds import KEYS, Kind
-from eval_core.readers.tables.source import Source
+from eval_core.readers.tables.raw import RawTable
 from eval_core.readers.unused import (
     HEAD_ROWS,
     TRUTH_VALUES,
@@ -27,7 +27,9 @@ _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _PLAIN_GRADES = ("grade", "relevance", "rel")
 
 
-def refuse_ambiguous(source: Source, kind: Kind, names: Mapping[str, str], declared: Collection[str]) -> None:
+def refuse_ambiguous(
+    source: RawTable, kind: Kind, names: Mapping[str, str], declared: Collection[str]
+) -> None:
     """Raise unless the grade and the order have one reading. The user chose or waived the `declared` roles."""
     others = unused_columns(source.fields, names)
     unused = [name for name in others if _is_flat(source, name)]
@@ -58,7 +60,7 @@ def refuse_unsorted_lists(draft: Draft, origin: pl.Expr, column: str) -> None:
     )
 
 
-def splitting_session(source: Source, names: Mapping[str, str]) -> str | None:
+def splitting_session(source: RawTable, names: Mapping[str, str]) -> str | None:
     """Return an unused session column that has several values for some user."""
     if "user" not in names or "request" in names:
         return None
@@ -70,7 +72,7 @@ def splitting_session(source: Source, names: Mapping[str, str]) -> str | None:
     return None
 
 
-def _refuse_unused_grade(source: Source, columns: list[str]) -> None:
+def _refuse_unused_grade(source: RawTable, columns: list[str]) -> None:
     cells = {}
     for name in columns:
         column = source.kept.select(name)
@@ -84,7 +86,7 @@ def _refuse_unused_grade(source: Source, columns: list[str]) -> None:
     )
 
 
-def _refuse_other_grade(source: Source, grade: str, unused: list[str]) -> None:
+def _refuse_other_grade(source: RawTable, grade: str, unused: list[str]) -> None:
     if plain(grade) in _PLAIN_GRADES:
         return
     for column in unused:
@@ -96,7 +98,7 @@ def _refuse_other_grade(source: Source, grade: str, unused: list[str]) -> None:
                 raise _two_columns(source, "grade", grade, column)
 
 
-def _refuse_other_score(source: Source, names: Mapping[str, str], unused: list[str]) -> None:
+def _refuse_other_score(source: RawTable, names: Mapping[str, str], unused: list[str]) -> None:
     score, estimates = names["score"], usual_names("estimate")
     # A rating stands in for the score only where no other number could be the model's.
     is_stand_in = plain(score) not in estimates
@@ -108,7 +110,7 @@ def _refuse_other_score(source: Source, names: Mapping[str, str], unused: list[s
                 raise _two_columns(source, "score", score, column)
 
 
-def _refuse_rank_against_score(source: Source, kind: Kind, names: Mapping[str, str]) -> None:
+def _refuse_rank_against_score(source: RawTable, kind: Kind, names: Mapping[str, str]) -> None:
     """A `rank` may depart from the scores, as after re-ranking, but not reverse them in every list.
 
     A `position`, or a rank beside labels, is often the one that was logged, so it may not depart from them at all.
@@ -156,7 +158,7 @@ def _number(rows: pl.LazyFrame, column: str) -> pl.Expr:
     return cell.cast(pl.Float64, strict=False).fill_nan(None)
 
 
-def _is_flat(source: Source, column: str) -> bool:
+def _is_flat(source: RawTable, column: str) -> bool:
     return _is_scalar(source.schema.get(column) or source.kept.collect_schema()[column])
 
 
@@ -164,7 +166,7 @@ def _is_scalar(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, *_TEXT)
 
 
-def _is_flag(source: Source, column: str) -> bool:
+def _is_flag(source: RawTable, column: str) -> bool:
     values = _first(source.kept.select(column).unique(), 10)
     return len(values) > 1 and are_flags(values)
 
@@ -173,7 +175,7 @@ def _first(column: pl.LazyFrame, count: int) -> Cells:
     return column.head(count).cast(pl.String).collect(engine="streaming").to_series().to_list()
 
 
-def _two_columns(source: Source, role: str, one: str, other: str) -> InputError:
+def _two_columns(source: RawTable, role: str, one: str, other: str) -> InputError:
     return InputError(
         f"{source.name}: both '{one}' and '{other}' could be the {role}, and they disagree. "
         f"Choose one with {setting(role, other)} or {setting(role, one)}."

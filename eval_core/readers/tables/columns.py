@@ -7,9 +7,9 @@ import polars as pl
 from eval_core.common.clean_ids import INEXACT_ID, MISSING, can_be_ids, id_column, is_inexact
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
-from eval_core.readers.parsing import spelling
+from eval_core.readers.parsing import notations
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.source import ORIGIN, Scratch
+from eval_core.readers.tables.raw import ORIGIN, Scratch
 from eval_core.readers.unused import TRUTH_VALUES
 
 _TIME_TEXT = "nightrank.time"
@@ -71,7 +71,7 @@ def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) 
         return draft.with_rows(
             draft.rows.with_columns(time.dt.replace_time_zone(None).dt.cast_time_unit("us"))
         )
-    from eval_core.readers.tables.staging import utc_times
+    from eval_core.readers.tables.with_duckdb import utc_times
 
     cells = draft.rows.select(ORIGIN, pl.col("time").alias(draft.names["time"]))
     times = utc_times(draft.source, cells, options.time_format, zone, scratch)
@@ -89,14 +89,14 @@ def _written_numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
     text = text.str.to_lowercase().replace_strict(TRUTH_VALUES, default=text)
     text = pl.when(~text.is_in(["", *MISSING]) | (text.str.to_lowercase() == "nan")).then(text)
     with_commas = draft.first(pl.when(text.str.contains(",", literal=True)).then(text), 10_000)
-    if notation := spelling.notation_of(with_commas, decimal):
+    if notation := notations.notation_of(with_commas, decimal):
         plain = text.str.replace_all(notation.grouping, "").str.replace(",", ".", literal=True)
         text = pl.when(text.str.contains(notation.form)).then(plain).otherwise(text)
     number = text.cast(pl.Float64, strict=False)
     draft.refuse_any(
         number.is_null() & text.is_not_null(),
         role,
-        lambda cell: f"the {role} '{cell[:80]}' is not a plain number. {spelling.number_remedy(cell)}",
+        lambda cell: f"the {role} '{cell[:80]}' is not a plain number. {notations.number_remedy(cell)}",
     )
     return number
 

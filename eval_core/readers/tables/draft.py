@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.tables.source import ORIGIN, Source
+from eval_core.readers.tables.raw import ORIGIN, RawTable
 
 
 @dataclass(frozen=True)
 class Draft:
-    source: Source
+    source: RawTable
     rows: pl.LazyFrame  # ORIGIN, and a column per role
     names: dict[str, str]  # role → the source's name for it
 

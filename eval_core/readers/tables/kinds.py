@@ -8,7 +8,7 @@ import polars as pl
 
 from eval_core.common.spelling import mapped_column, plain
 from eval_core.readers.names import USUAL_NAMES, assign_roles, missing_column, usual_columns
-from eval_core.readers.tables.source import Source
+from eval_core.readers.tables.raw import RawTable
 
 Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions"]
 
@@ -50,7 +50,7 @@ ROLES = frozenset(role for layout in LAYOUTS.values() for role in layout.roles)
 
 
 def source_roles(
-    source: Source, kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
+    source: RawTable, kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """Return the column of each role that the source has, and the roles that the user named or waived."""
     columns = list(source.fields)
@@ -67,7 +67,7 @@ def source_roles(
     return names, [*named, *in_lists, *(role for role, wanted in mapping.items() if wanted == "")]
 
 
-def _takes_position(source: Source, kind: Kind, role: str, position: int) -> bool:
+def _takes_position(source: RawTable, kind: Kind, role: str, position: int) -> bool:
     """Return whether a position that was given for all inputs applies. It never overrules usual names."""
     columns = list(source.fields)
     column = mapped_column(columns, position)

@@ -9,7 +9,7 @@ from eval_core.common.spelling import plain
 from eval_core.errors import InputError
 from eval_core.readers.names import missing_column, usual_names
 from eval_core.readers.tables.kinds import KEYS
-from eval_core.readers.tables.source import Source
+from eval_core.readers.tables.raw import RawTable
 from eval_core.readers.unused import setting
 
 _MODELS = "model modelname modelid modelversion algorithm algo recommender variant experiment runtag runid"
@@ -17,7 +17,7 @@ _DATES = "date dt ds day rundate snapshotdate asof asofdate cutoff predictiondat
 MODEL_OR_DATE_NAMES = frozenset(f"{_MODELS} {_DATES}".split())
 
 
-def refuse_mixture(source: Source, names: Mapping[str, str], declared: Collection[str]) -> None:
+def refuse_mixture(source: RawTable, names: Mapping[str, str], declared: Collection[str]) -> None:
     """Raise unless the rows are one model's output for one date, with a key for each list."""
     for column in source.schema:
         if plain(column) in MODEL_OR_DATE_NAMES and column in source.fields and column not in names.values():
@@ -37,7 +37,7 @@ def refuse_mixture(source: Source, names: Mapping[str, str], declared: Collectio
         )
 
 
-def _possible_key(source: Source, names: Mapping[str, str]) -> str | None:
+def _possible_key(source: RawTable, names: Mapping[str, str]) -> str | None:
     """Return an unused column that could tell lists apart."""
     unused = (
         column
@@ -50,7 +50,7 @@ def _possible_key(source: Source, names: Mapping[str, str]) -> str | None:
     )
 
 
-def _refuse_several_values(source: Source, column: str) -> None:
+def _refuse_several_values(source: RawTable, column: str) -> None:
     values = source.kept.select(column).unique().drop_nulls().collect(engine="streaming").to_series()
     if len(values) > 1:
         first, second = values.sort().head(2)
@@ -60,7 +60,7 @@ def _refuse_several_values(source: Source, column: str) -> None:
         )
 
 
-def _is_one_list(source: Source, names: Mapping[str, str]) -> bool:
+def _is_one_list(source: RawTable, names: Mapping[str, str]) -> bool:
     """Return whether rows without a key are one list. An item or a first place twice means a missed column."""
     rows, item = source.kept, pl.col(names["item"])
     if len(names) == 1 or rows.collect_schema()[names["item"]].is_nested():

@@ -14,17 +14,17 @@ from eval_core.common.spelling import plain
 from eval_core.errors import InputError
 from eval_core.readers.names import DICTIONARY_KEY, ITEM_LIST_NAMES, USUAL_NAMES
 from eval_core.readers.options import FileOptions
-from eval_core.readers.parsing.spelling import NotTimesError
+from eval_core.readers.parsing.notations import NotTimesError
 from eval_core.readers.sources.files import unused_path
 from eval_core.readers.tables import columns
 from eval_core.readers.tables.ambiguity import refuse_ambiguous, splitting_session
+from eval_core.readers.tables.cells import explode_lists, holds_lists
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, ROLES, column_roles, source_roles
 from eval_core.readers.tables.kinds import Kind as Kind
-from eval_core.readers.tables.loading import read_source
 from eval_core.readers.tables.mixtures import MODEL_OR_DATE_NAMES, refuse_mixture
-from eval_core.readers.tables.shapes import explode_lists, holds_lists
-from eval_core.readers.tables.source import KEEP, ORIGIN, Scratch, Source, place_among
+from eval_core.readers.tables.raw import KEEP, ORIGIN, RawTable, Scratch, place_among
+from eval_core.readers.tables.raw_reading import read_raw
 
 _ROWS_IN_MEMORY = 2_000_000
 _DEFAULTS = FileOptions()
@@ -84,7 +84,7 @@ def open_table(
     shared = options.columns if lenient is True else lenient or ()
     with Scratch() as scratch:
         needed = partial(_needed, kind, options, shared)
-        read = read_source(source, kind, name or kind, options, needed, scratch)
+        read = read_raw(source, kind, name or kind, options, needed, scratch)
         try:
             yield _table(read, kind, options, timezone, shared, scratch)
         except pl.exceptions.ComputeError as error:
@@ -121,7 +121,7 @@ def concatenated(tables: Sequence[Table]) -> Table:
 
 
 def _table(
-    source: Source, kind: Kind, options: FileOptions, zone: str, shared: Collection[str], scratch: Scratch
+    source: RawTable, kind: Kind, options: FileOptions, zone: str, shared: Collection[str], scratch: Scratch
 ) -> Table:
     _refuse_swapped_trec(source, kind, options, shared)
     names, declared = source_roles(source, kind, options.columns, shared)
@@ -138,7 +138,7 @@ def _table(
     return replace(table, declared=declared, session=session)
 
 
-def _refuse_swapped_trec(source: Source, kind: Kind, options: FileOptions, shared: Collection[str]) -> None:
+def _refuse_swapped_trec(source: RawTable, kind: Kind, options: FileOptions, shared: Collection[str]) -> None:
     if source.trec == {"relevance": "run", "lists": "qrels"}.get(kind, "") and set(options.columns) <= set(
         shared
     ):
@@ -163,7 +163,7 @@ def _needed(kind: Kind, options: FileOptions, shared: Collection[str], present: 
 
 
 def _renamed(
-    source: Source, kind: Kind, names: dict[str, str], options: FileOptions, zone: str
+    source: RawTable, kind: Kind, names: dict[str, str], options: FileOptions, zone: str
 ) -> Table | None:
     """Return the table at once if its columns need nothing but new names."""
     schema = source.schema
@@ -188,7 +188,7 @@ def _renamed(
 
 
 def _converted(
-    source: Source, kind: Kind, names: dict[str, str], options: FileOptions, zone: str, scratch: Scratch
+    source: RawTable, kind: Kind, names: dict[str, str], options: FileOptions, zone: str, scratch: Scratch
 ) -> Table:
     draft, empty_lists = Draft(source, source.kept.select(ORIGIN, **names), names), 0
     ranked = kind == "lists"
@@ -197,7 +197,7 @@ def _converted(
     return _materialised(_typed(draft, kind, options, zone, scratch), empty_lists, scratch)
 
 
-def _is_clean(source: Source, role: str, name: str, dtype: pl.DataType) -> bool:
+def _is_clean(source: RawTable, role: str, name: str, dtype: pl.DataType) -> bool:
     """Return whether a column has its role's type and needs no tidying."""
     if role == "time":
         return dtype == pl.Datetime("us") and getattr(dtype, "time_zone", None) is None

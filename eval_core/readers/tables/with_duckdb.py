@@ -14,7 +14,7 @@ from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch
 from eval_core.readers.parsing.scans import Scan, int96_columns, parquet_reader
 from eval_core.readers.parsing.times import time_reading
 from eval_core.readers.sources.files import File, unused_path
-from eval_core.readers.tables.source import KEEP, ORIGIN, Part, Scratch, Source
+from eval_core.readers.tables.raw import KEEP, ORIGIN, Part, RawTable, Scratch
 
 
 def staged_parts(files: list[File], options: FileOptions, scratch: Scratch) -> list[Part]:
@@ -38,7 +38,7 @@ def has_int96(files: list[File]) -> bool:
 
 
 def utc_times(
-    source: Source, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch
+    source: RawTable, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch
 ) -> pl.LazyFrame:
     """Return the last column of `cells`, which also has ORIGIN, as UTC times. What is no time becomes null."""
     cells.sink_parquet(copy := unused_path(scratch.folder))

@@ -9,7 +9,7 @@ from eval_core.readers.options import FileOptions
 from eval_core.readers.tables.ambiguity import refuse_unsorted_lists
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.kinds import KEYS
-from eval_core.readers.tables.source import ORIGIN
+from eval_core.readers.tables.raw import ORIGIN
 
 MAX_LIST_ITEMS = 1_000_000
 _PUNCTUATION = ",|;"

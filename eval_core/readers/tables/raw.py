@@ -34,7 +34,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Source:
+class RawTable:
     """All parts of an input, end to end."""
 
     name: str

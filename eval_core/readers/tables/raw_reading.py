@@ -1,4 +1,4 @@
-"""Open files and frames as a `Source`. polars reads Parquet itself, and DuckDB reads the rest."""
+"""Open files and frames as a `RawTable`. polars reads Parquet itself, and DuckDB reads the rest."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,17 +11,17 @@ from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import File, require_files, unused_path
 from eval_core.readers.tables.frames import as_frame
 from eval_core.readers.tables.kinds import LAYOUTS, Kind
-from eval_core.readers.tables.source import Part, Scratch, Source
+from eval_core.readers.tables.raw import Part, RawTable, Scratch
 
 
-def read_source(
+def read_raw(
     source: object,
     kind: Kind,
     name: str,
     options: FileOptions,
     needed: Callable[[list[str]], list[str]],
     scratch: Scratch,
-) -> Source:
+) -> RawTable:
     """Open a path or a frame. `needed` picks the columns of a pandas frame that are worth converting."""
     if isinstance(source, str | Path):
         files = require_files(str(source), query=options.query)
@@ -32,31 +32,31 @@ def read_source(
         frame.lazy().sink_parquet(copy := unused_path(scratch.folder))
         return _read_files(name, [File(name, str(copy))], kind, options, scratch)
     rows = frame.lazy()
-    return Source(name, [_typed_part(name, rows)], rows, frame if isinstance(frame, pl.DataFrame) else None)
+    return RawTable(name, [_typed_part(name, rows)], rows, frame if isinstance(frame, pl.DataFrame) else None)
 
 
 def _typed_part(name: str, rows: pl.LazyFrame) -> Part:
     return Part(name, rows, lambda row: f"{name}, row {row + 1}")
 
 
-def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, scratch: Scratch) -> Source:
+def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, scratch: Scratch) -> RawTable:
     files = [file.unpacked(scratch.folder) if file.needs_unpacking else file for file in files]
     parts = []
     if not options.where and not options.query and all(file.head(4) == b"PAR1" for file in files):
         parts = [_parquet_part(file) for file in files]
     if not parts or ("time" in LAYOUTS[kind].roles and _has_int96(files, parts)):
-        from eval_core.readers.tables.staging import staged_parts  # DuckDB is slow to import
+        from eval_core.readers.tables.with_duckdb import staged_parts  # DuckDB is slow to import
 
         parts = staged_parts(files, options, scratch)
     if len(parts) == 1:
-        return Source(name, parts, parts[0].rows)
+        return RawTable(name, parts, parts[0].rows)
     try:
         rows = pl.concat([part.rows for part in parts], how="diagonal_relaxed")
         rows.collect_schema()
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name}: its files differ in form ({cause}). Name files of one form.") from error
-    return Source(name, parts, rows)
+    return RawTable(name, parts, rows)
 
 
 def _has_int96(files: list[File], parts: list[Part]) -> bool:
@@ -64,7 +64,7 @@ def _has_int96(files: list[File], parts: list[Part]) -> bool:
     dtypes = (dtype for part in parts for dtype in part.rows.collect_schema().dtypes())
     if not any(isinstance(dtype, pl.Datetime) and not dtype.time_zone for dtype in dtypes):
         return False
-    from eval_core.readers.tables.staging import has_int96
+    from eval_core.readers.tables.with_duckdb import has_int96
 
     return has_int96(files)
 
