@@ -1,26 +1,30 @@
 """One call that makes a `Split` and scores models on it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from contextlib import ExitStack
 from typing import Any, Literal
 
 from eval_core.api.options import Metrics, Options
-from eval_core.api.own_tables import OwnTables, with_row_items
+from eval_core.api.own_tables import OwnTables
 from eval_core.api.results import Comparison, Result
-from eval_core.api.split import Source, Split
-from eval_core.metrics.names import DEFAULT_METRICS
+from eval_core.api.split import Split
+from eval_core.errors import InputError
+from eval_core.metrics import ProbabilityMetric, RankingMetric
+from eval_core.metrics.names import DEFAULT_METRICS, parse_metrics
 from eval_core.readers.inputs import Inputs
+from eval_core.readers.scored import scores_of, with_common_items, with_repeats_apart
+from eval_core.readers.tables.table import Table
 
 
 def evaluate(
     recs: Any,
-    truth: Source = None,
+    truth: Any = None,
     metrics: Metrics = DEFAULT_METRICS,
     *,
-    seen: Source = None,
+    seen: Any = None,
     keep_seen: bool = False,
-    catalogue: Source = None,
-    items: Source = None,
+    catalogue: Any = None,
+    items: Any = None,
     min_rating: float | None = None,
     candidates: Literal["full", "shown"] = "full",
     columns: Mapping[str, str | int] | None = None,
@@ -45,33 +49,37 @@ def evaluate(
     >>> evaluate(pl.DataFrame({"qid": 1, "label": [1, 0, 0], "score": [0.5, 0.9, 0.1]}), metrics=["auc"])["auc"]
     0.5
     """
-    tables: dict[str, Any] = {"seen": seen, "keep_seen": keep_seen, "catalogue": catalogue, "items": items}
-    tables |= {"min_rating": min_rating, "batch_users": batch_users}
-    options: dict[str, Any] = {"sampled": sampled, "seed": seed, "average": average, "fallback": fallback}
-    if truth is not None:
-        split = Split(truth, candidates=candidates, columns=columns, baselines=baselines, **tables)
-        return split.evaluate(recs, metrics, segments=segments, **options)
-    inputs = Inputs(columns)
-    with inputs.open(recs, "scored", "table") as table:
-        table = table if "item" in table.roles else with_row_items(table)
-        split = Split._of(OwnTables(inputs, table, Options(), candidates="shown", **tables))
-        scores = replace(
-            table,
-            rows=table.rows.drop("grade"),
-            frame=None if table.frame is None else table.frame.drop("grade"),
-        )
-        return split.evaluate(scores, metrics, segments=segments, **options)
+    comparison = compare(
+        {"recs": recs},
+        truth,
+        metrics,
+        seen=seen,
+        keep_seen=keep_seen,
+        catalogue=catalogue,
+        items=items,
+        min_rating=min_rating,
+        candidates=candidates,
+        columns=columns,
+        batch_users=batch_users,
+        sampled=sampled,
+        seed=seed,
+        average=average,
+        baselines=baselines,
+        fallback=fallback,
+        segments=segments,
+    )
+    return comparison["recs"]
 
 
 def compare(
     models: Mapping[str, Any],
-    truth: Source,
+    truth: Any = None,
     metrics: Metrics = DEFAULT_METRICS,
     *,
-    seen: Source = None,
+    seen: Any = None,
     keep_seen: bool = False,
-    catalogue: Source = None,
-    items: Source = None,
+    catalogue: Any = None,
+    items: Any = None,
     min_rating: float | None = None,
     candidates: Literal["full", "shown"] = "full",
     columns: Mapping[str, str | int] | None = None,
@@ -85,26 +93,61 @@ def compare(
 ) -> Comparison:
     """Score several named models on the same users, with their paired differences.
 
+    Without `truth`, each model is a table of labels and scores, and all must have the same requests and labels.
     `Split` and `Split.compare` describe the keywords.
     """
-    split = Split(
-        truth,
-        seen=seen,
-        keep_seen=keep_seen,
-        catalogue=catalogue,
-        items=items,
-        min_rating=min_rating,
-        candidates=candidates,
-        columns=columns,
-        batch_users=batch_users,
-    )
-    return split.compare(
-        models,
-        metrics,
-        sampled=sampled,
-        seed=seed,
-        average=average,
-        baselines=baselines,
-        fallback=fallback,
-        segments=segments,
-    )
+    split_options: dict[str, Any] = {
+        "seen": seen,
+        "keep_seen": keep_seen,
+        "catalogue": catalogue,
+        "items": items,
+        "min_rating": min_rating,
+        "batch_users": batch_users,
+    }
+    metrics = parse_metrics(metrics)
+    with ExitStack() as open_tables:
+        if truth is None:
+            split, models = _split_of_scored(models, Inputs(columns), split_options, metrics, open_tables)
+        else:
+            split = Split(truth, candidates=candidates, columns=columns, **split_options)
+        return split.compare(
+            models,
+            metrics,
+            sampled=sampled,
+            seed=seed,
+            average=average,
+            baselines=baselines,
+            fallback=fallback,
+            segments=segments,
+        )
+
+
+def _split_of_scored(
+    models: Mapping[str, Any], inputs: Inputs, options: dict[str, Any], metrics: Metrics, stack: ExitStack
+) -> tuple[Split, dict[str, Any]]:
+    """Return the split that tables of scored rows share, and each table's scores as a model."""
+    if not models:
+        raise InputError("There is no truth, and no table of labels and scores. Pass one of them.")
+    opened = [stack.enter_context(inputs.open(model, "scored", name)) for name, model in models.items()]
+    tables = with_common_items(opened)
+
+    def split_of(labels: Table) -> Split:
+        return Split._of(OwnTables(inputs, labels, Options(), candidates="shown", **options))
+
+    split = split_of(tables[0])
+    # The split finds an item that a request showed twice at no extra cost.
+    if split.counts["relevance_rows_merged"]:
+        _refuse_metrics_of_items(tables[0].name, metrics)
+        tables = [with_repeats_apart(table) for table in tables]
+        split = split_of(tables[0])
+    return split, {name: scores_of(table) for name, table in zip(models, tables, strict=True)}
+
+
+def _refuse_metrics_of_items(name: str, metrics: Metrics) -> None:
+    for metric in parse_metrics(metrics):
+        if metric.attributes or not isinstance(metric, RankingMetric | ProbabilityMetric):
+            raise InputError(
+                f"{name} shows an item more than once in one request. Each row is an impression of its own, and "
+                f"'{metric}' would count those as different items. Leave that metric out, name the column of "
+                'requests with columns = { request = "..." }, or keep one row for each item.'
+            )

@@ -33,6 +33,8 @@ class InputSettings:
         settings: dict[str, Any] = self._reads.get(_ALL, {}) | self._reads.get(path, {})
         for key in settings.keys() & {"separator", "list_separator"}:
             settings[key] = settings[key].replace("\\t", "\t")
+        if "missing_ids" in settings:
+            settings["missing_ids"] = [marker for marker in settings["missing_ids"].split(",") if marker]
         return Input(path, columns=self._roles(path), **settings)
 
     def as_options(self, message: str) -> str:
@@ -46,7 +48,10 @@ class InputSettings:
 
         def option(name: str, key: str, value: str) -> str:
             value = "NAME" if value == '"..."' else value.removeprefix('"').removesuffix('"')
-            text = f"{prefix}{key}={value}"
+            value = "" if value == "[]" else value
+            # Requests match only if the truth and the lists both have them.
+            is_for_all = key == "request" and value
+            text = f"{key}={value}" if is_for_all else f"{prefix}{key}={value}"
             in_double_quotes = "'" in text and not re.search(r'["$`!\\]', text)
             return f'{name} "{text}"' if in_double_quotes else f"{name} {shlex.quote(text)}"
 
@@ -58,7 +63,9 @@ class InputSettings:
         message = re.sub(r"columns = \{ (.*?) \}", columns, message)
         keys = "|".join(_KEYS)
         message = re.sub(
-            rf'\b({keys}) = ("[^"]*"|true|false)', lambda found: option("--read", *found.groups()), message
+            rf'\b({keys}) = ("[^"]*"|true|false|\[\])',
+            lambda found: option("--read", *found.groups()),
+            message,
         )
         message = re.sub(
             rf"(?<=[Ss]et )(?:its )?`({keys})`", lambda found: option("--read", found[1], "VALUE"), message

@@ -1,7 +1,8 @@
-"""A function of requests is called on them all, and what it returns becomes rows of lists."""
+"""Call a function of requests on them all, and turn what it returns into rows of lists."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,21 +11,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers, ranges
+from eval_core.common.arrays import Numbers
+from eval_core.common.clean_ids import clean_ids, id_series
 from eval_core.errors import USER_FAULTS, InputError, described
+from eval_core.readers.tables.orders import PADDING_SCORE
+from eval_core.readers.tables.python_lists import FlatLists, NoListError, flat_lists
+from eval_core.readers.tables.raw import POSITION
+from eval_core.readers.tables.rivals.other_order import score_change
 
 RequestFunction = Callable[[pl.DataFrame], Any]
 # Of a row of scores for shared items, so many of the best are kept.
-_KEPT_SCORES = 1000
+KEPT_SCORES = 1000
 _CALLS_PER_FILE = 256
+_KEY_COLUMNS = ("request_id", "user_id", "seed_item_id")
 
 
 @contextmanager
 def answered(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]) -> Iterator[pl.LazyFrame]:
     """Call a function on each frame of requests, and yield all its answers as rows of lists."""
     with TemporaryDirectory(prefix="nightrank-") as scratch:
-        files, parts = list[Path](), (rows for rows in _answers(function, name, calls) if len(rows))
-        while held := list(islice(parts, _CALLS_PER_FILE)):
+        answers = (rows for rows in _answers(function, name, calls) if len(rows))
+        files: list[Path] = []
+        while held := list(islice(answers, _CALLS_PER_FILE)):
             files.append(Path(scratch, f"{len(files)}.parquet"))
             pl.concat(held, how="vertical_relaxed").write_parquet(files[-1], compression="lz4")
         if not files:
@@ -33,30 +41,58 @@ def answered(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]
 
 
 def _answers(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Yield the rows of each call. Scores need not be sorted, but those that only ever rise may be distances."""
+    has_fallen = False
+    has_risen = False
     for requests in calls:
-        keys = requests.select(
-            own for own in ("request_id", "user_id", "seed_item_id") if own in requests.columns
+        rows = _answer(function, name, requests)
+        if POSITION not in rows.columns:
+            yield rows
+        elif "score" not in rows.columns:
+            yield rows.rename({POSITION: "rank"})
+        else:
+            if "candidates" not in requests.columns:
+                is_padding = pl.col("score") <= PADDING_SCORE
+                rows = rows.with_columns(item_id=pl.when(is_padding).then(None).otherwise("item_id"))
+            if not has_fallen:
+                filled = rows.filter(clean_ids(rows["item_id"]).is_not_null())
+                falls, rises = score_change(pl.col("score").fill_nan(None), _key_columns(rows))
+                has_fallen = filled.select(falls.any()).item()
+                has_risen |= filled.select(rises.any()).item()
+            yield rows.drop(POSITION)
+    if has_risen and not has_fallen:
+        raise InputError(
+            f"{name} returned scores that rise along every list, as distances do. If they are distances, negate "
+            "them. If higher is better, sort each list best first, or return a dictionary of scores per request."
         )
-        try:
-            answer = function(requests.clone())
-        except USER_FAULTS as error:
-            raise InputError(
-                f"{name} raised {described(error)}. It must answer every request. "
-                "If it trains a model, give it as a recipe."
-            ) from error
-        try:
-            yield _as_rows(answer, keys, requests.get_column("candidates", default=None))
-        except (TypeError, ValueError, IndexError, pl.exceptions.PolarsError) as error:
-            wanted = (
-                "a score for each of its candidates"
-                if "candidates" in requests.columns
-                else "a list of item ids, best first"
-            )
-            raise InputError(
-                f"{name} returned a {type(answer).__name__} that does not answer its {len(keys):,} requests "
-                f"({str(error).splitlines()[0]}). Return, for each request in order, {wanted}; or (item_ids, scores); "
-                f"or a frame of {keys.columns[0]}, item_id and score."
-            ) from error
+
+
+def _key_columns(rows: pl.DataFrame) -> list[str]:
+    return [column for column in _KEY_COLUMNS if column in rows.columns]
+
+
+def _answer(function: RequestFunction, name: str, requests: pl.DataFrame) -> pl.DataFrame:
+    keys = requests[_key_columns(requests)]
+    candidates = requests.get_column("candidates", default=None)
+    try:
+        answer = function(requests.clone())
+    except USER_FAULTS as error:
+        raise InputError(
+            f"{name} raised {described(error)}. It must answer every request. "
+            "If it trains a model, give it as a recipe."
+        ) from error
+    try:
+        return _as_rows(answer, keys, candidates)
+    except (TypeError, ValueError, IndexError, OverflowError, pl.exceptions.PolarsError) as error:
+        cause = f"a request has {error}" if isinstance(error, NoListError) else str(error).splitlines()[0]
+        wanted = (
+            "a list of item ids, best first" if candidates is None else "a score for each of its candidates"
+        )
+        raise InputError(
+            f"{name} returned a {type(answer).__name__} that does not answer its {len(keys):,} requests "
+            f"({cause}). Return, for each request in order, {wanted}; or (item_ids, scores); "
+            f"or a frame of {keys.columns[0]}, item_id and score."
+        ) from error
 
 
 def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> pl.DataFrame:
@@ -64,33 +100,50 @@ def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> p
         answer = answer.collect()
     if hasattr(answer, "columns"):
         return _from_frame(answer, keys)
-    items, scores = answer, None
-    if isinstance(answer, tuple):
-        items, scores = answer
-        if len(items) and np.ndim(items[0]) == 0 and not isinstance(items[0], pl.Series):  # one row for all
-            items, scores = _best_of(np.asarray(items), np.asarray(scores, dtype=float))
-    elif candidates is not None and not _names_items(answer, candidates):
-        items, scores = candidates, answer
-    if len(items) != len(keys):
-        raise ValueError(f"it has {len(items):,} rows")
-    item, lengths = _flattened(items)
-    rows = keys[np.repeat(np.arange(len(keys)), lengths)].with_columns(item_id=item)
-    if scores is None:
-        return rows.with_columns(rank=ranges(1, lengths)).drop_nulls("item_id")
-    score, score_lengths = _flattened(scores)
-    if not np.array_equal(lengths, score_lengths):
+    if isinstance(answer, Mapping):
+        raise TypeError("a dictionary has no row for each request")
+    lists = _from_pair(*answer) if isinstance(answer, tuple) else flat_lists(answer, needs_order=True)
+    if len(lists.lengths) != len(keys):
+        raise ValueError(f"it has {len(lists.lengths):,} rows")
+    if candidates is not None:
+        lists = _among_candidates(lists, flat_lists(candidates, needs_order=True))
+    if lists.values is not None:
+        lists = replace(lists, values=lists.values.cast(pl.Float64))
+    return lists.rows(keys, "score")
+
+
+def _from_pair(item_ids: Any, scores: Any) -> FlatLists:
+    is_one_row_for_all = (
+        len(item_ids) and np.ndim(item_ids[0]) == 0 and not isinstance(item_ids[0], pl.Series)
+    )
+    if is_one_row_for_all:
+        return _best_of(np.asarray(item_ids), np.asarray(scores, dtype=float))
+    return _with_scores(flat_lists(item_ids, needs_order=True), flat_lists(scores, needs_order=True))
+
+
+def _with_scores(lists: FlatLists, scores: FlatLists) -> FlatLists:
+    if not np.array_equal(lists.lengths, scores.lengths):
         raise ValueError("it has more or fewer scores than items")
-    return rows.with_columns(score=score.cast(pl.Float64)).drop_nulls("item_id")
+    return replace(lists, values=scores.items)
 
 
-def _names_items(answer: Any, candidates: pl.Series) -> bool:
+def _among_candidates(lists: FlatLists, candidates: FlatLists) -> FlatLists:
+    """Return the answer to requests with candidates, which may be their scores alone."""
+    if lists.values is None and not _names_items(lists, candidates):
+        return replace(_with_scores(candidates, lists), is_ordered=False)
+    if lists.values is not None and lists.items.cast(pl.String).equals(candidates.items.cast(pl.String)):
+        return replace(lists, is_ordered=False)
+    return lists
+
+
+def _names_items(lists: FlatLists, candidates: FlatLists) -> bool:
     """Return whether an answer holds the candidates in a new order, and not their scores."""
-    cells, lengths = _flattened(answer)
+    cells = lists.items
     if not cells.dtype.is_integer():
         return cells.dtype == pl.String
-    if not cells.cast(pl.String).is_in(candidates.explode().cast(pl.String).implode()).all():
+    if not cells.cast(pl.String).is_in(candidates.items.cast(pl.String).implode()).all():
         return False
-    if (cells <= lengths.max()).all():
+    if (cells <= lists.lengths.max()).all():
         raise ValueError("its whole numbers could be item ids or scores, and scores must be floats")
     return True
 
@@ -98,27 +151,21 @@ def _names_items(answer: Any, candidates: pl.Series) -> bool:
 def _from_frame(frame: Any, keys: pl.DataFrame) -> pl.DataFrame:
     order = "rank" if "rank" in frame.columns else "score"
     # Several users may have one request id.
-    on = keys.columns[: 2 if keys.to_series().is_duplicated().any() else 1]
-    if missing := [name for name in (*on, "item_id", order) if name not in frame.columns]:
+    join_columns = keys.columns[: 2 if keys.to_series().is_duplicated().any() else 1]
+    columns = [*join_columns, "item_id", order]
+    if missing := [column for column in columns if column not in frame.columns]:
         raise ValueError(f"it has no column {missing[0]}")
-    rows = pl.DataFrame({name: pl.Series(frame[name].to_list()) for name in (*on, "item_id", order)})
-    return keys.join(rows.cast({name: keys.schema[name] for name in on}), on)
+    rows = pl.DataFrame({column: pl.Series(frame[column].to_list(), strict=False) for column in columns})
+    return keys.join(rows.cast({column: keys.schema[column] for column in join_columns}), join_columns)
 
 
-def _best_of(items: Numbers, scores: Numbers) -> tuple[list[Numbers], list[Numbers]]:
+def _best_of(items: Numbers, scores: Numbers) -> FlatLists:
     """Keep each row's best scores. A tie that does not fit is left out whole, so that no id is favoured."""
     if scores.shape[1] != len(items):
         raise ValueError("it has more or fewer scores than items")
-    kept = np.ones(scores.shape, dtype=bool)
-    if len(items) > _KEPT_SCORES:
-        kept = ~(scores <= np.partition(scores, -_KEPT_SCORES - 1, axis=1)[:, [-_KEPT_SCORES - 1]])
-    return [items[own] for own in kept], [row[own] for row, own in zip(scores, kept, strict=True)]
-
-
-def _flattened(rows: Any) -> tuple[pl.Series, Ints]:
-    if isinstance(rows, pl.Series):
-        return rows.explode(), rows.list.len().to_numpy().astype(np.int64)
-    if any(isinstance(row, str) for row in rows):
-        raise TypeError("a row is text, not a list")
-    lists = [row.tolist() if hasattr(row, "tolist") else list(row) for row in rows]
-    return pl.Series([cell for row in lists for cell in row], strict=False), np.array([*map(len, lists)])
+    is_kept = np.ones(scores.shape, dtype=bool)
+    if len(items) > KEPT_SCORES:
+        best_left_out = np.partition(scores, -KEPT_SCORES - 1, axis=1)[:, [-KEPT_SCORES - 1]]
+        is_kept = ~(scores <= best_left_out)  # NaN is kept, to be refused
+    kept_items = id_series(items).gather(np.nonzero(is_kept)[1])
+    return FlatLists(is_kept.sum(axis=1), kept_items, pl.Series(scores[is_kept]), is_ordered=False)

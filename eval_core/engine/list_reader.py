@@ -99,7 +99,6 @@ class ListReader:
         # A row may also hold a whole list, as an array.
         self._width: int = getattr(table.frame["item"].dtype, "size", 0) if table.frame is not None else 0
         self.item_count = self.row_count * (self._width or 1)
-        self._first_rank = self._count_from() if self._ranked else 1
         self._item_samples: list[pl.Series] = []
         self._known_rows: list[int] = []
         self._is_listed = np.zeros(len(items), dtype=bool)  # kept up only where few rows are known
@@ -187,38 +186,18 @@ class ListReader:
         pieces = [(number, coded[own]) for number, own in by_batch(self._keys.batch_of.take(coded.keys))]
         return pieces, ids.clear() if is_known.all() else ids.filter(~is_known).unique()
 
-    def _count_from(self) -> int:
-        """Return whether ranks count from 0 or from 1. Lists that disagree are refused."""
-        table, rank = self._table, pl.col("rank")
-        if table.frame is not None and table.frame["rank"].min() != 0:
-            return 1
-        # A Parquet file's footer usually answers this.
-        if table.rows.select(rank).filter(rank == 0).head(1).collect(engine="streaming").is_empty():
-            return 1
-        key = pl.col(self._key) if isinstance(self._key, str) else self._key
-        firsts = table.rows.with_columns(key=key).filter(rank <= 1).group_by("key").agg(rank.min())
-        zeros, ones = (
-            firsts.select(zeros=(rank == 0).sum(), ones=(rank == 1).sum()).collect(engine="streaming").row(0)
-        )
-        if ones > zeros:
-            raise InputError(
-                f"{table.name}: its lists disagree on where ranks start: {zeros:,} at 0 and {ones:,} at 1. "
-                "Number them all alike."
-            )
-        return 0
-
     def _positions(self, column: pl.Series, lengths: Ints | None, first_row: int) -> Ints | None:
         if lengths is not None and column.dtype.is_integer() and self._counts_up(column, lengths):
             return None
         rank = column.to_numpy()
-        if rank.dtype.kind == "f" or rank.min() < 0 or rank.max() > MAX_RANK:
+        if rank.dtype.kind == "f" or rank.min() < 1 or rank.max() > MAX_RANK:
             refuse_any(
                 self._table,
-                pl.Series((rank < 0) | (rank > MAX_RANK) | (rank != np.floor(rank))),
+                pl.Series((rank < 1) | (rank > MAX_RANK) | (rank != np.floor(rank))),
                 _NOT_A_RANK,
                 first_row,
             )
-        return rank.astype(np.int32) - np.int32(self._first_rank)
+        return rank.astype(np.int32) - np.int32(1)
 
     def _counts_up(self, rank: pl.Series, lengths: Ints) -> bool:
         """Return whether each run holds the first rank, the second and so on."""
@@ -226,7 +205,7 @@ class ListReader:
         for rows, block in blocks(rank):
             np.equal(block[1:], block[:-1] + 1, out=follows[rows][1:])
             follows[rows.start], last = block[0] == last + 1, int(block[-1])
-        follows[first] = (rank.gather(first) == self._first_rank).to_numpy()
+        follows[first] = (rank.gather(first) == 1).to_numpy()
         return bool(follows.all())
 
 

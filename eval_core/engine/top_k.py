@@ -1,23 +1,32 @@
 """The matrix of item ids that a model's `recommend` returns."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import Numbers
+from eval_core.common.clean_ids import clean_ids, id_series, is_inexact
 from eval_core.errors import InputError
-from eval_core.ranking.factors import as_ids, distinct_ids
+from eval_core.ranking.factors import distinct_ids
+from eval_core.readers.options import FileOptions
+from eval_core.readers.tables.checked import refuse_missing
 from eval_core.readers.tables.kinds import ID_COLUMNS
-from eval_core.readers.tables.table import Table
+from eval_core.readers.tables.orders import PADDING_SCORE
+from eval_core.readers.tables.raw import POSITION, RawTable
+from eval_core.readers.tables.rivals.other_order import UnsortedListError
+from eval_core.readers.tables.table import Table, open_table
 
-# Libraries fill a short row's scores with -inf, or with the lowest float32.
-_NO_SCORE = float(np.finfo(np.float32).min)
+_NAME = "TopK"
 
 
 class TopK:
     """A row of item ids for each user, best first. Give `request_ids` or `seed_item_ids` for rows of those instead.
 
-    Equal `scores` tie. A slot is empty if it holds `padding`, None or NaN, or if its score is -inf or the lowest float.
+    Equal `scores` tie. A slot is empty if it holds `padding` or a missing id, such as None or NaN, or if its score is
+    -inf or the lowest float. `missing_ids` replaces the usual markers of a missing id.
 
     >>> TopK(user_ids=["ann", "bo"], item_ids=[[7, 5], [5, -1]]).table("als").rows.collect().rows()
     [('ann', 7, 1), ('ann', 5, 2), ('bo', 5, 1)]
@@ -30,86 +39,102 @@ class TopK:
         scores: Any = None,
         *,
         padding: object = -1,
+        missing_ids: Iterable[str | int] | None = None,
         request_ids: Any = None,
         seed_item_ids: Any = None,
     ) -> None:
-        given = {"user": user_ids, "request": request_ids, "seed": seed_item_ids}
-        if len(roles := [role for role, ids in given.items() if ids is not None]) != 1:
+        ids_by_role = {"user": user_ids, "request": request_ids, "seed": seed_item_ids}
+        roles = [role for role, ids in ids_by_role.items() if ids is not None]
+        if len(roles) != 1:
             raise InputError(
                 "TopK needs one of user_ids, request_ids and seed_item_ids, with an id for each row."
             )
-        self._keys = distinct_ids(f"{roles[0]}_ids", given[roles[0]]).alias(roles[0])
+        [role] = roles
+        keys = distinct_ids(f"{role}_ids", ids_by_role[role]).alias(role)
         matrix = np.asarray(item_ids, dtype=None if hasattr(item_ids, "dtype") else object)
-        if matrix.ndim != 2 or len(matrix) != len(self._keys) or not matrix.size:
+        if matrix.ndim != 2 or len(matrix) != len(keys) or not matrix.size:
             raise InputError(
-                f"item_ids has shape {matrix.shape}, and must have {len(self._keys):,} rows of one length. "
+                f"item_ids has shape {matrix.shape}, and must have {len(keys):,} rows of one length. "
                 f"Fill short rows with {padding!r}, or pass a dictionary of lists."
             )
-        self._shape, self._items, self._scores = (
-            matrix.shape,
-            as_ids("item_ids", matrix.ravel()).alias("item"),
-            None,
-        )
-        if (
-            self._items.has_nulls()
-            and matrix.dtype.kind == "f"
-            and self._items.null_count() > np.isnan(matrix).sum()
-        ):
-            raise InputError(
-                "item_ids holds numbers that are no exact ids. Check that it was not swapped with the scores."
-            )
-        is_padding = (
-            self._items.cast(pl.String) == str(padding)
-            if self._items.dtype == pl.String
-            else pl.Series(matrix.ravel() == padding)
-        )
-        self._is_filled = ~is_padding.fill_null(True) & self._items.is_not_null()
-        if scores is not None:
-            self._scores = self._checked(np.asarray(scores, dtype=float))
+        items = _items(matrix, padding, None if missing_ids is None else list(missing_ids))
+        score_matrix = None if scores is None else _score_matrix(scores, matrix.shape)
+        if items.has_nulls() or not (score_matrix is None or _are_full_and_sorted(score_matrix)):
+            table = _table_of_slots(keys, items, score_matrix)
+        else:
+            table = _table_of_matrix(keys, items, score_matrix)
+        self._table = replace(table, names={role: f"{role}_ids", "item": "item_ids"})
 
     def table(self, name: str) -> Table:
-        rows, width = self._shape
-        cells = [own for own in (self._items, self._scores) if own is not None]
-        if self._is_filled.all():
-            frame = pl.DataFrame([self._keys, *(own.reshape((rows, width)) for own in cells)])
-        else:
-            slot = self._is_filled.arg_true()
-            ranks = [(slot % width + 1).cast(pl.Int32).alias("rank")] if self._scores is None else []
-            frame = pl.DataFrame(
-                [self._keys.gather(slot // width), *(own.gather(slot) for own in cells), *ranks]
-            )
-        names = {role: f"{role}_ids" for role in (self._keys.name, "item")}
-        return Table(name, frame.lazy(), frame, 0, lambda row: f"{name}, row {row + 1}", names)
+        """Return the lists. Where no slot is empty, each row holds a whole list, as an array."""
+        return replace(self._table, name=name)
 
     def long_rows(self) -> pl.DataFrame:
         """Return a row per slot, with the usual names of columns."""
-        rows = self.table("").rows.collect()
-        if rows["item"].dtype == pl.Array:
+        rows = self._table.collect()
+        dtype = rows["item"].dtype
+        if isinstance(dtype, pl.Array):
             rows = rows.explode(rows.columns[1:])
-            rows = (
-                rows
-                if "score" in rows.columns
-                else rows.with_columns(rank=pl.int_range(pl.len()) % self._shape[1] + 1)
-            )
+            if "score" not in rows.columns:
+                rows = rows.with_columns(rank=pl.int_range(pl.len()) % dtype.size + 1)
         return rows.rename(ID_COLUMNS, strict=False)
 
-    def _checked(self, scores: Any) -> pl.Series:
-        if scores.shape != self._shape:
-            raise InputError(
-                f"scores has shape {scores.shape}, and item_ids {self._shape}. Give a score per item."
-            )
-        self._is_filled &= pl.Series(~(scores.ravel() <= _NO_SCORE))
-        is_filled = self._is_filled.to_numpy().reshape(self._shape)
-        faults = {
-            "is NaN": np.isnan(scores) & is_filled,
-            "is followed by a higher one": (scores[:, 1:] > scores[:, :-1])
-            & is_filled[:, 1:]
-            & is_filled[:, :-1],
-        }
-        for cause, is_bad in faults.items():
-            if is_bad.any():
-                row, column = np.argwhere(is_bad)[0]
-                raise InputError(
-                    f"scores[{row}, {column}] {cause}, and rows must be best first. Negate distances."
-                )
-        return pl.Series("score", scores.ravel())
+
+def _items(matrix: Numbers, padding: object, missing_ids: list[str | int] | None) -> pl.Series:
+    """Return the ids of the slots, row after row, with null for an empty one."""
+    cells = id_series(matrix.ravel()).alias("item")
+    if cells.dtype.is_float() and cells.to_frame().select(is_inexact(pl.first(), cells.dtype).any()).item():
+        raise InputError(
+            "item_ids holds numbers that are no exact ids. Check that it was not swapped with the scores."
+        )
+    is_padding = cells == str(padding) if cells.dtype == pl.String else pl.Series(matrix.ravel() == padding)
+    if is_padding.any():
+        cells = pl.select(pl.when(~is_padding).then(cells)).to_series()
+    return clean_ids(cells, missing_ids)
+
+
+def _score_matrix(scores: Any, shape: tuple[int, ...]) -> Numbers:
+    matrix = np.asarray(scores)
+    if matrix.shape != shape:
+        raise InputError(f"scores has shape {matrix.shape}, and item_ids {shape}. Give a score per item.")
+    return matrix if matrix.dtype == np.float32 else matrix.astype(float, copy=False)
+
+
+def _are_full_and_sorted(scores: Numbers) -> bool:
+    """Return whether no score is NaN, marks padding or exceeds the one before it."""
+    return bool((scores[:, 1:] <= scores[:, :-1]).all() and scores[:, -1].min() > PADDING_SCORE)
+
+
+def _table_of_matrix(keys: pl.Series, items: pl.Series, scores: Numbers | None) -> Table:
+    """Return lists in which the checks would find nothing, without a copy."""
+    columns = [items] if scores is None else [items, pl.Series("score", scores.ravel())]
+    frame = pl.DataFrame([keys, *(column.reshape((len(keys), -1)) for column in columns)])
+    return Table(_NAME, frame.lazy(), frame, lambda row: f"{_NAME}, row {row + 1}", {})
+
+
+def _table_of_slots(keys: pl.Series, items: pl.Series, scores: Numbers | None) -> Table:
+    """Return the slots that hold an id as rows, which are checked as those of any other ordered list."""
+    width = len(items) // len(keys)
+    slots = items.is_not_null().arg_true()
+    columns = [
+        keys.gather(slots // width),
+        items.drop_nulls(),
+        (slots % width + 1).cast(pl.Int32).alias(POSITION),
+    ]
+    if scores is not None:
+        columns.append(pl.Series("score", scores.ravel()).gather(slots))
+
+    def place(row: int) -> str:
+        return f"scores[{slots[row] // width}, {slots[row] % width}]"
+
+    raw = RawTable.of_frame(_NAME, pl.DataFrame(columns).rename(ID_COLUMNS, strict=False), place)
+    try:
+        with open_table(raw, "lists", FileOptions(missing_ids=[])) as table:
+            refuse_missing(table, table.collect())
+    except UnsortedListError as error:
+        raise InputError(
+            f"{error.place} is above the score before it, and rows must be best first. If higher is better, sort "
+            "each row. If these are distances, negate them. To keep the rows' order, leave the scores out."
+        ) from None
+    empty_slots = items.null_count() + table.counts.get("list_rows_without_id", 0)
+    return replace(table, counts={"list_rows_without_id": empty_slots})

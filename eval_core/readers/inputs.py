@@ -1,6 +1,7 @@
 """Open the inputs of one call of `evaluate`, `compare` or `score`, and record how each was read."""
 
-from collections.abc import Iterator, Mapping
+import copy
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
 from typing import Any, Literal
@@ -10,9 +11,10 @@ from pydantic import ValidationError
 
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
-from eval_core.readers.tables.kinds import Kind
+from eval_core.readers.tables.kinds import Kind, raw_roles
+from eval_core.readers.tables.raw import Scratch
+from eval_core.readers.tables.raw_reading import read_raw
 from eval_core.readers.tables.table import Table, concatenated, open_table
-from eval_core.readers.unused import setting
 
 _SHARED_ROLES = ("user", "request", "seed", "item", "rank", "score", "grade", "time", "title")
 
@@ -36,6 +38,7 @@ class Input:
         header: bool | None = None,
         decimal: Literal[".", ","] | None = None,
         encoding: str | None = None,
+        missing_ids: Iterable[str | int] | None = None,
         time_format: str | None = None,
         timezone: str | None = None,
         where: str | None = None,
@@ -50,6 +53,7 @@ class Input:
                 header=header,
                 decimal=decimal,
                 encoding=encoding,
+                missing_ids=None if missing_ids is None else list(missing_ids),
                 time_format=time_format,
                 timezone=timezone,
                 where=where,
@@ -71,7 +75,6 @@ class Inputs:
             )
         self._columns = dict(columns or {})
         self._found: set[str] = set()  # the roles whose named column some input has
-        self._split_truth = ""  # the name of a truth whose users have several sessions
         self.readings: dict[str, str] = {}
         """By input, how it was read, such as `user=user_id, item=item_id, grade=clicked`."""
 
@@ -109,20 +112,31 @@ class Inputs:
         options = options.model_copy(update={"columns": shared | options.columns})
         with open_table(source, kind, options, name=name, lenient=shared) as table:
             self._found.update(role for role in table.declared if role in shared)
-            self._refuse_sessions(table, kind)
             self.readings[table.name] = table.reading
             yield table
 
-    def _refuse_sessions(self, table: Table, kind: Kind) -> None:
-        """Raise if a session column splits users on both sides, since their lists would merge into one."""
-        if kind == "relevance" and table.session():
-            self._split_truth = table.name
-        elif (kind == "scored" or (kind == "lists" and self._split_truth)) and (column := table.session()):
-            raise InputError(
-                f"A user has several values of '{column}' in {table.name}"
-                f"{f' and in {self._split_truth}' if kind == 'lists' else ''}. Score each as a ranking of its "
-                f"own with {setting('request', column)}, or merge them with {setting('request', '')}."
-            )
+
+@contextmanager
+def read_ahead(given: Input, shared_columns: Mapping[str, str | int] | None = None) -> Iterator[Input]:
+    """Yield an input whose `source` is the raw table at its path, so that a look at it costs no second read."""
+    options = given.options.model_copy(
+        update={"columns": {**(shared_columns or {}), **given.options.columns}}
+    )
+    with Scratch() as scratch:
+        ahead = copy.copy(given)
+        ahead.source = read_raw(given.source, "scored", str(given.source), options, list, scratch)
+        yield ahead
+
+
+def holds_scored_rows(given: Input, shared_columns: Mapping[str, str | int]) -> bool:
+    """Return whether an input that was read ahead has both a label and a model's score."""
+    mapping = {**shared_columns, **given.options.columns}
+    shared = [role for role in shared_columns if role not in given.options.columns]
+    try:
+        names, _ = raw_roles(given.source, "scored", mapping, shared)
+    except InputError:
+        return False
+    return "score" in names and not given.source.standard
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Give columns their roles: by the user's mapping, or else by their usual names."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 from eval_core.common.spelling import mapped_column, plain
 from eval_core.errors import InputError, suggestion
@@ -20,6 +22,7 @@ _ITEMS = [
     "sku asin isbn product movie article docno",
 ]
 _SCORES = ["score scores", "prediction pred predictedrating probability similarity est estimate ypred yscore"]
+_INDEX = re.compile(r"|unnamed1|Unnamed: 0(\.\d+)?|index|level_0|__index_level_\d+__")
 _REQUESTS = ["requestid request", "impressionid slateid"]
 # Per role, names in order of trust. Two columns of equal trust are ambiguous.
 _USUAL = {
@@ -35,7 +38,7 @@ _USUAL = {
     "single item": _ITEMS,
     "seed": ["seeditemid seeditem seedid", "sourceitemid anchoritemid queryitemid"],
     "title": ["title", "itemtitle movietitle producttitle itemname productname", "name", "description"],
-    "attribute": ["category categoryid categorycode department genre brand price unitprice"],
+    "attribute": ["category categoryid categorycode department genre brand price unitprice"],  # for `init`
     "time": [
         "timestamp eventtime eventtimestamp",
         "time ts datetime invoicedate unixreviewtime tdat occurredat eventts timestampms unixtime",
@@ -64,12 +67,14 @@ _USUAL = {
 _TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL.items()}
 
 
+@cache
 def usual_names(*roles: str) -> frozenset[str]:
     return frozenset(name for role in roles for tier in _TIERS[role] for name in tier)
 
 
 USUAL_NAMES = usual_names(*_TIERS.keys() - {"title", "attribute"})
 NAMES_WITHOUT_VALUES = usual_names("user", "single item", "seed", "request", "session", "id", "time", "rank")
+QUERY_NAMES = frozenset(["queryid", "qid", "query"])
 ITEM_LIST_NAMES = frozenset(" ".join(_ITEM_LISTS).split())
 
 
@@ -123,6 +128,26 @@ def trust_in_name(column: str, role: str) -> int:
     return next((len(tiers) - place for place, tier in enumerate(tiers) if plain(column) in tier), 0)
 
 
+def names_an_item(column: str) -> bool:
+    """Return whether a name ends in a usual one for an item, perhaps with the suffix that a join adds.
+
+    >>> [names_an_item(name) for name in ("recommended_item_id", "nextSku", "item_id_y", "item_price", "paid")]
+    [True, True, True, False, False]
+    """
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)]
+    if words[-1:] == ["ids"]:
+        words[-1] = "id"
+    endings = ["".join(words[-1:]), "".join(words[-2:])]
+    if words[-2:-1] == ["id"]:
+        endings.append("".join(words[-3:-1]))
+    return any(ending in usual_names("single item") for ending in endings)
+
+
+def is_index_name(column: str) -> bool:
+    """Return whether a column is pandas' index, which is saved as a first column without a name."""
+    return _INDEX.fullmatch(column) is not None
+
+
 def numbered(width: int) -> list[str]:
     """Return the names of the columns of a file without a header."""
     return [f"column{position}" for position in range(1, width + 1)]
@@ -146,7 +171,12 @@ def _ambiguous(source: str, columns: Sequence[str], role: str) -> InputError:
 
 
 def missing_column(
-    source: str, columns: Sequence[str], role: str, given: str | int | None = None
+    source: str,
+    columns: Sequence[str],
+    role: str,
+    given: str | int | None = None,
+    *,
+    other_roles: Sequence[str] = (),
 ) -> InputError:
     """Return the refusal of a source without a required role. `given` is the column named for all inputs."""
     if isinstance(given, int):
@@ -159,7 +189,8 @@ def missing_column(
             f"{source}: no header names the {role} column. "
             "Give positions from 1, as in columns = { user = 1, item = 2 }."
         )
+    settings = " or ".join(f'columns = {{ {name} = "..." }}' for name in (role, *other_roles))
     return InputError(
         f"{source}: no {role} column among {', '.join(columns[:30]) or 'no columns'}. "
-        f'Name {"the one of this input" if given else "it"} with columns = {{ {role} = "..." }}.'
+        f"Name {'the one of this input' if given else 'it'} with {settings}."
     )

@@ -6,26 +6,26 @@ from itertools import pairwise
 
 from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import NAMES_WITHOUT_VALUES, usual_names
+from eval_core.readers.names import NAMES_WITHOUT_VALUES, is_index_name, usual_names
 
 Cells = Sequence[str | None]
 
 HEAD_ROWS = 1_000
-TRUTH_VALUES = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+DISTINCT_CELLS = 10  # enough to tell flags from other values
+TRUTH_VALUES = {"true": "1", "false": "0", "yes": "1", "no": "0", "t": "1", "f": "0"}
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?")
-_FLAG = re.compile(r"(-1|0|1)([.,]0+)?|true|false|yes|no|")
-_NOTHING = ("0", "0.0", "false", "no")
-_INDEX = re.compile(r"unnamed\d+|index|level0|column1|c?0")
+_FLAG = re.compile(r"(-1|0|1)([.,]0+)?|true|false|yes|no|t|f|")
+_NOTHING = ("0", "0.0", "false", "no", "f")
+_FIRST_COLUMN = re.compile(r"column1|c?0")
 _ROWS_OF_AN_INDEX = 20  # fewer may rise by chance
 _UNNAMED = re.compile(r"(column|unnamed|c|v)?\d+")
 _FIRST_TIME = 10**7  # below 19700101, and any time in epoch seconds
 
 
 def unused_columns(columns: Iterable[str], names: Mapping[str, str]) -> list[str]:
-    """Return the columns that have no role, except those named as ids, times or ranks."""
-    return [
-        name for name in columns if name not in names.values() and plain(name) not in NAMES_WITHOUT_VALUES
-    ]
+    """Return the columns that have no role, except those named as ids, times, ranks or an index."""
+    others = [name for name in columns if name not in names.values()]
+    return [name for name in others if plain(name) not in NAMES_WITHOUT_VALUES and not is_index_name(name)]
 
 
 def possible_grades(head: Mapping[str, Cells], distinct: Callable[[str], Cells]) -> dict[str, str]:
@@ -65,6 +65,13 @@ def refuse_possible_grades(source: str, role: str, found: Mapping[str, str]) -> 
         )
 
 
+def two_columns(input_name: str, role: str, taken: str, rival: str) -> InputError:
+    return InputError(
+        f"{input_name}: both '{taken}' and '{rival}' could be the {role}, and they disagree. "
+        f"Choose one with {setting(role, rival)} or {setting(role, taken)}."
+    )
+
+
 def is_label_name(column: str) -> bool:
     return plain(column).removesuffix("s") in usual_names("label")
 
@@ -82,7 +89,7 @@ def are_amounts(column: str, cells: Cells) -> bool:
         return False
     numbers = [float(text.replace(",", ".")) for text in texts]
     # A filtered frame's index has gaps.
-    may_be_index = _INDEX.fullmatch(plain(column)) or len(numbers) >= _ROWS_OF_AN_INDEX
+    may_be_index = _FIRST_COLUMN.fullmatch(plain(column)) or len(numbers) >= _ROWS_OF_AN_INDEX
     are_row_numbers = may_be_index and all(a < b and b.is_integer() for a, b in pairwise(numbers))
     return not are_row_numbers and min(numbers) < _FIRST_TIME
 

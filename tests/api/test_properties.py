@@ -86,9 +86,9 @@ def cases(draw):
     )
     assume(set(case.relevant()) & set(case.lists))
     assume(any(item in CATALOGUE for own in case.grades.values() for item in own))
-    # Lists that mostly start at 1 beside some that start at 0, or that name no known item, are refused.
+    # Lists that start at 1 beside some that start at 0, or that name no known item, are refused.
     firsts = [min(key for _, key in rows) for rows in case.lists.values()]
-    assume(not case.ranked or not 0 < firsts.count(0) < firsts.count(1))
+    assume(not case.ranked or not {0, 1} <= set(firsts))
     assume(any(item in CATALOGUE for rows in case.lists.values() for item, _ in rows))
     return case
 

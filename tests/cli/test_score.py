@@ -40,7 +40,8 @@ SCORED = {
         {"ndcg@1": 1},
     ),
     "ranks from zero and out of order": (f"{BINARY} k,p", f"{RANKS} k,p,1 k,q,0", {"mrr": 0.5}),
-    "zero-based ranks are a fact of the file": (f"{BINARY} k,p", f"{RANKS} k,p,1 other,q,0", {"mrr": 0.5}),
+    "a row without an item leaves a gap": (f"{BINARY} k,p", f"{RANKS} k,,0 k,p,1", {"mrr": 0.5}),
+    "ranks averaged over a tie": (f"{BINARY} k,p", f"{RANKS} k,q,1 k,p,2.5 k,r,2.5 k,s,4", {"mrr": 5 / 12}),
     "a gap": (f"{BINARY} k,p", f"{RANKS} k,q,1 k,p,4", {"mrr": 0.25}),
     "a long tie pushes ranks down": (f"{BINARY} k,p", f"{RANKS} k,q,1 k,r,1 k,s,1 k,p,2", {"mrr": 0.25}),
     "a repeat wastes its slot": (
@@ -66,7 +67,8 @@ SCORED = {
 REFUSED = {
     "NaN score": (f"{BINARY} k,p", f"{SCORES} k,q,1 k,p,NaN", "the score is NaN"),
     "no score": (f"{BINARY} k,p", f"{SCORES} k,q,1 k,p,", "the score is missing"),
-    "no item": (f"{BINARY} k,p", f"{RANKS} k,q,1 k,,2", "the item id is missing"),
+    "no item at all": (f"{BINARY} k,p", f"{RANKS} k,NULL,1 k,,2", "every row lacks its item id"),
+    "most lists start at 0": (f"{BINARY} k,p", f"{RANKS} k,p,1 m,p,0 n,p,0", "2 at 0 and 1 at 1"),
     "scores named rank": (f"{BINARY} k,p", f"{RANKS} k,p,0.5", "not a whole number"),
     "negative rank": (f"{BINARY} k,p", f"{RANKS} k,p,-1", "not a whole number"),
     "negative grade": (f"{GRADED} k,p,1 k,q,-1", f"{RANKS} k,p,1", "the grade is negative"),

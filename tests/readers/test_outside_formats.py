@@ -94,7 +94,7 @@ def test_hives_default_partition_is_null(tmp_path):
     for user in ("u", "__HIVE_DEFAULT_PARTITION__"):
         (folder := tmp_path / "logs" / f"user={user}").mkdir(parents=True)
         EVENT.drop("user").write_parquet(folder / "0.parquet")
-    assert [user for user, *_ in read(tmp_path / "logs", "pairs")] == [None, "u"]
+    assert [user for user, *_ in read(tmp_path / "logs", "pairs")] == ["u"]
     report, events = load(tmp_path)
     assert (report.counts["rows_without_user"], events) == (1, [("u", "a", 1)])
 

@@ -14,10 +14,15 @@ from eval_core.readers.tables.table import open_table
 from tests.support.reading import read, write
 
 LONG = pl.DataFrame({"user_id": [1, 1, 2], "item_id": ["b", "007", "c"], "rank": [1, 2, 1]})
+SCORED = LONG.drop("rank").with_columns(score=pl.Series([2.0, 1.0, 1.0]))
 LISTS = [["b", "007"], ["c"], []]
 SHAPES = {
     "ids": {"items": LISTS},
-    "Spark ALS": {"recommendations": [[{"movie": item, "rating": 1.0} for item in items] for items in LISTS]},
+    "Spark ALS": {
+        "recommendations": [
+            [{"movie": item, "rating": 1.0 + (item == "b")} for item in items] for items in LISTS
+        ]
+    },
     "parallel arrays": {"item_ids": LISTS, "scores": [[2.0, 1.0], [1.0], []]},
     "structs with ranks": {
         "recs": [[{"item": "b", "rank": 1}, {"item": "007", "rank": 2}], [{"item": "c", "rank": 1}], None]
@@ -50,7 +55,7 @@ def test_objects_that_mix_numbers_and_text():
 
 def test_floats_written_as_text_and_blank_ids():
     frame = pl.DataFrame({"user": ["42.0", "7.0"], "item": ["1.0", ""]})
-    assert read(frame, "pairs") == [(42, 1), (7, None)]
+    assert read(frame, "pairs") == [(42, 1)]
     assert read(frame.with_columns(item=pl.Series(["1.0", "1.1"])), "pairs") == [(42, "1.0"), (7, "1.1")]
 
 
@@ -69,7 +74,9 @@ def test_a_row_per_user(tmp_path, shape, form):
     elif form != "frame":
         getattr(source, f"write_{form}")(source := tmp_path / "f")
     with open_table(source, "lists") as table:
-        assert (table.rows.collect().rows(), table.empty_lists) == (LONG.rows(), 1)
+        assert table.rows.collect().rows() == (LONG if "rank" in table.roles else SCORED).rows()
+        assert ("score" in table.roles) == (shape in ("Spark ALS", "parallel arrays"))
+        assert table.counts == {"empty_lists": 1}
         assert table.place(2).endswith(" 2")
 
 
@@ -82,7 +89,9 @@ def test_personalize(tmp_path):
         }
         for user, items in enumerate(LISTS, 1)
     ]
-    assert read(write(tmp_path / "batch.json.out", "\n".join(map(json.dumps, lines)))) == LONG.rows()
+    path = write(tmp_path / "batch.json.out", "\n".join(map(json.dumps, lines)))
+    assert read(path) == SCORED.with_columns(score=0.5).rows()
+    assert read(path, columns={"score": ""}) == LONG.rows()
 
 
 def test_kaggle_submission(tmp_path):
@@ -108,7 +117,7 @@ def test_partitions_are_columns_and_dates_do_not_mix(tmp_path):
         write(tmp_path / f"date={day}" / "_SUCCESS", "")
         LONG[:2].write_parquet(tmp_path / f"date={day}" / "part-0.parquet")
         LONG[2:].write_parquet(tmp_path / f"date={day}" / "part-1.parquet")
-    with pytest.raises(InputError, match="several models or dates"):
+    with pytest.raises(InputError, match="where = \"date = '2026-03-01'\""):
         read(tmp_path)
     assert read(tmp_path, where="date = '2026-03-02'") == LONG.rows()
     with open_table(tmp_path / "date=2026-03-01", "lists") as table:

@@ -1,22 +1,29 @@
-from pathlib import PurePath
-from typing import Annotated, Any, Literal
+"""`nightrank score`: metrics of files that the user split and ranked, with no configuration."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from eval_core.cli.options import Json
 from eval_core.errors import InputError
-from eval_core.hiding import redact
+
+if TYPE_CHECKING:
+    from eval_core.api.results import Comparison
 
 
 def score(
     truth: Annotated[
         str,
         typer.Argument(
-            help="Relevance (user, item, and optionally a grade) or TREC qrels. Alone: rows with a label and a score."
+            help="Relevance (user, item, and optionally a grade), TREC qrels or an SVMlight file; "
+            "or rows with a label and a score."
         ),
     ],
     recs: Annotated[
-        list[str] | None, typer.Argument(help="Each model's lists, TREC run, or factors as .npz.")
+        list[str] | None,
+        typer.Argument(
+            help="Each model's lists, TREC run, factors as .npz, scored rows, or predictions for SVMlight."
+        ),
     ] = None,
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", help="Such as ndcg@10. Repeat it for more.")
@@ -62,16 +69,17 @@ def score(
         list[str] | None,
         typer.Option(
             metavar="[FILE:]KEY=VALUE",
-            help="A setting such as separator, header, decimal, encoding, list_separator or where.",
+            help="A setting such as separator, header, decimal, encoding, list_separator, missing_ids or where.",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="For popular:M.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Files in, metrics out, with no configuration. Several models are compared."""
-    from eval_core.api.evaluation import compare, evaluate
+    from eval_core.api.evaluation import compare
     from eval_core.cli.input_settings import InputSettings
     from eval_core.cli.printing.scores import print_scores
+    from eval_core.cli.score_files import truth_and_models
     from eval_core.metrics.names import DEFAULT_METRICS
     from eval_core.readers.factors import is_factor_file
 
@@ -85,42 +93,44 @@ def score(
         *([items] if items else ()),
     ]
     settings = InputSettings(tables, column or (), read or ())
-    options: dict[str, Any] = {
-        "metrics": metric or DEFAULT_METRICS,
-        "seen": [settings.input(path) for path in history] if history else None,
-        "keep_seen": keep_seen,
-        "catalogue": settings.input(catalogue[0]) if catalogue else None,
-        "items": settings.input(items) if items else None,
-        "candidates": candidates,
-        "average": average,
-        "sampled": sampled or (),
-        "min_rating": min_rating,
-        "columns": settings.shared_columns,
-        "seed": seed,
-    }
-    models = {
-        name: path if is_factor_file(path) else settings.input(path)
-        for name, path in _named(recs or [], baselines).items()
-    }
     try:
-        if models or baselines:
-            print_scores(
-                compare(models, settings.input(truth), baselines=baselines, **options), as_json=as_json
+        with truth_and_models(truth, recs or [], settings, has_baselines=baselines) as (relevance, models):
+            comparison = compare(
+                models,
+                relevance,
+                metric or DEFAULT_METRICS,
+                seen=[settings.input(path) for path in history] if history else None,
+                keep_seen=keep_seen,
+                catalogue=settings.input(catalogue[0]) if catalogue else None,
+                items=settings.input(items) if items else None,
+                min_rating=min_rating,
+                candidates=candidates,
+                columns=settings.shared_columns,
+                sampled=sampled or (),
+                seed=seed,
+                average=average,
+                baselines=baselines,
             )
-        else:
-            [name] = _named([truth], baselines)
-            print_scores(evaluate(settings.input(truth), None, **options), name, as_json=as_json)
+        print_scores(comparison, as_json=as_json)
     except InputError as error:
         raise InputError(settings.as_options(str(error))) from None
+    if sampled:
+        _say_who_was_not_sampled(comparison, as_json=as_json)
 
 
-def _named(paths: list[str], baselines: bool) -> dict[str, str]:
-    """Name each model after its file, with as much of the path as tells the models apart."""
-    if len(set(paths)) < len(paths):
-        raise InputError("One file is named twice among the models. Name each once.")
-    taken = {"popular", "random"} if baselines else set()
-    files = [PurePath(path.partition("?")[0].removesuffix(".gz").removesuffix(".zst")) for path in paths]
-    for names in ([file.stem for file in files], [file.name for file in files]):
-        if len(set(names) - taken) == len(paths) and not any("*" in name for name in names):
-            return dict(zip(names, paths, strict=True))
-    return {f"./{path}" if path in taken else redact(path): path for path in paths}
+def _say_who_was_not_sampled(comparison: "Comparison", *, as_json: bool) -> None:
+    from eval_core.cli.output import say
+    from eval_core.ranking.candidates import is_sampling
+
+    rows = comparison.summary["model", "candidates"].rows()
+    sampled = {model for model, candidates in rows if is_sampling(candidates)}
+    others = {
+        model: candidates for model, candidates in rows if model not in sampled and candidates != "full"
+    }
+    if others:
+        say(
+            f"--sampled does not apply to {', '.join(others)}: only given candidates are ranked, and no catalogue "
+            "is there to draw others from.",
+            "yellow",
+            stderr=as_json,
+        )

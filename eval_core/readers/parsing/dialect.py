@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from typing import Literal
 
 from eval_core.common.clean_ids import MISSING
 from eval_core.common.spelling import plain
@@ -17,7 +18,7 @@ from eval_core.readers.options import FileOptions
 MAX_LINE_BYTES = 2_000_000
 MAX_COLUMNS = 2_000
 _SEPARATORS = ("\t", "::", ";", "|", ",")
-_SAMPLE_ROWS = 200
+SAMPLE_LINES = 200
 _TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe]*")
 _ESCAPED_QUOTE = re.compile(r'\\"(?![",;|\t\n])')
@@ -26,6 +27,9 @@ _NUMERIC_ROLES = ("rank", "score", "grade", "value", "time", "position", "reward
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?ids?)|[a-z]+I[dD]")
 
 Row = list[str]
+Standard = Literal[
+    "run", "qrels", "svmlight"
+]  # the formats that fix their own columns; the first two are TREC's
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Dialect:
     skip: int  # rows before the data
     backslashes: bool = False  # a quote inside quotes is \", as Spark writes it, and not ""
     quote: str = '"'  # empty where quotes are ordinary characters
+    standard: Standard | None = None
 
 
 def split_rows(
@@ -70,7 +75,7 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     @cache
     def split(separator: str) -> list[Row]:
         rows = split_rows(lines, separator, _quote(separator, lines), backslashes)
-        return [row for _, row in islice(rows, _SAMPLE_ROWS)]
+        return [row for _, row in islice(rows, SAMPLE_LINES)]
 
     separator = options.separator or max(_SEPARATORS, key=lambda separator: _fit(split(separator), known))
     if not options.separator and _usual_width(split(separator))[0] == 1:

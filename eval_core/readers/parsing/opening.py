@@ -9,7 +9,7 @@ import duckdb
 from eval_core.common.sqlfiles import Connection, connect, literal
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
-from eval_core.readers.parsing import trec
+from eval_core.readers.parsing import svmlight, trec
 from eval_core.readers.parsing.delimited import DelimitedScan
 from eval_core.readers.parsing.dialect import MAX_LINE_BYTES, detect_dialect
 from eval_core.readers.parsing.jsonfiles import JsonScan, looks_like_json
@@ -85,12 +85,13 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
             f"{file.name}, line {len(lines)}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
             "Check the file's line ends."
         )
-    # Positions in a tab-separated file say that it is ordinary delimited text.
-    may_be_trec = not options.separator and not (options.by_position and "\t" in head)
-    if may_be_trec and (dialect := trec.trec_dialect(lines)):
-        return DelimitedScan(
-            connection, file, trec.write_with_tabs(path, dialect, unused_path(scratch)), dialect
-        )
+    # A separator together with positions says that this is ordinary delimited text.
+    if not options.separator or (options.separator.isspace() and not options.by_position):
+        if dialect := svmlight.svmlight_dialect(lines):
+            return DelimitedScan(connection, file, svmlight.write_labels(path, unused_path(scratch)), dialect)
+        if dialect := trec.trec_dialect(lines):
+            copy = trec.write_with_tabs(path, dialect, unused_path(scratch))
+            return DelimitedScan(connection, file, copy, dialect)
     return DelimitedScan(connection, file, path, detect_dialect(lines, options, file.name))
 
 

@@ -1,17 +1,18 @@
-"""TREC runs and qrels: fields between any white space, with no header."""
+"""TREC runs and qrels: fields between tabs or any other white space, with no header."""
 
 import re
 from pathlib import Path
 
-from eval_core.readers.parsing.dialect import Dialect
+from eval_core.readers.parsing.dialect import SAMPLE_LINES, Dialect
 
-RUN = Dialect("\t", ["query_id", "iteration", "doc_id", "stated_rank", "score", "run_tag"], None, 0)
-QRELS = Dialect("\t", ["query_id", "iteration", "doc_id", "relevance"], None, 0)
+_RUN_COLUMNS = ["query_id", "iteration", "doc_id", "stated_rank", "score", "run_tag"]
+RUN = Dialect("\t", _RUN_COLUMNS, None, 0, quote="", standard="run")
+QRELS = Dialect("\t", ["query_id", "iteration", "doc_id", "relevance"], None, 0, quote="", standard="qrels")
 
-_TOPIC = r"\s*[^\s,;|]+\s+"
-_RUN_LINE = re.compile(_TOPIC + r"([Qq]?0|[Qq]\d+|ITER)\s+\S+\s+\d+\s+\S+\s+\S")
+_TOPIC = r"[^\t,;|]+\t"
+_RUN_LINE = re.compile(_TOPIC + r"([Qq]?0|[Qq]\d+|ITER)\t[^\t]+\t\d+\t[^\t ]+\t[^\t]+")
 # The second field tells qrels from four columns of user, item, rating and time.
-_QRELS_LINE = re.compile(_TOPIC + r"([Qq]?0\s+\S+|\d(\.5)?\s+\w*[A-Za-z]\S*)\s+-?\d{1,3}\s*$")
+_QRELS_LINE = re.compile(_TOPIC + r"([Qq]?0\t[^\t]+|\d(\.5)?\t\w*[A-Za-z]\S*)\t-?\d{1,3}(\.\d+)?")
 
 
 def trec_dialect(lines: list[str]) -> Dialect | None:
@@ -20,21 +21,28 @@ def trec_dialect(lines: list[str]) -> Dialect | None:
     >>> trec_dialect(["301 0 CR93E-1282 1"]) is QRELS, trec_dialect(["196 242 3 881250949"])
     (True, None)
     """
-    rows = [line for line in lines[:200] if _has_fields(line)]
+    texts = [line.encode() for line in lines[:SAMPLE_LINES] if line.strip() and not line.startswith("#")]
     for dialect, form in ((RUN, _RUN_LINE), (QRELS, _QRELS_LINE)):
-        if rows and form.match(rows[0]) and sum(bool(form.match(row)) for row in rows) > len(rows) / 2:
+        fits = [form.fullmatch(_with_tabs(text, dialect).decode()) is not None for text in texts]
+        if fits and fits[0] and sum(fits) > len(fits) / 2:
             return dialect
     return None
 
 
 def write_with_tabs(path: Path, dialect: Dialect, copy: Path) -> Path:
     """Write a tab-separated copy, line for line. Like trec_eval, drop comments and extra fields of a run."""
-    fields = slice(len(RUN.columns) if dialect is RUN else None)
     with path.open("rb") as lines, copy.open("wb") as target:
         for line in lines:
-            target.write(b"\n" if line.startswith(b"#") else b"\t".join(line.split()[fields]) + b"\n")
+            target.write(b"\n" if line.startswith(b"#") else _with_tabs(line, dialect) + b"\n")
     return copy
 
 
-def _has_fields(line: str) -> bool:
-    return bool(line.strip()) and not line.startswith("#")
+def _with_tabs(line: bytes, dialect: Dialect) -> bytes:
+    width = len(dialect.columns)
+    fields = line.split()
+    if len(fields) <= width:
+        return b"\t".join(fields)
+    between_tabs = [field.strip() for field in line.strip().split(b"\t")]
+    if len(between_tabs) == width:  # and so an id may hold spaces
+        return b"\t".join(between_tabs)
+    return b"\t".join(fields[:width] if dialect is RUN else fields)

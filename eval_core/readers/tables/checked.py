@@ -21,18 +21,17 @@ def refuse_any(table: Table, bad: pl.Series, cause: str, first_row: int = 0) -> 
 def refuse_missing(table: Table, rows: pl.DataFrame, first_row: int = 0) -> None:
     """Raise for the first null or NaN."""
     for column in rows.iter_columns():
-        what = f"the {column.name} id" if column.name in IDS else f"the {column.name}"
         if column.null_count():
-            cause = f"{what} is missing (empty or null). Fill it in, or remove the row."
+            cause = f"the {column.name} is missing (empty or null). Fill it in, or remove the row."
             refuse_any(table, column.is_null(), cause, first_row)
         if column.dtype.is_float():
-            cause = f"{what} is NaN, which has no place in an order. Fix what produced it, or remove the row."
+            cause = f"the {column.name} is NaN, which has no place in an order. Fix it, or remove the row."
             refuse_any(table, column.is_nan(), cause, first_row)
 
 
 def whole_table(table: Table, *roles: str) -> pl.DataFrame:
     """Return those of these columns that the table has, in memory. A missing value is refused."""
-    frame = table.frame if table.frame is not None else table.rows.collect()
+    frame = table.collect()
     rows = frame[[role for role in roles if role in frame.columns]]
     refuse_missing(table, rows)
     return rows
@@ -40,11 +39,7 @@ def whole_table(table: Table, *roles: str) -> pl.DataFrame:
 
 def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
     """Return the keys, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0."""
-    # The warehouse's `relevance` has a request column that the task `user` leaves empty.
-    has_requests = "request" in table.roles and (
-        "user" not in table.roles or table.rows.select(pl.col("request").count()).collect().item()
-    )
-    rows = whole_table(table, "user", *["request"] * bool(has_requests), "seed", "item", "grade")
+    rows = whole_table(table, *IDS, "grade")
     if "grade" not in rows.columns:
         if min_rating is not None:
             raise InputError(
@@ -57,7 +52,8 @@ def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
     refuse_any(
         table,
         grade < 0,
-        "the grade is negative. Set a minimum rating to make low ratings 0, or fix the row.",
+        "the grade is negative. If that marks padding, leave such rows out with "
+        f'where = "{table.names["grade"]} >= 0". If it means not relevant, set a minimum rating to make it 0.',
     )
     refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Fix the row.")
     return rows.with_columns(grade=grade)

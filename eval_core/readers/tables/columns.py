@@ -1,97 +1,111 @@
-"""Convert a draft's columns to ids, numbers and times, or raise for the first cell that is none."""
+"""Convert a draft's columns to numbers, times and attributes, or raise for the first cell that is none."""
 
 from contextlib import suppress
 
 import polars as pl
 
-from eval_core.common.clean_ids import INEXACT_ID, MISSING, can_be_ids, id_column, is_inexact
+from eval_core.common.clean_ids import MISSING
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing import notations
+from eval_core.readers.parsing.notations import NotTimesError
 from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.kinds import IDS, LAYOUTS
 from eval_core.readers.tables.raw import ORIGIN, Scratch
 from eval_core.readers.unused import TRUTH_VALUES
 
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TIME_TEXT = "nightrank.time"
+_CELLS_FOR_NOTATION = 10_000
 
 
-def ids(draft: Draft, role: str) -> pl.Expr:
-    """Return a column of ids as integers or text."""
-    dtype = draft.dtype(role)
-    if not can_be_ids(dtype):
-        raise _wrong_type(draft, role, "whole numbers or text")
-    if not dtype.is_integer():
-        draft.refuse_any(
-            is_inexact(pl.col(role), dtype),
-            role,
-            lambda value: (
-                f"the {role} id {value} is {INEXACT_ID}. Export the ids again, as text or integers."
-            ),
-        )
-    return id_column(draft.rows, role)
+def with_numbers(draft: Draft, decimal: str | None) -> Draft:
+    """Return the draft with its ranks, scores, grades and rewards as integers or floats."""
+    roles = [role for role in draft.names if role not in (*IDS, "time")]
+    numbers = {role: _numbers(draft, role, decimal) for role in roles if not _is_number(draft.dtype(role))}
+    return draft.with_rows(draft.rows.with_columns(**numbers)) if numbers else draft
 
 
-def numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
-    cell, dtype = pl.col(role), draft.dtype(role)
-    if dtype.is_integer() or dtype in (pl.Float32, pl.Float64):
-        return cell
-    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return cell.cast(pl.Float64)
-    if not isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
-        raise _wrong_type(draft, role, "numbers")
-    text = cell.cast(pl.String)
-    whole, fractional = text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False)
-    cells, wholes, fractionals = draft.measure(text.count(), whole.count(), fractional.count())
-    if cells == wholes:
-        return whole
-    return fractional if cells == fractionals and decimal != "," else _written_numbers(draft, role, decimal)
-
-
-def attribute(draft: Draft, name: str, options: FileOptions) -> pl.Expr:
-    """Return an item attribute. Text becomes numbers if it holds nothing else, and lists if it has separators."""
-    if draft.dtype(name) != pl.String:
-        return pl.col(name)
-    text, separator = pl.col(name), options.list_separator or "|"
-    has_lists, is_code = draft.measure(
-        text.str.contains(separator, literal=True).any(), text.str.contains(r"^0\d").any()
+def with_attributes(draft: Draft, options: FileOptions) -> Draft:
+    """Return a draft of users with its attributes as text, or one of items with theirs in their own types."""
+    names = [name for name in draft.names if name not in LAYOUTS[draft.kind].required]
+    if draft.kind == "items":
+        cells = [_item_attribute(draft, name, options) for name in names]
+        return draft.with_rows(draft.rows.with_columns(cells))
+    for name in names:
+        if draft.dtype(name).is_nested():
+            draft = draft.without_role(name)
+    return draft.with_rows(
+        draft.rows.with_columns(pl.col(name).cast(pl.String) for name in names if name in draft.names)
     )
-    if has_lists:
-        return text.str.split(separator).list.eval(pl.element().str.strip_chars())
-    if not is_code:
-        with suppress(InputError):
-            return numbers(draft, name, options.decimal).alias(name)
-    return pl.col(name)
 
 
 def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
     """Return the draft with its time in UTC. A time without a zone is in the input's own, or else in `zone`."""
-    dtype, zone = draft.dtype("time"), options.timezone or zone
-    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or zone == "UTC"):
-        time = pl.col("time").dt.convert_time_zone("UTC") if dtype.time_zone else pl.col("time")
-        return draft.with_rows(
-            draft.rows.with_columns(time.dt.replace_time_zone(None).dt.cast_time_unit("us"))
-        )
-    from eval_core.readers.tables.with_duckdb import utc_times
+    zone = options.timezone or zone
+    dtype = draft.dtype("time")
+    if not isinstance(dtype, pl.Datetime) or not (dtype.time_zone or zone == "UTC"):
+        try:
+            return _with_parsed_times(draft, options.time_format, zone, scratch)
+        except NotTimesError:
+            if draft.kind != "pairs":
+                raise
+            return draft.without_role("time")  # a history that only numbers its events has no times
+    if dtype.time_unit == "us" and not dtype.time_zone:
+        return draft
+    time = pl.col("time").dt.convert_time_zone("UTC") if dtype.time_zone else pl.col("time")
+    return draft.with_rows(draft.rows.with_columns(time.dt.replace_time_zone(None).dt.cast_time_unit("us")))
 
-    cells = draft.rows.select(ORIGIN, pl.col("time").alias(draft.names["time"]))
-    times = utc_times(draft.source, cells, options.time_format, zone, scratch)
-    draft = draft.with_rows(pl.concat([draft.rows.rename({"time": _TIME_TEXT}), times], how="horizontal"))
-    draft.refuse_any(
-        pl.col("time").is_null() & pl.col(_TIME_TEXT).is_not_null(),
-        _TIME_TEXT,
-        lambda cell: f"'{cell}' is not a time like the others. Fix it, or set time_format.",
+
+def loose_numbers(draft: Draft, column: str) -> pl.Expr:
+    """Return any column as floats, with null for what is no number. Nothing is refused."""
+    cell = pl.col(column)
+    if draft.dtype(column) in TEXT_TYPES:
+        text = cell.cast(pl.String).str.to_lowercase()
+        cell = text.replace(TRUTH_VALUES).str.replace(",", ".", literal=True)
+    return cell.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def is_scalar(dtype: pl.DataType) -> bool:
+    """Return whether a column holds numbers, flags or text."""
+    return dtype.is_numeric() or dtype in (pl.Boolean, *TEXT_TYPES)
+
+
+def wrong_type(draft: Draft, role: str, wanted: str) -> InputError:
+    return InputError(
+        f"{draft.raw.name}: column '{draft.names[role]}' holds {draft.dtype(role)}, but the {role} must be "
+        f"{wanted}. Convert it, or name another with `columns`."
     )
-    return draft
+
+
+def _is_number(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() or dtype in (pl.Float32, pl.Float64)
+
+
+def _numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
+    dtype = draft.dtype(role)
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return pl.col(role).cast(pl.Float64)
+    if dtype not in TEXT_TYPES:
+        raise wrong_type(draft, role, "numbers")
+    text = pl.col(role).cast(pl.String)
+    integer = text.cast(pl.Int64, strict=False)
+    fraction = text.cast(pl.Float64, strict=False)
+    cells, integers, fractions = draft.measure(text.count(), integer.count(), fraction.count())
+    if cells == integers:
+        return integer
+    return fraction if cells == fractions and decimal != "," else _written_numbers(draft, role, decimal)
 
 
 def _written_numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
+    """Return numbers that have a decimal comma or grouped thousands, or are words such as `true`."""
     text = pl.col(role).cast(pl.String).str.strip_chars()
     text = text.str.to_lowercase().replace_strict(TRUTH_VALUES, default=text)
     text = pl.when(~text.is_in(["", *MISSING]) | (text.str.to_lowercase() == "nan")).then(text)
-    with_commas = draft.first(pl.when(text.str.contains(",", literal=True)).then(text), 10_000)
+    with_commas = draft.first(pl.when(text.str.contains(",", literal=True)).then(text), _CELLS_FOR_NOTATION)
     if notation := notations.notation_of(with_commas, decimal):
-        plain = text.str.replace_all(notation.grouping, "").str.replace(",", ".", literal=True)
-        text = pl.when(text.str.contains(notation.form)).then(plain).otherwise(text)
+        with_point = text.str.replace_all(notation.grouping, "").str.replace(",", ".", literal=True)
+        text = pl.when(text.str.contains(notation.form)).then(with_point).otherwise(text)
     number = text.cast(pl.Float64, strict=False)
     draft.refuse_any(
         number.is_null() & text.is_not_null(),
@@ -101,8 +115,34 @@ def _written_numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
     return number
 
 
-def _wrong_type(draft: Draft, role: str, wanted: str) -> InputError:
-    return InputError(
-        f"{draft.source.name}: column '{draft.names[role]}' holds {draft.dtype(role)}, but the {role} must be "
-        f"{wanted}. Convert it, or name another with `columns`."
+def _item_attribute(draft: Draft, name: str, options: FileOptions) -> pl.Expr:
+    """Return an item attribute. Text becomes numbers if it holds nothing else, and lists if it has separators."""
+    cell = pl.col(name)
+    if name == "title":
+        return cell.cast(pl.String)
+    if draft.dtype(name) != pl.String:
+        return cell
+    separator = options.list_separator or "|"
+    has_lists, has_leading_zeros = draft.measure(
+        cell.str.contains(separator, literal=True).any(), cell.str.contains(r"^0\d").any()
     )
+    if has_lists:
+        return cell.str.split(separator).list.eval(pl.element().str.strip_chars())
+    if not has_leading_zeros:
+        with suppress(InputError):
+            return _numbers(draft, name, options.decimal).alias(name)
+    return cell
+
+
+def _with_parsed_times(draft: Draft, time_format: str | None, zone: str, scratch: Scratch) -> Draft:
+    from eval_core.readers.tables.with_duckdb import utc_times  # DuckDB is slow to import
+
+    cells = draft.rows.select(ORIGIN, pl.col("time").alias(draft.names["time"]))
+    times = utc_times(draft.raw, cells, time_format, zone, scratch)
+    draft = draft.with_rows(pl.concat([draft.rows.rename({"time": _TIME_TEXT}), times], how="horizontal"))
+    draft.refuse_any(
+        pl.col("time").is_null() & pl.col(_TIME_TEXT).is_not_null(),
+        _TIME_TEXT,
+        lambda cell: f"'{cell}' is not a time like the others. Fix it, or set time_format.",
+    )
+    return draft

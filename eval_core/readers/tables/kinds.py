@@ -1,4 +1,4 @@
-"""The kinds of table, and which of a source's columns fills each of a kind's roles."""
+"""The kinds of table, and which of an input's columns fills each of a kind's roles."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -7,8 +7,10 @@ from typing import Literal
 import polars as pl
 
 from eval_core.common.spelling import mapped_column, plain
+from eval_core.errors import InputError
 from eval_core.readers.names import USUAL_NAMES, assign_roles, missing_column, usual_columns
-from eval_core.readers.tables.raw import RawTable
+from eval_core.readers.options import FileOptions
+from eval_core.readers.tables.raw import POSITION, RawTable
 
 Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions"]
 
@@ -25,17 +27,19 @@ class Layout:
     roles: tuple[str, ...]
     required: tuple[str, ...]
     usual: dict[str, str] = field(default_factory=dict)  # role → its entry in `names`, if not its own
-    keeps_other_columns: bool = False
+    keeps_other_columns: bool = False  # as attributes
+    has_rivals: bool = False  # whether a column without a role can stop the work
 
 
 _QUERIES = {"request": "request or query"}
 LAYOUTS: dict[Kind, Layout] = {
-    "lists": Layout(("user", "request", "seed", "item", "rank", "score"), ("item",), _QUERIES),
-    "relevance": Layout(("user", "request", "seed", "item", "grade"), ("item",), _QUERIES),
+    "lists": Layout((*KEYS, "item", "rank", "score"), ("item",), _QUERIES, has_rivals=True),
+    "relevance": Layout((*KEYS, "item", "grade"), ("item",), _QUERIES, has_rivals=True),
     "scored": Layout(
         ("user", "request", "item", "grade", "rank", "score"),
         ("grade",),
         _QUERIES | {"item": "single item", "grade": "label", "score": "estimate"},
+        has_rivals=True,
     ),
     "pairs": Layout(("user", "item", "time"), ("user", "item")),
     "catalogue": Layout(("item",), ("item",)),
@@ -49,54 +53,71 @@ LAYOUTS: dict[Kind, Layout] = {
 ROLES = frozenset(role for layout in LAYOUTS.values() for role in layout.roles)
 
 
-def source_roles(
-    source: RawTable, kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
+def raw_roles(
+    raw: RawTable, kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
-    """Return the column of each role that the source has, and the roles that the user named or waived."""
-    columns = list(source.fields)
+    """Return the column of each role that the raw table has, and the roles that the user named or waived."""
+    columns = [name for name in raw.fields if name != POSITION]
     mapping = {
         role: wanted
         for role, wanted in mapping.items()
-        if role not in shared or isinstance(wanted, str) or _takes_position(source, kind, role, wanted)
+        if role not in shared or isinstance(wanted, str) or _takes_position(raw, kind, role, wanted)
     }
-    listed = [dtype.inner for dtype in source.schema.dtypes() if isinstance(dtype, pl.List)]
-    inner = [field.name for dtype in listed if isinstance(dtype, pl.Struct) for field in dtype.fields]
-    in_lists = [role for role in ("rank", "score", "grade") if mapping.get(role) in inner]
-    names = column_roles(source.name, columns, kind, mapping, [*shared, *in_lists])
+    listed = [dtype.inner for dtype in raw.schema.dtypes() if isinstance(dtype, pl.List)]
+    listed_fields = [field.name for dtype in listed if isinstance(dtype, pl.Struct) for field in dtype.fields]
+    in_structs = [role for role in ("rank", "score", "grade") if mapping.get(role) in listed_fields]
+    names = column_roles(raw.name, columns, kind, mapping, [*shared, *in_structs])
     named = [role for role in names if role in mapping and mapped_column(columns, mapping[role])]
-    return names, [*named, *in_lists, *(role for role, wanted in mapping.items() if wanted == "")]
+    waived = [role for role, wanted in mapping.items() if wanted == ""]
+    if POSITION in raw.fields:
+        names["rank"] = POSITION
+    return names, [*named, *in_structs, *waived]
 
 
-def _takes_position(source: RawTable, kind: Kind, role: str, position: int) -> bool:
-    """Return whether a position that was given for all inputs applies. It never overrules usual names."""
-    columns = list(source.fields)
-    column = mapped_column(columns, position)
-    if usual := usual_columns(columns, LAYOUTS[kind].usual.get(role, role)):
-        return usual == [column]
-    return not source.trec and plain(column or "") not in USUAL_NAMES
+def needed_columns(
+    kind: Kind, options: FileOptions, shared: Collection[str], present: list[str]
+) -> list[str]:
+    """Return the columns that may get a role or stop the work, or all where their names cannot tell."""
+    if LAYOUTS[kind].has_rivals or options.by_position:
+        return present
+    try:
+        return list(column_roles("", present, kind, options.columns, shared).values())
+    except InputError:
+        return present
 
 
 def column_roles(
-    source: str, columns: list[str], kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
+    input_name: str, columns: list[str], kind: Kind, mapping: Mapping[str, str | int], shared: Collection[str]
 ) -> dict[str, str]:
-    """Return the column for each role that the source has.
+    """Return the column of each role that the input has.
 
     The `shared` roles were named for several inputs at once, so this one may lack their columns.
     """
     layout = LAYOUTS[kind]
     if kind in ("catalogue", "items") and ("item" in shared or "item" not in mapping):
-        only = columns[0] if len(columns) == 1 else mapped_column(columns, "id")
-        if only and not mapped_column(columns, mapping.get("item", "item_id")):
-            mapping = {**mapping, "item": only}
+        only_id = columns[0] if len(columns) == 1 else mapped_column(columns, "id")
+        if only_id and not mapped_column(columns, mapping.get("item", "item_id")):
+            mapping = {**mapping, "item": only_id}
     optional = [role for role in layout.roles if role not in layout.required]
     names = assign_roles(
-        source, columns, layout.required, optional, mapping, shared=shared, usual=layout.usual
+        input_name, columns, layout.required, optional, mapping, shared=shared, usual=layout.usual
     )
     if kind in ("relevance", "scored") and not set(KEYS) & set(names):
-        raise missing_column(source, columns, "user")
+        raise missing_column(
+            input_name, columns, "user", other_roles=[key for key in KEYS[1:] if key in optional]
+        )
     if "seed" in names and {"user", "request"} & set(names):
         del names["seed"]  # only the context of a user's list
     names = {role: names[role] for role in layout.roles if role in names}
     if layout.keeps_other_columns:
         names |= {name: name for name in columns if name not in (*names, *names.values())}
     return names
+
+
+def _takes_position(raw: RawTable, kind: Kind, role: str, position: int) -> bool:
+    """Return whether a position that was given for all inputs applies. It never overrules usual names."""
+    columns = list(raw.fields)
+    column = mapped_column(columns, position)
+    if usual := usual_columns(columns, LAYOUTS[kind].usual.get(role, role)):
+        return usual == [column]
+    return not raw.standard and plain(column or "") not in USUAL_NAMES

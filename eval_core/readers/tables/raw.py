@@ -1,18 +1,21 @@
 """An input's rows under its own column names, before any column has a role."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Protocol
 
 import polars as pl
 
+from eval_core.readers.parsing.dialect import Standard
+
 KEEP = "nightrank.keep"  # false for empty rows and for those that `where` leaves out
-ORIGIN = "nightrank.origin"  # a row's number in its source
+ORIGIN = "nightrank.origin"  # a row's number in its raw table
+POSITION = "nightrank.position"  # from 1, an item's place in a list that was given in order
 
 
 class Scratch(ExitStack):
@@ -30,7 +33,11 @@ class Part:
     name: str
     rows: pl.LazyFrame
     place: Callable[[int], str]  # the file and line of a row, counted from 0
-    trec: Literal["run", "qrels"] | None = None
+    standard: Standard | None = None
+
+    @classmethod
+    def with_numbered_rows(cls, name: str, rows: pl.LazyFrame) -> "Part":
+        return cls(name, rows, lambda row: f"{name}, row {row + 1}")
 
 
 @dataclass(frozen=True)
@@ -42,24 +49,30 @@ class RawTable:
     rows: pl.LazyFrame
     frame: pl.DataFrame | None = None  # the same rows, if they are in memory
 
+    @classmethod
+    def of_frame(cls, name: str, frame: pl.DataFrame, place: Callable[[int], str]) -> "RawTable":
+        rows = frame.lazy()
+        return cls(name, [Part(name, rows, place)], rows, frame)
+
     @property
-    def trec(self) -> Literal["run", "qrels"] | None:
-        forms = {part.trec for part in self.parts}
-        return forms.pop() if len(forms) == 1 else None
+    def standard(self) -> Standard | None:
+        standards = {part.standard for part in self.parts}
+        return standards.pop() if len(standards) == 1 else None
 
     @cached_property
     def schema(self) -> pl.Schema:
         return self.rows.collect_schema() if self.frame is None else self.frame.schema
 
     @cached_property
-    def fields(self) -> dict[str, pl.Expr]:
+    def fields(self) -> Mapping[str, pl.Expr]:
         """The columns, with the fields of each struct in its place, as in Amazon Personalize's output."""
         fields = {}
+        # Counted from the end, a column keeps its index when ORIGIN is put in front.
         for index, (name, dtype) in enumerate(self.schema.items(), -len(self.schema)):
             if isinstance(dtype, pl.Struct):
                 for inner in (field.name for field in dtype.fields):
-                    taken = inner in self.schema or inner in fields
-                    fields[f"{name}.{inner}" if taken else inner] = pl.col(name).struct.field(inner)
+                    is_taken = inner in self.schema or inner in fields
+                    fields[f"{name}.{inner}" if is_taken else inner] = pl.col(name).struct.field(inner)
             elif name != KEEP:
                 # polars takes * and ^...$ for patterns wherever a column is named.
                 fields[f"'{name}'" if re.fullmatch(r"\*|\^.*\$", name) else name] = pl.nth(index)
@@ -69,17 +82,29 @@ class RawTable:
     def kept(self) -> pl.LazyFrame:
         """The `fields` and ORIGIN of the rows that count."""
         rows = self.rows.with_row_index(ORIGIN)
-        rows = rows.filter(KEEP) if KEEP in self.schema else rows
+        if KEEP in self.schema:
+            rows = rows.filter(KEEP)
         return rows.select(ORIGIN, *(cell.alias(name) for name, cell in self.fields.items()))
 
     def place(self, row: int) -> str:
         return place_among(self.parts, row)
 
 
-def place_among(parts: Sequence[Any], row: int) -> str:
-    """Return where a row of several concatenated parts or tables is in its own source."""
+class Placed(Protocol):
+    """Rows that can say where each of them is in its input."""
+
+    @property
+    def rows(self) -> pl.LazyFrame: ...
+
+    @property
+    def place(self) -> Callable[[int], str]: ...
+
+
+def place_among(parts: Sequence[Placed], row: int) -> str:
+    """Return where a row of several concatenated parts or tables is in its own input."""
     for part in parts[:-1]:
-        if row < (height := part.rows.select(pl.len()).collect().item()):
-            return str(part.place(row))
+        height = part.rows.select(pl.len()).collect().item()
+        if row < height:
+            return part.place(row)
         row -= height
-    return str(parts[-1].place(row))
+    return parts[-1].place(row)

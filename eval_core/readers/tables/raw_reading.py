@@ -23,6 +23,8 @@ def read_raw(
     scratch: Scratch,
 ) -> RawTable:
     """Open a path or a frame. `needed` picks the columns of a pandas frame that are worth converting."""
+    if isinstance(source, RawTable):
+        return source
     if isinstance(source, str | Path):
         files = require_files(str(source), query=options.query)
         return _read_files(redact(str(source)), files, kind, options, scratch)
@@ -32,11 +34,9 @@ def read_raw(
         frame.lazy().sink_parquet(copy := unused_path(scratch.folder))
         return _read_files(name, [File(name, str(copy))], kind, options, scratch)
     rows = frame.lazy()
-    return RawTable(name, [_typed_part(name, rows)], rows, frame if isinstance(frame, pl.DataFrame) else None)
-
-
-def _typed_part(name: str, rows: pl.LazyFrame) -> Part:
-    return Part(name, rows, lambda row: f"{name}, row {row + 1}")
+    return RawTable(
+        name, [Part.with_numbered_rows(name, rows)], rows, frame if isinstance(frame, pl.DataFrame) else None
+    )
 
 
 def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, scratch: Scratch) -> RawTable:
@@ -80,4 +80,4 @@ def _parquet_part(file: File) -> Part:
     constants = [
         pl.lit(value, pl.String).alias(key) for key, value in file.partitions.items() if key not in own
     ]
-    return _typed_part(file.name, rows.with_columns(constants) if constants else rows)
+    return Part.with_numbered_rows(file.name, rows.with_columns(constants) if constants else rows)

@@ -7,7 +7,6 @@ import polars as pl
 from eval_core.common.sqlfiles import connect, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.options import FileOptions
-from eval_core.readers.parsing import trec
 from eval_core.readers.parsing.conditions import condition
 from eval_core.readers.parsing.delimited import DelimitedScan
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
@@ -38,19 +37,19 @@ def has_int96(files: list[File]) -> bool:
 
 
 def utc_times(
-    source: RawTable, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch
+    raw: RawTable, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch
 ) -> pl.LazyFrame:
     """Return the last column of `cells`, which also has ORIGIN, as UTC times. What is no time becomes null."""
     cells.sink_parquet(copy := unused_path(scratch.folder))
     with closing(scratch_connection(scratch.folder)) as connection:
-        scan = Scan(connection, source.name, parquet_reader(copy))
+        scan = Scan(connection, raw.name, parquet_reader(copy))
         column = list(scan.columns)[-1]
         reading = time_reading(scan, column, given, zone)
-        if not reading.infers_order or len(source.parts) == 1:
+        if not reading.infers_order or len(raw.parts) == 1:
             return _staged(scan, f"{reading.sql} as time", scratch)
         # One file's order of day and month says nothing about another's.
         times, end = [], 0
-        for part in source.parts:
+        for part in raw.parts:
             start, end = end, end + part.rows.select(pl.len()).collect().item()
             rows = f"(from {scan.reader} where {identifier(ORIGIN)} between {start} and {end - 1})"
             own = Scan(connection, part.name, rows)
@@ -63,13 +62,8 @@ def _staged_part(scan: Scan, options: FileOptions, scratch: Scratch) -> Part:
     keep = f"not ({scan.is_filler()}) and {condition(scan, options.where, options.decimal, {})}"
     rows = _staged(scan, f"{', '.join(cells)}, {keep} as {identifier(KEEP)}", scratch)
     scan.refuse_malformed()
-    dialect = scan.dialect if isinstance(scan, DelimitedScan) else None
-    return Part(
-        scan.name,
-        rows,
-        scan.place,
-        "run" if dialect is trec.RUN else "qrels" if dialect is trec.QRELS else None,
-    )
+    standard = scan.dialect.standard if isinstance(scan, DelimitedScan) else None
+    return Part(scan.name, rows, scan.place, standard)
 
 
 def _staged(scan: Scan, columns: str, scratch: Scratch) -> pl.LazyFrame:

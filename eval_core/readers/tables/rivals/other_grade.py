@@ -1,0 +1,49 @@
+"""Refuse relevance in which an unused column could be the grade."""
+
+import polars as pl
+
+from eval_core.common.spelling import plain
+from eval_core.readers.tables.columns import is_scalar, loose_numbers
+from eval_core.readers.tables.draft import Draft, unused
+from eval_core.readers.unused import (
+    DISTINCT_CELLS,
+    Cells,
+    are_flags,
+    is_label_name,
+    possible_grades,
+    refuse_possible_grades,
+    two_columns,
+    unused_columns,
+)
+
+_PLAIN_GRADES = ("grade", "relevance", "rel")
+
+
+def refuse_other_grade(draft: Draft) -> None:
+    """Raise if a column of labels is unused where there is no grade, or if it disagrees with the grade."""
+    if "grade" in draft.declared:
+        return
+    names = [name for name in unused_columns(draft.unused_names, {}) if is_scalar(draft.dtype(unused(name)))]
+    if "grade" not in draft.names:
+        head = {name: draft.head[unused(name)].cast(pl.String).to_list() for name in names}
+        found = possible_grades(head, lambda name: _distinct_cells(draft, name))
+        refuse_possible_grades(draft.raw.name, "grade", found)
+        return
+    grade_name = draft.names["grade"]
+    if plain(grade_name) in _PLAIN_GRADES:
+        return
+    for name in names:
+        # A truth's `score` may well be a model's, so any 0/1 column is a rival to it.
+        is_rival = is_label_name(name) or (plain(grade_name) == "score" and _is_flag(draft, name))
+        if is_rival and draft.has_row(loose_numbers(draft, unused(name)) != loose_numbers(draft, "grade")):
+            raise two_columns(draft.raw.name, "grade", grade_name, name)
+
+
+def _is_flag(draft: Draft, name: str) -> bool:
+    cells = _distinct_cells(draft, name)
+    return len(cells) > 1 and are_flags(cells)
+
+
+def _distinct_cells(draft: Draft, name: str) -> Cells:
+    cells = draft.untraced.select(unused(name)).unique().head(DISTINCT_CELLS).cast(pl.String)
+    return cells.collect(engine="streaming").to_series().to_list()

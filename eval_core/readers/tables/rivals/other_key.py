@@ -1,0 +1,190 @@
+"""Refuse rows that would merge several rankings, such as those of two searches, models or dates, into one."""
+
+import re
+from typing import Literal
+
+import polars as pl
+
+from eval_core.common.spelling import plain
+from eval_core.errors import InputError
+from eval_core.readers.names import is_index_name, missing_column, names_an_item, numbered, usual_names
+from eval_core.readers.tables.columns import is_scalar, loose_numbers
+from eval_core.readers.tables.draft import Draft, unused
+from eval_core.readers.tables.raw import POSITION
+from eval_core.readers.unused import HEAD_ROWS, setting
+
+Evidence = Literal["repeats", "stretches"]
+_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|(19|20)\d{6}")
+
+
+def refuse_other_key(draft: Draft) -> None:
+    """Raise if an unused column could tell several rankings apart that have one key."""
+    is_waived = "request" in draft.declared and "request" not in draft.names
+    if is_waived or not draft.keys:
+        return
+    names = _possible_keys(draft)
+    if not names:
+        return
+    cut_rankings = {name: _cut_by(name, draft.first_rankings, draft.keys) for name in names}
+    cut_nothing = [name for name in names if cut_rankings[name].is_empty()]
+    if cut_nothing and len(draft.head) == HEAD_ROWS:
+        cut_rankings |= _later_cut_rankings(draft, cut_nothing)
+    for name, rankings in cut_rankings.items():
+        evidence = _evidence(draft, name, rankings)
+        if evidence == "repeats" or (evidence and "request" not in draft.declared):
+            raise _several_rankings(draft, name, rankings)
+
+
+def refuse_missing_key(draft: Draft) -> None:
+    """Raise unless rows without a key are one list, for everyone."""
+    rows = draft.rows.collect()
+    has_repeats = rows["item"].is_duplicated().any()
+    if "rank" in draft.names and (draft.unused_names or draft.names["rank"] == POSITION):
+        has_repeats |= (rows["rank"] == rows["rank"].min()).sum() > 1
+    elif draft.passed_over == POSITION:
+        has_repeats |= (rows[unused(POSITION)] == 1).sum() > 1
+    varying = [name for name in _possible_keys(draft) if rows[unused(name)].n_unique() > 1]
+    in_stretches = [
+        name
+        for name in varying
+        if not _is_measurement(draft, name) and not _is_row_number(name, rows)
+        if len(rows[unused(name)].rle()) == rows[unused(name)].n_unique()
+    ]
+    if has_repeats:
+        raise _no_key(draft, next(iter(in_stretches or varying), None), may_be_one_list=False)
+    if in_stretches and "rank" not in draft.names and "user" not in draft.declared:
+        raise _no_key(draft, in_stretches[0], may_be_one_list=True)
+
+
+def refuse_several_dates(draft: Draft) -> None:
+    """Raise if the files are named for several dates. A date in a key=value folder is a column instead."""
+    dates = {tuple(re.findall(r"(?<![=\d])\d{4}-\d\d-\d\d", part.name)) for part in draft.raw.parts}
+    if len(dates) > 1:
+        raise InputError(f"{draft.raw.name}: the files are named for several dates. Name those of one date.")
+
+
+def _possible_keys(draft: Draft) -> list[str]:
+    """Return the unused columns, less those that are named for what they say of an item."""
+    of_an_item = usual_names("title", "label", "score", "rank")
+    names = [name for name in draft.unused_names if name != POSITION and plain(name) not in of_an_item]
+    dtypes = {name: draft.dtype(unused(name)) for name in names if name != draft.passed_over}
+    names = [name for name, dtype in dtypes.items() if is_scalar(dtype) or dtype.is_temporal()]
+    # Each scored row is an impression with a time of its own, and a user's impressions may be one ranking.
+    return [name for name in names if draft.kind != "scored" or not _is_time(draft, name)]
+
+
+def _cut_by(name: str, rankings: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Return the rankings in which the column has several values."""
+    column = unused(name)
+    return rankings.drop_nulls(column).filter(pl.col(column).n_unique().over(keys) > 1)
+
+
+def _later_cut_rankings(draft: Draft, names: list[str]) -> dict[str, pl.DataFrame]:
+    """Search the whole table for rankings in which these columns have several values, and return some of them."""
+    columns = [*draft.keys, *map(unused, names)]
+    starts_stretch = pl.any_horizontal(pl.col(columns).ne_missing(pl.col(columns).shift()))
+    stretches = draft.untraced.select(columns).filter(starts_stretch).unique().collect(engine="streaming")
+    found = {}
+    for name in names:
+        cut_keys = _cut_by(name, stretches, draft.keys).select(draft.keys).sort(draft.keys).head(HEAD_ROWS)
+        if not cut_keys.is_empty():
+            found[name] = _cut_by(name, draft.rankings_of(cut_keys), draft.keys)
+    return found
+
+
+def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | None:
+    """Return why the pieces that a column cuts these rankings into could each be a ranking, if they could."""
+    if rankings.is_empty():
+        return None
+    column = unused(name)
+    ranking = draft.keys
+    piece = [*ranking, column]
+    rank = unused(POSITION) if draft.passed_over == POSITION else "rank" if "rank" in draft.names else None
+
+    def repeats(role: str, within: list[str]) -> int:
+        return len(rankings) - rankings.n_unique([*within, role])
+
+    if rank and repeats(rank, ranking) == repeats(rank, piece):
+        return None  # no two pieces share a rank, so together they are one ranking
+    if plain(name) in usual_names("session"):
+        return "stretches"
+    piece_sizes = rankings.group_by(piece).len()["len"]
+    are_long = 2 * (piece_sizes > 1).sum() > len(piece_sizes)
+    start_alike = rank and rankings.group_by(piece).agg(pl.col(rank).min())[rank].n_unique() == 1
+    if _is_row_number(name, rankings) or not (are_long or start_alike):
+        return None  # most pieces are single rows, as those of a feature with many values are
+    if "grade" in draft.names and rankings.n_unique([*piece, "grade"]) == len(piece_sizes):
+        return None  # it only sorts the rows by their label
+    roles = [role for role in (rank, "item") if role and role in rankings.columns]
+    if any(repeats(role, ranking) and not repeats(role, piece) for role in roles):
+        return "repeats"
+    starts_stretch = pl.col(column).ne_missing(pl.col(column).shift()).over(ranking)
+    no_value_comes_back = rankings.select(starts_stretch.sum()).item() == len(piece_sizes)
+    return "stretches" if no_value_comes_back and not _is_measurement(draft, name) else None
+
+
+def _first_text(draft: Draft, name: str) -> str:
+    return str(next(iter(draft.head[unused(name)].drop_nulls()), ""))
+
+
+def _is_time(draft: Draft, name: str) -> bool:
+    is_named_as_time = plain(name) in usual_names("time")
+    is_dated = re.match(rf"({_DAY.pattern})([ T]|$)", _first_text(draft, name)) is not None
+    is_whole_number = _first_text(draft, name).isdecimal()
+    return is_named_as_time or draft.dtype(unused(name)).is_temporal() or (is_dated and not is_whole_number)
+
+
+def _is_measurement(draft: Draft, name: str) -> bool:
+    """Return whether a column holds fractions or times of day, which adjacent rows may share by chance."""
+    if _is_time(draft, name):
+        return not _DAY.fullmatch(_first_text(draft, name))
+    number = loose_numbers(draft, unused(name))
+    return bool(draft.head.select((number != number.floor()).any()).item())
+
+
+def _is_row_number(name: str, rows: pl.DataFrame) -> bool:
+    return is_index_name(name) and not rows[unused(name)].is_duplicated().any()
+
+
+def _choice_of_one(draft: Draft, name: str) -> str:
+    column = name if name.isidentifier() else f"`{name}`"
+    value = _first_text(draft, name).replace("'", "''")
+    return f"where = \"{column} = '{value}'\""
+
+
+def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputError:
+    key = draft.keys[-1]
+    readings = [f"keep one value's rows, as with {_choice_of_one(draft, name)}"]
+    if "request" not in draft.names:
+        readings.append(f"merge them with {setting('request', '')}")
+    else:
+        readings.append(f'merge them with query = "select * exclude ({name}) from source"')
+    if draft.keys == ["user"]:
+        readings.insert(0, f"score each as a ranking of its own with {setting('request', name)}")
+    elif "request" in draft.names:
+        readings.insert(0, f"give each a '{draft.names['request']}' of its own")
+    choices = f"{'; '.join(readings[:-1])}; or {readings[-1]}"
+    return InputError(
+        f"{draft.raw.name}: column '{name}' cuts the rows of {draft.names[key]} '{rankings[key][0]}' into what "
+        f"may be several rankings, such as those of several requests, models or dates. Either {choices}."
+    )
+
+
+def _no_key(draft: Draft, name: str | None, *, may_be_one_list: bool) -> InputError:
+    columns = [column for column in draft.raw.fields if column != POSITION]
+    if name is None or columns[:1] == numbered(1):
+        return missing_column(draft.raw.name, columns, "user", other_roles=["request", "seed"])
+    item = draft.names["item"]
+    as_seed = f'columns = {{ seed = "{name}" }}'
+    as_neighbour = f'columns = {{ seed = "{item}", item = "{name}" }}'
+    readings = [
+        f"name it with {setting('user', name)} or {setting('request', name)}",
+        f"for neighbours, write {as_neighbour} or {as_seed}",
+        f"keep one value's rows, as with {_choice_of_one(draft, name)}",
+    ]
+    if names_an_item(name):
+        readings[:2] = reversed(readings[:2])
+    if may_be_one_list:
+        readings.append(f"for one list for everyone, write {setting('user', '')}")
+    choices = f"{'; '.join(readings[:-1])}; or {readings[-1]}"
+    return InputError(f"{draft.raw.name}: no user column, unless that is '{name}'. Either {choices}.")
