@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -9,7 +10,6 @@ from eval_core.common.clean_ids import MissingIds, listed_markers, may_change, r
 from eval_core.common.sqlfiles import Connection, fetch, parquet_files
 from eval_core.events.id_sql import as_text, stable_hash
 from eval_core.events.staged_files import write_staged
-from eval_core.readers.sources.file import unused_path
 
 
 def ids_in_doubt(connection: Connection, table: str, role: str, missing_ids: MissingIds) -> pl.Series:
@@ -20,21 +20,17 @@ def ids_in_doubt(connection: Connection, table: str, role: str, missing_ids: Mis
 
 def clean_staged(connection: Connection, file: Path, roles: Collection[str], missing_ids: MissingIds) -> None:
     """Rewrite a staged part with clean ids in these roles, and record the markers that it held."""
-    rows = parquet_files([file])
-    changed_ids = {role: _changed_ids(connection, file, role, missing_ids) for role in roles}
-    changed_ids = {role: changes for role, changes in changed_ids.items() if len(changes)}
-    if not changed_ids:
-        return
-    files_of_changes = []
-    for role, changes in changed_ids.items():
-        files_of_changes.append(unused_path(file.parent))
-        changes.write_parquet(files_of_changes[-1])
-        rows = _with_changes(rows, role, files_of_changes[-1])
-    cleaned = unused_path(file.parent)
-    write_staged(connection, f"from {rows}", cleaned)
-    cleaned.replace(file)
-    for file_of_changes in files_of_changes:
-        file_of_changes.unlink()
+    staged_rows = parquet_files([file])
+    rows = staged_rows
+    with TemporaryDirectory(dir=file.parent) as folder:
+        for role in roles:
+            changes = _changed_ids(connection, file, role, missing_ids)
+            if not changes.is_empty():
+                rows = _with_changes(rows, role, changes, Path(folder, role))
+        if rows != staged_rows:
+            cleaned = Path(folder, "cleaned")
+            write_staged(connection, f"from {rows}", cleaned)
+            cleaned.replace(file)
 
 
 def marker_hashes(connection: Connection, missing_ids: MissingIds) -> list[int]:
@@ -60,8 +56,10 @@ def _changed_ids(connection: Connection, file: Path, role: str, missing_ids: Mis
     return ids.filter(pl.col("clean").cast(pl.String).ne_missing(pl.col("staged")))
 
 
-def _with_changes(rows: str, role: str, changes: Path) -> str:
-    is_integer = pl.read_parquet_schema(changes)["clean"].is_integer()
+def _with_changes(rows: str, role: str, changes: pl.DataFrame, scratch_file: Path) -> str:
+    """Return SQL for the rows with the changed ids in place of the staged ones."""
+    changes.write_parquet(scratch_file)
+    is_integer = changes["clean"].dtype.is_integer()
     integer = "clean" if is_integer else "null"
     text = "null" if is_integer else "clean"
     return f"""(
@@ -69,5 +67,5 @@ def _with_changes(rows: str, role: str, changes: Path) -> str:
             if(staged is null, {role}_integer, {integer}) as {role}_integer,
             if(staged is null, {role}_text, {text}) as {role}_text
         )
-        from {rows} as staged_rows left join {parquet_files([changes])} on staged = {as_text(role)}
+        from {rows} as staged_rows left join {parquet_files([scratch_file])} on staged = {as_text(role)}
     )"""

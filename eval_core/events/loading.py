@@ -212,7 +212,8 @@ def _is_current(part: StoredPart, log: LogOptions, zone: str) -> bool:
 
 def _check_parts(connection: Connection, log: LogOptions, zone: str) -> StoredPart:
     """Raise unless all parts were read alike. Returns the newest that has events."""
-    if not (stored := parts.stored_parts(connection)):
+    stored = parts.stored_parts(connection)
+    if not stored:
         raise InputError(f"{', '.join(log.paths)}: every file is empty or forgotten. Check the path.")
     if stale := [part for part in stored if not _is_current(part, log, zone)]:
         first = stale[0]

@@ -123,7 +123,8 @@ def _run_shop(shop: Shop, folder: Path) -> dict[str, float]:
 
 def _write_day(traffic: Traffic, folder: Path) -> Views:
     """Write the day's log and impressions. Clicks on recommendations enter the log, which biases it."""
-    shop, day = traffic.shop, traffic.day
+    shop = traffic.shop
+    day = traffic.day
     views = shop.browse(day) + traffic.clicks()
     shop.log(day, views).write_csv(folder / "logs" / f"{shop.date(day)}.csv", datetime_format="%FT%TZ")
     if day >= _FIRST:

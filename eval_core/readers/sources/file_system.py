@@ -22,7 +22,8 @@ class FileSystem(Source):
     def files(self) -> list[File]:
         """Return the data files that the path names or holds. Those of a Delta or Iceberg table are its live ones."""
         pattern = normal_path(expand(self.path))
-        if "*" not in pattern and (live_files := table_files(pattern, self._location(pattern))):
+        live_files = [] if "*" in pattern else table_files(pattern, self._location(pattern))
+        if live_files:
             return live_files
         names = sorted({name for match in self.matches() for name in self._files_under(match)})
         locations = {name: self._location(name) for name in names}

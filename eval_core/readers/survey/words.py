@@ -4,7 +4,9 @@ import re
 
 from eval_core.common.spelling import plain
 
-LOOKING, WANTING, BUYING = 1, 2, 3
+LOOKING = 1
+WANTING = 2
+BUYING = 3
 
 _WORDS_BY_GRADE = {
     LOOKING: "view pageview productview viewitem detail detailview click clickitem selectitem pv open play read "
