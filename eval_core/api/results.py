@@ -72,6 +72,12 @@ class Comparison:
         """The counts that all models share."""
         return self._tables.counts[None]
 
+    @property
+    def has_users(self) -> bool:
+        """Whether the truth names users. If it has only a key such as `qid`, each request counts as a user."""
+        split = self._scoring.split
+        return "user" in split.keys and not split.has_loose_key
+
     @cached_property
     def summary(self) -> pl.DataFrame:
         """`model`, and then the columns of each model's summary."""
@@ -161,10 +167,8 @@ class Result:
     """One model's metrics. `result["ndcg@10"]` is the mean, among all the candidates that the model ranked."""
 
     def __init__(self, comparison: Comparison, model: str) -> None:
-        self.comparison = comparison
-        """The comparison that it is a part of."""
-        self.model = model
-        """Its name there."""
+        self._comparison = comparison
+        self._model = model
         self.counts = comparison.counts | comparison._tables.counts[model]
         """Rows and users that were dropped, merged, unserved or unknown."""
         self.readings = comparison.readings
@@ -173,17 +177,17 @@ class Result:
     @cached_property
     def summary(self) -> pl.DataFrame:
         """candidates, metric, value, ci_low, ci_high, worst, best, users, and any requests."""
-        return self.comparison.summary.filter(model=self.model).drop("model")
+        return self._comparison.summary.filter(model=self._model).drop("model")
 
     @cached_property
     def segments(self) -> pl.DataFrame:
         """The same by `segment`."""
-        return self.comparison.segments.filter(model=self.model).drop("model")
+        return self._comparison.segments.filter(model=self._model).drop("model")
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
         """user_id, any request_id, candidates, and a column per metric."""
-        frames = [rows for rows in self.comparison._values if len(rows) and rows["model"][0] == self.model]
+        frames = [rows for rows in self._comparison._values if len(rows) and rows["model"][0] == self._model]
         candidates = list(dict.fromkeys(rows["candidates"][0] for rows in frames))
         frames.sort(key=lambda rows: candidates.index(rows["candidates"][0]))
         return pl.concat(frames).drop("model", "segment")
@@ -191,19 +195,19 @@ class Result:
     @property
     def findings(self) -> list[Finding]:
         """The comparison's findings that concern this model."""
-        return [finding for finding in self.comparison.findings if finding.concerns(self.model)]
+        return [finding for finding in self._comparison.findings if finding.concerns(self._model)]
 
     @property
     def baselines(self) -> dict[str, "Result"]:
         """The results of the baselines that were scored beside it, by name."""
-        return {name: self.comparison[name] for name in self.comparison._baselines if name != self.model}
+        return {name: self._comparison[name] for name in self._comparison._baselines if name != self._model}
 
     def __getitem__(self, metric: str | Metric) -> float:
         name = str(Metric.parse(metric))
-        asked = self.comparison._asked
+        asked = self._comparison._asked
         if name not in asked:
             raise KeyError(f"'{metric}' was not among the metrics asked for. {suggestion(name, asked)}")
-        value = self.comparison._means.get((self.model, name))
+        value = self._comparison._means.get((self._model, name))
         if value is None:
             raise KeyError(f"'{metric}' has no overall value for this model. See `.segments` and `.counts`.")
         return value
@@ -217,4 +221,4 @@ class Result:
     def _beside_baselines(self) -> pl.DataFrame:
         if not self.baselines:
             return self.summary
-        return self.comparison.summary.filter(pl.col("model").is_in([self.model, *self.baselines]))
+        return self._comparison.summary.filter(pl.col("model").is_in([self._model, *self.baselines]))

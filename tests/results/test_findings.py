@@ -15,6 +15,7 @@ from eval_core.report.published_rows import read_published
 from eval_core.results.findings import NotAboveRandom
 from eval_core.results.noticing import reversals
 from eval_core.results.view import Results
+from tests.support.project import nightrank
 from tests.support.report import DATE, Page, shop
 
 TRUTH = {"ann": ["a"], "bo": ["b"], "cy": ["c"], "di": ["a"]}
@@ -111,3 +112,11 @@ def test_a_reversal_names_the_better_model_whichever_end_is_better(metric, bette
     assert reversal.model == better
     assert reversal.concerns("a")
     assert reversal.concerns("b")
+
+
+@pytest.mark.parametrize(
+    ("key", "sizes"), [("user_id", "2 users, 2 relevant"), ("qid", "2 requests, 2 relevant")]
+)
+def test_score_calls_no_query_a_user(folder, key, sizes):
+    folder.write("scored.csv", [f"{key},label,score", "1,1,0.9", "1,0,0.2", "2,0,0.7", "2,1,0.4"])
+    assert sizes in nightrank("score", folder.path / "scored.csv", "-m", "auc").stdout

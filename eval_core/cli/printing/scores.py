@@ -1,27 +1,23 @@
 """What `score` prints."""
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
-from eval_core.api.results import Comparison, Result
+from eval_core.api.results import Comparison
 from eval_core.cli.output import number, print_json, print_table, say
 from eval_core.cli.printing.leaderboard import print_findings, print_leaderboard
 from eval_core.errors import InputError
 from eval_core.metrics.segments import ALL
 from eval_core.results.findings import NoValue
 from eval_core.results.phrases import counted
-from eval_core.results.view import Frames, Results
+from eval_core.results.view import Results
 
 _SMALLEST_P = 0.0001  # that is printed as a number
 
 
-def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) -> None:
-    """Print several models, or the one that is called `name`. Beside JSON, remarks go to standard error."""
-    comparison = scored if isinstance(scored, Comparison) else scored.comparison
-    results = comparison.view if isinstance(scored, Comparison) else _renamed(scored, name)
+def print_scores(comparison: Comparison, *, as_json: bool) -> None:
+    """Print the models' metrics and differences. Beside JSON, remarks go to standard error."""
+    results = comparison.view
     if results.metrics.is_empty():
         raise InputError(" ".join(map(str, results.found(NoValue))))
     for source, reading in comparison.readings.items():
@@ -29,28 +25,20 @@ def print_scores(scored: Comparison | Result, name: str = "", *, as_json: bool) 
     if as_json:
         print_json(_json_rows(results, comparison))
     else:
-        _print_sizes(comparison.counts)
+        _print_sizes(comparison)
         print_leaderboard(results, every_sampled=True)
         if len(comparison.by_model) > 1:
             _print_differences(results)
     print_findings(results.findings, stderr=as_json)
 
 
-def _renamed(result: Result, name: str) -> Results:
-    """Return the view of a model that was scored alone, under this name."""
-    view = result.comparison.view
-    tables = {"metrics": view.metrics, "comparisons": view.comparisons, "data_quality": view.quality}
-    model = pl.col("model").replace(result.model, name)
-    source = Frames({table: rows.with_columns(model) for table, rows in tables.items()})
-    return replace(view, source=source, models=[name])
-
-
-def _print_sizes(counts: dict[str, int]) -> None:
-    sizes = {
-        "user": counts["users"],
-        "request": counts.get("requests"),
-        "relevant pair": counts["relevant_pairs"],
-    }
+def _print_sizes(comparison: Comparison) -> None:
+    counts = comparison.counts
+    if comparison.has_users:
+        sizes = {"user": counts["users"], "request": counts.get("requests")}
+    else:
+        sizes = {"request": counts.get("requests", counts["users"])}
+    sizes["relevant pair"] = counts["relevant_pairs"]
     say(", ".join(counted(size, noun) for noun, size in sizes.items() if size) + "\n", "bold")
 
 
