@@ -70,7 +70,8 @@ class _Query:
         self._url = seen_from(database.root, expand(database.path))
         if not database.query:
             raise InputError(
-                f'{self._name} is a database, and needs a query, as in query = "select * from items".'
+                f'{self._name} is a database, and needs a query, as in query = "select * from items". '
+                "If it is a source that you wrote, name its module under `plugins`."
             )
         # As a subquery it can only be a query. The line break ends any comment.
         self._rows = f"from ({database.query.strip().rstrip(';')}\n) queried"
