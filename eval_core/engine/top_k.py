@@ -57,12 +57,15 @@ class TopK:
                 f"item_ids has shape {matrix.shape}, and must have {len(keys):,} rows of one length. "
                 f"Fill short rows with {padding!r}, or pass a dictionary of lists."
             )
-        items = _items(matrix, padding, None if missing_ids is None else list(missing_ids))
         score_matrix = None if scores is None else _score_matrix(scores, matrix.shape)
-        if items.has_nulls() or not (score_matrix is None or _are_full_and_sorted(score_matrix)):
-            table = _table_of_slots(keys, items, score_matrix)
-        else:
-            table = _table_of_matrix(keys, items, score_matrix)
+        options = FileOptions(missing_ids=None if missing_ids is None else list(missing_ids))
+        cells = _cells(matrix)
+        is_filled = ~(
+            cells == str(padding) if cells.dtype == pl.String else pl.Series(matrix.ravel() == padding)
+        )
+        table = _table_of_matrix(keys, cells, score_matrix, options) if is_filled.all() else None
+        if table is None:
+            table = _table_of_slots(keys, cells, score_matrix, is_filled, options)
         self._table = replace(table, names={role: f"{role}_ids", "item": "item_ids"})
 
     def table(self, name: str) -> Table:
@@ -80,17 +83,14 @@ class TopK:
         return rows.rename(ID_COLUMNS, strict=False)
 
 
-def _items(matrix: Numbers, padding: object, missing_ids: list[str | int] | None) -> pl.Series:
-    """Return the ids of the slots, row after row, with null for an empty one."""
+def _cells(matrix: Numbers) -> pl.Series:
+    """Return what the slots hold, row after row."""
     cells = id_series(matrix.ravel()).alias("item")
     if cells.dtype.is_float() and cells.to_frame().select(is_inexact(pl.first(), cells.dtype).any()).item():
         raise InputError(
             "item_ids holds numbers that are no exact ids. Check that it was not swapped with the scores."
         )
-    is_padding = cells == str(padding) if cells.dtype == pl.String else pl.Series(matrix.ravel() == padding)
-    if is_padding.any():
-        cells = pl.select(pl.when(~is_padding).then(cells)).to_series()
-    return clean_ids(cells, missing_ids)
+    return cells
 
 
 def _score_matrix(scores: Any, shape: tuple[int, ...]) -> Numbers:
@@ -105,36 +105,41 @@ def _are_full_and_sorted(scores: Numbers) -> bool:
     return bool((scores[:, 1:] <= scores[:, :-1]).all() and scores[:, -1].min() > PADDING_SCORE)
 
 
-def _table_of_matrix(keys: pl.Series, items: pl.Series, scores: Numbers | None) -> Table:
-    """Return lists in which the checks would find nothing, without a copy."""
+def _table_of_matrix(
+    keys: pl.Series, cells: pl.Series, scores: Numbers | None, options: FileOptions
+) -> Table | None:
+    """Return the lists without a copy, or None if the checks would find something to drop or to refuse."""
+    items = clean_ids(cells, options.missing_ids)
+    if items.has_nulls() or not (scores is None or _are_full_and_sorted(scores)):
+        return None
     columns = [items] if scores is None else [items, pl.Series("score", scores.ravel())]
     frame = pl.DataFrame([keys, *(column.reshape((len(keys), -1)) for column in columns)])
     return Table(_NAME, frame.lazy(), frame, lambda row: f"{_NAME}, row {row + 1}", {})
 
 
-def _table_of_slots(keys: pl.Series, items: pl.Series, scores: Numbers | None) -> Table:
-    """Return the slots that hold an id as rows, which are checked as those of any other ordered list."""
-    width = len(items) // len(keys)
-    slots = items.is_not_null().arg_true()
-    columns = [
-        keys.gather(slots // width),
-        items.drop_nulls(),
-        (slots % width + 1).cast(pl.Int32).alias(POSITION),
-    ]
+def _table_of_slots(
+    keys: pl.Series, cells: pl.Series, scores: Numbers | None, is_filled: pl.Series, options: FileOptions
+) -> Table:
+    """Return the filled slots as rows, which are checked as those of any other ordered list."""
+    width = len(cells) // len(keys)
+    slots = is_filled.arg_true()
+    row_of_slot = slots // width
+    positions = (slots - row_of_slot * width + 1).cast(pl.Int32).alias(POSITION)
+    columns = [keys.gather(row_of_slot), cells.filter(is_filled), positions]
     if scores is not None:
-        columns.append(pl.Series("score", scores.ravel()).gather(slots))
+        columns.append(pl.Series("score", scores.ravel()).filter(is_filled))
 
     def place(row: int) -> str:
-        return f"scores[{slots[row] // width}, {slots[row] % width}]"
+        return f"{_NAME}, slot [{slots[row] // width}, {slots[row] % width}]"
 
     raw = RawTable.of_frame(_NAME, pl.DataFrame(columns).rename(ID_COLUMNS, strict=False), place)
     try:
-        with open_table(raw, "lists", FileOptions(missing_ids=[])) as table:
+        with open_table(raw, "lists", options) as table:
             refuse_missing(table, table.collect())
     except UnsortedListError as error:
         raise InputError(
-            f"{error.place} is above the score before it, and rows must be best first. If higher is better, sort "
+            f"{error.place}: its score is above the one before it, and rows must be best first. If higher is better, sort "
             "each row. If these are distances, negate them. To keep the rows' order, leave the scores out."
         ) from None
-    empty_slots = items.null_count() + table.counts.get("list_rows_without_id", 0)
+    empty_slots = len(cells) - len(slots) + table.counts.get("list_rows_without_id", 0)
     return replace(table, counts={"list_rows_without_id": empty_slots})

@@ -49,6 +49,7 @@ SCORED = {
         f"{RANKS} k,p,1 k,p,2 k,p,3 k,q,4",
         {"precision@4": 0.5, "recall@3": 0.5, "map": 0.75},
     ),
+    "a repeat does not tie with itself": (f"{BINARY} k,p", f"{SCORES} k,p,5 k,p,5 k,q,1", {"hit_rate@1": 1}),
     "repeated relevance is one pair": (
         f"{GRADED} k,p,1 k,p,3 k,q,1",
         f"{RANKS} k,p,1",

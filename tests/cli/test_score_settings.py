@@ -111,6 +111,19 @@ def test_bad_options(folder, options, cause):
     assert cause in result.stderr
 
 
+def test_a_third_column_without_a_header_may_be_the_grade(folder):
+    positions = ["--column", "user=1", "--column", "item=2"]
+    assert "--column truth.csv:grade=3" in score(folder, "k,p,4 k,q,0", RANKS, *positions).stderr
+    assert mrr(score(folder, "k,p,4 k,q,0", RANKS, *positions, "--column", "truth.csv:grade=3")) == SECOND
+
+
+def test_markers_are_ids_if_the_advised_option_says_so(folder):
+    truth = "user,item k,NULL"
+    recs = "user,item,rank k,NULL,1"
+    assert "--read truth.csv:missing_ids=." in score(folder, truth, recs).stderr
+    assert mrr(score(folder, truth, recs, "--read", "missing_ids=")) == FIRST
+
+
 def test_every_history_counts(folder):
     folder.write("a.csv", ["user,item", "k,q"])
     folder.write("b.csv", ["item;user", "q;m"])

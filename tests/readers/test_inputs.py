@@ -34,6 +34,15 @@ def test_shapes(tmp_path, kind, text, expected):
     assert read(write(tmp_path / "f", text), kind) == {role: [value] for role, value in expected.items()}
 
 
+def test_an_attribute_may_have_the_name_of_a_role():
+    items = {"user": [None], "rank": [0], "time": ["never"]}
+    assert read(pl.DataFrame({"item_id": [1], **items}), "items") == {"item": [1], **items}
+    assert read(pl.DataFrame({"user": 1, "item": [["a"]], "seed": -1}), "attributes") == {
+        "user": [1],
+        "seed": ["-1"],
+    }
+
+
 def test_items_keep_their_types():
     items = {"price": [1.5], "tags": [["a", "b"]]}
     assert read(pl.DataFrame({"item_id": [1], **items}), "items") == {"item": [1], **items}

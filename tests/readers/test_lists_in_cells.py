@@ -26,6 +26,18 @@ def items(cells, **options):
         (str(list(np.array([7, 8]))), [7, 8]),
         (str(list(np.array(["a (b)", "c"]))), ["a (b)", "c"]),
         (str(["Wait ... what", "c"]), ["Wait ... what", "c"]),
+        ("tensor([7, 8], device='cuda:0')", [7, 8]),
+        ("[tensor(7), tensor(8)]", [7, 8]),
+        ("tf.Tensor([7 8], shape=(2,), dtype=int32)", [7, 8]),
+        (repr(np.arange(40, dtype=np.int16)), list(range(40))),
+        (str((7, 8)), [7, 8]),
+        (str([7.0, 8.0, float("nan")]), [7, 8]),
+        (str(np.array([7.0, 8.0])), [7, 8]),
+        (str([b"7", b"8", None]), [7, 8]),
+        (str(["It's", 'a "b\'s"', "é".encode()]), ["It's", 'a "b\'s"', "é"]),
+        (json.dumps(["é", "[a]"]), ["é", "[a]"]),
+        ("Singin'|Up (2009)|Hat [red]", ["Singin'", "Up (2009)", "Hat [red]"]),
+        ("7|8|", [7, 8]),
     ],
 )
 def test_a_list_as_text(cell, expected):
@@ -48,6 +60,22 @@ def test_the_separator_comes_from_every_cell():
 def test_a_list_that_was_cut_short(cell):
     with pytest.raises(InputError, match="cut short"):
         items([cell])
+
+
+@pytest.mark.parametrize(
+    "cell", ["[7, 8", "7, 8]", "[7, 8] [9]", "tensor([7, 8]", "tensor([[7, 8]])", "[New] Hat|Cap"]
+)
+def test_a_list_is_never_cut_at_its_ends(cell):
+    with pytest.raises(InputError, match=r"row 1: .*(brackets|nested)"):
+        items([cell])
+
+
+def test_a_declared_separator_leaves_brackets_in_ids():
+    assert items(["[New] Hat|Cap [red]"], list_separator="|") == ["[New] Hat", "Cap [red]"]
+
+
+def test_lists_are_known_by_their_brackets_under_any_name():
+    assert read(pl.DataFrame({"user": 1, "item_id": ["[7, 8]"]}), "relevance") == [(1, 7), (1, 8)]
 
 
 def test_scores_among_a_lists_structs():

@@ -156,6 +156,20 @@ def test_trec_order_is_score_then_document_as_text_descending(tmp_path):
     assert read(write(tmp_path / "qrels", "1 0 a -1\n1 0 b 2\n"), "relevance") == [(1, "a", 0), (1, "b", 2)]
 
 
+@pytest.mark.parametrize("options", [{}, {"separator": "\t"}, {"columns": {"user": 1, "item": 2}}])
+def test_qrels_between_tabs(tmp_path, options):
+    path = write(tmp_path / "qrels", "1\t0\tNew York\t2.0\n1\t0\tb\t0\n")
+    assert read(path, "relevance", lenient=True, **options) == [(1, "New York", 2), (1, "b", 0)]
+
+
+@pytest.mark.parametrize("scores", [[9, 9, 1], [9, 5, 5, 5, 1], [3, 3, 3], [9, 9, 9, 9, 1, 1]])
+@pytest.mark.parametrize("method", ["average", "min"])
+def test_ranks_that_are_averaged_over_a_tie_are_that_tie(scores, method):
+    ranks = pd.Series(scores).rank(method=method, ascending=False)
+    found = read(pd.DataFrame({"user": 1, "item": ranks.index, "rank": ranks}))
+    assert [rank for *_, rank in found] == [1 + sum(other > score for other in scores) for score in scores]
+
+
 def test_attributes_and_impressions(tmp_path):
     assert read(pl.DataFrame({"age": [30], "user_id": [1]}), "attributes") == [(1, "30")]
     path = write(tmp_path / "f", "user,item,position,clicked,time\n1,a,2,true,1772359200\n")

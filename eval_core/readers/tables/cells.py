@@ -12,7 +12,7 @@ from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, usual_columns
 from eval_core.readers.options import FileOptions
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.list_text import has_list_marks, is_bracketed, parsed_lists
-from eval_core.readers.tables.raw import ORIGIN, POSITION
+from eval_core.readers.tables.raw import ORIGIN, POSITION, Scratch
 from eval_core.readers.tables.rivals.other_key import refuse_other_key
 
 MAX_LIST_ITEMS = 1_000_000
@@ -22,7 +22,7 @@ _VALUE_ROLES = ("rank", "score", "grade")
 
 def holds_lists(draft: Draft, options: FileOptions) -> bool:
     """Return whether the item column has a list in each cell, as a list or as text."""
-    if draft.kind in ("items", "scored") or "item" not in draft.names:
+    if draft.kind in ("items", "attributes", "scored"):
         return False
     dtype = draft.dtype("item")
     if isinstance(dtype, pl.List | pl.Array):
@@ -42,14 +42,15 @@ def holds_lists(draft: Draft, options: FileOptions) -> bool:
     return looks_like_list and not draft.has_row(~is_bracketed(item))
 
 
-def with_row_per_item(draft: Draft, options: FileOptions) -> Draft:
+def with_row_per_item(draft: Draft, options: FileOptions, scratch: Scratch) -> Draft:
     """Return a row for each listed item, with what parallel lists and the fields of its struct say of it."""
     listed_roles = ["item", *(role for role in _VALUE_ROLES if _is_listed(draft, role, options))]
     role_lists = {role: _as_lists(draft, role, draft.names[role], options) for role in listed_roles}
     is_text = any(draft.dtype(role) == pl.String for role in listed_roles)
     draft = draft.with_rows(draft.rows.with_columns(**role_lists), is_costly=False)
     if is_text:  # parsed once, however often the rows are read
-        draft = draft.with_rows(draft.rows.collect(engine="streaming").lazy())
+        parsed = scratch.saved(draft.rows) if draft.raw.frame is None else draft.rows.collect().lazy()
+        draft = draft.with_rows(parsed)
     length = pl.col("item").list.len().fill_null(0)
     draft = _with_checked_lengths(draft, length, listed_roles[1:])
     parallel = _parallel_unused_lists(draft, length, options)

@@ -100,6 +100,10 @@ class Draft:
         matches = self.untraced.filter(condition).select(condition.meta.root_names()[0]).head(1)
         return not matches.collect(engine="streaming").is_empty()
 
+    def place(self, row: int) -> str:
+        """Return where a row, counted from 0, is in the input."""
+        return self.raw.place(self.rows.select(ORIGIN).slice(row, 1).collect().item())
+
     def first_place(self, condition: pl.Expr, column: str) -> tuple[str, Any]:
         """Return where in the input the first row that meets the condition is, and its value in the column."""
         matches = self.rows.filter(condition).select(ORIGIN, value=column)

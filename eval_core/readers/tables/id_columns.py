@@ -18,11 +18,13 @@ from eval_core.common.clean_ids import (
 from eval_core.errors import InputError
 from eval_core.readers.tables.columns import wrong_type
 from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.kinds import LAYOUTS
 
 
 def with_ids(draft: Draft, roles: Collection[str], missing_ids: MissingIds) -> Draft:
     """Return the draft with the ids of those roles that it has as integers or text, or null for a marker."""
-    untidy_roles = [role for role in roles if role in draft.names and not _is_tidy(draft, role, missing_ids)]
+    present = [role for role in roles if role in draft.names and role in LAYOUTS[draft.kind].roles]
+    untidy_roles = [role for role in present if not _is_tidy(draft, role, missing_ids)]
     if not untidy_roles:
         return draft
     ids = {role: _ids(draft, role, missing_ids) for role in untidy_roles}
@@ -58,7 +60,10 @@ def _ids(draft: Draft, role: str, missing_ids: MissingIds) -> pl.Expr:
     dtype = draft.dtype(role)
     if not can_be_ids(dtype):
         raise wrong_type(draft, role, "whole numbers or text")
-    if not dtype.is_integer():
+    ids = read_ids(draft.untraced, role, missing_ids).ids
+    are_integers = draft.untraced.select(ids).collect_schema().dtypes()[0].is_integer()
+    # Text that reads as integers has all its digits.
+    if not (dtype.is_integer() or (dtype == pl.String and are_integers)):
         draft.refuse_any(
             is_inexact(pl.col(role), dtype),
             role,
@@ -66,7 +71,7 @@ def _ids(draft: Draft, role: str, missing_ids: MissingIds) -> pl.Expr:
                 f"the {role} id {value} is {INEXACT_ID}. Export the ids again, as text or integers."
             ),
         )
-    return read_ids(draft.rows, role, missing_ids).ids
+    return ids
 
 
 def _is_tidy(draft: Draft, role: str, missing_ids: MissingIds) -> bool:

@@ -63,6 +63,9 @@ def raw_roles(
         for role, wanted in mapping.items()
         if role not in shared or isinstance(wanted, str) or _takes_position(raw, kind, role, wanted)
     }
+    # To waive a role that only other kinds have changes nothing.
+    foreign_roles = ROLES - set(LAYOUTS[kind].roles)
+    mapping = {role: wanted for role, wanted in mapping.items() if wanted != "" or role not in foreign_roles}
     listed = [dtype.inner for dtype in raw.schema.dtypes() if isinstance(dtype, pl.List)]
     listed_fields = [field.name for dtype in listed if isinstance(dtype, pl.Struct) for field in dtype.fields]
     in_structs = [role for role in ("rank", "score", "grade") if mapping.get(role) in listed_fields]

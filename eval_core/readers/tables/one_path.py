@@ -26,7 +26,7 @@ def checked_draft(
         refuse_several_dates(draft)
     if cells.holds_lists(draft, options):
         draft = id_columns.with_ids(draft, KEYS, options.missing_ids)  # while each list has one row
-        draft = cells.with_row_per_item(draft, options)
+        draft = cells.with_row_per_item(draft, options, scratch)
         draft = id_columns.with_ids(draft, ["item"], options.missing_ids)
     else:
         draft = id_columns.with_ids(draft, IDS, options.missing_ids)

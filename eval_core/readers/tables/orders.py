@@ -55,8 +55,9 @@ def with_ranks_from_one(draft: Draft) -> Draft:
     if not (draft.has_row(rank == 0) if ranks is None else ranks.min() == 0):
         return draft
     _refuse_mixed_first_ranks(draft)
-    widened = rank if draft.dtype("rank") in (pl.Int32, pl.Int64) else rank.cast(pl.Float64)
-    return draft.with_rows(draft.rows.with_columns(widened + 1), is_costly=False)
+    if draft.dtype("rank").is_integer():
+        rank = rank.cast(pl.Int64, strict=False)  # in which the highest value of a narrow type can grow
+    return draft.with_rows(draft.rows.with_columns(rank + 1), is_costly=False)
 
 
 def _refuse_mixed_first_ranks(draft: Draft) -> None:

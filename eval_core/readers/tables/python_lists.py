@@ -84,6 +84,8 @@ def series_of(cells: Iterable[Any]) -> pl.Series:
 
 
 def _entry(index: int, given: Any, *, needs_order: bool) -> _Entry:
+    if isinstance(given, list):  # the commonest form, which is quick to tell
+        return _list_entry(index, given)
     if isinstance(given, Mapping):
         return _Entry(_DICTIONARY, given.keys(), given.values())
     if hasattr(given, "iloc") and not hasattr(given, "columns"):
@@ -99,7 +101,10 @@ def _entry(index: int, given: Any, *, needs_order: bool) -> _Entry:
         if len(items) != len(values):
             raise NoListError(index, f"{len(items):,} ids and {len(values):,} scores. Give each id a score")
         return _Entry(_PAIR, items, values)
-    items = _as_list(given)
+    return _list_entry(index, _as_list(given))
+
+
+def _list_entry(index: int, items: list[Any]) -> _Entry:
     if items and isinstance(items[0], list | tuple):
         raise NoListError(
             index, f"{items[0]!r:.80} for an item. For pairs of item and value, pass dict(pairs)"

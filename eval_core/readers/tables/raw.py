@@ -12,6 +12,7 @@ from typing import Protocol
 import polars as pl
 
 from eval_core.readers.parsing.dialect import Standard
+from eval_core.readers.sources.file import unused_path
 
 KEEP = "nightrank.keep"  # false for empty rows and for those that `where` leaves out
 ORIGIN = "nightrank.origin"  # a row's number in its raw table
@@ -24,6 +25,12 @@ class Scratch(ExitStack):
     @cached_property
     def folder(self) -> Path:
         return Path(self.enter_context(TemporaryDirectory(prefix="nightrank-")))
+
+    def saved(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Compute rows once, into a file in the folder, and return a scan of it."""
+        path = unused_path(self.folder)
+        rows.sink_parquet(path, compression="lz4")
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class RawTable:
             if isinstance(dtype, pl.Struct):
                 for inner in (field.name for field in dtype.fields):
                     is_taken = inner in self.schema or inner in fields
-                    fields[f"{name}.{inner}" if is_taken else inner] = pl.col(name).struct.field(inner)
+                    fields[f"{name}.{inner}" if is_taken else inner] = pl.nth(index).struct.field(inner)
             elif name != KEEP:
                 # polars takes * and ^...$ for patterns wherever a column is named.
                 fields[f"'{name}'" if re.fullmatch(r"\*|\^.*\$", name) else name] = pl.nth(index)

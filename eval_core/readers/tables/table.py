@@ -13,12 +13,11 @@ from eval_core.common.spelling import plain
 from eval_core.errors import InputError
 from eval_core.readers.names import DICTIONARY_KEY, QUERY_NAMES
 from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.file import unused_path
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.kinds import KEYS, LAYOUTS, ROLES, needed_columns
 from eval_core.readers.tables.kinds import Kind as Kind
 from eval_core.readers.tables.one_path import checked_draft
-from eval_core.readers.tables.raw import KEEP, ORIGIN, POSITION, Scratch, place_among
+from eval_core.readers.tables.raw import KEEP, POSITION, Scratch, place_among
 from eval_core.readers.tables.raw_reading import read_raw
 
 _ROWS_IN_MEMORY = 2_000_000
@@ -138,30 +137,15 @@ def _finished(draft: Draft, scratch: Scratch) -> Table:
     raw = draft.raw
     layout_roles = [role for role in LAYOUTS[draft.kind].roles if role in draft.names]
     names = {role: draft.names[role] for role in layout_roles} | draft.names
-    described = partial(Table, raw.name, names=names, declared=draft.declared, counts=draft.counts)
     if draft.is_unchanged and raw.frame is not None:
         columns = pl.DataFrame([raw.frame.get_column(name).alias(role) for role, name in names.items()])
-        return described(columns.lazy(), columns, raw.place)
-    roles = list(names)
-    traced = draft.rows.select(ORIGIN, *roles)
+        return Table(raw.name, columns.lazy(), columns, raw.place, names, draft.declared, draft.counts)
+    rows = draft.untraced.select(list(names))
     frame = None
-    if raw.frame is not None or draft.is_costly or KEEP in raw.schema:
-        traced, frame = _stored(traced, scratch, is_small=raw.frame is not None)
-
-    def place(row: int) -> str:
-        return raw.place(traced.select(ORIGIN).slice(row, 1).collect().item())
-
-    rows = draft.untraced.select(roles) if draft.is_unchanged else traced.drop(ORIGIN)
-    return described(rows, frame, place)
-
-
-def _stored(
-    traced: pl.LazyFrame, scratch: Scratch, *, is_small: bool
-) -> tuple[pl.LazyFrame, pl.DataFrame | None]:
-    """Return the rows once computed, and the same without ORIGIN if they are in memory."""
-    if is_small or traced.select(pl.len()).collect(engine="streaming").item() <= _ROWS_IN_MEMORY:
-        whole = traced.collect()
-        return whole.lazy(), whole.drop(ORIGIN)
-    copy = unused_path(scratch.folder)
-    traced.sink_parquet(copy, compression="lz4")
-    return pl.scan_parquet(copy, glob=False, hive_partitioning=False), None
+    is_costly = draft.is_costly or KEEP in raw.schema
+    if raw.frame is not None or (is_costly and draft.measure(pl.len())[0] <= _ROWS_IN_MEMORY):
+        frame = rows.collect()
+        rows = frame.lazy()
+    elif is_costly:
+        rows = scratch.saved(rows)
+    return Table(raw.name, rows, frame, draft.place, names, draft.declared, draft.counts)

@@ -37,22 +37,23 @@ def refuse_other_key(draft: Draft) -> None:
 
 def refuse_missing_key(draft: Draft) -> None:
     """Raise unless rows without a key are one list, for everyone."""
-    rows = draft.rows.collect()
-    has_repeats = rows["item"].is_duplicated().any()
-    if "rank" in draft.names and (draft.unused_names or draft.names["rank"] == POSITION):
-        has_repeats |= (rows["rank"] == rows["rank"].min()).sum() > 1
-    elif draft.passed_over == POSITION:
-        has_repeats |= (rows[unused(POSITION)] == 1).sum() > 1
-    varying = [name for name in _possible_keys(draft) if rows[unused(name)].n_unique() > 1]
+    rank = _rank_column(draft)
+    repeats = pl.col("item").n_unique() < pl.len()
+    # Without another column, equal first ranks can only be a tie.
+    if rank and (draft.unused_names or draft.names.get("rank") == POSITION):
+        repeats |= (pl.col(rank) == pl.col(rank).min()).sum() > 1
+    [has_repeats] = draft.measure(repeats)
+    head = draft.head
+    varying = [name for name in _possible_keys(draft) if head[unused(name)].n_unique() > 1]
     in_stretches = [
         name
         for name in varying
-        if not _is_measurement(draft, name) and not _is_row_number(name, rows)
-        if len(rows[unused(name)].rle()) == rows[unused(name)].n_unique()
+        if not _is_measurement(draft, name) and not _is_row_number(name, head)
+        if len(head[unused(name)].rle()) == head[unused(name)].n_unique()
     ]
     if has_repeats:
         raise _no_key(draft, next(iter(in_stretches or varying), None), may_be_one_list=False)
-    if in_stretches and "rank" not in draft.names and "user" not in draft.declared:
+    if in_stretches and not rank and "user" not in draft.declared:
         raise _no_key(draft, in_stretches[0], may_be_one_list=True)
 
 
@@ -99,7 +100,7 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     column = unused(name)
     ranking = draft.keys
     piece = [*ranking, column]
-    rank = unused(POSITION) if draft.passed_over == POSITION else "rank" if "rank" in draft.names else None
+    rank = _rank_column(draft)
 
     def repeats(role: str, within: list[str]) -> int:
         return len(rankings) - rankings.n_unique([*within, role])
@@ -121,6 +122,13 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     starts_stretch = pl.col(column).ne_missing(pl.col(column).shift()).over(ranking)
     no_value_comes_back = rankings.select(starts_stretch.sum()).item() == len(piece_sizes)
     return "stretches" if no_value_comes_back and not _is_measurement(draft, name) else None
+
+
+def _rank_column(draft: Draft) -> str | None:
+    """Return the column that numbers each ranking, which for a list in one cell is there beside its scores."""
+    if draft.passed_over == POSITION:
+        return unused(POSITION)
+    return "rank" if "rank" in draft.names else None
 
 
 def _first_text(draft: Draft, name: str) -> str:
