@@ -138,8 +138,9 @@ def _table_of_slots(
             refuse_missing(table, table.collect())
     except UnsortedListError as error:
         raise InputError(
-            f"{error.place}: its score is above the one before it, and rows must be best first. If higher is better, sort "
-            "each row. If these are distances, negate them. To keep the rows' order, leave the scores out."
+            f"{error.place}: its score is above the one before it, and rows must be best first. "
+            "If higher is better, sort each row. If these are distances, negate them. "
+            "To keep the rows' order, leave the scores out."
         ) from None
     empty_slots = len(cells) - len(slots) + table.counts.get("list_rows_without_id", 0)
     return replace(table, counts={"list_rows_without_id": empty_slots})

@@ -25,10 +25,13 @@ def with_ids(draft: Draft, roles: Collection[str], missing_ids: MissingIds) -> D
     """Return the draft with the ids of those roles that it has as integers or text, or null for a marker."""
     present = [role for role in roles if role in draft.names and role in LAYOUTS[draft.kind].roles]
     untidy_roles = [role for role in present if not _is_tidy(draft, role, missing_ids)]
-    if not untidy_roles:
-        return draft
-    ids = {role: _ids(draft, role, missing_ids) for role in untidy_roles}
-    return draft.with_rows(draft.rows.with_columns(**ids)).with_ids_missing_in(*untidy_roles)
+    for role in untidy_roles:
+        if not missing_ids and _spells_natural_numbers(draft, role):
+            draft = draft.with_rows(draft.rows.with_columns(pl.col(role).cast(pl.Int64)))
+        else:
+            ids = _ids(draft, role, missing_ids).alias(role)
+            draft = draft.with_rows(draft.rows.with_columns(ids)).with_ids_missing_in(role)
+    return draft
 
 
 def without_missing_ids(draft: Draft) -> Draft:
@@ -60,10 +63,7 @@ def _ids(draft: Draft, role: str, missing_ids: MissingIds) -> pl.Expr:
     dtype = draft.dtype(role)
     if not can_be_ids(dtype):
         raise wrong_type(draft, role, "whole numbers or text")
-    ids = read_ids(draft.untraced, role, missing_ids).ids
-    are_integers = draft.untraced.select(ids).collect_schema().dtypes()[0].is_integer()
-    # Text that reads as integers has all its digits.
-    if not (dtype.is_integer() or (dtype == pl.String and are_integers)):
+    if not dtype.is_integer():
         draft.refuse_any(
             is_inexact(pl.col(role), dtype),
             role,
@@ -71,7 +71,7 @@ def _ids(draft: Draft, role: str, missing_ids: MissingIds) -> pl.Expr:
                 f"the {role} id {value} is {INEXACT_ID}. Export the ids again, as text or integers."
             ),
         )
-    return ids
+    return read_ids(draft.untraced, role, missing_ids).ids
 
 
 def _is_tidy(draft: Draft, role: str, missing_ids: MissingIds) -> bool:
@@ -90,6 +90,15 @@ def _has_only_natural_numbers(draft: Draft, role: str) -> bool:
         return not draft.has_row(pl.col(role).is_null() | (pl.col(role) < 0))
     lowest = column.min()
     return not column.has_nulls() and (not isinstance(lowest, int) or lowest >= 0)
+
+
+def _spells_natural_numbers(draft: Draft, role: str) -> bool:
+    """Return whether text holds nothing but plain digits, as most files' ids do. One pass tells."""
+    if draft.dtype(role) != pl.String:
+        return False
+    number = pl.col(role).cast(pl.Int64, strict=False)
+    is_natural = (number >= 0) & (number.cast(pl.String) == pl.col(role))
+    return not draft.has_row(~is_natural.fill_null(False))
 
 
 def _has_only_plain_text(draft: Draft, role: str, markers: list[str]) -> bool:
