@@ -1,4 +1,4 @@
-"""A model's lists, read a chunk at a time: checked, coded, and sorted out by batch."""
+"""Read a model's lists a chunk at a time: check them, code them, and partition them by batch."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from eval_core.readers.tables.table import Table
 
 # Item ids of each chunk whose spelling is compared with the known ones.
 _SAMPLE_ROWS = 4096
+# Lists are refused if at most one row in so many names a known item, and those are as small a part of the items.
+_ONE_KNOWN_IN = 100
 _NOT_A_RANK = (
     f"the rank is not a whole number from 0 to {MAX_RANK:,}. "
     "A rank is a position in the list; if this column holds scores, name it as the score."
@@ -27,52 +29,55 @@ _NOT_A_RANK = (
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """Coded rows. Each run of rows with one key has it once, with the run's length."""
+class _CodedRows:
+    """Rows in integer codes. Each run of rows with one key has it once, with the run's length."""
 
     keys: Ints
     lengths: Ints | None  # None where rows are scattered, and each has its own entry in `keys`
     item: Ints
     order: Numbers | None  # lower is better; None where each run holds the ranks 1, 2, 3…
 
-    def __getitem__(self, own: Ints | slice) -> "_Rows":
-        rows, lengths = own, None if self.lengths is None else self.lengths[own]
-        if self.lengths is not None and lengths is not None:
-            first = (np.cumsum(self.lengths) - self.lengths)[own]
+    def __getitem__(self, runs: Ints | slice) -> "_CodedRows":
+        rows = runs
+        lengths = None
+        if self.lengths is not None:
+            lengths = self.lengths[runs]
+            first = (np.cumsum(self.lengths) - self.lengths)[runs]
             is_one_stretch = len(first) and (first[1:] == first[:-1] + lengths[:-1]).all()
             rows = slice(first[0], first[-1] + lengths[-1]) if is_one_stretch else ranges(first, lengths)
-        return _Rows(
-            self.keys[own], lengths, self.item[rows], None if self.order is None else self.order[rows]
-        )
+        order = None if self.order is None else self.order[rows]
+        return _CodedRows(self.keys[runs], lengths, self.item[rows], order)
 
     @property
     def run_lengths(self) -> Ints:
         return np.ones(len(self.keys), dtype=np.int32) if self.lengths is None else self.lengths
 
+    @property
+    def explicit_order(self) -> Numbers:
+        return ranges(0, self.run_lengths) if self.order is None else self.order
+
 
 @dataclass(frozen=True)
 class StoredLists:
-    partitions: Partitions[_Rows]
-    bounds: Ints
-    ranked: bool
+    """Coded lists, by the number of their batch."""
+
+    partitions: Partitions[_CodedRows]
+    bounds: Ints  # the first key of each batch, and lastly the number of keys
+    is_ranked: bool  # by ranks, and not by scores
 
     def __getitem__(self, batch: int) -> Lists:
-        none = np.empty(0, dtype=np.int32)
-        pieces = self.partitions[batch] or [_Rows(none, none, none, None)]
-        key, item = (
-            _joined([own.keys for own in pieces]) - np.int32(self.bounds[batch]),
-            _joined([own.item for own in pieces]),
-        )
-        lengths = order = None
-        if any(own.lengths is not None for own in pieces):
-            lengths = _joined([own.run_lengths for own in pieces])
-        if any(own.order is not None for own in pieces):
-            order = _joined(
-                [ranges(0, own.run_lengths) if own.order is None else own.order for own in pieces]
-            )
-        return Lists.of(
-            int(self.bounds[batch + 1] - self.bounds[batch]), key, lengths, item, order, ranked=self.ranked
-        )
+        empty = np.empty(0, dtype=np.int32)
+        pieces = self.partitions[batch] or [_CodedRows(empty, empty, empty, None)]
+        key = _joined([piece.keys for piece in pieces]) - np.int32(self.bounds[batch])
+        item = _joined([piece.item for piece in pieces])
+        lengths = None
+        if any(piece.lengths is not None for piece in pieces):
+            lengths = _joined([piece.run_lengths for piece in pieces])
+        order = None
+        if any(piece.order is not None for piece in pieces):
+            order = _joined([piece.explicit_order for piece in pieces])
+        key_count = int(self.bounds[batch + 1] - self.bounds[batch])
+        return Lists.of(key_count, key, lengths, item, order, ranked=self.is_ranked)
 
 
 class ListReader:
@@ -81,42 +86,36 @@ class ListReader:
     def __init__(
         self, table: Table, key: pl.Expr | str, keys: Keys, items: Vocabulary, known_name: str
     ) -> None:
-        self._table, self._key, self._keys, self._items, self._known_name = (
-            table,
-            key,
-            keys,
-            items,
-            known_name,
-        )
-        self._ranked = "rank" in table.roles
-        self.row_count = (
-            len(table.frame)
-            if table.frame is not None
-            else table.rows.select(pl.len()).collect(engine="streaming").item()
-        )
+        self._table = table
+        self._key = key
+        self._keys = keys
+        self._items = items
+        self._known_name = known_name
+        self.row_count = _row_count(table)
         if not self.row_count:
             raise InputError(f"{table.name} holds no recommendation. Check the job that wrote it.")
-        # A row may also hold a whole list, as an array.
+        # Of a matrix, each row holds a whole list, as an array of this size. Other tables have 0.
         self._width: int = getattr(table.frame["item"].dtype, "size", 0) if table.frame is not None else 0
         self.item_count = self.row_count * (self._width or 1)
         self._item_samples: list[pl.Series] = []
-        self._known_rows: list[int] = []
+        self._known_rows: list[int] = []  # by chunk, the rows that name a known item
         self._is_listed = np.zeros(len(items), dtype=bool)  # kept up only where few rows are known
         self.has_list = np.zeros(len(keys.ids), dtype=bool)
         self.strangers = keys.ids.ids.clear()  # the distinct keys that are not among `keys`
 
     def read(self, folder: Path | None) -> StoredLists:
-        partitions, strangers = Partitions[_Rows](folder), list[pl.Series]()
-        for pieces, unknown in in_parallel(
-            self._sort_out, self._chunks(), most=-(-self.item_count // CHUNK_ROWS)
-        ):
-            for number, piece in pieces:
-                partitions.add(number, piece)
-            strangers.append(unknown)
+        """Return the lists, which are kept in the folder, or without one in memory."""
+        partitions = Partitions[_CodedRows](folder)
+        unknown_keys: list[pl.Series] = []
+        chunk_count = -(-self.item_count // CHUNK_ROWS)
+        for pieces, unknown in in_parallel(self._partitioned, self._chunks(), most=chunk_count):
+            for batch, piece in pieces:
+                partitions.add(batch, piece)
+            unknown_keys.append(unknown)
             # In scattered rows the same keys come again and again.
-            if sum(map(len, strangers[1:])) > len(strangers[0]):
-                strangers = [pl.concat(strangers).unique()]
-        self.strangers = pl.concat(strangers).unique() if len(strangers) > 1 else strangers[0]
+            if sum(map(len, unknown_keys[1:])) > len(unknown_keys[0]):
+                unknown_keys = [pl.concat(unknown_keys).unique()]
+        self.strangers = pl.concat(unknown_keys).unique() if len(unknown_keys) > 1 else unknown_keys[0]
         return StoredLists(partitions, self._keys.bounds, "score" not in self._table.roles)
 
     @property
@@ -126,87 +125,110 @@ class ListReader:
 
     def check_items(self, *, knows_all: bool) -> None:
         """Refuse lists that name almost no known item. Unless it `knows_all` items, a few rows may all miss."""
-        name, known = self._table.name, sum(self._known_rows)
+        name = self._table.name
+        known_rows = sum(self._known_rows)
         sample = pl.concat(self._item_samples)
         if pl.String in (sample.dtype, self._items.ids.dtype):
             check_spelling("item", sample.unique(), name, self._items, self._known_name)
+        has_few_known_rows = _ONE_KNOWN_IN * (known_rows + 1) <= self.item_count
         # Deep lists against sparse relevance have few known rows, too, but those name many of the known items.
-        is_rare = 100 * (known + 1) <= self.item_count and 100 * self._is_listed.sum() <= len(self._items)
-        if is_rare or (knows_all and not known):
+        is_rare = has_few_known_rows and _ONE_KNOWN_IN * self._is_listed.sum() <= len(self._items)
+        if is_rare or (knows_all and not known_rows):
             unknown = sample.filter(self._items.encode(sample) == UNKNOWN).unique()
             raise InputError(
-                f"{name} names almost no known item: only {known:,} of its {self.item_count:,} rows do. It has "
-                f"{examples(unknown)}, and {self._known_name} has {examples(self._items.ids)}. Check that both hold "
-                "the same kind of item id, not a model's own indices."
+                f"{name} names almost no known item: only {known_rows:,} of its {self.item_count:,} rows do. It "
+                f"has {examples(unknown)}, and {self._known_name} has {examples(self._items.ids)}. Check that both "
+                "hold the same kind of item id, not a model's own indices."
             )
 
     def _chunks(self) -> Iterator[tuple[int, pl.DataFrame]]:
         """Yield first rows and chunks, which end where the key changes. A list may still be spread over several."""
         frame = self._table.frame
-        pieces = (
-            self._table.rows.collect_batches(chunk_size=CHUNK_ROWS)
-            if frame is None
-            else frame.iter_slices(CHUNK_ROWS // (self._width or 1) or 1)
-        )
-        first_row, held = 0, None
+        if frame is None:
+            pieces = self._table.rows.collect_batches(chunk_size=CHUNK_ROWS)
+        else:
+            pieces = frame.iter_slices(CHUNK_ROWS // (self._width or 1) or 1)
+        first_row = 0
+        held_back = None
         for piece in pieces:
-            rows = piece if held is None else held.vstack(piece)
+            rows = piece if held_back is None else held_back.vstack(piece)
             is_last = first_row + len(rows) == self.row_count
             end = len(rows) if is_last or self._width else _start_of_last_run(self._keys_of(rows))
             if end:
                 yield first_row, rows[:end]
-            first_row, held = first_row + end, rows[end:]
+            first_row += end
+            held_back = rows[end:]
         if first_row != self.row_count:
             raise InputError(f"{self._table.name} changed while it was read. Run again once it is complete.")
 
     def _keys_of(self, rows: pl.DataFrame) -> pl.Series:
         return rows[self._key] if isinstance(self._key, str) else rows.select(self._key).to_series()
 
-    def _sort_out(self, chunk: tuple[int, pl.DataFrame]) -> tuple[list[tuple[int, _Rows]], pl.Series]:
+    def _partitioned(self, chunk: tuple[int, pl.DataFrame]) -> tuple[list[tuple[int, _CodedRows]], pl.Series]:
+        """Return a chunk's rows by batch, and its keys that are unknown."""
         first_row, rows = chunk
         refuse_missing(self._table, rows, first_row)
-        ids = self._keys_of(rows)
+        key_ids = self._keys_of(rows)
+        lengths: Ints | None = None
         if self._width:
-            lengths: Ints | None = np.full(len(ids), self._width)
+            lengths = np.full(len(key_ids), self._width)
             rows = pl.DataFrame([rows[name].explode() for name in ("item", "score") if name in rows.columns])
-        else:
-            ids, lengths = (ids, None) if _is_scattered(ids) else id_runs(ids)
-        order: Numbers | None = best_first(rows["score"].to_numpy()) if "score" in rows.columns else None
-        if self._ranked:
-            order = self._positions(rows["rank"], lengths, first_row)
-        coded = _Rows(self._keys.ids.encode(ids), lengths, self._items.encode(rows["item"]), order)
+        elif not _is_scattered(key_ids):
+            key_ids, lengths = id_runs(key_ids)
+        order = self._order(rows, lengths, first_row)
+        coded = _CodedRows(self._keys.ids.encode(key_ids), lengths, self._items.encode(rows["item"]), order)
+        self._note_items(rows["item"], coded.item)
 
-        self._item_samples.append(rows["item"].gather_every(len(rows) // _SAMPLE_ROWS | 1))
-        self._known_rows.append(known := int(np.count_nonzero(coded.item != UNKNOWN)))
-        if 10 * known < len(rows):
-            self._is_listed[coded.item[coded.item != UNKNOWN]] = True
         is_known = coded.keys != UNKNOWN
-        coded = coded if is_known.all() else coded[np.flatnonzero(is_known)]
+        unknown_keys = key_ids.clear()
+        if not is_known.all():
+            coded = coded[np.flatnonzero(is_known)]
+            unknown_keys = key_ids.filter(~is_known).unique()
         self.has_list[coded.keys] = True
-        pieces = [(number, coded[own]) for number, own in by_batch(self._keys.batch_of.take(coded.keys))]
-        return pieces, ids.clear() if is_known.all() else ids.filter(~is_known).unique()
+        batches = by_batch(self._keys.batch_of.take(coded.keys))
+        return [(batch, coded[runs]) for batch, runs in batches], unknown_keys
 
-    def _positions(self, column: pl.Series, lengths: Ints | None, first_row: int) -> Ints | None:
-        if lengths is not None and column.dtype.is_integer() and self._counts_up(column, lengths):
+    def _note_items(self, item_ids: pl.Series, codes: Ints) -> None:
+        """Keep what `check_items` needs of a chunk."""
+        # An odd step falls on every rank of lists of an even length.
+        self._item_samples.append(item_ids.gather_every(len(item_ids) // _SAMPLE_ROWS | 1))
+        known_rows = int(np.count_nonzero(codes != UNKNOWN))
+        self._known_rows.append(known_rows)
+        if 10 * known_rows < len(codes):
+            self._is_listed[codes[codes != UNKNOWN]] = True
+
+    def _order(self, rows: pl.DataFrame, lengths: Ints | None, first_row: int) -> Numbers | None:
+        """Return numbers of which the lower is better, or None if each run of rows is a list in order."""
+        if "score" in rows.columns:
+            return best_first(rows["score"].to_numpy())
+        if "rank" not in rows.columns:
             return None
-        rank = column.to_numpy()
+        if lengths is not None and rows["rank"].dtype.is_integer() and _counts_up(rows["rank"], lengths):
+            return None
+        rank = rows["rank"].to_numpy()
         if rank.dtype.kind == "f" or rank.min() < 1 or rank.max() > MAX_RANK:
-            refuse_any(
-                self._table,
-                pl.Series((rank < 1) | (rank > MAX_RANK) | (rank != np.floor(rank))),
-                _NOT_A_RANK,
-                first_row,
-            )
+            is_bad = (rank < 1) | (rank > MAX_RANK) | (rank != np.floor(rank))
+            refuse_any(self._table, pl.Series(is_bad), _NOT_A_RANK, first_row)
         return rank.astype(np.int32) - np.int32(1)
 
-    def _counts_up(self, rank: pl.Series, lengths: Ints) -> bool:
-        """Return whether each run holds the first rank, the second and so on."""
-        first, follows, last = np.cumsum(lengths) - lengths, np.empty(len(rank), dtype=bool), 0
-        for rows, block in blocks(rank):
-            np.equal(block[1:], block[:-1] + 1, out=follows[rows][1:])
-            follows[rows.start], last = block[0] == last + 1, int(block[-1])
-        follows[first] = (rank.gather(first) == 1).to_numpy()
-        return bool(follows.all())
+
+def _row_count(table: Table) -> int:
+    if table.frame is not None:
+        return len(table.frame)
+    return int(table.rows.select(pl.len()).collect(engine="streaming").item())
+
+
+def _counts_up(rank: pl.Series, lengths: Ints) -> bool:
+    """Return whether each run holds the ranks 1, 2 and so on."""
+    follows = np.empty(len(rank), dtype=bool)
+    last_rank = 0
+    for rows, block in blocks(rank):
+        np.equal(block[1:], block[:-1] + 1, out=follows[rows][1:])
+        follows[rows.start] = block[0] == last_rank + 1
+        last_rank = int(block[-1])
+    first_rows = np.cumsum(lengths) - lengths
+    follows[first_rows] = (rank.gather(first_rows) == 1).to_numpy()
+    return bool(follows.all())
 
 
 def _joined(arrays: list[Numbers]) -> Numbers:
@@ -214,7 +236,11 @@ def _joined(arrays: list[Numbers]) -> Numbers:
 
 
 def _is_scattered(ids: pl.Series) -> bool:
-    return len(ids) >= _SAMPLE_ROWS and len(id_runs(ids[:_SAMPLE_ROWS])[1]) > 0.9 * _SAMPLE_ROWS
+    """Return whether runs of one key are too short to be worth finding."""
+    if len(ids) < _SAMPLE_ROWS:
+        return False
+    _, lengths = id_runs(ids[:_SAMPLE_ROWS])
+    return len(lengths) > 0.9 * _SAMPLE_ROWS
 
 
 def _start_of_last_run(ids: pl.Series, reach: int = 1024) -> int:
