@@ -144,6 +144,7 @@ class ListReader:
     def _chunks(self) -> Iterator[tuple[int, pl.DataFrame]]:
         """Yield first rows and chunks, which end where the key changes. A list may still be spread over several."""
         frame = self._table.frame
+        pieces: Iterator[pl.DataFrame]
         if frame is None:
             pieces = self._table.rows.collect_batches(chunk_size=CHUNK_ROWS)
         else:

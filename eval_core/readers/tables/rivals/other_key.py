@@ -187,12 +187,12 @@ def _no_key(draft: Draft, name: str | None, *, may_be_one_list: bool) -> InputEr
     as_neighbour = f'columns = {{ seed = "{item}", item = "{name}" }}'
     readings = [
         f"name it with {setting('user', name)} or {setting('request', name)}",
-        f"for neighbours, write {as_neighbour} or {as_seed}",
+        f"read the rows as neighbours with {as_neighbour} or {as_seed}",
         f"keep one value's rows, as with {_choice_of_one(draft, name)}",
     ]
     if names_an_item(name):
         readings[:2] = reversed(readings[:2])
     if may_be_one_list:
-        readings.append(f"for one list for everyone, write {setting('user', '')}")
+        readings.append(f"read them as one list for everyone with {setting('user', '')}")
     choices = f"{'; '.join(readings[:-1])}; or {readings[-1]}"
     return InputError(f"{draft.raw.name}: no user column, unless that is '{name}'. Either {choices}.")
