@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eval_core.api.evaluation import compare, evaluate
-    from eval_core.api.recipes import Recipe
     from eval_core.api.results import Comparison, Result
     from eval_core.api.reward import estimate_reward
     from eval_core.api.split import Split
-    from eval_core.engine.diff import Diff
+    from eval_core.engine.models import Recipe
     from eval_core.engine.top_k import TopK
     from eval_core.errors import InputError
     from eval_core.ranking.factors import Factors
     from eval_core.readers.inputs import Input
+    from eval_core.results.differences import Diff
 
 __all__ = [
     "Comparison",
@@ -33,11 +33,11 @@ __all__ = [
 # Names are imported on first use, so that `nightrank --help` does not wait for polars.
 _MODULES = {
     "Comparison": "api.results",
-    "Diff": "engine.diff",
+    "Diff": "results.differences",
     "Factors": "ranking.factors",
     "Input": "readers.inputs",
     "InputError": "errors",
-    "Recipe": "api.recipes",
+    "Recipe": "engine.models",
     "Result": "api.results",
     "Split": "api.split",
     "TopK": "engine.top_k",

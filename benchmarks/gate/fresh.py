@@ -16,7 +16,7 @@ from benchmarks.gate.logs import (
     write_model,
 )
 from benchmarks.harness import print_table
-from eval_core.pipeline.gating import Request, issue_verdict
+from eval_core.pipeline.gating import GateOptions, issue_verdict
 
 
 def failures(log: Log, recipe: Callable[..., Model], seed: int, folder: Path) -> list[bool]:
@@ -28,7 +28,7 @@ def failures(log: Log, recipe: Callable[..., Model], seed: int, folder: Path) ->
     configuration = configure(folder, log, ["judged"])
     files = (next((folder / "models" / name).iterdir()) for name in ("honest", "wrong"))
     verdicts = [
-        issue_verdict(configuration, Request("judged", "popular", log.last_date, fresh=file))
+        issue_verdict(configuration, GateOptions("judged", "popular", date=log.last_date, fresh=file))
         for file in files
     ]
     assert all(verdict.fresh_checks for verdict in verdicts), verdicts[0].reasons

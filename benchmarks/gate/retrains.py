@@ -22,7 +22,7 @@ from benchmarks.gate.logs import (
     write_model,
 )
 from benchmarks.harness import print_table
-from eval_core.pipeline.gating import Request, Verdict, issue_verdict
+from eval_core.pipeline.gating import GateOptions, Verdict, issue_verdict
 from eval_core.pipeline.inspecting.checking import check_inputs
 from eval_core.pipeline.night.nightly import run_nightly
 
@@ -63,7 +63,7 @@ def rows(log: Log, recipe: Callable[..., Model], folder: Path) -> Iterator[list[
     for label, pairs in PAIRS.items():
         single, *pooled = (
             [
-                issue_verdict(configuration, Request(new, old, date, windows=windows, margin=margin))
+                issue_verdict(configuration, GateOptions(new, old, date=date, windows=windows, margin=margin))
                 for new, old in pairs
                 for date in dates[windows - 1 :]
             ]

@@ -23,6 +23,7 @@ class Options:
     fallback: Any = None
     segments: bool = False
     item_segments: tuple[str, ...] = ()
+    finds_leaks: bool = False
 
     def overridden(self, **given: Any) -> "Options":
         """Return these options, with each one that is given and is not None."""
@@ -36,6 +37,8 @@ class Options:
             samplings=parse_samplings(self.sampled),
             seed=self.seed,
             average=self.average,
-            segmented=self.segments,
+            segments_users=self.segments,
+            segments_items=self.segments,
+            finds_leaks=self.finds_leaks,
             item_attributes=self.item_segments,
         )

@@ -1,57 +1,48 @@
-"""Where a `Split` comes from: the user's own tables, or a configuration's log."""
+"""The origin of a `Split`, which keeps what it has cut from one call to the next."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Collection
-from pathlib import Path
-
-import polars as pl
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
 
 from eval_core.api.options import Options
-from eval_core.engine.models import Model
+from eval_core.engine.models import Model, Needs
+from eval_core.engine.origin import Origin
+from eval_core.engine.scoring import Plan
 from eval_core.engine.split import CodedSplit
-from eval_core.metrics.segments import activity
 from eval_core.readers.inputs import Inputs
-from eval_core.tasks.baselines import RESERVED
 
 
-class Origin(ABC):
+class KeptOrigin(Origin):
+    """A user's own tables, or a configuration's log."""
+
     inputs: Inputs
     defaults: Options
     usual_baselines: tuple[str, ...]
     possible_baselines: tuple[str, ...]
-    has_catalogue: bool
+    has_catalogue: bool  # whether one was given, and not made of the items that happen to be known
     model_names: Collection[str] = ()  # of the models that it knows
+    incomplete_because: str | None = None
     _split: CodedSplit | None = None
+    _held = Needs()
 
-    def split(self, baselines: Collection[str] = (), *, contexts: bool = False) -> CodedSplit:
-        """Return the split. It is cut again only if it lacks what these baselines, or a function of requests, need."""
-        held = self._split
-        if (
-            held
-            and {*baselines} <= {*held.rules.baselines, *RESERVED}
-            and contexts <= bool(held.rules.context)
-        ):
-            return held
-        earlier = held.rules.baselines if held else self.usual_baselines
-        self._split = self._cut(
-            {*earlier, *baselines}, contexts=contexts or bool(held and held.rules.context)
-        )
+    def split(self, needs: Needs = Needs()) -> CodedSplit:  # noqa: B008  It cannot change.
+        """Return the split. It is cut again only if it lacks something that is needed."""
+        wanted = self._held | needs | Needs(frozenset(self.usual_baselines))
+        if self._split is None or not self._held.covers(wanted):
+            self._split = self._cut(wanted)
+            self._held = wanted
         return self._split
 
-    @abstractmethod
-    def history(self) -> pl.LazyFrame: ...
+    def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
+        return self.split(Needs.of(models))
 
-    def labels(self, split: CodedSplit) -> pl.DataFrame:
-        """Return a row per user, with a column for each way of segmenting them."""
-        return split.users.select(activity(pl.col("history_items")))
-
-    def needs(self, name: str) -> tuple[list[str], bool]:
-        """Return the baselines that a known model falls back on, and whether it needs contexts."""
+    def known_model(self, name: str) -> Model:
+        """Return one of `model_names`."""
         raise KeyError(name)
 
-    def read(self, name: str, split: CodedSplit, folder: Path) -> Model:
-        """Return a known model."""
+    def usual_fallback(self, name: str) -> Model | None:
+        """Return the fallback of one of `model_names`."""
         raise KeyError(name)
 
     @abstractmethod
-    def _cut(self, baselines: Collection[str], *, contexts: bool) -> CodedSplit: ...
+    def _cut(self, needs: Needs) -> CodedSplit:
+        """Return a new split that meets these needs."""

@@ -1,34 +1,35 @@
 """A split that the user made, from their truth, history and catalogue."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from eval_core.api.default_catalogue import with_factors_items
 from eval_core.api.options import Options
-from eval_core.api.origins import Origin
-from eval_core.common.arrays import ranges
-from eval_core.common.ids import id_runs
+from eval_core.api.origins import KeptOrigin
+from eval_core.engine.models import FactorsModel, Model, Needs, with_fallbacks
 from eval_core.engine.requests import CONTEXT_EVENTS
+from eval_core.engine.scoring import Plan
+from eval_core.engine.scoring.plan import PASS_HISTORY
 from eval_core.engine.split import CodedSplit
-from eval_core.engine.truth import Named, OwnSplit
+from eval_core.engine.truth import GivenSplit, Named
 from eval_core.errors import InputError
-from eval_core.ranking.candidates import FULL, SHOWN
+from eval_core.ranking.candidates import CATALOGUE, FULL, SHOWN, SHOWN_ITEMS
 from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables import checked
 from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table
-from eval_core.tasks.given import GivenRequests, GivenSlates
+from eval_core.tasks.baselines import BASELINES, baselines_for
+from eval_core.tasks.given import GivenRequests
 from eval_core.tasks.shard import Rules
 
 BATCH_USERS = 25_000
+_CANDIDATES = {FULL: CATALOGUE, SHOWN: SHOWN_ITEMS}
 
 
-class OwnTables(Origin):
-    possible_baselines = ("popular", "repeat", "random")
-
+class OwnTables(KeptOrigin):
     def __init__(
         self,
         inputs: Inputs,
@@ -42,46 +43,65 @@ class OwnTables(Origin):
         min_rating: float | None,
         candidates: str,
         batch_users: int | None,
+        shape: tuple[int, int] | None = None,
     ) -> None:
-        if candidates not in (FULL, SHOWN):
+        """`shape` is that of a truth that was a matrix, whose columns are the catalogue unless one is given."""
+        if candidates not in _CANDIDATES:
             raise InputError(f"candidates cannot be {candidates!r}. Choose '{FULL}' or '{SHOWN}'.")
         if batch_users is not None and batch_users < 1:
             raise InputError(f"batch_users is {batch_users}. Make it 1 or more.")
-        self.inputs, self.defaults, self._batch_users = inputs, defaults, batch_users or BATCH_USERS
+        if shape and catalogue is None:
+            catalogue = range(shape[1])
+        self._shape = shape
+        self.inputs = inputs
+        self.defaults = defaults
+        self.has_catalogue = catalogue is not None
+        repeats_count = keep_seen and seen is not None
+        self.usual_baselines = ("popular", "repeat", "random") if repeats_count else ("popular", "random")
+        self.possible_baselines = baselines_for(GivenRequests())
+        if candidates == SHOWN:
+            # What was shown was a candidate, whatever the user had seen and whatever the catalogue holds.
+            keep_seen = self.has_catalogue = True
+            catalogue = None
+        self._batch_users = batch_users or BATCH_USERS
         self._has_loose_key = truth.has_loose_key
-        # What was shown was a candidate, whatever the user had seen and whatever the catalogue holds.
-        only_shown = candidates == SHOWN
-        keeps_seen = keep_seen or only_shown
-        self.has_catalogue = catalogue is not None or only_shown
-        self.usual_baselines = (
-            self.possible_baselines if keep_seen and seen is not None else ("popular", "random")
-        )
-        self._task = GivenSlates() if only_shown else GivenRequests()
-        self._rules = Rules(excludes_seen=not keeps_seen, repeats_count=keeps_seen and seen is not None)
-        self._tables = OwnSplit(
-            relevance=Named(truth.name, checked.relevance(truth, min_rating)),
+        self._rules = Rules(excludes_seen=not keep_seen, repeats_count=keep_seen and seen is not None)
+        self._tables = GivenSplit(
+            relevance=Named(truth.name, checked.relevance(truth, min_rating), truth.counts),
             history=self._read(
                 seen, "pairs", "seen", lambda table: checked.whole_table(table, "user", "item", "time")
             ),
             catalogue=self._read(
-                None if only_shown else catalogue,
-                "catalogue",
-                "catalogue",
-                lambda table: checked.whole_table(table, "item"),
+                catalogue, "catalogue", "catalogue", lambda table: checked.whole_table(table, "item")
             ),
             items=self._read(items, "items", "items", item_rows),
+            candidates=_CANDIDATES[candidates],
         )
+
+    def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
+        needs = Needs.of(models)
+        counts_history = any(BASELINES[name].needs_history for name in needs.baselines)
+        draws_by_popularity = any(sampling.kind == "popular" for sampling in plan.samplings)
+        if (counts_history or draws_by_popularity) and not self._tables.history:
+            raise InputError(f"Popularity comes from the history, and none was given. {PASS_HISTORY}")
+        for model in with_fallbacks(models):
+            if self._shape and isinstance(model, FactorsModel):
+                factors = model.load()
+                users, items = len(factors.user_ids), len(factors.item_ids)
+                described = f"{model.label} has {users:,} users and {items:,} items"
+                _refuse_transposed(self._shape, (users, items), described)
+        split = self.split(needs)
+        return split if self.has_catalogue else with_factors_items(split, models, plan)
 
     def history(self) -> pl.LazyFrame:
         if not self._tables.history:
             raise InputError("This split has no history. Pass the training interactions as `seen=`.")
         return self._tables.history.rows.lazy().rename({"user": "user_id", "item": "item_id"})
 
-    def _cut(self, baselines: Collection[str], *, contexts: bool) -> CodedSplit:
-        rules = replace(self._rules, baselines=tuple(baselines), context=CONTEXT_EVENTS * contexts)
-        return replace(
-            self._tables.coded(self._task, rules, self._batch_users), has_loose_key=self._has_loose_key
-        )
+    def _cut(self, needs: Needs) -> CodedSplit:
+        context = CONTEXT_EVENTS if needs.contexts else 0
+        rules = replace(self._rules, baselines=tuple(sorted(needs.baselines)), context=context)
+        return replace(self._tables.coded(rules, self._batch_users), has_loose_key=self._has_loose_key)
 
     def _read(
         self, source: Any, kind: Kind, name: str, rows: Callable[[Table], pl.DataFrame]
@@ -89,28 +109,21 @@ class OwnTables(Origin):
         if source is None:
             return None
         with self.inputs.open(source, kind, name) as table:
-            return Named(table.name, rows(table))
+            return Named(table.name, rows(table), table.counts)
 
 
-def matrix_columns(truth: Any, seen: Any) -> range | None:
-    """Return the items of a sparse truth, which has a column for each."""
+def matrix_shape(truth: Any, seen: Any) -> tuple[int, int] | None:
+    """Return the users and items of a sparse truth, which has a row for each user and a column for each item."""
     if not hasattr(truth, "tocoo"):
         return None
-    shapes = [own.shape for own in (truth, seen) if hasattr(own, "tocoo")]
-    if shapes[0] != shapes[-1] and shapes[0] == shapes[-1][::-1]:
+    if not hasattr(seen, "tocoo"):
+        return truth.shape[0], truth.shape[1]
+    _refuse_transposed(truth.shape, seen.shape, f"seen has shape {seen.shape}")
+    return max(truth.shape[0], seen.shape[0]), max(truth.shape[1], seen.shape[1])
+
+
+def _refuse_transposed(truth: tuple[int, int], other: tuple[int, int], described: str) -> None:
+    if truth != other and truth == other[::-1]:
         raise InputError(
-            f"truth has shape {shapes[0]}, and seen {shapes[-1]}. Transpose one: rows are users, and columns items."
+            f"truth has shape {truth}, and {described}. Transpose one: rows are users, and columns items."
         )
-    return range(max(shape[1] for shape in shapes))
-
-
-def with_row_items(table: Table) -> Table:
-    """Make each row of a table without items an item of its own, numbered within its request."""
-    rows = table.frame if table.frame is not None else table.rows.collect()
-    keys = [own for own in ("user", "request") if own in rows.columns]
-    heads, lengths = id_runs(rows[keys[-1]])
-    if heads.n_unique() == len(heads):  # Each request's rows are together, as they nearly always are.
-        rows = rows.with_columns(item=ranges(0, lengths, np.int32))
-    else:
-        rows = rows.with_columns(item=pl.int_range(pl.len(), dtype=pl.Int32).over(keys))
-    return replace(table, rows=rows.lazy(), frame=rows)

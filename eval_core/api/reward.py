@@ -14,7 +14,7 @@ from eval_core.engine.split import Keys
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.seen import Seen
-from eval_core.readers.impressions import check_impressions, code_impressions
+from eval_core.readers.impressions import check_impressions, code_impressions, refuse_merged_requests
 from eval_core.readers.options import FileOptions
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.table import Table, open_table
@@ -49,10 +49,12 @@ def estimate_reward(
     >>> never_shown.value, never_shown.low, never_shown.high
     (None, 0.0, 1.0)
     """
-    curve, options = PositionCurve(k, position_curve), FileOptions(columns=dict(columns or {}))
+    curve = PositionCurve(k, position_curve)
+    options = FileOptions(columns=dict(columns or {}))
     with open_table(impressions, "impressions", options, name="impressions", lenient=True) as log:
         check_impressions(log, curve)
         rows = log.rows.collect()
+        refuse_merged_requests(log.name, rows.lazy())
     user_ids = rows["user"].unique().sort()
     users = Keys(Vocabulary(user_ids), np.append(np.arange(0, len(user_ids), _BATCH_USERS), len(user_ids)))
     with open_table(recs, "lists", options, name="recs", lenient=True) as lists:

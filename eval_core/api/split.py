@@ -1,6 +1,7 @@
 """A split that is prepared once, and then scores any number of models."""
 
 import datetime as dt
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,19 +13,17 @@ import polars as pl
 
 from eval_core.api.comparing import compare_on
 from eval_core.api.options import Metrics, Options
-from eval_core.api.origins import Origin
-from eval_core.api.own_tables import OwnTables, matrix_columns
+from eval_core.api.origins import KeptOrigin
+from eval_core.api.own_tables import OwnTables, matrix_shape
 from eval_core.api.results import Comparison, Result
 from eval_core.common.dates import as_date
-from eval_core.engine.diff import Diff
-from eval_core.engine.quality import quality_rows
+from eval_core.engine.models import Needs
 from eval_core.engine.requests import Requests, truth_rows
 from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.readers.inputs import Inputs
-
-Source = Any  # a path, an `Input`, a polars, pandas or Arrow frame, a dictionary or a sparse matrix
+from eval_core.results.differences import Diff
 
 
 class Split:
@@ -37,12 +36,12 @@ class Split:
 
     def __init__(
         self,
-        truth: Source,
+        truth: Any,
         *,
-        seen: Source = None,
+        seen: Any = None,
         keep_seen: bool = False,
-        catalogue: Source = None,
-        items: Source = None,
+        catalogue: Any = None,
+        items: Any = None,
         min_rating: float | None = None,
         candidates: Literal["full", "shown"] = "full",
         columns: Mapping[str, str | int] | None = None,
@@ -55,7 +54,10 @@ class Split:
     ) -> None:
         """Read the tables, and code them once.
 
+        A table is a path, an `Input`, a polars, pandas or Arrow frame, a dictionary or a sparse matrix.
+
         truth: `user_id`, `item_id` and, optionally, `grade`. With a `request_id`, each request is a ranking.
+            With a `seed_item_id` in place of the user, each seed item is.
         seen: the history. Its items leave each user's relevance and list, unless `keep_seen`.
         catalogue: item ids. Left out, it is every item of `truth` and `seen`, or every column of a matrix.
         items: a row per item, with its `title` and any attributes that metrics read.
@@ -66,22 +68,24 @@ class Split:
 
         The other keywords are defaults for those of `compare`.
         """
-        inputs, matrix_items = Inputs(columns), matrix_columns(truth, seen)
+        inputs = Inputs(columns)
+        shape = matrix_shape(truth, seen)
         defaults = Options(
             sampled=sampled, seed=seed, average=average, baselines=baselines, fallback=fallback
         )
         with inputs.open(truth, "relevance", "truth") as table:
-            self._origin: Origin = OwnTables(
+            self._origin: KeptOrigin = OwnTables(
                 inputs,
                 table,
                 defaults,
                 seen=seen,
                 keep_seen=keep_seen,
-                catalogue=matrix_items if catalogue is None else catalogue,
+                catalogue=catalogue,
                 items=items,
                 min_rating=min_rating,
                 candidates=candidates,
                 batch_users=batch_users,
+                shape=shape,
             )
         self._origin.split()
 
@@ -96,7 +100,14 @@ class Split:
         from eval_core.api.configured import ConfiguredLog
         from eval_core.configuration import read_configuration
 
-        return cls._of(ConfiguredLog(read_configuration(Path(path)), None if date is None else as_date(date)))
+        log = ConfiguredLog(read_configuration(Path(path)), None if date is None else as_date(date))
+        split = cls._of(log)
+        if log.incomplete_because:
+            warnings.warn(
+                f"The window of {log.date} is incomplete, as {log.incomplete_because}, so results are provisional.",
+                stacklevel=2,
+            )
+        return split
 
     @property
     def history(self) -> pl.LazyFrame:
@@ -111,9 +122,8 @@ class Split:
     @cached_property
     def requests(self) -> pl.LazyFrame:
         """What a model may know of each request. Those of one user can give away one another's answers."""
-        return pl.concat(
-            Requests(self._origin.split(contexts=self._coded.task.has_contexts)).in_slices()
-        ).lazy()
+        split = self._origin.split(Needs(contexts=self._coded.task.has_contexts))
+        return pl.concat(Requests(split).in_slices()).lazy()
 
     @property
     def catalogue(self) -> pl.Series:
@@ -133,6 +143,7 @@ class Split:
         sampled: Iterable[str] | None = None,
         seed: int | None = None,
         average: Literal["user", "request"] | None = None,
+        baselines: bool | Iterable[str] | None = None,
         fallback: Any = None,
         segments: bool = False,
     ) -> Result:
@@ -142,7 +153,7 @@ class Split:
             sampled=sampled,
             seed=seed,
             average=average,
-            baselines=False,
+            baselines=baselines,
             fallback=fallback,
             segments=segments,
         )
@@ -194,11 +205,9 @@ class Split:
         options = self._origin.defaults.overridden(
             metrics=metric and [metric], sampled=(), baselines=False, segments=True
         )
-        plan, main = options.plan(), options.plan().metrics[0]
-        first, second = names or (
-            model if isinstance(model, str) else "model",
-            versus if isinstance(versus, str) else "versus",
-        )
+        plan = options.plan()
+        main = plan.metrics[0]
+        first, second = names or (_name_of(model, "model"), _name_of(versus, "versus"))
         if first == second or not isinstance(main, RankingMetric) or not main.higher_is_better:
             raise InputError(
                 "A diff needs two models with different names, and a metric of relevant items for which higher is "
@@ -208,24 +217,17 @@ class Split:
         compared = compare_on(self._origin, {first: model, second: versus}, options, plan)
         if compared.differences.is_empty():
             raise InputError(f"{first} and {second} rank different candidates, so they cannot be compared.")
-        tables = compared._tables
-
-        def table(name: str) -> pl.DataFrame:
-            return quality_rows(tables.counts) if name == "data_quality" else getattr(tables, name)
-
-        return Diff.of(first, second, str(main), table, pl.concat(compared._values).lazy())
+        return Diff.of(compared.view, first, second, compared.per_user.lazy())
 
     def __repr__(self) -> str:
         counts = self._coded.counts
-        sizes = {
-            "users": counts["users"],
-            "requests": counts.get("requests", counts["users"]),
-            "items": counts["catalogue_items"],
-        }
-        return f"Split(task={self._coded.task.name!r}, {', '.join(f'{name}={size}' for name, size in sizes.items())})"
+        requests = counts.get("requests", counts["users"])
+        sizes = f"users={counts['users']}, requests={requests}, items={counts['catalogue_items']}"
+        state = ", incomplete" if self._origin.incomplete_because else ""
+        return f"Split(task={self._coded.task.name!r}, {sizes}{state})"
 
     @classmethod
-    def _of(cls, origin: Origin) -> Self:
+    def _of(cls, origin: KeptOrigin) -> Self:
         split = cls.__new__(cls)
         split._origin = origin
         origin.split()
@@ -234,3 +236,7 @@ class Split:
     @property
     def _coded(self) -> CodedSplit:
         return self._origin.split()
+
+
+def _name_of(model: Any, otherwise: str) -> str:
+    return model if isinstance(model, str) else otherwise

@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import Field, NonNegativeFloat, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from eval_core.common.settings import Section
+from eval_core.common.user_code import UserCode
 from eval_core.configuration import values
 from eval_core.configuration.evaluation import Evaluation
 from eval_core.configuration.gate import GateRules
@@ -159,6 +160,11 @@ class Configuration(Section):
     @property
     def folder(self) -> Path:
         return self._file.parent
+
+    @property
+    def user_code(self) -> UserCode:
+        scorers = (model.scorer or model.recipe for model in self.models.values())
+        return UserCode(str(self.folder), self.plugins, tuple(filter(None, scorers)))
 
     @property
     def warehouse_folder(self) -> Path:

@@ -1,6 +1,7 @@
 """The split in integer codes: requests, history and catalogue, a batch at a time."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -45,6 +46,7 @@ class CodedSplit:
     keys: dict[str, Keys]  # by role: "user", "request" or both
     counted: dict[str, Scores]  # by baseline: what it counted in the history
     counts: dict[str, int]
+    highest_grade: float
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
     has_loose_key: bool = False  # whether its one key may mean users as well as requests
     is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack
@@ -57,6 +59,13 @@ class CodedSplit:
 
     def __iter__(self) -> Iterator[Batch]:
         return map(self.__getitem__, range(len(self)))
+
+    def with_counts(self, *further: Mapping[str, int]) -> Self:
+        """Return the split with these counts added to those that it has."""
+        counts = Counter(self.counts)
+        for of_input in further:
+            counts.update(of_input)
+        return replace(self, counts=dict(counts))
 
     @property
     def candidates(self) -> str:

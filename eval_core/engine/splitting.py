@@ -40,6 +40,7 @@ class _Summary:
     popularity: Ints
     counted: dict[str, "csr_array"]  # by baseline
     counts: dict[str, int]
+    highest_grade: float
 
 
 def shard_bounds(rows: Ints, all_rows: int, most_users: int, most_rows: int = BATCH_ROWS) -> Ints:
@@ -131,18 +132,21 @@ class Splitting:
         if batch.request_ids is not None:
             requests = batch.keys()
             counts["requests"] = int(batch.is_scored.sum())
-        self._summaries.put(number, _Summary(users, requests, users_by_item, counted, counts))
+        highest_grade = float(batch.grade.max(initial=0))
+        self._summaries.put(number, _Summary(users, requests, users_by_item, counted, counts, highest_grade))
 
     def finish(self, name: str) -> CodedSplit:
         """Add up the shards' summaries, and free their rows."""
         users_by_item = np.zeros(len(self.catalogue.items), dtype=np.int64)
         counts = Counter[str]()
+        highest_grade = 0.0
         counted: dict[str, csr_array] = {}
         numbers, users, requests = list[int](), list[pl.DataFrame](), list[pl.DataFrame]()
         for number in range(len(self)):
             [summary] = self._summaries[number]
             users_by_item[: len(summary.popularity)] += summary.popularity
             counts.update(summary.counts)
+            highest_grade = max(highest_grade, summary.highest_grade)
             for baseline, matrix in summary.counted.items():
                 counted[baseline] = counted[baseline] + matrix if baseline in counted else matrix
             is_last_chance = not numbers and number == len(self) - 1  # A split has at least one batch.
@@ -169,6 +173,7 @@ class Splitting:
             keys=keys,
             counted={baseline: _as_scores(matrix) for baseline, matrix in counted.items()},
             counts={**counts, "catalogue_items": self.catalogue.size},
+            highest_grade=highest_grade,
             requests_need_user=need_user,
         )
 

@@ -1,7 +1,8 @@
 """Relevance, history and a catalogue that were split already → a split."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,12 @@ from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Catalogue
+from eval_core.ranking.candidates import CATALOGUE, Candidates
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks import Task
 from eval_core.tasks.baselines import POPULAR_DAYS
+from eval_core.tasks.given import GivenRequests, GivenSeeds, GivenSlates
 from eval_core.tasks.shard import DAY, Events, Graded, Rows, Rules
 
 # A history ends before its last hundredth of rows where those come after so long a silence.
@@ -30,81 +33,103 @@ class Named:
 
     name: str
     rows: pl.DataFrame
+    counts: Mapping[str, int] = field(default_factory=dict)  # of what was dropped when they were read
 
 
 @dataclass(frozen=True)
-class OwnSplit:
-    """A user's own split. Without a catalogue, that is every item of the relevance and the history."""
+class GivenSplit:
+    """A split that a user made. Without a catalogue, that is every item of the relevance and the history."""
 
     relevance: Named
     history: Named | None = None
     catalogue: Named | None = None
     items: Named | None = None
+    candidates: Candidates = CATALOGUE
 
-    def coded(self, task: Task, rules: Rules, batch_users: int, most_rows: int = BATCH_ROWS) -> CodedSplit:
+    def coded(self, rules: Rules, batch_users: int, most_rows: int = BATCH_ROWS) -> CodedSplit:
         rows = self.relevance.rows
         if rows.is_empty():
             raise InputError(_nothing_relevant(self.relevance.name, {}))
-        # Requests without a user are each their own cluster.
-        role = "user" if "user" in rows.columns else "request"
-        users, user, weight = _coded(rows[role])
-        request_ids, unit = (
-            _requests(rows, user) if {"user", "request"} <= set(rows.columns) else (None, None)
-        )
+        users, user, rows_per_user = _coded(rows[self._role])
+        request_ids = occasion = None
+        if self._role == "user" and "request" in rows.columns:
+            request_ids, occasion = _requests(rows, user)
         catalogue = self._catalogue()
-        graded = Graded(user, catalogue.items.encode(rows["item"]), unit, grade=rows["grade"].to_numpy())
-        events, counts = None, dict[str, int]()
+        graded = Graded(user, catalogue.items.encode(rows["item"]), occasion, grade=rows["grade"].to_numpy())
+
+        events = None
+        counts = {}
         if self.history:
             events = self._events(self.history, users, catalogue)
-            weight += np.bincount(events.user, minlength=len(users))[: len(users)]
-            catalogue = replace(
-                catalogue, has_history=np.bincount(events.item, minlength=len(catalogue.items)) > 0
-            )
+            rows_per_user += np.bincount(events.user, minlength=len(users))[: len(users)]
+            has_history = np.bincount(events.item, minlength=len(catalogue.items)) > 0
+            catalogue = replace(catalogue, has_history=has_history)
             if events.time is not None and len(events):
                 end = _end_of(events.time) + 1
                 rules = replace(rules, popular_during=(end - POPULAR_DAYS * DAY, end))
                 counts["history_rows_in_future"] = int((events.time >= end).sum())
 
-        bounds = shard_bounds(weight, len(graded) + len(events or ()), batch_users, most_rows)
-        splitting, asked = (
-            Splitting(task, rules, catalogue, Keys(users, bounds), None, request_ids),
-            np.arange(len(users)),
-        )
+        bounds = shard_bounds(rows_per_user, len(graded) + len(events or ()), batch_users, most_rows)
+        splitting = Splitting(self._task, rules, catalogue, Keys(users, bounds), None, request_ids)
+        asked = np.arange(len(users))
         splitting.partition_by_shard("graded", _in_chunks(graded), asked, len(users))
         if events is not None:
-            splitting.partition_by_shard(
-                "events", _in_chunks(events), asked, int(events.user.max(initial=len(users))) + 1
-            )
+            codes = int(events.user.max(initial=len(users))) + 1
+            splitting.partition_by_shard("events", _in_chunks(events), asked, codes)
         list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
         split = splitting.finish(self.relevance.name)
         if not split.counts["users"]:
             raise InputError(_nothing_relevant(split.name, split.counts))
-        keys = split.keys if role == "user" else {"request": split.keys["user"]}
-        return replace(split, keys=keys, counts=split.counts | counts)
+        keys = {"request": split.keys["user"]} if self._role == "request" else split.keys
+        tables = filter(None, (self.relevance, self.history, self.catalogue, self.items))
+        return replace(split, keys=keys).with_counts(counts, *(table.counts for table in tables))
+
+    @property
+    def _role(self) -> str:
+        """The column that stands for users. Requests or seeds without a user are each their own cluster."""
+        return next(role for role in ("user", "request", "seed") if role in self.relevance.rows.columns)
+
+    @property
+    def _task(self) -> Task:
+        if self.candidates.is_catalogue:
+            return GivenSeeds() if self._role == "seed" else GivenRequests()
+        if self._role == "seed":
+            raise InputError(
+                f"{self.relevance.name} is by seed item, and shown items belong to a request. "
+                "Name the seed column as the request, or leave `candidates` out."
+            )
+        return GivenSlates()
 
     def _catalogue(self) -> Catalogue:
-        relevance, graded = self.relevance, Vocabulary.of(self.relevance.rows["item"])
-        logged = [graded.ids]
+        relevance = self.relevance
+        graded = Vocabulary.of(relevance.rows["item"])
+        known = [graded.ids]
+        if self._role == "seed":
+            known.append(Vocabulary.of(relevance.rows["seed"]).ids)
         if self.history:
-            logged.append(Vocabulary.of(self.history.rows["item"]).ids)
-            check_spelling("item", logged[-1], self.history.name, graded, relevance.name)
-        catalogue = catalogue_of(logged)
+            in_history = Vocabulary.of(self.history.rows["item"]).ids
+            check_spelling("item", in_history, self.history.name, graded, relevance.name)
+            known.append(in_history)
         if self.catalogue:
             listed = self.catalogue.rows["item"].unique(maintain_order=True)
             check_shared("item", listed, self.catalogue.name, graded, relevance.name)
-            catalogue = with_exclusions(catalogue_of([listed], logged), logged)
-        return (
-            with_attributes(catalogue, self.items.rows, self.items.name, relevance.name)
-            if self.items
-            else catalogue
-        )
+            catalogue = with_exclusions(catalogue_of([listed], known), known)
+        else:
+            catalogue = catalogue_of(known)
+        if self.items:
+            return with_attributes(catalogue, self.items.rows, self.items.name, relevance.name)
+        return catalogue
 
     def _events(self, history: Named, users: Vocabulary, catalogue: Catalogue) -> Events:
-        """Users who are not in the relevance get codes after those who are."""
-        earlier, user, _ = _coded(history.rows["user"])
-        check_spelling("user", earlier.ids, history.name, users, self.relevance.name)
-        code = users.encode(earlier.ids)
-        code[code == UNKNOWN] = len(users) + np.arange((code == UNKNOWN).sum())
+        """Code the history. Users who are not in the relevance get codes after those who are."""
+        history_users, user, _ = _coded(history.rows["user"])
+        if self._role == "seed":  # A seed is no user, though it may have the same id.
+            code = np.full(len(history_users), UNKNOWN, dtype=np.int32)
+        else:
+            check_spelling("user", history_users.ids, history.name, users, self.relevance.name)
+            code = users.encode(history_users.ids)
+        is_other = code == UNKNOWN
+        code[is_other] = len(users) + np.arange(is_other.sum())
         moments = history.rows["time"].dt.epoch("us").to_numpy() if "time" in history.rows.columns else None
         return Events(code.take(user), catalogue.items.encode(history.rows["item"]), moments)
 
@@ -128,7 +153,8 @@ def _requests(rows: pl.DataFrame, user: Ints) -> tuple[pl.Series, Ints]:
     example[request] = np.arange(len(rows))
     if (user[example][request] != user).any():
         both = rows.select(request=with_user(pl.col("user"), pl.col("request")))["request"]
-        _, example, request = np.unique(_coded(both)[1], return_index=True, return_inverse=True)
+        _, pair, _ = _coded(both)
+        _, example, request = np.unique(pair, return_index=True, return_inverse=True)
     order = stable_order(user[example])
     return rows["request"].gather(example[order]), np.argsort(order).astype(np.int32)[request]
 

@@ -86,7 +86,10 @@ class ProbabilityMetric(Metric, ABC):
 
     @abstractmethod
     def terms(self, probability: Floats, rewarded: Floats) -> tuple[Floats, Floats]:
-        """Return what each shown item adds to the numerator and to the denominator."""
+        """Return what each shown item adds to the numerator and to the denominator.
+
+        `rewarded` is 0 or 1, or the label itself where all labels are rates from 0 to 1.
+        """
 
     @property
     def is_share(self) -> bool:

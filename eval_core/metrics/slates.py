@@ -33,8 +33,10 @@ class LogLoss(ProbabilityMetric):
     name, bounds, higher_is_better = "log_loss", (0.0, math.inf), False
 
     def terms(self, probability: Floats, rewarded: Floats) -> tuple[Floats, Floats]:
-        chance, least = np.where(rewarded > 0, probability, 1 - probability), np.finfo(float).eps
-        return -np.log(np.clip(chance, least, 1 - least)), np.ones(len(chance))
+        least = np.finfo(float).eps
+        chance = np.clip(probability, least, 1 - least)
+        loss = -(rewarded * np.log(chance) + (1 - rewarded) * np.log(1 - chance))
+        return loss, np.ones(len(chance))
 
 
 class Calibration(ProbabilityMetric):

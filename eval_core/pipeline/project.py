@@ -4,9 +4,7 @@ import datetime as dt
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import mkdtemp
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -32,6 +30,7 @@ class Project:
     timeline: Timeline
     event_kinds: pl.DataFrame
     steps: Steps
+    log_contents: dict[str, str | None] = field(default_factory=dict)  # by path: a hash, once it is needed
 
     @property
     def calendar(self) -> Calendar:
@@ -49,9 +48,7 @@ class Project:
         shutil.rmtree(parent, ignore_errors=True)
         parent.mkdir()
         try:
-            folder = Path(mkdtemp(dir=parent))
-            folder.chmod(parent.stat().st_mode)
-            yield Workspace(folder)
+            yield Workspace(parent).within()
         finally:
             shutil.rmtree(parent, ignore_errors=True)
 
@@ -62,8 +59,9 @@ def duckdb_memory(configuration: Configuration) -> str:
 
 @contextmanager
 def open_project(configuration: Configuration, steps: Steps | None = None) -> Iterator[Project]:
-    """Holds the warehouse's writer lock. Nothing that is loaded is kept until `store.commit()`."""
-    steps, runs = steps or Steps(), Runs(configuration.warehouse_folder)
+    """Load the log, and hold the warehouse's writer lock. Nothing that is loaded is kept until `store.commit()`."""
+    steps = steps or Steps()
+    runs = Runs(configuration.warehouse_folder)
     with EventStore(configuration.warehouse_folder, memory_limit=duckdb_memory(configuration)) as store:
         log = steps.run("Loading the log", load_log, store, configuration, watch=store.connection)
         timeline = Timeline(store.connection, Calendar.of(configuration), utc_now())

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Bools, Floats, Ints, runs, slices_of_weight, starts_run
+from eval_core.common.categories import one_spelling
 from eval_core.common.hashes import Bits, hash_ids
 from eval_core.common.ids import Vocabulary
 from eval_core.common.spelling import mapped_column
@@ -37,6 +38,7 @@ class Catalogue:
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # a row per code: `title` and the others
     # Per code: the log or the truth has it, and a declared catalogue does not.
     is_excluded: Bools | None = None
+    _respelled: dict[str, pl.Series] = field(default_factory=dict, init=False)  # by attribute
 
     def excluded_rows(self, item: Ints) -> Ints:
         """Return the rows of `item` that hold an excluded item, which may not be recommended."""
@@ -55,8 +57,11 @@ class Catalogue:
         return self.items.ids.cast(pl.String).rank("ordinal").to_numpy().astype(np.int32)
 
     def attribute(self, name: str) -> pl.Series:
-        """Return an attribute, whatever the case and the punctuation of its name."""
-        return self.attributes[mapped_column(self.attributes.columns, name) or name]
+        """Return an attribute, whatever the case and the punctuation of its name. `Kitchen` is `kitchen`."""
+        if name not in self._respelled:
+            column = mapped_column(self.attributes.columns, name) or name
+            self._respelled[name] = one_spelling(self.attributes[column])
+        return self._respelled[name]
 
     def weights(self, name: str, item: Ints) -> pl.Series:
         """Return an attribute of these items as numbers, with 0 where one has none."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Numbers
-from eval_core.common.clean_ids import can_be_ids, clean_ids
+from eval_core.common.clean_ids import clean_ids, id_series
 from eval_core.errors import InputError
 
 # Sums of products of numbers up to this size stay finite in float64.
@@ -61,7 +61,14 @@ class Factors:
 
 def distinct_ids(name: str, given: Any) -> pl.Series:
     """Return an id for each row of a matrix."""
-    ids = as_ids(name, given).alias(name)
+    if not isinstance(given, pl.Series):
+        # Left to itself, NumPy would round a list's large integers and spell its NaN as text.
+        array = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
+        if array.ndim != 1:
+            raise InputError(f"{name} is not a flat list or array. Give the ids in the order of the rows.")
+        given = id_series(array)
+    # A model that was trained on a log with markers has a row for one, which is then just an unknown id.
+    ids = clean_ids(given, missing_ids=()).alias(name)
     if ids.is_empty():
         raise InputError(f"{name} is empty. Give one id per row.")
     if ids.has_nulls():
@@ -74,33 +81,6 @@ def distinct_ids(name: str, given: Any) -> pl.Series:
             f"{name} holds {ids.filter(ids.is_duplicated())[0]!r} more than once. Keep one row per id."
         )
     return ids
-
-
-def as_ids(name: str, given: Any) -> pl.Series:
-    """Return a list, array or series as integers or text, with null for whatever is not an id."""
-    if not isinstance(given, pl.Series):
-        # Left to itself, NumPy would round a list's large integers and spell its NaN as text.
-        array = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
-        if array.ndim != 1:
-            raise InputError(f"{name} is not a flat list or array. Give the ids in the order of the rows.")
-        if array.dtype.kind == "O":
-            cells = [
-                None
-                if isinstance(own, float) and np.isnan(own)
-                else own.item()
-                if isinstance(own, np.generic)
-                else own
-                for own in array
-            ]
-            given = pl.Series(
-                [own if isinstance(own, int | float | str | bytes) else None for own in cells], strict=False
-            )
-        else:
-            given = pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
-    ids: pl.Series = given
-    if ids.dtype.is_integer() or ids.dtype == pl.String:
-        return ids.cast(pl.String) if ids.dtype == pl.Int128 else ids
-    return clean_ids(ids) if can_be_ids(ids.dtype) else ids.clear(len(ids))
 
 
 def _numbers(name: str, given: Any, ids: pl.Series, dimensions: int) -> Numbers:

@@ -26,7 +26,6 @@ _NO_REWARD = Cause(
 
 class Rerank(Task):
     name = "rerank"
-    unit = "slate"
     title = "The order of the items shown"
     forms = "scores by request or by user, factors or a function"
     causes = (_NO_REWARD,)

@@ -121,7 +121,6 @@ class Task(Section):
     """
 
     name: ClassVar[str]
-    unit: ClassVar[str] = ""
 
     # Its words.
     title: ClassVar[str]

@@ -8,7 +8,7 @@ import pytest
 
 from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
-from eval_core.pipeline.scoring.sources import find_source
+from eval_core.pipeline.scoring.declared import find_model
 from eval_core.readers.sources.connections import explaining_faults
 from eval_core.readers.sources.variables import expand, expand_params
 from tests.support import web
@@ -61,7 +61,7 @@ def test_a_recipe_is_another_model_when_a_variable_of_its_params_changes(folder,
 
     def fingerprint(loss):
         monkeypatch.setenv("LOSS", loss)
-        return find_source("als", configuration.models["als"], configuration, dt.date(2026, 3, 1)).fingerprint
+        return find_model("als", configuration.models["als"], configuration, dt.date(2026, 3, 1)).fingerprint
 
     assert fingerprint("bpr") == fingerprint("bpr") != fingerprint("warp")
     with pytest.raises(InputError, match="`params`: the environment variable LOSS is not set"):

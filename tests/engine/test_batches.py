@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from eval_core import InputError, compare, evaluate
-from eval_core.api import comparing
 from eval_core.api.options import Options
 from eval_core.engine import list_reader as lists
+from eval_core.engine import runners
 from eval_core.engine.scoring import batches
 
 random = np.random.default_rng(0)
@@ -25,7 +25,7 @@ TRUTH = pl.DataFrame({"user_id": random.integers(10, 70, 300), "item_id": random
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(lists, "CHUNK_ROWS", 25)
-    monkeypatch.setattr(comparing, "ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(runners, "ROWS_IN_MEMORY", 100)
     monkeypatch.setattr(lists, "_SAMPLE_ROWS", 20)
 
 
@@ -89,11 +89,14 @@ def test_results_show_as_tables_in_a_notebook():
 def test_many_models_and_metrics_are_scored_a_few_users_at_a_time(monkeypatch):
     metrics = [f"{name}@{k}" for k in range(1, 6) for name in ("ndcg", "recall")]
     models = {f"m{seed}": RECS.sample(fraction=0.8, seed=seed) for seed in range(6)}
-    at_once, sizes, score = compare(models, TRUTH, metrics), [], batches._Part.score
+    at_once = compare(models, TRUTH, metrics)
+    sizes, score_part, plan = [], batches._score_part, Options.plan
     monkeypatch.setattr(
-        batches._Part, "score", lambda part, rankers: sizes.append(len(part._batch)) or score(part, rankers)
+        batches,
+        "_score_part",
+        lambda part, rankers: sizes.append(len(part.batch)) or score_part(part, rankers),
     )
-    monkeypatch.setattr(Options, "plan", lambda own, plan=Options.plan: replace(plan(own), cells=5000))
+    monkeypatch.setattr(Options, "plan", lambda options: replace(plan(options), cells=5000))
     in_parts = compare(models, TRUTH, metrics)
     assert 3 * len(models) * len(metrics) * max(sizes) <= 5000 and len(sizes) > 8
     assert_frame_equal(in_parts.summary, at_once.summary, abs_tol=1e-12)

@@ -187,7 +187,7 @@ def test_a_function_may_answer_with_lists_scores_or_a_frame(folder):
     forms = {
         "lists": lambda requests: [ITEMS[::-1]] * len(requests),
         "shared": lambda requests: (ITEMS, [range(6)] * len(requests)),
-        "own": lambda requests: ([ITEMS] * len(requests), [range(6)] * len(requests)),
+        "own": lambda requests: ([ITEMS[::-1]] * len(requests), [range(5, -1, -1)] * len(requests)),
         "frame": lambda requests: requests.select("request_id").join(
             pl.DataFrame({"item_id": ITEMS, "score": range(6)}), how="cross"
         ),

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from eval_core.configuration import read_configuration
-from eval_core.pipeline.gating import Request, issue_verdict
+from eval_core.pipeline.gating import GateOptions, issue_verdict
 from eval_core.warehouse import catching_up
 from eval_core.warehouse.publishing import publishing_lock
 from eval_core.warehouse.querying import open_results
@@ -17,7 +17,7 @@ COUNT = "select count(*) from verdicts"
 
 
 def unpublished_verdict(project):
-    return issue_verdict(read_configuration(project.config), Request("new", "old")).id
+    return issue_verdict(read_configuration(project.config), GateOptions("new", "old")).id
 
 
 def test_sql_shows_a_verdict_that_was_never_published(project):

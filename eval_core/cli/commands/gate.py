@@ -68,14 +68,14 @@ def gate(
     from eval_core.cli.printing.verdicts import print_verdict
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
-    from eval_core.pipeline.gating import Request, Verdict, issue_verdict, publish_verdict
+    from eval_core.pipeline.gating import GateOptions, Verdict, issue_verdict, publish_verdict
 
     try:
         configuration = read_configuration(config)
     except InputError as error:
         print_verdict(verdict := Verdict.invalid(model, baseline, str(error)), as_json=as_json)
         raise typer.Exit(verdict.exit_status) from None
-    request = Request(
+    options = GateOptions(
         model,
         baseline,
         date=date,
@@ -90,7 +90,7 @@ def gate(
         mlflow_run=mlflow_run,
     )
     with progress.shown():
-        verdict = issue_verdict(configuration, request)
+        verdict = issue_verdict(configuration, options)
     print_verdict(verdict, as_json=as_json)
     printed = len(verdict.notes)
     publish_verdict(configuration, verdict)

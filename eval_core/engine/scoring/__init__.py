@@ -1,8 +1,9 @@
-"""The one scoring routine. Every command and function scores through `score_batch`."""
+"""One batch against every model, and the tables that all batches add up to."""
 
-from eval_core.engine.scoring.batches import Scoring, score_batch, score_split
+from eval_core.engine.scoring.batches import score_batch
 from eval_core.engine.scoring.plan import Plan
+from eval_core.engine.scoring.setup import Scoring
 from eval_core.engine.scoring.tables import Tables
 from eval_core.engine.scoring.totals import Totals
 
-__all__ = ["Plan", "Scoring", "Tables", "Totals", "score_batch", "score_split"]
+__all__ = ["Plan", "Scoring", "Tables", "Totals", "score_batch"]

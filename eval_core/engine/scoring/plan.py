@@ -13,7 +13,7 @@ from eval_core.ranking.candidates import Sampling
 from eval_core.stats.reweighting import PositionCurve
 from eval_core.stats.summaries import Average
 
-# The top that is described unasked takes the main metric's cutoff, up to this.
+# The top that is described by default takes the main metric's cutoff, up to this.
 _DEEPEST_TOP = 100
 PASS_HISTORY = "Pass the training interactions: `seen=` in Python, or --history on the command line."
 
@@ -24,16 +24,16 @@ class Plan:
     samplings: tuple[Sampling, ...] = ()
     seed: int = 0
     average: Average = "user"
-    segmented: bool = False
+    segments_users: bool = False
+    segments_items: bool = False
     item_attributes: tuple[str, ...] = ()  # to segment relevant items by
     kept_segments: tuple[str, ...] = ()  # segments of items whose values per request are kept
     describes_top: bool = False  # coverage, novelty and the like, and the overlap of models
     diagnoses: bool = False  # NDCG by cutoff, and each item's contribution
     finds_leaks: bool = False
-    digest_depth: int | None = (
-        None  # how much of each list goes into its digest, at least; None for no digests
-    )
     position_curve: PositionCurve | None = None  # for the reward estimate
+    is_stored: bool = False  # A stored run also keeps its relevance, and who was served.
+    digest_depths: tuple[int, ...] = ()  # It keeps a digest of each list down to each of these.
     cells: int = 20_000_000  # how many values are held at once
 
     def for_split(self, split: CodedSplit) -> "Plan":
@@ -56,6 +56,10 @@ class Plan:
             return self
         return replace(self, samplings=(), finds_leaks=False)
 
+    @property
+    def segmented(self) -> bool:
+        return self.segments_users or self.segments_items
+
     @cached_property
     def per_request(self) -> tuple[Metric, ...]:
         """The metrics that have a value for each request."""
@@ -63,32 +67,47 @@ class Plan:
 
     @cached_property
     def names(self) -> list[str]:
+        """The names of those metrics."""
         return list(map(str, self.per_request))
 
     @cached_property
-    def top_k(self) -> int:
-        return min(self.metrics[0].k or 10, _DEEPEST_TOP)
+    def of_catalogue(self) -> tuple[CatalogueMetric, ...]:
+        """The metrics that have one value for a model."""
+        measured = (*self.metrics, *self.default_top_metrics)
+        return tuple(metric for metric in measured if isinstance(metric, CatalogueMetric))
 
     @cached_property
-    def unasked(self) -> tuple[Metric, ...]:
-        """Metrics that are measured over all requests only."""
-        routine = (Metric.parse(f"{name}@{self.top_k}") for name in ROUTINE if self.describes_top)
+    def weights(self) -> list[str]:
+        """The item attributes on which a relevant item's worth depends."""
+        ranking = (metric for metric in self.metrics if isinstance(metric, RankingMetric))
+        return sorted({name for metric in ranking for name in metric.attributes})
+
+    @cached_property
+    def top_k(self) -> int:
+        """The cutoff at which lists are described and hits are counted."""
+        return min(self.metrics[0].k or 10, _DEEPEST_TOP)
+
+    @property
+    def described_depth(self) -> int:
+        return self.top_k if self.describes_top else 0
+
+    @cached_property
+    def default_top_metrics(self) -> tuple[Metric, ...]:
+        """The metrics that describe the top k though nobody asked for them."""
+        if not self.describes_top:
+            return ()
+        routine = (Metric.parse(f"{name}@{self.top_k}") for name in ROUTINE)
         return tuple(metric for metric in routine if metric not in self.metrics)
 
     @cached_property
     def top_depth(self) -> int:
         """How many of each request's first items are needed."""
         cutoffs = [
-            own.k or 0
-            for own in (*self.metrics, *self.unasked)
-            if isinstance(own, TopMetric | CatalogueMetric)
+            metric.k or 0 for metric in self.metrics if isinstance(metric, TopMetric | CatalogueMetric)
         ]
-        return max(
-            *cutoffs,
-            self.describes_top * self.top_k,
-            self.digest_depth or 0,
-            self.position_curve.k if self.position_curve else 0,
-        )
+        if self.position_curve:
+            cutoffs.append(self.position_curve.k)
+        return max([self.described_depth, *cutoffs, *self.digest_depths])
 
     @cached_property
     def depth(self) -> int | None:
@@ -98,10 +117,8 @@ class Plan:
 
 def _refuse_nothing_to_order(split: CodedSplit, metric: Metric) -> None:
     """Raise if nine in ten scored requests give every model the same value."""
-    alike, scored = (
-        split.counts.get("requests_without_choice", 0),
-        split.counts.get("requests", split.counts["users"]),
-    )
+    alike = split.counts.get("requests_without_choice", 0)
+    scored = split.counts.get("requests", split.counts["users"])
     if alike >= 0.9 * scored > 0 and not split.is_one_user:
         raise InputError(
             f"In {alike:,} of the {scored:,} scored requests of {split.name}, all items have the same reward, so any "

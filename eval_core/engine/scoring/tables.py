@@ -1,30 +1,24 @@
 """The totals of all batches → the tables of results."""
 
-from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations, product
 
 import polars as pl
 
-from eval_core.engine.scoring.batches import Scoring
-from eval_core.engine.scoring.item_tables import ItemTables
-from eval_core.engine.scoring.sampled_lists import hits_by_day, lists_by_model, overlap_rows
+from eval_core.engine.scoring.collectors import Curves, Hits, ItemShares, Means, Rewards, TopCounts, Tops
+from eval_core.engine.scoring.collectors.tops import overlaps_between
+from eval_core.engine.scoring.setup import Scoring
 from eval_core.engine.scoring.totals import Totals
-from eval_core.errors import InputError
-from eval_core.metrics import CatalogueMetric, ProbabilityMetric
+from eval_core.metrics import ProbabilityMetric
 from eval_core.metrics.segments import ALL, LEAST_USERS
 from eval_core.stats.comparisons import compare_models
 from eval_core.stats.leaks import leak_table
 from eval_core.stats.summaries import summarise
 
-_NUMBERS = dict.fromkeys(("value", "ci_low", "ci_high", "worst", "best"), pl.Float64)
 _METRICS = pl.Schema(
     {
         **dict.fromkeys(("model", "candidates", "segment", "metric"), pl.String),
-        **_NUMBERS,
-        "users": pl.Int64,
-        "requests": pl.Int64,
+        **dict.fromkeys(("value", "ci_low", "ci_high", "worst", "best"), pl.Float64),
+        **dict.fromkeys(("users", "requests"), pl.Int64),
     }
 )
 
@@ -33,36 +27,34 @@ class Tables:
     """The tables of results. Each is made when it is first asked for."""
 
     def __init__(self, scoring: Scoring, totals: Totals) -> None:
-        self._scoring, self._totals, self._items = (
-            scoring,
-            totals,
-            ItemTables(totals, scoring.split.catalogue),
-        )
-        self.plan, self.rewards = scoring.plan, totals.rewards
+        self.plan = scoring.plan
+        self._scoring = scoring
+        self._totals = totals
 
     @cached_property
     def counts(self) -> dict[str | None, dict[str, int]]:
         """By model, and under None for what all models share."""
-        before = {None: self._scoring.split.counts} | {
-            name: own.counts for name, own in self._scoring.models.items()
-        }
-        return {name: {**own, **self._totals.counts.get(name, Counter())} for name, own in before.items()}
+        before_scoring: dict[str | None, dict[str, int]] = {None: self._scoring.split.counts}
+        before_scoring |= {name: model.counts for name, model in self._scoring.models.items()}
+        return {name: {**counts, **self._totals.counts(name)} for name, counts in before_scoring.items()}
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
         """A row per model, candidates, segment and metric, in the order asked for."""
-        plan, tally = self.plan, self._totals.tallies.get("metrics")
+        tally = self._totals[Means].metrics
         rows = (
             pl.DataFrame(schema=_METRICS) if tally is None else self._publishable(summarise(tally), "model")
         )
-        if unasked := list(map(str, plan.unasked)):
-            rows = rows.with_columns(pl.when(~pl.col("metric").is_in(unasked)).then(pl.col("worst", "best")))
-        if self._totals.items:
-            rows = pl.concat([rows, pl.DataFrame(list(self._catalogue_rows()), _METRICS)], how="diagonal")
-        elif len(self._scoring.models) == 1 and not plan.segmented:
-            return rows
+        defaults = list(map(str, self.plan.default_top_metrics))
+        if defaults:
+            rows = rows.with_columns(pl.when(~pl.col("metric").is_in(defaults)).then(pl.col("worst", "best")))
+        if TopCounts in self._totals:
+            of_catalogue = self._totals[TopCounts].metric_rows(self._scoring, self.counts)
+            rows = pl.concat([rows, pl.DataFrame(list(of_catalogue), _METRICS)], how="diagonal")
+        elif len(self._scoring.models) == 1 and not self.plan.segmented:
+            return rows  # They are in order already.
         model = pl.col("model").cast(pl.Enum(list(self._scoring.models)))
-        metric = pl.col("metric").cast(pl.Enum([*map(str, plan.metrics), *unasked]))
+        metric = pl.col("metric").cast(pl.Enum([*map(str, self.plan.metrics), *defaults]))
         candidates = pl.col("candidates").cast(pl.Enum(rows["candidates"].unique(maintain_order=True)))
         return rows.sort(pl.col("segment") != ALL, model, candidates, "segment", metric)
 
@@ -77,47 +69,31 @@ class Tables:
 
     @cached_property
     def segment_comparisons(self) -> pl.DataFrame:
-        return (
-            self._all_comparisons.filter(pl.col("segment") != ALL)
-            .drop("worst", "best", "reversed")
-            .sort("segment", maintain_order=True)
-        )
+        rows = self._all_comparisons.filter(pl.col("segment") != ALL)
+        return rows.drop("worst", "best", "reversed").sort("segment", maintain_order=True)
 
     @cached_property
     def ndcg_by_k(self) -> pl.DataFrame:
-        return summarise(self._totals.tallies["curves"]).select(
-            "model", "value", "ci_low", "ci_high", k=pl.col("metric").cast(int)
-        )
+        return self._totals[Curves].table()
 
     @cached_property
     def item_metrics(self) -> pl.DataFrame:
-        main = self.plan.metrics[0]
-        rows = self._totals.tallies["metrics"].filter(
-            pl.col("weight") > 0, segment=ALL, metric=str(main), candidates=self._scoring.split.candidates
-        )
-        if rows.is_empty():
-            raise InputError(
-                f"No request has a value of {main}, the main metric: each lacks what it needs, such as a weight or "
-                "an item that is not relevant. Put another metric first."
-            )
-        return self._items.item_metrics(dict(rows["model", "weight"].rows()), self.plan.top_k)
+        weights = self._totals[Means].main_weights(self._scoring)
+        return self._totals[ItemShares].table(self._scoring, self._totals[TopCounts], weights)
 
     @cached_property
     def tops(self) -> pl.DataFrame | None:
         """The sampled users' top k: their keys, `model`, `item_id` and `position`."""
-        return pl.concat(own) if (own := self._totals.samples.get("tops")) else None
+        return self._totals[Tops].table() if Tops in self._totals else None
 
     @cached_property
     def list_overlaps(self) -> pl.DataFrame:
-        tops = {} if self.tops is None else lists_by_model(self.tops)
-        return overlap_rows({pair: (tops[pair[0]], tops[pair[1]]) for pair in combinations(tops, 2)})
+        return overlaps_between(self.tops)
 
     @cached_property
     def hits(self) -> pl.DataFrame | None:
         """The sampled users' hits by day, in which leaks are looked for."""
-        if not (samples := self._totals.samples).get("hits"):
-            return None
-        return hits_by_day(pl.concat(samples["hits"]), pl.concat(samples["listed"]))
+        return self._totals[Hits].table() if Hits in self._totals else None
 
     @cached_property
     def leaks(self) -> pl.DataFrame | None:
@@ -125,32 +101,26 @@ class Tables:
         return None if self.hits is None else leak_table(self.hits, recipes)
 
     @cached_property
-    def _all_comparisons(self) -> pl.DataFrame:
-        tally = self._totals.tallies.get("differences")
-        return compare_models(
-            None if tally is None else self._publishable(tally, "model", "versus"), self.plan.metrics
-        )
+    def exposure(self) -> pl.DataFrame | None:
+        """The reward estimates, if there were impressions."""
+        curve = self.plan.position_curve
+        totals = self._totals[Rewards].totals if curve else None
+        return totals.table().with_columns(k=curve.k) if curve and totals else None
 
-    def _publishable(self, rows: pl.DataFrame, *models: str) -> pl.DataFrame:
+    @cached_property
+    def _all_comparisons(self) -> pl.DataFrame:
+        tally = self._totals[Means].differences
+        if tally is not None:
+            tally = self._publishable(tally, "model", "versus")
+        return compare_models(tally, self.plan.metrics)
+
+    def _publishable(self, rows: pl.DataFrame, *model_columns: str) -> pl.DataFrame:
         """Leave out segments that could single a user out, and what scores that are no probabilities earn as such."""
         if self.plan.segmented:
             rows = rows.filter((pl.col("segment") == ALL) | (pl.col("users") >= LEAST_USERS))
-        if unfit := [name for name, own in self.counts.items() if own.get("scores_not_probabilities")]:
+        unfit = [name for name, counts in self.counts.items() if counts.get("scores_not_probabilities")]
+        if unfit:
             names = [str(metric) for metric in self.plan.metrics if isinstance(metric, ProbabilityMetric)]
-            rows = rows.filter(
-                ~(pl.col("metric").is_in(names) & pl.any_horizontal(pl.col(models).is_in(unfit)))
-            )
+            has_unfit_model = pl.any_horizontal(pl.col(model_columns).is_in(unfit))
+            rows = rows.filter(~(pl.col("metric").is_in(names) & has_unfit_model))
         return rows
-
-    def _catalogue_rows(self) -> Iterator[dict[str, object]]:
-        """Yield the metrics that are no means over users, and so have no interval."""
-        metrics = [
-            own for own in (*self.plan.metrics, *self.plan.unasked) if isinstance(own, CatalogueMetric)
-        ]
-        for model, metric in product(self._scoring.models, metrics):
-            counts = Counter(self.counts[model])
-            users = counts["users_served"] + counts["users_on_fallback"]
-            requests = counts["requests_served"] + counts["requests_on_fallback"] or users
-            labels = {"model": model, "candidates": self._scoring.split.candidates, "metric": str(metric)}
-            for segment, value in self._items.catalogue_values(metric, model, requests):
-                yield {**labels, "segment": segment, "value": value, "users": users, "requests": requests}

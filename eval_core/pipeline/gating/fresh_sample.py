@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -12,14 +11,11 @@ from eval_core.common.hashes import hash_ids, request_ids
 from eval_core.common.sqlfiles import fetch
 from eval_core.engine.requests import CONTEXT_EVENTS, Requests
 from eval_core.engine.split import CodedSplit
-from eval_core.engine.truth import Named, OwnSplit
+from eval_core.engine.truth import GivenSplit, Named
 from eval_core.events.calendar import utc_now
 from eval_core.gate.freshness import Sample
 from eval_core.pipeline.project import Project
-from eval_core.tasks.given import GivenRequests
 from eval_core.tasks.shard import Rules, Task
-
-Key = Literal["user", "seed"]
 
 _SAMPLE = 5_000  # of those with an event since the cutoff, and as many of the rest
 _SLATE_ITEMS = 200
@@ -41,19 +37,18 @@ _SLATE_QUERY = (
 class FreshSample:
     """A split with one request for each sampled user or seed, over every item of the log."""
 
-    key: Key
     task: Task
     split: CodedSplit
     facts: Sample
     slate: list[str] | None  # what every request shows, where the task orders shown items
 
-    def calls(self) -> Iterator[pl.DataFrame]:
+    def calls(self, split: CodedSplit) -> Iterator[pl.DataFrame]:
         """Yield the requests as the task shows them to a function, each just after the log's last event."""
-        for requests in Requests(self.split).in_calls():
-            ids = requests["user_id"]
-            if self.key == "seed":
-                yield ids.alias("seed_item_id").to_frame()
+        for requests in Requests(split).in_calls():
+            if "user_id" not in requests.columns:
+                yield requests
                 continue
+            ids = requests["user_id"]
             if "request" in self.task.keys:
                 requests.insert_column(0, request_ids(hash_ids(ids), np.zeros(len(ids), dtype=np.int64)))
             if self.slate is not None:
@@ -61,33 +56,34 @@ class FreshSample:
             yield requests
 
 
-def draw_sample(project: Project, key: Key, cutoff: dt.datetime) -> FreshSample:
+def draw_sample(project: Project, key: str, cutoff: dt.datetime) -> FreshSample:
     """Draw users or seeds, with and without an event since the cutoff.
 
     What a user has seen up to now leaves both artifacts: a later one rightly drops it, and factors never do.
     """
-    connection, task = project.store.connection, project.configuration.task
+    connection = project.store.connection
     query = _SAMPLE_QUERY.format(column="user_id" if key == "user" else "item_id")
     sampled = fetch(connection, query, {"cutoff": cutoff, "most": _SAMPLE}).sort("id")
-    history = sampled.select(user="id", item="id")
-    if key == "user":
-        history = fetch(connection, _HISTORY_QUERY, [sampled["id"].to_list()])
     items = fetch(connection, "select item_id as item from item_ids")
-    # A user needs a relevant item to be a request. No id starts with a space, so no model ranks this one.
-    anything = sampled.select(user="id", item=pl.lit(" no item"), grade=1.0)
-    catalogue = items.vstack(anything[:1, ["item"]])
+    # A request needs a relevant item. No id starts with a space, so no model ranks this one.
+    truth = sampled.select(pl.col("id").alias(key), item=pl.lit(" no item"), grade=1.0)
+    catalogue = items.vstack(truth[:1, ["item"]])
+    history = None
+    if key == "user":
+        history = Named("the log", fetch(connection, _HISTORY_QUERY, [sampled["id"].to_list()]))
     rules = Rules(
         cutoff=fetch(connection, _END_QUERY, [utc_now()]).item(),
-        excludes_seen=key == "seed" or not project.configuration.evaluation.repeats_count,
+        excludes_seen=not project.configuration.evaluation.repeats_count,
         context=CONTEXT_EVENTS,
     )
-    uncoded = OwnSplit(*(Named("the log", rows) for rows in (anything, history, catalogue)))
-    split = uncoded.coded(GivenRequests(), rules, len(sampled), most_rows=2**40 // len(sampled))
+    given = GivenSplit(Named("the log", truth), history, Named("the log", catalogue))
+    split = given.coded(rules, len(sampled), most_rows=2**40 // len(sampled))  # one batch
     split = replace(split, catalogue=replace(split.catalogue, size=len(items)))
 
     in_order = split[0].user_ids.to_frame("id").join(sampled, "id", maintain_order="left")
     facts = Sample(in_order["is_active"].to_numpy(), in_order["steadiness"].to_numpy())
+    task = project.configuration.task
     slate = None
     if not task.candidates.is_catalogue:
         slate = sorted(fetch(connection, _SLATE_QUERY, [cutoff, _SLATE_ITEMS])["item_id"])
-    return FreshSample(key, task, split, facts, slate)
+    return FreshSample(task, split, facts, slate)

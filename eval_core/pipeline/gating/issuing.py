@@ -1,92 +1,68 @@
 """Issue a verdict, record it, and publish it."""
 
-import datetime as dt
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError
 from eval_core.events.calendar import utc_now
 from eval_core.gate.decision import Decision
 from eval_core.pipeline.gating import shipment
-from eval_core.pipeline.gating.judging import judge
-from eval_core.pipeline.gating.request import Request
+from eval_core.pipeline.gating.gate_options import GateOptions
+from eval_core.pipeline.gating.judging import Trial, judge
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.publication import has_nightly_results, publish_report, publish_tables
 from eval_core.pipeline.steps import Steps
-from eval_core.warehouse.removal import NewWarehouse, has_warehouse
-from eval_core.warehouse.runs import Runs
+from eval_core.warehouse.format_version import check_format
+from eval_core.warehouse.removal import has_warehouse
 from eval_core.warehouse.verdicts import Verdicts
 
 
 def run_gate(
-    configuration: Configuration,
-    candidate: str,
-    baseline: str,
-    *,
-    date: dt.date | str | None = None,
-    path: str | Path | None = None,
-    trained_until: dt.date | str | None = None,
-    fresh: str | Path | None = None,
-    write_fresh: str | Path | None = None,
-    override: str | None = None,
-    windows: int | None = None,
-    margin: float | None = None,
-    max_gain: float | None = None,
-    mlflow_run: str | None = None,
-    steps: Steps | None = None,
+    configuration: Configuration, candidate: str, baseline: str, *, steps: Steps | None = None, **options: Any
 ) -> Verdict:
-    """Judge a candidate as `nightrank gate` does. Bad input gives the verdict `invalid`, not an exception."""
-    request = Request(
-        candidate,
-        baseline,
-        date=date,
-        path=path,
-        trained_until=trained_until,
-        fresh=fresh,
-        write_fresh=write_fresh,
-        override=override,
-        windows=windows,
-        margin=margin,
-        max_gain=max_gain,
-        mlflow_run=mlflow_run,
-    )
-    verdict = issue_verdict(configuration, request, steps)
+    """Judge a candidate as `nightrank gate` does. Bad input gives the verdict `invalid`, not an exception.
+
+    `options` are the command's: date, path, trained_until, fresh, write_fresh, override, windows, margin,
+    max_gain and mlflow_run.
+    """
+    verdict = issue_verdict(configuration, GateOptions(candidate, baseline, **options), steps)
     publish_verdict(configuration, verdict, steps)
     return verdict
 
 
-def issue_verdict(configuration: Configuration, request: Request, steps: Steps | None = None) -> Verdict:
+def issue_verdict(configuration: Configuration, options: GateOptions, steps: Steps | None = None) -> Verdict:
     """Decide, record, and write out any artifact that may ship. Analysts see it after `publish_verdict`."""
     with TemporaryDirectory(prefix="nightrank-") as folder:
-        verdict = _recorded_verdict(configuration, request, steps or Steps(), Path(folder))
-        if verdict.may_ship and request.write_fresh is not None:
-            shipment.write_fresh(Path(folder), request.write_fresh)
-            verdict.notes.append(f"The model that was trained on the whole log is in {request.write_fresh}.")
+        was_there = has_warehouse(configuration.warehouse_folder)
+        verdict = _recorded_verdict(Trial(configuration, options, steps or Steps(), Path(folder), was_there))
+        if verdict.may_ship and options.write_fresh is not None:
+            shipment.write_fresh(Path(folder), options.write_fresh)
+            verdict.notes.append(f"The model that was trained on the whole log is in {options.write_fresh}.")
     return verdict
 
 
-def _recorded_verdict(configuration: Configuration, request: Request, steps: Steps, folder: Path) -> Verdict:
-    warehouse = configuration.warehouse_folder
-    new = None if has_warehouse(warehouse) else NewWarehouse(warehouse)
-    verdict = Verdict(Judged(request.candidate), Judged(request.baseline), rules=configuration.gate)
-    verdict.mlflow_run = request.mlflow_run
+def _recorded_verdict(trial: Trial) -> Verdict:
+    options = trial.options
+    verdict = Verdict(Judged(options.candidate), Judged(options.baseline), rules=trial.configuration.gate)
+    verdict.mlflow_run = options.mlflow_run
     try:
-        verdict.date = request.cutoff()
-        verdict.decision = steps.run_group("Judging", judge, configuration, request, verdict, steps, folder)
+        verdict.date = options.cutoff()
+        verdict.decision = trial.steps.run_group("Judging", judge, trial, verdict)
     except InputError as error:
         verdict.decision = Decision("invalid", (str(error),))
     verdict.issued_at = utc_now()
+
+    warehouse = trial.configuration.warehouse_folder
     if verdict.verdict != "invalid":
-        verdict.override = None if verdict.may_ship else request.override
+        verdict.override = None if verdict.may_ship else options.override
         Verdicts(warehouse).add(verdict.row())
-    elif new:
-        new.discard()
-    else:
-        with suppress(InputError, OSError):  # the warehouse itself may be the fault that the verdict names
-            Runs(warehouse)
+    elif trial.has_warehouse:
+        with suppress(InputError, OSError):  # The warehouse itself may be the fault that the verdict names.
+            check_format(warehouse)
             Verdicts(warehouse).add(verdict.row())
     return verdict
 

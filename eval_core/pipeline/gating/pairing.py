@@ -8,19 +8,22 @@ import polars as pl
 
 from eval_core.common.arrays import Floats
 from eval_core.configuration import Configuration
+from eval_core.engine.scoring.stored_rows import digest_column
 from eval_core.errors import InputError, suggestion
 from eval_core.events.calendar import Window
-from eval_core.gate.answer import REWARD
-from eval_core.gate.checks import ROUNDING, Check
+from eval_core.gate.checks import Check
 from eval_core.gate.validity import Served
 from eval_core.metrics.segments import ACTIVITY, ALL, LEAST_USERS
-from eval_core.pipeline.gating.evidence import REQUEST_KEYS, Evidence
-from eval_core.pipeline.gating.needs import Question
-from eval_core.pipeline.gating.request import CANDIDATE
-from eval_core.pipeline.scoring.segments import label_users
+from eval_core.pipeline.backtest import Evidence
+from eval_core.pipeline.gating.gate_options import CANDIDATE
+from eval_core.pipeline.gating.questions import Question
 from eval_core.pipeline.scoring.served import position_curve_of
+from eval_core.pipeline.scoring.user_attributes import attribute_labels
+from eval_core.stats.exposure import REWARD
+from eval_core.stats.intervals import ROUNDING
 
 RANDOM = "random"
+REQUEST_KEYS = ("user_id", "request_id")  # the second only for tasks with several requests per user
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,12 @@ class WindowEvidence:
         """Return a row per request: `candidate`, `other`, RANDOM, and what `lists` says of it."""
         columns = {CANDIDATE: "candidate", role: "other", RANDOM: RANDOM}
         rows, *others = (
-            self.models[own]
+            self.models[model]
             .values(question.stored_under)
             .select(*self._keys, pl.col(question.metric).alias(name))
-            for own, name in columns.items()
+            for model, name in columns.items()
         )
-        for other in (*others, self._lists(role)):
+        for other in (*others, self._lists(role, question.depth)):
             rows = rows.join(other, self._keys, "left", nulls_equal=True)
         if question.stored_under != question.segment:
             rows = rows.join(self._users_of(question.segment).lazy(), "user_id", "semi")
@@ -84,54 +87,59 @@ class WindowEvidence:
 
     def served(self, role: str, *, with_history: bool) -> Served:
         """Count whom each model serves: everyone, or those whose user or whose seed item has a history."""
-        rows, keys = self._lists(role), self.configuration.task.keys
+        rows = self._lists(role)
         groups = {} if with_history else {"": rows}
+        keys = self.configuration.task.keys
         if with_history and "user" in keys:
             cold = self._activity.lazy().filter(pl.col(ACTIVITY) == "cold")
             groups[" with a history"] = rows.join(cold, "user_id", "anti")
         if with_history and "seed" in keys:
             known = self.models[CANDIDATE].rows("lists").filter("has_known_seed")
             groups[" with a known seed item"] = rows.join(known, self._keys, "semi")
-        counted, sums = (
-            "users" if len(self._keys) == 1 else "requests",
-            pl.col("served", "served_right").sum(),
-        )
-        each = []
-        for whom, own in groups.items():
-            candidate, other = own.select(sums).collect().row()
-            each.append(Served(candidate, other, f"{counted}{whom} of {self.window.date}"))
+        noun = "users" if len(self._keys) == 1 else "requests"
+        counts = []
+        for whom, group in groups.items():
+            candidate, other = group.select(pl.col("served", "served_right").sum()).collect().row()
+            counts.append(Served(candidate, other, f"{noun}{whom} of {self.window.date}"))
         # A model may go by either, so it is held to the one that it serves better.
-        return max(each, key=lambda own: own.candidate / own.baseline if own.baseline else -1)
+        return max(counts, key=lambda served: served.candidate / served.baseline if served.baseline else -1)
 
-    def needs_deeper_digests(self, questions: Sequence[Question], role: str) -> bool:
+    def lacks_digests(self, questions: Sequence[Question], role: str) -> bool:
         """Return whether two models have equal values, and their runs cannot show that their lists are equal."""
-        depths = {self.models[own].digest_depth for own in (CANDIDATE, role)}
-        unsure = (own for own in questions if len(depths) > 1 or min(depths) < own.depth)
-        gaps = (
-            self.requests(own, role).select(pl.col("candidate") - pl.col("other")).to_series()
-            for own in unsure
-        )
-        return any((gap.abs() <= ROUNDING).all() for gap in gaps)
+        for question in questions:
+            if not self._has_digests(role, question.depth):
+                rows = self.requests(question, role)
+                if ((rows["candidate"] - rows["other"]).abs() <= ROUNDING).all():
+                    return True
+        return False
 
     @cached_property
     def _keys(self) -> list[str]:
         return [key for key in REQUEST_KEYS if key in self.models[CANDIDATE].rows("values").collect_schema()]
 
-    def _lists(self, role: str) -> pl.LazyFrame:
-        ours, theirs = (self.models[own].rows("lists") for own in (CANDIDATE, role))
-        return ours.join(theirs, self._keys, nulls_equal=True).select(
-            *self._keys,
-            "served",
-            "served_right",
-            both_serve=pl.col("served") & pl.col("served_right"),
-            same_list=(pl.col("digest") == pl.col("digest_right")) & (pl.col("depth") > 0),
+    def _has_digests(self, role: str, depth: int) -> bool:
+        schemas = (self.models[model].rows("lists").collect_schema() for model in (CANDIDATE, role))
+        return all(digest_column(depth) in schema for schema in schemas)
+
+    def _lists(self, role: str, depth: int | None = None) -> pl.LazyFrame:
+        """Return whom the candidate and the other model serve, and whether they agree down to `depth`."""
+        same_list = pl.lit(False)
+        if depth and self._has_digests(role, depth):
+            same_list = pl.col(digest_column(depth)) == pl.col(f"{digest_column(depth)}_right")
+        both = (
+            self.models[CANDIDATE]
+            .rows("lists")
+            .join(self.models[role].rows("lists"), self._keys, nulls_equal=True)
         )
+        both_serve = pl.col("served") & pl.col("served_right")
+        return both.select(*self._keys, "served", "served_right", both_serve=both_serve, same_list=same_list)
 
     def _users_of(self, segment: str) -> pl.DataFrame:
         name, _, value = segment.partition("=")
         labels = self._activity if name.lower() == ACTIVITY else self._attributes
-        is_in = pl.col(name.lower()) == value if name.lower() in labels.columns[1:] else pl.lit(False)
-        return labels.filter(is_in).select("user_id")
+        if name.lower() not in labels.columns[1:]:
+            return labels.select("user_id").clear()
+        return labels.filter(pl.col(name.lower()).str.to_lowercase() == value.lower()).select("user_id")
 
     def segments(self) -> list[str]:
         """Return the name of each group of users."""
@@ -145,12 +153,8 @@ class WindowEvidence:
     @cached_property
     def _attributes(self) -> pl.DataFrame:
         """From the attribute file as it is now, which may have changed since the run."""
-        segments = self.configuration.segments.model_copy(update={"enabled": True})
-        users = self._activity.select("user_id", history_items=0, is_scored=True)
-        labels, _ = label_users(
-            users, self.configuration.model_copy(update={"segments": segments}), self.window
-        )
-        return labels.drop(ACTIVITY)
+        users = self._activity.select("user_id", is_scored=True)
+        return attribute_labels(users, self.configuration, self.window.date).rows
 
 
 def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:
@@ -167,11 +171,11 @@ def rival_check(
     windows: Sequence[WindowEvidence], question: Question, role: str, suffix: str = ""
 ) -> tuple[Check, Floats]:
     """Return the main check against the model in `role`, and the sums of `random` on its users."""
-    rows = _stacked(windows, lambda own: own.requests(question, role))
+    rows = _stacked(windows, lambda window: window.requests(question, role))
     check = _with_parts(_check, rows, question.label + suffix, question.margin)
-    estimates = [own.models[model].reward_estimate for own in windows for model in (CANDIDATE, role)]
+    estimates = [window.models[model].reward_estimate for window in windows for model in (CANDIDATE, role)]
     if all(estimate and estimate["value"] is not None for estimate in estimates):
-        rewards = _stacked(windows, lambda own: own.rewards(role))
+        rewards = _stacked(windows, lambda window: window.rewards(role))
         reward_check = partial(_reward_check, curves=windows[-1].other_curves)
         check = replace(check, reward=_with_parts(reward_check, rewards, REWARD + suffix, question.margin))
     return check, _per_user(rows, [RANDOM])[0]
@@ -180,7 +184,7 @@ def rival_check(
 def _stacked(
     windows: Sequence[WindowEvidence], read: Callable[[WindowEvidence], pl.DataFrame]
 ) -> pl.DataFrame:
-    return pl.concat(read(own).with_columns(date=own.window.date) for own in windows)
+    return pl.concat(read(evidence).with_columns(date=evidence.window.date) for evidence in windows)
 
 
 def _with_parts(

@@ -5,16 +5,16 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from eval_core.common.files import replacing
+from eval_core.engine.models import Model
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.gate.decision import Decision
 from eval_core.gate.freshness import with_fresh_checks
 from eval_core.pipeline.gating.fresh import compare_fresh, find_fresh, key_of, train_fresh
-from eval_core.pipeline.gating.request import Request, absolute
+from eval_core.pipeline.gating.gate_options import GateOptions, absolute
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.preparation import with_training
-from eval_core.pipeline.scoring.sources import Source
+from eval_core.pipeline.scoring.log_origin import LogOrigin
 from eval_core.readers.sources.files import fingerprint
 
 _STAGED = "fresh"  # in the gate's folder
@@ -24,42 +24,44 @@ class Shipment:
     """Finds what faults it can before any scoring, and checks the artifact after it."""
 
     def __init__(
-        self, project: Project, request: Request, candidate: Source, window: Window, folder: Path
+        self, project: Project, options: GateOptions, candidate: Model, window: Window, folder: Path
     ) -> None:
-        self._project, self._request, self._window = project, request, window
-        # A retry starts in a folder of its own.
-        self._folder, self._staged = Path(mkdtemp(dir=folder)), folder / _STAGED
-        self._given = (
-            None
-            if request.fresh is None
-            else find_fresh(request.fresh, candidate, project.configuration, window)
-        )
+        self._options = options
+        self._staged = folder / _STAGED
+        # A retry starts in a new folder.
+        self._origin = LogOrigin(project, window, Path(mkdtemp(dir=folder)))
+        self._given = None
+        if options.fresh is not None:
+            self._given = find_fresh(options.fresh, candidate, project.configuration, window)
         # Trained here, so that the model that is scored is the one that is compared with.
-        self.judged = with_training(candidate, project, self._folder)
+        self.judged = candidate.trained(self._origin)
         key_of(self.judged, project.configuration.task)
         self._check_suffix(self.judged)
 
     def check(self, decision: Decision, verdict: Verdict) -> Decision:
         """Return the decision with the checks of `[gate.fresh]`, which are noted on `verdict`."""
-        if fresh := self._given:
-            verdict.fresh = Judged(fresh.name, fresh.path, fingerprint=fresh.fingerprint)
-        elif self._request.override or (verdict.rules and decision.may_ship(verdict.rules)):
-            fresh = train_fresh(self._project, self.judged, self._folder)
+        origin = self._origin
+        if self._given:
+            fresh = self._given
+            verdict.fresh = Judged(fresh.name, fresh.label, fingerprint=fresh.fingerprint)
+        elif self._options.override or (verdict.rules and decision.may_ship(verdict.rules)):
+            fresh = train_fresh(origin, self.judged)
             self._check_suffix(fresh)
-            target = absolute(str(self._request.write_fresh))
-            verdict.fresh = Judged(fresh.name, target, fingerprint=fingerprint(str(fresh.artifact)))
+            target = absolute(str(self._options.write_fresh))
+            verdict.fresh = Judged(fresh.name, target, fingerprint=fingerprint(str(fresh.declared.artifact)))
         else:
             return decision
-        verdict.fresh_checks = compare_fresh(self._project, self.judged, fresh, self._window, self._folder)
-        if fresh.artifact:
-            fresh.artifact.replace(self._staged)
+        verdict.fresh_checks = compare_fresh(origin.project, self.judged, fresh, origin.window, origin.folder)
+        if fresh.declared.artifact:
+            fresh.declared.artifact.replace(self._staged)
         return with_fresh_checks(decision, verdict.fresh_checks)
 
-    def _check_suffix(self, trained: Source) -> None:
-        target = self._request.write_fresh
-        if target is not None and trained.artifact and Path(target).suffix != trained.artifact.suffix:
+    def _check_suffix(self, trained: Model) -> None:
+        target = self._options.write_fresh
+        artifact = trained.declared.artifact
+        if target is not None and artifact and Path(target).suffix != artifact.suffix:
             raise InputError(
-                f"What the recipe '{trained.path}' returns is saved as {trained.artifact.suffix}. "
+                f"What the recipe '{trained.label}' returns is saved as {artifact.suffix}. "
                 f"Give --write-fresh a name that ends so, not {target}."
             )
 

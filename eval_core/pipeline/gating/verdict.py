@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from eval_core.configuration.gate import GateRules
-from eval_core.events.calendar import utc_now
+from eval_core.engine.models import Model
+from eval_core.events.calendar import Window, utc_now
 from eval_core.gate.checks import CheckResult
 from eval_core.gate.decision import Decision, Outcome
 from eval_core.gate.freshness import FreshCheck
@@ -25,6 +26,14 @@ class Judged:
     trained_until: dt.datetime | None = None
     fingerprint: str | None = None
     run_id: str | None = None
+
+    def note(self, model: Model, window: Window) -> None:
+        """Fill in which output it is. A baseline knows all the history."""
+        self.trained_until = window.start
+        if model.declaration:
+            self.path = model.declaration.path
+            self.trained_until = model.declaration.trained_until
+            self.fingerprint = model.fingerprint
 
 
 @dataclass
@@ -74,44 +83,39 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        on, windows = f" on {self.date}" if self.date else "", self.rules.windows if self.rules else 1
-        if self.date and windows > 1:
-            on = f" over {windows} windows to {self.date}"
+        when = f" on {self.date}" if self.date else ""
+        if self.date and self.rules and self.rules.windows > 1:
+            when = f" over {self.rules.windows} windows to {self.date}"
+        are_namesakes = self.model.name == self.baseline.name
         names = [
-            f"{own.name} ({own.path})" if own.path and self.model.name == self.baseline.name else own.name
-            for own in (self.model, self.baseline)
+            f"{judged.name} ({judged.path})" if judged.path and are_namesakes else judged.name
+            for judged in (self.model, self.baseline)
         ]
         outcome = "may ship" if self.may_ship else "may not ship"
-        return f"{self.verdict.upper()}: {' against '.join(names)}{on}. It {outcome}."
+        return f"{self.verdict.upper()}: {' against '.join(names)}{when}. It {outcome}."
 
     @property
     def remarks(self) -> list[str]:
         """The override, and each model's training cutoff: fresher data alone can win a comparison."""
         lines = [f"Overridden: {self.override}"] if self.override else []
-        for role, own in (
-            ("candidate", self.model),
-            ("baseline", self.baseline),
-            ("reference", self.reference),
-        ):
-            if own and own.trained_until:
-                lines.append(f"The {role} was trained until {own.trained_until:%Y-%m-%d %H:%M} UTC.")
+        roles = {"candidate": self.model, "baseline": self.baseline, "reference": self.reference}
+        for role, judged in roles.items():
+            if judged and judged.trained_until:
+                lines.append(f"The {role} was trained until {judged.trained_until:%Y-%m-%d %H:%M} UTC.")
         return lines + self.notes
 
     def row(self) -> dict[str, Any]:
         """Return its row of the `verdicts` table."""
         decision = self.decision
-        roles = {"model": self.model, "baseline": self.baseline, "reference": self.reference}
         return {
             "verdict": self.verdict,
             "may_ship": self.may_ship,
             "override": self.override,
             "reasons": list(self.reasons),
             "date": self.date,
-            **{
-                role if fact == "name" else f"{role}_{fact}": value if own else None
-                for role, own in roles.items()
-                for fact, value in asdict(own or Judged("")).items()
-            },
+            **_columns_of("model", self.model),
+            **_columns_of("baseline", self.baseline),
+            **_columns_of("reference", self.reference),
             "checks": [_figures(check, "label", "margin", "use") for check in decision.checks],
             "windows": [{"date": date} | _figures(check) for date, check in decision.windows.items()],
             "leaks": [
@@ -133,7 +137,8 @@ class Verdict:
 
     @property
     def _users_needed(self) -> int | None:
-        if not (self.rules and (windows := self.decision.windows_needed)):
+        windows = self.decision.windows_needed
+        if not self.rules or not windows:
             return None
         return self.decision.checks[0].users * windows // self.rules.windows
 
@@ -148,3 +153,9 @@ class Verdict:
 
 def _figures(check: CheckResult, *more: str) -> dict[str, Any]:
     return {name: getattr(check, name) for name in (*more, *_FIGURES)}
+
+
+def _columns_of(role: str, judged: Judged | None) -> dict[str, Any]:
+    facts = asdict(judged or Judged(""))
+    name = facts.pop("name") or None
+    return {role: name} | {f"{role}_{fact}": value for fact, value in facts.items()}

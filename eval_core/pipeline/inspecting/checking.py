@@ -1,13 +1,17 @@
 """How every input is read, for a person to look over before trusting a number."""
 
 import datetime as dt
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from eval_core.configuration import Configuration
-from eval_core.engine.scoring import Plan, Scoring
+from eval_core.engine.driver import score
+from eval_core.engine.entrants import describe_refusals
+from eval_core.engine.models import Declaration, Model
+from eval_core.engine.scoring import Plan
 from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.events.calendar import Timeline, Window
@@ -15,16 +19,17 @@ from eval_core.events.loading import LoadReport
 from eval_core.gate.power import Advice, advise, smallest_detectable_loss
 from eval_core.metrics.names import parse_metrics
 from eval_core.pipeline.project import Project, open_project
-from eval_core.pipeline.scoring.batches import score_models
-from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, prepare
-from eval_core.pipeline.scoring.segments import label_users
-from eval_core.pipeline.scoring.sources import Source, expected_on
+from eval_core.pipeline.scoring.declared import expected_on, find_entrants
+from eval_core.pipeline.scoring.log_origin import LogOrigin
+from eval_core.pipeline.scoring.on_disk import OnDisk
+from eval_core.pipeline.scoring.planning import nightly_plan, plan_for
 from eval_core.pipeline.scoring.workspace import Workspace
+from eval_core.results.view import IS_UNSAMPLED
 
 
 @dataclass(frozen=True)
 class ModelCheck:
-    source: Source | None  # None for a baseline
+    source: Declaration | None  # None for a baseline
     counts: dict[str, int]
     reading: str | None
     leak: str | None  # the step that the search found
@@ -47,6 +52,22 @@ class Checked:
     faults: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _CheckedOrigin(LogOrigin):
+    """Notes the split as soon as it is cut, so that it is shown even if a later step fails."""
+
+    checked: Checked
+
+    def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
+        split = super().split_for(models, plan)
+        self.checked.window = self.window
+        self.checked.grades = _grades(split)
+        self.checked.attributes = split.catalogue.attributes.columns
+        self.checked.counts = split.with_counts(self.user_labels(split).counts).counts
+        nightly_plan(self.project.configuration).for_split(split)  # This raises what the night would.
+        return split
+
+
 def check_inputs(configuration: Configuration, date: dt.date | None) -> Checked:
     with open_project(configuration) as project, project.workspace() as workspace:
         checked = Checked(project.log, project.timeline, project.event_kinds)
@@ -58,50 +79,53 @@ def check_inputs(configuration: Configuration, date: dt.date | None) -> Checked:
 
 
 def _check_date(checked: Checked, project: Project, window: Window, workspace: Workspace) -> None:
-    configuration, gate = project.configuration, project.configuration.gate
-    entrants = Entrants.find(expected_on(configuration, window.date), configuration, window.date)
-    entrants.may_all_fail = True
-    split, models = prepare(project, window, workspace.folder, entrants, ["popular"])
-    checked.window, checked.grades, checked.attributes = (
-        window,
-        _grades(split),
-        split.catalogue.attributes.columns,
-    )
-    checked.counts = split.counts | label_users(split.users, configuration, window)[1]
-    segments = configuration.items.segments if configuration.items else ()
-    Plan(parse_metrics(configuration.evaluation.metrics), item_attributes=segments).for_split(split)
+    configuration = project.configuration
+    entrants = find_entrants(expected_on(configuration, window.date), configuration, window.date)
+    entrants = replace(entrants, baselines=("popular",), needed="none")
+    plan = plan_for(configuration, parse_metrics(configuration.gate.metric))
+    origin = _CheckedOrigin(project, window, workspace.folder, checked)
+    scores = score(origin, entrants, plan, OnDisk(project, workspace))
 
-    plan = Plan(parse_metrics(gate.metric), finds_leaks=gate.find_leaks).for_split(split)
-    tables = score_models(project, Scoring(split, models, plan), workspace, entrants, keeps_relevance=False)
+    tables = scores.tables
     leaks = {} if tables.leaks is None else dict(tables.leaks["model", "message"].rows())
-    values = pl.scan_parquet(
-        list(workspace.per_user_file("values", "").parent.iterdir()), glob=False, hive_partitioning=False
-    )
     value = pl.nth(-1)
     by_user = (
-        values.filter(candidates=split.candidates)
+        workspace.scan("values")
+        .filter(IS_UNSAMPLED)
         .group_by("model", "user_id")
         .agg(sum=value.sum(), requests=value.count())
+        .filter(pl.col("requests") > 0)
         .collect()
     )
-    windows = (window.date - project.timeline.first_day).days // configuration.evaluation.window
-    for name, source in (*entrants.standing().items(), ("popular", None)):
-        own = by_user.filter(pl.col("requests") > 0, model=name)
-        sums, requests = own["sum"].to_numpy(), own["requests"].to_numpy().astype(float)
-        sums, weights = (
-            (sums, requests) if configuration.evaluation.average == "request" else (sums / requests, None)
-        )
-        loss = smallest_detectable_loss(sums, weights=weights) if len(own) else None
-        advice = advise(sums, weights, gate.margin, windows) if len(own) else None
+    for name, model in scores.scoring.models.items():
+        declaration = entrants.models[name].declaration if name in entrants.models else None
+        loss, advice = _power(by_user.filter(model=name), project, window)
         checked.models[name] = ModelCheck(
-            source, tables.counts[name], models[name].reading, leaks.get(name), loss, advice
+            declaration, tables.counts[name], model.reading, leaks.get(name), loss, advice
         )
     if entrants.refusals:
         checked.faults.append(describe_refusals(entrants.refusals))
 
 
+def _power(by_user: pl.DataFrame, project: Project, window: Window) -> tuple[float | None, Advice | None]:
+    """Return the loss that a gate could detect against these values, and the settings that would suit it."""
+    if by_user.is_empty():
+        return None, None
+    configuration = project.configuration
+    sums = by_user["sum"].to_numpy()
+    requests = by_user["requests"].to_numpy().astype(float)
+    weights = None
+    if configuration.evaluation.average == "user":
+        sums = sums / requests
+    else:
+        weights = requests
+    windows = (window.date - project.timeline.first_day).days // configuration.evaluation.window
+    advice = advise(sums, weights, configuration.gate.margin, windows)
+    return smallest_detectable_loss(sums, weights=weights), advice
+
+
 def _grades(split: CodedSplit) -> pl.DataFrame:
-    counted = (
+    by_batch = (
         pl.DataFrame(np.unique(batch.grade, return_counts=True), ["grade", "pairs"]) for batch in split
     )
-    return pl.concat(counted).group_by("grade").sum().sort("grade")
+    return pl.concat(by_batch).group_by("grade").sum().sort("grade")

@@ -11,7 +11,10 @@ from eval_core.common.arrays import Ints
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.sqlfiles import fetch, statement
 from eval_core.configuration import Configuration
-from eval_core.engine.models import Model
+from eval_core.engine.catalogue import extended
+from eval_core.engine.driver import prepare
+from eval_core.engine.models import BoundModel, ListsModel, Model, Needs, with_fallbacks
+from eval_core.engine.scoring import Plan
 from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
@@ -21,7 +24,10 @@ from eval_core.metrics.grader import Grader
 from eval_core.metrics.names import parse_metrics
 from eval_core.pipeline.inspecting.inspection import check_names
 from eval_core.pipeline.project import Project, open_project
-from eval_core.pipeline.scoring.preparation import Entrants, describe_refusals, prepare
+from eval_core.pipeline.scoring.declared import find_entrants
+from eval_core.pipeline.scoring.log_origin import LogOrigin
+from eval_core.pipeline.scoring.log_split import split_log
+from eval_core.pipeline.scoring.on_disk import OnDisk
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.lists import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
@@ -56,6 +62,29 @@ class Explanation:
     removed_from_relevance: list[str]
 
 
+@dataclass(frozen=True)
+class _OneUser(LogOrigin):
+    """Cuts a split in which nobody else has a request."""
+
+    user: str
+
+    def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
+        split = split_log(self.project, self.window, self.folder, Needs.of(models), only_user=self.user)
+        catalogue = split.catalogue
+        for model in with_fallbacks(models):
+            if isinstance(model, ListsModel):  # Its unknown items get codes, so that they can be named.
+                catalogue = extended(catalogue, self._listed_items(model), inside=False)
+        return replace(split, catalogue=catalogue)
+
+    def _listed_items(self, model: ListsModel) -> pl.Series:
+        """Return the items that this user's lists may hold."""
+        with model.open() as table:
+            rows = table.rows
+            if "user" in table.roles:
+                rows = rows.filter(pl.col("user").cast(pl.String) == self.user)
+            return rows.select(pl.col("item").drop_nulls().unique()).collect(engine="streaming")["item"]
+
+
 def explain_user(
     configuration: Configuration,
     user: str,
@@ -64,21 +93,16 @@ def explain_user(
     metric_name: str | None,
     request: str | None = None,
 ) -> Explanation:
-    metric, names = (
-        _chosen_metric(configuration, metric_name),
-        list(dict.fromkeys(names or configuration.models or ["popular"])),
-    )
+    metric = _chosen_metric(configuration, metric_name)
+    names = list(dict.fromkeys(names or configuration.models or ["popular"]))
     check_names(names, configuration)
     with open_project(configuration) as project, project.workspace() as workspace:
         window = project.window(date)
-        entrants = Entrants.find(
-            {name: configuration.models[name] for name in names if name in configuration.models},
-            configuration,
-            window.date,
-        )
-        split, models = prepare(project, window, workspace.folder, entrants, names, only_user=user)
-        if entrants.refusals:
-            raise InputError(describe_refusals(entrants.refusals))
+        declared = {name: configuration.models[name] for name in names if name in configuration.models}
+        entrants = find_entrants(declared, configuration, window.date)
+        entrants = replace(entrants, baselines=tuple(names), needed="all")
+        origin = _OneUser(project, window, workspace.folder, user)
+        split, models = prepare(origin, entrants, Plan((metric,)), OnDisk(project, workspace))
         batch, others = _request_of(split, user, request, window)
         relevant = _described(batch.catalogue, batch.relevant.item).with_columns(grade=batch.grade)
         order = relevant.select(pl.arg_sort_by(-pl.col("grade"), "item_id")).to_series().to_numpy()
@@ -134,7 +158,7 @@ def _request_of(split: CodedSplit, user: str, request: str | None, window: Windo
     return batch.of_requests(scored[[chosen]]), ids[:chosen] + ids[chosen + 1 :]
 
 
-def _ranking(model: Model, split: CodedSplit, batch: Batch, metric: Ndcg, order: Ints) -> Ranking:
+def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, order: Ints) -> Ranking:
     shown, catalogue = min(metric.k or _MOST_SLOTS, _MOST_SLOTS), batch.catalogue
     placements = model.ranker(split, 0).place(batch, None, shown)
     top, ranker = placements.top, replace(model, fallback=None).ranker(split, 0)

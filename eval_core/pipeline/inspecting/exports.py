@@ -19,7 +19,7 @@ from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.pipeline.inspecting.inspection import inspect
 from eval_core.pipeline.project import open_project
-from eval_core.pipeline.scoring.history import write_history
+from eval_core.pipeline.scoring.history_file import write_history
 from eval_core.ranking.candidates import Sampling, is_sampling, with_negatives
 from eval_core.ranking.draws import Sampler
 from eval_core.readers.sources.files import covers

@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from eval_core.common.digests import digest
 from eval_core.events.calendar import Timeline, Window, utc_now
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.sources import digest
 from eval_core.results import Row
 from eval_core.results.findings import Fall
 from eval_core.results.view import Results, are_falls_judged

@@ -11,19 +11,19 @@ from pydantic import TypeAdapter, ValidationError
 
 from eval_core.configuration import Configuration
 from eval_core.configuration.values import Days
+from eval_core.engine.entrants import Entrants, describe_refusals
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline import progress
 from eval_core.pipeline.night.alerts import Alert, log_alerts, model_alerts
-from eval_core.pipeline.night.evaluation import Entrants, describe_refusals, evaluate_date
-from eval_core.pipeline.night.revisions import refusals_of, restate, revise
+from eval_core.pipeline.night.revisions import NightlyDate, refusals_of
 from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
 from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.publication import publish_report, publish_tables
-from eval_core.pipeline.scoring.sources import expected_on
+from eval_core.pipeline.scoring.declared import expected_on, find_entrants
 from eval_core.pipeline.steps import Steps
-from eval_core.report.findings import counted
+from eval_core.results.phrases import counted
 from eval_core.warehouse.runs import Run, Runs
 
 MAX_DATES = 3660
@@ -94,13 +94,16 @@ def evaluate_dates(
     scheduled_for: dt.datetime | None,
 ) -> Night:
     """Give each date a current run. Repeating it costs little, since committed dates are up to date."""
-    night, scheduled, earlier = Night(), scheduled_for is not None, []
+    night = Night()
+    scheduled = scheduled_for is not None
+    earlier = []
     with ExitStack() as stack:
         project = stack.enter_context(open_project(configuration, steps))
         night.notes += (
             f"{file}: {counted(events, 'stored event')} removed, as `on_overwrite` says."
             for file, events in project.log.removed.items()
         )
+        night.notes += project.log.marker_notes()
         if scheduled_for:
             dates = due = [date or project.calendar.newest_closed(scheduled_for) for date in dates]
             earlier = earlier_dates(project.runs, configuration.schedule, due[0])
@@ -143,11 +146,10 @@ def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
 def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled: bool) -> Run:
     project.timeline.refuse_empty(window)
     entrants = _entrants(project, window.date, scheduled)
-    entrants.standing()
-    if current := project.runs.current(window.date):
-        run = revise(project, window, entrants, current, keep_models=scheduled)
-    else:
-        run = evaluate_date(project, window, entrants)
+    entrants.accepted()
+    nightly = NightlyDate(project, window, entrants)
+    current = project.runs.current(window.date)
+    run = nightly.revise(current, keep_models=scheduled) if current else nightly.evaluate()
     if run == current:
         project.store.commit()
         night.unchanged.append(window.date)
@@ -159,18 +161,13 @@ def _bring_up_to_date(project: Project, window: Window, night: Night, scheduled:
 
 def _look_back(project: Project, date: dt.date, night: Night) -> None:
     """Catch the date up if it was missed, or restate it if its inputs changed."""
-    done = "restated"
+    current = project.runs.current(date)
+    if not current and date > project.timeline.last_day:
+        return  # The log has stopped, and the night's own date says so once.
+    done = "restated" if current else "caught up"
     try:
-        if not (current := project.runs.current(date)):
-            done = "caught up"
-        if not current and date > project.timeline.last_day:
-            return  # The log has stopped, and the night's own date says so once.
-        window, entrants = project.window(date), _entrants(project, date, scheduled=True)
-        run = (
-            restate(project, window, entrants, current)
-            if current
-            else evaluate_date(project, window, entrants)
-        )
+        nightly = NightlyDate(project, project.window(date), _entrants(project, date, scheduled=True))
+        run = nightly.restate(current) if current else nightly.evaluate()
     except InputError as error:
         night.notes.append(f"{date} was not {done}. {error}")
         return
@@ -181,7 +178,8 @@ def _look_back(project: Project, date: dt.date, night: Night) -> None:
 
 def _entrants(project: Project, date: dt.date, scheduled: bool) -> Entrants:
     configuration = project.configuration
-    entrants = Entrants.find(expected_on(configuration, date), configuration, date)
+    entrants = find_entrants(expected_on(configuration, date), configuration, date)
+    entrants.baselines = configuration.baselines
     if scheduled:
         refuse_overwritten(entrants, project.runs, date)
     return entrants

@@ -1,101 +1,112 @@
-"""When a date that already has a run gets another."""
-
-import datetime as dt
-from collections.abc import Collection
-from dataclasses import replace
-from pathlib import Path
+"""A date's nightly run, and when a date that already has one gets another."""
 
 import numpy as np
 import polars as pl
 
+from eval_core.engine.entrants import Entrants
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
-from eval_core.pipeline.night.evaluation import Entrants, evaluate_date
-from eval_core.pipeline.night.record import Fingerprints
+from eval_core.pipeline.content_key import ContentKey
+from eval_core.pipeline.night.staged_run import StagedRun, stage_run
 from eval_core.pipeline.project import Project
-from eval_core.warehouse.runs import Run, Runs
+from eval_core.pipeline.scoring.planning import nightly_plan
+from eval_core.pipeline.scoring.workspace import Workspace
+from eval_core.warehouse.runs import NIGHTLY, Run
 
 _KEYS = ["model", "candidates", "segment", "metric"]
 _NUMBERS = ["value", "ci_low", "ci_high", "worst", "best", "users"]
 
 
-def revise(project: Project, window: Window, entrants: Entrants, run: Run, *, keep_models: bool) -> Run:
-    """Return a run that matches today's inputs and settings: `run` itself if another would add nothing."""
-    stored = Fingerprints(run.facts["data_fingerprint"], run.facts["settings_fingerprint"])
-    looks_the_same = (
-        stored == Fingerprints.of(project, window)
-        and run.models.keys() == {source.name for source in entrants.sources} | entrants.refusals.keys()
-        and _scored(run).isdisjoint(entrants.refusals)
-        and not _has_new_output(run, entrants)
-    )
-    # No fingerprint covers a function's weights, or whatever kept a file from being read.
-    unsure = any(source.runs_code or source.name not in _scored(run) for source in entrants.sources)
-    if looks_the_same and not unsure:
-        return run
-    return _evaluate_again(project, window, entrants, run, may_repeat=looks_the_same, keep_models=keep_models)
+class NightlyDate:
+    """One date with today's inputs and settings. A method that raises has committed nothing."""
 
+    def __init__(self, project: Project, window: Window, entrants: Entrants) -> None:
+        self._project = project
+        self._window = window
+        self._entrants = entrants
+        self._plan = nightly_plan(project.configuration)
+        self._key = ContentKey.of(project, window, self._plan).with_baselines(entrants.baselines)
 
-def restate(project: Project, window: Window, entrants: Entrants, run: Run) -> Run:
-    """Revise the run only if its events, catalogue, definition or outputs changed, and no model is lost."""
-    same_data = run.facts["data_fingerprint"] == Fingerprints.of(project, window).data
-    if same_data and not _has_new_output(run, entrants):
-        return run
-    return _evaluate_again(project, window, entrants, run, may_repeat=same_data, keep_models=True)
+    def evaluate(self) -> Run:
+        """Commit the loaded log and a new run."""
+        with self._project.workspace() as workspace:
+            return self._stage(workspace).commit(self._project)
+
+    def revise(self, run: Run, *, keep_models: bool) -> Run:
+        """Return a run that matches today's inputs and settings: `run` itself if another would add nothing."""
+        entrants = self._entrants
+        looks_the_same = (
+            self._key.is_that_of(run)
+            and run.models.keys() == entrants.names
+            and _scored(run).isdisjoint(entrants.refusals)
+            and not self._has_new_output(run)
+        )
+        # No key covers what users' code reads, or whatever kept a file from being read.
+        are_all_stored = all(self._key.stored_as(run, model) for model in entrants.models.values())
+        if looks_the_same and are_all_stored and not self._key.runs_code:
+            return run
+        return self._evaluate_again(run, may_repeat=looks_the_same, keep_models=keep_models)
+
+    def restate(self, run: Run) -> Run:
+        """Revise the run only if its split or a model's output changed, and no model is lost."""
+        is_same_split = ContentKey.of_run(run).split == self._key.split
+        if is_same_split and not self._has_new_output(run):
+            return run
+        return self._evaluate_again(run, may_repeat=is_same_split, keep_models=True)
+
+    def _evaluate_again(self, run: Run, *, may_repeat: bool, keep_models: bool) -> Run:
+        """Commit a new run, unless it `may_repeat` the current one and does."""
+        if keep_models:
+            self._refuse_lost_models(run)
+        with self._project.workspace() as workspace:
+            staged = self._stage(workspace)
+            if keep_models:
+                self._refuse_lost_models(run)
+            if may_repeat and self._repeats(staged, run):
+                self._project.store.commit()
+                return run
+            return staged.commit(self._project)
+
+    def _stage(self, workspace: Workspace) -> StagedRun:
+        return stage_run(
+            self._project, self._window, self._entrants, self._plan, workspace, kind=NIGHTLY, key=self._key
+        )
+
+    def _has_new_output(self, run: Run) -> bool:
+        stored = {name: (row["fingerprint"], row["trained_until"]) for name, row in run.models.items()}
+        return any(
+            stored.get(name) != (model.fingerprint, model.declared.trained_until)
+            for name, model in self._entrants.models.items()
+        )
+
+    def _repeats(self, staged: StagedRun, run: Run) -> bool:
+        has_same_refusals = self._entrants.refusals == refusals_of(run)
+        return has_same_refusals and _same_numbers(staged.table("metrics"), run.table("metrics"))
+
+    def _refuse_lost_models(self, run: Run) -> None:
+        refusals = self._entrants.refusals
+        lost = sorted(_scored(run) - (self._entrants.models.keys() - refusals.keys()))
+        if lost:
+            cause = refusals.get(lost[0], "The configuration no longer expects it on that date.")
+            raise InputError(
+                f"The run {run.id} stays, as a new one would lack the model '{lost[0]}'. {cause}"
+            )
 
 
 def refusals_of(run: Run) -> dict[str, str]:
-    return {name: model["refused"] for name, model in run.models.items() if model["refused"]}
+    return {name: row["refused"] for name, row in run.models.items() if row["refused"]}
 
 
 def _scored(run: Run) -> set[str]:
     return run.models.keys() - refusals_of(run).keys()
 
 
-def _has_new_output(run: Run, entrants: Entrants) -> bool:
-    stored = {name: (model["fingerprint"], model["trained_until"]) for name, model in run.models.items()}
-    return any(stored.get(own.name) != (own.fingerprint, own.trained_until) for own in entrants.sources)
-
-
-def _evaluate_again(
-    project: Project, window: Window, entrants: Entrants, run: Run, *, may_repeat: bool, keep_models: bool
-) -> Run:
-    runs = _Revisions(project.runs, run, may_repeat, keep_models)
-    runs.check_none_lost([source.name for source in entrants.sources], entrants.refusals)
-    return evaluate_date(replace(project, runs=runs), window, entrants)
-
-
-class _Revisions(Runs):
-    """Commits a new run only if it loses no model and differs from the current one."""
-
-    def __init__(self, runs: Runs, current: Run, may_repeat: bool, keep_models: bool) -> None:
-        super().__init__(runs.warehouse)
-        self._runs = runs
-        self._current, self._may_repeat, self._keep_models = current, may_repeat, keep_models
-
-    def commit(self, staged: Path, date: dt.date, tables: dict[str, pl.DataFrame]) -> Run:
-        models = {model["name"]: model["refused"] for model in tables["run"]["models"][0]}
-        refusals = {name: cause for name, cause in models.items() if cause}
-        self.check_none_lost(models, refusals)
-        if (
-            self._may_repeat
-            and refusals == refusals_of(self._current)
-            and _same_numbers(tables["metrics"], self._current.table("metrics"))
-        ):
-            return self._current
-        return self._runs.commit(staged, date, tables)
-
-    def check_none_lost(self, models: Collection[str], refusals: dict[str, str]) -> None:
-        lost = sorted(_scored(self._current) - (set(models) - refusals.keys()))
-        if lost and self._keep_models:
-            cause = refusals.get(lost[0], "The configuration no longer expects it on that date.")
-            raise InputError(
-                f"The run {self._current.id} stays, as a new one would lack the model '{lost[0]}'. {cause}"
-            )
-
-
 def _same_numbers(new: pl.DataFrame, old: pl.DataFrame) -> bool:
-    new, old = new.sort(_KEYS), old.sort(_KEYS)
+    new = new.sort(_KEYS)
+    old = old.sort(_KEYS)
+    if new[_KEYS].rows() != old[_KEYS].rows():
+        return False
     # Sums of floats differ in their last digits from one run to the next.
-    return new[_KEYS].rows() == old[_KEYS].rows() and np.allclose(
+    return np.allclose(
         new[_NUMBERS].to_numpy(), old[_NUMBERS].to_numpy(), rtol=1e-10, atol=1e-14, equal_nan=True
     )

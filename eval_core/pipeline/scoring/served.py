@@ -1,6 +1,7 @@
 """The impressions of one window: what was served, for the reward estimate or as the requests themselves."""
 
 import datetime as dt
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _LEAST_DUE = 10
 class Impressions(NamedTuple):
     name: str
     rows: pl.LazyFrame
+    counts: Mapping[str, int]  # of what was dropped when they were read
 
 
 def position_curve_of(configuration: Configuration) -> PositionCurve | None:
@@ -54,7 +56,9 @@ def stage_impressions(
         if only_user is not None:
             rows = rows.filter(user=only_user)
         rows.sink_parquet(file, compression="lz4")
-        staged = Impressions(table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False))
+        staged = Impressions(
+            table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False), table.counts
+        )
     refuse_merged_requests(staged.name, staged.rows)
     if are_requests and only_user is None and not window.incomplete_because:
         _refuse_missing_days(staged, project, window)

@@ -1,13 +1,17 @@
 """What the split reads beside the log: the catalogue and the items' attributes."""
 
 import datetime as dt
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import TypeVar
 
 import polars as pl
 
+from eval_core.common.digests import digest
 from eval_core.configuration import Configuration
+from eval_core.configuration.tables import Items
 from eval_core.engine.truth import Named
+from eval_core.pipeline.project import Project
 from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import fingerprint
 from eval_core.readers.tables.checked import whole_table
@@ -43,29 +47,61 @@ def dated_content(
 
 
 def read_catalogue(configuration: Configuration, date: dt.date) -> Named | None:
-    if not (catalogue := configuration.evaluation.catalogue):
+    catalogue = configuration.evaluation.catalogue
+    if not catalogue:
         return None
     with open_dated(configuration, catalogue.path, "catalogue", catalogue, date) as table:
-        return Named(table.name, whole_table(table, "item").cast(pl.String).unique().sort("item"))
+        rows = whole_table(table, "item").cast(pl.String).unique().sort("item")
+        return Named(table.name, rows, table.counts)
 
 
-def read_items(configuration: Configuration, date: dt.date, log_columns: dict[str, str]) -> Named | None:
+def read_items(project: Project, date: dt.date) -> Named | None:
     """Return a row per item, with its title and attributes. Without a path of their own, they are in the log."""
-    if not (items := configuration.items):
+    configuration = project.configuration
+    items = configuration.items
+    if not items:
         return None
-    paths, attributes, options = [items.path or ""], items.attributes, items
-    if is_log := items.path is None or items.path in configuration.log.paths:
-        log, own = configuration.log, items.model_dump(exclude_defaults=True)
-        reading = {
-            key: getattr(log, key)
-            for key in FileOptions.model_fields
-            if key not in (*own, "columns", "where")
-        }
-        item = log.columns.get("item", log_columns["item"])
-        paths, attributes = log.paths if items.path is None else paths, attributes or items.segments
-        options = items.model_copy(update=reading | {"columns": {"item": item} | items.columns})
+    paths, options = _item_files(project, items)
+    is_log = _are_in_log(items, configuration)
+    attributes = (items.attributes or items.segments) if is_log else items.attributes
     with ExitStack() as stack:
-        table = concatenated(
-            [stack.enter_context(open_dated(configuration, path, "items", options, date)) for path in paths]
-        )
-        return Named(table.name, item_rows(table, attributes, is_log=is_log).cast({"item": pl.String}))
+        tables = [
+            stack.enter_context(open_dated(configuration, path, "items", options, date)) for path in paths
+        ]
+        table = concatenated(tables)
+        rows = item_rows(table, attributes, is_log=is_log).cast({"item": pl.String})
+        return Named(table.name, rows, {} if is_log else table.counts)  # Loading has counted the log's.
+
+
+def items_content(project: Project, date: dt.date, *, log_too: bool) -> str | None:
+    """Return a hash of [items] and of what it reads. A log grows nightly, so it counts only with `log_too`."""
+    configuration = project.configuration
+    items = configuration.items
+    if not items:
+        return None
+    paths, options = _item_files(project, items)
+    contents = []
+    if not _are_in_log(items, configuration):
+        contents = [dated_content(configuration, path, options, date) for path in paths]
+    elif log_too:
+        for path in paths:
+            if path not in project.log_contents:
+                project.log_contents[path] = dated_content(configuration, path, options, date)
+            contents.append(project.log_contents[path])
+    return digest(items.model_dump(exclude_defaults=True), contents)
+
+
+def _are_in_log(items: Items, configuration: Configuration) -> bool:
+    return items.path is None or items.path in configuration.log.paths
+
+
+def _item_files(project: Project, items: Items) -> tuple[Sequence[str], Items]:
+    """Return the paths of the items, and how to read them. The log's are read as the log is."""
+    log = project.configuration.log
+    paths = log.paths if items.path is None else [items.path]
+    if not _are_in_log(items, project.configuration):
+        return paths, items
+    not_inherited = {"columns", "where", *items.model_dump(exclude_defaults=True)}
+    reading = {key: getattr(log, key) for key in FileOptions.model_fields if key not in not_inherited}
+    item_column = log.columns.get("item", project.log.columns["item"])
+    return paths, items.model_copy(update=reading | {"columns": {"item": item_column} | items.columns})

@@ -13,6 +13,7 @@ import numpy as np
 
 from eval_core.common.streams import make_streams_forgiving
 from eval_core.common.user_code import user_object
+from eval_core.engine.models import Declaration
 from eval_core.engine.top_k import TopK
 from eval_core.errors import USER_FAULTS, InputError
 from eval_core.pipeline.scoring.watchdog import watched_process
@@ -30,21 +31,18 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_EXIT = 10
 
 
-def train_recipe(
-    recipe: str, code: str, params: dict[str, Any], history: Path, timeout: int, folder: Path
-) -> Path:
-    """Return the file in `folder` that holds the model: Parquet for lists, .npz for factors, a pickle for a function.
-
-    `code` is the folder that the recipe may be imported from.
-    """
+def train_recipe(recipe: Declaration, history: Path, folder: Path) -> Path:
+    """Return the model's file in `folder`: Parquet for lists, .npz for factors, a pickle for a function."""
+    timeout = recipe.settings.timeout
     fault = folder / _FAULT
     finished = folder / _FINISHED
     # It may have been tried a moment ago, as another model's fallback.
     if not fault.exists() and not finished.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        status = _run(pickle.dumps((recipe, code, params, history, folder)), code, timeout, finished)
+        call = pickle.dumps((recipe.path, recipe.location, recipe.params, history, folder))
+        status = _run(call, recipe.location, timeout, finished)
         if not finished.exists():
-            fault.write_text(f"The recipe '{recipe}' {_ending(status, timeout)}", encoding="utf-8")
+            fault.write_text(f"The recipe '{recipe.path}' {_ending(status, timeout)}", encoding="utf-8")
     if fault.exists():
         raise InputError(fault.read_text(encoding="utf-8"))
     return next(folder.glob("model.*"))
@@ -96,7 +94,7 @@ def _main() -> None:
 
 def _save(model: Any, name: str, stem: Path) -> None:
     if isinstance(model, Factors):
-        arrays = {key: own for key, own in vars(model).items() if own is not None and len(own)}
+        arrays = {key: array for key, array in vars(model).items() if array is not None and len(array)}
         ids = {key: np.array(arrays[key].to_list()) for key in arrays if key.endswith("_ids")}
         np.savez(stem.with_suffix(".npz"), allow_pickle=False, **(arrays | ids))
     elif isinstance(model, TopK):

@@ -5,7 +5,7 @@ import pytest
 from eval_core.configuration import read_configuration
 from eval_core.configuration.gate import FreshRules
 from eval_core.gate.freshness import Profile, Sample, compare_profiles
-from eval_core.pipeline.gating import Request, issue_verdict
+from eval_core.pipeline.gating import GateOptions, issue_verdict
 from eval_core.ranking.placements import Top
 from tests.support import tastes
 from tests.support.tastes import SHELF, SHELVES, USERS, gate, lists
@@ -48,7 +48,7 @@ FRESH = {
 @pytest.mark.parametrize("case", FRESH)
 def test_fresh_lists(project, case):
     change, faults = FRESH[case]
-    request = Request("new", "old", fresh=project.write("fresh.parquet", change(lists(seed=1))))
+    request = GateOptions("new", "old", fresh=project.write("fresh.parquet", change(lists(seed=1))))
     verdict = issue_verdict(read_configuration(project.config), request)
     assert failed(verdict.as_dict() | {"status": verdict.exit_status}) == faults
 

@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from eval_core.engine.scoring import item_tables
+from eval_core.engine.scoring.collectors import by_item
 from tests.support import brute_force, small_log
 from tests.support.small_log import DATE, Split
 
@@ -17,7 +17,7 @@ SETTINGS = '[items]\npath = "items.csv"\nsegments = ["shelf"]\n'
 
 @pytest.mark.parametrize("most", [5000, 7])
 def test_contributions_equal_brute_force_and_add_up_however_many_are_named(folder, monkeypatch, most):
-    monkeypatch.setattr(item_tables, "MOST_ITEMS", most)
+    monkeypatch.setattr(by_item, "MOST_ITEMS", most)
     folder.write("items.csv", ITEMS)
     folder.configure("batch_users = 25\n" + small_log.write(folder, SETTINGS).config.read_text()).run(DATE)
     split, earned, hits, listed = Split(), Counter(), Counter(), Counter()

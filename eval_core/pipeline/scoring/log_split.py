@@ -1,7 +1,7 @@
 """The event store → the split of one date, for the configuration's task."""
 
 import datetime as dt
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,73 +10,52 @@ import polars as pl
 
 from eval_core.common.hashes import hash_ids
 from eval_core.common.ids import Vocabulary
-from eval_core.configuration import Configuration
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
+from eval_core.engine.models import Needs
 from eval_core.engine.requests import CONTEXT_EVENTS
 from eval_core.engine.split import CodedSplit, Keys
-from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
+from eval_core.engine.splitting import Splitting, shard_bounds
+from eval_core.engine.truth import Named
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring import side_inputs
+from eval_core.pipeline.scoring import memory, side_inputs
 from eval_core.pipeline.scoring.served import Impressions, stage_impressions
 from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
-from eval_core.report.unscored import main_cause
+from eval_core.results.few_scored import main_cause
+from eval_core.tasks import Task
 from eval_core.tasks.baselines import POPULAR_DAYS
 from eval_core.tasks.shard import DAY, Rules
 
-# What one batch takes while it is cut or scored, with room to spare.
-_BYTES_PER_ROW, _BYTES_PER_LIST, _BYTES_PER_WORKER = 250, 8000, 1_500_000_000
-# The rows of all batches stay in memory if, at this size, they fit in `memory_limit`.
-_BYTES_PER_STORED_ROW = 160
-
-
-def workers_for(configuration: Configuration) -> int:
-    return max(1, configuration.memory_limit // _BYTES_PER_WORKER)
-
-
-def _batch_users(configuration: Configuration) -> int:
-    """A batch holds every model's lists at once."""
-    each = workers_for(configuration) * _BYTES_PER_LIST * max(1, len(configuration.models))
-    return min(configuration.batch_users, max(1000, configuration.memory_limit // each))
-
 
 def split_log(
-    project: Project,
-    window: Window,
-    folder: Path,
-    *,
-    baselines: Collection[str],
-    contexts: bool = False,
-    only_user: str | None = None,
+    project: Project, window: Window, folder: Path, needs: Needs, only_user: str | None = None
 ) -> CodedSplit:
-    """Cut the split, with what these baselines need. A large one is kept in files in `folder`.
-
-    `contexts` gives each request its latest events. With `only_user`, nobody else gets a request.
-    """
+    """Cut the split. A large one is kept in files in `folder`. With `only_user`, nobody else gets a request."""
     project.timeline.refuse_empty(window)
-    steps, configuration = project.steps, project.configuration
-    rules = _rules(project, window, tuple(baselines), contexts)
-    label, connection = f"Splitting at {window.date}", project.store.connection
-    splitting, counts = steps.run(
-        label, sort_out_log, project, window, folder, rules, only_user, watch=connection
+    configuration = project.configuration
+    rules = _rules(project, window, needs)
+    splitting, counts = project.steps.run(
+        f"Splitting at {window.date}",
+        partition_log,
+        project,
+        window,
+        folder,
+        rules,
+        only_user,
+        watch=project.store.connection,
     )
-    steps.run_batches(
-        "Cutting requests",
-        cut_batch,
-        Shared(splitting, folder, configuration.folder),
-        len(splitting),
-        workers_for(configuration),
+    shared = Shared(splitting, folder, configuration.user_code)
+    project.steps.run_batches(
+        "Cutting requests", cut_batch, shared, len(splitting), memory.workers_for(configuration)
     )
     split = splitting.finish("the log's window")
-    split = replace(
-        split,
-        counts={"window_events": window.events} | counts | split.counts,
-        is_one_user=only_user is not None,
+    split = replace(split, is_one_user=only_user is not None).with_counts(
+        {"window_events": window.events}, *counts
     )
     if not split.counts["users"] and only_user is None:
         raise InputError(_nobody_to_score(window, split))
@@ -87,30 +66,35 @@ def cut_batch(splitting: Shared[Splitting], number: int) -> None:
     splitting.value.cut(number)
 
 
-def sort_out_log(
+def partition_log(
     project: Project, window: Window, folder: Path, rules: Rules, only_user: str | None
-) -> tuple[Splitting, dict[str, int]]:
-    """Grade the window, and sort its grades and the history out by shard of users."""
-    configuration, store = project.configuration, StoreQueries(project, window, rules, only_user)
+) -> tuple[Splitting, list[Mapping[str, int]]]:
+    """Grade the window, and partition its grades and the history by shard of users.
+
+    It also returns the counts of the grading and of each further input.
+    """
+    configuration = project.configuration
+    store = StoreQueries(project, window, rules, only_user)
     shown = stage_impressions(project, window, folder / "impressions.parquet", only_user)
-    catalogue = _catalogue(project, window, store.items, shown)
+    listed = side_inputs.read_catalogue(configuration, window.date)
+    items = side_inputs.read_items(project, window.date)
+    catalogue = _catalogue(store.items, listed, shown, configuration.task)
+    if items:
+        catalogue = with_attributes(catalogue, items.rows, items.name, "the log")
     users = _with_shown_users(store, shown) if shown else store.users()
     if users.is_empty():
         raise InputError(_nobody_came(window, configuration.task.graded_from, only_user))
 
-    rows, limit = users["rows"].to_numpy(), configuration.memory_limit
+    rows = users["rows"].to_numpy()
     bounds = shard_bounds(
-        rows, store.event_count, _batch_users(configuration), min(BATCH_ROWS, limit // _BYTES_PER_ROW)
+        rows, store.event_count, memory.batch_users(configuration), memory.batch_rows(configuration)
     )
-    spills = configuration.cluster or max(store.event_count, rows.sum()) * _BYTES_PER_STORED_ROW > limit
-    splitting = Splitting(
-        configuration.task,
-        rules,
-        catalogue,
-        Keys(Vocabulary(users["user_id"]), bounds),
-        folder if spills else None,
-    )
-    asked, codes, counts = users["user"].to_numpy(), store.first_free_user_code + len(users), store.counts()
+    needs_files = memory.needs_files(configuration, max(store.event_count, rows.sum()))
+    keys = Keys(Vocabulary(users["user_id"]), bounds)
+    splitting = Splitting(configuration.task, rules, catalogue, keys, folder if needs_files else None)
+    asked = users["user"].to_numpy()
+    codes = store.first_free_user_code + len(users)
+    counts = [store.counts(), *(table.counts for table in (shown, listed, items) if table)]
     splitting.partition_by_shard("graded", store.graded(catalogue), asked, codes)
     if only_user is None:  # Scoring needs the memory, and only `explain` looks at the grades again.
         store.drop_grades()
@@ -121,7 +105,7 @@ def sort_out_log(
     return splitting, counts
 
 
-def _rules(project: Project, window: Window, baselines: tuple[str, ...], contexts: bool) -> Rules:
+def _rules(project: Project, window: Window, needs: Needs) -> Rules:
     evaluation = project.configuration.evaluation
     task = project.configuration.task
     calendar = project.calendar
@@ -136,30 +120,30 @@ def _rules(project: Project, window: Window, baselines: tuple[str, ...], context
         seen_within=within * DAY if within else None,
         repeats_count=evaluation.repeats_count,
         salt=int(salt),
-        context=CONTEXT_EVENTS * contexts,
-        baselines=baselines,
+        context=CONTEXT_EVENTS if needs.contexts else 0,
+        baselines=tuple(sorted(needs.baselines)),
     )
 
 
 def _catalogue(
-    project: Project, window: Window, logged: pl.DataFrame, shown: Impressions | None
+    logged: pl.DataFrame, listed: Named | None, shown: Impressions | None, task: Task
 ) -> Catalogue:
     """Code every item. Side inputs that spell ids otherwise than the log are refused."""
-    configuration, known = project.configuration, Vocabulary(logged["item_id"])
-    inside, outside = [known.ids], list[pl.Series]()
-    if listed := side_inputs.read_catalogue(configuration, window.date):
+    known = Vocabulary(logged["item_id"])
+    inside = [known.ids]
+    outside = []
+    if listed:
         check_shared("item", listed.rows["item"], listed.name, known, "the log")
-        inside, outside = [listed.rows["item"]], inside
+        inside = [listed.rows["item"]]
+        outside = [known.ids]
     if shown:
         shown_items = shown.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"]
         check_spelling("item", shown_items, shown.name, known, "the log")
-        (outside if configuration.task.candidates.is_catalogue else inside).append(shown_items)
+        (outside if task.candidates.is_catalogue else inside).append(shown_items)
     catalogue = with_exclusions(catalogue_of(inside, outside), [known.ids])
     has_history = np.zeros(len(catalogue.items), dtype=bool)
     has_history[catalogue.items.encode(known.ids.filter(logged["has_history"]))] = True
-    catalogue = replace(catalogue, has_history=has_history)
-    items = side_inputs.read_items(configuration, window.date, project.log.columns)
-    return with_attributes(catalogue, items.rows, items.name, "the log") if items else catalogue
+    return replace(catalogue, has_history=has_history)
 
 
 def _with_shown_users(store: StoreQueries, shown: Impressions) -> pl.DataFrame:

@@ -1,12 +1,16 @@
 """Each user's segment in every dimension: their activity, and the columns of the attribute file."""
 
+import datetime as dt
+
 import polars as pl
 
+from eval_core.common.categories import one_spelling
 from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.configuration import Configuration
+from eval_core.engine.origin import UserLabels
+from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError, suggestion
-from eval_core.events.calendar import Window
-from eval_core.metrics.segments import FAMILIARITY, ITEM_ATTRIBUTE, POPULARITY, activity, commonest
+from eval_core.metrics.segments import ACTIVITY, FAMILIARITY, ITEM_ATTRIBUTE, POPULARITY, commonest
 from eval_core.pipeline.scoring.side_inputs import open_dated
 from eval_core.readers.overlap import check_shared
 from eval_core.readers.tables.checked import refuse_any, refuse_missing
@@ -15,15 +19,22 @@ from eval_core.readers.tables.table import Table
 MAX_SEGMENTS = 200
 
 
-def label_users(
-    users: pl.DataFrame, configuration: Configuration, window: Window
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    """Return `user_id` and a column per dimension, row for row, and counts of what was left out."""
-    labels = users.select("user_id", activity(pl.col("history_items")))
+def user_labels(split: CodedSplit, configuration: Configuration, date: dt.date) -> UserLabels:
+    """Return the users' activity and, unless segments are off, their attributes."""
+    by_activity = UserLabels.by_activity(split)
+    if not configuration.segments.enabled:
+        return by_activity
+    by_attribute = attribute_labels(split.users, configuration, date)
+    return UserLabels(by_activity.rows.hstack(by_attribute.rows.drop("user_id")), by_attribute.counts)
+
+
+def attribute_labels(users: pl.DataFrame, configuration: Configuration, date: dt.date) -> UserLabels:
+    """Return a column per attribute of the file, for a frame of `user_id` and `is_scored`."""
+    labels = users.select("user_id")
     settings = configuration.segments
-    if not settings.attributes or not settings.enabled:
-        return labels, {}
-    with open_dated(configuration, settings.attributes, "attributes", settings, window.date) as table:
+    if not settings.attributes:
+        return UserLabels(labels)
+    with open_dated(configuration, settings.attributes, "attributes", settings, date) as table:
         rows = table.rows.collect()
         # A separator at the end of each line makes an empty column.
         rows = rows.select(
@@ -34,14 +45,14 @@ def label_users(
     check_shared("user", attributes["user"], table.name, Vocabulary(users["user_id"]), "the window")
     row = pl.Series(Vocabulary(attributes["user"]).encode(users["user_id"])).replace(UNKNOWN, None)
     counts = {
+        **table.counts,
         "users_without_attributes": row.filter(users["is_scored"]).null_count(),
         "attribute_columns_skipped": 0 if settings.by else rows.width - 1 - len(columns),
     }
     for name in columns:
-        labels = labels.hstack(
-            [_dimension(attributes[name].gather(row), taken=[POPULARITY, FAMILIARITY, *labels.columns])]
-        )
-    return labels, counts
+        taken = [ACTIVITY, POPULARITY, FAMILIARITY, *labels.columns]
+        labels = labels.hstack([_dimension(one_spelling(attributes[name]).gather(row), taken)])
+    return UserLabels(labels, counts)
 
 
 def _chosen_columns(rows: pl.DataFrame, by: tuple[str, ...] | None, file: str) -> list[str]:

@@ -1,16 +1,18 @@
 """The metrics and segments that `[gate]` asks about."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Self
 
 from eval_core.configuration import Configuration
 from eval_core.configuration.gate import GateRules, Guard
+from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError, suggestion
 from eval_core.metrics import Metric, RankingMetric
+from eval_core.metrics.names import parse_metrics
 from eval_core.metrics.segments import ALL, FAMILIARITY, ITEM_SEGMENTS, POPULARITY, is_item_segment
-
-_DEEPEST_DIGEST = 1000
+from eval_core.pipeline.scoring.planning import digest_depth, plan_for
+from eval_core.pipeline.scoring.served import position_curve_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Question:
     @property
     def depth(self) -> int:
         """How much of two lists must be equal for them to count as the same."""
-        return min(Metric.parse(self.metric).k or _DEEPEST_DIGEST, _DEEPEST_DIGEST)
+        return digest_depth(self.metric)
 
     @property
     def stored_under(self) -> str:
@@ -38,7 +40,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Needs:
+class Questions:
     main: Question
     guards: tuple[Question, ...]
 
@@ -52,41 +54,29 @@ class Needs:
         return cls(_question(Guard(metric=rules.metric), rules), guards)
 
     @property
-    def metrics(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(question.metric for question in (self.main, *self.guards)))
+    def all(self) -> tuple[Question, ...]:
+        return (self.main, *self.guards)
 
-    @property
-    def item_segments(self) -> set[str]:
-        return {question.stored_under for question in self.guards} - {ALL}
-
-    @property
-    def reads_item_attributes(self) -> bool:
-        """Whether some value depends on [items], through a metric's weight or a guard's segment."""
-        by_attribute = self.item_segments - set(ITEM_SEGMENTS)
-        return bool(by_attribute) or any(Metric.parse(name).attributes for name in self.metrics)
-
-    def narrow(self, configuration: Configuration, baselines: Sequence[str]) -> Configuration:
-        """Return the configuration less whatever it measures that the gate does not ask about."""
-        evaluation = configuration.evaluation.model_copy(
-            update={
-                "metrics": self.metrics,
-                "sampled": (),
-                "beyond_accuracy": False,
-                "baselines": tuple(baselines),
-            }
+    def plan(self, configuration: Configuration) -> Plan:
+        """Return what must be measured to answer them, and no more."""
+        item_segments = sorted({question.stored_under for question in self.all} - {ALL})
+        return replace(
+            plan_for(configuration, parse_metrics(question.metric for question in self.all)),
+            segments_items=bool(item_segments),
+            kept_segments=tuple(item_segments),
+            position_curve=position_curve_of(configuration),
+            is_stored=True,
+            digest_depths=tuple(sorted({question.depth for question in self.all})),
         )
-        segments = configuration.segments.model_copy(
-            update={"attributes": None, "enabled": bool(self.item_segments)}
-        )
-        return configuration.model_copy(update={"evaluation": evaluation, "segments": segments, "models": {}})
 
 
 def _question(guard: Guard, rules: GateRules) -> Question:
-    metric, segment = Metric.parse(guard.metric), guard.segment
+    metric = Metric.parse(guard.metric)
+    segment = guard.segment
     if not metric.is_share:
         nearest = f"ndcg@{metric.k}" if metric.k else "ndcg"
         raise InputError(
-            f"[gate] needs metrics from 0 to 1 where higher is better, and {metric} is none. "
+            f"[gate] needs a metric from 0 to 1 where higher is better, and {metric} {_unfit_because(metric)}. "
             f"Did you mean '{nearest}'?"
         )
     if segment.partition("=")[0] in (POPULARITY, FAMILIARITY) and segment not in ITEM_SEGMENTS:
@@ -94,3 +84,10 @@ def _question(guard: Guard, rules: GateRules) -> Question:
             f"[gate] guards the segment '{segment}', which does not exist. {suggestion(segment, ITEM_SEGMENTS)}"
         )
     return Question(str(metric), segment, rules.margin_of(guard), guard.margin is not None)
+
+
+def _unfit_because(metric: Metric) -> str:
+    low, high = metric.bounds
+    if low < 0 or high > 1:
+        return "has no upper bound" if high == math.inf else f"runs from {low:g} to {high:g}"
+    return "is no mean over users" if metric.higher_is_better else "is not better when it is higher"

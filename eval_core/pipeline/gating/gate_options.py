@@ -1,7 +1,7 @@
 """What the gate is asked, and which outputs that names."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,7 +11,7 @@ from eval_core.configuration import Configuration, ModelSettings
 from eval_core.configuration.gate import GateRules
 from eval_core.configuration.reading import describe
 from eval_core.errors import InputError, suggestion
-from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.remote import is_remote
 
 CANDIDATE, BASELINE, REFERENCE = "candidate", "baseline", "reference"
 _NOT_INHERITED = {
@@ -34,9 +34,12 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Request:
+class GateOptions:
+    """The options of `nightrank gate`, which docs/gate.md describes."""
+
     candidate: str
     baseline: str
+    _: KW_ONLY
     date: dt.date | str | None = None
     path: str | Path | None = None
     trained_until: dt.date | str | None = None
@@ -48,11 +51,16 @@ class Request:
     write_fresh: str | Path | None = None
     max_gain: float | None = None
 
+    @property
+    def checks_fresh(self) -> bool:
+        """Whether there is an artifact to ship beside the judged one."""
+        return self.fresh is not None or self.write_fresh is not None
+
     def cutoff(self) -> dt.date | None:
         return None if self.date is None else as_date(self.date)
 
     def rules(self, configured: GateRules) -> GateRules:
-        """Return the rules of `[gate]`, with those that this request sets in their place."""
+        """Return the rules of `[gate]`, with those that these options set in their place."""
         options = {"windows": self.windows, "margin": self.margin, "max_gain": self.max_gain}
         given = {key: value for key, value in options.items() if value is not None}
         try:
@@ -69,8 +77,9 @@ class Request:
             entries[CANDIDATE] = _configured(self.candidate, configuration)
         else:
             entries[CANDIDATE] = self._from_path(self.path, configuration, entries[BASELINE])
-        if (name := configuration.gate.reference) and all(name != own.name for own in entries.values()):
-            entries[REFERENCE] = _configured(name, configuration)
+        reference = configuration.gate.reference
+        if reference and reference not in (entry.name for entry in entries.values()):
+            entries[REFERENCE] = _configured(reference, configuration)
         for role, entry in entries.items():
             if entry.settings and entry.settings.candidates:
                 raise InputError(
@@ -123,7 +132,7 @@ class Request:
         except ValidationError as error:
             raise InputError(f"{path}: {describe(error.errors()[0])}") from None
         name = self.candidate
-        while name in _known_names(configuration):
+        while name in configuration.model_names:
             name += " (candidate)"
         return Entry(name, settings)
 
@@ -133,13 +142,9 @@ def absolute(path: str | Path) -> str:
     return str(path) if is_remote(str(path)) else str(Path(path).expanduser().absolute())
 
 
-def _known_names(configuration: Configuration) -> list[str]:
-    return [*configuration.models, *configuration.evaluation.possible_baselines]
-
-
 def _configured(name: str, configuration: Configuration) -> Entry:
-    if name not in _known_names(configuration):
-        known = suggestion(name, _known_names(configuration))
+    if name not in configuration.model_names:
+        known = suggestion(name, configuration.model_names)
         raise InputError(
             f"{configuration.file.name} has no model '{name}'. {known} A file is named with --path."
         )

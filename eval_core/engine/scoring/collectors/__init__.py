@@ -1,0 +1,36 @@
+"""A collector for each table of results. It takes in a part of a batch, merges with others, and finishes."""
+
+from eval_core.engine.scoring.collectors.by_item import ItemShares, TopCounts
+from eval_core.engine.scoring.collectors.collector import Collector
+from eval_core.engine.scoring.collectors.curves import Curves
+from eval_core.engine.scoring.collectors.hits import Hits
+from eval_core.engine.scoring.collectors.means import Means
+from eval_core.engine.scoring.collectors.rewards import Rewards
+from eval_core.engine.scoring.collectors.soundness import Counts, Patterns
+from eval_core.engine.scoring.collectors.tops import Tops
+
+COLLECTORS: tuple[type[Collector], ...] = (
+    Means,
+    TopCounts,
+    ItemShares,
+    Curves,
+    Tops,
+    Hits,
+    Rewards,
+    Patterns,
+    Counts,  # It comes last, as the others add counts to the part.
+)
+
+__all__ = [
+    "COLLECTORS",
+    "Collector",
+    "Counts",
+    "Curves",
+    "Hits",
+    "ItemShares",
+    "Means",
+    "Patterns",
+    "Rewards",
+    "TopCounts",
+    "Tops",
+]

@@ -1,0 +1,66 @@
+"""Some users of a batch, with every model's placements and values: what the collectors read."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from eval_core.engine.models import BoundModel
+from eval_core.engine.scoring.scorer import BatchScorer, Scored
+from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.user_sample import UserSample
+from eval_core.ranking.batch import Batch
+from eval_core.ranking.placements import Ranker
+from eval_core.stats.summaries import UserGroups
+
+Keep = Callable[[str, pl.DataFrame], None]  # takes a table's name, and some of its rows per user
+_ONE_SCORER = threading.RLock()
+
+
+def exclusively(model: BoundModel) -> AbstractContextManager[Any]:
+    """Let one scorer run at a time. It uses every core by itself, and a user's may not be safe in threads."""
+    return _ONE_SCORER if model.is_scorer else nullcontext()
+
+
+class ScoredPart:
+    """A part of a batch that holds all the requests of its users, and is small enough to score at once."""
+
+    def __init__(self, scoring: Scoring, batch: Batch, first_user: int, keep: Keep) -> None:
+        """`first_user` is the row of the split's users at which the whole batch starts."""
+        self.scoring = scoring
+        self.plan = scoring.plan
+        self.batch = batch
+        self.keep = keep
+        self.scorer = BatchScorer(batch, scoring)
+        self.sample = UserSample(batch, scoring)
+        self.results: dict[str, Scored] = {}
+        self.shared_counts = Counter[str]()  # those that belong to no model
+        self._first_user = first_user
+
+    def score(self, name: str, ranker: Ranker) -> None:
+        model = self.scoring.models[name]
+        with exclusively(model):
+            self.results[name] = self.scorer.score(model, ranker, self.sample.top_needed(model))
+            self.sample.place(name, model, ranker, self.results[name].placements)
+
+    @cached_property
+    def keys(self) -> pl.DataFrame:
+        return self.batch.keys()
+
+    @cached_property
+    def user_groups(self) -> UserGroups | None:
+        """Its users by segment, if they are segmented."""
+        if self.scoring.labels is None:
+            return None
+        first, last = self.batch.users[[0, -1]].tolist()
+        return UserGroups.of(self.scoring.labels.slice(self._first_user + first, last - first + 1))
+
+    @property
+    def unsampled(self) -> dict[str, Scored]:
+        """The results of the models that rank all of the split's candidates."""
+        candidates = self.scoring.split.candidates
+        return {name: scored for name, scored in self.results.items() if candidates in scored.values}
