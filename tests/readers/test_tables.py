@@ -162,6 +162,11 @@ def test_qrels_between_tabs(tmp_path, options):
     assert read(path, "relevance", lenient=True, **options) == [(1, "New York", 2), (1, "b", 0)]
 
 
+def test_ranks_in_a_second_column_are_not_rounds_of_qrels(tmp_path):
+    path = write(tmp_path / "lists", "7\t1\ta\t9\n7\t2\tb\t5\n")
+    assert read(path, lenient=True, columns={"user": 1, "rank": 2, "item": 3}) == [(7, "a", 1), (7, "b", 2)]
+
+
 @pytest.mark.parametrize("scores", [[9, 9, 1], [9, 5, 5, 5, 1], [3, 3, 3], [9, 9, 9, 9, 1, 1]])
 @pytest.mark.parametrize("method", ["average", "min"])
 def test_ranks_that_are_averaged_over_a_tie_are_that_tie(scores, method):

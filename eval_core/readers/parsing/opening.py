@@ -89,7 +89,7 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
     if not options.separator or (options.separator.isspace() and not options.by_position):
         if dialect := svmlight.svmlight_dialect(lines):
             return DelimitedScan(connection, file, svmlight.write_labels(path, unused_path(scratch)), dialect)
-        if dialect := trec.trec_dialect(lines):
+        if dialect := trec.trec_dialect(lines, has_positions=options.by_position and "\t" in head):
             copy = trec.write_with_tabs(path, dialect, unused_path(scratch))
             return DelimitedScan(connection, file, copy, dialect)
     return DelimitedScan(connection, file, path, detect_dialect(lines, options, file.name))

@@ -12,17 +12,22 @@ QRELS = Dialect("\t", ["query_id", "iteration", "doc_id", "relevance"], None, 0,
 _TOPIC = r"[^\t,;|]+\t"
 _RUN_LINE = re.compile(_TOPIC + r"([Qq]?0|[Qq]\d+|ITER)\t[^\t]+\t\d+\t[^\t ]+\t[^\t]+")
 # The second field tells qrels from four columns of user, item, rating and time.
-_QRELS_LINE = re.compile(_TOPIC + r"([Qq]?0\t[^\t]+|\d(\.5)?\t\w*[A-Za-z]\S*)\t-?\d{1,3}(\.\d+)?")
+_QRELS_LINE = re.compile(_TOPIC + r"[Qq]?0\t[^\t]+\t-?\d{1,3}(\.0+)?")
+# Some collections put the round of judging there, which could as well be a rank.
+_QRELS_LINE_WITH_ROUND = re.compile(_TOPIC + r"(\d(\.5)?\t\w*[A-Za-z]\S*|0\t[^\t]+)\t-?\d{1,3}")
 
 
-def trec_dialect(lines: list[str]) -> Dialect | None:
-    """Return RUN or QRELS, if most lines have that form.
+def trec_dialect(lines: list[str], *, has_positions: bool = False) -> Dialect | None:
+    """Return RUN or QRELS, if most lines have that form. Where the user gave positions, it must be beyond doubt.
 
     >>> trec_dialect(["301 0 CR93E-1282 1"]) is QRELS, trec_dialect(["196 242 3 881250949"])
     (True, None)
     """
     texts = [line.encode() for line in lines[:SAMPLE_LINES] if line.strip() and not line.startswith("#")]
-    for dialect, form in ((RUN, _RUN_LINE), (QRELS, _QRELS_LINE)):
+    forms = [(RUN, _RUN_LINE), (QRELS, _QRELS_LINE)]
+    if not has_positions:
+        forms.append((QRELS, _QRELS_LINE_WITH_ROUND))
+    for dialect, form in forms:
         fits = [form.fullmatch(_with_tabs(text, dialect).decode()) is not None for text in texts]
         if fits and fits[0] and sum(fits) > len(fits) / 2:
             return dialect
