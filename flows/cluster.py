@@ -63,7 +63,7 @@ class Cluster(ExitStack):
 
         if self._address == LOCAL:
             runner = DaskTaskRunner(
-                cluster_kwargs=_on_loopback(min(local_workers, max(2, pl.thread_pool_size())))
+                cluster_kwargs=on_loopback(min(local_workers, max(2, pl.thread_pool_size())))
             )
         else:
             runner = DaskTaskRunner(address=self._address)
@@ -81,7 +81,8 @@ class Cluster(ExitStack):
         return runner
 
 
-def _on_loopback(workers: int) -> dict[str, Any]:
+def on_loopback(workers: int) -> dict[str, Any]:
+    """Return the settings of a cluster that listens on this machine alone."""
     return {
         "host": "127.0.0.1",
         "n_workers": workers,

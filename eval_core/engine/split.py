@@ -13,7 +13,8 @@ from eval_core.common.arrays import Ints, Numbers
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.partitions import Partitions
 from eval_core.ranking.batch import Batch, Catalogue, Scores
-from eval_core.tasks.shard import Rules, Task
+from eval_core.tasks import Task
+from eval_core.tasks.shard import Rules
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.ranking.batch import Batch, Catalogue, Scores
 from eval_core.ranking.pairs import Pairs
-from eval_core.tasks import BASELINES
+from eval_core.tasks import BASELINES, Task
 from eval_core.tasks.history import popularity
-from eval_core.tasks.shard import Events, Graded, Rows, Rules, Shard, Task
+from eval_core.tasks.shard import Events, Graded, Rows, Rules, Shard
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -5,6 +5,7 @@ To add either, subclass `Task` or `Baseline` and give it a `name`. docs/architec
 
 from eval_core.tasks import next_item, related_items, rerank, user  # noqa: F401  Importing registers them.
 from eval_core.tasks.baselines import BASELINES, Baseline
-from eval_core.tasks.shard import TASKS, Count, Cut, Shard, Task
+from eval_core.tasks.shard import Cut, Shard
+from eval_core.tasks.task import TASKS, Count, Task
 
 __all__ = ["BASELINES", "TASKS", "Baseline", "Count", "Cut", "Shard", "Task"]

@@ -14,7 +14,8 @@ from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Ranker
 from eval_core.ranking.shared_ranking import SharedRanking
 from eval_core.tasks.history import History
-from eval_core.tasks.shard import Shard, Task
+from eval_core.tasks.shard import Shard
+from eval_core.tasks.task import Task
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -13,7 +13,8 @@ from eval_core.tasks.baselines import SeedCounts
 from eval_core.tasks.causes import RELEVANCE, SEEN, Cause
 from eval_core.tasks.history import History, incidence
 from eval_core.tasks.related_items import MAX_BASKET, MaxBasket
-from eval_core.tasks.shard import Count, Cut, Graded, Rules, Shard, Task
+from eval_core.tasks.shard import Cut, Graded, Rules, Shard
+from eval_core.tasks.task import Count, Task
 from eval_core.tasks.user_steps import UserSteps
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from eval_core.ranking.seen import Seen
 from eval_core.tasks.baselines import SeedCounts
 from eval_core.tasks.causes import RELEVANCE, Cause
 from eval_core.tasks.history import History, incidence
-from eval_core.tasks.shard import Count, Cut, Graded, Shard, Task
+from eval_core.tasks.shard import Cut, Graded, Shard
+from eval_core.tasks.task import Count, Task
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -13,7 +13,8 @@ from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Ranker
 from eval_core.tasks.baselines import Baseline
 from eval_core.tasks.causes import Cause
-from eval_core.tasks.shard import Cut, Graded, Rules, Shard, Task
+from eval_core.tasks.shard import Cut, Graded, Rules, Shard
+from eval_core.tasks.task import Task
 from eval_core.tasks.user import cut_shown
 
 _NO_REWARD = Cause(

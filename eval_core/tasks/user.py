@@ -11,7 +11,8 @@ from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.seen import Seen
 from eval_core.tasks.causes import RELEVANCE, SEEN
 from eval_core.tasks.history import History
-from eval_core.tasks.shard import Cut, Graded, Shard, Task
+from eval_core.tasks.shard import Cut, Graded, Shard
+from eval_core.tasks.task import Task
 
 
 class User(Task):

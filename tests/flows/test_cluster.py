@@ -1,11 +1,13 @@
 import os
 
+import numpy as np
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
 
-from eval_core import InputError
+from eval_core import InputError, Split
 from eval_core.flows import nightly
+from eval_core.flows.cluster import on_loopback
 from tests.support import small_log
 from tests.support.processes import living
 from tests.support.project import Folder
@@ -30,6 +32,13 @@ def score(users, items):
             pass
     return np.sin(np.outer(np.asarray(users, float), np.asarray(items, float)))
 """
+WEIGHTED = """
+import numpy as np
+from weighted_sign import SIGN
+
+def score(users, items):
+    return SIGN * np.tile(np.asarray(items, float), (len(users), 1))
+"""
 
 
 def test_two_workers_give_the_tables_of_one_process_though_one_is_killed(folder, client):
@@ -52,3 +61,27 @@ def test_distant_workers_need_a_server_that_they_can_reach(folder, client):
     folder.configure('cluster = "tcp://scheduler.invalid:8786"\n' + small_log.LOG)
     with pytest.raises(InputError, match="Set PREFECT_API_URL"):
         nightly(folder.config)
+
+
+def test_a_worker_that_outlives_a_run_scores_with_the_new_code(folder, client):
+    from distributed import LocalCluster
+
+    settings = small_log.write(folder, MODEL.replace("deadly", "weighted")).config.read_text()
+    folder.write("weighted.py", [WEIGHTED])
+    values = []
+    with LocalCluster(**on_loopback(1)) as cluster:
+        folder.configure(f'cluster = "{cluster.scheduler_address}"\n{settings}')
+        for sign in ("1", "-1.0"):
+            folder.write("weighted_sign.py", [f"SIGN = {sign}"])
+            nightly(folder.config, small_log.DATE)
+            values.append(folder.sql("select value from headline where model = 'function'").item())
+    split = Split.from_configuration(folder.config, small_log.DATE)
+    [metric] = folder.sql("select distinct metric from headline")["metric"]
+    expected = [
+        split.evaluate(
+            lambda users, items, sign=sign: sign * np.tile(np.asarray(items, float), (len(users), 1))
+        )[metric]
+        for sign in (1, -1)
+    ]
+    assert values == pytest.approx(expected)
+    assert values[0] != values[1]

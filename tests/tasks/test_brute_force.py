@@ -1,6 +1,7 @@
 """Each task against its definition in plain Python, on logs with equal times and models with ties."""
 
 import datetime as dt
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -205,3 +206,36 @@ def test_one_request_is_drawn_evenly_from_each_users_own(folder):
     assert drawn[0]["user_id"].n_unique() == len(drawn[0]) == 900
     assert sorted(drawn[0]["item_id"].value_counts()["count"]) == pytest.approx([300] * 3, abs=45)
     assert (drawn[0]["item_id"] == drawn[2]["item_id"]).mean() == pytest.approx(1 / 3, abs=0.06)
+
+
+@pytest.mark.parametrize(("task", "baseline"), [("related_items", "together"), ("next_item", "follows")])
+def test_a_basket_of_over_max_basket_items_counts_as_if_it_were_not_there(folder, task, baseline):
+    def visit(user, day, *baskets):
+        moments = (CUTOFF + dt.timedelta(days=day, hours=hour) for hour in range(len(baskets)))
+        return [
+            (user, item, time, "buy") for time, items in zip(moments, baskets, strict=True) for item in items
+        ]
+
+    # Small baskets put b with or after a. Two large ones would put c there.
+    history = [
+        *visit("1", -2, "ab"),
+        *visit("2", -2, "a", "b"),
+        *visit("3", -2, "acd", "cde"),
+        *visit("4", -2, "acd", "cde"),
+    ]
+    window = (
+        [*visit("5", 0, "ab"), *visit("6", 6, "def")] if task == "related_items" else visit("5", 6, "a", "b")
+    )
+    log = pl.DataFrame(history + window, ["user", "item", "time", "event"], orient="row")
+
+    def split_with(most):
+        configure(folder, log, f'task = "{task}"\nmax_basket = {most}')
+        with warnings.catch_warnings(action="ignore"):  # So small a log has days without events.
+            return Split.from_configuration(folder.config, DATE)
+
+    small, large = split_with(2), split_with(3)
+    assert small.evaluate(baseline, ["mrr"])["mrr"] == 1
+    assert large.evaluate(baseline, ["mrr"])["mrr"] < 1
+    if task == "related_items":
+        assert (small.counts["baskets_too_large"], small.counts["requests"]) == (1, 2)
+        assert (large.counts["baskets_too_large"], large.counts["requests"]) == (0, 5)

@@ -15,7 +15,8 @@ from eval_core.engine.truth import GivenSplit, Named
 from eval_core.events.calendar import utc_now
 from eval_core.gate.freshness import Sample
 from eval_core.pipeline.project import Project
-from eval_core.tasks.shard import Rules, Task
+from eval_core.tasks import Task
+from eval_core.tasks.shard import Rules
 
 _SAMPLE = 5_000  # of those with an event since the cutoff, and as many of the rest
 _SLATE_ITEMS = 200

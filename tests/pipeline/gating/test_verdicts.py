@@ -9,6 +9,7 @@ import pytest
 
 from eval_core.configuration import read_configuration
 from eval_core.pipeline.gating import run_gate
+from eval_core.warehouse.runs import replace_parquet
 from tests.support import tastes
 from tests.support.project import nightrank
 from tests.support.tastes import CONFIG, DATE, TRAINED, gate, gate_lists, lists, run_ids
@@ -69,9 +70,13 @@ def test_late_events_are_judged_again(project):
 
 
 def test_runs_that_order_their_users_differently_are_paired_by_user(project):
-    file = next(project.warehouse.glob(f"runs/{DATE}/*/per_user/values/*"))
-    pl.read_parquet(file).reverse().write_parquet(file)
+    for table in ("values", "lists"):
+        for file in project.warehouse.glob(f"runs/{DATE}/*/per_user/{table}/*"):
+            replace_parquet(
+                file, pl.read_parquet(file).reverse()
+            )  # This keeps the run whole, so it is reused.
     verdict = gate_lists(project, lists(right=15).reverse())
+    assert (verdict["model_run_id"], verdict["baseline_run_id"]) == (f"{DATE}.2", f"{DATE}.1")
     assert verdict["reasons"] == ["ndcg@10: every user's list is the same."]
 
 

@@ -1,0 +1,78 @@
+"""Python serves, warns and refuses as the night does."""
+
+import datetime as dt
+
+import polars as pl
+import pytest
+
+from eval_core import InputError, Recipe, Split, estimate_reward, evaluate
+from tests.support import tastes
+from tests.support.tastes import DATE
+
+SOME_LISTS = tastes.lists().filter(pl.col("user_id") < tastes.user_id(300))
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tastes.write(tastes.Folder(tmp_path_factory.mktemp("project")), 'fallback = "popular"\n')
+    folder.write("new.parquet", SOME_LISTS)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def split(project):
+    return Split.from_configuration(project.config, DATE)
+
+
+def test_a_recipe_gets_the_fallback_of_the_model_that_it_is_compared_with(split):
+    comparison = split.compare({"again": Recipe(lambda history: SOME_LISTS), "new": "new"}, ["ndcg@10"])
+    assert comparison["again"]["ndcg@10"] == comparison["new"]["ndcg@10"]
+    on_fallback = tastes.relevant().filter(pl.col("user_id") >= tastes.user_id(300))["user_id"].n_unique()
+    assert comparison["again"].counts["users_on_fallback"] == on_fallback
+    assert f"{on_fallback} (" in repr(comparison["again"])
+    assert "got the fallback" in repr(comparison["again"])
+
+
+def test_an_object_under_a_models_name_is_served_as_that_model_is(split):
+    comparison = split.compare({"old": SOME_LISTS, "new": SOME_LISTS, "named": "new"}, ["ndcg@10"])
+    assert "users_on_fallback" not in comparison["old"].counts
+    assert "have no list" in repr(comparison["old"])
+    assert comparison["new"]["ndcg@10"] == comparison["named"]["ndcg@10"] > comparison["old"]["ndcg@10"]
+
+
+def test_an_incomplete_window_is_named(project):
+    with pytest.warns(UserWarning, match="2025-04-04 is incomplete.*provisional") as caught:
+        split = Split.from_configuration(project.config, "2025-04-04")
+    assert caught[0].filename == __file__
+    assert "incomplete" in repr(split)
+    assert "incomplete" in repr(split.evaluate("old"))
+
+
+def test_a_suspected_leak_is_named(split):
+    first_days = tastes.events().filter(pl.col("time").is_between(dt.date(2025, 3, 30), dt.date(2025, 4, 1)))
+    leaked = pl.concat(
+        [first_days.select("user_id", "item_id", rank=0), tastes.lists()], how="vertical_relaxed"
+    )
+    leaked = leaked.unique(["user_id", "item_id"], keep="first").select(
+        "user_id", "item_id", score=-pl.col("rank")
+    )
+    with pytest.warns(UserWarning, match="recs") as caught:
+        result = split.evaluate(leaked)
+    assert caught[0].filename == __file__
+    assert str(caught[0].message) in repr(result)
+
+
+def test_evaluate_scores_the_baselines_beside_the_model():
+    seen = {"cy": ["b"], "di": ["b", "c"]}
+    result = evaluate({"ann": ["c", "b"]}, {"ann": ["b"]}, ["mrr"], seen=seen, baselines=True)
+    values = {name: baseline["mrr"] for name, baseline in result.baselines.items()}
+    assert (result["mrr"], values) == (0.5, {"popular": 1, "random": 0.75})
+
+
+def test_estimate_reward_refuses_a_request_id_that_is_used_again():
+    times = [dt.datetime(2026, 3, 1), dt.datetime(2026, 3, 2)]
+    shown = pl.DataFrame(
+        {"user_id": 1, "request_id": "home", "item_id": [7, 8], "position": 1, "reward": 1, "time": times}
+    )
+    with pytest.raises(InputError, match="its id stands for several requests"):
+        estimate_reward({1: [7]}, shown)
