@@ -14,7 +14,7 @@ from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
 from eval_core.results.findings import Finding
 from eval_core.results.view import Results
-from eval_core.tasks import BASELINES, Task
+from eval_core.tasks import Task
 
 _TABLE_FORMAT = pl.Config(
     tbl_rows=-1,
@@ -119,7 +119,7 @@ class Comparison:
         return Results(
             _ScoredTables(self._tables, scoring.split.task),
             metric=(measured or self._asked)[0],
-            models=[model for model in scoring.models if model not in self._baselines],
+            models=[model for model in scoring.models if model not in scoring.baselines],
             lists=scoring.lists,
             asked_metrics=self._asked,
             task_name=scoring.split.task.name if is_from_log else None,
@@ -131,12 +131,6 @@ class Comparison:
     def _rows(self) -> pl.DataFrame:
         rows = self._tables.metrics
         return rows if "requests" in self.counts else rows.drop("requests")
-
-    @cached_property
-    def _baselines(self) -> list[str]:
-        return [
-            name for name in self._scoring.models if name in BASELINES and name not in self._scoring.lists
-        ]
 
     @cached_property
     def _asked(self) -> list[str]:
@@ -200,7 +194,11 @@ class Result:
     @property
     def baselines(self) -> dict[str, "Result"]:
         """The results of the baselines that were scored beside it, by name."""
-        return {name: self._comparison[name] for name in self._comparison._baselines if name != self._model}
+        return {
+            name: self._comparison[name]
+            for name in self._comparison._scoring.baselines
+            if name != self._model
+        }
 
     def __getitem__(self, metric: str | Metric) -> float:
         name = str(Metric.parse(metric))

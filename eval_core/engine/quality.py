@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from eval_core.tasks import TASKS, Count, Task
+from eval_core.tasks import Count, Task
 
 # Those that all tasks share. A task adds its own, in `Task.counts`.
 _OF_THE_INPUT = {
@@ -126,12 +126,9 @@ def known_counts(task: Task | type[Task] | None) -> dict[str, Count]:
     return {**_OF_THE_INPUT, **(task.counts if task else {}), **_OF_THE_SPLIT, **_OF_A_MODEL}
 
 
-def quality_rows(counts: Mapping[str | None, Mapping[str, int]], task: Task | None = None) -> pl.DataFrame:
+def quality_rows(counts: Mapping[str | None, Mapping[str, int]], task: Task) -> pl.DataFrame:
     """Return a row per count. `counts` is by model, and under None for what all models share."""
     known = known_counts(task)
-    if task is None:
-        of_any_task = {name: count for each in TASKS.values() for name, count in each.counts.items()}
-        known = _OF_THE_INPUT | of_any_task | _OF_THE_SPLIT | _OF_A_MODEL
     order = list(known)
     rows = []
     for model, numbers in counts.items():

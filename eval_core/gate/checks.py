@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from eval_core.common.arrays import Floats
-from eval_core.stats.intervals import ROUNDING as ROUNDING
-from eval_core.stats.intervals import Moments, t_quantile
+from eval_core.stats.intervals import ROUNDING, Moments, t_quantile
 
 ALPHA = 0.05  # one-sided
 

@@ -11,6 +11,7 @@ import pytest
 from eval_core.engine.quality import quality_rows
 from eval_core.report.glossary import without_keys
 from eval_core.results.view import Frames, Results
+from eval_core.tasks.user import User
 from tests.support.project import nightrank
 from tests.support.report import Page
 
@@ -90,7 +91,7 @@ def test_a_backfill_names_the_date_that_it_warns_of(folder):
 def test_a_run_without_a_task_or_the_later_counts_is_still_told():
     def few_scored(counts, **task):
         facts = {"models": [], "configuration": "{}", "main_metric": "ndcg@10", "incomplete_because": None}
-        source = Frames({"data_quality": quality_rows({None: counts})})
+        source = Frames({"data_quality": quality_rows({None: counts}, User())})
         return Results.of_run(facts | task, source).few_scored
 
     assert few_scored({"users": 5}) is None

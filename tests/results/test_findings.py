@@ -15,6 +15,7 @@ from eval_core.report.published_rows import read_published
 from eval_core.results.findings import NotAboveRandom
 from eval_core.results.noticing import reversals
 from eval_core.results.view import Results
+from tests.support import tastes
 from tests.support.project import nightrank
 from tests.support.report import DATE, Page, shop
 
@@ -46,6 +47,28 @@ def test_the_three_sources_and_the_outputs_agree(folder):
             assert sentence in output
 
 
+def test_python_tells_of_an_incomplete_window(folder):
+    shop(folder, {"mine": 36}, days=1)
+    folder.configure(folder.config.read_text().replace("1d", "2d"))
+    with pytest.warns(UserWarning, match="incomplete"):
+        result = Split.from_configuration(folder.config, DATE).evaluate("mine")
+    assert "Provisional: the window is incomplete, as the log ends on 2024-03-10." in repr(result)
+
+
+def test_python_tells_of_a_leak_even_in_a_model_named_like_a_baseline(folder):
+    split = Split.from_configuration(tastes.write(folder).config, tastes.DATE)
+    first_days = tastes.events().filter(pl.col("time").is_between(pl.date(2025, 3, 30), pl.date(2025, 3, 31)))
+    rows = pl.concat(
+        [first_days.select("user_id", "item_id", rank=0), tastes.lists()], how="vertical_relaxed"
+    )
+    leaky = rows.group_by("user_id", "item_id").agg(score=-pl.col("rank").min())
+    with pytest.warns(UserWarning, match="may have been trained"):
+        compared = split.compare({"repeat": leaky, "honest": tastes.lists()}, sampled=())
+    assert [model for kind, model in kinds(compared.findings) if kind == "suspected_leak"] == ["repeat"]
+    assert "repeat may have been trained on the window's first 2 days" in repr(compared)
+    assert not compared["honest"].baselines
+
+
 def test_python_says_who_went_unserved_or_got_the_fallback():
     models = {"<thin>": {"ann": ["a"]}, "full": TRUTH}
     compared = compare(models, TRUTH, ["ndcg@10"], seen=SEEN)
@@ -64,6 +87,7 @@ def test_a_result_shows_the_baselines_beside_it_and_no_other_model():
     assert mine.baselines["random"]["ndcg@10"] == pytest.approx(np.mean(1 / np.log2([2, 3, 4])))
     assert "popular" in repr(mine)
     assert "rival" not in repr(mine)
+    assert list(evaluate(TRUTH, TRUTH, seen=SEEN, baselines=True).baselines) == ["popular", "random"]
 
 
 def test_a_run_and_the_gate_agree_on_which_models_are_above_random():
