@@ -43,9 +43,11 @@ class Cluster(ExitStack):
 
         if self._is_lost:  # A retry connects again.
             self.close()
-            self._runner, self._is_lost = None, False
-        runner = self._runner = self._runner or self._connect(local_workers)
-        futures = [runner.submit(task, parameters) for parameters in calls]
+            self._runner = None
+            self._is_lost = False
+        if self._runner is None:
+            self._runner = self._connect(local_workers)
+        futures = [self._runner.submit(task, parameters) for parameters in calls]
         try:
             for future in futures:
                 yield future.result()

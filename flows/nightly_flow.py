@@ -29,12 +29,14 @@ def nightly(
     It fails if any model or date was refused, once the rest are published. A `scheduled` run takes its date
     from its scheduled time, catches up and restates earlier dates, and retries passing faults.
     """
-    configuration, dates = read_configuration(config), dates_between(date, until, every)
+    configuration = read_configuration(config)
+    dates = dates_between(date, until, every)
     due = _scheduled_time() if scheduled else None
     with prefect_steps(configuration, retries=scheduled) as steps:
         night = run_nightly(configuration, dates, steps, scheduled_for=due)
         if has_standing_server():  # No automation would see an alert on a temporary one.
-            warehouse, send = configuration.warehouse_folder, partial(emit_alert, configuration)
+            warehouse = configuration.warehouse_folder
+            send = partial(emit_alert, configuration)
             try:
                 steps.run("Sending alerts", send_alerts, warehouse, night.alerts, send, retry=True)
             except ConnectionError as error:

@@ -33,22 +33,24 @@ class PrefectSteps(Steps):
         self._cluster, self._retries = cluster, retries
 
     def _call(self, label: str, step: Callable[..., Done], arguments: tuple[Any, ...], retry: bool) -> Done:
-        own = _task(step.__name__, self._retries if retry else None)
-        done: Done = own(label, _LocalCall(step, *arguments))
+        step_task = _task(step.__name__, self._retries if retry else None)
+        done: Done = step_task(label, _LocalCall(step, *arguments))
         return done
 
     def _call_batches(
         self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
     ) -> Iterator[Done]:
-        own: Any = _task(step.__name__, None)
+        step_task: Any = _task(step.__name__, None)
         calls: list[dict[str, Any]] = [
             {"label": f"{label} {number + 1}/{batches}", "call": partial(step, job, number)}
             for number in range(batches)
         ]
         if self._cluster:
-            return self._cluster.run(own, calls, workers)
+            return self._cluster.run(step_task, calls, workers)
         # Each thread needs a copy of the flow's context.
-        in_flow: Iterator[Callable[[], Any]] = (partial(copy_context().run, own, **call) for call in calls)
+        in_flow: Iterator[Callable[[], Any]] = (
+            partial(copy_context().run, step_task, **call) for call in calls
+        )
         return in_parallel(lambda call: call(), in_flow, most=min(workers, batches))
 
 

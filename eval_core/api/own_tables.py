@@ -87,7 +87,8 @@ class OwnTables(KeptOrigin):
         for model in with_fallbacks(models):
             if self._shape and isinstance(model, FactorsModel):
                 factors = model.load()
-                users, items = len(factors.user_ids), len(factors.item_ids)
+                users = len(factors.user_ids)
+                items = len(factors.item_ids)
                 described = f"{model.label} has {users:,} users and {items:,} items"
                 _refuse_transposed(self._shape, (users, items), described)
         split = self.split(needs)

@@ -12,7 +12,7 @@ class Guard(Section):
 
     metric: str
     segment: str = "all"
-    margin: float | None = Field(default=None, ge=0, lt=1)  # None: the gate's own
+    margin: float | None = Field(default=None, ge=0, lt=1)  # None: that of [gate]
 
 
 class FreshRules(Section):

@@ -42,7 +42,7 @@ class ModelSettings(FileOptions):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if sum(own is not None for own in (self.path, self.scorer, self.recipe)) != 1:
+        if sum(given is not None for given in (self.path, self.scorer, self.recipe)) != 1:
             raise ValueError("needs either `path` or `scorer` or `recipe`.")
         for key, name in (("scorer", self.scorer), ("recipe", self.recipe)):
             if name and not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", name):

@@ -36,9 +36,9 @@ def with_attributes(catalogue: Catalogue, rows: pl.DataFrame, name: str, known_n
     wider = extended(catalogue, rows["item"], inside=False)
     row = pl.Series(Vocabulary(rows["item"]).encode(wider.items.ids)).replace(UNKNOWN, None)
     columns = {
-        own.strip().lower().replace(" ", "_"): pl.col(own).gather(row)
-        for own in rows.columns
-        if own != "item"
+        column.strip().lower().replace(" ", "_"): pl.col(column).gather(row)
+        for column in rows.columns
+        if column != "item"
     }
     return replace(wider, attributes=rows.select(**columns))
 
@@ -48,7 +48,8 @@ def extended(catalogue: Catalogue, ids: pl.Series, *, inside: bool) -> Catalogue
 
     Items outside it may get other codes, so `inside` needs a split in which none of those is relevant or seen.
     """
-    known, size = catalogue.items.ids, catalogue.size
+    known = catalogue.items.ids
+    size = catalogue.size
     listed = _union([known[:size], ids]) if inside else known[:size]
     items = _union([listed, known[size:], ids])
     old = catalogue.items.encode(items)  # UNKNOWN, as an index, picks the entry added at the end
@@ -68,15 +69,15 @@ def extended(catalogue: Catalogue, ids: pl.Series, *, inside: bool) -> Catalogue
     )
 
 
-def check_attributes(catalogue: Catalogue, wanted: Iterable[str], user: str) -> None:
-    """Raise unless the items have every attribute that `user`, such as a metric, reads."""
+def check_attributes(catalogue: Catalogue, wanted: Iterable[str], reader: str) -> None:
+    """Raise unless the items have every attribute that `reader`, such as a metric, reads."""
     known = catalogue.attributes.columns
     for name in wanted:
         if mapped_column(known, name) is None:
             remedy = (
                 suggestion(name, known) if known else "Give a table of items: [items], `items=` or --items."
             )
-            raise InputError(f"{user} needs the item attribute '{name}', and there is none. {remedy}")
+            raise InputError(f"{reader} needs the item attribute '{name}', and there is none. {remedy}")
 
 
 def _union(ids: Sequence[pl.Series]) -> pl.Series:

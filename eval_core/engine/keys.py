@@ -40,7 +40,9 @@ def key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
         )
     if role == "user" and "request" in given:
         requests = table.rows.group_by("user").agg(pl.col("request").n_unique()).filter(pl.col("request") > 1)
-        for user, count in requests.head(1).collect(engine="streaming").rows():
+        first = requests.head(1).collect(engine="streaming")
+        if len(first):
+            user, count = first.row(0)
             raise InputError(
                 f"{table.name}: the user '{user}' has {count} lists, by '{table.names['request']}', and "
                 f"{split.name} has one request per user. Give both sides a request id, or choose another task."
@@ -64,6 +66,7 @@ def _role_of_keys(table: Table, split: CodedSplit, allowed: Sequence[str]) -> st
 
 
 def check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, split: CodedSplit) -> None:
+    """Raise if the lists that were read have the keys of another split, or spell them otherwise."""
     strangers = reader.strangers
     if not len(strangers):
         return

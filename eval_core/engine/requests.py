@@ -8,7 +8,7 @@ import polars as pl
 
 from eval_core.common.arrays import Ints, ranges
 from eval_core.engine.split import CodedSplit
-from eval_core.ranking.batch import Batch, Contexts
+from eval_core.ranking.batch import Batch, Catalogue, Contexts
 
 CONTEXT_EVENTS = 200
 _CALL_REQUESTS = 1024
@@ -18,72 +18,95 @@ class Requests:
     """All requests of a split, with their contexts stored once per user."""
 
     def __init__(self, split: CodedSplit) -> None:
-        self._ids, self._contexts = split.catalogue.items.ids, None
+        self._item_ids = split.catalogue.items.ids
+        self._has_times = split.rules.popular_during is not None
+        self._contexts = None
         if split.task.keys == ("seed",):
-            # The seeds of the window would tell which items share a basket, so every item is one.
-            # That takes in the excluded ones: they are never recommended, but their pages still ask.
-            excluded = split.catalogue.excluded_rows(np.arange(len(self._ids)))
-            seeds = pl.concat([self._ids[: split.catalogue.size], self._ids.gather(excluded)])
-            self._rows = seeds.sort().alias("seed_item_id").to_frame()
+            self._rows = _every_seed(split.catalogue)
             return
-        frames, contexts, stored = [], [], 0
+        frames, contexts = [], []
         for batch in split:
             frames.append(self._described(batch, split.rules.cutoff))
-            if own := batch.contexts:
-                contexts.append((own.item, own.time, own.start + stored, own.end + stored))
-                stored += len(own.item)
+            if batch.contexts:
+                contexts.append(batch.contexts)
         self._rows = pl.concat(frames, rechunk=True)
         if contexts:
-            self._contexts = Contexts(*map(np.concatenate, zip(*contexts, strict=True)))
-        self._has_times = split.rules.popular_during is not None
+            self._contexts = _joined(contexts)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, requests: Ints) -> pl.DataFrame:
-        """Return a copy, through which no other event can be reached."""
+        """Return a copy of these requests, through which no other event can be reached."""
         rows = self._rows[requests]
         if not self._contexts:
             return rows
-        own = self._contexts[requests]
-        events = ranges(own.start, lengths := own.end - own.start)
-        rows = rows.with_columns(context=_as_lists(self._ids.gather(own.item[events]), lengths))
-        return (
-            rows.with_columns(context_times=_as_lists(_as_times(own.time[events]), lengths))
-            if self._has_times
-            else rows
-        )
+        contexts = self._contexts[requests]
+        lengths = contexts.end - contexts.start
+        events = ranges(contexts.start, lengths)
+        rows = rows.with_columns(context=_as_lists(self._item_ids.gather(contexts.item[events]), lengths))
+        if self._has_times:
+            rows = rows.with_columns(context_times=_as_lists(_as_times(contexts.time[events]), lengths))
+        return rows
 
     def in_slices(self, size: int = 20_000) -> Iterator[pl.DataFrame]:
-        return (self[np.arange(first, min(first + size, len(self)))] for first in range(0, len(self), size))
+        for first in range(0, len(self), size):
+            yield self[np.arange(first, min(first + size, len(self)))]
 
     def in_calls(self) -> Iterator[pl.DataFrame]:
         """Yield groups in the order of time. No event in one is as late as any request of it, or of a later one."""
-        order, bounds = np.arange(len(self)), [0, len(self)]
-        if (contexts := self._contexts) and len(contexts.time) and "time" in self._rows.columns:
-            latest = np.where(
-                contexts.end > contexts.start, contexts.time[contexts.end - 1], np.iinfo(np.int64).min
-            )
-            order, bounds = np.argsort(latest, kind="stable"), [0]
-            latest, time = latest[order], self._rows["time"].dt.epoch("us").to_numpy()[order]
-            earliest_waiting = np.minimum.accumulate(time[::-1])[::-1]
-            while bounds[-1] < len(self):
-                bounds.append(int(np.searchsorted(latest, earliest_waiting[bounds[-1]])))
+        order, bounds = self._rounds()
         for first, end in pairwise(bounds):
             for start in range(first, end, _CALL_REQUESTS):
                 yield self[order[start : min(start + _CALL_REQUESTS, end)]]
 
+    def _rounds(self) -> tuple[Ints, list[int]]:
+        """Return the requests in the order of their latest event, and the bounds of those that may go together."""
+        contexts = self._contexts
+        if not contexts or not len(contexts.time) or "time" not in self._rows.columns:
+            return np.arange(len(self)), [0, len(self)]
+        has_events = contexts.end > contexts.start
+        latest_event = np.where(has_events, contexts.time[contexts.end - 1], np.iinfo(np.int64).min)
+        order = np.argsort(latest_event, kind="stable")
+        latest_event = latest_event[order]
+        time = self._rows["time"].dt.epoch("us").to_numpy()[order]
+        earliest_waiting = np.minimum.accumulate(time[::-1])[::-1]
+        bounds = [0]
+        while bounds[-1] < len(self):
+            bounds.append(int(np.searchsorted(latest_event, earliest_waiting[bounds[-1]])))
+        return order, bounds
+
     def _described(self, batch: Batch, cutoff: int | None) -> pl.DataFrame:
         """Return any `request_id`, `user_id`, any `time` and any `candidates`."""
         rows = batch.keys()[:, ::-1]
-        if (time := cutoff if batch.time is None else batch.time) is not None:
+        time = cutoff if batch.time is None else batch.time
+        if time is not None:
             rows = rows.with_columns(time=_as_times(np.broadcast_to(time, len(batch))))
         if batch.shown:
-            candidates = _as_lists(self._ids.gather(batch.shown.pairs.item), batch.shown.pairs.counts)
-            rows = rows.with_columns(
-                candidates=candidates.list.sort()
-            )  # which hides the order that was served
+            shown = batch.shown.pairs
+            candidates = _as_lists(self._item_ids.gather(shown.item), shown.counts)
+            # Sorting hides the order that was served.
+            rows = rows.with_columns(candidates=candidates.list.sort())
         return rows
+
+
+def _every_seed(catalogue: Catalogue) -> pl.DataFrame:
+    """Return every item as a request, as the window's seeds would tell which items share a basket.
+
+    That takes in the excluded items: they are never recommended, but their pages still ask.
+    """
+    ids = catalogue.items.ids
+    excluded = ids.gather(catalogue.excluded_rows(np.arange(len(ids))))
+    return pl.concat([ids[: catalogue.size], excluded]).sort().to_frame("seed_item_id")
+
+
+def _joined(batches: list[Contexts]) -> Contexts:
+    columns = []
+    offset = 0
+    for contexts in batches:
+        columns.append((contexts.item, contexts.time, contexts.start + offset, contexts.end + offset))
+        offset += len(contexts.item)
+    return Contexts(*map(np.concatenate, zip(*columns, strict=True)))
 
 
 def truth_rows(batch: Batch) -> pl.DataFrame:

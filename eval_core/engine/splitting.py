@@ -106,9 +106,10 @@ class Splitting:
         user_scores, counted = {}, {}
         for name in self.rules.baselines:
             baseline = BASELINES[name]()
-            if (scores := baseline.score_by_user(shard)) is not None:
+            if scores := baseline.score_by_user(shard):
                 user_scores[name] = scores
-            if (matrix := baseline.count(shard, self.task)) is not None:
+            matrix = baseline.count(shard, self.task)
+            if matrix is not None:
                 counted[name] = matrix
         batch = replace(cut.batch, user_scores=user_scores).reindexed()
         self._batches.put(number, replace(batch, catalogue=_NO_CATALOGUE))
@@ -141,7 +142,8 @@ class Splitting:
         counts = Counter[str]()
         highest_grade = 0.0
         counted: dict[str, csr_array] = {}
-        numbers, users, requests = list[int](), list[pl.DataFrame](), list[pl.DataFrame]()
+        numbers: list[int] = []
+        users, requests = [], []
         for number in range(len(self)):
             [summary] = self._summaries[number]
             users_by_item[: len(summary.popularity)] += summary.popularity

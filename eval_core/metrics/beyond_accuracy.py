@@ -71,8 +71,8 @@ def _jaccard_sums(rows: pl.DataFrame, requests: int) -> Floats:
     first, length = runs(request)
     later = np.repeat(first + length, length) - np.arange(len(rows)) - 1
     for part in slices_of_weight(later, _PAIRS_AT_ONCE):
-        own = np.arange(part.start, part.stop)
-        one, other = np.repeat(own, later[part]), ranges(own + 1, later[part])
+        first_rows = np.arange(part.start, part.stop)
+        one, other = np.repeat(first_rows, later[part]), ranges(first_rows + 1, later[part])
         sets, others = rows["value"].gather(one).list, rows["value"].gather(other)
         similarity = sets.set_intersection(others).list.len() / sets.set_union(others).list.len()
         weighted = 2 * chance[one] * chance[other] * similarity.fill_nan(1).to_numpy()
@@ -138,4 +138,6 @@ class Exposure(CatalogueMetric):
         )
         share = amount[self.of][groups["item"].to_numpy()] / groups.select(pl.len().over("item")).to_series()
         sums = groups.with_columns(share=share).group_by("segment").agg(pl.col("share").sum()).sort("segment")
-        return {segment: own / total for segment, own in sums.rows()} if (total := share.sum()) else {}
+        return (
+            {segment: exposure / total for segment, exposure in sums.rows()} if (total := share.sum()) else {}
+        )

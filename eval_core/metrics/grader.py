@@ -45,21 +45,25 @@ class Grader:
         self._shape, self._pairs = (len(metrics), relevant.requests), len(relevant)
         # Metrics that agree on what is relevant, and on its ideal order, are graded in one pass.
         numbers: dict[object, list[int]] = defaultdict(list)
-        ranking = {number: own for number, own in enumerate(metrics) if isinstance(own, RankingMetric)}
+        ranking = {
+            number: metric for number, metric in enumerate(metrics) if isinstance(metric, RankingMetric)
+        }
         for number, metric in ranking.items():
             numbers[metric.least_grade, metric.places_unranked, bool(metric.attributes) and metric].append(
                 number
             )
         self._groups: list[tuple[list[int], _Group]] = []
         self._zeros: list[Part] = []
-        for own in numbers.values():
+        for members in numbers.values():
             kept = rows
-            if least := ranking[own[0]].least_grade:
+            if least := ranking[members[0]].least_grade:
                 among = np.arange(len(grade)) if rows is None else rows
                 kept, scored = among[grade[among] >= least], np.unique(relevant.request[among])
-                self._zeros.append(Part(Values.exact(np.zeros((len(own), len(scored)))), own, scored))
-            group = _Group(relevant, grade, kept, [ranking[number] for number in own], catalogue, extremes)
-            self._groups.append((own, group))
+                self._zeros.append(Part(Values.exact(np.zeros((len(members), len(scored)))), members, scored))
+            group = _Group(
+                relevant, grade, kept, [ranking[number] for number in members], catalogue, extremes
+            )
+            self._groups.append((members, group))
 
     def full(self, above: Ints, tied: Ints) -> Values:
         """Return the values of metrics that look only at what was ranked."""
@@ -72,8 +76,8 @@ class Grader:
     def contributions(self, placements: Placements, value: Floats) -> Floats:
         """Share out each request's `value` of the first metric among its relevant pairs, by what they earn."""
         shares = np.zeros(self._pairs)
-        pairs, own = self._groups[0][1].contributions(placements, value)
-        shares[pairs] = own
+        pairs, earned = self._groups[0][1].contributions(placements, value)
+        shares[pairs] = earned
         return shares
 
     def _each(self, grade: Callable[["_Group"], Values]) -> Values:
@@ -190,14 +194,16 @@ class _Group:
             )
             if len(near) < len(request):
                 shapes, request = shapes[near], request[near]
-                gains = {key: None if own is None else own[near] for key, own in gains.items()}
+                gains = {key: None if gain is None else gain[near] for key, gain in gains.items()}
             return self._finish(self._earned(request, earning(shapes, request), gains), others)
 
         if shapes.tied.max(initial=1) == 1:
             return Values.exact(values(shapes, request, gains))
         # The members of a tie earn alike, so one stands for all.
         first, members = runs(request, shapes.above)
-        of_ties = {key: members if own is None else np.add.reduceat(own, first) for key, own in gains.items()}
+        of_ties = {
+            key: members if gain is None else np.add.reduceat(gain, first) for key, gain in gains.items()
+        }
         expected = values(shapes[first], request[first], of_ties)
         if not self._extremes:
             return Values.exact(expected)
@@ -210,7 +216,7 @@ class _Group:
     def _earned(
         self, request: Ints, earned: dict[Credit, Floats], gains: Mapping[int, Numbers | None]
     ) -> list[Floats]:
-        """Return each metric's Σ gain · credit, by request. `gains` are by the identity of the metric's own."""
+        """Return each metric's Σ gain · credit, by request. `gains` are by the id of the metric's array."""
         keys, sums = list(zip(self._credits, map(id, self._gains), strict=True)), {}
         for credit, key in dict.fromkeys(keys):
             terms = earned[credit] if (gain := gains[key]) is None else earned[credit] * gain
@@ -230,13 +236,15 @@ class _Group:
         """Each metric's formula, and the columns that they use which no ranking changes."""
         formulas, columns = [], [pl.Series("relevant", self._counts)]
         for number, metric in enumerate(self._metrics):
-            own = {name: f"{name} {number}" for name in ("ideal", "gain", "best_gain")}
-            sums = Sums(*map(pl.col, (str(number), *own.values(), "relevant", "others")))
+            fixed = {name: f"{name} {number}" for name in ("ideal", "gain", "best_gain")}
+            sums = Sums(*map(pl.col, (str(number), *fixed.values(), "relevant", "others")))
             formula = metric.value(sums).cast(pl.Float64).alias(str(number))
             used = formula.meta.root_names()
             formulas.append(formula)
             columns += [
-                pl.Series(column, self._fixed(name, number)) for name, column in own.items() if column in used
+                pl.Series(column, self._fixed(name, number))
+                for name, column in fixed.items()
+                if column in used
             ]
         return formulas, columns
 

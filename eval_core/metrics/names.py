@@ -62,7 +62,9 @@ class Metric(_Declared):
 
     def __str__(self) -> str:
         chosen = ((field, getattr(self, field.name)) for field in fields(self) if field.name != "k")
-        options = ",".join(f"{field.name}={_spelled(own)}" for field, own in chosen if own != field.default)
+        options = ",".join(
+            f"{field.name}={_spelled(value)}" for field, value in chosen if value != field.default
+        )
         return self.name + (f"({options})" if options else "") + (f"@{self.k}" if self.k else "")
 
     @classmethod
@@ -111,7 +113,8 @@ def _parse(text: str) -> Metric:
     if lacking := sorted(getattr(metric, "__abstractmethods__", ())):
         raise InputError(f"lacks the method `{lacking[0]}`. Add it to {metric.__qualname__}.")
     types, options = _option_types(metric) if parts["options"] else {}, dict[str, Any]()
-    for option, _, given in (own.partition("=") for own in (parts["options"] or "").split(",") if own):
+    for setting in filter(None, (parts["options"] or "").split(",")):
+        option, _, given = setting.partition("=")
         if option not in types:
             raise InputError(
                 f"has no option '{option}'. {suggestion(option, types) if types else 'It takes none.'}"

@@ -17,7 +17,7 @@ def overlap(one: pl.DataFrame, other: pl.DataFrame, p: float = PERSISTENCE) -> p
     (0.6, 0.592335)
     """
     later = pl.max_horizontal("position", "position_right")
-    ends, other_ends = (own.group_by("key").agg(pl.col("position").max()) for own in (one, other))
+    ends, other_ends = (lists.group_by("key").agg(pl.col("position").max()) for lists in (one, other))
     lengths = ends.join(other_ends, "key").select("key", k=later).with_row_index("row")
     common = one.join(other, ["key", "item"]).select("key", depth=later).join(lengths, "key")
     row, depth, k = (common[name].to_numpy().astype(np.int64) for name in ("row", "depth", "k"))
@@ -27,5 +27,5 @@ def overlap(one: pl.DataFrame, other: pl.DataFrame, p: float = PERSISTENCE) -> p
     worth = p**k / k + (1 - p) / p * (running[k] - running[depth - 1])
     sums = {"shared": 1 / k, "rbo": worth}
     return lengths.select(
-        "key", **{name: np.bincount(row, own, len(lengths)).astype(float) for name, own in sums.items()}
+        "key", **{name: np.bincount(row, terms, len(lengths)).astype(float) for name, terms in sums.items()}
     )

@@ -25,8 +25,8 @@ def sampled_credits(
         most_x, most_y = int(x.max()) + 1, int(y.max()) + 1
         outcome = ((fixed_part[rows] * most_x + x) * most_y + y).ravel()
         few, outcome_of = distinct(outcome)
-        own, x, y = np.unravel_index(outcome[few], (len(examples), most_x, most_y))
-        drawn = with_others(fixed[own], x, y)
+        example, x, y = np.unravel_index(outcome[few], (len(examples), most_x, most_y))
+        drawn = with_others(fixed[example], x, y)
         for sums, credit in zip(expected, wanted, strict=True):
             earned = credit.expected(drawn).take(outcome_of).reshape(chance.shape)
             np.add.at(sums, rows, np.einsum("or,or->r", earned, chance))
@@ -54,13 +54,13 @@ def _draws(
     is_settled = (level == 0) | (higher + level == pool)
     for settled in (True, False):
         among = np.flatnonzero(is_settled == settled)
-        for own, x, chance in distributions(pool[among], higher[among], draws[among], below=depth):
-            rows = among[own]
+        for part, x, chance in distributions(pool[among], higher[among], draws[among], below=depth):
+            rows = among[part]
             if settled:
                 yield rows, x, (draws[rows] - x) * (level[rows] > 0), chance
                 continue
             likely = np.nonzero(chance > NEGLIGIBLE)
             rows, x, given = rows[likely[1]], x[likely], chance[likely]
             rest = pool[rows] - higher[rows]
-            for own, y, chance in distributions(rest, level[rows], draws[rows] - x, given=given):
-                yield rows[own], x[own], y, chance
+            for subpart, y, chance in distributions(rest, level[rows], draws[rows] - x, given=given):
+                yield rows[subpart], x[subpart], y, chance

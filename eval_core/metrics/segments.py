@@ -62,9 +62,11 @@ class ItemSegments:
             groups = is_head, ~is_head & catalogue.has_history, ~is_head & ~catalogue.has_history
             self._members = dict(zip(ITEM_SEGMENTS, groups, strict=False))
         for attribute in attributes:
-            for (segment,), own in item_groups(catalogue, attribute, MOST_ITEM_SEGMENTS).group_by("segment"):
+            for (segment,), group in item_groups(catalogue, attribute, MOST_ITEM_SEGMENTS).group_by(
+                "segment"
+            ):
                 self._members[segment] = (
-                    np.bincount(own["item"].to_numpy(), minlength=len(catalogue.items)) > 0
+                    np.bincount(group["item"].to_numpy(), minlength=len(catalogue.items)) > 0
                 )
 
     def rows(self, batch: Batch) -> Iterator[tuple[str, Ints]]:

@@ -65,7 +65,9 @@ class TopItems:
             "squares": np.bincount(item, chance**2),
             "exposure": np.bincount(item, chance / np.log2(self.position[known] + 1)),
         }
-        return pl.DataFrame({"item": shown} | {name: own[shown].astype(float) for name, own in sums.items()})
+        return pl.DataFrame(
+            {"item": shown} | {name: column[shown].astype(float) for name, column in sums.items()}
+        )
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ class Values:
         def side(name: str) -> Floats:
             whole = np.full(shape, np.nan)
             for part in parts:
-                for row, own in zip(part.metrics, getattr(part.values, name), strict=True):
-                    whole[row, part.requests] = own
+                for row, values in zip(part.metrics, getattr(part.values, name), strict=True):
+                    whole[row, part.requests] = values
             return whole
 
         if all(part.values.is_exact for part in parts):

@@ -53,7 +53,8 @@ class Steps:
 
     def take_timings(self) -> dict[str, float]:
         """Return the seconds spent in each step since this was last called."""
-        seconds, self._seconds = self._seconds, defaultdict(float)
+        seconds = self._seconds
+        self._seconds = defaultdict(float)
         return {name: round(value, 3) for name, value in seconds.items()}
 
     def _call(self, label: str, step: Callable[..., Done], arguments: tuple[Any, ...], retry: bool) -> Done:

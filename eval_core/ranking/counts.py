@@ -33,14 +33,14 @@ class CountedRankings:
             return above[pair] - (before - seen_starts[request]), tied[pair] - (through - before)
 
         request, item = batch.relevant.request, batch.relevant.item
-        own_above, own_tied = (
+        item_above, item_tied = (
             counted[request],
             (batch.unseen - counted)[request] * (item < batch.catalogue.size),
         )
         pair = self.pairs.rows_of(key[request], item)
         found = np.flatnonzero(pair >= 0)
-        own_above[found], own_tied[found] = standing(request[found], pair[found])
-        placements = Placements(own_above, own_tied, batch.unseen, np.ones(len(batch), dtype=bool))
+        item_above[found], item_tied[found] = standing(request[found], pair[found])
+        placements = Placements(item_above, item_tied, batch.unseen, np.ones(len(batch), dtype=bool))
         if not top:
             return placements
         reach = np.minimum(self.pairs.counts[key], top + np.diff(seen_starts))

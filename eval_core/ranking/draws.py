@@ -40,8 +40,8 @@ class Sampler:
         streams = hash_ids(batch.user_ids if batch.request_ids is None else batch.request_ids, self._seed)
 
         def draw_for(requests: slice) -> Ints:
-            own = np.arange(requests.start, requests.stop)
-            both = batch.relevant.of_requests(own)[0], batch.seen.of_requests(own).pairs
+            numbers = np.arange(requests.start, requests.stop)
+            both = batch.relevant.of_requests(numbers)[0], batch.seen.of_requests(numbers).pairs
             blocked = np.concatenate([self._keys(pairs) for pairs in both])
             drawn = self._draw(streams[requests], wanted[requests], blocked)
             return np.sort(pair_keys(drawn >> 32, self._codes[drawn & _ITEM_BITS])).astype(np.int32)

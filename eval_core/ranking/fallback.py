@@ -15,8 +15,9 @@ class WithFallback:
         self._model, self._fallback = model, fallback
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        own, other = self._model.place(batch, depth, top), self._fallback.place(batch, depth, top)
-        return replace(own.or_else(other, batch), on_fallback=~own.served & other.served)
+        model = self._model.place(batch, depth, top)
+        fallback = self._fallback.place(batch, depth, top)
+        return replace(model.or_else(fallback, batch), on_fallback=~model.served & fallback.served)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         served = self._model.place(batch, depth=1).served

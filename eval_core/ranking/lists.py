@@ -74,7 +74,7 @@ class Lists:
         if self.tie_starts is not None:
             tie_starts = np.append(np.flatnonzero(self._starts_tie[rows]), len(rows))
         key = np.repeat(np.arange(len(keys), dtype=np.int32), length)
-        slots, scores = (None if own is None else own[rows] for own in (self.slots, self.scores))
+        slots, scores = (None if column is None else column[rows] for column in (self.slots, self.scores))
         return Lists(key, self.item[rows], np.cumsum(length) - length, length, tie_starts, slots, scores)
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:

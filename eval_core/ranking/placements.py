@@ -32,7 +32,7 @@ class Top:
 
     @classmethod
     def joined(cls, tops: Sequence["Top"]) -> Self:
-        columns = [(own.request, own.item, own.above, own.tied, own._from_list) for own in tops]
+        columns = [(top.request, top.item, top.above, top.tied, top._from_list) for top in tops]
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
     def __getitem__(self, rows: Ints | Bools) -> "Top":
@@ -81,14 +81,14 @@ class Placements:
 
     def or_else(self, other: "Placements", batch: Batch) -> "Placements":
         """Return these placements, and `other`'s for the requests that these do not serve."""
-        is_own, top = self.served[batch.relevant.request], None
+        is_served, top = self.served[batch.relevant.request], None
         if self.top and other.top:
             top = Top.joined([self.top, other.top[~self.served[other.top.request]]])
             top = top[np.argsort(top.request, kind="stable")]
         return replace(
             self,
-            above=np.where(is_own, self.above, other.above),
-            tied=np.where(is_own, self.tied, other.tied),
+            above=np.where(is_served, self.above, other.above),
+            tied=np.where(is_served, self.tied, other.tied),
             length=np.where(self.served, self.length, other.length),
             served=self.served | other.served,
             top=top,
@@ -102,9 +102,9 @@ def in_parts(batch: Batch, rows: Ints, place: Callable[[Batch], Placements]) -> 
     parts = [place(part) for part in batch.cut(rows, _ROWS_AT_ONCE)]
     starts = np.cumsum([0, *(len(part.served) for part in parts)]).tolist()
     tops = [
-        replace(own.top, request=own.top.request + start)
-        for own, start in zip(parts, starts, strict=False)
-        if own.top
+        replace(part.top, request=part.top.request + start)
+        for part, start in zip(parts, starts, strict=False)
+        if part.top
     ]
     return Placements(
         np.concatenate([part.above for part in parts]),

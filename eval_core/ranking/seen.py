@@ -83,19 +83,24 @@ class Seen:
     @cached_property
     def pairs(self) -> Pairs:
         """Every request's own copy. Take it only of requests whose `counts` are known to be bounded."""
-        own = [
+        by_layer = [
             layer.pairs if layer.group is None else layer.pairs.of_requests(layer.group)[0]
             for layer in self.layers
         ]
-        if len(own) == 1:
-            return own[0]
-        return Pairs.from_keys(np.sort(np.concatenate([pairs.keys for pairs in own])), own[0].requests)
+        if len(by_layer) == 1:
+            return by_layer[0]
+        return Pairs.from_keys(
+            np.sort(np.concatenate([pairs.keys for pairs in by_layer])), by_layer[0].requests
+        )
 
     def count_below(self, code: int) -> Ints:
         """Return how many of each request's seen items have a lower code."""
         kept = ((layer, layer.pairs.request[layer.pairs.item < code]) for layer in self.layers)
         return _total(
-            [layer.per_request(np.bincount(own, minlength=layer.pairs.requests)) for layer, own in kept]
+            [
+                layer.per_request(np.bincount(requests, minlength=layer.pairs.requests))
+                for layer, requests in kept
+            ]
         )
 
     def find(self, request: Ints, item: Ints) -> Ints:

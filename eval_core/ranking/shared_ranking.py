@@ -41,9 +41,9 @@ class SharedRanking:
         first_items = None
         if top:
             counts = np.minimum(batch.unseen, top)
-            own = np.repeat(np.arange(len(batch), dtype=np.int32), counts)
-            first = order[seen.position_of_unseen(own, ranges(0, counts))]
-            first_items = Top(own, first, *standing(own, first))
+            owner = np.repeat(np.arange(len(batch), dtype=np.int32), counts)
+            first = order[seen.position_of_unseen(owner, ranges(0, counts))]
+            first_items = Top(owner, first, *standing(owner, first))
         return Placements(*standing(request, item), batch.unseen, served, first_items)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:

@@ -57,7 +57,8 @@ class GradedRequests:
 
     def __init__(self, shard: Shard) -> None:
         history = shard.derived(History)
-        request, requests = shard.graded.user, len(shard.user_ids)
+        request = shard.graded.user
+        requests = len(shard.user_ids)
         user = request_ids = None
         if shard.graded.occasion is not None and shard.request_ids is not None:
             first = int(shard.graded.occasion.min()) if len(shard.graded) else 0
@@ -113,5 +114,6 @@ def _strongest(request: Ints, graded: Graded, requests: int) -> tuple[Pairs, Gra
     if len(first) < len(graded):
         grade = np.maximum.reduceat(graded.grade, first)
         position = None if graded.position is None else np.minimum.reduceat(graded.position, first)
-        request, graded = request[first], replace(graded[first], grade=grade, position=position)
+        request = request[first]
+        graded = replace(graded[first], grade=grade, position=position)
     return Pairs(request, graded.item, requests), graded

@@ -73,7 +73,8 @@ def gate(
     try:
         configuration = read_configuration(config)
     except InputError as error:
-        print_verdict(verdict := Verdict.invalid(model, baseline, str(error)), as_json=as_json)
+        verdict = Verdict.invalid(model, baseline, str(error))
+        print_verdict(verdict, as_json=as_json)
         raise typer.Exit(verdict.exit_status) from None
     options = GateOptions(
         model,

@@ -103,32 +103,31 @@ def explain_user(
         entrants = replace(entrants, baselines=tuple(names), needed="all")
         origin = _OneUser(project, window, workspace.folder, user)
         split, models = prepare(origin, entrants, Plan((metric,)), OnDisk(project, workspace))
-        batch, others = _request_of(split, user, request, window)
+        batch, other_requests = _request_of(split, user, request, window)
         relevant = _described(batch.catalogue, batch.relevant.item).with_columns(grade=batch.grade)
-        order = relevant.select(pl.arg_sort_by(-pl.col("grade"), "item_id")).to_series().to_numpy()
-        graded = fetch(
-            project.store.connection,
-            "select item_id from graded join item_ids using (item) where grade > 0 order by item_id",
-        )
+        best_first = relevant.select(pl.arg_sort_by(-pl.col("grade"), "item_id")).to_series().to_numpy()
+        ideal = relevant[best_first].with_columns(above=pl.int_range(pl.len()), tied=1)
+        seeds = np.empty(0, dtype=np.int32) if batch.seeds is None else batch.seeds.item
         return Explanation(
             window=window,
             metric=metric,
             request=None if batch.request_ids is None else str(batch.request_ids[0]),
-            other_requests=others,
-            seeds=_described(
-                batch.catalogue, batch.relevant.item[:0] if batch.seeds is None else batch.seeds.item
-            ),
-            rankings={name: _ranking(models[name], split, batch, metric, order) for name in names},
-            ideal=_with_arithmetic(
-                relevant[order].with_columns(above=pl.int_range(pl.len()), tied=1), metric
-            ),
+            other_requests=other_requests,
+            seeds=_described(batch.catalogue, seeds),
+            rankings={name: _ranking(models[name], split, batch, metric, best_first) for name in names},
+            ideal=_with_arithmetic(ideal, metric),
             recent=_recent_events(project, window, user, batch),
             history_items=int(split.users["history_items"][0]),
             seen_items=int(batch.seen.counts[0]) if split.rules.excludes_seen else None,
-            removed_from_relevance=graded.join(relevant, "item_id", "anti")["item_id"].to_list()
-            if batch.request_ids is None
-            else [],
+            removed_from_relevance=_removed(project, relevant) if batch.request_ids is None else [],
         )
+
+
+def _removed(project: Project, relevant: pl.DataFrame) -> list[str]:
+    """Return the user's items with a grade above 0 that are not among the relevant ones."""
+    query = "select item_id from graded join item_ids using (item) where grade > 0 order by item_id"
+    positive = fetch(project.store.connection, query)
+    return positive.join(relevant, "item_id", "anti", maintain_order="left")["item_id"].to_list()
 
 
 def _chosen_metric(configuration: Configuration, name: str | None) -> Ndcg:
@@ -142,7 +141,8 @@ def _chosen_metric(configuration: Configuration, name: str | None) -> Ndcg:
 
 def _request_of(split: CodedSplit, user: str, request: str | None, window: Window) -> tuple[Batch, list[str]]:
     """Return the request that was asked for, or else the user's first, and the ids of their others."""
-    batch, counts = split[0], split.counts
+    batch = split[0]
+    counts = split.counts
     if not counts["users"]:
         cause = f"they have no request in the window {window}"
         if not counts["positive_pairs"]:
@@ -158,11 +158,14 @@ def _request_of(split: CodedSplit, user: str, request: str | None, window: Windo
     return batch.of_requests(scored[[chosen]]), ids[:chosen] + ids[chosen + 1 :]
 
 
-def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, order: Ints) -> Ranking:
-    shown, catalogue = min(metric.k or _MOST_SLOTS, _MOST_SLOTS), batch.catalogue
+def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, best_first: Ints) -> Ranking:
+    """Return one model's ranking of the batch's one request. `best_first` orders its relevant items."""
+    catalogue = batch.catalogue
+    shown = min(metric.k or _MOST_SLOTS, _MOST_SLOTS)
     placements = model.ranker(split, 0).place(batch, None, shown)
-    top, ranker = placements.top, replace(model, fallback=None).ranker(split, 0)
+    top = placements.top
     assert top
+    ranker = replace(model, fallback=None).ranker(split, 0)
     item, above, tied = top.item, top.above, top.tied
     seen_items = excluded_items = item[:0]
     if isinstance(ranker, KeyedLists | Neighbours) and placements.served_itself[0]:
@@ -184,14 +187,15 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, o
     slots = slots.with_columns(
         repeat=~pl.col("item_id").is_first_distinct() & pl.col("item_id").is_not_null()
     )
+    slots = slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat"))
+    values = Grader(batch.relevant, batch.grade, [metric]).full(placements.above, placements.tied)
+    served = "fallback" if placements.served[0] else "nothing"
     return Ranking(
-        value=Grader(batch.relevant, batch.grade, [metric])
-        .full(placements.above, placements.tied)
-        .value.item(),
-        served="model" if placements.served_itself[0] else "fallback" if placements.served[0] else "nothing",
-        slots=_with_arithmetic(slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat")), metric),
-        above=placements.above[order],
-        tied=placements.tied[order],
+        value=values.value.item(),
+        served="model" if placements.served_itself[0] else served,
+        slots=_with_arithmetic(slots, metric),
+        above=placements.above[best_first],
+        tied=placements.tied[best_first],
         removed=catalogue.items.ids.gather(seen_items).to_list(),
         excluded=catalogue.items.ids.gather(excluded_items).to_list(),
     )
@@ -216,7 +220,9 @@ def _described(catalogue: Catalogue, item: Ints) -> pl.DataFrame:
 
 
 def _with_arithmetic(slots: pl.DataFrame, metric: Ndcg) -> pl.DataFrame:
-    above, tied = slots["above"].to_numpy(), slots["tied"].to_numpy()
+    """Add each slot's `gain`, its `discount` and what it `earned`."""
+    above = slots["above"].to_numpy()
+    tied = slots["tied"].to_numpy()
     discount = metric.credit().expected(Shapes(above, tied, np.zeros_like(above), np.ones_like(above)))
     return slots.with_columns(gain=metric.item_gain(), discount=discount).with_columns(
         earned=pl.col("gain") * pl.col("discount")

@@ -37,11 +37,12 @@ class Exported:
 
 def export_history(configuration: Configuration, out: Path, date: dt.date | None) -> Exported:
     with _replacing(out, configuration) as draft, open_project(configuration) as project:
-        window, timeline = project.window(date), project.timeline
+        window = project.window(date)
         rows = write_history(project, min(window.start, window.read_until), draft, _format(out))
         project.store.commit()
-    stops_early = (window.date - timeline.last_day).days > 1
-    return Exported(window.date, rows, f"The log ends on {timeline.last_day}." if stops_early else None)
+    last_day = project.timeline.last_day
+    stops_early = (window.date - last_day).days > 1
+    return Exported(window.date, rows, f"The log ends on {last_day}." if stops_early else None)
 
 
 def export_truth(configuration: Configuration, out: Path, date: dt.date | None) -> Exported:
@@ -101,21 +102,23 @@ def _export(
         inspect(configuration, date, contexts=contexts) as (window, split),
         TemporaryDirectory(dir=draft.parent, prefix=".") as folder,
     ):
-        files, rows = list[Path](), 0
+        is_csv = _format(out) == "csv"
+        files: list[Path] = []
+        rows = 0
         for part in parts(split):
             files.append(Path(folder, f"{len(files)}.parquet"))
-            (part if _format(out) == "parquet" else _with_lists_as_json(part)).write_parquet(
-                files[-1], compression="lz4"
-            )
+            flat = _with_lists_as_json(part) if is_csv else part
+            flat.write_parquet(files[-1], compression="lz4")
             rows += len(part)
         whole = pl.scan_parquet(files, glob=False, hive_partitioning=False)
-        whole.sink_parquet(draft) if _format(out) == "parquet" else whole.sink_csv(draft)
-    cause = window.incomplete_because
-    return Exported(
-        window.date,
-        rows,
-        f"The window is incomplete, as {cause}, so these rows will not last." if cause else None,
-    )
+        if is_csv:
+            whole.sink_csv(draft)
+        else:
+            whole.sink_parquet(draft)
+    caution = None
+    if window.incomplete_because:
+        caution = f"The window is incomplete, as {window.incomplete_because}, so these rows will not last."
+    return Exported(window.date, rows, caution)
 
 
 def _with_lists_as_json(rows: pl.DataFrame) -> pl.DataFrame:
@@ -140,21 +143,21 @@ def _format(out: Path) -> str:
     return _FORMATS[out.suffix.lower()]
 
 
-def _names(pattern: str, file: Path, configuration: Configuration) -> bool:
+def _takes_in(pattern: str, file: Path, configuration: Configuration) -> bool:
     """Return whether a path, folder or glob of the configuration takes in the file."""
     place = Path(configuration.locate(pattern)).resolve()
     if "**" in pattern:
         return covers(str(place), str(file))
-    return file.is_relative_to(place) or any(own.match(str(place)) for own in (file, *file.parents))
+    return file.is_relative_to(place) or any(path.match(str(place)) for path in (file, *file.parents))
 
 
 @contextmanager
 def _replacing(out: Path, configuration: Configuration) -> Iterator[Path]:
     """Yield a file to write, which becomes `out` only once it is whole."""
     _format(out)
-    target, log = out.resolve(), configuration.log.path
-    for pattern in [log] if isinstance(log, str) else log:
-        if _names(pattern, target, configuration):
+    target = out.resolve()
+    for pattern in configuration.log.paths:
+        if _takes_in(pattern, target, configuration):
             raise InputError(f"{out} would be read as part of the log, '{pattern}'. Write it somewhere else.")
     tables = (
         *configuration.models.values(),
@@ -166,7 +169,7 @@ def _replacing(out: Path, configuration: Configuration) -> Iterator[Path]:
         if (
             path
             and target.exists()
-            and _names(re.sub(r"\{(date|trained)\}", "*", path), target, configuration)
+            and _takes_in(re.sub(r"\{(date|trained)\}", "*", path), target, configuration)
         ):
             raise InputError(f"{out} is the input '{path}', and would be lost. Write it somewhere else.")
     if target.is_relative_to(configuration.warehouse_folder.resolve()):

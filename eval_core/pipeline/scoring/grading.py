@@ -25,7 +25,9 @@ def event_kinds(connection: Connection, configuration: Configuration, log: LoadR
             "cannot be the kind of event. Name the right column under [log], as columns = { event = ... }."
         )
     names = [event_name(event or "") for event in kinds["event"]]
-    rule, seen, where = configuration.relevance, configuration.evaluation.seen, configuration.file.name
+    rule = configuration.relevance
+    seen = configuration.evaluation.seen
+    where = configuration.file.name
     seen_events = seen.events if seen else ()
     _check_names(rule.events or (), names, f"{where}: [relevance] events", log)
     _check_names(seen_events or (), names, f"{where}: [evaluation] seen", log, rule.events or ())
@@ -50,6 +52,7 @@ def _check_names(
     log: LoadReport,
     meant_otherwise: Collection[str] = (),
 ) -> None:
+    """Raise if a setting names events that the log lacks, or seems to misspell one."""
     if wanted and "event" not in log.columns:
         raise InputError(
             f"{place} names events, but the log has no event column. "
@@ -93,9 +96,9 @@ def grade_window(
             f"{configuration.file.name}: [relevance] sql failed. {str(error).splitlines()[0]} It must be "
             'one aggregate over the columns event, value and time, such as "least(3, count(*))".'
         ) from None
-    for user, item, grade in fetch(
-        connection, statement("relevance/bad_grade"), {"largest": MAX_GRADE}
-    ).rows():
+    bad_grades = fetch(connection, statement("relevance/bad_grade"), {"largest": MAX_GRADE})
+    if len(bad_grades):
+        user, item, grade = bad_grades.row(0)
         cause = "negative" if grade < 0 else "NaN or infinite"
         raise InputError(
             f"The log gives user '{user}' and item '{item}' a grade of {grade:g}, and a grade cannot be {cause}. "
@@ -105,7 +108,8 @@ def grade_window(
 
 def _amount_sql(configuration: Configuration, log: LoadReport) -> str:
     """Return the aggregate over one user's events on one item, from which their grade follows."""
-    rule, has_value = configuration.relevance, "value" in log.columns
+    rule = configuration.relevance
+    has_value = "value" in log.columns
     if rule.sql:
         return rule.sql
     if rule.min_rating is not None and not has_value:

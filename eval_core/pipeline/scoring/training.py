@@ -93,6 +93,7 @@ def _main() -> None:
 
 
 def _save(model: Any, name: str, stem: Path) -> None:
+    """Write what a recipe returned, with the suffix of its kind."""
     if isinstance(model, Factors):
         arrays = {key: array for key, array in vars(model).items() if array is not None and len(array)}
         ids = {key: np.array(arrays[key].to_list()) for key in arrays if key.endswith("_ids")}

@@ -54,7 +54,7 @@ class FactorRanker:
         threads = pl.thread_pool_size()
         groups = min(len(served), threads * -(-len(served) // (threads * _GROUP_USERS)))
         parts = zip(np.array_split(served, groups), np.array_split(vectors, groups), strict=True)
-        return [Group(requests, _Products(own, self._items)) for requests, own in parts]
+        return [Group(requests, _Products(rows, self._items)) for requests, rows in parts]
 
     def _vectors(self, batch: Batch) -> tuple[Ints, Numbers]:
         """Return the requests that have a vector, and those vectors."""

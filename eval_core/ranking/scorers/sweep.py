@@ -120,10 +120,10 @@ class Sweep:
 
     def _in_columns(self, pairs: Pairs, group: Group) -> tuple[Pairs, Ints]:
         """The group's pairs whose item has a column, with that in place of its code; and their rows."""
-        own, rows = pairs.of_requests(group.requests)
-        column = self._columns[own.item]
+        of_group, rows = pairs.of_requests(group.requests)
+        column = self._columns[of_group.item]
         ranked = column >= 0
-        return Pairs(own.request[ranked], column[ranked], own.requests), rows[ranked]
+        return Pairs(of_group.request[ranked], column[ranked], of_group.requests), rows[ranked]
 
     @cached_property
     def _columns(self) -> Ints:
