@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
-ZERO_FRACTION = r"\.0+$"
+_ZERO_FRACTION = r"\.0+$"
 ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"  # 4.00638E+12, as a spreadsheet shows a barcode
 # How programs write a missing value of any type.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
@@ -59,11 +59,7 @@ def read_ids(rows: pl.LazyFrame, column: str, missing_ids: MissingIds = None) ->
         return _read_integers(rows, cell.cast(pl.Int64, strict=False), missing_ids)
     if dtype.is_integer() and dtype != pl.Int128:
         return _read_integers(rows, cell, missing_ids)
-    return _read_text(rows, without_blanks(_text(cell, dtype)), missing_ids)
-
-
-def id_column(rows: pl.LazyFrame, column: str) -> pl.Expr:
-    return read_ids(rows, column).ids
+    return _read_text(rows, _without_blanks(_text(cell, dtype)), missing_ids)
 
 
 def clean_ids(ids: pl.Series, missing_ids: MissingIds = None) -> pl.Series:
@@ -92,13 +88,21 @@ def may_change(ids: pl.Series, missing_ids: MissingIds = None) -> pl.Series:
     """Return whether the rule could drop or respell each integer or text, in some column."""
     if ids.dtype.is_integer():
         return ids.is_in(_integers_among(listed_markers(missing_ids)))
-    return ids.is_in(listed_markers(missing_ids)) | ids.str.contains(ZERO_FRACTION)
+    return ids.is_in(listed_markers(missing_ids)) | ids.str.contains(_ZERO_FRACTION)
 
 
 def listed_markers(missing_ids: MissingIds) -> list[str]:
     """Return every spelling that may be a marker under this setting."""
     markers = USUAL_MARKERS if missing_ids is None else missing_ids
     return [without_zero_fraction(str(marker)) for marker in markers]
+
+
+def kinds_that_matter(markers: Collection[str], missing_ids: MissingIds) -> set[str]:
+    """Return patterns for the ids whose presence in a column makes one of these markers an id too."""
+    if missing_ids is not None:
+        return set()
+    kinds = (_KIND_OF_DOUBTFUL_MARKER.get(without_zero_fraction(marker)) for marker in markers)
+    return set(filter(None, kinds))
 
 
 def without_zero_fraction(text: str) -> str:
@@ -126,7 +130,7 @@ def is_inexact(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return _text(cell, dtype).str.contains(ROUNDED)
 
 
-def without_blanks(text: pl.Expr) -> pl.Expr:
+def _without_blanks(text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.len_bytes() > 0).then(text)
 
 
@@ -166,16 +170,17 @@ def _markers_in_text(rows: pl.LazyFrame, text: pl.Expr, missing_ids: MissingIds)
     as_floats = [text.str.starts_with(f"{marker}.0") for marker in listed if re.match(WHOLE_NUMBER, marker)]
     suspects = _count(rows, text, pl.any_horizontal(text.is_in(listed), *as_floats))
     markers = {cell: count for cell, count in suspects.items() if without_zero_fraction(cell) in listed}
-    if missing_ids is not None:
-        return markers
     is_other = ~text.is_in(list(markers))
-    kinds = {cell: _KIND_OF_DOUBTFUL_MARKER.get(without_zero_fraction(cell)) for cell in markers}
     kinds_of_ids = {
         kind
-        for kind in set(kinds.values())
-        if kind and not _always(rows, ~(is_other & text.str.contains(kind)))
+        for kind in kinds_that_matter(markers, missing_ids)
+        if not _always(rows, ~(is_other & text.str.contains(kind)))
     }
-    return {cell: count for cell, count in markers.items() if kinds[cell] not in kinds_of_ids}
+    return {
+        cell: count
+        for cell, count in markers.items()
+        if not kinds_of_ids & kinds_that_matter([cell], missing_ids)
+    }
 
 
 def _count(rows: pl.LazyFrame, cell: pl.Expr, condition: pl.Expr) -> dict[str, int]:

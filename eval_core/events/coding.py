@@ -1,16 +1,17 @@
 """Move staged rows into the store, with an integer code in place of each user's and item's id."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from eval_core.common.clean_ids import MissingIds
 from eval_core.common.sqlfiles import Connection, statement
 from eval_core.events import parts
-from eval_core.events.id_cleaning import clean_staged, ids_in_doubt, marker_hashes
+from eval_core.events.hashed_ids import HashedMarkers, without_hashed_markers
+from eval_core.events.id_cleaning import clean_staged, ids_in_doubt
 from eval_core.events.id_sql import ROLES, as_text, user_hash
-from eval_core.events.parts import Fate, id_list
+from eval_core.events.parts import Fate
 from eval_core.events.staged_files import staged_rows
-from eval_core.readers.logs import DECLARED_ROLES
 
 _FATE = (
     f"coalesce(fate, case when user_id is null then {Fate.WITHOUT_USER} "
@@ -18,8 +19,18 @@ _FATE = (
 )
 
 
-def store_staged(connection: Connection, files: Collection[Path], missing_ids: MissingIds) -> None:
-    """Clean, code, summarise and store the rows of staged files, and delete the files."""
+@dataclass(frozen=True)
+class StagedPart:
+    """A part whose rows wait in a staging file."""
+
+    id: int
+    file: Path
+    hashed_markers: HashedMarkers
+
+
+def store_staged(connection: Connection, staged: Collection[StagedPart], missing_ids: MissingIds) -> None:
+    """Clean, code, summarise and store the rows of staged parts, and delete their files."""
+    files = [part.file for part in staged]
     ids = {role: _list_ids(connection, files, role) for role in ROLES}
     in_doubt = [role for role in ROLES if len(ids_in_doubt(connection, f"staged_{role}s", role, missing_ids))]
     if in_doubt:
@@ -27,7 +38,7 @@ def store_staged(connection: Connection, files: Collection[Path], missing_ids: M
             clean_staged(connection, file, in_doubt, missing_ids)
         ids |= {role: _list_ids(connection, files, role) for role in in_doubt}
     rows = f"(select *, {ids['user']} as user_id, {ids['item']} as item_id from {staged_rows(files)})"
-    rows = _without_hashed_markers(connection, rows, missing_ids)
+    rows = without_hashed_markers(rows, {part.id: part.hashed_markers for part in staged})
     rows = _without_forgotten_users(connection, rows)
     for role in ROLES:
         connection.execute(statement("load/code_ids", role=role))
@@ -52,15 +63,6 @@ def _list_ids(connection: Connection, files: Collection[Path], role: str) -> str
         f"select distinct {cell} as {role}_id from {rows} where {role}_id is not null"
     )
     return cell
-
-
-def _without_hashed_markers(connection: Connection, rows: str, missing_ids: MissingIds) -> str:
-    """Return the rows with null in place of a session's or an event's id that is a marker."""
-    hashes = id_list(marker_hashes(connection, missing_ids))
-    for role in DECLARED_ROLES:
-        if connection.execute(f"select 1 from {rows} where {role} in ({hashes}) limit 1").fetchall():
-            rows = f"(select * replace (if({role} in ({hashes}), null, {role}) as {role}) from {rows})"
-    return rows
 
 
 def _without_forgotten_users(connection: Connection, rows: str) -> str:

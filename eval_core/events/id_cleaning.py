@@ -1,4 +1,4 @@
-"""Apply the id rule to the log. It judges each part by itself, so the order of loading changes nothing."""
+"""Apply the id rule to the log's users and items. It judges each part by itself, whatever the order of loading."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from eval_core.common.clean_ids import MissingIds, listed_markers, may_change, read_ids
+from eval_core.common.clean_ids import MissingIds, may_change, read_ids
 from eval_core.common.sqlfiles import Connection, fetch, parquet_files
-from eval_core.events.id_sql import as_text, stable_hash
+from eval_core.events.id_sql import as_text
 from eval_core.events.staged_files import write_staged
 
 
@@ -31,15 +31,6 @@ def clean_staged(connection: Connection, file: Path, roles: Collection[str], mis
             cleaned = Path(folder, "cleaned")
             write_staged(connection, f"from {rows}", cleaned)
             cleaned.replace(file)
-
-
-def marker_hashes(connection: Connection, missing_ids: MissingIds) -> list[int]:
-    """Return the markers as a session's or an event's id is stored.
-
-    Only the hashes of those ids are kept, so nothing could show that a doubtful marker is an id among them.
-    """
-    query = f"select {stable_hash('marker')} from unnest(?::varchar[]) as listed(marker)"
-    return [number for (number,) in connection.execute(query, [listed_markers(missing_ids)]).fetchall()]
 
 
 def _changed_ids(connection: Connection, file: Path, role: str, missing_ids: MissingIds) -> pl.DataFrame:

@@ -8,7 +8,9 @@ from pathlib import Path
 from eval_core.common.clean_ids import MissingIds
 from eval_core.common.sqlfiles import Connection, literal, statement
 from eval_core.events import coding, parts
-from eval_core.events.id_cleaning import ids_in_doubt, marker_hashes
+from eval_core.events.coding import StagedPart
+from eval_core.events.hashed_ids import marker_hashes
+from eval_core.events.id_cleaning import ids_in_doubt
 from eval_core.events.id_sql import ROLES
 from eval_core.events.parts import HAS_STORED_ROWS, id_list
 from eval_core.events.staged_files import write_staged
@@ -69,13 +71,15 @@ def _parts_in_doubt(connection: Connection, among: list[int], missing_ids: Missi
 
 def _store_again(connection: Connection, ids: list[int], missing_ids: MissingIds, scratch: Path) -> None:
     """Take the rows of parts out of the store, and put them back as those of new parts are."""
-    files = [unused_path(scratch) for _ in ids]
-    for part, file in zip(ids, files, strict=True):
-        write_staged(connection, statement("load/restage", part=str(part)), file)
+    # Of sessions and events only hashes are stored, so nothing can show that a marker is an id among them.
+    hashed_markers = dict.fromkeys(DECLARED_ROLES, tuple(marker_hashes(connection, missing_ids)))
+    staged = [StagedPart(part, unused_path(scratch), hashed_markers) for part in ids]
+    for part in staged:
+        write_staged(connection, statement("load/restage", part=str(part.id)), part.file)
     chosen = id_list(ids)
     connection.execute(f"delete from event_rows where part in ({chosen})")
     connection.execute(f"delete from part_minutes where part in ({chosen})")
     connection.execute(f"delete from part_counts where part in ({chosen}) and {HAS_STORED_ROWS}")
     connection.execute(f"update parts set is_compared = false where id in ({chosen})")
-    coding.store_staged(connection, files, missing_ids)
+    coding.store_staged(connection, staged, missing_ids)
     parts.compare_repeats_again(connection)

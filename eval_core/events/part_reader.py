@@ -12,6 +12,8 @@ from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import coding, parts, staged_files
+from eval_core.events.coding import StagedPart
+from eval_core.events.hashed_ids import find_hashed_markers
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed
@@ -33,10 +35,10 @@ class NewPart:
 
 @dataclass(frozen=True)
 class _Staged:
-    """A part whose rows wait in a staging file."""
+    """What staging a part gave."""
 
     record: StoredPart
-    file: Path
+    part: StagedPart
     rows: int
     malformed: list[Malformed]
     first_fault: str | None
@@ -55,22 +57,22 @@ class PartReader:
         """Load the parts, and return the records of those that are not empty."""
         loaded = []
         first_fault = None
-        waiting_files = []
+        waiting = []
         waiting_rows = 0
         with closing(self._stage_all(new)) as results:
             for staged in filter(None, results):
                 loaded.append(staged.record)
-                waiting_files.append(staged.file)
+                waiting.append(staged.part)
                 waiting_rows += staged.rows
                 if staged.malformed:
                     first_fault = first_fault or staged.first_fault
                     staged_files.keep_aside(self.connection, staged.record.id, staged.malformed)
                 if waiting_rows >= _ROWS_CODED_TOGETHER:
-                    coding.store_staged(self.connection, waiting_files, self.log.missing_ids)
-                    waiting_files = []
+                    coding.store_staged(self.connection, waiting, self.log.missing_ids)
+                    waiting = []
                     waiting_rows = 0
-        if waiting_files:
-            coding.store_staged(self.connection, waiting_files, self.log.missing_ids)
+        if waiting:
+            coding.store_staged(self.connection, waiting, self.log.missing_ids)
         parts.record(self.connection, loaded)
         if first_fault:
             self._refuse_many_malformed(loaded, first_fault)
@@ -109,7 +111,8 @@ class PartReader:
                 unused=json.dumps(layout.unused),
                 time_format=layout.time_format,
             )
-            return _Staged(record, file, rows, malformed, fault)
+            hashed_markers = find_hashed_markers(scan, layout, file, self.log.missing_ids)
+            return _Staged(record, StagedPart(part.id, file, hashed_markers), rows, malformed, fault)
         return None
 
     def _refuse_many_malformed(self, loaded: list[StoredPart], first_fault: str) -> None:

@@ -106,7 +106,10 @@ def _cells(scan: Scan, names: dict[str, str], decimal: str | None) -> dict[str, 
         cells[number] = f"try_cast({id_cell} as bigint)" if is_integer else parsed(id_cell)
         cells[f"{role}_integer"] = number if is_integer else if_spelled(number, id_cell)
     for role in DECLARED_ROLES:
-        cells[role] = stable_hash(f"({_id(scan, names[role])})::varchar") if role in names else "null::bigint"
+        cells[role] = "null::bigint"
+        if role in names:
+            cells[f"{role}_text"] = f"({_id(scan, names[role])})::varchar"
+            cells[role] = stable_hash(cells[f"{role}_text"])
     if value := names.get("value"):
         cells["value"] = scan.number(value, decimal)
         if scan.columns[value] == "VARCHAR":

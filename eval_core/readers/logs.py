@@ -7,7 +7,14 @@ from eval_core.errors import InputError
 from eval_core.readers.names import assign_roles
 from eval_core.readers.options import FileOptions
 from eval_core.readers.parsing.scans import Scan
-from eval_core.readers.unused import HEAD_ROWS, Cells, possible_grades, refuse_possible_grades, unused_columns
+from eval_core.readers.unused import (
+    DISTINCT_CELLS,
+    HEAD_ROWS,
+    Cells,
+    possible_grades,
+    refuse_possible_grades,
+    unused_columns,
+)
 
 # No usual name gives a column these roles, and the column may have another role too.
 DECLARED_ROLES = ("session", "id")
@@ -42,7 +49,7 @@ def possible_values(scan: Scan, names: dict[str, str], where: str | None) -> dic
     rows = f"{scan.rows()} where not ({scan.is_filler()})"
 
     def distinct(column: str) -> Cells:
-        query = f"select distinct {identifier(column)}::varchar from {rows} limit 10"
+        query = f"select distinct {identifier(column)}::varchar from {rows} limit {DISTINCT_CELLS}"
         return [cell for (cell,) in scan.connection.execute(query).fetchall()]
 
     cells = ", ".join(f"{identifier(column)}::varchar" for column in unused)

@@ -46,6 +46,19 @@ def test_a_marker_is_no_session_and_no_event_id(tmp_path):
     assert ask(tmp_path, "select count(session) from events") == [(0,)]
 
 
+@pytest.mark.parametrize(
+    ("sessions", "kept"), [([-1, -2, "NA"], 2), ([-1, 2, "NA"], 1), ([-1, "night", "NA"], 2)]
+)
+def test_a_doubtful_marker_is_a_session_among_its_kind(tmp_path, sessions, kept):
+    write(
+        tmp_path / "logs/1.csv",
+        "user,item,time,key\n" + "".join(f"u,a,2026-03-01,{key}\n" for key in sessions),
+    )
+    write(tmp_path / "logs/2.csv", "user,item,time,key\nu,a,2026-03-02,-1\n")
+    load(tmp_path, columns={"session": "key"})
+    assert ask(tmp_path, "select count(session), count(*) from events") == [(kept, 4)]
+
+
 def test_a_user_is_forgotten_under_either_spelling(tmp_path):
     write(tmp_path / "logs/1.csv", log_text(*DIRTY))
     load(tmp_path)
