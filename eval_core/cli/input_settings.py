@@ -11,7 +11,7 @@ from eval_core.readers.inputs import Input
 from eval_core.readers.options import FileOptions
 
 _KEYS = [key for key in FileOptions.model_fields if key != "columns"]
-_ALL = ""
+_ALL = ""  # in place of a path, for a setting of all inputs
 
 
 class InputSettings:
@@ -21,8 +21,9 @@ class InputSettings:
         self._paths = sorted(paths, key=len, reverse=True)
         self._columns = self._by_path("--column", columns)
         self._reads = self._by_path("--read", reads)
-        for key in (key for settings in self._reads.values() for key in settings if key not in _KEYS):
-            raise InputError(f"--read has no setting '{key}'. {suggestion(key, _KEYS)}")
+        unknown = [key for settings in self._reads.values() for key in settings if key not in _KEYS]
+        if unknown:
+            raise InputError(f"--read has no setting '{unknown[0]}'. {suggestion(unknown[0], _KEYS)}")
 
     @property
     def shared_columns(self) -> dict[str, str | int]:

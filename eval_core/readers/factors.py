@@ -1,4 +1,4 @@
-"""Factor files: an .npz whose arrays have the names of `Factors`' fields. The users' may be absent."""
+"""Read factors from an .npz file, whose arrays are named as the fields of `Factors`. Users may be left out."""
 
 import zipfile
 import zlib
@@ -13,7 +13,7 @@ from eval_core.common.arrays import Numbers
 from eval_core.errors import InputError, suggestion
 from eval_core.hiding import redact
 from eval_core.ranking.factors import Factors
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 from eval_core.readers.sources.remote import is_remote
 
 _NAMES = [field.name for field in fields(Factors)]
@@ -32,9 +32,8 @@ def read_factors(path: str) -> Factors:
         try:
             with NpzFile(stream, allow_pickle=False) as archive:
                 _check_names(archive.files)
-                return Factors(
-                    **{name: _array(archive, name) if name in archive else None for name in _NAMES}
-                )
+                arrays = {name: _array(archive, name) if name in archive else None for name in _NAMES}
+                return Factors(**arrays)
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from error
         except _DAMAGE as error:
@@ -52,9 +51,9 @@ def _check_names(found: list[str]) -> None:
             f"Write it with {_HOW_TO_SAVE}."
         )
     # A bias under another name would silently go unused, and change every ranking.
-    for name in found:
-        if "item_bias" not in found and "bias" in name.lower() and "item" in name.lower():
-            raise InputError(f"has an array named '{name}'. {suggestion(name, ['item_bias'])}")
+    biases = [name for name in found if "bias" in name.lower() and "item" in name.lower()]
+    if biases and "item_bias" not in biases:
+        raise InputError(f"has an array named '{biases[0]}'. {suggestion(biases[0], ['item_bias'])}")
 
 
 def _array(archive: NpzFile, name: str) -> Numbers:

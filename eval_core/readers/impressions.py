@@ -10,26 +10,28 @@ from eval_core.readers.tables.table import Table
 from eval_core.stats.reweighting import PositionCurve, Shown
 
 # Past these, sums of squared weights overflow.
-_MAX_REWARD, _MIN_PROPENSITY = 1e50, 1e-50
+_MAX_REWARD = 1e50
+_MIN_PROPENSITY = 1e-50
 
 
 def check_impressions(table: Table, position_curve: PositionCurve) -> None:
     """Refuse a log that cannot be reweighted, naming the first row at fault. It may exceed memory."""
-    if not {"request", "time"} & set(table.rows.collect_schema()):
+    if not {"request", "time"} & set(table.roles):
         raise InputError(
             f"{table.name} has no request id and no time, so its requests cannot be told apart. "
             "Add a request_id or a time column."
         )
-    first_row, rewarded = 0, False
+    first_row = 0
+    has_reward = False
     for rows in table.rows.collect_batches(chunk_size=CHUNK_ROWS):
         refuse_missing(table, rows, first_row)
         for role, is_sound, cause in _rules(position_curve):
             if role in rows.columns:
-                sound = rows.select(pl.col(role).cast(pl.Float64)).select(is_sound).to_series()
-                refuse_any(table, ~sound, cause, first_row)
-        rewarded |= bool((rows["reward"] > 0).any())
+                is_bad = rows.select(pl.col(role).cast(pl.Float64)).select(~is_sound).to_series()
+                refuse_any(table, is_bad, cause, first_row)
+        has_reward |= bool((rows["reward"] > 0).any())
         first_row += len(rows)
-    if not rewarded:
+    if not has_reward:
         raise InputError(
             f"{table.name} has no reward above 0. Check that clicks were joined to what was shown."
         )
@@ -39,15 +41,18 @@ def refuse_merged_requests(name: str, rows: pl.LazyFrame) -> None:
     """Raise if a request id was used again: one of its positions holds other items at other times."""
     if not {"request", "time"} <= set(rows.collect_schema()):
         return
-    key, time = ["user", "request"], pl.col("time")
-    spread = (
-        rows.group_by(key).agg(first=time.min(), last=time.max()).filter(pl.col("first") < pl.col("last"))
-    )
-    if (lasting := spread.select(key).collect(engine="streaming")).is_empty():
+    key = ["user", "request"]
+    has_several_times = pl.col("time").min() < pl.col("time").max()
+    has_several_items = pl.col("item").min() != pl.col("item").max()
+    lasting = rows.group_by(key).agg(is_lasting=has_several_times).filter("is_lasting").select(key)
+    lasting_requests = lasting.collect(engine="streaming")
+    if lasting_requests.is_empty():
         return
-    slots = rows.join(lasting.lazy(), key, "semi").group_by(*key, "position")
-    twice = slots.agg(twice=(time.min() < time.max()) & (pl.col("item").min() != pl.col("item").max()))
-    for user, request, position, _ in twice.filter("twice").head(1).collect(engine="streaming").rows():
+    slots = rows.join(lasting_requests.lazy(), key, "semi").group_by(*key, "position")
+    refilled = slots.agg(is_refilled=has_several_times & has_several_items).filter("is_refilled")
+    example = refilled.head(1).collect(engine="streaming")
+    if not example.is_empty():
+        user, request, position, _ = example.row(0)
         raise InputError(
             f"{name}: the request '{request}' of the user '{user}' shows different items at position {position} at "
             "different times, so its id stands for several requests. Make the ids unique, or tell requests apart "
@@ -87,7 +92,7 @@ def code_impressions(rows: pl.DataFrame, users: Vocabulary, items: Vocabulary) -
     Without request ids, a user's rows of one time are a request. A propensity is the chance of being shown
     at all, so an item counts once per request, at its best position.
     """
-    own = (
+    shown = (
         rows.with_columns(
             user=users.encode(rows["user"]),
             request="request" if "request" in rows.columns else "time",
@@ -96,10 +101,11 @@ def code_impressions(rows: pl.DataFrame, users: Vocabulary, items: Vocabulary) -
         .filter(pl.col("user") != UNKNOWN)
         .cast({"position": pl.Int64, "reward": pl.Float64, "propensity": pl.Float64})
     )
-    once, pair = own, ["user", "request", "item"]
-    if len(own) and own.n_unique(pair) < len(own):
-        best_first = own.sort("position", "reward", "propensity", descending=[False, True, True])
-        once = best_first.unique(pair, keep="first")
+    impression = ["user", "request", "item"]
+    once = shown
+    if len(shown) and shown.n_unique(impression) < len(shown):
+        best_first = shown.sort("position", "reward", "propensity", descending=[False, True, True])
+        once = best_first.unique(impression, keep="first")
     requesters = once.select("user", "request").unique()["user"].to_numpy()
     return Shown(
         user=once["user"].to_numpy(),
@@ -108,5 +114,5 @@ def code_impressions(rows: pl.DataFrame, users: Vocabulary, items: Vocabulary) -
         reward=once["reward"].to_numpy(),
         propensity=once["propensity"].to_numpy(),
         requests=np.bincount(requesters, minlength=len(users)),
-        repeated_rows=len(own) - len(once),
+        repeated_rows=len(shown) - len(once),
     )

@@ -74,7 +74,7 @@ class Inputs:
                 f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(_SHARED_ROLES)}."
             )
         self._columns = dict(columns or {})
-        self._found: set[str] = set()  # the roles whose named column some input has
+        self._found_roles: set[str] = set()  # the roles whose named column some input has
         self.readings: dict[str, str] = {}
         """By input, how it was read, such as `user=user_id, item=item_id, grade=clicked`."""
 
@@ -95,23 +95,25 @@ class Inputs:
     def refuse_unused_names(self) -> None:
         """Raise for a named column that no input has. Usual names would otherwise hide its misspelling."""
         for role, name in self._columns.items():
-            if isinstance(name, int) and role not in self._found:
+            if isinstance(name, int) and role not in self._found_roles:
                 raise InputError(
                     f"No input takes column {name} as the {role}: a position for all inputs does not overrule "
                     "the names in a header. Give it to the one input that it is for."
                 )
-            if name and role not in self._found:
+            if name and role not in self._found_roles:
                 raise InputError(f"No input has the {role} column '{name}'. Check its spelling.")
 
     @contextmanager
     def _open(self, source: Any, options: FileOptions, kind: Kind, name: str) -> Iterator[Table]:
         if isinstance(source, Input):
-            source, options = source.source, source.options
-        source = _catalogue_table(source) if kind == "catalogue" else source
+            options = source.options
+            source = source.source
+        if kind == "catalogue":
+            source = _catalogue_table(source)
         shared = {role: column for role, column in self._columns.items() if role not in options.columns}
         options = options.model_copy(update={"columns": shared | options.columns})
         with open_table(source, kind, options, name=name, lenient=shared) as table:
-            self._found.update(role for role in table.declared if role in shared)
+            self._found_roles.update(role for role in table.declared if role in shared)
             self.readings[table.name] = table.reading
             yield table
 

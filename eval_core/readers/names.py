@@ -7,7 +7,7 @@ from functools import cache
 from eval_core.common.spelling import mapped_column, plain
 from eval_core.errors import InputError, suggestion
 
-DICTIONARY_KEY = "dictionary key"  # the column of a dictionary's keys, which nothing says the role of
+DICTIONARY_KEY = "dictionary key"  # the column of a dictionary's keys, whose role is told from their values
 _ITEM_LISTS = [
     "items itemids recommendations recommendeditems recs predictions prediction topk ranking products "
     "productids articles articleids movieids",
@@ -69,6 +69,7 @@ _TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _
 
 @cache
 def usual_names(*roles: str) -> frozenset[str]:
+    """Return the usual names of these roles, without case or punctuation."""
     return frozenset(name for role in roles for tier in _TIERS[role] for name in tier)
 
 
@@ -79,7 +80,7 @@ ITEM_LIST_NAMES = frozenset(" ".join(_ITEM_LISTS).split())
 
 
 def assign_roles(
-    source: str,
+    input_name: str,
     columns: Sequence[str],
     required: Sequence[str],
     optional: Sequence[str],
@@ -90,7 +91,7 @@ def assign_roles(
 ) -> dict[str, str]:
     """Return the column of each role: the one in `mapping`, or else the one with a usual name.
 
-    The mapping's `shared` roles may name columns that this source lacks. `usual` gives a role the usual
+    The mapping's `shared` roles may name columns that this input lacks. `usual` gives a role the usual
     names of another.
     """
     # An empty name turns a role off, for a column that only happens to have a usual name.
@@ -101,18 +102,20 @@ def assign_roles(
         if role in roles and column is not None:
             found[role] = column
         elif role not in shared and not (wanted == "" and role in optional):
-            raise _bad_mapping(source, columns, roles, role, wanted)
+            raise _bad_mapping(input_name, columns, roles, role, wanted)
     if len(set(found.values())) < len(found):
-        raise InputError(f"{source}: `columns` gives one column two roles. Give each role its own.")
+        raise InputError(f"{input_name}: `columns` gives one column two roles. Give each role its own.")
     for role in roles:
-        if role not in found:
-            free = [column for column in columns if column not in found.values()]
-            if len(named := usual_columns(free, (usual or {}).get(role, role))) > 1:
-                raise _ambiguous(source, named, role)
-            if named:
-                found[role] = named[0]
-            elif role in required:
-                raise missing_column(source, columns, role, mapping.get(role))
+        if role in found:
+            continue
+        free = [column for column in columns if column not in found.values()]
+        named = usual_columns(free, (usual or {}).get(role, role))
+        if len(named) > 1:
+            raise _ambiguous(input_name, named, role)
+        if named:
+            found[role] = named[0]
+        elif role in required:
+            raise missing_column(input_name, columns, role, mapping.get(role))
     return {role: found[role] for role in roles if role in found}
 
 
@@ -153,44 +156,66 @@ def numbered(width: int) -> list[str]:
     return [f"column{position}" for position in range(1, width + 1)]
 
 
+def setting(role: str, column: str) -> str:
+    """Return the setting that gives a role its column.
+
+    >>> setting("grade", "column3"), setting("grade", "")
+    ('columns = { grade = 3 }', 'columns = { grade = "" }')
+    """
+    position = re.fullmatch(r"column(\d+)", column)
+    return f"columns = {{ {role} = {position[1]} }}" if position else f'columns = {{ {role} = "{column}" }}'
+
+
+def two_columns(input_name: str, role: str, taken: str, rival: str) -> InputError:
+    """Return the refusal of an input in which an unused column is a rival to the one that has the role."""
+    return InputError(
+        f"{input_name}: both '{taken}' and '{rival}' could be the {role}, and they disagree. "
+        f"Choose one with {setting(role, rival)} or {setting(role, taken)}."
+    )
+
+
 def _bad_mapping(
-    source: str, columns: Sequence[str], roles: Sequence[str], role: str, wanted: str | int
+    input_name: str, columns: Sequence[str], roles: Sequence[str], role: str, wanted: str | int
 ) -> InputError:
     if role not in roles:
-        return InputError(f"{source}: `columns` names an unknown role '{role}'. {suggestion(role, roles)}")
+        return InputError(
+            f"{input_name}: `columns` names an unknown role '{role}'. {suggestion(role, roles)}"
+        )
     if isinstance(wanted, int):
-        return InputError(f"{source}: no column {wanted} for {role}. Positions run from 1 to {len(columns)}.")
-    return InputError(f"{source}: no column '{wanted}' for {role}. {suggestion(wanted, columns)}")
+        return InputError(
+            f"{input_name}: no column {wanted} for {role}. Positions run from 1 to {len(columns)}."
+        )
+    return InputError(f"{input_name}: no column '{wanted}' for {role}. {suggestion(wanted, columns)}")
 
 
-def _ambiguous(source: str, columns: Sequence[str], role: str) -> InputError:
+def _ambiguous(input_name: str, columns: Sequence[str], role: str) -> InputError:
     return InputError(
-        f"{source}: both '{columns[0]}' and '{columns[1]}' could be the {role} column. "
-        f'Choose one with columns = {{ {role} = "..." }}.'
+        f"{input_name}: both '{columns[0]}' and '{columns[1]}' could be the {role} column. "
+        f"Choose one with {' or '.join(setting(role, column) for column in columns)}."
     )
 
 
 def missing_column(
-    source: str,
+    input_name: str,
     columns: Sequence[str],
     role: str,
     given: str | int | None = None,
     *,
     other_roles: Sequence[str] = (),
 ) -> InputError:
-    """Return the refusal of a source without a required role. `given` is the column named for all inputs."""
+    """Return the refusal of an input without a required role. `given` is the column named for all inputs."""
     if isinstance(given, int):
         return InputError(
-            f"{source}: it has {len(columns)} columns, so no column {given} for the {role}. "
+            f"{input_name}: it has {len(columns)} columns, so no column {given} for the {role}. "
             "Give this input positions of its own, or set its `separator`."
         )
     if columns[:1] == numbered(1):
         return InputError(
-            f"{source}: no header names the {role} column. "
+            f"{input_name}: no header names the {role} column. "
             "Give positions from 1, as in columns = { user = 1, item = 2 }."
         )
-    settings = " or ".join(f'columns = {{ {name} = "..." }}' for name in (role, *other_roles))
+    settings = " or ".join(setting(name, "...") for name in (role, *other_roles))
     return InputError(
-        f"{source}: no {role} column among {', '.join(columns[:30]) or 'no columns'}. "
+        f"{input_name}: no {role} column among {', '.join(columns[:30]) or 'no columns'}. "
         f"Name {'the one of this input' if given else 'it'} with {settings}."
     )

@@ -20,31 +20,34 @@ def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, know
     is_known = pl.Series(known.encode(ids) != UNKNOWN)
     if is_known.all():
         return
-    text, known_text = ids.cast(pl.String), known.ids.cast(pl.String)
-    exact, others, known_normalised = text.filter(is_known), text.filter(~is_known), _normalised(known_text)
-    loose = others.filter(_normalised(others).is_in(known_normalised.implode()))
+    text = ids.cast(pl.String)
+    known_text = known.ids.cast(pl.String)
+    known_normalised = _normalised(known_text)
+    unknown = text.filter(~is_known)
+    loose_matches = unknown.filter(_normalised(unknown).is_in(known_normalised.implode()))
+    exact_matches = text.filter(is_known)
+    known_at_risk = int((known_normalised != known_text).sum())
     # Only some ids have zeros to lose. If none of those survived, it does not help that the rest match.
-    is_systematic = max(len(loose), int((known_normalised != known_text).sum())) >= _TOO_MANY
-    survivors = exact.filter(_normalised(exact) != exact) if is_systematic else exact
-    if len(loose) > len(survivors):
-        example = loose.sort().head(1)
+    if max(len(loose_matches), known_at_risk) >= _TOO_MANY:
+        exact_matches = exact_matches.filter(_normalised(exact_matches) != exact_matches)
+    if len(loose_matches) > len(exact_matches):
+        example = loose_matches.sort().head(1)
         twin = known_text.filter(known_normalised == _normalised(example).item())[0]
-        lost = _difference(twin, example.item())
         raise InputError(
-            f"{name}: {role} ids match those of {known_name} only without {lost}: '{example.item()}' here, "
-            f"'{twin}' there. Ids are compared as text, so save both sides with the ids as text, spelled alike."
+            f"{name}: {role} ids match those of {known_name} only without {_difference(twin, example.item())}: "
+            f"'{example.item()}' here, '{twin}' there. Ids are compared as text, so save both sides with the ids "
+            "as text, spelled alike."
         )
 
 
 def _difference(one: str, other: str) -> str:
-    one, other = one.strip().lower(), other.strip().lower()
-    if one == other:
+    """Return in what two spellings of an id differ."""
+    spellings = {text.strip().lower() for text in (one, other)}
+    if len(spellings) == 1:
         return "letter case or padding"
-    return (
-        "leading zeros"
-        if one.lstrip("0") == other.lstrip("0")
-        else "the way that Unicode writes their accents"
-    )
+    if len({text.lstrip("0") for text in spellings}) == 1:
+        return "leading zeros"
+    return "the way that Unicode writes their accents"
 
 
 def check_shared(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:

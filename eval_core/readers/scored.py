@@ -8,9 +8,9 @@ import polars as pl
 from eval_core.common.arrays import ranges
 from eval_core.common.ids import id_runs
 from eval_core.errors import InputError
+from eval_core.readers.names import setting
 from eval_core.readers.tables.kinds import KEYS
 from eval_core.readers.tables.table import Table
-from eval_core.readers.unused import setting
 
 
 def with_common_items(tables: Sequence[Table]) -> list[Table]:

@@ -1,4 +1,4 @@
-"""Columns that have no role but would change the result. Each stops the work until it is named or waived."""
+"""Find columns without a role that hold labels. One may be the grade of a truth, or the value of a log."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import NAMES_WITHOUT_VALUES, is_index_name, usual_names
+from eval_core.readers.names import NAMES_WITHOUT_VALUES, is_index_name, setting, usual_names
 
 Cells = Sequence[str | None]
 
@@ -32,43 +32,37 @@ def possible_grades(head: Mapping[str, Cells], distinct: Callable[[str], Cells])
     """Return the columns that hold flags, or numbers under a label's name or under none, with what each holds.
 
     `head` has the first cells of the unused columns, as text. `distinct` returns a few of a whole column's
-    distinct cells, ten being enough.
+    distinct cells.
     """
     found = {}
     for column, cells in head.items():
         is_label = is_label_name(column)
-        if not (
-            is_label or are_flags(cells) or (_UNNAMED.fullmatch(plain(column)) and are_amounts(column, cells))
-        ):
+        is_unnamed = _UNNAMED.fullmatch(plain(column)) is not None
+        if not (is_label or are_flags(cells) or (is_unnamed and are_amounts(column, cells))):
             continue
         values = _tidied(distinct(column))
         if is_label:  # its cells may be lists, such as "1 0 0"
             values = {piece for value in values for piece in re.split(r"[\s|;]+|, ", value.strip("[]"))}
+        # One value throughout tells no rows apart, but a label of 0 would make them all negatives.
         if len(values) == 1 and (not is_label or values.isdisjoint(_NOTHING)):
             continue
         if are_flags(values):
             found[column] = " and ".join(sorted(value or "nothing" for value in values))
-        elif (is_label or _UNNAMED.fullmatch(plain(column))) and any(
-            _NUMBER.match(value) for value in values
-        ):
+        elif (is_label or is_unnamed) and any(_NUMBER.match(value) for value in values):
             found[column] = "numbers"
     return found
 
 
-def refuse_possible_grades(source: str, role: str, found: Mapping[str, str]) -> None:
-    for column, holds in found.items():
-        others = "".join(f", and so may '{other}'" for other in found if other != column)
-        raise InputError(
-            f"{source}: column '{column}' holds {holds}, so it may be the {role}{others}. Without one, every "
-            f"row counts alike. Use it with {setting(role, '...' if others else column)}, or do without with "
-            f"{setting(role, '')}."
-        )
-
-
-def two_columns(input_name: str, role: str, taken: str, rival: str) -> InputError:
-    return InputError(
-        f"{input_name}: both '{taken}' and '{rival}' could be the {role}, and they disagree. "
-        f"Choose one with {setting(role, rival)} or {setting(role, taken)}."
+def refuse_possible_grades(input_name: str, role: str, found: Mapping[str, str]) -> None:
+    """Raise if `possible_grades` found a column."""
+    if not found:
+        return
+    first, *others = found
+    also = "".join(f", and so may '{other}'" for other in others)
+    settings = " or ".join(setting(role, column) for column in found)
+    raise InputError(
+        f"{input_name}: column '{first}' holds {found[first]}, so it may be the {role}{also}. Without one, every "
+        f"row counts alike. Use it with {settings}, or do without with {setting(role, '')}."
     )
 
 
@@ -82,26 +76,17 @@ def are_flags(cells: Iterable[str | None]) -> bool:
 
 def are_amounts(column: str, cells: Cells) -> bool:
     """Return whether the cells are numbers other than times and row numbers."""
-    texts = [
-        text for cell in cells if (text := (cell or "").strip().lower()) not in ("", "na", "nan", "null")
-    ]
+    tidied = [(cell or "").strip().lower() for cell in cells]
+    texts = [text for text in tidied if text not in ("", "na", "nan", "null")]
     if not texts or not all(_NUMBER.fullmatch(text) for text in texts):
         return False
     numbers = [float(text.replace(",", ".")) for text in texts]
     # A filtered frame's index has gaps.
     may_be_index = _FIRST_COLUMN.fullmatch(plain(column)) or len(numbers) >= _ROWS_OF_AN_INDEX
-    are_row_numbers = may_be_index and all(a < b and b.is_integer() for a, b in pairwise(numbers))
+    are_row_numbers = may_be_index and all(
+        before < number and number.is_integer() for before, number in pairwise(numbers)
+    )
     return not are_row_numbers and min(numbers) < _FIRST_TIME
-
-
-def setting(role: str, column: str) -> str:
-    """Return the setting that gives a role its column.
-
-    >>> setting("grade", "column3"), setting("grade", "")
-    ('columns = { grade = 3 }', 'columns = { grade = "" }')
-    """
-    position = re.fullmatch(r"column(\d+)", column)
-    return f"columns = {{ {role} = {position[1]} }}" if position else f'columns = {{ {role} = "{column}" }}'
 
 
 def _tidied(cells: Iterable[str | None]) -> set[str]:

@@ -45,8 +45,10 @@ class Case:
 
         order = "rank" if self.ranked else "score"
         recs = frame([(user, *row) for user, rows in self.lists.items() for row in rows], order)
-        truth = frame([(user, *row) for user, own in self.grades.items() for row in own.items()], "grade")
-        seen = frame([(99, 0), *((user, item) for user, own in self.seen.items() for item in own)])
+        truth = frame(
+            [(user, *row) for user, grades in self.grades.items() for row in grades.items()], "grade"
+        )
+        seen = frame([(99, 0), *((user, item) for user, items in self.seen.items() for item in items)])
         return recs, truth, {"seen": seen, "catalogue": [spell(item) for item in CATALOGUE]}
 
     def ties(self, user):
@@ -64,10 +66,10 @@ class Case:
 
     def relevant(self):
         kept = {
-            user: {item: grade for item, grade in own.items() if grade and item not in self.seen[user]}
-            for user, own in sorted(self.grades.items())
+            user: {item: grade for item, grade in grades.items() if grade and item not in self.seen[user]}
+            for user, grades in sorted(self.grades.items())
         }
-        return {user: own for user, own in kept.items() if own}
+        return {user: grades for user, grades in kept.items() if grades}
 
     def negatives(self, user):
         return len(set(CATALOGUE) - set(self.relevant()[user]) - self.seen[user])
@@ -85,7 +87,7 @@ def cases(draw):
         ranked=draw(st.booleans()),
     )
     assume(set(case.relevant()) & set(case.lists))
-    assume(any(item in CATALOGUE for own in case.grades.values() for item in own))
+    assume(any(item in CATALOGUE for grades in case.grades.values() for item in grades))
     # Lists that start at 1 beside some that start at 0, or that name no known item, are refused.
     firsts = [min(key for _, key in rows) for rows in case.lists.values()]
     assume(not case.ranked or not {0, 1} <= set(firsts))
@@ -98,7 +100,7 @@ def assert_agrees(result, candidates, expected):
     per_user = result.per_user.filter(candidates=candidates)
     assert per_user["user_id"].to_list() == list(expected)
     for row in result.summary.filter(candidates=candidates).iter_rows(named=True):
-        value, worst, best = zip(*(own[row["metric"]] for own in expected.values()), strict=True)
+        value, worst, best = zip(*(values[row["metric"]] for values in expected.values()), strict=True)
         assert per_user[row["metric"]].to_list() == pytest.approx(value, abs=1e-12), row["metric"]
         means = (fmean(value), fmean(worst), fmean(best))
         assert (row["value"], row["worst"], row["best"]) == pytest.approx(means, abs=1e-12), row["metric"]
@@ -111,11 +113,12 @@ def test_lists_equal_brute_force(case, metrics, size):
     result = evaluate(recs, truth, metrics, sampled=[f"uniform:{size}"], **options)
     relevant = case.relevant()
     full = {
-        user: brute_force.over_tie_orders(metrics, case.ties(user), own) for user, own in relevant.items()
+        user: brute_force.over_tie_orders(metrics, case.ties(user), grades)
+        for user, grades in relevant.items()
     }
     sampled = {
-        user: brute_force.over_draws(metrics, case.ties(user), own, case.negatives(user), size)
-        for user, own in relevant.items()
+        user: brute_force.over_draws(metrics, case.ties(user), grades, case.negatives(user), size)
+        for user, grades in relevant.items()
         if user in case.lists
     }
     assert_agrees(result, "full", full)
@@ -130,11 +133,12 @@ def test_baselines_equal_brute_force(case):
     users_of = options["seen"]["item_id"].to_list().count
     for name, score in {"popular": users_of, "random": lambda item: 0}.items():
         rows = [(item, score(item)) for item in CATALOGUE]
-        full, sampled = {}, {}
-        for user, own in case.relevant().items():
+        full = {}
+        sampled = {}
+        for user, grades in case.relevant().items():
             ties = brute_force.ties_of(rows, ranked=False, seen=case.seen[user])
-            full[user] = brute_force.over_tie_orders(METRICS, ties, own)
-            sampled[user] = brute_force.over_draws(METRICS, ties, own, case.negatives(user), 2)
+            full[user] = brute_force.over_tie_orders(METRICS, ties, grades)
+            sampled[user] = brute_force.over_draws(METRICS, ties, grades, case.negatives(user), 2)
         assert_agrees(results[name], "full", full)
         assert_agrees(results[name], "uniform:2", sampled)
 
@@ -151,13 +155,13 @@ def test_shares_stay_between_zero_and_one(case):
 @settings(max_examples=30)
 def test_row_order_batch_size_id_spelling_and_other_metrics_change_nothing(case, seed):
     recs, truth, options = case.frames()
-    plain = evaluate(recs, truth, METRICS, sampled=["uniform:2"], **options)
+    original = evaluate(recs, truth, METRICS, sampled=["uniform:2"], **options)
     letters = random.Random(seed).sample("abcdefghijklmnopqrstuvwxyz", 26)
     recs, truth, options = case.frames(lambda number: f"{letters[number % 26]}{number}")
     recs, truth = (frame.sample(fraction=1, shuffle=True, seed=seed) for frame in (recs, truth))
     changed = evaluate(recs.lazy(), truth, ["map@3"], sampled=["uniform:2"], batch_users=1, **options)
     measures = ["value", "worst", "best"]
-    expected = plain.summary.filter(metric="map@3")[measures].to_numpy()
+    expected = original.summary.filter(metric="map@3")[measures].to_numpy()
     assert changed.summary[measures].to_numpy() == pytest.approx(expected, abs=1e-12)
 
 

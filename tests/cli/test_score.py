@@ -11,8 +11,10 @@ from scipy.stats import ttest_rel
 from eval_core import InputError, evaluate
 from tests.support.project import nightrank
 
-GRADED, BINARY = "user_id,item_id,grade", "user_id,item_id"
-RANKS, SCORES = "user_id,item_id,rank", "user_id,item_id,score"
+GRADED = "user_id,item_id,grade"
+BINARY = "user_id,item_id"
+RANKS = "user_id,item_id,rank"
+SCORES = "user_id,item_id,score"
 D2 = 0.6309298  # the discount of position 2
 
 # name: (truth, recs, expected), with rows apart by spaces.
@@ -137,8 +139,8 @@ def test_several_models_are_compared_by_paired_t_tests_with_holm(folder):
     ranks = {"a": [1, 1, 2, 1, 3, 1], "b": [2, 3, 2, 4, 4, 2], "c": [1, 2, 1, 3, 1, 5]}
     truth = folder.write("truth.csv", [BINARY, *(f"{user},p" for user in range(6))])
     files = [
-        folder.write(f"{name}.csv", [RANKS, *(f"{user},p,{rank}" for user, rank in enumerate(own))])
-        for name, own in ranks.items()
+        folder.write(f"{name}.csv", [RANKS, *(f"{user},p,{rank}" for user, rank in enumerate(by_user))])
+        for name, by_user in ranks.items()
     ]
     rows = json.loads(nightrank("score", truth, *files, "-m", "mrr", "--json").stdout)
     found = {(row["model"], pair["versus"]): pair for row in rows for pair in row["comparisons"]}
@@ -222,8 +224,10 @@ def test_a_few_lost_zeros_are_refused_where_ids_are_padded():
 
 
 def test_no_metric_that_was_asked_for_goes_unmentioned(tmp_path):
-    (scored := tmp_path / "scored.csv").write_text("qid,item_id,label,score\n1,a,1,2.5\n1,b,0,-1\n")
-    (items := tmp_path / "items.csv").write_text("item_id,shelf\na,top\nb,low\n")
+    scored = tmp_path / "scored.csv"
+    scored.write_text("qid,item_id,label,score\n1,a,1,2.5\n1,b,0,-1\n")
+    items = tmp_path / "items.csv"
+    items.write_text("item_id,shelf\na,top\nb,low\n")
     alone = nightrank("score", scored, "-m", "log_loss")
     assert alone.exit_code == 2 and "Convert logits" in " ".join(alone.stderr.split())
     printed = nightrank(

@@ -8,8 +8,10 @@ import pytest
 
 from tests.support.project import nightrank
 
-TRUTH, RANKS = "user_id,item_id k,p m,p", "user_id,item_id,rank k,q,1 k,p,2 m,q,1 m,p,2"
-FIRST, SECOND = 1.0, 0.5
+TRUTH = "user_id,item_id k,p m,p"
+RANKS = "user_id,item_id,rank k,q,1 k,p,2 m,q,1 m,p,2"
+FIRST = 1.0
+SECOND = 0.5
 
 # name: (truth, recs, the mean reciprocal rank under each advised option), with rows apart by spaces.
 DOUBTFUL = {
@@ -84,9 +86,9 @@ def test_columns_that_change_nothing_stop_nothing(folder, truth, recs):
 
 
 def test_settings_belong_to_the_input_that_they_name(folder):
-    own = ["--read", "truth.csv:separator=#", "--read", "truth.csv:header=false"]
-    own += ["--column", "truth.csv:item=1", "--column", "truth.csv:user=2"]
-    assert mrr(score(folder, "p#k p#m", RANKS, *own)) == SECOND
+    options = ["--read", "truth.csv:separator=#", "--read", "truth.csv:header=false"]
+    options += ["--column", "truth.csv:item=1", "--column", "truth.csv:user=2"]
+    assert mrr(score(folder, "p#k p#m", RANKS, *options)) == SECOND
 
 
 def test_a_position_for_all_inputs_leaves_a_header_alone(folder):
@@ -140,7 +142,8 @@ def test_json_has_counts_and_readings_and_warns_on_standard_error(folder):
 
 
 def test_sessions_on_both_sides_must_be_named_or_merged(folder):
-    truth, recs = "user,visit_id,item k,1,p k,2,q", "user,visit_id,item,rank k,1,q,1 k,2,p,1"
+    truth = "user,visit_id,item k,1,p k,2,q"
+    recs = "user,visit_id,item,rank k,1,q,1 k,2,p,1"
     assert "--column request=visit_id" in score(folder, truth, recs).stderr
     assert mrr(score(folder, truth, recs, "--column", "request=visit_id")) == 0
     assert mrr(score(folder, truth, recs, "--column", "request=")) == FIRST

@@ -103,7 +103,8 @@ def test_an_inputs_own_column_must_be_there():
 def test_barcodes_that_a_spreadsheet_rounded(tmp_path, form, ids):
     source = pl.DataFrame({"user": [1, 2], "item": ids})
     if form != "frame":
-        getattr(source, f"write_{form}")(source := tmp_path / "f")
+        getattr(source, f"write_{form}")(tmp_path / "f")
+        source = tmp_path / "f"
     with pytest.raises(InputError, match="rounded as by a spreadsheet"):
         read(source, "relevance")
 

@@ -77,7 +77,7 @@ def ordered_forms(model):
         "pairs": pairs,
         "TopK": lambda: TopK(USERS, model.items, model.scores),
         "answer of a pair": answering(
-            lambda users: ([model.items[u] for u in users], [model.scores[u] for u in users])
+            lambda users: ([model.items[user] for user in users], [model.scores[user] for user in users])
         ),
         "answer of pairs": answering(lambda users: [pairs[user] for user in users]),
     }

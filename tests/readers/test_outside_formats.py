@@ -55,13 +55,13 @@ def test_int96_times_are_in_utc(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
-@pytest.mark.parametrize(("own", "days", "hour"), [("UTC", "Asia/Tokyo", 10), ("Asia/Tokyo", "UTC", 1)])
-def test_an_input_has_a_zone_of_its_own(tmp_path, form, own, days, hour):
+@pytest.mark.parametrize(("zone", "days", "hour"), [("UTC", "Asia/Tokyo", 10), ("Asia/Tokyo", "UTC", 1)])
+def test_an_input_has_a_zone_of_its_own(tmp_path, form, zone, days, hour):
     getattr(EVENT, f"write_{form}")(tmp_path / "f")
-    with open_table(tmp_path / "f", "pairs", FileOptions(timezone=own), timezone=days) as table:
+    with open_table(tmp_path / "f", "pairs", FileOptions(timezone=zone), timezone=days) as table:
         assert table.rows.collect()["time"].to_list() == [TEN.replace(hour=hour)]
     with EventStore(tmp_path / "warehouse") as store:
-        store.load(LogOptions(path="f", timezone=own), tmp_path, days)
+        store.load(LogOptions(path="f", timezone=zone), tmp_path, days)
         assert store.connection.execute("select hour(time) from events").fetchall() == [(hour,)]
 
 
@@ -92,7 +92,8 @@ def test_cutoffs_and_events_share_one_zone_table(zone):
 
 def test_hives_default_partition_is_null(tmp_path):
     for user in ("u", "__HIVE_DEFAULT_PARTITION__"):
-        (folder := tmp_path / "logs" / f"user={user}").mkdir(parents=True)
+        folder = tmp_path / "logs" / f"user={user}"
+        folder.mkdir(parents=True)
         EVENT.drop("user").write_parquet(folder / "0.parquet")
     assert [user for user, *_ in read(tmp_path / "logs", "pairs")] == ["u"]
     report, events = load(tmp_path)

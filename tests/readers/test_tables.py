@@ -72,7 +72,8 @@ def test_a_row_per_user(tmp_path, shape, form):
     if form == "pandas":
         source = source.to_pandas()
     elif form != "frame":
-        getattr(source, f"write_{form}")(source := tmp_path / "f")
+        getattr(source, f"write_{form}")(tmp_path / "f")
+        source = tmp_path / "f"
     with open_table(source, "lists") as table:
         assert table.rows.collect().rows() == (LONG if "rank" in table.roles else SCORED).rows()
         assert ("score" in table.roles) == (shape in ("Spark ALS", "parallel arrays"))

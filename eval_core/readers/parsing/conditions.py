@@ -68,14 +68,18 @@ class _Rewriter:
 
     def visit(self, node: Any) -> None:
         """Put typed readings in place of columns of text, from the leaves up."""
-        for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-            self.visit(child)
-        if isinstance(node, dict) and node.get("class") == "SUBQUERY":
+        if isinstance(node, list):
+            for child in node:
+                self.visit(child)
+        if not isinstance(node, dict):
+            return
+        self.visit(list(node.values()))
+        if node.get("class") == "SUBQUERY":
             raise InputError(
                 f"{self.scan.name}, where: it cannot hold a subquery, since a change to what that reads would go "
                 "unnoticed. List the values, as in user_id not in ('a', 'b')."
             )
-        if isinstance(node, dict) and "class" in node:
+        if "class" in node:
             operands = [node[key] for key in ("left", "right", "input", "lower", "upper") if key in node]
             operands += node.get("children", [])
             readings = [self._reading(node, operand, operands) for operand in operands]
@@ -86,9 +90,11 @@ class _Rewriter:
 
     def _reading(self, node: Node, operand: Node, operands: list[Node]) -> str | None:
         """Return SQL for an operand as `node` needs it, or None to leave it as it is."""
-        if (column := self._column(operand)) is None:
+        column = self._column(operand)
+        if column is None:
             return None
-        compares, function = node["type"].startswith("COMPARE_"), node.get("function_name")
+        compares = node["type"].startswith("COMPARE_")
+        function = node.get("function_name")
         equates = node["type"].removeprefix("COMPARE_") in _EQUALITIES
         others = [other for other in operands if other is not operand]
         with_number = any(self._is_number(other) for other in others)
@@ -130,16 +136,17 @@ class _Rewriter:
 
     def _is_number(self, node: Node) -> bool:
         if column := self._column(node):
-            kind = self.scan.columns[column]
+            sql_type = self.scan.columns[column]
         elif node["class"] == "CONSTANT":
-            kind = node["value"]["type"]["id"]
+            sql_type = node["value"]["type"]["id"]
         else:
-            kind = node.get("cast_type", {}).get("id", "")
-        is_typed = any(word in kind for word in _NUMBER_TYPES) and kind != "INTERVAL"
+            sql_type = node.get("cast_type", {}).get("id", "")
+        is_typed = any(word in sql_type for word in _NUMBER_TYPES) and sql_type != "INTERVAL"
         return is_typed or node.get("function_name") in _ARITHMETIC
 
     def _holds_numbers(self, node: Node) -> bool:
-        if (column := self._column(node)) is None:
+        column = self._column(node)
+        if column is None:
             return False
         query = f"select count({self.scan.number(column, self.decimal)}) > 0 from (from {self.scan.rows()} limit 1000)"
         return bool(self.scan.value(query))

@@ -8,7 +8,7 @@ from eval_core.common.sqlfiles import Connection, identifier, literal, statement
 from eval_core.errors import InputError
 from eval_core.readers.parsing.dialect import MAX_COLUMNS, MAX_LINE_BYTES, Dialect, split_rows
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan, exact_path
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 
 T = TypeVar("T")
 
@@ -28,7 +28,8 @@ class DelimitedScan(Scan):
     def __init__(self, connection: Connection, file: File, path: Path, dialect: Dialect) -> None:
         if len(dialect.columns) > MAX_COLUMNS:
             raise InputError(f"{file.name}: more than the limit of {MAX_COLUMNS:,} columns. Export fewer.")
-        self.path, self.dialect = path, dialect
+        self.path = path
+        self.dialect = dialect
         self._rejected: set[int] = set()  # DuckDB's numbers, which count a row of several lines once
         super().__init__(
             connection, file.name, "", file.partitions, dict.fromkeys(dialect.columns, "VARCHAR")

@@ -69,7 +69,7 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     >>> dialect.separator, dialect.columns, dialect.skip
     (';', ['user', 'item'], 2)
     """
-    known = USUAL_NAMES | {plain(name) for name in options.columns.values() if isinstance(name, str)}
+    known = USUAL_NAMES | {plain(column) for column in options.columns.values() if isinstance(column, str)}
     backslashes = any(_ESCAPED_QUOTE.search(line) for line in lines if "\\" in line and "::" not in line)
 
     @cache
@@ -80,11 +80,13 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     separator = options.separator or max(_SEPARATORS, key=lambda separator: _fit(split(separator), known))
     if not options.separator and _usual_width(split(separator))[0] == 1:
         separator = " " if _are_columns(split(" "), known, options) else separator
-    rows, quote = split(separator), _quote(separator, lines)
+    rows = split(separator)
+    quote = _quote(separator, lines)
     width, _ = _usual_width(rows)
     start, named = _best_header(rows, known)
     # A row of data may hold words such as "click" or "product", and must not hide the rows above it.
-    filled = width - all(not row[-1].strip() for row in rows if row)  # every line may end in the separator
+    lines_end_in_separator = all(not row[-1].strip() for row in rows if row)
+    filled = width - 1 if lines_end_in_separator else width
     is_header = named > 1 if filled > 1 else any(map(_ID_NAME.fullmatch, rows[start]))
     if (
         not is_header
@@ -96,7 +98,9 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     if is_header and options.header is None and options.by_position:
         is_header = _is_header_by_position(name, rows[start:], options)
         start = start if is_header else _first_below_title(rows, filled)
-    if is_header if options.header is None else options.header:
+    if options.header is not None:
+        is_header = options.header
+    if is_header:
         return Dialect(
             separator, _column_names(rows[start], width), rows[start], start + 1, backslashes, quote
         )
@@ -172,7 +176,8 @@ def _first_below_title(rows: list[Row], width: int) -> int:
 
 def _looks_like_header(rows: list[Row], known: frozenset[str]) -> bool:
     """Return whether the first row has no figure, and either a name for a column or words above figures."""
-    first, below = _filled(rows[0]), rows[1:20]
+    first = _filled(rows[0])
+    below = rows[1:20]
     if any(_FIGURE.fullmatch(cell) for cell in first):
         return False
     if any(plain(cell) in known or _ID_NAME.fullmatch(cell) for cell in first):

@@ -9,7 +9,7 @@ from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.parsing.delimited import pick, read_lines
 from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan, column_types, exact_path
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 
 MAX_NESTING = 16
 MAX_RECORD_BYTES = 1 << 24
@@ -38,10 +38,10 @@ class JsonScan(Scan):
         whole_file = f"sample_size = -1, maximum_depth = {MAX_NESTING}, field_appearance_threshold = 0"
         guessed = column_types(connection, f"read_json({self._arguments}, records = true, {whole_file})")
         types = {
-            name: _GUESSED_TYPE.sub(lambda found: found[1] or "VARCHAR", kind)
-            for name, kind in guessed.items()
+            name: _GUESSED_TYPE.sub(lambda found: found[1] or "VARCHAR", sql_type)
+            for name, sql_type in guessed.items()
         }
-        columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
+        columns = ", ".join(f"{literal(name)}: {literal(sql_type)}" for name, sql_type in types.items())
         reader = f"read_json({self._arguments}, records = true, columns = {{{columns}}})"
         super().__init__(connection, file.name, reader, file.partitions, types)
 

@@ -15,7 +15,7 @@ from eval_core.readers.parsing.dialect import MAX_LINE_BYTES, detect_dialect
 from eval_core.readers.parsing.jsonfiles import JsonScan, looks_like_json
 from eval_core.readers.parsing.scans import Malformed, Scan, parquet_reader, parquet_scan, refusing_sql_errors
 from eval_core.readers.parsing.text import plain_text
-from eval_core.readers.sources.files import File, unused_path
+from eval_core.readers.sources.file import File, unused_path
 from eval_core.readers.sources.formats import format_of
 
 _HEAD_CHARACTERS = 1 << 16
@@ -97,7 +97,8 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
 
 def _query_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
     """Run the query on a connection of its own, so that it can neither see nor change the caller's tables."""
-    result, is_database = unused_path(scratch), format_of(file) == "duckdb"
+    result = unused_path(scratch)
+    is_database = format_of(file) == "duckdb"
     unread: list[Malformed] = []
     with closing(scratch_connection(scratch, file.location if is_database else ":memory:")) as private:
         if not is_database:

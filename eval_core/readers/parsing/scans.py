@@ -12,7 +12,7 @@ import duckdb
 from eval_core.common.sqlfiles import Connection, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.parsing.notations import notation_of
-from eval_core.readers.sources.files import File
+from eval_core.readers.sources.file import File
 
 SAMPLE_ROWS = 2_000
 MAX_MALFORMED_ROWS = 100_000
@@ -42,8 +42,8 @@ class Scan:
 
     def __post_init__(self) -> None:
         self.types = self.types or column_types(self.connection, self.reader)
-        own = {column.lower() for column in self.types}
-        self.partitions = {key: value for key, value in self.partitions.items() if key.lower() not in own}
+        in_file = {column.lower() for column in self.types}
+        self.partitions = {key: value for key, value in self.partitions.items() if key.lower() not in in_file}
 
     @property
     def columns(self) -> dict[str, str]:
@@ -77,8 +77,8 @@ class Scan:
         if self.columns[column] != "VARCHAR":
             return f"nullif(try_cast({cell} as double), 'nan')"
         if notation := notation_of(self._numbers_with_commas(column), decimal):
-            plain = f"replace(regexp_replace({cell}, {literal(notation.grouping)}, '', 'g'), ',', '.')"
-            cell = f"case when regexp_matches(trim({cell}), {literal(notation.form)}) then {plain} else {cell} end"
+            with_point = f"replace(regexp_replace({cell}, {literal(notation.grouping)}, '', 'g'), ',', '.')"
+            cell = f"case when regexp_matches(trim({cell}), {literal(notation.form)}) then {with_point} else {cell} end"
         return f"nullif(try_cast({cell} as double), 'nan')"
 
     def is_filler(self) -> str:
@@ -113,7 +113,7 @@ class Scan:
 
 
 def column_types(connection: Connection, rows: str) -> dict[str, str]:
-    return {name: kind for name, kind, *_ in connection.execute(f"describe from {rows}").fetchall()}
+    return {name: sql_type for name, sql_type, *_ in connection.execute(f"describe from {rows}").fetchall()}
 
 
 def exact_path(path: Path | str) -> str:
@@ -134,25 +134,26 @@ def int96_columns(connection: Connection, path: Path | str) -> list[str]:
 def parquet_scan(connection: Connection, file: File) -> Scan:
     """Return the rows of a local Parquet file, with its INT96 times marked as UTC."""
     scan = Scan(connection, file.name, parquet_reader(file.location), file.partitions)
-    if not any("TIMESTAMP" in kind for kind in scan.types.values()):
+    if not any("TIMESTAMP" in sql_type for sql_type in scan.types.values()):
         return scan
     in_utc = set(int96_columns(connection, file.location))
+    zoned_types = {column: _with_zones(column, sql_type, in_utc) for column, sql_type in scan.types.items()}
     casts = [
-        f"{identifier(column)}::{zoned} as {identifier(column)}"
-        for column, kind in scan.types.items()
-        if (zoned := _with_zones(column, kind, in_utc)) != kind
+        f"{identifier(column)}::{sql_type} as {identifier(column)}"
+        for column, sql_type in zoned_types.items()
+        if sql_type != scan.types[column]
     ]
     reader = f"(select * replace ({', '.join(casts)}) from {scan.reader})"
     return Scan(connection, file.name, reader, file.partitions) if casts else scan
 
 
-def _with_zones(column: str, kind: str, in_utc: set[str]) -> str:
+def _with_zones(column: str, sql_type: str, in_utc: set[str]) -> str:
     """Return the type with a zone on those of its times, at any depth, whose names are `in_utc`."""
     if column in in_utc or "element" in in_utc:
-        kind = re.sub(r"^TIMESTAMP(_NS)?(?=\[|$)", "TIMESTAMPTZ", kind)
+        sql_type = re.sub(r"^TIMESTAMP(_NS)?(?=\[|$)", "TIMESTAMPTZ", sql_type)
     field = r'([^\s("]+)("? )TIMESTAMP(?:_NS)?(?=[,)])'
     return re.sub(
-        field, lambda found: f"{found[1]}{found[2]}TIMESTAMPTZ" if found[1] in in_utc else found[0], kind
+        field, lambda found: f"{found[1]}{found[2]}TIMESTAMPTZ" if found[1] in in_utc else found[0], sql_type
     )
 
 

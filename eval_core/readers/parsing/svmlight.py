@@ -18,9 +18,9 @@ def svmlight_dialect(lines: list[str]) -> Dialect | None:
     >>> svmlight_dialect(["2 qid:1 1:0.5 # doc"]) is WITH_QIDS, svmlight_dialect(["2 1"])
     (True, None)
     """
-    texts = [text for line in lines[:SAMPLE_LINES] if (text := line.partition("#")[0].strip())]
+    texts = [line.partition("#")[0].strip() for line in lines[:SAMPLE_LINES]]
     matches = []
-    for text in texts:
+    for text in filter(None, texts):
         match = _LINE.fullmatch(text)
         if match is None:
             return None

@@ -8,7 +8,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from eval_core.errors import InputError
-from eval_core.readers.sources.files import CHUNK, File, unused_path
+from eval_core.readers.sources.file import CHUNK, File, unused_path
 
 # In order of preference. Text that is valid UTF-8 is UTF-8, however odd it looks: ids are not prose.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]

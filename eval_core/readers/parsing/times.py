@@ -14,8 +14,10 @@ from eval_core.readers.parsing.zones import utc_sql
 ISO = "ISO 8601"
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 # 1973 to 2286. No number lies in this range in two units, so a stray one cannot pass in the wrong unit.
-_FIRST_SECOND, _LAST_SECOND = 10**8, 10**10
-_SPREADSHEET, _SERIAL_DAYS = "spreadsheet", (25_569, 73_051)  # 1970 to 2100, in days since 1899-12-30
+_FIRST_SECOND = 10**8
+_LAST_SECOND = 10**10
+_SPREADSHEET = "spreadsheet"
+_SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100, in days since 1899-12-30
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_FORM = re.compile(
     r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?"
@@ -51,10 +53,11 @@ class TimeReading:
 
 def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeReading:
     """Return how to read the column: in the `given` format, or else in the only one that fits."""
-    cell, kind = identifier(column), scan.columns[column]
-    if re.match("TIMESTAMP.*(TZ|ZONE)", kind):
+    cell = identifier(column)
+    sql_type = scan.columns[column]
+    if re.match("TIMESTAMP.*(TZ|ZONE)", sql_type):
         return TimeReading("timestamps with a zone", _plausible(f"{cell}::timestamp"), False)
-    if kind.startswith(("TIMESTAMP", "DATE")):
+    if sql_type.startswith(("TIMESTAMP", "DATE")):
         return TimeReading("timestamps", utc_sql(_plausible(f"{cell}::timestamp"), zone), True)
     text = f"trim({cell}::varchar)"
     if given:
@@ -63,7 +66,7 @@ def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeR
     numbers = [cell for cell in sample if _NUMBER.fullmatch(cell)]
     if len(numbers) > len(sample) / 2:
         return _numeric_reading(scan, column, numbers, zone)
-    dates = [found for cell in sample if (found := _NUMERIC_DATE.match(cell))]
+    dates = list(filter(None, map(_NUMERIC_DATE.match, sample)))
     if len(dates) > len(sample) / 2:
         return replace(_written(text, _day_month_order(scan, column, dates[0]), zone), infers_order=True)
     if date := _named_format(sample):
@@ -77,7 +80,8 @@ def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeR
 
 
 def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
-    if (unit := given.removeprefix("epoch ")) in _PER_SECOND:
+    unit = given.removeprefix("epoch ")
+    if unit in _PER_SECOND:
         return _epoch(cell, unit, 0)
     if given == _SPREADSHEET:
         days = f"try_cast(replace({cell}::varchar, ',', '.') as double)"
@@ -93,7 +97,8 @@ def _given_reading(scan: Scan, cell: str, given: str, zone: str) -> TimeReading:
 
 
 def _numeric_reading(scan: Scan, column: str, numbers: list[str], zone: str) -> TimeReading:
-    cell, typical = identifier(column), sorted(map(float, numbers))[len(numbers) // 2]
+    cell = identifier(column)
+    median = sorted(map(float, numbers))[len(numbers) // 2]
     digits = [number.removesuffix(".0") for number in numbers]
     compact = [number for number in digits if _COMPACT_FORM.fullmatch(number)]
     if len(compact) > 0.9 * len(numbers):
@@ -101,7 +106,7 @@ def _numeric_reading(scan: Scan, column: str, numbers: list[str], zone: str) -> 
         text = f"regexp_extract({cell}::varchar, '^ *(\\d{{{len(compact[0])}}})(\\.0)? *$', 1)"
         return TimeReading(form, _parsed(text, [form], zone), True)
     for unit, per_second in _PER_SECOND.items():
-        if _FIRST_SECOND <= typical / per_second < _LAST_SECOND:
+        if _FIRST_SECOND <= median / per_second < _LAST_SECOND:
             return _epoch(cell, unit, _FIRST_SECOND)
     if all(_SERIAL_DAYS[0] <= float(number) <= _SERIAL_DAYS[1] for number in numbers):
         raise InputError(
@@ -124,8 +129,10 @@ def _epoch(cell: str, unit: str, first_second: int) -> TimeReading:
 
 
 def _day_month_order(scan: Scan, column: str, example: re.Match[str]) -> str:
-    mark, year = example[1], "%Y" if len(example[2]) == 4 else "%y"
-    day_first, month_first = mark.join(["%d", "%m", year]), mark.join(["%m", "%d", year])
+    mark = example[1]
+    year = "%Y" if len(example[2]) == 4 else "%y"
+    day_first = mark.join(["%d", "%m", year])
+    month_first = mark.join(["%m", "%d", year])
     query = statement("load/day_month_order", cell=identifier(column), rows=scan.rows())
     [(only_day_first, only_month_first)] = scan.connection.execute(query).fetchall()
     if only_day_first != only_month_first:

@@ -14,7 +14,7 @@ _QUOTED = r"""b?'(?:[^'\\]|\\.)*'|b?"(?:[^"\\]|\\.)*\""""
 _KEYWORDS = r"(?:,\s*\w+=(?:[^()\[\]]|\([^()]*\))*)?"  # , dtype=int32
 _INSIDE_BRACKETS = rf"(?:{_QUOTED}|[^\[\]])*"
 _BRACKETED = rf"(?s)^\[({_INSIDE_BRACKETS})\]$"
-# How programs print a list and its items, each with its plain spelling.
+# How programs print a list and its items, each with what replaces it.
 _PRINTED_FORMS = {
     rf"(?s)^[\w.]+\((\[.*\]){_KEYWORDS}\)$": "${1}",  # tensor([1, 4]), array([1, 4], dtype=int32)
     rf"\b(?:np\.\w+|tensor)\(({_QUOTED}|[^(),\[\]]*){_KEYWORDS}\)": "${1}",  # np.int64(1), tensor(1)
@@ -58,8 +58,8 @@ def parsed_lists(draft: Draft, column: str, name: str, separator: str | None) ->
 
 
 def _without_printed_forms(text: pl.Expr) -> pl.Expr:
-    for printed, plain in _PRINTED_FORMS.items():
-        text = text.str.replace_all(printed, plain)
+    for printed, replacement in _PRINTED_FORMS.items():
+        text = text.str.replace_all(printed, replacement)
     return text
 
 
@@ -123,12 +123,13 @@ def _split_outside_quotes(text: pl.Expr, separator: str) -> pl.Expr:
 def _unquoted(draft: Draft, pieces: pl.Expr, *, has_escapes: bool) -> pl.Expr:
     piece = pl.element()
     is_quoted = piece.str.contains(rf"(?s)^(?:{_QUOTED})$")
-    plain = pl.when(is_quoted).then(piece.str.replace(r"(?s)^b?.(.*).$", "${1}")).otherwise(piece)
+    unquoted = pl.when(is_quoted).then(piece.str.replace(r"(?s)^b?.(.*).$", "${1}")).otherwise(piece)
     if has_escapes:
         escaped = pieces.list.filter(is_quoted & piece.str.contains("\\", literal=True))
         literals = draft.rows.select(escaped.explode().drop_nulls().unique()).collect().to_series()
-        plain = piece.replace_strict({literal: _unescaped(literal) for literal in literals}, default=plain)
-    return pieces.list.eval(plain)
+        unescaped = {literal: _unescaped(literal) for literal in literals}
+        unquoted = piece.replace_strict(unescaped, default=unquoted)
+    return pieces.list.eval(unquoted)
 
 
 def _unescaped(literal: str) -> str:

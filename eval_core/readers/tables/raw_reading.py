@@ -8,7 +8,8 @@ import polars as pl
 from eval_core.errors import InputError
 from eval_core.hiding import redact
 from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.files import File, require_files, unused_path
+from eval_core.readers.sources.file import File, unused_path
+from eval_core.readers.sources.files import require_files
 from eval_core.readers.tables.frames import as_frame
 from eval_core.readers.tables.kinds import LAYOUTS, Kind
 from eval_core.readers.tables.raw import Part, RawTable, Scratch
@@ -31,7 +32,8 @@ def read_raw(
     uses_sql = bool(options.where or options.query)
     frame = as_frame(source, kind, name, list if uses_sql else needed)
     if uses_sql:
-        frame.lazy().sink_parquet(copy := unused_path(scratch.folder))
+        copy = unused_path(scratch.folder)
+        frame.lazy().sink_parquet(copy)
         return _read_files(name, [File(name, str(copy))], kind, options, scratch)
     rows = frame.lazy()
     return RawTable(
@@ -72,12 +74,12 @@ def _has_int96(files: list[File], parts: list[Part]) -> bool:
 def _parquet_part(file: File) -> Part:
     rows = pl.scan_parquet(file.location, glob=False, hive_partitioning=False)
     try:
-        own = rows.collect_schema()
+        schema = rows.collect_schema()
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"{file.name}: the file is cut short or damaged ({error}). Export it again."
         ) from error
     constants = [
-        pl.lit(value, pl.String).alias(key) for key, value in file.partitions.items() if key not in own
+        pl.lit(value, pl.String).alias(key) for key, value in file.partitions.items() if key not in schema
     ]
     return Part.with_numbered_rows(file.name, rows.with_columns(constants) if constants else rows)

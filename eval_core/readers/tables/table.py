@@ -39,10 +39,6 @@ class Table:
     )  # of what was dropped, by its name in `data_quality`
 
     @property
-    def empty_lists(self) -> int:
-        return self.counts.get("empty_lists", 0)
-
-    @property
     def roles(self) -> list[str]:
         return self.rows.collect_schema().names() if self.frame is None else self.frame.columns
 

@@ -12,22 +12,23 @@ from eval_core.readers.parsing.delimited import DelimitedScan
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan, int96_columns, parquet_reader
 from eval_core.readers.parsing.times import time_reading
-from eval_core.readers.sources.files import File, unused_path
+from eval_core.readers.sources.file import File, unused_path
 from eval_core.readers.tables.raw import KEEP, ORIGIN, Part, RawTable, Scratch
 
 
 def staged_parts(files: list[File], options: FileOptions, scratch: Scratch) -> list[Part]:
     """Return a part for each file that is not empty."""
-    parts, empty = [], []
+    parts = []
+    empty_files = []
     with closing(scratch_connection(scratch.folder)) as connection:
         for file in files:
             try:
                 with open_scan(connection, file, options, scratch.folder) as scan:
                     parts.append(_staged_part(scan, options, scratch))
             except EmptyFileError as error:
-                empty.append(error)
+                empty_files.append(error)
     if not parts:
-        raise InputError(str(empty[0]))
+        raise InputError(str(empty_files[0]))
     return parts
 
 
@@ -37,23 +38,27 @@ def has_int96(files: list[File]) -> bool:
 
 
 def utc_times(
-    raw: RawTable, cells: pl.LazyFrame, given: str | None, zone: str, scratch: Scratch
+    raw: RawTable, cells: pl.LazyFrame, time_format: str | None, zone: str, scratch: Scratch
 ) -> pl.LazyFrame:
     """Return the last column of `cells`, which also has ORIGIN, as UTC times. What is no time becomes null."""
-    cells.sink_parquet(copy := unused_path(scratch.folder))
+    copy = unused_path(scratch.folder)
+    cells.sink_parquet(copy)
     with closing(scratch_connection(scratch.folder)) as connection:
         scan = Scan(connection, raw.name, parquet_reader(copy))
         column = list(scan.columns)[-1]
-        reading = time_reading(scan, column, given, zone)
+        reading = time_reading(scan, column, time_format, zone)
         if not reading.infers_order or len(raw.parts) == 1:
             return _staged(scan, f"{reading.sql} as time", scratch)
         # One file's order of day and month says nothing about another's.
-        times, end = [], 0
+        times = []
+        end = 0
         for part in raw.parts:
-            start, end = end, end + part.rows.select(pl.len()).collect().item()
+            start = end
+            end += part.rows.select(pl.len()).collect().item()
             rows = f"(from {scan.reader} where {identifier(ORIGIN)} between {start} and {end - 1})"
-            own = Scan(connection, part.name, rows)
-            times.append(_staged(own, f"{time_reading(own, column, given, zone).sql} as time", scratch))
+            part_scan = Scan(connection, part.name, rows)
+            part_reading = time_reading(part_scan, column, time_format, zone)
+            times.append(_staged(part_scan, f"{part_reading.sql} as time", scratch))
         return pl.concat(times)
 
 

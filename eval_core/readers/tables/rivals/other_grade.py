@@ -3,6 +3,7 @@
 import polars as pl
 
 from eval_core.common.spelling import plain
+from eval_core.readers.names import two_columns
 from eval_core.readers.tables.columns import is_scalar, loose_numbers
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.unused import (
@@ -12,7 +13,6 @@ from eval_core.readers.unused import (
     is_label_name,
     possible_grades,
     refuse_possible_grades,
-    two_columns,
     unused_columns,
 )
 

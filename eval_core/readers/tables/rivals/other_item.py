@@ -5,9 +5,8 @@ import polars as pl
 from eval_core.common.clean_ids import can_be_ids, clean_ids
 from eval_core.common.ids import common_type
 from eval_core.common.spelling import plain
-from eval_core.readers.names import names_an_item, usual_names
+from eval_core.readers.names import names_an_item, two_columns, usual_names
 from eval_core.readers.tables.draft import Draft, unused
-from eval_core.readers.unused import two_columns
 
 
 def refuse_other_item(draft: Draft) -> None:

@@ -7,11 +7,18 @@ import polars as pl
 
 from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import is_index_name, missing_column, names_an_item, numbered, usual_names
+from eval_core.readers.names import (
+    is_index_name,
+    missing_column,
+    names_an_item,
+    numbered,
+    setting,
+    usual_names,
+)
 from eval_core.readers.tables.columns import is_scalar, loose_numbers
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
-from eval_core.readers.unused import HEAD_ROWS, setting
+from eval_core.readers.unused import HEAD_ROWS
 
 Evidence = Literal["repeats", "stretches"]
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|(19|20)\d{6}")

@@ -6,11 +6,11 @@ import polars as pl
 
 from eval_core.common.spelling import plain
 from eval_core.errors import InputError
-from eval_core.readers.names import trust_in_name, usual_names
+from eval_core.readers.names import setting, trust_in_name, two_columns, usual_names
 from eval_core.readers.tables.columns import is_scalar, loose_numbers
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
-from eval_core.readers.unused import are_amounts, setting, two_columns, unused_columns
+from eval_core.readers.unused import are_amounts, unused_columns
 
 _PLAIN_RANKS = ("rank", "ranks", "rnk", "ranking")  # a `position` is often the one that was logged
 
