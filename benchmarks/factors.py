@@ -62,10 +62,14 @@ def generate(path: str, kind: str, factors: int, items: int) -> Callable[[], Non
 
 def _long_tailed_picks(rng: np.random.Generator, items: int, topics: int = 100, picks: int = 200) -> Any:
     """Item n is in topic n % topics. Users mostly pick from three topics, and by Zipf's law within one."""
-    own = np.take_along_axis(rng.integers(0, topics, (USERS, 3)), rng.integers(0, 3, (USERS, picks)), axis=1)
-    topic = np.where(rng.random(own.shape) < 0.8, own, rng.integers(0, topics, own.shape))
+    favourites = np.take_along_axis(
+        rng.integers(0, topics, (USERS, 3)), rng.integers(0, 3, (USERS, picks)), axis=1
+    )
+    topic = np.where(
+        rng.random(favourites.shape) < 0.8, favourites, rng.integers(0, topics, favourites.shape)
+    )
     weight = 1 / np.arange(1, items // topics + 1)
-    return rng.choice(len(weight), own.shape, p=weight / weight.sum()) * topics + topic
+    return rng.choice(len(weight), favourites.shape, p=weight / weight.sum()) * topics + topic
 
 
 def _als(**settings: Any) -> Any:

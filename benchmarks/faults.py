@@ -171,7 +171,7 @@ def kill_runs(folder: Path, kills: int, seed: int = 0) -> tuple[Counter[str], in
             stop.touch()
     reads, seen = reader.result()
     promised |= writer.result() | seen
-    promised |= {f"{own.parent.name}.{int(own.name)}" for own in shop.warehouse.glob("runs/*/*")}
+    promised |= {f"{run.parent.name}.{int(run.name)}" for run in shop.warehouse.glob("runs/*/*")}
     shop.check_recovery()
     assert promised <= shop.read(), f"lost: {promised - shop.read()}"
     return landed, reads

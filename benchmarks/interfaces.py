@@ -128,7 +128,7 @@ def main() -> None:
         "Seconds, with the floor in brackets. Commands and flows include start-up; Python calls are warm.\n"
     )
     print_table(
-        ["Scale", *(project.label for project in projects)], ([label, *own] for label, own in cells.items())
+        ["Scale", *(project.label for project in projects)], ([label, *row] for label, row in cells.items())
     )
     print_table(["Command", "Seconds", "Floor"], list(without_inputs(projects[0])))
 

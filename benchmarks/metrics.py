@@ -41,12 +41,12 @@ def main() -> None:
         truth, catalogue=np.arange(ITEMS), items=pl.DataFrame({"item_id": np.arange(ITEMS), **items})
     )
     seconds = [
-        min(timeit.repeat(lambda own=name: split.evaluate(recs, [own]).summary, number=1, repeat=3))
+        min(timeit.repeat(lambda metric=name: split.evaluate(recs, [metric]).summary, number=1, repeat=3))
         for name in METRICS
     ]
     print_table(
         ["Metric", "Seconds", "Times NDCG's"],
-        ([name, own, own / seconds[0]] for name, own in zip(METRICS, seconds, strict=True)),
+        ([name, taken, taken / seconds[0]] for name, taken in zip(METRICS, seconds, strict=True)),
     )
 
 

@@ -98,8 +98,8 @@ def call(name: str, folder: str) -> Callable[[], float]:
     def loop() -> float:
         from sklearn.metrics import roc_auc_score
 
-        slates = (own for _, own in first.group_by("qid") if 0 < own["label"].sum() < len(own))
-        return float(np.mean([roc_auc_score(own["label"], own["score"]) for own in slates]))
+        slates = (slate for _, slate in first.group_by("qid") if 0 < slate["label"].sum() < len(slate))
+        return float(np.mean([roc_auc_score(slate["label"], slate["score"]) for slate in slates]))
 
     slates, neighbours = f"{folder}/slates.parquet", f"{folder}/neighbours.parquet"
     first = pl.read_parquet(slates, n_rows=LOOPED_REQUESTS * SLATE)
@@ -120,8 +120,8 @@ def main() -> None:
     rows = []
     for name, peer in (("next_item", "SQL"), ("slates", "SQL"), ("auc", "scikit-learn")):
         ours, theirs = (
-            measure("benchmarks.tasks:call", own, folder, repeats=3, slow_seconds=10)
-            for own in (name, f"{name} by {peer}")
+            measure("benchmarks.tasks:call", label, folder, repeats=3, slow_seconds=10)
+            for label in (name, f"{name} by {peer}")
         )
         times = [
             ours.seconds,

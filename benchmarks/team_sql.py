@@ -96,7 +96,7 @@ def main() -> None:
         )
         print(
             project.label,
-            *(f"{own['step']} {own['seconds']:.1f}" for own in run.facts["timings"]),
+            *(f"{timing['step']} {timing['seconds']:.1f}" for timing in run.facts["timings"]),
             sep=", ",
             file=sys.stderr,
         )

@@ -52,7 +52,7 @@ def rewarded(random: Generator, users: int, chances: tuple[float, float]) -> Che
 
 def pass_rate(draw: Callable[[Generator, int], Check], users: int, repeats: int) -> str:
     checks = (draw(np.random.default_rng([users, seed]), users) for seed in range(repeats))
-    verdicts = [decide(own, rules=RULES, random=0.002 * own.requests).verdict for own in checks]
+    verdicts = [decide(check, rules=RULES, random=0.002 * check.requests).verdict for check in checks]
     return f"{verdicts.count('pass') / repeats:.1%}"
 
 

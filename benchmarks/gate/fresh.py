@@ -44,7 +44,7 @@ def main() -> None:
                 until_then = replace(log, events=log.before(date, days_later=8).collect(), last_date=date)
                 with tempfile.TemporaryDirectory() as folder:
                     results.append(failures(until_then, recipe, seed, Path(folder)))
-            counts = (f"{sum(own)} of {len(own)}" for own in zip(*results, strict=True))
+            counts = (f"{sum(failed)} of {len(failed)}" for failed in zip(*results, strict=True))
             rows.append([f"{log.name}, {recipe.__name__}", *counts])
     print_table(["", "Honest retrains failed", "Wrong maps failed"], rows)
 

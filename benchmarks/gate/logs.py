@@ -64,12 +64,12 @@ def with_wrong_ids(model: Model, column: str, seed: int) -> Model:
 
 
 def write_model(folder: Path, name: str, date: dt.date, model: Model) -> None:
-    (own := folder / "models" / name).mkdir(parents=True, exist_ok=True)
+    (outputs := folder / "models" / name).mkdir(parents=True, exist_ok=True)
     if isinstance(model, pl.DataFrame):
-        model.write_parquet(own / f"{date}.parquet")
+        model.write_parquet(outputs / f"{date}.parquet")
         return
     ids = {key: np.asarray(getattr(model, key), dtype=str) for key in ("user_ids", "item_ids")}
-    np.savez(own / f"{date}.npz", user_factors=model.user_factors, item_factors=model.item_factors, **ids)
+    np.savez(outputs / f"{date}.npz", user_factors=model.user_factors, item_factors=model.item_factors, **ids)
 
 
 def configure(folder: Path, log: Log, names: Iterable[str]) -> Configuration:

@@ -88,7 +88,7 @@ def test_a_reranker_may_answer_with_items_scores_or_a_frame():
             for user, items in requests["user_id", "candidates"].rows()
         ],
     ]
-    assert [evaluate(own, shown, ["mrr@2"], candidates="shown")["mrr@2"] for own in answers] == [1] * 4
+    assert [evaluate(answer, shown, ["mrr@2"], candidates="shown")["mrr@2"] for answer in answers] == [1] * 4
 
 
 def test_a_function_with_an_optional_second_argument_of_items_scores_pairs():

@@ -33,7 +33,7 @@ def split():
 
 def test_every_form_of_the_same_inputs_gives_the_same_result(split):
     expected = evaluate(LISTS, TRUTH, seen=SEEN, catalogue=ITEMS).summary
-    truth, seen = (csr_array((np.ones(len(own)), tuple(own.to_numpy().T))) for own in (TRUTH, SEEN))
+    truth, seen = (csr_array((np.ones(len(pairs)), tuple(pairs.to_numpy().T))) for pairs in (TRUTH, SEEN))
     by_user = dict(TRUTH.group_by("user_id").agg("item_id").rows())
     results = [
         split.evaluate(TopK(user_ids=USERS, item_ids=TOP)),
@@ -55,7 +55,7 @@ def test_padding_is_no_item(split):
     )
     forms = [TopK(USERS, np.where(short, pad, TOP)) for pad in (-1, np.nan, None)]
     forms += [TopK(USERS, TOP, np.tile(lowest, (120, 1)))]
-    assert [split.evaluate(own)["ndcg@10"] for own in forms] == pytest.approx([expected] * 4)
+    assert [split.evaluate(form)["ndcg@10"] for form in forms] == pytest.approx([expected] * 4)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,9 @@ def test_items_without_a_vector_are_counted():
 def test_a_stray_row_of_the_history_does_not_move_popular(stray):
     seen = SEEN.with_columns(time=dt.datetime(2024, 3, 1) - pl.duration(hours=pl.int_range(pl.len())))
     astray = seen.vstack(pl.DataFrame({"user_id": [999], "item_id": [5], "time": [stray]}))
-    clean, dirty = (compare({}, TRUTH, seen=own, catalogue=ITEMS, baselines=True) for own in (seen, astray))
+    clean, dirty = (
+        compare({}, TRUTH, seen=history, catalogue=ITEMS, baselines=True) for history in (seen, astray)
+    )
     assert dirty["popular"]["ndcg@10"] == clean["popular"]["ndcg@10"]
     assert dirty.counts["history_rows_in_future"] == 1
 

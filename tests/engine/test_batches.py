@@ -71,12 +71,12 @@ def test_the_fallback_serves_and_counts_users_without_a_list():
     seen = pl.DataFrame({"user_id": [900, 901, 901], "item_id": [3, 3, 4]})
     results = compare({"model": RECS}, TRUTH, ["ndcg@10"], seen=seen, fallback="popular", baselines=True)
     has_list = pl.col("user_id").is_in(RECS["user_id"].implode())
-    own, popular = evaluate(RECS, TRUTH, ["ndcg@10"]).per_user, results["popular"].per_user
+    alone, popular = evaluate(RECS, TRUTH, ["ndcg@10"]).per_user, results["popular"].per_user
     assert_frame_equal(
         results["model"].per_user,
-        pl.concat([own.filter(has_list), popular.filter(~has_list)]).sort("user_id"),
+        pl.concat([alone.filter(has_list), popular.filter(~has_list)]).sort("user_id"),
     )
-    assert results["model"].counts["users_on_fallback"] == len(own.filter(~has_list)) > 0
+    assert results["model"].counts["users_on_fallback"] == len(alone.filter(~has_list)) > 0
 
 
 def test_results_show_as_tables_in_a_notebook():

@@ -32,8 +32,8 @@ def test_serve_publishes_on_schedule_checks_on_an_event_and_leaves_nothing(folde
     with SyncPrefectClient(url, auth_string=password.read_text()) as client:
 
         def run_of(deployment, *states):
-            own = DeploymentFilter(id={"any_": [deployment.id]})
-            runs = client.read_flow_runs(deployment_filter=own)
+            this_one = DeploymentFilter(id={"any_": [deployment.id]})
+            runs = client.read_flow_runs(deployment_filter=this_one)
             return next((run for run in runs if run.state.type.name in states), None)
 
         eventually(lambda: client.read_automations())  # The trigger is the last to be deployed.
@@ -71,8 +71,8 @@ def test_stopping_serve_leaves_the_schedule_on_for_its_successor(folder, client,
     serving = start(folder, "serve", PREFECT_API_URL=server.url, PREFECT_API_AUTH_STRING=server.password)
 
     def served():
-        own = client.read_deployments(deployment_filter=DeploymentFilter(name={"any_": ["replaced"]}))
-        return [deployment for deployment in own if deployment.last_polled]
+        named = client.read_deployments(deployment_filter=DeploymentFilter(name={"any_": ["replaced"]}))
+        return [deployment for deployment in named if deployment.last_polled]
 
     eventually(lambda: len(served()) == 2)
     serving.terminate()

@@ -33,8 +33,8 @@ def score(users, items):
 
 def steps_of(client, state):
     """The tasks of a flow run that the server has heard of, by name."""
-    own = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
-    return {run.name: run for run in client.read_task_runs(flow_run_filter=own)}
+    this_run = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
+    return {run.name: run for run in client.read_task_runs(flow_run_filter=this_run)}
 
 
 def test_from_python_with_text_dates_and_no_server_configured(folder):
@@ -47,8 +47,8 @@ def test_each_step_is_a_task_and_the_artifact_keeps_text_as_text(folder, client)
     state = nightly(folder.config, day(40), return_state=True)
     steps = {"Evaluating", "Loading the log", "Scoring 1/1", "Committing", "Publishing", "Writing the report"}
     eventually(lambda: steps <= steps_of(client, state).keys())
-    own = ArtifactFilter(flow_run_id={"any_": [state.state_details.flow_run_id]})
-    [artifact] = client.read_artifacts(artifact_filter=own)
+    this_run = ArtifactFilter(flow_run_id={"any_": [state.state_details.flow_run_id]})
+    [artifact] = client.read_artifacts(artifact_filter=this_run)
     values = {row["model"]: row["value"] for row in json.loads(artifact.data) if row["metric"] == "ndcg@5"}
     assert artifact.type == "table"
     assert values[r"!\[a\](b) \<i\>\_x_y"] == pytest.approx(0.8)
@@ -75,8 +75,8 @@ def test_a_stopped_log_is_printed_each_time_and_emitted_once(folder, client):
     for _ in range(2):
         result = folder.command("run", "--scheduled")
         assert f"Alert: The log's volume collapsed: it has no event after {day(49)}." in result.stderr
-    own = {"id": [f"nightrank.project.{project_name(read_configuration(folder.config))}"]}
-    query = {"filter": {"resource": own}}
+    resource = {"id": [f"nightrank.project.{project_name(read_configuration(folder.config))}"]}
+    query = {"filter": {"resource": resource}}
     [event] = eventually(lambda: client.request("POST", "/events/filter", json=query).json()["events"])
     assert (event["event"], event["payload"]["day"]) == ("nightrank.log.collapsed", str(day(50)))
 

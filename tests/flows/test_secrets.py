@@ -58,7 +58,7 @@ def test_inputs_from_postgres_and_refused_models_show_no_password(database, fold
         + f'[impressions]\npath = "{url}"\nquery = "select * from shown"\n'
         + model("mine", url)
         + model("other", as_parameter)
-        + "".join(model(name, *own) for name, own in refused.items())
+        + "".join(model(name, *settings) for name, settings in refused.items())
     )
     results = [
         folder.command(*command, "--date", small_log.DATE)
@@ -70,7 +70,7 @@ def test_inputs_from_postgres_and_refused_models_show_no_password(database, fold
         )
     ]
     [models] = folder.sql("select models from runs where is_current")["models"].to_list()
-    assert {own["name"] for own in models if own["refused"]} == set(refused)
+    assert {row["name"] for row in models if row["refused"]} == set(refused)
     seen = everything_seen(folder, results, client, caplog)
     assert "shop:***@" in seen["prefect"]
     assert folder.warehouse / "report.html" in seen

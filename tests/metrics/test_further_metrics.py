@@ -30,7 +30,7 @@ LISTS = {user: random.permutation(30)[: random.integers(2, 9)].tolist() for user
 GRADES = {
     user: {int(item): int(random.integers(1, 4)) for item in random.permutation(30)[:6]} for user in range(40)
 }
-TOP = [own[:5] for own in LISTS.values()]
+TOP = [items[:5] for items in LISTS.values()]
 PRICE, CATEGORY, TAGS = (ITEMS[name].to_list() for name in ("Price", "category", "tags"))
 
 
@@ -40,13 +40,13 @@ def value(metric):
 
 def test_weights_multiply_gains():
     weighted = {
-        user: {item: grade * PRICE[item] for item, grade in own.items()} for user, own in GRADES.items()
+        user: {item: grade * PRICE[item] for item, grade in grades.items()} for user, grades in GRADES.items()
     }
-    expected = fmean(brute_force.metric("ndcg@5", LISTS[user], own) for user, own in weighted.items())
+    expected = fmean(brute_force.metric("ndcg@5", LISTS[user], grades) for user, grades in weighted.items())
     assert value("ndcg(weight=price)@5")["ndcg(weight=price)@5"] == pytest.approx(expected)
     revenue = [
-        sum(PRICE[item] for item in top if item in own) / sum(PRICE[item] for item in own)
-        for top, own in zip(TOP, GRADES.values(), strict=True)
+        sum(PRICE[item] for item in top if item in grades) / sum(PRICE[item] for item in grades)
+        for top, grades in zip(TOP, GRADES.values(), strict=True)
     ]
     assert value("recall(weight=price)@5")["recall(weight=price)@5"] == pytest.approx(fmean(revenue))
 
@@ -66,8 +66,8 @@ def test_diversity(by, distance):
 def test_exposure_personalisation_and_coverage():
     slots = [(CATEGORY[item], 1 / np.log2(position + 2)) for top in TOP for position, item in enumerate(top)]
     expected = {
-        f"item.category={name}": sum(own for group, own in slots if group == name)
-        / sum(own for _, own in slots)
+        f"item.category={name}": sum(discount for group, discount in slots if group == name)
+        / sum(discount for _, discount in slots)
         for name in "abc"
     }
     assert dict(value("exposure(by=category)@5").segments["segment", "value"].rows()) == pytest.approx(
@@ -83,20 +83,21 @@ def test_exposure_personalisation_and_coverage():
 def test_auc_and_mean_rank_over_the_catalogue_with_ties_and_unlisted_items():
     model = Factors(range(40), random.integers(-1, 2, (40, 2)), range(30), random.integers(-1, 2, (30, 2)))
     listed = np.zeros((40, 30))
-    for user, own in LISTS.items():
-        listed[user, own] = np.arange(len(own), 0, -1)
+    for user, items in LISTS.items():
+        listed[user, items] = np.arange(len(items), 0, -1)
     for recs, scores in ((model, model.user_factors @ model.item_factors.T), (LISTS, listed)):
         result = evaluate(recs, GRADES, ["auc", "mean_rank"], catalogue=range(30))
         aucs = [
-            roc_auc_score([item in own for item in range(30)], scores[user]) for user, own in GRADES.items()
+            roc_auc_score([item in grades for item in range(30)], scores[user])
+            for user, grades in GRADES.items()
         ]
         ranks = [
             fmean(
                 (scores[user] > scores[user, item]).sum()
                 + ((scores[user] == scores[user, item]).sum() + 1) / 2
-                for item in own
+                for item in grades
             )
-            for user, own in GRADES.items()
+            for user, grades in GRADES.items()
         ]
         assert (result["auc"], result["mean_rank"]) == pytest.approx((fmean(aucs), fmean(ranks)))
 
@@ -114,7 +115,7 @@ def test_rank_biased_overlap_equals_its_definition():
         for _ in range(2)
     )
     agreement = [len({*one["item"][:depth]} & {*other["item"][:depth]}) / depth for depth in range(1, 9)]
-    expected = agreement[-1] * 0.9**8 + 0.1 * sum(own * 0.9**depth for depth, own in enumerate(agreement))
+    expected = agreement[-1] * 0.9**8 + 0.1 * sum(share * 0.9**depth for depth, share in enumerate(agreement))
     assert overlap(one, other)["shared", "rbo"].row(0) == pytest.approx((agreement[-1], expected))
     assert overlap(one, one)["rbo"].item() == pytest.approx(1)
 
@@ -171,9 +172,9 @@ def test_a_users_own_metric_works_in_python_the_night_and_the_gate(folder):
     ).run(small_log.DATE)
     split = small_log.Split()
     expected = fmean(
-        sum(1 / place for place, item in enumerate(split.ranking(user)[:5], 1) if item in own)
-        / sum(1 / place for place in range(1, min(5, len(own)) + 1))
-        for user, own in split.relevant.items()
+        sum(1 / place for place, item in enumerate(split.ranking(user)[:5], 1) if item in relevant)
+        / sum(1 / place for place in range(1, min(5, len(relevant)) + 1))
+        for user, relevant in split.relevant.items()
     )
     rows = folder.sql("from metrics where model = 'mine' and metric = 'attention@5'")
     assert rows["value"][0] == pytest.approx(expected)

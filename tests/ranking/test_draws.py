@@ -14,7 +14,7 @@ from tests.support.scoring import batch_of, random_batch
 def drawn_ids(batch, size, weighted=True, seed=0):
     pairs = Sampler(batch.catalogue, weighted, seed).draw(batch, size)
     ids = batch.catalogue.items.ids.cast(str).to_numpy()[pairs.item]
-    return [frozenset(own) for own in np.split(ids, pairs.starts[1:-1])]
+    return [frozenset(drawn) for drawn in np.split(ids, pairs.starts[1:-1])]
 
 
 def chances_of_sets(weights, size):
@@ -72,4 +72,4 @@ def test_pinned_sets(weighted, seed, expected):
     batch = batch_of(
         np.eye(2, 1000, dtype=bool), popularity=10**4 // np.arange(1, 1001), user_ids=["42", "é"]
     )
-    assert [sorted(map(int, own)) for own in drawn_ids(batch, 4, weighted, seed)] == expected
+    assert [sorted(map(int, drawn)) for drawn in drawn_ids(batch, 4, weighted, seed)] == expected

@@ -56,7 +56,7 @@ def ties_of(rows, *, ranked, first_rank=1, seen=(), relevant=()):
             ties += [[None]] * gap
             slots += gap
         tie, behind = [], []
-        for item in (item for item, own in rows if own == key):
+        for item in (item for item, row_key in rows if row_key == key):
             slots += 1
             if item in listed and item in relevant:  # A hit does not tie with its own copy.
                 behind.append([None])
@@ -72,7 +72,7 @@ def over_tie_orders(names, ties, grades):
     orders = [set(permutations([item if item in grades else None for item in tie])) for tie in ties]
     rankings = [[item for tie in choice for item in tie] for choice in product(*orders)]
     values = {name: [metric(name, ranking, grades) for ranking in rankings] for name in names}
-    return {name: (fmean(own), min(own), max(own)) for name, own in values.items()}
+    return {name: (fmean(by_order), min(by_order), max(by_order)) for name, by_order in values.items()}
 
 
 def over_draws(names, ties, grades, negatives, size):
@@ -87,4 +87,6 @@ def over_draws(names, ties, grades, negatives, size):
             among = [tie + [None] * drawn.count(n) for n, tie in enumerate(relevant)]
             known[drawn] = over_tie_orders(names, among, grades)
         outcomes.append(known[drawn])
-    return {name: tuple(fmean(own[name][side] for own in outcomes) for side in range(3)) for name in names}
+    return {
+        name: tuple(fmean(outcome[name][side] for outcome in outcomes) for side in range(3)) for name in names
+    }

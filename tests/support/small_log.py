@@ -63,10 +63,10 @@ class Split:
             elif time < END:
                 graded[user][item] = max(graded[user].get(item, 0), GRADES.get(event, 0))
         kept = {
-            user: {item: grade for item, grade in own.items() if grade and item not in self.seen[user]}
-            for user, own in graded.items()
+            user: {item: grade for item, grade in grades.items() if grade and item not in self.seen[user]}
+            for user, grades in graded.items()
         }
-        self.relevant = {user: own for user, own in kept.items() if own}
+        self.relevant = {user: grades for user, grades in kept.items() if grades}
         self.catalogue = set(events().filter(pl.col("time") < END)["item_id"])
         self.popularity = Counter(item for _, item in recent)
         self.recent_users = len({user for user, _ in recent})
@@ -78,9 +78,11 @@ class Split:
     def values(self, metric, items=None):
         """By user, counting only `items` as relevant if they are given."""
         relevant = {
-            user: {item: grade for item, grade in own.items() if items is None or item in items}
-            for user, own in self.relevant.items()
+            user: {item: grade for item, grade in grades.items() if items is None or item in items}
+            for user, grades in self.relevant.items()
         }
         return {
-            user: brute_force.metric(metric, self.ranking(user), own) for user, own in relevant.items() if own
+            user: brute_force.metric(metric, self.ranking(user), grades)
+            for user, grades in relevant.items()
+            if grades
         }

@@ -61,8 +61,8 @@ def graded(events):
 def by_user(log, sessions=False, gap=None):
     """Each user's events before the window's end, in order, with the `session` of each."""
     rows = log.filter(pl.col("time") < END).sort("user", "time", "item").rows(named=True)
-    for user, own in groupby(rows, lambda row: row["user"]):
-        events = list(own)
+    for user, of_user in groupby(rows, lambda row: row["user"]):
+        events = list(of_user)
         for before, event in pairwise([None, *events]):
             is_new = not before or (gap and event["time"] - before["time"] > gap)
             event["session"] = event["visit"] if sessions else event["time"] if is_new else before["session"]
@@ -73,24 +73,24 @@ def steps(log, sessions=False, gap=None, drop_reloads=False):
     """Each step that follows another: its user, its events, and the events before it."""
     for user, events in by_user(log, sessions, gap):
         for time in sorted({event["time"] for event in events}):
-            own, earlier = [e for e in events if e["time"] == time], [e for e in events if e["time"] < time]
-            if {e["session"] for e in own} & {e["session"] for e in earlier}:
+            step, earlier = [e for e in events if e["time"] == time], [e for e in events if e["time"] < time]
+            if {e["session"] for e in step} & {e["session"] for e in earlier}:
                 last = {e["item"] for e in earlier if e["time"] == earlier[-1]["time"]}
                 done = {(e["item"], e["event"]) for e in earlier if e["time"] == earlier[-1]["time"]}
-                if not (drop_reloads and {(e["item"], e["event"]) for e in own} <= done):
-                    yield user, own, earlier, last
+                if not (drop_reloads and {(e["item"], e["event"]) for e in step} <= done):
+                    yield user, step, earlier, last
 
 
 def next_item(log, is_seen, **options):
     requests, follows = [], defaultdict(Counter)
-    for user, own, earlier, last in steps(log, **options):
-        time = own[0]["time"]
+    for user, step, earlier, last in steps(log, **options):
+        time = step[0]["time"]
         seen = {event["item"] for event in earlier if is_seen(event, time)}
-        relevant = {item: grade for item, grade in graded(own).items() if item not in seen}
+        relevant = {item: grade for item, grade in graded(step).items() if item not in seen}
         if time >= CUTOFF and relevant:
             requests.append(Request(user, relevant, time, seen, last, [event["item"] for event in earlier]))
         for item in last if time < CUTOFF else ():
-            follows[item].update({event["item"] for event in own})
+            follows[item].update({event["item"] for event in step})
     return requests, follows
 
 
@@ -100,10 +100,10 @@ def related_items(log, sessions=False, gap=None):
         baskets = defaultdict(list)
         for event in events:
             baskets[event["time"] < CUTOFF, event["session" if sessions or gap else "time"]].append(event)
-        for (is_history, _), own in baskets.items():
-            for seed, item in permutations({event["item"] for event in own} if is_history else (), 2):
+        for (is_history, _), basket in baskets.items():
+            for seed, item in permutations({event["item"] for event in basket} if is_history else (), 2):
                 together[seed][item] += 1
-            if not is_history and len(grades := graded(own)) > 1:
+            if not is_history and len(grades := graded(basket)) > 1:
                 requests += [
                     Request(user, {i: g for i, g in grades.items() if i != seed}, seen={seed}, seeds={seed})
                     for seed in grades
@@ -116,25 +116,27 @@ def popularity(log):
 
 
 def repeats(log, user):
-    own = log.filter(pl.col("time") < CUTOFF, user=user).group_by("item").agg(pl.len(), pl.col("time").max())
-    return defaultdict(lambda: (0, CUTOFF), {item: (count, time) for item, count, time in own.rows()})
+    touched = (
+        log.filter(pl.col("time") < CUTOFF, user=user).group_by("item").agg(pl.len(), pl.col("time").max())
+    )
+    return defaultdict(lambda: (0, CUTOFF), {item: (count, time) for item, count, time in touched.rows()})
 
 
 def values(request, scores, metrics=METRICS):
     """By metric, for a ranking by these scores."""
     ties = brute_force.ties_of(list(scores.items()), ranked=False, seen=request.seen)
     return {
-        name: own[0] for name, own in brute_force.over_tie_orders(metrics, ties, request.relevant).items()
+        name: sides[0] for name, sides in brute_force.over_tie_orders(metrics, ties, request.relevant).items()
     }
 
 
 def mean_and_error(requests, numbers, average):
-    own = defaultdict(list)
+    numbers_by_user = defaultdict(list)
     for request, number in zip(requests, numbers, strict=True):
-        own[request.user].append(number)
+        numbers_by_user[request.user].append(number)
     if average == "user":
-        means = list(map(fmean, own.values()))
+        means = list(map(fmean, numbers_by_user.values()))
         return fmean(means), stdev(means) / len(means) ** 0.5
-    mean, users = fmean(numbers), len(own)
-    squares = sum((sum(part) - mean * len(part)) ** 2 for part in own.values())
+    mean, users = fmean(numbers), len(numbers_by_user)
+    squares = sum((sum(part) - mean * len(part)) ** 2 for part in numbers_by_user.values())
     return mean, (users / (users - 1) * squares) ** 0.5 / len(numbers)

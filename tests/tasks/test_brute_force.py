@@ -27,7 +27,9 @@ def assert_agrees(result, requests, scores_of, average):
     expected = [task_logs.values(request, scores_of(request)) for request in requests]
     users = len({request.user for request in requests})
     for row in result.summary.rows(named=True):
-        mean, error = task_logs.mean_and_error(requests, [own[row["metric"]] for own in expected], average)
+        mean, error = task_logs.mean_and_error(
+            requests, [values[row["metric"]] for values in expected], average
+        )
         assert (row["users"], row["requests"]) == (users, len(requests))
         assert (row["value"], row["ci_high"]) == pytest.approx(
             (mean, mean + t.ppf(0.975, users - 1) * error), abs=1e-10
@@ -46,10 +48,10 @@ def seed_models(random, counted, name, log):
 
     def added_up(rows, worth):
         def scores(request):
-            own = Counter()
+            sums = Counter()
             for seed, item, number in rows:
-                own.update({item: worth(number)} if seed in request.seeds else {})
-            return {item: round(score, 9) for item, score in own.items()}
+                sums.update({item: worth(number)} if seed in request.seeds else {})
+            return {item: round(score, 9) for item, score in sums.items()}
 
         return scores
 
@@ -95,11 +97,11 @@ def test_next_item(folder, seed):
         log, SEEN[seen], drop_reloads=seen != '"exclude"' and not keeps_reloads, **sessions
     )
     models = seed_models(random, follows, "follows", log)
-    own = {
+    by_user = {
         user: dict(zip(random.permutation(ITEMS)[:4], random.integers(0, 3, 4).tolist(), strict=True))
         for user in sorted(set(log["user"]))[1:]
     }
-    models["by user"] = own, lambda request: own.get(request.user, {})
+    models["by user"] = by_user, lambda request: by_user.get(request.user, {})
     models["function"] = (
         lambda batch: [
             list(dict.fromkeys([*context[::-1], "f"]))[-3:] for context in batch["context"].to_list()
@@ -157,12 +159,12 @@ def test_rerank(folder, seed):
     configure(folder, log, f'task = "rerank"\naverage = "{average}"', '[impressions]\npath = "shown.parquet"')
     slates = shown.partition_by("user_id", "request_id", as_dict=True)
     requests = [
-        Request(key[0], relevant, context=own)
-        for key, own in slates.items()
-        if (relevant := dict(own.filter(pl.col("reward") > 0)["item_id", "reward"].rows()))
+        Request(key[0], relevant, context=slate)
+        for key, slate in slates.items()
+        if (relevant := dict(slate.filter(pl.col("reward") > 0)["item_id", "reward"].rows()))
     ]
     split, scores = Split.from_configuration(folder.config, DATE), shown.drop("position", "reward")
-    by_length = lambda batch: [[ord(item) % 3 for item in own] for own in batch["candidates"]]  # noqa: E731
+    by_length = lambda batch: [[ord(item) % 3 for item in slate] for slate in batch["candidates"]]  # noqa: E731
     results = split.compare({"ranker": scores, "function": by_length}, baselines=True)
     expected = {
         "ranker": lambda request: dict(request.context["item_id", "score"].rows()),

@@ -65,15 +65,15 @@ def test_exported_requests_can_be_answered_run_checked_and_explained(folder, tas
     assert f"Task: {task}" in folder.command("check", "--date", DATE).stdout
     assert "mine" in folder.command("diff", "mine", "popular").stdout
 
-    own = folder.sql(
+    row = folder.sql(
         "from user_metrics where model = 'mine' and metric = 'ndcg@3' order by value desc limit 1"
     ).row(0, named=True)
-    request = ["--request", own["request_id"]] if own["request_id"] else []
+    request = ["--request", row["request_id"]] if row["request_id"] else []
     shown = folder.command(
-        "explain", own["user_id"], "--model", "mine", "--model", "popular", "--date", DATE, *request
+        "explain", row["user_id"], "--model", "mine", "--model", "popular", "--date", DATE, *request
     ).stdout
     assert next(line for line in shown.splitlines() if line.startswith("mine:")).endswith(
-        f"= {own['value']:.6f}"
+        f"= {row['value']:.6f}"
     )
 
 
@@ -84,7 +84,7 @@ def test_a_context_holds_every_earlier_event_and_no_later_one(folder):
         earlier = (
             LOG.filter(pl.col("time") < time.replace(tzinfo=None), user=user).sort("time", "item").tail(200)
         )
-        assert (context, [own.replace(tzinfo=None) for own in times]) == (
+        assert (context, [moment.replace(tzinfo=None) for moment in times]) == (
             earlier["item"].to_list(),
             earlier["time"].to_list(),
         )
@@ -118,7 +118,7 @@ def test_a_function_that_remembers_all_that_it_was_shown_never_learns_of_the_fut
             assert requests["candidates"].to_list() == [list("abcd")] * len(requests)
             return [[0] * 4] * len(requests)
         return [
-            [item for own, item, then in remembered if own == user and then >= time] or ["f"]
+            [item for who, item, then in remembered if who == user and then >= time] or ["f"]
             for user, time in requests["user_id", "time"].rows()
         ]
 
@@ -253,7 +253,7 @@ def test_neighbours_are_the_same_in_every_form(folder):
         seed_item_ids=NEIGHBOURS["seed_item_id"], item_ids=NEIGHBOURS["item_id"].to_numpy()[:, None]
     )
     dictionary = {seed: [item] for seed, item, _ in NEIGHBOURS.rows()}
-    values = [split.evaluate(own)["ndcg@3"] for own in (NEIGHBOURS, matrix, dictionary)]
+    values = [split.evaluate(model)["ndcg@3"] for model in (NEIGHBOURS, matrix, dictionary)]
     assert values[0] > 0 and values == [values[0]] * 3
 
 

@@ -98,8 +98,8 @@ def test_one_list_for_everyone_may_drift_but_not_be_replaced():
 
 
 def test_shuffled_users_show_behind_bestsellers_that_everyone_gets():
-    own = np.hstack([np.tile(np.arange(6), (300, 1)), 10 + np.arange(1200).reshape(300, 4)])
-    checks = compare(own, np.roll(own, 1, axis=0))
+    items = np.hstack([np.tile(np.arange(6), (300, 1)), 10 + np.arange(1200).reshape(300, 4)])
+    checks = compare(items, np.roll(items, 1, axis=0))
     assert (checks["overlap"].passed, checks["overlap beyond shuffled users"].passed) == (True, False)
 
 

@@ -187,7 +187,7 @@ def test_windows_pool_each_dates_own_file(folder):
     for seed, date in enumerate(dates):
         folder.write(f"{date}.parquet", lists(seed=seed))
     pooled = gate(folder, "--windows", 3, model="dated")
-    assert [own["date"] for own in pooled["windows"]] == dates
+    assert [window["date"] for window in pooled["windows"]] == dates
     rows = pl.read_parquet(folder.warehouse / "runs/*/*/per_user/values/*").filter(
         model="dated", segment="all"
     )

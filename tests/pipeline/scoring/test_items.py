@@ -27,7 +27,7 @@ def test_contributions_equal_brute_force_and_add_up_however_many_are_named(folde
         for item in set(ranking) & set(grades):
             hits[item] += 1
             earned[item] += brute_force.metric(
-                "ndcg@10", [own if own == item else None for own in ranking], grades
+                "ndcg@10", [listed if listed == item else None for listed in ranking], grades
             )
     rows = folder.sql("from item_metrics where model = 'mine'")
     assert len(rows) <= most + 1

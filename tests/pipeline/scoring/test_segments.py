@@ -20,7 +20,7 @@ SEGMENTS = '[segments]\nattributes = "users.csv"\n'
 def run(folder, top=""):
     folder.write(
         "users.csv",
-        ["user_id,country,email", *(f"{user},{own},{user}@shop" for user, own in COUNTRY.items())],
+        ["user_id,country,email", *(f"{user},{country},{user}@shop" for user, country in COUNTRY.items())],
     )
     small_log.write(folder, SEGMENTS).configure(top + folder.config.read_text()).run(DATE)
     return folder
@@ -69,13 +69,13 @@ def test_every_segment_equals_brute_force(project, split, metric):
     assert len(expected) == 11
     assert len(expected.pop("popularity=new")) == 4  # too few users to publish
     assert {segment: row["users"] for segment, row in found.items()} == {
-        name: len(own) for name, own in expected.items()
+        name: len(user_values) for name, user_values in expected.items()
     }
-    for segment, own in expected.items():
-        high = fmean(own) + stats.t.ppf(0.975, len(own) - 1) * stats.sem(own)
-        assert (found[segment]["value"], found[segment]["ci_high"]) == pytest.approx((fmean(own), high)), (
-            segment
-        )
+    for segment, user_values in expected.items():
+        high = fmean(user_values) + stats.t.ppf(0.975, len(user_values) - 1) * stats.sem(user_values)
+        assert (found[segment]["value"], found[segment]["ci_high"]) == pytest.approx(
+            (fmean(user_values), high)
+        ), segment
 
 
 def test_measures_beyond_accuracy_equal_their_definitions(project, split):
@@ -108,7 +108,7 @@ def test_the_batch_size_changes_no_table(project, folder):
     assert len(list(folder.warehouse.glob("runs/*/*/per_user/values/*"))) > 4
     for table in ("metrics", "comparisons", "data_quality", "user_metrics", "relevance", "ndcg_by_k"):
         assert_frame_equal(
-            *(own.sql(f"from {table} order by all") for own in (project, folder)), abs_tol=1e-9
+            *(side.sql(f"from {table} order by all") for side in (project, folder)), abs_tol=1e-9
         )
 
 
@@ -133,12 +133,12 @@ def test_attribute_columns_that_clash_are_empty_or_are_nested(folder):
     columns = {"Activity": "a", "user_activity": "b", "empty": None, "tags": [["c"]] * len(COUNTRY)}
     folder.write("users.parquet", pl.DataFrame({"user_id": list(COUNTRY), **columns}))
     small_log.write(folder, SEGMENTS.replace("csv", "parquet")).run(DATE)
-    own = {
+    by_segment = {
         name
         for name in published(folder, "ndcg@10")
         if not name.startswith(("all", "activity", "popularity"))
     }
-    assert own == {
+    assert by_segment == {
         "user_activity=a",
         "user_activity=(none)",
         "user_user_activity=b",

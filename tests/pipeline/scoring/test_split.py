@@ -32,7 +32,7 @@ def grades(folder, rule, rows, header="user,item,time,event,rating", more=""):
 def test_each_form_of_seen(folder, setting, makes_seen):
     small_log.write(folder, f"[evaluation]\nseen = {setting}").run(DATE)
     split = small_log.Split(makes_seen)
-    pairs = {(user, item, grade) for user, own in split.relevant.items() for item, grade in own.items()}
+    pairs = {(user, item, grade) for user, grades in split.relevant.items() for item, grade in grades.items()}
     assert set(folder.sql("select user_id, item_id, grade from relevance").rows()) == pairs
     found = folder.sql(
         "select user_id, value from user_metrics where model = 'mine' and candidates = 'full' and metric = 'ndcg@10'"
