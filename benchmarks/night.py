@@ -36,7 +36,7 @@ class TimedNight:
         return cls(project, load, whole, steps, counts)
 
     def row(self) -> list[object]:
-        steps = [self.steps[name] for name in ("sort_out_log", "cut_batch", "read_model", "score_batch")]
+        steps = [self.steps[name] for name in ("partition_log", "cut_batch", "read_model", "score_batch")]
         sizes = [f"{self.counts[name]:,}" for name in ("events", "users", "catalogue_items", "batches")]
         times = [self.load.seconds, self.run.seconds, *steps, self.run.seconds - sum(steps)]
         return [self.project.label, *sizes, *times, max(self.load.peak_gb, self.run.peak_gb)]
