@@ -89,7 +89,8 @@ def run_offers(folder, keys=("columns", "where")):
             ['columns.value = "default"', r'''where = "\"default\" is distinct from 'true'"'''],
         ),
         ("Unnamed: 0", ROW.shuffle(1), "log.csv", []),
-        ("Unnamed: 0", ROW % 60, "log.csv", ['columns.value = "Unnamed: 0"']),
+        ("Unnamed: 0", ROW % 60, "log.csv", []),  # pandas' index of frames that were put end to end
+        ("Unnamed: 3", ROW % 60, "log.csv", ['columns.value = "Unnamed: 3"']),
         ("rating", pl.when(IS_RARE).then(ROW % 5 + 1), "log.csv", ['columns.value = "rating"']),
         ("rating", ITEM_NUMBER % 40 / 10, "log.csv", ['columns.value = "rating"']),
         ("rating", in_turn("PG", "R"), "log.csv", []),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from eval_core.common.registry import register
 from eval_core.hiding import redact
 from eval_core.readers.sources.file import File
 
@@ -35,7 +36,7 @@ class Source(ABC):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if scheme := vars(cls).get("scheme"):
-            BY_SCHEME[scheme] = cls
+            register(BY_SCHEME, scheme, cls, "source")
 
     def __init__(self, path: str, root: Path, query: str | None) -> None:
         self.path = path  # as the user wrote it; `variables.expand` fills in each ${NAME}
