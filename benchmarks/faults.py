@@ -42,7 +42,7 @@ VICTIMS_DATES = [dt.date(2024, 1, 11), dt.date(2024, 1, 12)]
 OTHER_DATES = [dt.date(2024, 1, 10)]
 WRITING_STEPS = [
     "load_log",
-    "split_log",
+    "partition_log",
     "read_model",
     "score_batch",
     "commit_run",
