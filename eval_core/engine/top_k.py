@@ -1,7 +1,6 @@
 """The matrix of item ids that a model's `recommend` returns."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,18 +62,19 @@ class TopK:
         is_filled = ~(
             cells == str(padding) if cells.dtype == pl.String else pl.Series(matrix.ravel() == padding)
         )
-        table = _table_of_matrix(keys, cells, score_matrix, options) if is_filled.all() else None
-        if table is None:
-            table = _table_of_slots(keys, cells, score_matrix, is_filled, options)
-        self._table = replace(table, names={role: f"{role}_ids", "item": "item_ids"})
+        self._names = {role: f"{role}_ids", "item": "item_ids"}
+        lists = _whole_lists(keys, cells, score_matrix, options) if is_filled.all() else None
+        self._rows = _filled_slots(keys, cells, score_matrix, is_filled, options) if lists is None else lists
+        self._counts = {"list_rows_without_id": len(cells) - len(self._rows)} if lists is None else {}
 
     def table(self, name: str) -> Table:
         """Return the lists. Where no slot is empty, each row holds a whole list, as an array."""
-        return replace(self._table, name=name)
+        rows = self._rows
+        return Table(name, rows.lazy(), rows, lambda row: f"{name}, row {row + 1}", self._names, counts=self._counts)
 
     def long_rows(self) -> pl.DataFrame:
         """Return a row per slot, with the usual names of columns."""
-        rows = self._table.collect()
+        rows = self._rows
         dtype = rows["item"].dtype
         if isinstance(dtype, pl.Array):
             rows = rows.explode(rows.columns[1:])
@@ -105,21 +105,20 @@ def _are_full_and_sorted(scores: Numbers) -> bool:
     return bool((scores[:, 1:] <= scores[:, :-1]).all() and scores[:, -1].min() > PADDING_SCORE)
 
 
-def _table_of_matrix(
+def _whole_lists(
     keys: pl.Series, cells: pl.Series, scores: Numbers | None, options: FileOptions
-) -> Table | None:
+) -> pl.DataFrame | None:
     """Return the lists without a copy, or None if the checks would find something to drop or to refuse."""
     items = clean_ids(cells, options.missing_ids)
     if items.has_nulls() or not (scores is None or _are_full_and_sorted(scores)):
         return None
     columns = [items] if scores is None else [items, pl.Series("score", scores.ravel())]
-    frame = pl.DataFrame([keys, *(column.reshape((len(keys), -1)) for column in columns)])
-    return Table(_NAME, frame.lazy(), frame, lambda row: f"{_NAME}, row {row + 1}", {})
+    return pl.DataFrame([keys, *(column.reshape((len(keys), -1)) for column in columns)])
 
 
-def _table_of_slots(
+def _filled_slots(
     keys: pl.Series, cells: pl.Series, scores: Numbers | None, is_filled: pl.Series, options: FileOptions
-) -> Table:
+) -> pl.DataFrame:
     """Return the filled slots as rows, which are checked as those of any other ordered list."""
     width = len(cells) // len(keys)
     slots = is_filled.arg_true()
@@ -135,12 +134,12 @@ def _table_of_slots(
     raw = RawTable.of_frame(_NAME, pl.DataFrame(columns).rename(ID_COLUMNS, strict=False), place)
     try:
         with open_table(raw, "lists", options) as table:
-            refuse_missing(table, table.collect())
+            rows = table.collect()
+            refuse_missing(table, rows)
     except UnsortedListError as error:
         raise InputError(
             f"{error.place}: its score is above the one before it, and rows must be best first. "
             "If higher is better, sort each row. If these are distances, negate them. "
             "To keep the rows' order, leave the scores out."
         ) from None
-    empty_slots = len(cells) - len(slots) + table.counts.get("list_rows_without_id", 0)
-    return replace(table, counts={"list_rows_without_id": empty_slots})
+    return rows

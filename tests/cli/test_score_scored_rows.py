@@ -128,3 +128,18 @@ def test_a_total_row_is_no_query(tmp_path, total):
 def test_labels_as_postgres_writes_booleans():
     rows = pl.DataFrame({"qid": 1, "label": ["f", "t", "f"], "score": [0.9, 0.5, 0.1]})
     assert evaluate(rows, metrics=["auc"])["auc"] == 0.5
+
+
+def test_predictions_that_equal_their_click_rates_are_calibrated():
+    rates = pl.DataFrame({"qid": [1, 1, 2], "label": [0.6, 0.1, 0.25]}).with_columns(score="label")
+    assert evaluate(rates, metrics=["calibration"])["calibration"] == pytest.approx(1)
+
+
+def test_the_first_of_two_scored_files_can_be_the_truth_alone():
+    rows = scored("old").with_columns(item_id=pl.int_range(pl.len())).rename({"score": "prediction"})
+    rows.write_parquet("all.parquet")
+    rows.filter(pl.col("label") > 0).write_parquet("best.parquet")
+    assert "--column all.parquet:score=" in refusal("all.parquet", "best.parquet")
+    options = ["--column", "all.parquet:score=", "-m", "recall@2", "--json"]
+    [row] = json.loads(nightrank("score", "all.parquet", "best.parquet", *options).stdout)
+    assert (row["model"], row["value"]) == ("best", 1)

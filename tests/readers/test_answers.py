@@ -1,5 +1,7 @@
 """Lists that Python code holds or returns."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,3 +60,14 @@ def test_a_series_that_could_hold_either_is_refused():
 def test_a_matrix_in_rising_order_is_told_both_remedies():
     with pytest.raises(InputError, match=r"slot \[1, 2\]: its score is above .* sort each row.* negate them"):
         TopK([7, 8], [[1, 2, 3], [1, -1, 3]], [[3, 2, 1], [1, 0, 2]])
+
+
+def test_a_padded_matrix_can_be_sent_to_another_process():
+    matrix = pickle.loads(pickle.dumps(TopK(["k"], [[-1, 3]])))
+    assert evaluate(matrix, {"k": [3]}, ["mrr"])["mrr"] == 0.5
+
+
+def test_a_result_says_how_its_own_inputs_were_read_and_no_others():
+    split = Split({"k": ["p"]})
+    assert "item=sku" in split.evaluate(pd.DataFrame({"user": ["k"], "sku": "p", "rank": 1})).readings["recs"]
+    assert "sku" not in str(split.evaluate(lambda requests: [["p"]]).readings)

@@ -155,3 +155,8 @@ def test_one_column_with_a_separator_at_each_line_end(tmp_path):
 def test_rows_that_may_be_negatives_are_not_taken_as_relevant(truth):
     with pytest.raises(InputError, match="may be the grade"):
         read(truth, "relevance")
+
+
+def test_a_dense_matrix_is_no_truth(tmp_path):
+    with pytest.raises(InputError, match="a row for each user and item"):
+        read(write(tmp_path / "f", "0 0 4 0 1 0 0\n2 0 0 5 0 0 3\n"), "relevance")

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from eval_core import Input, TopK, evaluate
+from eval_core import Input, Split, TopK, evaluate
 from eval_core.readers.options import FileOptions
 from eval_core.readers.tables.table import open_table
 from tests.support.reading import write
@@ -53,3 +53,11 @@ def test_lists_of_unknown_users_may_repeat(tmp_path):
 def test_a_request_column_that_is_empty_throughout_is_no_key():
     truth = pl.DataFrame({"user_id": ["k"], "request_id": pl.Series([None], dtype=pl.String), "item_id": "p"})
     assert rows_and_counts(truth, "relevance") == ([("k", "p")], {})
+
+
+def test_a_result_counts_what_was_dropped_on_each_side():
+    split = Split({"k": ["p", "\\N"], "NULL": ["p"]})
+    forms = [{"k": ["p", None]}, TopK(["k"], [["p", None]]), lambda requests: [["p", None]]]
+    for result in (split.evaluate(form, ["recall@2"]) for form in forms):
+        assert result["recall@2"] == 1
+        assert (result.counts["rows_without_id"], result.counts["list_rows_without_id"]) == (2, 1)
