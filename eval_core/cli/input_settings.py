@@ -49,6 +49,7 @@ class InputSettings:
 
         def option(name: str, key: str, value: str) -> str:
             value = "NAME" if value == '"..."' else value.removeprefix('"').removesuffix('"')
+            value = value.replace('\\"', '"')
             value = "" if value == "[]" else value
             # Requests match only if the truth and the lists both have them.
             is_for_all = key == "request" and value
@@ -64,7 +65,7 @@ class InputSettings:
         message = re.sub(r"columns = \{ (.*?) \}", columns, message)
         keys = "|".join(_KEYS)
         message = re.sub(
-            rf'\b({keys}) = ("[^"]*"|true|false|\[\])',
+            rf'\b({keys}) = ("(?:[^"\\]|\\.)*"|true|false|\[\])',
             lambda found: option("--read", *found.groups()),
             message,
         )

@@ -70,7 +70,9 @@ class TopK:
     def table(self, name: str) -> Table:
         """Return the lists. Where no slot is empty, each row holds a whole list, as an array."""
         rows = self._rows
-        return Table(name, rows.lazy(), rows, lambda row: f"{name}, row {row + 1}", self._names, counts=self._counts)
+        return Table(
+            name, rows.lazy(), rows, lambda row: f"{name}, row {row + 1}", self._names, counts=self._counts
+        )
 
     def long_rows(self) -> pl.DataFrame:
         """Return a row per slot, with the usual names of columns."""

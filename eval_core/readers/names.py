@@ -166,6 +166,11 @@ def setting(role: str, column: str) -> str:
     return f"columns = {{ {role} = {position[1]} }}" if position else f'columns = {{ {role} = "{column}" }}'
 
 
+def sql_name(column: str) -> str:
+    """Return a column's name for SQL that stands between the double quotes of a setting."""
+    return column if column.isidentifier() else f'\\"{column}\\"'
+
+
 def two_columns(input_name: str, role: str, taken: str, rival: str) -> InputError:
     """Return the refusal of an input in which an unused column is a rival to the one that has the role."""
     return InputError(

@@ -126,6 +126,12 @@ def test_markers_are_ids_if_the_advised_option_says_so(folder):
     assert mrr(score(folder, truth, recs, "--read", "missing_ids=")) == FIRST
 
 
+def test_the_advised_filter_quotes_a_columns_name(folder):
+    recs = "user,item,rank,my-run k,q,1,a k,p,2,a m,q,1,a m,p,2,a k,p,1,b k,q,2,b"
+    advice = re.search(r"--read .*(?=; or merge)", score(folder, TRUTH, recs).stderr)[0]
+    assert mrr(score(folder, TRUTH, recs, *shlex.split(advice))) == SECOND
+
+
 def test_every_history_counts(folder):
     folder.write("a.csv", ["user,item", "k,q"])
     folder.write("b.csv", ["item;user", "q;m"])

@@ -142,6 +142,28 @@ def test_two_models_are_noticed_wherever_their_rows_are(layout):
         read(both.sample(fraction=1, shuffle=layout == "shuffled", seed=0))
 
 
+def test_a_feature_that_tells_a_rare_tie_or_repeat_apart_stops_nothing():
+    rows = pl.DataFrame(
+        {"user": np.arange(5).repeat(6), "shelf": list("ababab") * 5, "place": [1, 2, 3, 4, 5, 6] * 5}
+    )
+    once_twice = rows["place"].clone().scatter(1, 1)
+    assert len(read(rows.select("user", "shelf", item="place", rank=once_twice))) == 30
+    assert (
+        len(
+            read(
+                rows.select("user", "shelf", item=once_twice, score="place", label=pl.col("place") // 4),
+                "scored",
+            )
+        )
+        == 30
+    )
+
+
+def test_two_models_with_ties_are_noticed_when_their_rows_alternate():
+    with pytest.raises(InputError, match="'run' cuts the rows"):
+        read(frame("user,item,rank,run k,p,1,a k,s,1,b k,q,1,a k,t,2,b k,r,3,a k,u,2,b"))
+
+
 def test_a_named_request_does_not_hide_a_second_model():
     rows = frame("search,item,rank,run 1,p,1,a 1,q,2,a 1,q,1,b 1,p,2,b")
     with pytest.raises(InputError, match="'run' cuts the rows"):

@@ -3,6 +3,7 @@
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.readers.names import sql_name
 from eval_core.readers.tables.kinds import IDS
 from eval_core.readers.tables.table import Table
 
@@ -53,7 +54,8 @@ def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
         table,
         grade < 0,
         "the grade is negative. If that marks padding, leave such rows out with "
-        f'where = "{table.names["grade"]} >= 0". If it means not relevant, set a minimum rating to make it 0.',
+        f'where = "{sql_name(table.names["grade"])} >= 0". '
+        "If it means not relevant, set a minimum rating to make it 0.",
     )
     refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Fix the row.")
     return rows.with_columns(grade=grade)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.errors import InputError
+from eval_core.readers.names import sql_name
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
 
@@ -67,7 +68,7 @@ def _refuse_mixed_first_ranks(draft: Draft) -> None:
     counts = firsts.select(zeros=(rank == 0).sum(), ones=(rank == 1).sum())
     zeros, ones = counts.collect(engine="streaming").row(0)
     if ones:
-        name = draft.names["rank"]
+        name = sql_name(draft.names["rank"])
         raise InputError(
             f"{draft.raw.name}: its lists disagree on where ranks start: {zeros:,} at 0 and {ones:,} at 1. "
             "Number them all alike. If all count from 0 and some have lost their first item, keep that gap with "

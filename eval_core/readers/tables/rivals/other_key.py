@@ -1,6 +1,7 @@
 """Refuse rows that would merge several rankings, such as those of two searches, models or dates, into one."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
@@ -13,6 +14,7 @@ from eval_core.readers.names import (
     names_an_item,
     numbered,
     setting,
+    sql_name,
     usual_names,
 )
 from eval_core.readers.tables.columns import is_scalar, loose_numbers
@@ -22,6 +24,52 @@ from eval_core.readers.unused import HEAD_ROWS
 
 Evidence = Literal["repeats", "stretches"]
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|(19|20)\d{6}")
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """Rankings, cut into a piece for each value of a column."""
+
+    rows: pl.DataFrame
+    keys: list[str]
+    column: str
+
+    @property
+    def _piece(self) -> list[str]:
+        return [*self.keys, self.column]
+
+    def are_mostly_long(self) -> bool:
+        return self._holds_for_most(pl.len().over(self._piece) > 1)
+
+    def mostly_share(self, role: str) -> bool:
+        """Return whether most pieces have a rank or an item that another piece of their ranking has too."""
+        return self._holds_for_most(pl.col(self.column).n_unique().over(*self.keys, role) > 1)
+
+    def are_whole_rankings(self, rank: str) -> bool:
+        """Return whether each piece starts at rank 1, and has enough rows to reach its last rank."""
+        is_whole = (pl.col(rank).min() == 1) & (pl.col(rank).max() <= pl.len())
+        return self.rows.group_by(self._piece).agg(is_whole=is_whole)["is_whole"].all()
+
+    def tell_apart(self, role: str) -> bool:
+        """Return whether a rank or an item repeats within some ranking, and within no piece."""
+        return (
+            self.rows.n_unique([*self.keys, role])
+            < self.rows.n_unique([*self._piece, role])
+            == len(self.rows)
+        )
+
+    def have_one_value_of(self, role: str) -> bool:
+        return self.rows.n_unique([*self._piece, role]) == self.rows.n_unique(self._piece)
+
+    def are_stretches(self) -> bool:
+        """Return whether each piece's rows follow one another, so that no value comes back."""
+        starts_stretch = pl.col(self.column).ne_missing(pl.col(self.column).shift()).over(self.keys)
+        return bool(self.rows.select(starts_stretch.sum()).item() == self.rows.n_unique(self._piece))
+
+    def _holds_for_most(self, condition: pl.Expr) -> bool:
+        """Return whether most pieces have a row that meets the condition."""
+        by_piece = self.rows.with_columns(holds=condition).group_by(self._piece).agg(pl.col("holds").any())
+        return 2 * int(by_piece["holds"].sum()) > len(by_piece)
 
 
 def refuse_other_key(draft: Draft) -> None:
@@ -102,33 +150,27 @@ def _later_cut_rankings(draft: Draft, names: list[str]) -> dict[str, pl.DataFram
 
 def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | None:
     """Return why the pieces that a column cuts these rankings into could each be a ranking, if they could."""
-    if rankings.is_empty():
-        return None
-    column = unused(name)
-    ranking = draft.keys
-    piece = [*ranking, column]
+    pieces = _Pieces(rankings, draft.keys, unused(name))
     rank = _rank_column(draft)
-
-    def repeats(role: str, within: list[str]) -> int:
-        return len(rankings) - rankings.n_unique([*within, role])
-
-    if rank and repeats(rank, ranking) == repeats(rank, piece):
-        return None  # no two pieces share a rank, so together they are one ranking
+    if rankings.is_empty() or (rank and not pieces.mostly_share(rank)):
+        return None  # together the pieces are one ranking, perhaps with ties
     if plain(name) in usual_names("session"):
         return "stretches"
-    piece_sizes = rankings.group_by(piece).len()["len"]
-    are_long = 2 * (piece_sizes > 1).sum() > len(piece_sizes)
-    start_alike = rank and rankings.group_by(piece).agg(pl.col(rank).min())[rank].n_unique() == 1
-    if _is_row_number(name, rankings) or not (are_long or start_alike):
-        return None  # most pieces are single rows, as those of a feature with many values are
-    if "grade" in draft.names and rankings.n_unique([*piece, "grade"]) == len(piece_sizes):
-        return None  # it only sorts the rows by their label
-    roles = [role for role in (rank, "item") if role and role in rankings.columns]
-    if any(repeats(role, ranking) and not repeats(role, piece) for role in roles):
+    if _is_row_number(name, rankings):
+        return None
+    if rank and pieces.are_whole_rankings(rank):
         return "repeats"
-    starts_stretch = pl.col(column).ne_missing(pl.col(column).shift()).over(ranking)
-    no_value_comes_back = rankings.select(starts_stretch.sum()).item() == len(piece_sizes)
-    return "stretches" if no_value_comes_back and not _is_measurement(draft, name) else None
+    if not pieces.are_mostly_long():
+        return None  # as with a feature that has many values
+    if "grade" in draft.names and pieces.have_one_value_of("grade"):
+        return None  # it only sorts the rows by their label
+    if rank and pieces.tell_apart(rank):
+        return "repeats"
+    # A user may well have been shown an item twice, but a list should not name one twice.
+    is_suspect = "item" in draft.names and (draft.kind == "lists" or pieces.mostly_share("item"))
+    if is_suspect and pieces.tell_apart("item"):
+        return "repeats"
+    return "stretches" if pieces.are_stretches() and not _is_measurement(draft, name) else None
 
 
 def _rank_column(draft: Draft) -> str | None:
@@ -162,9 +204,8 @@ def _is_row_number(name: str, rows: pl.DataFrame) -> bool:
 
 
 def _choice_of_one(draft: Draft, name: str) -> str:
-    column = name if name.isidentifier() else f"`{name}`"
     value = _first_text(draft, name).replace("'", "''")
-    return f"where = \"{column} = '{value}'\""
+    return f"where = \"{sql_name(name)} = '{value}'\""
 
 
 def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputError:
@@ -173,7 +214,7 @@ def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputE
     if "request" not in draft.names:
         readings.append(f"merge them with {setting('request', '')}")
     else:
-        readings.append(f'merge them with query = "select * exclude ({name}) from source"')
+        readings.append(f'merge them with query = "select * exclude ({sql_name(name)}) from source"')
     if draft.keys == ["user"]:
         readings.insert(0, f"score each as a ranking of its own with {setting('request', name)}")
     elif "request" in draft.names:
