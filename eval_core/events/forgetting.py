@@ -38,6 +38,7 @@ def forget_users(connection: Connection, hashes: Collection[str]) -> Erased:
         f"from event_rows where {of_users} group by part returning part"
     ).fetchall()
     connection.execute(f"delete from event_rows where {of_users}; delete from user_ids where {forgotten}")
+    connection.execute(f"delete from marked_rows where {forgotten}")
     # A malformed line may spell the id in any way. Its file, line and reason stay.
     connection.execute("update malformed_rows set text = null")
     parts.summarise_again(connection, [part for (part,) in changed])

@@ -11,10 +11,10 @@ from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import forgetting, parts, repeats
 from eval_core.events.finding import FilesByContent, by_content, find_log_files, overwrite_unit_of
-from eval_core.events.migrations import clean_older_parts
 from eval_core.events.overwrites import apply_overwrites
 from eval_core.events.part_reader import NewPart, PartReader
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
+from eval_core.events.stored_ids import reapply_id_rule
 from eval_core.readers.sources.file import EMPTY, File
 from eval_core.readers.sources.files import covers, matching
 
@@ -62,7 +62,7 @@ def load(
 ) -> LoadReport:
     """Load what changed. `adds_up` says whether counting an event twice would change its grade."""
     parts.hide_secrets_in_names(connection, log)
-    clean_older_parts(connection, log.missing_ids, scratch)
+    reapply_id_rule(connection, log.missing_ids, scratch)
     stored = parts.stored_parts(connection)
     files = find_log_files(connection, log, root, zone, scratch, stored)
     present = by_content(connection, files)

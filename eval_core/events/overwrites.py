@@ -62,8 +62,8 @@ def _keep_only_missing_rows(connection: Connection, ids: list[int]) -> None:
         )
         # The new version's rows that are no events are counted in place of the old one's.
         connection.execute(f"delete from part_counts where {which} and not {HAS_STORED_ROWS}")
-        connection.execute(f"delete from part_markers where {which}")
-        connection.execute(f"delete from malformed_rows where {which}")
+        for table in ("part_markers", "marked_rows", "malformed_rows"):
+            connection.execute(f"delete from {table} where {which}")
         connection.execute(
             f"update parts set is_remainder = true, is_partial = true where id in ({id_list(kept)})"
         )

@@ -43,6 +43,14 @@ OUTCOMES = {
 }
 SQL_SETTINGS = ("where", "query")
 _HASHED = "sha256:"
+_TABLES_BY_PART = (
+    "event_rows",
+    "part_counts",
+    "part_minutes",
+    "part_markers",
+    "marked_rows",
+    "malformed_rows",
+)
 HAS_STORED_ROWS = "outcome in ('events', 'rows_repeated')"
 
 
@@ -117,7 +125,7 @@ def ids_where(connection: Connection, condition: str) -> list[int]:
 def drop(connection: Connection, ids: Collection[int]) -> None:
     """Delete parts with all their rows."""
     if ids:
-        for table in ("event_rows", "part_counts", "part_minutes", "part_markers", "malformed_rows"):
+        for table in _TABLES_BY_PART:
             connection.execute(f"delete from {table} where part in ({id_list(ids)})")
         connection.execute(f"delete from parts where id in ({id_list(ids)})")
         compare_repeats_again(connection)

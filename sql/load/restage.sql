@@ -11,5 +11,5 @@ select
     session,
     id,
     null::utinyint as fate
-from named_rows
+from restaged
 where part = {part}

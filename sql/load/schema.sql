@@ -50,6 +50,19 @@ create table part_counts (
 create table part_minutes (part integer not null, minute timestamp, events bigint, digest hugeint);
 create table part_markers (part integer not null, role varchar not null, marker varchar not null, rows bigint not null);
 
+-- One row was stored as an event, and then dropped for a marker. Another `missing_ids` brings it back.
+create table marked_rows (
+    part integer not null,
+    user_id varchar not null,
+    item_id varchar not null,
+    time timestamp,
+    event varchar,
+    value double,
+    session bigint,
+    id bigint,
+    outcome varchar not null  -- under which `part_counts` has it
+);
+
 -- One row is a malformed row, kept aside.
 create table malformed_rows (part integer not null, line bigint, reason varchar, text varchar);
 

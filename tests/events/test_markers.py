@@ -98,7 +98,9 @@ def older(tmp_path, monkeypatch):
         assert len(load(root)[1]) == 7
     with duckdb.connect(root / "warehouse/events.duckdb") as store:
         store.execute("update store set format_version = 2")
-        store.execute("drop table part_markers; alter table parts drop column has_clean_ids")
+        store.execute(
+            "drop table part_markers; drop table marked_rows; alter table parts drop column has_clean_ids"
+        )
         store.execute("alter table parts rename overwrite_unit to unit")
     for file in (root / "logs").iterdir():
         file.unlink()
@@ -118,3 +120,31 @@ def test_an_older_warehouse_ends_up_as_a_new_one(older, tmp_path, missing_ids):
         assert (report.counts, report.markers) == (expected_report.counts, expected_report.markers)
     digests = "from minutes order by minute"
     assert ask(older, digests) == ask(tmp_path, digests)
+
+
+def test_an_older_warehouse_loses_no_row_to_a_marker(older, tmp_path):
+    load(tmp_path, missing_ids=[])
+    for file in (tmp_path / "logs").iterdir():
+        file.unlink()
+    expected_report, every_event = load(tmp_path, missing_ids=[])
+    first_report, without_markers = load(older)
+    assert len(without_markers) == 2 < len(every_event) == 7
+
+    report, events = load(older, missing_ids=[])
+    assert (events, report.counts, report.markers) == (every_event, expected_report.counts, {})
+    report, events = load(older)
+    assert (events, report.counts, report.markers) == (
+        without_markers,
+        first_report.counts,
+        first_report.markers,
+    )
+
+
+def test_a_forgotten_user_leaves_the_rows_that_were_set_aside(older):
+    load(older)
+    [(user,), *_] = ask(older, "select user_id from marked_rows where outcome = 'rows_without_item'")
+    with EventStore(older / "warehouse") as store:
+        store.forget_users([user])
+        store.commit()
+    assert not ask(older, f"from marked_rows where user_id = '{user}'")
+    assert user not in {event[0] for event in load(older, missing_ids=[])[1]}
