@@ -64,7 +64,11 @@ def with_row_per_item(draft: Draft, options: FileOptions, scratch: Scratch) -> D
         rows = rows.with_columns(rank=pl.int_ranges(1, length + 1, dtype=pl.Int32))
         exploded.append("rank")
         draft = replace(draft, names=draft.names | {"rank": POSITION})
-    by_item = _with_struct_fields(draft.with_rows(rows.explode(exploded), is_costly=False), options)
+    rows = rows.explode(exploded)
+    # Each check would explode the lists again. Unused columns stay lazy, as a copy for each item may be large.
+    if draft.raw.frame is not None and not draft.unused_names:
+        rows = rows.collect().lazy()
+    by_item = _with_struct_fields(draft.with_rows(rows, is_costly=False), options)
     if draft.kind == "lists":
         _refuse_second_list(draft, by_item)
     return by_item
