@@ -122,16 +122,19 @@ def test_an_older_warehouse_ends_up_as_a_new_one(older, tmp_path, missing_ids):
     assert ask(older, digests) == ask(tmp_path, digests)
 
 
-def test_an_older_warehouse_loses_no_row_to_a_marker(older, tmp_path):
-    load(tmp_path, missing_ids=[])
-    for file in (tmp_path / "logs").iterdir():
-        file.unlink()
-    expected_report, every_event = load(tmp_path, missing_ids=[])
+def test_an_older_warehouse_loses_no_row_to_a_marker(older):
     first_report, without_markers = load(older)
-    assert len(without_markers) == 2 < len(every_event) == 7
+    assert without_markers == [("7", "a1", 1), ("7", "a3", 6)]
 
     report, events = load(older, missing_ids=[])
-    assert (events, report.counts, report.markers) == (every_event, expected_report.counts, {})
+    assert events == sorted([*without_markers, *DIRTY[1:4], ("9", "NULL", 5)])
+    assert (report.counts["rows_without_user"], report.counts["rows_without_item"], report.markers) == (
+        0,
+        0,
+        {},
+    )
+    assert report.counts["rows_read"] == first_report.counts["rows_read"] == 7
+
     report, events = load(older)
     assert (events, report.counts, report.markers) == (
         without_markers,
