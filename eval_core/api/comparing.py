@@ -11,7 +11,7 @@ from eval_core.api.origins import KeptOrigin
 from eval_core.api.results import Comparison
 from eval_core.engine.driver import score
 from eval_core.engine.entrants import StrictEntrants
-from eval_core.engine.models import BaselineModel, Model, as_model
+from eval_core.engine.models import BaselineModel, Model, as_model, with_fallbacks
 from eval_core.engine.runners import InMemory
 from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError, suggestion
@@ -23,6 +23,8 @@ _CALLER = 3
 
 
 def compare_on(origin: KeptOrigin, given: Mapping[str, Any], options: Options, plan: Plan) -> Comparison:
+    if not isinstance(given, Mapping):
+        raise InputError('The models need names. Give a dictionary, such as {"als": lists}.')
     inputs = copy(origin.inputs)
     inputs.readings = dict(inputs.readings)  # Those of this call's models are no part of the split.
     models = {name: _model(origin, inputs, name, model) for name, model in given.items()}
@@ -32,11 +34,14 @@ def compare_on(origin: KeptOrigin, given: Mapping[str, Any], options: Options, p
     if options.fallback is None:
         models = _with_usual_fallbacks(origin, models)
     else:
-        fallback = _fallback(origin, inputs, options.fallback, models)
+        fallback = None if options.fallback is False else _fallback(origin, inputs, options.fallback, models)
         models = {
             name: model if model is fallback else replace(model, fallback=fallback)
             for name, model in models.items()
         }
+
+    if not any(model.could_leak for model in with_fallbacks(models.values())):
+        plan = replace(plan, finds_leaks=False)
 
     with InMemory() as runner:
         scores = score(origin, StrictEntrants(models, baselines), plan, runner)
@@ -92,10 +97,11 @@ def _fallback(origin: KeptOrigin, inputs: Inputs, given: Any, models: Mapping[st
 def _with_usual_fallbacks(origin: KeptOrigin, models: dict[str, Model]) -> dict[str, Model]:
     """Give each object the fallback that it would have in production, as the gate does.
 
-    That is the fallback of the known model of its name, or else of the first compared one that has any.
+    That is the fallback of the known model of its name, or else the one that all compared known models share.
     """
-    fallbacks = (model.fallback for model in models.values() if model.declaration)
-    shared = next(filter(None, fallbacks), None)
+    known = [model for model in models.values() if model.declaration]
+    do_agree = len({model.declared.settings.fallback for model in known}) == 1
+    shared = known[0].fallback if do_agree else None
     served = dict(models)
     for name, model in models.items():
         if not model.declaration and not isinstance(model, BaselineModel):

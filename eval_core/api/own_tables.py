@@ -21,7 +21,7 @@ from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables import checked
 from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table
-from eval_core.tasks.baselines import BASELINES, baselines_for
+from eval_core.tasks.baselines import BASELINES, RESERVED, baselines_for
 from eval_core.tasks.given import GivenRequests
 from eval_core.tasks.shard import Rules
 
@@ -59,6 +59,8 @@ class OwnTables(KeptOrigin):
         repeats_count = keep_seen and seen is not None
         self.usual_baselines = ("popular", "repeat", "random") if repeats_count else ("popular", "random")
         self.possible_baselines = baselines_for(GivenRequests())
+        if "seed" in truth.roles:  # A seed has no history to repeat.
+            self.usual_baselines = self.possible_baselines = RESERVED
         if candidates == SHOWN:
             # What was shown was a candidate, whatever the user had seen and whatever the catalogue holds.
             keep_seen = self.has_catalogue = True
@@ -117,6 +119,10 @@ def matrix_shape(truth: Any, seen: Any) -> tuple[int, int] | None:
     """Return the users and items of a sparse truth, which has a row for each user and a column for each item."""
     if not hasattr(truth, "tocoo"):
         return None
+    if any(len(matrix.shape) != 2 for matrix in (truth, seen) if hasattr(matrix, "tocoo")):
+        raise InputError(
+            "A sparse truth or history needs two dimensions: a row per user, and a column per item."
+        )
     if not hasattr(seen, "tocoo"):
         return truth.shape[0], truth.shape[1]
     _refuse_transposed(truth.shape, seen.shape, f"seen has shape {seen.shape}")

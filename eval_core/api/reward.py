@@ -1,6 +1,7 @@
 """The Python interface to the reward estimate: lists and impressions in, reward per request out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
 
@@ -75,7 +76,9 @@ def estimate_reward(
         return RewardTotals.of(shown, {"recs": user_sums(shown, top, curve)})
 
     batches = rows.with_columns(batch=users.ids.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
-    return reduce(add, map(totals, batches)).estimate("recs")
+    estimate = reduce(add, map(totals, batches)).estimate("recs")
+    dropped = log.counts.get("rows_without_id", 0) + lists.counts.get("list_rows_without_id", 0)
+    return replace(estimate, rows_without_id=dropped)
 
 
 def _catalogue(lists: Table, shown: Vocabulary, log_name: str) -> Catalogue:

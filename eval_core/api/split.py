@@ -24,6 +24,7 @@ from eval_core.errors import InputError
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.readers.inputs import Inputs
 from eval_core.results.differences import Diff
+from eval_core.tasks.given import GivenSeeds
 
 
 class Split:
@@ -91,16 +92,23 @@ class Split:
 
     @classmethod
     def from_configuration(
-        cls, path: str | PathLike[str] = "nightrank.toml", date: dt.date | str | None = None
+        cls,
+        path: str | PathLike[str] = "nightrank.toml",
+        date: dt.date | str | None = None,
+        *,
+        find_leaks: bool = True,
     ) -> Self:
         """Return exactly the night's split: that of `date`, or of the log's newest complete window.
 
         The configuration's metrics and sampled candidates are the defaults, and its models are known by name.
+        `find_leaks=False` spares each call the search for a leak, as in a loop that tunes a model on `history`.
         """
         from eval_core.api.configured import ConfiguredLog
         from eval_core.configuration import read_configuration
 
         log = ConfiguredLog(read_configuration(Path(path)), None if date is None else as_date(date))
+        if not find_leaks:
+            log.defaults = log.defaults.overridden(finds_leaks=False)
         split = cls._of(log)
         if log.incomplete_because:
             warnings.warn(
@@ -116,8 +124,9 @@ class Split:
 
     @cached_property
     def truth(self) -> pl.LazyFrame:
-        """`user_id`, any `request_id`, `item_id` and `grade` of each relevant item."""
-        return pl.concat(map(truth_rows, self._coded)).lazy()
+        """`user_id` or `seed_item_id`, any `request_id`, `item_id` and `grade` of each relevant item."""
+        rows = pl.concat(map(truth_rows, self._coded)).lazy()
+        return rows.rename({"user_id": "seed_item_id"}) if isinstance(self._coded.task, GivenSeeds) else rows
 
     @cached_property
     def requests(self) -> pl.LazyFrame:
@@ -176,7 +185,7 @@ class Split:
         sampled: further candidates to score among, such as "uniform:100" or "popular:100" (drawn from `seed`).
         average: whether each user counts once, or each request. Errors are clustered by user either way.
         baselines: True for the usual ones, or their names.
-        fallback: a model, or a baseline's name, that serves the requests which a model does not.
+        fallback: a model, or a baseline's name, that serves the requests which a model does not. False for none.
         segments: also give each metric by segment of users and of relevant items.
         """
         if models is None:

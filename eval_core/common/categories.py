@@ -9,9 +9,11 @@ def one_spelling(values: pl.Series) -> pl.Series:
     >>> one_spelling(pl.Series(["Kitchen", "kitchen ", "Kitchen", "Garden"])).to_list()
     ['Kitchen', 'Kitchen', 'Kitchen', 'Garden']
     """
-    is_list = values.dtype == pl.List(pl.String)
-    if values.dtype != pl.String and not is_list:
+    is_list = isinstance(values.dtype, pl.List)
+    cell_type = values.dtype.inner if isinstance(values.dtype, pl.List) else values.dtype
+    if cell_type not in (pl.String, pl.Categorical, pl.Enum):
         return values
+    values = values.cast(pl.List(pl.String) if is_list else pl.String)
     cells = values.explode() if is_list else values
     spellings = cells.alias("spelling").drop_nulls().value_counts()
     commonest_first = spellings.sort("count", "spelling", descending=[True, False])

@@ -1,6 +1,5 @@
 """The `[evaluation]` table of the configuration."""
 
-from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -98,7 +97,7 @@ class Evaluation(Section):
             )
         return self
 
-    @cached_property
+    @property
     def chosen_task(self) -> Task:
         """The task, with its settings."""
         task = TASKS[self.task]

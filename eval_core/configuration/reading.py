@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from eval_core.common.user_code import user_object
+from eval_core.common.user_code import UserCode
 from eval_core.configuration.tables import Configuration
 from eval_core.errors import InputError
 
@@ -22,8 +22,9 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
             )
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         plugins = settings.get("plugins", [])
-        for module in plugins if isinstance(plugins, list) else [plugins]:
-            user_object(str(module), str(file.absolute().parent), "plugin")
+        modules = plugins if isinstance(plugins, list) else [plugins]
+        # They may define what the other settings name.
+        UserCode(str(file.absolute().parent), tuple(map(str, modules))).import_plugins()
         configuration = Configuration.model_validate(settings)
     except FileNotFoundError:
         raise InputError(

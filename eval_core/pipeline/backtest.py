@@ -11,9 +11,10 @@ from eval_core.engine.models import BaselineModel, Model
 from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
+from eval_core.metrics.segments import ALL
 from eval_core.pipeline.content_key import ContentKey
-from eval_core.pipeline.night.staged_run import StagedRun, stage_run
 from eval_core.pipeline.project import Project
+from eval_core.pipeline.scoring.staged_run import StagedRun, stage_run
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.results.view import IS_UNSAMPLED
 from eval_core.warehouse.runs import GATE, Run
@@ -30,7 +31,9 @@ class Evidence:
         return self.run.scan(table).filter(model=self.name)
 
     def values(self, segment: str) -> pl.LazyFrame:
-        return self.rows("values").filter(IS_UNSAMPLED, segment=segment)
+        """Return its rows per request, for all items or for a segment of them that is given in lower case."""
+        stored = pl.col("segment") if segment == ALL else pl.col("segment").str.to_lowercase()
+        return self.rows("values").filter(IS_UNSAMPLED, stored == segment)
 
     @property
     def reward_estimate(self) -> dict[str, str | float | None] | None:

@@ -1,12 +1,13 @@
 """The one key by which stored results are reused, by the night and by the gate.
 
-A stored value stands for a new one if three hashes are equal: of the split, of the model, and of the measure.
-Users' code may read anything, so what it computes is never reused.
+A stored value stands for a new one if its split, its model and its measure have the same hashes. A measure is one
+thing that a plan asks for, such as a metric or a way of sampling. Users' code may read anything, so what it computes
+is never reused.
 """
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -21,12 +22,16 @@ from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window
 from eval_core.metrics.segments import is_item_segment
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.side_inputs import dated_content, items_content
+from eval_core.pipeline.scoring.side_inputs import dated_content, items_content, logged_items_content
 from eval_core.tasks import BASELINES
 from eval_core.warehouse.runs import DamagedFileError, Run
 
 MEASURES = "measures"  # the table of a run that holds the hash of each
-_DIGEST = "digest"
+# These start the names of some measures.
+DIGEST = "digest"
+KEPT_VALUES = "values of"
+CODE = "code of"
+LOGGED_ITEMS = "items in the log"
 _MEANING: dict[str, Any] = {
     "timezone": True,
     "day_starts": True,
@@ -49,7 +54,9 @@ def definition(configuration: Configuration) -> str:
 class ContentKey:
     split: str | None  # None for a run that rests on events which were forgotten since
     measures: Mapping[str, str]  # by each thing that is measured, a hash of what else it depends on
-    runs_code: bool = False  # whether the task, a metric or a baseline is a user's
+    runs_code: bool = field(
+        default=False, compare=False
+    )  # whether the task, a metric or a baseline is a user's
 
     @classmethod
     def of(cls, project: Project, window: Window, plan: Plan) -> "ContentKey":
@@ -81,8 +88,9 @@ class ContentKey:
         runs_code = self.runs_code or not all(is_built_in(BASELINES[name]) for name in names)
         return ContentKey(self.split, {**self.measures, **measures}, runs_code)
 
-    def without_digests(self) -> "ContentKey":
-        measures = {name: value for name, value in self.measures.items() if not name.startswith(_DIGEST)}
+    def without(self, *prefixes: str) -> "ContentKey":
+        """Return the key less the measures whose names start so."""
+        measures = {name: value for name, value in self.measures.items() if not name.startswith(prefixes)}
         return replace(self, measures=measures)
 
     @property
@@ -93,10 +101,10 @@ class ContentKey:
     def table(self) -> pl.DataFrame:
         return pl.DataFrame({"name": list(self.measures), "hash": list(self.measures.values())})
 
-    def is_that_of(self, run: Run) -> bool:
-        """Return whether a run measured exactly this, on this split."""
-        stored = ContentKey.of_run(run)
-        return (stored.split, stored.measures) == (self.split, self.measures)
+    def has_other_code_than(self, stored: "ContentKey") -> bool:
+        """Return whether a user's metric that both measure was edited in between."""
+        shared = self.measures.keys() & stored.measures.keys()
+        return any(self.measures[name] != stored.measures[name] for name in shared if name.startswith(CODE))
 
     def stored_as(self, run: Run, model: Model) -> str | None:
         """Return the name under which a run holds all these measures of the model, if it does."""
@@ -132,18 +140,22 @@ def _measures(
     configuration = project.configuration
     reads_attributes = any(metric.attributes for metric in plan.metrics)
     segments_by_attribute = plan.segments_items and bool(plan.item_attributes)
-    items = items_content(project, window.date, log_too=reads_attributes or segments_by_attribute)
+    items = items_content(project, window.date)
     yield "version", version("nightrank")
+    if (reads_attributes or segments_by_attribute) and (logged := logged_items_content(project, window.date)):
+        yield LOGGED_ITEMS, logged
     for metric in plan.metrics:
-        yield f"metric {metric}", [items if metric.attributes else None, *_code_of(type(metric))]
+        yield f"metric {metric}", items if metric.attributes else None
+        if code := _code_of(type(metric)):
+            yield f"{CODE} {metric}", code
     for sampling in plan.samplings:
         yield f"candidates {sampling}", None
     for depth in plan.digest_depths:
-        yield f"{_DIGEST} {depth}", None
+        yield f"{DIGEST} {depth}", None
     if plan.segments_items:
         yield "item segments", items if segments_by_attribute else None
         for segment in filter(is_item_segment, plan.kept_segments):
-            yield f"values of {segment}", None
+            yield f"{KEPT_VALUES} {segment}", None
     if plan.segments_users:
         settings = configuration.segments
         content = dated_content(configuration, settings.attributes, settings, window.date)

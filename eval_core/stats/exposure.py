@@ -40,6 +40,7 @@ class RewardEstimate:
     # The least and the most that `value` is under other position curves. None if a curve was declared.
     curve_low: float | None = None
     curve_high: float | None = None
+    rows_without_id: int = 0  # of the impressions and the lists, dropped for a missing id or as padding
 
 
 class _Ratio(NamedTuple):

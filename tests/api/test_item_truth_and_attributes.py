@@ -35,13 +35,15 @@ def test_an_item_to_item_truth_agrees_with_brute_force_in_every_form(seed):
     for name in models:
         assert comparison[name]["mrr"] == pytest.approx(np.mean(list(reciprocal_ranks.values()))), name
     assert split.counts["users"] == len(reciprocal_ranks)
+    assert evaluate(models["table"], split.truth, ["mrr"])["mrr"] == pytest.approx(comparison["table"]["mrr"])
 
 
 @pytest.mark.parametrize(
     "categories", [["Kitchen", "kitchen ", "Garden"], ["Kitchen|x", "X|KITCHEN", "Garden"]]
 )
-def test_a_category_is_one_whatever_its_case(categories):
-    items = pl.DataFrame({"item_id": list("abc"), "category": categories})
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_category_is_one_whatever_its_case(categories, dtype):
+    items = pl.DataFrame({"item_id": list("abc"), "category": pl.Series(categories, dtype=dtype)})
     metric = "diversity(by=category)@3"
     # Of three pairs, one shares its categories.
     assert evaluate({"u": list("abc")}, {"u": ["a"]}, [metric], items=items)[metric] == pytest.approx(2 / 3)

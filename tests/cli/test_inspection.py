@@ -79,3 +79,14 @@ def test_an_export_never_overwrites_the_log(folder):
     result = small_log.write(folder).command("export", "history", folder.path / "log.parquet", "--date", DATE)
     assert result.exit_code == 2
     assert_frame_equal(pl.read_parquet(folder.path / "log.parquet"), events())
+
+
+def test_check_names_a_fault_of_the_gates_settings_and_still_reads_the_models(folder):
+    result = small_log.write(folder, '[gate]\nmetric = "coverage@10"').command(
+        "check", "--date", small_log.DATE
+    )
+    assert (result.exit_code, "Make it a guard" in result.stderr, "Model mine" in result.stdout) == (
+        2,
+        True,
+        True,
+    )

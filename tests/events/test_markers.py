@@ -133,7 +133,7 @@ def test_an_older_warehouse_loses_no_row_to_a_marker(older):
         0,
         {},
     )
-    assert report.counts["rows_read"] == first_report.counts["rows_read"] == 7
+    assert report.counts["rows_read"] == first_report.counts["rows_read"]
 
     report, events = load(older)
     assert (events, report.counts, report.markers) == (

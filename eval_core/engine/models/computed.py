@@ -67,6 +67,10 @@ class BaselineModel(Model):
         return Needs(baselines=frozenset([self.label]))
 
     @property
+    def could_leak(self) -> bool:
+        return False
+
+    @property
     def runs_code(self) -> bool:
         return not is_built_in(BASELINES[self.label])
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from eval_core.errors import InputError
+from eval_core.readers.options import FileOptions
 from eval_core.readers.sources.files import fingerprint
 
 if TYPE_CHECKING:
@@ -37,6 +38,11 @@ class Declaration:
         """The settings that change what it scores. Another value of a variable may train another model."""
         as_called = self.settings.model_copy(update={"params": self.params})
         return as_called.model_dump(exclude=_TIMING, exclude_defaults=True)
+
+    @property
+    def id_options(self) -> FileOptions:
+        """How to read the lists that its code returns."""
+        return FileOptions(missing_ids=self.settings.missing_ids)
 
     def check_unchanged(self) -> None:
         if self.is_file and fingerprint(self.location, self.settings.query) != self.content:

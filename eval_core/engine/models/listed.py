@@ -22,6 +22,7 @@ from eval_core.ranking.lists import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
 from eval_core.ranking.patterns import ListPattern
 from eval_core.ranking.placements import Ranker
+from eval_core.readers.options import FileOptions
 from eval_core.readers.overlap import check_shared
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.tasks import Task
@@ -86,9 +87,10 @@ class RequestFunction(_Listed):
 
     def bind(self, split: CodedSplit, folder_for: FolderFor) -> BoundModel:
         name = f"The function '{self.label}'"
+        options = self.declaration.id_options if self.declaration else FileOptions()
         with (
             answered(self.function, name, self.calls(split)) as rows,
-            open_table(rows, "lists", name=name) as table,
+            open_table(rows, "lists", options, name=name) as table,
         ):
             return replace(_read_lists(table, split, folder_for), reading=None)
 

@@ -95,6 +95,11 @@ class Model(ABC):
         return self.is_recipe
 
     @property
+    def could_leak(self) -> bool:
+        """Whether it may have been made from events after the cutoff."""
+        return not self.is_recipe
+
+    @property
     def chain(self) -> list["Model"]:
         """Itself, and the models that it falls back on."""
         return [self, *(self.fallback.chain if self.fallback else ())]

@@ -27,7 +27,7 @@ class Plan:
     segments_users: bool = False
     segments_items: bool = False
     item_attributes: tuple[str, ...] = ()  # to segment relevant items by
-    kept_segments: tuple[str, ...] = ()  # segments of items whose values per request are kept
+    kept_segments: tuple[str, ...] = ()  # in lower case: segments of items whose values per request are kept
     describes_top: bool = False  # coverage, novelty and the like, and the overlap of models
     diagnoses: bool = False  # NDCG by cutoff, and each item's contribution
     finds_leaks: bool = False

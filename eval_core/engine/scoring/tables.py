@@ -58,11 +58,6 @@ class Tables:
         candidates = pl.col("candidates").cast(pl.Enum(rows["candidates"].unique(maintain_order=True)))
         return rows.sort(pl.col("segment") != ALL, model, candidates, "segment", metric)
 
-    @property
-    def without_value(self) -> list[str]:
-        """The metrics that were asked for, and that no model has a value of."""
-        return [name for name in map(str, self.plan.metrics) if name not in self.metrics["metric"]]
-
     @cached_property
     def comparisons(self) -> pl.DataFrame:
         return self._all_comparisons.filter(segment=ALL).drop("segment")

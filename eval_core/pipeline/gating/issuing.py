@@ -36,7 +36,7 @@ def run_gate(
 
 def issue_verdict(configuration: Configuration, options: GateOptions, steps: Steps | None = None) -> Verdict:
     """Decide, record, and write out any artifact that may ship. Analysts see it after `publish_verdict`."""
-    with TemporaryDirectory(prefix="nightrank-") as folder:
+    with TemporaryDirectory(prefix="nightrank-") as folder, configuration.user_code.fresh_scorers():
         was_there = has_warehouse(configuration.warehouse_folder)
         verdict = _recorded_verdict(Trial(configuration, options, steps or Steps(), Path(folder), was_there))
         if verdict.may_ship and options.write_fresh is not None:

@@ -17,7 +17,7 @@ from eval_core.metrics import Metric, RankingMetric
 from eval_core.metrics.grader import Grader
 from eval_core.pipeline import progress
 from eval_core.pipeline.backtest import Backtest, Evidence
-from eval_core.pipeline.content_key import ContentKey
+from eval_core.pipeline.content_key import DIGEST, ContentKey
 from eval_core.pipeline.gating.gate_options import BASELINE, CANDIDATE, REFERENCE, Entry, GateOptions
 from eval_core.pipeline.gating.pairing import RANDOM, REQUEST_KEYS, WindowEvidence, guard_check, rival_check
 from eval_core.pipeline.gating.questions import Questions
@@ -104,7 +104,7 @@ def decide_on_windows(
         perfect=perfect,
         reference=reference,
         leaks=dict(_steps_in_hits(windows, models)) if rules.find_leaks else {},
-        could_leak=any(map(_could_leak, models[CANDIDATE].chain)),
+        could_leak=any(model.could_leak for model in models[CANDIDATE].chain),
     )
 
 
@@ -119,14 +119,10 @@ def _find_models(
     }
     if configuration.gate.find_leaks:
         for model in found.values():
-            for fallback in filter(_could_leak, model.chain[1:]):
-                if fallback.name not in found:
+            for fallback in model.chain[1:]:
+                if fallback.could_leak and fallback.name not in found:
                     models[f"fallback {fallback.name}"] = fallback
     return models | {RANDOM: BaselineModel(label=RANDOM)}
-
-
-def _could_leak(model: Model) -> bool:
-    return not model.is_recipe and not isinstance(model, BaselineModel)
 
 
 def _gather(
@@ -145,7 +141,7 @@ def _gather(
         return WindowEvidence(window, evidence, backtest.project.configuration)
 
     # Digests only matter where two models have equal values, so stored values may do without them.
-    stored = backtest.stored(window, by_name, key.without_digests())
+    stored = backtest.stored(window, by_name, key.without(DIGEST))
     if stored.keys() == by_name.keys():
         evidence = by_role(stored)
         if not any(

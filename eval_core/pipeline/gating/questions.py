@@ -36,7 +36,7 @@ class Question:
     @property
     def stored_under(self) -> str:
         """The segment whose rows hold its values. A group of users is a subset of the rows of `all`."""
-        return self.segment if is_item_segment(self.segment) else ALL
+        return self.segment.lower() if is_item_segment(self.segment) else ALL
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from eval_core.events.calendar import Timeline, Window
 from eval_core.events.loading import LoadReport
 from eval_core.gate.power import Advice, advise, smallest_detectable_loss
 from eval_core.metrics.names import parse_metrics
+from eval_core.pipeline.gating.questions import Questions
 from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.scoring.declared import expected_on, find_entrants
 from eval_core.pipeline.scoring.log_origin import LogOrigin
@@ -82,7 +83,13 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     configuration = project.configuration
     entrants = find_entrants(expected_on(configuration, window.date), configuration, window.date)
     entrants = replace(entrants, baselines=("popular",), needed="none")
-    plan = plan_for(configuration, parse_metrics(configuration.gate.metric))
+    metric = configuration.gate.metric
+    try:
+        Questions.of(configuration.gate)
+    except InputError as error:  # The models can still be looked over.
+        checked.faults.append(str(error))
+        metric = configuration.evaluation.metrics[0]
+    plan = plan_for(configuration, parse_metrics(metric))
     origin = _CheckedOrigin(project, window, workspace.folder, checked)
     scores = score(origin, entrants, plan, OnDisk(project, workspace))
 

@@ -80,7 +80,8 @@ def run_nightly(
     With `scheduled_for`, in UTC, it is a scheduled run: None then stands for the date that closed by then.
     """
     steps = steps or Steps()
-    night = steps.run_group("Evaluating", evaluate_dates, configuration, dates, steps, scheduled_for)
+    with configuration.user_code.fresh_scorers():
+        night = steps.run_group("Evaluating", evaluate_dates, configuration, dates, steps, scheduled_for)
     if Runs(configuration.warehouse_folder).all():  # also those that a killed night left unpublished
         _publish(configuration, steps, night)
         night.faults += send_outputs(configuration, steps)

@@ -6,10 +6,10 @@ import polars as pl
 from eval_core.engine.entrants import Entrants
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
-from eval_core.pipeline.content_key import ContentKey
-from eval_core.pipeline.night.staged_run import StagedRun, stage_run
+from eval_core.pipeline.content_key import DIGEST, KEPT_VALUES, LOGGED_ITEMS, ContentKey
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.planning import nightly_plan
+from eval_core.pipeline.scoring.staged_run import StagedRun, stage_run
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.warehouse.runs import NIGHTLY, Run
 
@@ -35,22 +35,26 @@ class NightlyDate:
     def revise(self, run: Run, *, keep_models: bool) -> Run:
         """Return a run that matches today's inputs and settings: `run` itself if another would add nothing."""
         entrants = self._entrants
+        # Rows that only the gate reads are no cause for a revision. Nor is a longer log, unless numbers change.
+        key = self._key.without(DIGEST, KEPT_VALUES)
+        stored = ContentKey.of_run(run).without(DIGEST, KEPT_VALUES)
         looks_the_same = (
-            self._key.is_that_of(run)
+            key.without(LOGGED_ITEMS) == stored.without(LOGGED_ITEMS)
             and run.models.keys() == entrants.names
             and _scored(run).isdisjoint(entrants.refusals)
             and not self._has_new_output(run)
         )
         # No key covers what users' code reads, or whatever kept a file from being read.
-        are_all_stored = all(self._key.stored_as(run, model) for model in entrants.models.values())
-        if looks_the_same and are_all_stored and not self._key.runs_code:
+        are_all_stored = all(key.stored_as(run, model) for model in entrants.models.values())
+        if looks_the_same and key == stored and are_all_stored and not key.runs_code:
             return run
         return self._evaluate_again(run, may_repeat=looks_the_same, keep_models=keep_models)
 
     def restate(self, run: Run) -> Run:
-        """Revise the run only if its split or a model's output changed, and no model is lost."""
-        is_same_split = ContentKey.of_run(run).split == self._key.split
-        if is_same_split and not self._has_new_output(run):
+        """Revise the run only if its split, a model's output or a metric's code changed, and no model is lost."""
+        stored = ContentKey.of_run(run)
+        is_same_split = stored.split == self._key.split
+        if is_same_split and not self._has_new_output(run) and not self._key.has_other_code_than(stored):
             return run
         return self._evaluate_again(run, may_repeat=is_same_split, keep_models=True)
 

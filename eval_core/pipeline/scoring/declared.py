@@ -110,7 +110,10 @@ def _of_its_kind(declaration: Declaration) -> Model:
     if is_factor_file(artifact):
         return FactorsModel(label=label, load=partial(read_factors, str(artifact)))
     rows = pl.scan_parquet(artifact, glob=False, hive_partitioning=False)
-    return ListsModel(label=label, open=partial(open_table, rows, "lists", name=f"The output of {label}"))
+    return ListsModel(
+        label=label,
+        open=partial(open_table, rows, "lists", declaration.id_options, name=f"The output of {label}"),
+    )
 
 
 def _import_scorer(name: str, folder: str) -> Callable[..., Any]:

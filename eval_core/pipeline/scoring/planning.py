@@ -33,7 +33,7 @@ def nightly_plan(configuration: Configuration) -> Plan:
         samplings=parse_samplings(configuration.samplings),
         segments_users=configuration.segments.enabled,
         segments_items=configuration.segments.enabled,
-        kept_segments=tuple(guard.segment for guard in configuration.gate.guards),
+        kept_segments=tuple(guard.segment.lower() for guard in configuration.gate.guards),
         describes_top=configuration.evaluation.beyond_accuracy,
         diagnoses=True,
         position_curve=position_curve_of(configuration),

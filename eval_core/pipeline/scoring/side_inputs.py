@@ -73,22 +73,27 @@ def read_items(project: Project, date: dt.date) -> Named | None:
         return Named(table.name, rows, {} if is_log else table.counts)  # Loading has counted the log's.
 
 
-def items_content(project: Project, date: dt.date, *, log_too: bool) -> str | None:
-    """Return a hash of [items] and of what it reads. A log grows nightly, so it counts only with `log_too`."""
+def items_content(project: Project, date: dt.date) -> str | None:
+    """Return a hash of [items], and of its file unless that is the log."""
     configuration = project.configuration
     items = configuration.items
     if not items:
         return None
-    paths, options = _item_files(project, items)
-    contents = []
-    if not _are_in_log(items, configuration):
-        contents = [dated_content(configuration, path, options, date) for path in paths]
-    elif log_too:
-        for path in paths:
-            if path not in project.log_contents:
-                project.log_contents[path] = dated_content(configuration, path, options, date)
-            contents.append(project.log_contents[path])
-    return digest(items.model_dump(exclude_defaults=True), contents)
+    content = (
+        None if _are_in_log(items, configuration) else dated_content(configuration, items.path, items, date)
+    )
+    return digest(items.model_dump(exclude_defaults=True), content)
+
+
+def logged_items_content(project: Project, date: dt.date) -> str | None:
+    """Return a hash of the log's files, if the items are read from them."""
+    configuration = project.configuration
+    if not configuration.items or not _are_in_log(configuration.items, configuration):
+        return None
+    paths, options = _item_files(project, configuration.items)
+    for path in set(paths) - project.log_contents.keys():
+        project.log_contents[path] = dated_content(configuration, path, options, date)
+    return digest([project.log_contents[path] for path in paths])
 
 
 def _are_in_log(items: Items, configuration: Configuration) -> bool:

@@ -19,6 +19,7 @@ from eval_core.errors import USER_FAULTS, InputError
 from eval_core.pipeline.scoring.watchdog import watched_process
 from eval_core.ranking.factors import Factors
 from eval_core.readers.names import DICTIONARY_KEY
+from eval_core.readers.options import FileOptions
 from eval_core.readers.tables.kinds import ID_COLUMNS
 from eval_core.readers.tables.table import open_table
 
@@ -114,6 +115,7 @@ def _save(model: Any, name: str, stem: Path) -> None:
             f"{name} is {type(model).__name__}, which is no model. Return lists, TopK, Factors or a function."
         )
     else:
-        with open_table(model, "lists", name=name) as table:
+        # Markers are saved, so that they are dropped and counted by the model's settings when it is read.
+        with open_table(model, "lists", FileOptions(missing_ids=[]), name=name) as table:
             names = ID_COLUMNS | ({"user": DICTIONARY_KEY} if table.is_dictionary else {})
             table.rows.rename(names, strict=False).sink_parquet(stem.with_suffix(".parquet"))

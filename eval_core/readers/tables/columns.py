@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import polars as pl
+import polars.selectors as cs
 
 from eval_core.common.clean_ids import MISSING
 from eval_core.errors import InputError
@@ -30,6 +31,9 @@ def with_attributes(draft: Draft, options: FileOptions) -> Draft:
     """Return a draft of users with its attributes as text, or one of items with theirs in their own types."""
     names = [name for name in draft.names if name not in LAYOUTS[draft.kind].required]
     if draft.kind == "items":
+        draft = draft.with_rows(
+            draft.rows.with_columns(cs.categorical().cast(pl.String), cs.enum().cast(pl.String))
+        )
         cells = [_item_attribute(draft, name, options) for name in names]
         return draft.with_rows(draft.rows.with_columns(cells))
     for name in names:

@@ -116,7 +116,7 @@ class _Tallies:
             everyone = UserGroups([segment], slice(None), None)
             for model, values in by_model.items():
                 self._add_means(values, model, self._unsampled, everyone)
-                if segment in part.plan.kept_segments:
+                if segment.lower() in part.plan.kept_segments:
                     self._keep(values, model, self._unsampled, segment)
             self._add_main_differences(by_model, everyone)
 

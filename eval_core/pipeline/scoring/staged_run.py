@@ -11,10 +11,10 @@ from eval_core.engine.origin import UserLabels
 from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window, utc_now
 from eval_core.pipeline.content_key import MEASURES, ContentKey, definition
-from eval_core.pipeline.night.record import run_row
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.log_origin import LogOrigin
 from eval_core.pipeline.scoring.on_disk import OnDisk
+from eval_core.pipeline.scoring.record import run_row
 from eval_core.pipeline.scoring.run_tables import summary_tables
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.warehouse.runs import Run
