@@ -12,7 +12,7 @@ import polars as pl
 from benchmarks.harness import WORKSPACE, Measurement, time_command
 from eval_core.configuration import read_configuration
 from eval_core.pipeline.project import open_project
-from eval_core.simulation.files import write_lists, write_log
+from eval_core.simulation.large_files import write_lists, write_log
 from eval_core.simulation.shop import Shop
 
 NIGHTRANK = Path(sys.executable).with_name("nightrank")

@@ -14,7 +14,7 @@ from eval_core.configuration import read_configuration
 from eval_core.pipeline.night.nightly import run_nightly
 from eval_core.pipeline.project import duckdb_memory
 from eval_core.report.page import write_report
-from eval_core.simulation.demo import write_demo
+from eval_core.simulation.demo_shop import write_demo
 from eval_core.warehouse.publishing import publish
 from eval_core.warehouse.runs import Runs
 

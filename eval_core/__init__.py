@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eval_core.api.evaluation import compare, evaluate
+    from eval_core.api.one_call import compare, evaluate
     from eval_core.api.results import Comparison, Result
     from eval_core.api.reward import estimate_reward
     from eval_core.api.split import Split
@@ -41,9 +41,9 @@ _MODULES = {
     "Result": "api.results",
     "Split": "api.split",
     "TopK": "engine.top_k",
-    "compare": "api.evaluation",
+    "compare": "api.one_call",
     "estimate_reward": "api.reward",
-    "evaluate": "api.evaluation",
+    "evaluate": "api.one_call",
 }
 
 

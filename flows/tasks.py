@@ -13,7 +13,7 @@ from prefect.client.schemas.objects import State
 from eval_core.common.machine import describe_machine_fault
 from eval_core.common.parallel import in_parallel
 from eval_core.configuration import Configuration
-from eval_core.configuration.schedule import Schedule
+from eval_core.configuration.schedule_settings import Schedule
 from eval_core.flows.cluster import Cluster
 from eval_core.pipeline.steps import Done, Job, Steps
 

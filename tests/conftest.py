@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from eval_core.simulation.demo import write_demo
+from eval_core.simulation.demo_shop import write_demo
 from tests.support import postgres
 from tests.support.project import Folder
 

@@ -15,7 +15,7 @@ from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.ranking.shared_ranking import SharedRanking
 from eval_core.readers.sources.fetched import frame_as_file
-from eval_core.readers.sources.registry import Source
+from eval_core.readers.sources.source import Source
 from eval_core.tasks import Baseline, Count, Cut, Task
 from eval_core.tasks.history import History
 from tests.support import tastes

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from benchmarks.harness import print_table
 from eval_core.common.arrays import Floats
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
 

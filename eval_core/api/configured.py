@@ -11,9 +11,9 @@ import polars as pl
 from eval_core.api.options import Options
 from eval_core.api.origins import KeptOrigin
 from eval_core.configuration import Configuration
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Declaration, Model, Needs
 from eval_core.engine.origin import UserLabels
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.pipeline.project import open_project
 from eval_core.pipeline.scoring.declared import expected_on, find_fallback, find_model

@@ -7,9 +7,9 @@ import polars as pl
 
 from eval_core.common.ids import UNKNOWN
 from eval_core.engine.catalogue import extended
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import BaselineModel, FactorsModel, Model, PairFunction, with_fallbacks
 from eval_core.engine.scoring import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import CatalogueMetric, RankingMetric
 from eval_core.ranking.batch import Catalogue

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Collection, Sequence
 
 from eval_core.api.options import Options
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Model, Needs
 from eval_core.engine.origin import Origin
 from eval_core.engine.scoring import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.readers.inputs import Inputs
 
 

@@ -10,14 +10,14 @@ import polars as pl
 
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.catalogue import catalogue_of
+from eval_core.engine.coded_split import Keys
 from eval_core.engine.list_reader import ListReader
-from eval_core.engine.split import Keys
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.seen import Seen
+from eval_core.readers.file_options import FileOptions
+from eval_core.readers.id_overlap import check_shared, check_spelling
 from eval_core.readers.impressions import check_impressions, code_impressions, refuse_merged_requests
-from eval_core.readers.options import FileOptions
-from eval_core.readers.overlap import check_shared, check_spelling
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.stats.exposure import RewardEstimate, RewardTotals
 from eval_core.stats.reweighting import PositionCurve, user_sums

@@ -12,14 +12,14 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from eval_core.api.comparing import compare_on
+from eval_core.api.given_tables import GivenTables, matrix_shape
 from eval_core.api.options import Metrics, Options
 from eval_core.api.origins import KeptOrigin
-from eval_core.api.own_tables import OwnTables, matrix_shape
 from eval_core.api.results import Comparison, Result
 from eval_core.common.dates import as_date
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Needs
 from eval_core.engine.requests import Requests, truth_rows
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.readers.inputs import Inputs
@@ -75,7 +75,7 @@ class Split:
             sampled=sampled, seed=seed, average=average, baselines=baselines, fallback=fallback
         )
         with inputs.open(truth, "relevance", "truth") as table:
-            self._origin: KeptOrigin = OwnTables(
+            self._origin: KeptOrigin = GivenTables(
                 inputs,
                 table,
                 defaults,

@@ -7,8 +7,8 @@ from typing import Any
 
 from eval_core.errors import InputError, suggestion
 from eval_core.hiding import redact
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.inputs import Input
-from eval_core.readers.options import FileOptions
 
 _KEYS = [key for key in FileOptions.model_fields if key != "columns"]
 _ALL = ""  # in place of a path, for a setting of all inputs

@@ -25,7 +25,7 @@ from eval_core.cli.commands import (
     serve,
     sql,
 )
-from eval_core.cli.options import StrictCommand
+from eval_core.cli.shared_options import StrictCommand
 from eval_core.common.streams import make_streams_forgiving
 from eval_core.errors import InputError
 

@@ -8,7 +8,7 @@ from typing import Any
 from eval_core.cli.input_settings import InputSettings
 from eval_core.errors import InputError
 from eval_core.hiding import redact
-from eval_core.readers.factors import is_factor_file
+from eval_core.readers.factor_files import is_factor_file
 from eval_core.readers.inputs import Input, holds_scored_rows, read_ahead
 from eval_core.readers.predictions import labelled_queries, with_predictions
 

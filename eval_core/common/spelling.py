@@ -6,10 +6,10 @@ from functools import lru_cache
 
 
 @lru_cache(maxsize=4096)
-def plain(name: str) -> str:
+def normalised_name(name: str) -> str:
     """Return a name without its case, padding, punctuation or RecBole type.
 
-    >>> plain(" USER_ID "), plain("user_id:token")
+    >>> normalised_name(" USER_ID "), normalised_name("user_id:token")
     ('userid', 'userid')
     """
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.lower())
@@ -21,4 +21,4 @@ def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
         return columns[wanted - 1] if 1 <= wanted <= len(columns) else None
     if wanted in columns:
         return wanted
-    return next((column for column in columns if plain(column) == plain(wanted)), None)
+    return next((column for column in columns if normalised_name(column) == normalised_name(wanted)), None)

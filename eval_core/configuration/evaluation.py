@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from eval_core.common.settings import Section
-from eval_core.configuration import values
+from eval_core.configuration import value_types
 from eval_core.errors import suggestion
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.metrics.names import DEFAULT_METRICS
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.tasks import TASKS, Task
 from eval_core.tasks.baselines import baselines_for
 
@@ -17,8 +17,8 @@ from eval_core.tasks.baselines import baselines_for
 class Seen(Section):
     """Which of a user's history leaves their relevance and their lists."""
 
-    events: values.EventNames | None = Field(default=None, min_length=1)
-    within: values.Days | None = None
+    events: value_types.EventNames | None = Field(default=None, min_length=1)
+    within: value_types.Days | None = None
 
 
 class CatalogueFile(FileOptions):
@@ -32,11 +32,11 @@ class Evaluation(Section):
 
     task: str = "user"
     average: Literal["user", "request"] = "user"
-    baselines: values.Names | None = None  # left out: the task's defaults
-    session_gap: values.Seconds | None = None
-    window: values.Days = 7
-    metrics: values.MetricNames = DEFAULT_METRICS
-    sampled: values.SamplingNames = ("uniform:100",)
+    baselines: value_types.Names | None = None  # left out: the task's defaults
+    session_gap: value_types.Seconds | None = None
+    window: value_types.Days = 7
+    metrics: value_types.MetricNames = DEFAULT_METRICS
+    sampled: value_types.SamplingNames = ("uniform:100",)
     seen: Seen | None = Seen.model_construct()  # None: keep
     catalogue: CatalogueFile | None = None
     seed: int = 0

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from eval_core.configuration import values
-from eval_core.readers.options import FileOptions
+from eval_core.configuration import value_types
+from eval_core.readers.file_options import FileOptions
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -46,7 +46,7 @@ class LogOptions(FileOptions):
     on_overwrite: Literal["append", "replace"] | None = None  # for stored events that a changed file lacks
     overwrite_unit: Literal["file", "folder"] = "file"  # "folder" if files are rewritten under new names
     since: dt.date | None = Field(default=None, alias="from")  # the first day to fetch from a database
-    refetch: values.Days = 3  # days before the newest stored event that are fetched again
+    refetch: value_types.Days = 3  # days before the newest stored event that are fetched again
     duplicates: Literal["drop", "keep"] | None = None  # for an event that two files hold
     closed: list[Closure] = Field(default_factory=list)  # days on which no events are expected
     max_malformed: float = Field(default=0.001, ge=0, le=1)

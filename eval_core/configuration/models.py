@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, Strict, field_validator, model_validator
 
-from eval_core.configuration import values
-from eval_core.readers.options import FileOptions
+from eval_core.configuration import value_types
+from eval_core.readers.file_options import FileOptions
 
 
 class ModelSettings(FileOptions):
@@ -15,13 +15,13 @@ class ModelSettings(FileOptions):
     scorer: str | None = None
     recipe: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)  # the recipe's, with any ${NAME} as written
-    retrain: values.Days = 1  # how long a recipe's model is served
-    timeout: values.Seconds = 3600  # of a recipe's training
+    retrain: value_types.Days = 1  # how long a recipe's model is served
+    timeout: value_types.Seconds = 3600  # of a recipe's training
     trained_until: Annotated[dt.datetime, Strict()] | Annotated[dt.date, Strict()] | None = None
     since: dt.date = Field(default=dt.date.min, alias="from")
     until: dt.date = dt.date.max
     fallback: str | None = None  # a model or a baseline
-    candidates: values.CandidateSets | None = None  # the file holds scored candidate sets of this name
+    candidates: value_types.CandidateSets | None = None  # the file holds scored candidate sets of this name
     sampled: bool | None = None  # left out: yes, except for a scoring function
 
     @field_validator("trained_until", mode="before")

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from eval_core.common.user_code import UserCode
-from eval_core.configuration.tables import Configuration
+from eval_core.configuration.toml_tables import Configuration
 from eval_core.errors import InputError
 
 _MAX_BYTES = 1_000_000

@@ -11,7 +11,7 @@ from eval_core.common.ids import UNKNOWN, Vocabulary, common_type
 from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.batch import Catalogue
-from eval_core.readers.overlap import check_shared
+from eval_core.readers.id_overlap import check_shared
 
 
 def catalogue_of(inside: Sequence[pl.Series], outside: Sequence[pl.Series] = ()) -> Catalogue:

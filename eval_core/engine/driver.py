@@ -6,13 +6,13 @@ Python, `score`, the night, `check` and the gate all call `score`. They differ i
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.entrants import Entrants
 from eval_core.engine.models import BaselineModel, BoundModel, Model
 from eval_core.engine.models.model import FolderFor
 from eval_core.engine.origin import Origin, UserLabels
 from eval_core.engine.runners import Runner
 from eval_core.engine.scoring import Plan, Scoring, Tables, Totals
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics.segments import without_small_segments
 

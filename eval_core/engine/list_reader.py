@@ -10,11 +10,11 @@ import polars as pl
 from eval_core.common.arrays import Ints, Numbers, ranges
 from eval_core.common.ids import UNKNOWN, Vocabulary, blocks, common_type, id_runs
 from eval_core.common.parallel import in_parallel
+from eval_core.engine.coded_split import Keys
 from eval_core.engine.partitions import Partitions, by_batch
-from eval_core.engine.split import Keys
 from eval_core.errors import InputError
 from eval_core.ranking.lists import Lists, best_first
-from eval_core.readers.overlap import check_spelling, examples
+from eval_core.readers.id_overlap import check_spelling, examples
 from eval_core.readers.tables.checked import CHUNK_ROWS, MAX_RANK, refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
 
@@ -101,7 +101,7 @@ class ListReader:
         self._known_rows: list[int] = []  # by chunk, the rows that name a known item
         self._is_listed = np.zeros(len(items), dtype=bool)  # kept up only where few rows are known
         self.has_list = np.zeros(len(keys.ids), dtype=bool)
-        self.strangers = keys.ids.ids.clear()  # the distinct keys that are not among `keys`
+        self.unknown_keys = keys.ids.ids.clear()  # the distinct keys that are not among `keys`
 
     def read(self, folder: Path | None) -> StoredLists:
         """Return the lists, which are kept in the folder, or without one in memory."""
@@ -115,13 +115,13 @@ class ListReader:
             # In scattered rows the same keys come again and again.
             if sum(map(len, unknown_keys[1:])) > len(unknown_keys[0]):
                 unknown_keys = [pl.concat(unknown_keys).unique()]
-        self.strangers = pl.concat(unknown_keys).unique() if len(unknown_keys) > 1 else unknown_keys[0]
+        self.unknown_keys = pl.concat(unknown_keys).unique() if len(unknown_keys) > 1 else unknown_keys[0]
         return StoredLists(partitions, self._keys.bounds, "score" not in self._table.roles)
 
     @property
     def keys_found(self) -> pl.Series:
         """The distinct keys of the table, once it is read."""
-        return pl.concat(common_type(self.strangers, self._keys.ids.ids.filter(self.has_list)))
+        return pl.concat(common_type(self.unknown_keys, self._keys.ids.ids.filter(self.has_list)))
 
     def check_items(self, *, knows_all: bool) -> None:
         """Refuse lists that name almost no known item. Unless it `knows_all` items, a few rows may all miss."""

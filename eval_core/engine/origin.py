@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Declaration, Model
 from eval_core.engine.scoring import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.metrics.segments import activity
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints, ranges
-from eval_core.engine.split import CodedSplit
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.ranking.batch import Batch, Catalogue, Contexts
 
 CONTEXT_EVENTS = 200

@@ -12,8 +12,8 @@ import polars as pl
 from eval_core.common.arrays import Ints, runs, slices_of_weight
 from eval_core.common.ids import Vocabulary
 from eval_core.common.parallel import in_parallel
+from eval_core.engine.coded_split import CodedSplit, Keys, with_user
 from eval_core.engine.partitions import Partitions, by_batch
-from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.ranking.batch import Batch, Catalogue, Scores
 from eval_core.ranking.pairs import Pairs
 from eval_core.tasks import BASELINES, Task

@@ -10,9 +10,9 @@ from eval_core.common.arrays import Numbers
 from eval_core.common.clean_ids import clean_ids, id_series, is_inexact
 from eval_core.errors import InputError
 from eval_core.ranking.factors import distinct_ids
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.checked import refuse_missing
-from eval_core.readers.tables.kinds import ID_COLUMNS
+from eval_core.readers.tables.layouts import ID_COLUMNS
 from eval_core.readers.tables.orders import PADDING_SCORE
 from eval_core.readers.tables.raw import POSITION, RawTable
 from eval_core.readers.tables.rivals.other_order import UnsortedListError

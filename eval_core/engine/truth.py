@@ -11,12 +11,12 @@ from eval_core.common.arrays import Ints, stable_order
 from eval_core.common.ids import UNKNOWN, Vocabulary, id_runs
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
-from eval_core.engine.split import CodedSplit, Keys, with_user
+from eval_core.engine.coded_split import CodedSplit, Keys, with_user
 from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Catalogue
 from eval_core.ranking.candidates import CATALOGUE, Candidates
-from eval_core.readers.overlap import check_shared, check_spelling
+from eval_core.readers.id_overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks import Task
 from eval_core.tasks.baselines import POPULAR_DAYS

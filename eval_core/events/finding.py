@@ -12,8 +12,8 @@ from eval_core.configuration.log import LogOptions
 from eval_core.events.calendar import utc_now
 from eval_core.events.parts import StoredPart, id_list
 from eval_core.readers.sources.file import File, hash_of
-from eval_core.readers.sources.files import covers, no_files, source_of
-from eval_core.readers.sources.registry import LogFetch, Source
+from eval_core.readers.sources.paths import covers, no_files, source_of
+from eval_core.readers.sources.source import LogFetch, Source
 
 _MOST_CONNECTIONS = 3  # to the log's source at once
 

@@ -10,7 +10,7 @@ from eval_core.common.sqlfiles import Connection
 from eval_core.errors import InputError, suggestion
 from eval_core.events import parts
 from eval_core.events.id_sql import user_hash
-from eval_core.readers.sources.files import covers, source_of
+from eval_core.readers.sources.paths import covers, source_of
 from eval_core.readers.sources.remote import is_remote
 from eval_core.warehouse.forgotten import Forgotten
 

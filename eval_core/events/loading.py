@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -16,7 +16,7 @@ from eval_core.events.part_reader import NewPart, PartReader
 from eval_core.events.parts import HAS_STORED_ROWS, StoredPart
 from eval_core.events.stored_ids import reapply_id_rule
 from eval_core.readers.sources.file import EMPTY, File
-from eval_core.readers.sources.files import covers, matching
+from eval_core.readers.sources.paths import covers, matching
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class LoadReport:
     files_read: int
     files_unchanged: int
     columns: dict[str, str]  # role → the name in the newest file
-    time_unit: str  # such as "epoch seconds", "ISO 8601" or "%d/%m/%Y"
+    time_format: str  # such as "epoch seconds", "ISO 8601" or "%d/%m/%Y"
     counts: dict[str, int]  # over the whole store; and `events_removed` by this load, if any
     removed: dict[str, int] = field(default_factory=dict)  # the events that this load removed, by file
     version: str | None = None  # of each Delta or Iceberg table
@@ -95,7 +95,7 @@ def load(
         files_read=len(new),
         files_unchanged=len(by_state.unchanged),
         columns=json.loads(newest.columns),
-        time_unit=newest.time_format,
+        time_format=newest.time_format,
         counts=counts,
         removed=removed,
         version="; ".join(versions) or None,
@@ -239,7 +239,7 @@ def _refuse_mixed_roles(stored: list[StoredPart]) -> None:
                     f"{other.name} has no {role} column, while {one.name} has '{name}'. Give all of the log's files "
                     f'the same columns, or do without that one: columns = {{ {role} = "" }} under [log].'
                 )
-            if plain(name) in map(plain, json.loads(other.unused)):
+            if normalised_name(name) in map(normalised_name, json.loads(other.unused)):
                 raise InputError(
                     f"The {role} would be '{name}' in {one.name}, but '{its_columns[role]}' in {other.name}, which has "
                     f'both. Give the files the same columns, or choose under [log]: columns = {{ {role} = "{name}" }}.'

@@ -94,7 +94,9 @@ class PartReader:
             file = unused_path(self.scratch)
             rows, malformed = staged_files.stage(scan, layout, part.id, file)
             fault = (
-                f"{scan.name}, {scan.unit} {malformed[0].line}: {malformed[0].reason}" if malformed else None
+                f"{scan.name}, {scan.row_word} {malformed[0].line}: {malformed[0].reason}"
+                if malformed
+                else None
             )
             if len(malformed) >= MAX_MALFORMED_ROWS:
                 raise InputError(

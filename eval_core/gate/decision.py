@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from eval_core.common.arrays import Floats
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate import phrasing, validity
 from eval_core.gate.checks import Check, CheckResult, measure
 from eval_core.gate.power import MOST_WINDOWS, windows_to_settle

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from eval_core.common.arrays import Bools, Floats, Ints
-from eval_core.configuration.gate import FreshRules
+from eval_core.configuration.gate_rules import FreshRules
 from eval_core.gate.decision import Decision
 from eval_core.ranking.placements import Top
 

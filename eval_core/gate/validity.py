@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eval_core.common.arrays import Floats
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate.checks import Check, CheckResult
 from eval_core.gate.phrasing import describe, percent
 from eval_core.stats.above_random import is_lead_shown, required_lead

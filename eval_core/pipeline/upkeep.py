@@ -22,10 +22,10 @@ from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.sources.variables import expand
 from eval_core.warehouse import erasing
 from eval_core.warehouse.forgotten import Forgotten, Redactor, user_hash
+from eval_core.warehouse.presence import has_warehouse
 from eval_core.warehouse.publishing import publish, publishing_lock
-from eval_core.warehouse.removal import has_warehouse
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs
-from eval_core.warehouse.verdicts import Verdicts
+from eval_core.warehouse.verdict_files import Verdicts
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import polars as pl
 from pydantic import ValidationError
 
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
-from eval_core.readers.tables.kinds import Kind, raw_roles
+from eval_core.readers.file_options import FileOptions
+from eval_core.readers.tables.layouts import Kind, raw_roles
 from eval_core.readers.tables.raw import Scratch
 from eval_core.readers.tables.raw_reading import read_raw
 from eval_core.readers.tables.table import Table, concatenated, open_table

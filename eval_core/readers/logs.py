@@ -4,10 +4,10 @@ import re
 
 from eval_core.common.sqlfiles import identifier
 from eval_core.errors import InputError
-from eval_core.readers.names import assign_roles
-from eval_core.readers.options import FileOptions
+from eval_core.readers.column_names import assign_roles
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing.scans import Scan
-from eval_core.readers.unused import (
+from eval_core.readers.possible_grades import (
     DISTINCT_CELLS,
     HEAD_ROWS,
     Cells,

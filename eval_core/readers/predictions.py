@@ -6,7 +6,7 @@ import polars as pl
 from eval_core.common.arrays import Ints
 from eval_core.errors import InputError
 from eval_core.readers.inputs import Input, read_ahead
-from eval_core.readers.sources.files import matching
+from eval_core.readers.sources.paths import matching
 from eval_core.readers.tables.raw import ORIGIN, RawTable
 
 _GROUP_SUFFIXES = (".query", ".group")  # LightGBM's, and XGBoost's

@@ -8,8 +8,8 @@ import polars as pl
 from eval_core.common.arrays import ranges
 from eval_core.common.ids import id_runs
 from eval_core.errors import InputError
-from eval_core.readers.names import setting
-from eval_core.readers.tables.kinds import KEYS
+from eval_core.readers.column_names import setting
+from eval_core.readers.tables.layouts import KEYS
 from eval_core.readers.tables.table import Table
 
 

@@ -53,7 +53,7 @@ class Clusters:
     denominators: Mapping[int, Floats] = field(default_factory=dict)
 
     @property
-    def plain(self) -> "Clusters":
+    def without_denominators(self) -> "Clusters":
         """The same users, for other rows than those that the denominators belong to."""
         return Clusters(self.first, self.average)
 

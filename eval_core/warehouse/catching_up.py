@@ -9,7 +9,7 @@ from filelock import Timeout
 from eval_core.common.machine import describe_machine_fault
 from eval_core.warehouse.publishing import has_current_schema, open_published, publish
 from eval_core.warehouse.runs import Runs
-from eval_core.warehouse.verdicts import Verdicts
+from eval_core.warehouse.verdict_files import Verdicts
 
 # A reader need not have a configuration. Past this, DuckDB spills to disk.
 _MEMORY_LIMIT = "1GB"

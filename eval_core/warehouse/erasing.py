@@ -13,7 +13,7 @@ from eval_core.common.files import DRAFTS
 from eval_core.metrics.segments import LEAST_USERS
 from eval_core.warehouse.forgotten import Redactor
 from eval_core.warehouse.runs import PER_USER, WORK, DamagedFileError, Run, read_parquet, replace_parquet
-from eval_core.warehouse.verdicts import Verdicts
+from eval_core.warehouse.verdict_files import Verdicts
 
 
 def clear_leftovers(warehouse: Path) -> None:

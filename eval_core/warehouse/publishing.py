@@ -27,7 +27,7 @@ from eval_core.warehouse.changes import changes
 from eval_core.warehouse.format_version import FORMAT_VERSION
 from eval_core.warehouse.live_parquet import replace_live, wipe_earlier_versions
 from eval_core.warehouse.runs import DamagedFileError, Run, Runs, is_whole, set_aside_if_unreadable
-from eval_core.warehouse.verdicts import Verdicts
+from eval_core.warehouse.verdict_files import Verdicts
 
 DATABASE = "metrics.duckdb"
 # Any other table of the schema holds the rows of the current runs' files of its name.

@@ -110,9 +110,9 @@ def _naming_damage(warehouse: Path) -> Iterator[None]:
 
 def _add_table(connection: Connection, path: str, scratch: Path) -> None:
     """Read a file as nightrank reads any other, so that the ids of a text file keep their spelling."""
-    from eval_core.readers.options import FileOptions
+    from eval_core.readers.file_options import FileOptions
     from eval_core.readers.parsing.opening import open_scan
-    from eval_core.readers.sources.files import require_files
+    from eval_core.readers.sources.paths import require_files
 
     files = require_files(path)
     if len(files) > 1:

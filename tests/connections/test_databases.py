@@ -12,7 +12,7 @@ from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.events.store import EventStore
 from eval_core.readers.sources.databases import Database
-from eval_core.readers.sources.files import find_files, source_of
+from eval_core.readers.sources.paths import find_files, source_of
 from tests.support import postgres, small_log, web
 from tests.support.lakes import Delta
 from tests.support.project import Folder

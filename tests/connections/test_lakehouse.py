@@ -9,7 +9,7 @@ import pytest
 from eval_core.errors import InputError
 from eval_core.events.store import EventStore
 from eval_core.readers.sources.file import hash_of
-from eval_core.readers.sources.files import find_files
+from eval_core.readers.sources.paths import find_files
 from tests.support.lakes import Delta, Iceberg
 from tests.support.reading import load, read
 

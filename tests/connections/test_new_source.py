@@ -7,7 +7,7 @@ import pytest
 
 from eval_core.errors import InputError
 from eval_core.readers.sources.fetched import frame_as_file
-from eval_core.readers.sources.registry import Source
+from eval_core.readers.sources.source import Source
 
 SHELF: dict[str, pl.DataFrame] = {}
 

@@ -31,7 +31,7 @@ def test_only_a_new_file_is_read(logs):
 def test_a_copy_is_not_loaded_twice_even_compressed(logs):
     write(logs / "0.csv.gz", gzip.compress((logs / "1.csv").read_bytes()))
     report, events = load(logs.parent)
-    assert (report.files_read, events, report.time_unit) == (0, [A, B], "ISO 8601")
+    assert (report.files_read, events, report.time_format) == (0, [A, B], "ISO 8601")
 
 
 def test_a_copied_project_reads_nothing(logs, tmp_path_factory):

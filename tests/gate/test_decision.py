@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from scipy import stats
 
 from benchmarks.gate import curves
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
 from eval_core.gate.power import advise, smallest_detectable_loss

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from eval_core.errors import InputError
-from eval_core.readers.factors import read_factors
+from eval_core.readers.factor_files import read_factors
 
 ARRAYS = {"user_ids": ["ann"], "user_factors": [[1.0, 2.0]], "item_ids": [7, 8], "item_factors": np.eye(2)}
 

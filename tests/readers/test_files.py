@@ -8,7 +8,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from eval_core.errors import InputError
-from eval_core.readers.sources.files import find_files, fingerprint, matching
+from eval_core.readers.sources.paths import find_files, fingerprint, matching
 from eval_core.readers.tables.table import open_table
 from tests.support.reading import load, log_text, read, write
 

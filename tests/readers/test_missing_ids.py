@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from eval_core import Input, Split, TopK, evaluate
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.table import open_table
 from tests.support.reading import write
 

@@ -13,7 +13,7 @@ from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events.calendar import Calendar
 from eval_core.events.store import EventStore
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing.zones import local_moment, utc_moment
 from eval_core.readers.tables.table import open_table
 from tests.support.reading import ask, load, read, write

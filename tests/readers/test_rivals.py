@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from eval_core import Input, InputError, evaluate
-from eval_core.readers.unused import HEAD_ROWS
+from eval_core.readers.possible_grades import HEAD_ROWS
 from tests.support.reading import read
 
 TRUTH = "user,item k,p m,p"

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing.dialect import detect_dialect
-from eval_core.readers.sources.files import zstd
+from eval_core.readers.sources.file import zstd
 from eval_core.readers.tables.table import open_table
 from tests.support.reading import read, write
 

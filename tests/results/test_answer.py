@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
 from eval_core.results.answer import find_answer

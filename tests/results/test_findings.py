@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from eval_core import Split, compare, evaluate
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate.checks import Check
 from eval_core.gate.decision import decide
 from eval_core.report.published_rows import read_published

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from eval_core.simulation.files import plausible_lists, write_lists, write_log
+from eval_core.simulation.large_files import plausible_lists, write_lists, write_log
 from eval_core.simulation.serving import serve
 from eval_core.simulation.shop import Shop
 

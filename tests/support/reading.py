@@ -2,7 +2,7 @@
 
 from eval_core.configuration.log import LogOptions
 from eval_core.events.store import EventStore
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.table import open_table
 
 

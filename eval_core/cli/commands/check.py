@@ -1,6 +1,6 @@
 """The command `nightrank check`."""
 
-from eval_core.cli.options import CONFIG, Config, Date
+from eval_core.cli.shared_options import CONFIG, Config, Date
 from eval_core.errors import InputError
 
 

@@ -27,7 +27,7 @@ def demo(
     from eval_core.pipeline import progress
     from eval_core.pipeline.night.nightly import FaultyNight
     from eval_core.results.view import Results
-    from eval_core.simulation.demo import write_demo
+    from eval_core.simulation.demo_shop import write_demo
 
     _claim(folder)
     with progress.shown(), progress.step("Simulating a shop and training its models"):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from eval_core.cli.options import CONFIG, Config, Date
+from eval_core.cli.shared_options import CONFIG, Config, Date
 
 
 def explain(

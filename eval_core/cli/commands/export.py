@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from eval_core.cli.options import CONFIG, Config, Date
+from eval_core.cli.shared_options import CONFIG, Config, Date
 
 
 class What(StrEnum):
@@ -39,7 +39,7 @@ def export(
     from eval_core.pipeline import progress
     from eval_core.pipeline.inspecting import exports
     from eval_core.ranking.candidates import Sampling
-    from eval_core.readers.tables.kinds import ID_COLUMNS
+    from eval_core.readers.tables.layouts import ID_COLUMNS
 
     configuration = read_configuration(config)
     sampling = Sampling.parse(sampled or exports.default_sampling(configuration))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from eval_core.cli.options import CONFIG, Config, date_option
+from eval_core.cli.shared_options import CONFIG, Config, date_option
 from eval_core.errors import InputError
 from eval_core.results.phrases import counted
 

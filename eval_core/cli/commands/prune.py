@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Annotated
 
-from eval_core.cli.options import CONFIG, Config, date_option
+from eval_core.cli.shared_options import CONFIG, Config, date_option
 from eval_core.errors import InputError
 from eval_core.results.phrases import counted
 

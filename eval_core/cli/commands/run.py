@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_core.cli.options import CONFIG, Config, Date, Json, date_option
+from eval_core.cli.shared_options import CONFIG, Config, Date, Json, date_option
 
 if TYPE_CHECKING:
     from eval_core.pipeline.night.nightly import Night

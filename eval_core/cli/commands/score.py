@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from eval_core.cli.options import Json
+from eval_core.cli.shared_options import Json
 from eval_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,12 +76,12 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Files in, metrics out, with no configuration. Several models are compared."""
-    from eval_core.api.evaluation import compare
+    from eval_core.api.one_call import compare
     from eval_core.cli.input_settings import InputSettings
     from eval_core.cli.printing.scores import print_scores
     from eval_core.cli.score_files import truth_and_models
     from eval_core.metrics.names import DEFAULT_METRICS
-    from eval_core.readers.factors import is_factor_file
+    from eval_core.readers.factor_files import is_factor_file
 
     if len(catalogue or ()) > 1:
         raise InputError("--catalogue is given twice. Give one file, or a glob.")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from eval_core.cli.options import CONFIG, Config
+from eval_core.cli.shared_options import CONFIG, Config
 
 
 def serve(config: Config = CONFIG) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from eval_core.cli.options import CONFIG, Config, Json
+from eval_core.cli.shared_options import CONFIG, Config, Json
 from eval_core.errors import InputError
 
 

@@ -38,7 +38,7 @@ def _print_log(checked: Checked, configuration: Configuration) -> None:
     files = counted(log.files_read + log.files_unchanged, "file")
     say(f"Log: {files}, {timeline.first_day} to {timeline.last_day}", "bold")
     say("Columns: " + ", ".join(f"{role} = {name}" for role, name in log.columns.items()))
-    say(f"Times: {log.time_unit}; days follow {configuration.timezone}")
+    say(f"Times: {log.time_format}; days follow {configuration.timezone}")
     _print_counts(log.counts | {"events_in_future": timeline.events_in_future}, configuration.task)
     for note in log.marker_notes():
         say(note, "yellow")

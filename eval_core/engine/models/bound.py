@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from eval_core.engine.split import CodedSplit
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.ranking.fallback import WithFallback
 from eval_core.ranking.placements import Ranker
 

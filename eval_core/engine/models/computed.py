@@ -8,13 +8,13 @@ import numpy as np
 
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.registry import is_built_in
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.keys import wrong_form
 from eval_core.engine.models.bound import BoundModel, SharedRanker
 from eval_core.engine.models.model import FolderFor, Model, Needs
-from eval_core.engine.split import CodedSplit
 from eval_core.ranking.factors import Factors
 from eval_core.ranking.placements import Ranker
-from eval_core.readers.overlap import check_shared
+from eval_core.readers.id_overlap import check_shared
 from eval_core.tasks import BASELINES, Baseline, Task
 
 

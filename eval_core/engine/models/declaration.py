@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.files import fingerprint
+from eval_core.readers.file_options import FileOptions
+from eval_core.readers.sources.paths import fingerprint
 
 if TYPE_CHECKING:
     from eval_core.configuration import ModelSettings

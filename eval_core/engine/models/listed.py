@@ -11,19 +11,19 @@ import polars as pl
 
 from eval_core.engine.answers import answered
 from eval_core.engine.catalogue import extended
+from eval_core.engine.coded_split import CodedSplit, Keys, with_user
 from eval_core.engine.keys import check_keys, key_roles
 from eval_core.engine.list_reader import ListReader, StoredLists
 from eval_core.engine.models.bound import BoundModel, SharedRanker
 from eval_core.engine.models.model import FolderFor, Model, Needs
 from eval_core.engine.requests import Requests
-from eval_core.engine.split import CodedSplit, Keys, with_user
 from eval_core.errors import InputError
 from eval_core.ranking.lists import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
 from eval_core.ranking.patterns import ListPattern
 from eval_core.ranking.placements import Ranker
-from eval_core.readers.options import FileOptions
-from eval_core.readers.overlap import check_shared
+from eval_core.readers.file_options import FileOptions
+from eval_core.readers.id_overlap import check_shared
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.tasks import Task
 
@@ -126,10 +126,10 @@ def _read_lists(table: Table, split: CodedSplit, folder_for: FolderFor) -> Bound
         return BoundModel("lists", SharedRanker(_shared_lists, stored, role), counts, reading=table.reading)
     if keys is split.user_keys:
         unscored = np.count_nonzero(reader.has_list & ~split.users["is_scored"].to_numpy())
-        counts["users_with_list_only"] = len(reader.strangers) + int(unscored)
+        counts["users_with_list_only"] = len(reader.unknown_keys) + int(unscored)
         role = "user"  # Requests without a user stand in the place of users.
     else:
-        counts["requests_with_list_only"] = len(reader.strangers)
+        counts["requests_with_list_only"] = len(reader.unknown_keys)
     return BoundModel(
         "lists", _ListsByBatch(stored, role), counts, must_score_all=table.name, reading=table.reading
     )

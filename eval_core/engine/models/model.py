@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from eval_core.common.digests import digest
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models.bound import BoundModel
 from eval_core.engine.models.declaration import Declaration
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.ranking.patterns import ListPattern
 from eval_core.tasks import Task

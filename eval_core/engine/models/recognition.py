@@ -15,7 +15,7 @@ from eval_core.errors import InputError
 from eval_core.hiding import redact
 from eval_core.ranking.candidates import SHOWN
 from eval_core.ranking.factors import Factors
-from eval_core.readers.factors import is_factor_file, read_factors
+from eval_core.readers.factor_files import is_factor_file, read_factors
 from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables.table import Table
 

@@ -2,7 +2,7 @@
 
 from eval_core.engine.scoring.batches import score_batch
 from eval_core.engine.scoring.plan import Plan
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.tables import Tables
 from eval_core.engine.scoring.totals import Totals
 

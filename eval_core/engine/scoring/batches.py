@@ -2,7 +2,7 @@
 
 from eval_core.engine.scoring.collectors import COLLECTORS
 from eval_core.engine.scoring.part import Keep, ScoredPart, exclusively
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.stored_rows import keep_lists, keep_relevance
 from eval_core.engine.scoring.totals import Totals
 from eval_core.errors import InputError

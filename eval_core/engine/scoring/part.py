@@ -11,7 +11,7 @@ import polars as pl
 
 from eval_core.engine.models import BoundModel
 from eval_core.engine.scoring.scorer import BatchScorer, Scored
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.user_sample import UserSample
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.placements import Ranker

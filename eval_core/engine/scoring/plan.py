@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eval_core.engine.catalogue import check_attributes
-from eval_core.engine.split import CodedSplit
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import CatalogueMetric, Metric, ProbabilityMetric, RankingMetric, TopMetric
 from eval_core.metrics.beyond_accuracy import ROUTINE, AveragePopularity, Novelty

@@ -8,7 +8,7 @@ import numpy as np
 
 from eval_core.common.arrays import Floats, Ints, runs
 from eval_core.engine.models import BoundModel
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.errors import InputError
 from eval_core.metrics import Metric, ProbabilityMetric, TopItems, TopMetric
 from eval_core.metrics.grader import Grader

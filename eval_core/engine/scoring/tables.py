@@ -6,7 +6,7 @@ import polars as pl
 
 from eval_core.engine.scoring.collectors import Curves, Hits, ItemShares, Means, Rewards, TopCounts, Tops
 from eval_core.engine.scoring.collectors.tops import overlaps_between
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.totals import Totals
 from eval_core.metrics import ProbabilityMetric
 from eval_core.metrics.segments import ALL, LEAST_USERS

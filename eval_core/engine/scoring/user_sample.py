@@ -4,7 +4,7 @@ import numpy as np
 
 from eval_core.common.hashes import hash_ids
 from eval_core.engine.models import BoundModel
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.candidates import SHOWN
 from eval_core.ranking.placements import Placements, Ranker

@@ -9,8 +9,8 @@ import polars as pl
 
 from eval_core.common.hashes import hash_ids, request_ids
 from eval_core.common.sqlfiles import fetch
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.requests import CONTEXT_EVENTS, Requests
-from eval_core.engine.split import CodedSplit
 from eval_core.engine.truth import GivenSplit, Named
 from eval_core.events.calendar import utc_now
 from eval_core.gate.freshness import Sample

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from eval_core.common.dates import as_date
 from eval_core.configuration import Configuration, ModelSettings
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.configuration.reading import describe
 from eval_core.errors import InputError, suggestion
 from eval_core.readers.sources.remote import is_remote

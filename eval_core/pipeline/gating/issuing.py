@@ -17,8 +17,8 @@ from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.publication import has_nightly_results, publish_report, publish_tables
 from eval_core.pipeline.steps import Steps
 from eval_core.warehouse.format_version import check_format
-from eval_core.warehouse.removal import has_warehouse
-from eval_core.warehouse.verdicts import Verdicts
+from eval_core.warehouse.presence import has_warehouse
+from eval_core.warehouse.verdict_files import Verdicts
 
 
 def run_gate(

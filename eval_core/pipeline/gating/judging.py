@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.configuration import Configuration
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.engine.models import BaselineModel, Model
 from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window

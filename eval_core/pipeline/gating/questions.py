@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from eval_core.configuration import Configuration
-from eval_core.configuration.gate import GateRules, Guard
+from eval_core.configuration.gate_rules import GateRules, Guard
 from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError, suggestion
 from eval_core.metrics import Metric, RankingMetric

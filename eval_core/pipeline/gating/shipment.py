@@ -15,7 +15,7 @@ from eval_core.pipeline.gating.gate_options import GateOptions, absolute
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.log_origin import LogOrigin
-from eval_core.readers.sources.files import fingerprint
+from eval_core.readers.sources.paths import fingerprint
 
 _STAGED = "fresh"  # in the gate's folder
 

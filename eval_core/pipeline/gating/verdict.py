@@ -6,7 +6,7 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.engine.models import Model
 from eval_core.events.calendar import Window, utc_now
 from eval_core.gate.checks import CheckResult

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from eval_core.configuration.values import event_name
+from eval_core.configuration.value_types import event_name
 from eval_core.pipeline.init.toml_lines import alternative, setting, toml_value
 from eval_core.readers.survey import Survey
 from eval_core.readers.survey.words import event_grade

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from eval_core.configuration import Configuration
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.driver import score
 from eval_core.engine.entrants import describe_refusals
 from eval_core.engine.models import Declaration, Model
 from eval_core.engine.scoring import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.events.calendar import Timeline, Window
 from eval_core.events.loading import LoadReport

@@ -12,10 +12,10 @@ from eval_core.common.ids import UNKNOWN
 from eval_core.common.sqlfiles import fetch, statement
 from eval_core.configuration import Configuration
 from eval_core.engine.catalogue import extended
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.driver import prepare
 from eval_core.engine.models import BoundModel, ListsModel, Model, Needs, with_fallbacks
 from eval_core.engine.scoring import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.metrics.accuracy import Ndcg

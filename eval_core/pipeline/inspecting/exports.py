@@ -14,15 +14,15 @@ import polars as pl
 from eval_core.common.arrays import stable_order
 from eval_core.common.files import replacing
 from eval_core.configuration import Configuration
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.requests import Requests, truth_rows
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.pipeline.inspecting.inspection import inspect
 from eval_core.pipeline.project import open_project
 from eval_core.pipeline.scoring.history_file import write_history
 from eval_core.ranking.candidates import Sampling, is_sampling, with_negatives
 from eval_core.ranking.draws import Sampler
-from eval_core.readers.sources.files import covers
+from eval_core.readers.sources.paths import covers
 
 _FORMATS = {".parquet": "parquet", ".csv": "csv"}
 _PAIRS_AT_ONCE = 2_000_000

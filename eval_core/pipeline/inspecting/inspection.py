@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from eval_core.configuration import Configuration
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Needs
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError, suggestion
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import open_project

@@ -10,7 +10,7 @@ import duckdb
 from pydantic import TypeAdapter, ValidationError
 
 from eval_core.configuration import Configuration
-from eval_core.configuration.values import Days
+from eval_core.configuration.value_types import Days
 from eval_core.engine.entrants import Entrants, describe_refusals
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable, Iterator
 
-from eval_core.configuration.schedule import Schedule
+from eval_core.configuration.schedule_settings import Schedule
 from eval_core.engine.entrants import Entrants
 from eval_core.engine.models import Declaration
 from eval_core.warehouse.runs import NIGHTLY, Run, Runs

@@ -32,8 +32,8 @@ from eval_core.events.calendar import Calendar
 from eval_core.hiding import redact
 from eval_core.pipeline.scoring.side_inputs import dated, dated_options
 from eval_core.pipeline.scoring.training import FUNCTION_SUFFIX
-from eval_core.readers.factors import is_factor_file, read_factors
-from eval_core.readers.sources.files import fingerprint, matching
+from eval_core.readers.factor_files import is_factor_file, read_factors
+from eval_core.readers.sources.paths import fingerprint, matching
 from eval_core.readers.sources.variables import expand_params
 from eval_core.readers.tables.table import open_table
 

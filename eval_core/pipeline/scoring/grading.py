@@ -8,7 +8,7 @@ import polars as pl
 
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.configuration import Configuration
-from eval_core.configuration.values import event_name
+from eval_core.configuration.value_types import event_name
 from eval_core.errors import InputError
 from eval_core.events.loading import LoadReport
 from eval_core.readers.tables.checked import MAX_GRADE

@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from eval_core.common.digests import digest
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Declaration, Model, Needs
 from eval_core.engine.origin import Origin, UserLabels
 from eval_core.engine.scoring import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.history_file import scan_history, write_history

@@ -11,9 +11,9 @@ import polars as pl
 from eval_core.common.hashes import hash_ids
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
+from eval_core.engine.coded_split import CodedSplit, Keys
 from eval_core.engine.models import Needs
 from eval_core.engine.requests import CONTEXT_EVENTS
-from eval_core.engine.split import CodedSplit, Keys
 from eval_core.engine.splitting import Splitting, shard_bounds
 from eval_core.engine.truth import Named
 from eval_core.errors import InputError
@@ -24,7 +24,7 @@ from eval_core.pipeline.scoring.served import Impressions, stage_impressions
 from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
 from eval_core.ranking.batch import Catalogue
-from eval_core.readers.overlap import check_shared, check_spelling
+from eval_core.readers.id_overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.results.few_scored import main_cause
 from eval_core.tasks import Task

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from eval_core.configuration import Configuration
-from eval_core.configuration.tables import Impressions as ImpressionSettings
+from eval_core.configuration.toml_tables import Impressions as ImpressionSettings
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project

@@ -9,11 +9,11 @@ import polars as pl
 
 from eval_core.common.digests import digest
 from eval_core.configuration import Configuration
-from eval_core.configuration.tables import Items
+from eval_core.configuration.toml_tables import Items
 from eval_core.engine.truth import Named
 from eval_core.pipeline.project import Project
-from eval_core.readers.options import FileOptions
-from eval_core.readers.sources.files import fingerprint
+from eval_core.readers.file_options import FileOptions
+from eval_core.readers.sources.paths import fingerprint
 from eval_core.readers.tables.checked import whole_table
 from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table, concatenated, open_table

@@ -18,9 +18,9 @@ from eval_core.engine.top_k import TopK
 from eval_core.errors import USER_FAULTS, InputError
 from eval_core.pipeline.scoring.watchdog import watched_process
 from eval_core.ranking.factors import Factors
-from eval_core.readers.names import DICTIONARY_KEY
-from eval_core.readers.options import FileOptions
-from eval_core.readers.tables.kinds import ID_COLUMNS
+from eval_core.readers.column_names import DICTIONARY_KEY
+from eval_core.readers.file_options import FileOptions
+from eval_core.readers.tables.layouts import ID_COLUMNS
 from eval_core.readers.tables.table import open_table
 
 FUNCTION_SUFFIX = ".pickle"

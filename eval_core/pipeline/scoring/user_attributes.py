@@ -7,12 +7,12 @@ import polars as pl
 from eval_core.common.categories import one_spelling
 from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.configuration import Configuration
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.origin import UserLabels
-from eval_core.engine.split import CodedSplit
 from eval_core.errors import InputError, suggestion
 from eval_core.metrics.segments import ACTIVITY, FAMILIARITY, ITEM_ATTRIBUTE, POPULARITY, commonest
 from eval_core.pipeline.scoring.side_inputs import open_dated
-from eval_core.readers.overlap import check_shared
+from eval_core.readers.id_overlap import check_shared
 from eval_core.readers.tables.checked import refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
 

@@ -22,7 +22,7 @@ _REASONS = {
 
 
 class DelimitedScan(Scan):
-    unit = "line"
+    row_word = "line"
     is_delimited = True
 
     def __init__(self, connection: Connection, file: File, path: Path, dialect: Dialect) -> None:

@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Literal
 
 from eval_core.common.clean_ids import MISSING
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import USUAL_NAMES, numbered
-from eval_core.readers.options import FileOptions
+from eval_core.readers.column_names import USUAL_NAMES, numbered
+from eval_core.readers.file_options import FileOptions
 
 MAX_LINE_BYTES = 2_000_000
 MAX_COLUMNS = 2_000
@@ -69,7 +69,9 @@ def detect_dialect(lines: list[str], options: FileOptions, name: str = "") -> Di
     >>> dialect.separator, dialect.columns, dialect.skip
     (';', ['user', 'item'], 2)
     """
-    known = USUAL_NAMES | {plain(column) for column in options.columns.values() if isinstance(column, str)}
+    known = USUAL_NAMES | {
+        normalised_name(column) for column in options.columns.values() if isinstance(column, str)
+    }
     backslashes = any(_ESCAPED_QUOTE.search(line) for line in lines if "\\" in line and "::" not in line)
 
     @cache
@@ -122,14 +124,14 @@ def _are_columns(rows: list[Row], known: frozenset[str], options: FileOptions) -
 
 def _is_header_by_position(name: str, rows: list[Row], options: FileOptions) -> bool:
     """Return whether a first row of words is a header, by its cells at the given positions, or raise."""
-    if len({plain(cell) for cell in rows[0]} & USUAL_NAMES) == len(rows[0]) > 1:
+    if len({normalised_name(cell) for cell in rows[0]} & USUAL_NAMES) == len(rows[0]) > 1:
         return True
     is_data = False
     for role, position in options.columns.items():
         if isinstance(position, int) and 0 < position <= len(rows[0]):
             first, *below = (row[position - 1].strip() for row in rows if len(row) >= position)
             is_word = first not in ("", *MISSING) and not re.search(r"\d", first)
-            if first not in below and (plain(first) in USUAL_NAMES or _ID_NAME.fullmatch(first)):
+            if first not in below and (normalised_name(first) in USUAL_NAMES or _ID_NAME.fullmatch(first)):
                 return True
             if role in _NUMERIC_ROLES and is_word and any(re.search(r"\d", cell) for cell in below):
                 return True
@@ -155,7 +157,7 @@ def _usual_width(rows: list[Row]) -> tuple[int, float]:
 
 def _best_header(rows: list[Row], known: frozenset[str]) -> tuple[int, int]:
     """Return the first row with the most known column names, and how many those are."""
-    named = [len({plain(cell[:100]) for cell in row} & known) for row in rows[:_TITLE_ROWS]]
+    named = [len({normalised_name(cell[:100]) for cell in row} & known) for row in rows[:_TITLE_ROWS]]
     return named.index(max(named)), max(named)
 
 
@@ -180,7 +182,7 @@ def _looks_like_header(rows: list[Row], known: frozenset[str]) -> bool:
     below = rows[1:20]
     if any(_FIGURE.fullmatch(cell) for cell in first):
         return False
-    if any(plain(cell) in known or _ID_NAME.fullmatch(cell) for cell in first):
+    if any(normalised_name(cell) in known or _ID_NAME.fullmatch(cell) for cell in first):
         return True
     return len(first) > 1 and any(_FIGURE.fullmatch(cell) for row in below for cell in _filled(row))
 

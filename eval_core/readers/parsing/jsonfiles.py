@@ -29,7 +29,7 @@ class JsonScan(Scan):
         self.path = path
         first_line = head.lstrip().partition("\n")[0].strip()
         self.has_lines = first_line.startswith("{") and first_line not in ("{", "{}")
-        self.unit = "line" if self.has_lines else "record"
+        self.row_word = "line" if self.has_lines else "record"
         layout = "format = 'newline_delimited', ignore_errors = true" if self.has_lines else "format = 'auto'"
         self._arguments = (
             f"{exact_path(path)}, {layout}, compression = 'uncompressed', hive_partitioning = false, "

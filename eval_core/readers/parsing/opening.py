@@ -8,7 +8,7 @@ import duckdb
 
 from eval_core.common.sqlfiles import Connection, connect, literal
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing import svmlight, trec
 from eval_core.readers.parsing.delimited import DelimitedScan
 from eval_core.readers.parsing.dialect import MAX_LINE_BYTES, detect_dialect
@@ -29,7 +29,7 @@ class EmptyFileError(InputError):
 class QueryScan(Scan):
     """The result of a user's query, and the malformed rows of the file that it read."""
 
-    unit = "result row"
+    row_word = "result row"
     unread: tuple[Malformed, ...] = ()
 
     def malformed(self) -> list[Malformed]:

@@ -37,7 +37,7 @@ class Scan:
     partitions: dict[str, str | None] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)  # the file's own columns
 
-    unit = "row"
+    row_word = "row"
     is_delimited = False
 
     def __post_init__(self) -> None:
@@ -98,12 +98,12 @@ class Scan:
         return {}
 
     def place(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {self.lines([row]).get(row, row + 1)}"
+        return f"{self.name}, {self.row_word} {self.lines([row]).get(row, row + 1)}"
 
     def refuse_malformed(self) -> None:
         if malformed := self.malformed():
             first = malformed[0]
-            raise InputError(f"{self.name}, {self.unit} {first.line}: {first.reason}. Fix or remove it.")
+            raise InputError(f"{self.name}, {self.row_word} {first.line}: {first.reason}. Fix or remove it.")
 
     def _numbers_with_commas(self, column: str) -> list[str]:
         return self.sample(column, "contains(cell, ',')")

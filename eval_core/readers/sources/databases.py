@@ -21,7 +21,7 @@ from eval_core.readers.sources.database_files import seen_from
 from eval_core.readers.sources.drivers import Driver, open_driver
 from eval_core.readers.sources.fetched import Fetched
 from eval_core.readers.sources.file import EMPTY, File, hash_of, unused_path
-from eval_core.readers.sources.registry import LogFetch, Source
+from eval_core.readers.sources.source import LogFetch, Source
 from eval_core.readers.sources.variables import expand
 
 _DAY = dt.timedelta(days=1)

@@ -8,8 +8,8 @@ from eval_core.hiding import redact
 from eval_core.readers.sources import folders, remote
 from eval_core.readers.sources.file import File, unused_path
 from eval_core.readers.sources.lakehouse import table_files
-from eval_core.readers.sources.registry import LogFetch, Source
 from eval_core.readers.sources.remote import is_remote
+from eval_core.readers.sources.source import LogFetch, Source
 from eval_core.readers.sources.variables import expand, shown_name
 
 # What writers leave beside their data: _SUCCESS, .part-0.crc, half-written files.

@@ -11,7 +11,7 @@ from eval_core.readers.sources import delta, folders, iceberg
 from eval_core.readers.sources.connections import explaining_faults, needing
 from eval_core.readers.sources.fetched import Fetched
 from eval_core.readers.sources.file import EMPTY, File
-from eval_core.readers.sources.registry import Source
+from eval_core.readers.sources.source import Source
 from eval_core.readers.sources.variables import expand
 
 _OPENERS = {"Delta": delta.open_table, "Iceberg": iceberg.open_table}

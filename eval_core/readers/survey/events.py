@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from eval_core.common.sqlfiles import identifier
-from eval_core.readers.names import trust_in_name, usual_columns
+from eval_core.readers.column_names import trust_in_name, usual_columns
 from eval_core.readers.parsing.scans import Scan
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.sample import Column, Sample

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 
 from eval_core.common.clean_ids import without_zero_fraction
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.common.sqlfiles import literal
 from eval_core.readers.parsing.scans import Scan
+from eval_core.readers.possible_grades import TRUTH_VALUES, are_flags, is_label_name
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.sample import Sample
-from eval_core.readers.unused import TRUTH_VALUES, are_flags, is_label_name
 
 _QUANTITIES = ("quantity", "qty", "units")
 
@@ -30,7 +30,7 @@ def guess_where(sample: Sample, scans: Sequence[Scan], unused: Collection[str], 
 
 
 def _without_returns(sample: Sample, scans: Sequence[Scan]) -> Guess:
-    name = next((name for name in sample.columns if plain(name) in _QUANTITIES), None)
+    name = next((name for name in sample.columns if normalised_name(name) in _QUANTITIES), None)
     if name is None:
         return Guess()
     negative = 0

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
+from eval_core.readers.column_names import trust_in_name
 from eval_core.readers.logs import possible_values
-from eval_core.readers.names import trust_in_name
+from eval_core.readers.possible_grades import is_label_name
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.sample import Column, Sample
-from eval_core.readers.unused import is_label_name
 
 _TOP_OF_A_SCALE = 10
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import NAMES_WITHOUT_VALUES, trust_in_name, usual_columns, usual_names
+from eval_core.readers.column_names import NAMES_WITHOUT_VALUES, trust_in_name, usual_columns, usual_names
+from eval_core.readers.possible_grades import are_flags
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.sample import Column, Sample
 from eval_core.readers.survey.words import endings_of
-from eval_core.readers.unused import are_flags
 
 _FEW_VALUES = 12  # as a scale, a month or a kind of device has
 
@@ -32,7 +32,9 @@ def _id_by_name(sample: Sample, role: str) -> Guess | None:
         return None
     named.sort(key=lambda column: trust_in_name(column.name, role), reverse=True)
     # With sessions for users, nobody has a history. So they are only offered.
-    lasting = [column for column in named if plain(column.name) not in usual_names("session")] or named
+    lasting = [
+        column for column in named if normalised_name(column.name) not in usual_names("session")
+    ] or named
     chosen = next(column for column in lasting if not any(_is_far_fuller(other, column) for other in lasting))
     others = [
         column
@@ -57,7 +59,7 @@ def _id_by_values(sample: Sample, role: str, guesses: dict[str, Guess]) -> Guess
     def evidence(column: Column) -> tuple[int, ...]:
         return (
             max((trust_in_name(ending, role) for ending in endings_of(column.name)), default=0),
-            plain(column.name) not in NAMES_WITHOUT_VALUES,
+            normalised_name(column.name) not in NAMES_WITHOUT_VALUES,
             column.distinct < column.filled,  # unlike a row number
             partner is None or _are_independent(sample, column.name, partner.column),
         )
@@ -99,7 +101,7 @@ def _prefer_a_fuller_user(sample: Sample, guesses: dict[str, Guess]) -> None:
 
 def _is_short_lived_id(name: str) -> bool:
     """Return whether it is the id of a session, a request or an event, none of which lasts as a user does."""
-    return not usual_names("session", "request", "id").isdisjoint([plain(name), *endings_of(name)])
+    return not usual_names("session", "request", "id").isdisjoint([normalised_name(name), *endings_of(name)])
 
 
 def _are_independent(sample: Sample, first: str, second: str) -> bool:
@@ -113,7 +115,7 @@ def _is_far_fuller(column: Column, other: Column) -> bool:
 
 
 def _ends_in_id(name: str) -> bool:
-    return plain(name).endswith("id")
+    return normalised_name(name).endswith("id")
 
 
 def _possible_ids(sample: Sample, taken: Collection[str], time: str) -> list[Column]:

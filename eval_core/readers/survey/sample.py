@@ -8,8 +8,8 @@ from functools import cached_property
 from eval_core.common.clean_ids import USUAL_MARKERS
 from eval_core.common.sqlfiles import fetch, identifier, literal, statement
 from eval_core.errors import InputError
+from eval_core.readers.column_names import numbered
 from eval_core.readers.logs import is_nested
-from eval_core.readers.names import numbered
 from eval_core.readers.parsing.scans import Scan
 from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
 

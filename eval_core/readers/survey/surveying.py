@@ -11,16 +11,16 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.common.sqlfiles import Connection, identifier
 from eval_core.errors import InputError
-from eval_core.readers.names import assign_roles, usual_columns, usual_names
-from eval_core.readers.options import FileOptions
+from eval_core.readers.column_names import assign_roles, usual_columns, usual_names
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection
 from eval_core.readers.parsing.scans import Scan, refusing_sql_errors
 from eval_core.readers.parsing.times import AmbiguousOrderError, time_reading
 from eval_core.readers.sources.file import File
-from eval_core.readers.sources.files import require_files, source_of
+from eval_core.readers.sources.paths import require_files, source_of
 from eval_core.readers.survey.events import count_events, guess_event
 from eval_core.readers.survey.filters import guess_where
 from eval_core.readers.survey.guesses import Guess, Option
@@ -195,7 +195,7 @@ def _survey_scans(path: str, scans: list[Scan], query: str | None, *, is_whole_l
         window_days=window_days,
         visits=visits,
         title=_title(sample, free, item),
-        item_attributes=[name for name in free if plain(name) in usual_names("attribute")],
+        item_attributes=[name for name in free if normalised_name(name) in usual_names("attribute")],
         time_formats=min(totals.orders, key=len),
         events=dict(totals.events.most_common()),
         ratings=(min(totals.ratings), max(totals.ratings)) if totals.ratings else None,

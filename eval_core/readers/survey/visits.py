@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from eval_core.common.sqlfiles import identifier, statement
-from eval_core.readers.names import usual_columns
+from eval_core.readers.column_names import usual_columns
 from eval_core.readers.survey.guesses import Guess, Option
 from eval_core.readers.survey.sample import Sample
 

@@ -2,7 +2,7 @@
 
 import re
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 
 LOOKING = 1
 WANTING = 2
@@ -54,7 +54,7 @@ def event_grade(name: str) -> int | None:
     words = words_of(name)
     if any(map(_denies_interest, words)):
         return 0
-    if whole := _grade_of_word(plain(name)):
+    if whole := _grade_of_word(normalised_name(name)):
         return whole
     # The weakest word says what was done: to view a cart or to click "buy" is only to look.
     grade = min(filter(None, map(_grade_of_word, words)), default=None)

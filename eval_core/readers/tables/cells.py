@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import ITEM_LIST_NAMES, assign_roles, usual_columns
-from eval_core.readers.options import FileOptions
+from eval_core.readers.column_names import ITEM_LIST_NAMES, assign_roles, usual_columns
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.list_text import has_list_marks, is_bracketed, parsed_lists
 from eval_core.readers.tables.raw import ORIGIN, POSITION, Scratch
@@ -29,7 +29,7 @@ def holds_lists(draft: Draft, options: FileOptions) -> bool:
         return True
     if dtype != pl.String or draft.kind == "catalogue" or POSITION in draft.names.values():
         return False
-    is_named_as_list = plain(draft.names["item"]) in ITEM_LIST_NAMES
+    is_named_as_list = normalised_name(draft.names["item"]) in ITEM_LIST_NAMES
     has_values = any(role in draft.names for role in _VALUE_ROLES)
     if is_named_as_list and not has_values:
         return True

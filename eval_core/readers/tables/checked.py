@@ -3,8 +3,8 @@
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.names import sql_name
-from eval_core.readers.tables.kinds import IDS
+from eval_core.readers.column_names import sql_name
+from eval_core.readers.tables.layouts import IDS
 from eval_core.readers.tables.table import Table
 
 # Past this, sums of squared grades overflow.

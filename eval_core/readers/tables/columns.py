@@ -7,13 +7,13 @@ import polars.selectors as cs
 
 from eval_core.common.clean_ids import MISSING
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing import notations
 from eval_core.readers.parsing.notations import NotTimesError
+from eval_core.readers.possible_grades import TRUTH_VALUES
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.kinds import IDS, LAYOUTS
+from eval_core.readers.tables.layouts import IDS, LAYOUTS
 from eval_core.readers.tables.raw import ORIGIN, Scratch
-from eval_core.readers.unused import TRUTH_VALUES
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TIME_TEXT = "nightrank.time"

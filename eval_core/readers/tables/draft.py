@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.tables.kinds import KEYS, Kind
+from eval_core.readers.possible_grades import HEAD_ROWS
+from eval_core.readers.tables.layouts import KEYS, Kind
 from eval_core.readers.tables.raw import KEEP, ORIGIN, RawTable
-from eval_core.readers.unused import HEAD_ROWS
 
 
 def unused(name: str) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import DICTIONARY_KEY, USUAL_NAMES
-from eval_core.readers.tables.kinds import Kind
+from eval_core.readers.column_names import DICTIONARY_KEY, USUAL_NAMES
+from eval_core.readers.tables.layouts import Kind
 from eval_core.readers.tables.python_lists import NoListError, flat_lists, series_of
 
 ColumnChooser = Callable[[list[str]], list[str]]
@@ -45,7 +45,10 @@ def as_frame(given: Any, kind: Kind, name: str, needed: ColumnChooser) -> pl.Dat
 
 def _holds_columns(dictionary: Mapping[Any, Any]) -> bool:
     """Tell `{"user_id": [...], "item_id": [...]}` from a dictionary whose keys are users."""
-    return sum(isinstance(key, str) and plain(key) in USUAL_NAMES for key in islice(dictionary, 100)) > 1
+    return (
+        sum(isinstance(key, str) and normalised_name(key) in USUAL_NAMES for key in islice(dictionary, 100))
+        > 1
+    )
 
 
 def _from_dictionary(dictionary: Mapping[Any, Any], kind: Kind, name: str) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from eval_core.common.clean_ids import (
 from eval_core.errors import InputError
 from eval_core.readers.tables.columns import wrong_type
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.kinds import LAYOUTS
+from eval_core.readers.tables.layouts import LAYOUTS
 
 
 def with_ids(draft: Draft, roles: Collection[str], missing_ids: MissingIds) -> Draft:

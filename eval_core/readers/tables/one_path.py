@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables import cells, columns, id_columns, orders
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.kinds import IDS, KEYS, LAYOUTS, Kind, raw_roles
+from eval_core.readers.tables.layouts import IDS, KEYS, LAYOUTS, Kind, raw_roles
 from eval_core.readers.tables.raw import RawTable, Scratch
 from eval_core.readers.tables.rivals import refuse_rivals
 from eval_core.readers.tables.rivals.other_key import refuse_several_dates

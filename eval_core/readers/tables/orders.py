@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.names import sql_name
+from eval_core.readers.column_names import sql_name
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
 

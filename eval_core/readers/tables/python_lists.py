@@ -10,7 +10,7 @@ import polars as pl
 
 from eval_core.common.arrays import Ints, ranges
 from eval_core.common.clean_ids import id_series
-from eval_core.readers.names import names_an_item
+from eval_core.readers.column_names import names_an_item
 from eval_core.readers.tables.raw import POSITION
 
 

@@ -7,11 +7,11 @@ import polars as pl
 
 from eval_core.errors import InputError
 from eval_core.hiding import redact
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.sources.file import File, unused_path
-from eval_core.readers.sources.files import require_files
+from eval_core.readers.sources.paths import require_files
 from eval_core.readers.tables.frames import as_frame
-from eval_core.readers.tables.kinds import LAYOUTS, Kind
+from eval_core.readers.tables.layouts import LAYOUTS, Kind
 from eval_core.readers.tables.raw import Part, RawTable, Scratch
 
 

@@ -9,13 +9,13 @@ from functools import partial
 
 import polars as pl
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import DICTIONARY_KEY, QUERY_NAMES
-from eval_core.readers.options import FileOptions
+from eval_core.readers.column_names import DICTIONARY_KEY, QUERY_NAMES
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.kinds import KEYS, LAYOUTS, ROLES, needed_columns
-from eval_core.readers.tables.kinds import Kind as Kind
+from eval_core.readers.tables.layouts import KEYS, LAYOUTS, ROLES, needed_columns
+from eval_core.readers.tables.layouts import Kind as Kind
 from eval_core.readers.tables.one_path import checked_draft
 from eval_core.readers.tables.raw import KEEP, POSITION, Scratch, place_among
 from eval_core.readers.tables.raw_reading import read_raw
@@ -68,7 +68,7 @@ class Table:
     @property
     def _has_query_key(self) -> bool:
         keys = [self.names[role] for role in KEYS if role in self.names]
-        return len(keys) == 1 and plain(keys[0]) in QUERY_NAMES
+        return len(keys) == 1 and normalised_name(keys[0]) in QUERY_NAMES
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import polars as pl
 
 from eval_core.common.sqlfiles import connect, identifier, literal
 from eval_core.errors import InputError
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing.conditions import condition
 from eval_core.readers.parsing.delimited import DelimitedScan
 from eval_core.readers.parsing.opening import EmptyFileError, open_scan, scratch_connection

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from eval_core.configuration import read_configuration
-from eval_core.configuration.gate import FreshRules
+from eval_core.configuration.gate_rules import FreshRules
 from eval_core.gate.freshness import Profile, Sample, compare_profiles
 from eval_core.pipeline.gating import GateOptions, issue_verdict
 from eval_core.ranking.placements import Top

@@ -132,7 +132,7 @@ def test_score_gives_the_products_and_nan_for_the_unranked():
 
 
 def test_factors_are_made_and_read_without_numba():
-    program = "import sys, eval_core.readers.factors; print('numba' in sys.modules)"
+    program = "import sys, eval_core.readers.factor_files; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 

@@ -13,7 +13,7 @@ from eval_core.common.arrays import Floats, Ints
 from eval_core.engine.scoring.collectors.collector import Collector, gathered
 from eval_core.engine.scoring.part import ScoredPart
 from eval_core.engine.scoring.plan import Plan
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.metrics import CatalogueMetric, ItemCounts
 from eval_core.metrics.segments import ALL, OTHER
 from eval_core.ranking.batch import Catalogue

@@ -35,7 +35,9 @@ class Curves(Collector):
             stopped_at = scored.depth if part.scoring.models[name].is_scorer and not batch.shown else None
             cutoffs = [str(k) for k in _CUTOFFS if not stopped_at or k <= stopped_at]
             value = grader.full(scored.placements.above, scored.placements.tied).value
-            tally.add(part.scorer.clusters.plain.tally(value[: len(cutoffs)]), cutoffs, model=name)
+            tally.add(
+                part.scorer.clusters.without_denominators.tally(value[: len(cutoffs)]), cutoffs, model=name
+            )
         return cls(tally.frame() if tally else None)
 
     @classmethod

@@ -9,7 +9,7 @@ import polars as pl
 
 from eval_core.engine.scoring.collectors.collector import Collector, merged_tallies
 from eval_core.engine.scoring.part import ScoredPart
-from eval_core.engine.scoring.setup import Scoring
+from eval_core.engine.scoring.scoring import Scoring
 from eval_core.errors import InputError
 from eval_core.metrics import TopMetric
 from eval_core.metrics.grader import Grader
@@ -98,7 +98,7 @@ class _Tallies:
             for metric in metrics:
                 if top := part.scorer.top(scored, part.plan.top_k):
                     values = Values.exact(metric.per_request(top)[None])
-                    columns = self._clusters.plain.tally_with_extremes(values)
+                    columns = self._clusters.without_denominators.tally_with_extremes(values)
                     self.metrics.add(columns, [str(metric)], model=model, candidates=self._unsampled)
 
     def add_item_segments(self) -> None:

@@ -2,11 +2,9 @@
 
 import polars as pl
 
-from eval_core.common.spelling import plain
-from eval_core.readers.names import two_columns
-from eval_core.readers.tables.columns import is_scalar, loose_numbers
-from eval_core.readers.tables.draft import Draft, unused
-from eval_core.readers.unused import (
+from eval_core.common.spelling import normalised_name
+from eval_core.readers.column_names import two_columns
+from eval_core.readers.possible_grades import (
     DISTINCT_CELLS,
     Cells,
     are_flags,
@@ -15,6 +13,8 @@ from eval_core.readers.unused import (
     refuse_possible_grades,
     unused_columns,
 )
+from eval_core.readers.tables.columns import is_scalar, loose_numbers
+from eval_core.readers.tables.draft import Draft, unused
 
 _PLAIN_GRADES = ("grade", "relevance", "rel")
 
@@ -30,11 +30,11 @@ def refuse_other_grade(draft: Draft) -> None:
         refuse_possible_grades(draft.raw.name, "grade", found)
         return
     grade_name = draft.names["grade"]
-    if plain(grade_name) in _PLAIN_GRADES:
+    if normalised_name(grade_name) in _PLAIN_GRADES:
         return
     for name in names:
         # A truth's `score` may well be a model's, so any 0/1 column is a rival to it.
-        is_rival = is_label_name(name) or (plain(grade_name) == "score" and _is_flag(draft, name))
+        is_rival = is_label_name(name) or (normalised_name(grade_name) == "score" and _is_flag(draft, name))
         if is_rival and draft.has_row(loose_numbers(draft, unused(name)) != loose_numbers(draft, "grade")):
             raise two_columns(draft.raw.name, "grade", grade_name, name)
 

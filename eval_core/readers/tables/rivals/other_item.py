@@ -4,8 +4,8 @@ import polars as pl
 
 from eval_core.common.clean_ids import can_be_ids, clean_ids
 from eval_core.common.ids import common_type
-from eval_core.common.spelling import plain
-from eval_core.readers.names import names_an_item, two_columns, usual_names
+from eval_core.common.spelling import normalised_name
+from eval_core.readers.column_names import names_an_item, two_columns, usual_names
 from eval_core.readers.tables.draft import Draft, unused
 
 
@@ -16,7 +16,7 @@ def refuse_other_item(draft: Draft) -> None:
     item_name = draft.names["item"]
     for name in draft.unused_names:
         # A usual name has been weighed against the item's already, and a seed is a list's context.
-        is_settled = plain(name) in usual_names("single item", "seed")
+        is_settled = normalised_name(name) in usual_names("single item", "seed")
         if names_an_item(name) and not is_settled and _could_be_the_item(draft, unused(name)):
             raise two_columns(draft.raw.name, "item", item_name, name)
 

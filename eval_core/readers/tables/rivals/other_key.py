@@ -6,9 +6,9 @@ from typing import Literal
 
 import polars as pl
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import (
+from eval_core.readers.column_names import (
     is_index_name,
     missing_column,
     names_an_item,
@@ -17,10 +17,10 @@ from eval_core.readers.names import (
     sql_name,
     usual_names,
 )
+from eval_core.readers.possible_grades import HEAD_ROWS
 from eval_core.readers.tables.columns import is_scalar, loose_numbers
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
-from eval_core.readers.unused import HEAD_ROWS
 
 Evidence = Literal["repeats", "stretches"]
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|(19|20)\d{6}")
@@ -122,7 +122,9 @@ def refuse_several_dates(draft: Draft) -> None:
 def _possible_keys(draft: Draft) -> list[str]:
     """Return the unused columns, less those that are named for what they say of an item."""
     of_an_item = usual_names("title", "label", "score", "rank")
-    names = [name for name in draft.unused_names if name != POSITION and plain(name) not in of_an_item]
+    names = [
+        name for name in draft.unused_names if name != POSITION and normalised_name(name) not in of_an_item
+    ]
     dtypes = {name: draft.dtype(unused(name)) for name in names if name != draft.passed_over}
     names = [name for name, dtype in dtypes.items() if is_scalar(dtype) or dtype.is_temporal()]
     # Each scored row is an impression with a time of its own, and a user's impressions may be one ranking.
@@ -154,7 +156,7 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     rank = _rank_column(draft)
     if rankings.is_empty() or (rank and not pieces.mostly_share(rank)):
         return None  # together the pieces are one ranking, perhaps with ties
-    if plain(name) in usual_names("session"):
+    if normalised_name(name) in usual_names("session"):
         return "stretches"
     if _is_row_number(name, rankings):
         return None
@@ -185,7 +187,7 @@ def _first_text(draft: Draft, name: str) -> str:
 
 
 def _is_time(draft: Draft, name: str) -> bool:
-    is_named_as_time = plain(name) in usual_names("time")
+    is_named_as_time = normalised_name(name) in usual_names("time")
     is_dated = re.match(rf"({_DAY.pattern})([ T]|$)", _first_text(draft, name)) is not None
     is_whole_number = _first_text(draft, name).isdecimal()
     return is_named_as_time or draft.dtype(unused(name)).is_temporal() or (is_dated and not is_whole_number)

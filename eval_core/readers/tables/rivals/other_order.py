@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import setting, trust_in_name, two_columns, usual_names
+from eval_core.readers.column_names import setting, trust_in_name, two_columns, usual_names
+from eval_core.readers.possible_grades import are_amounts, unused_columns
 from eval_core.readers.tables.columns import is_scalar, loose_numbers
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
-from eval_core.readers.unused import are_amounts, unused_columns
 
 _PLAIN_RANKS = ("rank", "ranks", "rnk", "ranking")  # a `position` is often the one that was logged
 
@@ -40,7 +40,7 @@ def refuse_other_order(draft: Draft) -> None:
         _refuse_rank_against_score(draft, draft.passed_over)
     if "score" in draft.names:
         _refuse_other_score(draft)
-    elif not draft.passed_over and plain(draft.names["rank"]) not in _PLAIN_RANKS:
+    elif not draft.passed_over and normalised_name(draft.names["rank"]) not in _PLAIN_RANKS:
         _refuse_score_beside_position(draft)
 
 
@@ -75,7 +75,7 @@ def _refuse_rank_against_score(draft: Draft, passed_over: str) -> None:
     score_name = draft.names.get("score", passed_over)
     rank = pl.col("rank") if "rank" in draft.names else other
     score = pl.col("score") if "score" in draft.names else other
-    is_plain = draft.kind == "lists" and plain(rank_name) in _PLAIN_RANKS
+    is_plain = draft.kind == "lists" and normalised_name(rank_name) in _PLAIN_RANKS
     # One list that agrees settles it, and the first nearly always does.
     if is_plain and _steps(draft.head.lazy(), draft.keys, rank, score).falls:
         return
@@ -94,7 +94,9 @@ def _refuse_other_score(draft: Draft) -> None:
     is_rating = not trust_in_name(score_name, "estimate")
     order = -pl.col("score").cast(pl.Float64)
     for name in _numeric_columns(draft):
-        if plain(name) in usual_names("estimate") or (is_rating and are_amounts(name, _cells(draft, name))):
+        if normalised_name(name) in usual_names("estimate") or (
+            is_rating and are_amounts(name, _cells(draft, name))
+        ):
             steps = _steps_of(draft, name, order)
             differs = steps.rises or (steps.splits_tie and (is_rating or _is_zero_or_one(draft)))
         elif _are_floats(name, _cells(draft, name)) and _is_zero_or_one(draft):

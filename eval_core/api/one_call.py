@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, Literal
 
+from eval_core.api.given_tables import GivenTables
 from eval_core.api.options import Metrics, Options
-from eval_core.api.own_tables import OwnTables
 from eval_core.api.results import Comparison, Result
 from eval_core.api.split import Split
 from eval_core.errors import InputError
@@ -132,7 +132,7 @@ def _split_of_scored(
     tables = with_common_items(opened)
 
     def split_of(labels: Table) -> Split:
-        return Split._of(OwnTables(inputs, labels, Options(), candidates="shown", **options))
+        return Split._of(GivenTables(inputs, labels, Options(), candidates="shown", **options))
 
     split = split_of(tables[0])
     # The split finds an item that a request showed twice at no extra cost.

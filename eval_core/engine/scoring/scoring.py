@@ -5,9 +5,9 @@ from functools import cached_property
 
 import polars as pl
 
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import BoundModel
 from eval_core.engine.scoring.plan import Plan
-from eval_core.engine.split import CodedSplit
 from eval_core.metrics.segments import ItemSegments
 from eval_core.ranking.candidates import Sampling, is_sampling
 from eval_core.ranking.draws import Sampler

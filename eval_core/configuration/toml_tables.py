@@ -9,19 +9,19 @@ from pydantic import Field, NonNegativeFloat, PrivateAttr, ValidationInfo, field
 
 from eval_core.common.settings import Section
 from eval_core.common.user_code import UserCode
-from eval_core.configuration import values
+from eval_core.configuration import value_types
 from eval_core.configuration.evaluation import Evaluation
-from eval_core.configuration.gate import GateRules
+from eval_core.configuration.gate_rules import GateRules
 from eval_core.configuration.log import LogOptions
 from eval_core.configuration.models import ModelSettings
 from eval_core.configuration.publish import Publish
-from eval_core.configuration.schedule import Schedule
+from eval_core.configuration.schedule_settings import Schedule
 from eval_core.errors import suggestion
 from eval_core.metrics import Metric
 from eval_core.ranking.candidates import is_sampling
-from eval_core.readers.options import FileOptions
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.sources.database_files import database_file, seen_from
-from eval_core.readers.sources.files import is_remote
+from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.sources.variables import expand
 from eval_core.tasks import Task
 from eval_core.tasks.baselines import RESERVED
@@ -36,7 +36,7 @@ class RelevanceRule(Section):
     @field_validator("events")
     @classmethod
     def _one_spelling(cls, given: dict[str, float]) -> dict[str, float]:
-        grades = {values.event_name(name): grade for name, grade in sorted(given.items())}
+        grades = {value_types.event_name(name): grade for name, grade in sorted(given.items())}
         if len(grades) < len(given):
             raise ValueError("names an event twice. Case and padding do not tell events apart.")
         return grades
@@ -53,14 +53,16 @@ class RelevanceRule(Section):
 
 class Segments(FileOptions):
     attributes: str | None = None
-    by: values.Names | None = None
+    by: value_types.Names | None = None
     enabled: bool = True
 
 
 class Items(FileOptions):
     path: str | None = None  # left out: the log's
-    attributes: values.Names | None = None  # left out: every other column of a file, and none of the log's
-    segments: values.Names = ()  # attributes by which relevant items are segmented
+    attributes: value_types.Names | None = (
+        None  # left out: every other column of a file, and none of the log's
+    )
+    segments: value_types.Names = ()  # attributes by which relevant items are segmented
 
 
 class Impressions(FileOptions):
@@ -71,12 +73,12 @@ class Impressions(FileOptions):
 
 class Configuration(Section):
     warehouse: str = "warehouse"
-    timezone: values.Zone = "UTC"
+    timezone: value_types.Zone = "UTC"
     day_starts: dt.time = dt.time()
-    memory_limit: values.Bytes = 4_000_000_000
+    memory_limit: value_types.Bytes = 4_000_000_000
     batch_users: int = Field(default=25_000, ge=1)
     cluster: str | None = None
-    plugins: values.Names = ()  # modules that define metrics, tasks, baselines or sources
+    plugins: value_types.Names = ()  # modules that define metrics, tasks, baselines or sources
     log: LogOptions
     relevance: RelevanceRule = Field(default_factory=RelevanceRule)
     evaluation: Evaluation = Field(default_factory=Evaluation)

@@ -6,10 +6,10 @@ from typing import Literal
 
 import polars as pl
 
-from eval_core.common.spelling import mapped_column, plain
+from eval_core.common.spelling import mapped_column, normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import USUAL_NAMES, assign_roles, missing_column, usual_columns
-from eval_core.readers.options import FileOptions
+from eval_core.readers.column_names import USUAL_NAMES, assign_roles, missing_column, usual_columns
+from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.raw import POSITION, RawTable
 
 Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions"]
@@ -123,4 +123,4 @@ def _takes_position(raw: RawTable, kind: Kind, role: str, position: int) -> bool
     column = mapped_column(columns, position)
     if usual := usual_columns(columns, LAYOUTS[kind].usual.get(role, role)):
         return usual == [column]
-    return not raw.standard and plain(column or "") not in USUAL_NAMES
+    return not raw.standard and normalised_name(column or "") not in USUAL_NAMES

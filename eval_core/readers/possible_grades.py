@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from eval_core.common.spelling import plain
+from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
-from eval_core.readers.names import NAMES_WITHOUT_VALUES, is_index_name, setting, usual_names
+from eval_core.readers.column_names import NAMES_WITHOUT_VALUES, is_index_name, setting, usual_names
 
 Cells = Sequence[str | None]
 
@@ -25,7 +25,11 @@ _FIRST_TIME = 10**7  # below 19700101, and any time in epoch seconds
 def unused_columns(columns: Iterable[str], names: Mapping[str, str]) -> list[str]:
     """Return the columns that have no role, except those named as ids, times, ranks or an index."""
     others = [name for name in columns if name not in names.values()]
-    return [name for name in others if plain(name) not in NAMES_WITHOUT_VALUES and not is_index_name(name)]
+    return [
+        name
+        for name in others
+        if normalised_name(name) not in NAMES_WITHOUT_VALUES and not is_index_name(name)
+    ]
 
 
 def possible_grades(head: Mapping[str, Cells], distinct: Callable[[str], Cells]) -> dict[str, str]:
@@ -37,7 +41,7 @@ def possible_grades(head: Mapping[str, Cells], distinct: Callable[[str], Cells])
     found = {}
     for column, cells in head.items():
         is_label = is_label_name(column)
-        is_unnamed = _UNNAMED.fullmatch(plain(column)) is not None
+        is_unnamed = _UNNAMED.fullmatch(normalised_name(column)) is not None
         if not (is_label or are_flags(cells) or (is_unnamed and are_amounts(column, cells))):
             continue
         values = _tidied(distinct(column))
@@ -67,7 +71,7 @@ def refuse_possible_grades(input_name: str, role: str, found: Mapping[str, str])
 
 
 def is_label_name(column: str) -> bool:
-    return plain(column).removesuffix("s") in usual_names("label")
+    return normalised_name(column).removesuffix("s") in usual_names("label")
 
 
 def are_flags(cells: Iterable[str | None]) -> bool:
@@ -82,7 +86,7 @@ def are_amounts(column: str, cells: Cells) -> bool:
         return False
     numbers = [float(text.replace(",", ".")) for text in texts]
     # A filtered frame's index has gaps.
-    may_be_index = _FIRST_COLUMN.fullmatch(plain(column)) or len(numbers) >= _ROWS_OF_AN_INDEX
+    may_be_index = _FIRST_COLUMN.fullmatch(normalised_name(column)) or len(numbers) >= _ROWS_OF_AN_INDEX
     are_row_numbers = may_be_index and all(
         before < number and number.is_integer() for before, number in pairwise(numbers)
     )

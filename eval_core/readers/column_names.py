@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
-from eval_core.common.spelling import mapped_column, plain
+from eval_core.common.spelling import mapped_column, normalised_name
 from eval_core.errors import InputError, suggestion
 
 DICTIONARY_KEY = "dictionary key"  # the column of a dictionary's keys, whose role is told from their values
@@ -121,14 +121,16 @@ def assign_roles(
 
 def usual_columns(columns: Sequence[str], role: str) -> list[str]:
     """Return the columns with the most trusted of the role's usual names."""
-    by_tier = ([column for column in columns if plain(column) in tier] for tier in _TIERS[role])
+    by_tier = ([column for column in columns if normalised_name(column) in tier] for tier in _TIERS[role])
     return next(filter(None, by_tier), [])
 
 
 def trust_in_name(column: str, role: str) -> int:
     """Return 0 unless the column has one of the role's usual names, and more for a more trusted one."""
     tiers = _TIERS[role]
-    return next((len(tiers) - place for place, tier in enumerate(tiers) if plain(column) in tier), 0)
+    return next(
+        (len(tiers) - place for place, tier in enumerate(tiers) if normalised_name(column) in tier), 0
+    )
 
 
 def names_an_item(column: str) -> bool:

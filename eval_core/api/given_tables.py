@@ -9,11 +9,11 @@ import polars as pl
 from eval_core.api.default_catalogue import with_factors_items
 from eval_core.api.options import Options
 from eval_core.api.origins import KeptOrigin
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import FactorsModel, Model, Needs, with_fallbacks
 from eval_core.engine.requests import CONTEXT_EVENTS
 from eval_core.engine.scoring import Plan
 from eval_core.engine.scoring.plan import PASS_HISTORY
-from eval_core.engine.split import CodedSplit
 from eval_core.engine.truth import GivenSplit, Named
 from eval_core.errors import InputError
 from eval_core.ranking.candidates import CATALOGUE, FULL, SHOWN, SHOWN_ITEMS
@@ -29,7 +29,7 @@ BATCH_USERS = 25_000
 _CANDIDATES = {FULL: CATALOGUE, SHOWN: SHOWN_ITEMS}
 
 
-class OwnTables(KeptOrigin):
+class GivenTables(KeptOrigin):
     def __init__(
         self,
         inputs: Inputs,

@@ -7,15 +7,10 @@ from pathlib import Path
 from eval_core.errors import InputError
 from eval_core.hiding import redact
 from eval_core.readers.sources.databases import Database
-from eval_core.readers.sources.file import CHUNK as CHUNK
-from eval_core.readers.sources.file import File as File
-from eval_core.readers.sources.file import hash_of as hash_of
-from eval_core.readers.sources.file import unused_path as unused_path
-from eval_core.readers.sources.file import zstd as zstd  # type: ignore[attr-defined]
+from eval_core.readers.sources.file import File, hash_of
 from eval_core.readers.sources.file_system import FileSystem, normal_path
-from eval_core.readers.sources.registry import BY_SCHEME, Source
-from eval_core.readers.sources.remote import is_file_system
-from eval_core.readers.sources.remote import is_remote as is_remote
+from eval_core.readers.sources.remote import is_file_system, is_remote
+from eval_core.readers.sources.source import BY_SCHEME, Source
 from eval_core.readers.sources.variables import expand, shown_name
 
 
