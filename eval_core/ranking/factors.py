@@ -69,6 +69,8 @@ def distinct_ids(name: str, given: Any) -> pl.Series:
         given = id_series(array)
     # A model that was trained on a log with markers has a row for one, which is then just an unknown id.
     ids = clean_ids(given, missing_ids=()).alias(name)
+    if given.dtype == pl.String:  # A model that is saved again keeps the type of its ids.
+        ids = ids.cast(pl.String)
     if ids.is_empty():
         raise InputError(f"{name} is empty. Give one id per row.")
     if ids.has_nulls():
