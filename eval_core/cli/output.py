@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -56,3 +56,8 @@ def number(value: float | None, *, signed: bool = False) -> str:
     sign = "+" if signed else ""
     places = 4 if abs(value) < 100 else 1
     return f"{value:{sign},.{places}f}"
+
+
+def item_name(row: Mapping[str, Any]) -> str:
+    """Return an item's id, with its title if it has one."""
+    return f"{row['item_id'] or '(unknown)'} {row['title'] or ''}".rstrip()

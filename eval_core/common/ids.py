@@ -80,7 +80,8 @@ class Vocabulary:
                 present = np.zeros(highest + 1, dtype=bool)
                 present[numbers] = True
                 return cls(pl.Series(ids.name, np.flatnonzero(present), ids.dtype))
-        return cls(ids.unique().sort())
+        distinct = ids.to_frame().lazy().unique().collect(engine="streaming")  # on all cores
+        return cls(distinct.to_series().sort())
 
     def __len__(self) -> int:
         return len(self.ids)

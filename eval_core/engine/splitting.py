@@ -115,16 +115,17 @@ class Splitting:
         self._batches.put(number, replace(batch, catalogue=_NO_CATALOGUE))
 
         users = _users_of(batch)
-        scored = users.filter("is_scored")
+        is_scored = users["is_scored"].to_numpy()
+        scored = int(is_scored.sum())
         users_by_item, recent_users = popularity(shard)
         counts = cut.counts | {
-            "users": len(scored),
-            "users_with_nothing_relevant": len(shard.user_ids) - cut.ungraded_users - len(scored),
+            "users": scored,
+            "users_with_nothing_relevant": len(shard.user_ids) - cut.ungraded_users - scored,
             "relevant_pairs": len(batch.relevant),
             "relevant_pairs_outside_catalogue": int((batch.relevant.item >= self.catalogue.size).sum()),
         }
         if shard.events is not None:
-            counts["users_cold"] = int((scored["history_items"] == 0).sum())
+            counts["users_cold"] = int((users["history_items"].to_numpy()[is_scored] == 0).sum())
             counts["recent_users"] = recent_users
         if batch.is_repeat is not None:
             counts["repeat_pairs"] = int(batch.is_repeat.sum())

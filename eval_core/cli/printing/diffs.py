@@ -4,8 +4,7 @@ import shlex
 
 import polars as pl
 
-from eval_core.cli.output import number, print_table, say
-from eval_core.cli.printing.explanations import item_name
+from eval_core.cli.output import item_name, number, print_table, say
 from eval_core.metrics.segments import OTHER
 from eval_core.results.differences import Diff
 from eval_core.warehouse.runs import Run

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from eval_core.cli.output import number, print_table, safe_text, say
+from eval_core.cli.output import item_name, number, print_table, safe_text, say
 from eval_core.pipeline.inspecting.explaining import Explanation, Ranking
 from eval_core.results.phrases import counted
 
@@ -28,11 +28,6 @@ def print_explanation(explanation: Explanation, user: str) -> None:
     _print_ideal(explanation)
     _print_history(explanation)
     _print_names("Other requests of this user, for --request", explanation.other_requests)
-
-
-def item_name(row: dict[str, Any]) -> str:
-    """Return an item's id, with its title if it has one."""
-    return f"{row['item_id'] or '(unknown)'} {row['title'] or ''}".rstrip()
 
 
 def _print_values(explanation: Explanation) -> None:

@@ -20,6 +20,8 @@ from eval_core.readers.tables.columns import wrong_type
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.layouts import LAYOUTS
 
+_MOST_COMPARISONS = 4  # With more, one look-up in a set is quicker.
+
 
 def with_ids(draft: Draft, roles: Collection[str], missing_ids: MissingIds) -> Draft:
     """Return the draft with the ids of those roles that it has as integers or text, or null for a marker."""
@@ -103,8 +105,20 @@ def _spells_natural_numbers(draft: Draft, role: str) -> bool:
 
 def _has_only_plain_text(draft: Draft, role: str, markers: list[str]) -> bool:
     cell = pl.col(role)
-    is_untidy = cell.is_null() | cell.is_in(["", *markers])
+    is_untidy = cell.is_null() | _is_among(draft, role, ["", *markers])
     # Only a column of numbers can have had some rounded or saved as floats, so other text is not searched.
     if any(re.match(f"{WHOLE_NUMBER}|{ROUNDED}", text) for text in draft.first(cell, 1)):
         is_untidy |= cell.str.ends_with(".0") | cell.str.contains("+", literal=True)
     return not draft.has_row(is_untidy)
+
+
+def _is_among(draft: Draft, role: str, markers: list[str]) -> pl.Expr:
+    """Return whether each id is a marker. In memory, the ids' lengths rule most markers out at little cost."""
+    cell = pl.col(role)
+    if draft.in_memory(role) is None:
+        return cell.is_in(markers)
+    [shortest] = draft.measure(cell.str.len_bytes().min())
+    possible = [marker for marker in markers if len(marker.encode()) >= (shortest or 0)]
+    if len(possible) > _MOST_COMPARISONS:
+        return cell.is_in(possible)
+    return pl.any_horizontal(False, *(cell == marker for marker in possible))
