@@ -24,7 +24,6 @@ from eval_core.errors import InputError
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.readers.inputs import Inputs
 from eval_core.results.differences import Diff
-from eval_core.tasks.given import GivenSeeds
 
 
 class Split:
@@ -126,7 +125,7 @@ class Split:
     def truth(self) -> pl.LazyFrame:
         """`user_id` or `seed_item_id`, any `request_id`, `item_id` and `grade` of each relevant item."""
         rows = pl.concat(map(truth_rows, self._coded)).lazy()
-        return rows.rename({"user_id": "seed_item_id"}) if isinstance(self._coded.task, GivenSeeds) else rows
+        return rows.rename({"user_id": self._coded.task.user_column})
 
     @cached_property
     def requests(self) -> pl.LazyFrame:

@@ -69,7 +69,7 @@ def _by_metric(results: Results) -> GapsByPair:
 
 def _by_segment(run: ReportedRun) -> GapsByPair:
     largest = run.segments.filter(pl.col("place") <= LARGEST_SEGMENTS)["segment"].unique()
-    comparisons = run.results.source.table("segment_comparisons")
+    comparisons = run.results.tables.table("segment_comparisons")
     return _gaps_by(comparisons.filter(pl.col("segment").is_in(largest.implode())), "segment")
 
 

@@ -42,7 +42,7 @@ def segments(run: ReportedRun, *, every: bool) -> Row:
 def _upsets(results: Results) -> list[str]:
     """Say where another model clearly beats the one that leads on the main metric."""
     best = next(iter(results.standings), "")
-    lost = results.main(results.source.table("segment_comparisons")).filter(
+    lost = results.main(results.tables.table("segment_comparisons")).filter(
         (pl.col("model") == best) | (pl.col("versus") == best), ~pl.col("winner").is_in([best, "random"])
     )
     widest = lost.sort(-pl.col("difference").abs(), "winner").unique("segment", keep="first")
@@ -57,7 +57,7 @@ def _upsets(results: Results) -> list[str]:
 
 def by_k(results: Results) -> Row:
     """Return the cutoffs, and each model's estimate of NDCG at each."""
-    rows = results.source.table("ndcg_by_k")
+    rows = results.tables.table("ndcg_by_k")
     cutoffs = sorted(set(rows["k"]))
     known = rows.select("model", "k", *ESTIMATE).rows_by_key(["model", "k"], unique=True)
     models = [model for model in results.standings if cutoffs and (model, cutoffs[0]) in known]

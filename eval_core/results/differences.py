@@ -37,7 +37,7 @@ class Diff:
             versus,
             results.metric,
             segments=_by_segment(results, model, versus),
-            items=_by_item(results.source.table("item_metrics"), model, versus),
+            items=_by_item(results.tables.table("item_metrics"), model, versus),
             users=pl.DataFrame() if per_user is None else _examples(per_user, model, versus, results.metric),
             overlap=overlap,
             counts={name: results.counts[name] for name in (None, model, versus)},
@@ -141,7 +141,7 @@ def item_label(row: Row) -> str:
 
 def _by_segment(results: Results, model: str, versus: str) -> pl.DataFrame:
     overall = results.comparisons.with_columns(segment=pl.lit(ALL))
-    comparisons = pl.concat([overall, results.source.table("segment_comparisons")], how="diagonal_relaxed")
+    comparisons = pl.concat([overall, results.tables.table("segment_comparisons")], how="diagonal_relaxed")
     gaps = from_both_sides(results.main(comparisons)).filter(model=model, versus=versus)
     values = _side_by_side(results.main(results.metrics), model, versus, "segment", "value")
     return values.join(

@@ -35,7 +35,7 @@ IS_UNSAMPLED = pl.col("candidates").is_in([FULL, SHOWN])
 Kind = TypeVar("Kind", bound=Finding)
 
 
-class TableSource(Protocol):
+class RunTables(Protocol):
     """Gives a run's tables by their names in the warehouse, as a run folder does."""
 
     def has(self, name: str, /) -> bool: ...
@@ -60,7 +60,7 @@ class Frames:
 class Results:
     """What one run found. A table is read when it is first needed."""
 
-    source: TableSource
+    tables: RunTables
     metric: str  # the main one
     models: Sequence[str]  # the user's, refused ones too; any other name in the tables is a baseline
     lists: Collection[str] = ()  # the models given as top-k lists, whose sampled results are ranges
@@ -71,12 +71,12 @@ class Results:
     has_catalogue: bool = True  # False if it is only the items that happened to be in the tables
 
     @classmethod
-    def of_run(cls, facts: Row, source: TableSource) -> Self:
+    def of_run(cls, facts: Row, tables: RunTables) -> Self:
         """Return those of a stored run, given its row of `runs`."""
         models = facts["models"]
         evaluation = json.loads(facts["configuration"]).get("evaluation", {})
         return cls(
-            source,
+            tables,
             metric=facts["main_metric"],
             models=[model["name"] for model in models],
             lists=[model["name"] for model in models if model["kind"] == "lists"],
@@ -93,19 +93,19 @@ class Results:
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        return self.source.table("metrics")
+        return self.tables.table("metrics")
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:
-        return self.source.table("comparisons")
+        return self.tables.table("comparisons")
 
     @cached_property
     def quality(self) -> pl.DataFrame:
-        return self.source.table("data_quality")
+        return self.tables.table("data_quality")
 
     def rows(self, table: str) -> list[Row]:
         """Return the rows of a table that only some runs have."""
-        return list(self.source.table(table).rows(named=True)) if self.source.has(table) else []
+        return list(self.tables.table(table).rows(named=True)) if self.tables.has(table) else []
 
     @cached_property
     def overall(self) -> pl.DataFrame:

@@ -31,6 +31,8 @@ class GivenSlates(GivenRequests):
 class GivenSeeds(RelatedItems):
     """Each seed item ranks the rest of the catalogue. The seeds stand in the place of users."""
 
+    user_column = "seed_item_id"
+
     def cut(self, shard: Shard) -> Cut:
         seed = shard.catalogue.items.encode(shard.user_ids)
         is_seed = shard.graded.item == seed[shard.graded.user]

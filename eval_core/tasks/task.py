@@ -52,6 +52,7 @@ class Task(Section):
 
     # Its requests.
     keys: ClassVar[tuple[str, ...]] = ("user",)  # by which a model may give its lists, the natural one first
+    user_column: ClassVar[str] = "user_id"  # what `Split.truth` calls those who stand for users
     candidates: ClassVar[Candidates] = CATALOGUE
     has_contexts: ClassVar[bool] = False  # whether a request knows events that the history does not hold
 

@@ -125,8 +125,8 @@ def test_a_clear_gap_in_reward_decides_on_the_first_screen_and_head_to_head(fold
     rows = [("good", None, 0.2, 0.1, 0.3), ("fair", None, 0.5, 0.4, 0.6), ("good", "fair", -0.3, -0.4, -0.2)]
     exposure = pl.DataFrame(rows, ["model", "versus", "value", "low", "high"], orient="row")
     [run] = read_published(folder.warehouse, None).runs
-    source = Frames({**run.results.source.by_name, "exposure": exposure})
-    run = replace(run, results=replace(run.results, source=source))
+    tables = Frames({**run.results.tables.by_name, "exposure": exposure})
+    run = replace(run, results=replace(run.results, tables=tables))
     assert first_screen(run)["advice"] == "Of these models, fair is the one to ship, once the gate passes it."
     assert pairs(run)[0]["gap"].startswith(
         "fair clearly earns more reward, and that decides. In the log, good"

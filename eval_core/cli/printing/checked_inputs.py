@@ -73,11 +73,11 @@ def _print_window(window: Window, checked: Checked, configuration: Configuration
 
 def _print_models(checked: Checked, task: Task) -> None:
     for name, model in checked.models.items():
-        source = model.source
-        if not source:  # a baseline
+        declaration = model.declaration
+        if not declaration:  # a baseline
             continue
         say(
-            f"\nModel {name}: {source.kind} from {source.path}, trained until {source.trained_until} UTC",
+            f"\nModel {name}: {declaration.kind} from {declaration.path}, trained until {declaration.trained_until} UTC",
             "bold",
         )
         if model.reading:
@@ -94,7 +94,7 @@ def _print_gate(models: Mapping[str, ModelCheck], metric: str) -> None:
         if model.detectable_loss is not None:
             advice = f" To pass an honest retrain, set under [gate]: {model.advice}" if model.advice else ""
             say(f"About {model.detectable_loss:.1%} against {name}.{advice}")
-        elif not model.source or model.source.kind != "candidates":
+        elif not model.declaration or model.declaration.kind != "candidates":
             say(f"Too few users have a hit from {name} to detect any.")
 
 

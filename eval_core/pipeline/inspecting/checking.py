@@ -30,7 +30,7 @@ from eval_core.results.view import IS_UNSAMPLED
 
 @dataclass(frozen=True)
 class ModelCheck:
-    source: Declaration | None  # None for a baseline
+    declaration: Declaration | None  # None for a baseline
     counts: dict[str, int]
     reading: str | None
     leak: str | None  # the step that the search found

@@ -14,7 +14,7 @@ create table runs ( -- One row is a run: an evaluation of one date.
     definition varchar,
     main_metric varchar, -- The metric of headline.
     data_fingerprint varchar, -- Changes with the definition, the catalogue, or any event before the window's end.
-    settings_fingerprint varchar, -- Changes with the metrics, candidates, segments, impressions or version of nightrank.
+    settings_fingerprint varchar, -- Changes with the metrics or their code, candidates, segments, items, impressions or version of nightrank.
     models struct(name varchar, kind varchar, path varchar, content varchar, fingerprint varchar, trained_until timestamp, refused varchar)[], -- Each model's file, hashes, training cutoff in UTC, and why it was refused if it was.
     task varchar, -- What a request is: user, next_item, related_items or rerank. Null in old runs, which are user.
     log_version varchar, -- The version or snapshot of each Delta or Iceberg table of the log. Else null.
