@@ -44,9 +44,8 @@ _MEANING: dict[str, Any] = {
 def definition(configuration: Configuration) -> str:
     """Return a hash of the settings that change what a number means. Defaults add nothing."""
     settings = configuration.model_dump(include=_MEANING, exclude_defaults=True)
-    settings["evaluation"] = settings.get("evaluation", {}) | configuration.task.model_dump(
-        exclude_defaults=True
-    )
+    task_settings = configuration.task.model_dump(exclude_defaults=True)
+    settings["evaluation"] = settings.get("evaluation", {}) | task_settings
     return digest({name: table for name, table in settings.items() if table != {}})[:8]
 
 
@@ -54,9 +53,8 @@ def definition(configuration: Configuration) -> str:
 class ContentKey:
     split: str | None  # None for a run that rests on events which were forgotten since
     measures: Mapping[str, str]  # by each thing that is measured, a hash of what else it depends on
-    runs_code: bool = field(
-        default=False, compare=False
-    )  # whether the task, a metric or a baseline is a user's
+    # Whether the task, a metric or a baseline is a user's.
+    runs_code: bool = field(default=False, compare=False)
 
     @classmethod
     def of(cls, project: Project, window: Window, plan: Plan) -> "ContentKey":

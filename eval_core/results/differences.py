@@ -65,9 +65,8 @@ class Pair:
     model: str
     versus: str
     metric: str
-    segments: Mapping[
-        str, Row
-    ]  # `difference` and `winner` of each; "all" also has `value` and `versus_value`
+    # `difference` and `winner` of each; "all" also has `value` and `versus_value`
+    segments: Mapping[str, Row]
 
     @property
     def _sign(self) -> int:

@@ -76,10 +76,8 @@ def _print_models(checked: Checked, task: Task) -> None:
         declaration = model.declaration
         if not declaration:  # a baseline
             continue
-        say(
-            f"\nModel {name}: {declaration.kind} from {declaration.path}, trained until {declaration.trained_until} UTC",
-            "bold",
-        )
+        origin = f"{declaration.kind} from {declaration.path}"
+        say(f"\nModel {name}: {origin}, trained until {declaration.trained_until} UTC", "bold")
         if model.reading:
             say(f"Columns: {model.reading}")
         quality = quality_rows({None: checked.counts, name: model.counts}, task).filter(model=name)

@@ -45,7 +45,7 @@ class WindowEvidence:
         )
         for other in (*others, self._lists(role, question.depth)):
             rows = rows.join(other, self._keys, "left", nulls_equal=True)
-        if question.stored_under == ALL != question.segment:
+        if question.is_about_user_group:
             rows = rows.join(self._users_of(question.segment).lazy(), "user_id", "semi")
         values = pl.col(columns.values())
         rows = rows.with_columns(values.fill_nan(None))

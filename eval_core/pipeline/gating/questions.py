@@ -38,6 +38,10 @@ class Question:
         """The segment whose rows hold its values. A group of users is a subset of the rows of `all`."""
         return self.segment.lower() if is_item_segment(self.segment) else ALL
 
+    @property
+    def is_about_user_group(self) -> bool:
+        return self.segment != ALL and not is_item_segment(self.segment)
+
 
 @dataclass(frozen=True)
 class Questions:
