@@ -25,7 +25,8 @@ class TopK:
     """A row of item ids for each user, best first. Give `request_ids` or `seed_item_ids` for rows of those instead.
 
     Equal `scores` tie. A slot is empty if it holds `padding` or a missing id, such as None or NaN, or if its score is
-    -inf or the lowest float. `missing_ids` replaces the usual markers of a missing id.
+    -inf or the lowest float. `missing_ids` replaces the usual markers of a missing id. A missing id that outscores an
+    item of its row is refused, unless it is the `padding` or its score is 0.
 
     >>> TopK(user_ids=["ann", "bo"], item_ids=[[7, 5], [5, -1]]).table("als").rows.collect().rows()
     [('ann', 7, 1), ('ann', 5, 2), ('bo', 5, 1)]
@@ -59,9 +60,10 @@ class TopK:
         score_matrix = None if scores is None else _score_matrix(scores, matrix.shape)
         options = FileOptions(missing_ids=None if missing_ids is None else list(missing_ids))
         cells = _cells(matrix)
-        is_filled = ~(
-            cells == str(padding) if cells.dtype == pl.String else pl.Series(matrix.ravel() == padding)
-        )
+        if cells.dtype == pl.String and padding is not None:
+            is_filled = cells.ne_missing(str(padding))
+        else:
+            is_filled = pl.Series(matrix.ravel() != padding)
         self._names = {role: f"{role}_ids", "item": "item_ids"}
         lists = _whole_lists(keys, cells, score_matrix, options) if is_filled.all() else None
         self._rows = _filled_slots(keys, cells, score_matrix, is_filled, options) if lists is None else lists

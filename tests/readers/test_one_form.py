@@ -122,13 +122,20 @@ def assert_all_give(expected, found):
 
 @pytest.mark.parametrize(
     ("seed", "padding", "padding_score", "spell"),
-    [(1, -1, 0.0, int), (2, None, math.nan, int), (3, None, 9.0, "i{}".format), (4, "NULL", -math.inf, str)],
+    [(1, -1, 0.0, int), (2, None, math.nan, int), (3, None, 0.1, "i{}".format), (4, "NULL", -math.inf, str)],
 )
 def test_ties_and_padding_give_one_value_in_every_form(tmp_path, seed, padding, padding_score, spell):
     model = Model(seed, padding, padding_score, spell)
     forms = ordered_forms(model) | unordered_forms(model)
     forms |= saved(tmp_path, {"rows": model.rows(), "cells": model.cells()})
     assert_all_give(model.expected(), outcomes(model, forms))
+
+
+def test_a_lost_item_that_outscores_others_is_refused_in_every_form(tmp_path):
+    model = Model(3, None, 9.0, "i{}".format)
+    forms = ordered_forms(model) | unordered_forms(model) | saved(tmp_path, {"rows": model.rows()})
+    for name, outcome in outcomes(model, forms).items():
+        assert "its score of 9.0 is above" in outcome, name
 
 
 def test_the_lowest_score_marks_padding_in_every_ordered_form():

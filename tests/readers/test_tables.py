@@ -176,6 +176,12 @@ def test_ranks_that_are_averaged_over_a_tie_are_that_tie(scores, method):
     assert [rank for *_, rank in found] == [1 + sum(other > score for other in scores) for score in scores]
 
 
+@pytest.mark.parametrize("ranks", [[2.0, 2.0, 2.0, 5.0], [1.0, 5.0, 5.0, 5.0]])
+def test_whole_ranks_with_a_gap_are_no_averages(ranks):
+    found = read(pl.DataFrame({"user": 1, "item": range(4), "rank": ranks}))
+    assert [rank for *_, rank in found] == ranks
+
+
 def test_attributes_and_impressions(tmp_path):
     assert read(pl.DataFrame({"age": [30], "user_id": [1]}), "attributes") == [(1, "30")]
     path = write(tmp_path / "f", "user,item,position,clicked,time\n1,a,2,true,1772359200\n")

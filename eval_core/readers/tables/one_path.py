@@ -51,6 +51,8 @@ def _typed(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> D
         # Before any row goes, so that an empty first slot stays a gap.
         draft = orders.with_ranks_from_one(draft)
         draft = orders.with_padding_as_no_item(draft)
+    if draft.kind == "lists":
+        orders.refuse_lost_items(draft)
     return id_columns.without_missing_ids(draft)
 
 

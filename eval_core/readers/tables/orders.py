@@ -45,6 +45,29 @@ def with_padding_as_no_item(draft: Draft) -> Draft:
     return draft.with_rows(draft.rows.with_columns(item=item)).with_ids_missing_in("item")
 
 
+def refuse_lost_items(draft: Draft) -> None:
+    """Raise if a row without an item outscores one that has an item. To drop it would move that item up."""
+    if "score" not in draft.names or "item" not in draft.roles_with_gaps:
+        return
+    score = pl.col("score").cast(pl.Float64).fill_nan(None)
+    has_item = pl.col("item").is_not_null()
+    has_key = pl.all_horizontal(True, *(pl.col(key).is_not_null() for key in draft.keys))
+    # An array of scores that was made of zeros keeps them in its empty slots.
+    is_lost = ~has_item & has_key & (score > PADDING_SCORE) & (score != 0)
+    if not draft.has_row(is_lost):
+        return
+    lowest = pl.when(has_item).then(score).min().over(draft.keys or pl.lit(0))
+    draft.refuse_any(
+        is_lost & (score > lowest),
+        "score",
+        lambda value: (
+            f"the item is missing or a marker such as NULL or -1, yet its score of {value} is above that of other "
+            "items in its list. If the id was lost, fix the job that wrote it. If this is padding, give it the "
+            "score -inf or leave it out. If the marker is an id, say so with missing_ids = []."
+        ),
+    )
+
+
 def with_ranks_from_one(draft: Draft) -> Draft:
     """Return the draft with ranks that start at 1, and with a tie at its first rank and not at its average."""
     if draft.names.get("rank", POSITION) == POSITION:
@@ -92,7 +115,9 @@ def _without_averaged_ranks(draft: Draft) -> Draft:
     first_free = pl.when(follows_tie).then((start + size).shift()).fill_null(lowest_rank)
     fits = (start >= first_free) & (rank * 2 == (rank * 2).floor())
     has_shared_half = ((rank != rank.floor()) & (size > 1)).any()
-    if not ties.select(fits.all() & (has_shared_half | (start == exact_start).all())).item():
+    # Whole numbers may as well be first ranks after a gap, unless they fill every place as averages.
+    fills_every_place = (exact_start == first_free).all()
+    if not ties.select(fits.all() & (has_shared_half | fills_every_place)).item():
         return draft
     size = pl.len().over(*draft.keys, "rank")
     return draft.with_rows(draft.rows.with_columns((rank - (size - 1) / 2).floor()))
