@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 
 from eval_core.common.spelling import mapped_column, normalised_name
@@ -170,7 +171,13 @@ def setting(role: str, column: str) -> str:
 
 def sql_name(column: str) -> str:
     """Return a column's name for SQL that stands between the double quotes of a setting."""
-    return column if column.isidentifier() else f'\\"{column}\\"'
+    import duckdb  # slow to import, and needed only for advice
+
+    if column.isidentifier():
+        with suppress(duckdb.ParserException):  # a reserved word, such as `group`
+            duckdb.extract_statements(f"select * exclude ({column}) from source")
+            return column
+    return f'\\"{column}\\"'
 
 
 def two_columns(input_name: str, role: str, taken: str, rival: str) -> InputError:

@@ -35,7 +35,17 @@ def labelled_queries(svmlight: RawTable, path: str) -> pl.DataFrame:
 
 def with_predictions(svmlight: RawTable, labels: pl.DataFrame, predictions: RawTable) -> RawTable:
     """Return the `labelled_queries` of an SVMlight file, with a prediction as each one's score."""
+    if predictions.standard == "svmlight":
+        raise InputError(
+            f"{predictions.name} is an SVMlight file, which holds labels and no predictions. After "
+            f"{svmlight.name}, name only files with a prediction on each line."
+        )
     scores = _only_column(predictions, "a prediction")
+    if len(scores) == len(labels) + 1:  # pandas writes the header 0
+        raise InputError(
+            f"{predictions.name}: it has one line more than the {len(labels):,} of {svmlight.name}. If its first "
+            "line is a header, say so with header = true. Otherwise predict that file, line for line."
+        )
     if len(scores) != len(labels):
         raise InputError(
             f"{predictions.name} has {len(scores):,} predictions, and {svmlight.name} has {len(labels):,} lines. "

@@ -8,7 +8,6 @@ import polars as pl
 from eval_core.common.arrays import ranges
 from eval_core.common.ids import id_runs
 from eval_core.errors import InputError
-from eval_core.readers.column_names import setting
 from eval_core.readers.tables.layouts import KEYS
 from eval_core.readers.tables.table import Table
 
@@ -24,7 +23,7 @@ def with_common_items(tables: Sequence[Table]) -> list[Table]:
     are_row_for_row = all(_labels(frame).equals(_labels(frames[0])) for frame in frames[1:])
     if not are_row_for_row:
         for table, frame in zip(tables[1:], frames[1:], strict=True):
-            _refuse_other_labels(tables[0].name, frames[0], table.name, frame)
+            _refuse_other_labels(tables[0], frames[0], table.name, frame)
     if "item" not in frames[0].columns:
         number_rows = _number_in_request if are_row_for_row else _number_by_label
         frames = [frame.with_columns(item=number_rows(frame)) for frame in frames]
@@ -68,11 +67,12 @@ def _number_by_label(frame: pl.DataFrame) -> pl.Series | pl.Expr:
     return pl.col("grade").rank("ordinal").over(_keys(frame))
 
 
-def _refuse_other_labels(first_name: str, first: pl.DataFrame, name: str, frame: pl.DataFrame) -> None:
+def _refuse_other_labels(first_table: Table, first: pl.DataFrame, name: str, frame: pl.DataFrame) -> None:
     """Raise unless two tables have the same requests, and in each the same items and labels, in any order."""
+    first_name = first_table.name
     remedy = (
         "Score the same rows with each model. To take the first as the truth alone, read it with "
-        f"{setting('score', '')}."
+        f'columns = {{ grade = "{first_table.names["grade"]}", score = "" }}.'
     )
     if _keys(frame) != _keys(first):
         raise InputError(f"{first_name}: its requests are not keyed as those of {name} are. {remedy}")

@@ -86,6 +86,8 @@ def test_an_svmlight_file_with_predictions(side_file):
         ({"test": "1 1:2\n0 1:3", "model": "1\n2", "test.group": "1\nx"}, "test.group, line 2: 'x'"),
         ({"test": "1 qid:1 1:2\n0 1:3", "model": "1\n2"}, "test, line 2"),
         ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "1"}, "has 1 predictions, and test has 2"),
+        ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "0\n1\n2"}, "--read model:header=true"),
+        ({"test": "1 1:2\n0 1:3", "model": "1 1:2\n0 1:3", "test.query": "2"}, "labels and no predictions"),
         ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "1\t2\n3\t4"}, "it has 2 columns"),
         (
             {"test": "1:0.5 qid:1 1:2 # a\n0:1 qid:1 1:3", "model": "1\nnan"},
@@ -136,10 +138,11 @@ def test_predictions_that_equal_their_click_rates_are_calibrated():
 
 
 def test_the_first_of_two_scored_files_can_be_the_truth_alone():
-    rows = scored("old").with_columns(item_id=pl.int_range(pl.len())).rename({"score": "prediction"})
+    rows = scored("old").with_columns(item_id=pl.int_range(pl.len()))
     rows.write_parquet("all.parquet")
     rows.filter(pl.col("label") > 0).write_parquet("best.parquet")
-    assert "--column all.parquet:score=" in refusal("all.parquet", "best.parquet")
-    options = ["--column", "all.parquet:score=", "-m", "recall@2", "--json"]
+    advice = "--column all.parquet:grade=label --column all.parquet:score="
+    assert advice in refusal("all.parquet", "best.parquet")
+    options = [*advice.split(), "-m", "recall@2", "--json"]
     [row] = json.loads(nightrank("score", "all.parquet", "best.parquet", *options).stdout)
     assert (row["model"], row["value"]) == ("best", 1)

@@ -50,12 +50,13 @@ def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
     grade = rows["grade"].cast(pl.Float64)
     if min_rating is not None:
         grade = pl.select(pl.when(grade >= min_rating).then(grade).otherwise(0.0)).to_series()
-    refuse_any(
-        table,
-        grade < 0,
-        "the grade is negative. If that marks padding, leave such rows out with "
-        f'where = "{sql_name(table.names["grade"])} >= 0". '
-        "If it means not relevant, set a minimum rating to make it 0.",
-    )
+    if (grade < 0).any():
+        refuse_any(
+            table,
+            grade < 0,
+            "the grade is negative. If that marks padding, leave such rows out with "
+            f'where = "{sql_name(table.names["grade"])} >= 0". '
+            "If it means not relevant, set a minimum rating to make it 0.",
+        )
     refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Fix the row.")
     return rows.with_columns(grade=grade)
