@@ -76,7 +76,7 @@ def frame(text):
 
 
 def advised_settings(refusal):
-    found = re.findall(r'columns = \{.*?\}|(?:where|query) = "[^"]*"', str(refusal))
+    found = re.findall(r'columns = \{.*?\}|(?:where|query) = "(?:[^"\\]|\\.)*"', str(refusal))
     return [tomllib.loads(setting) for setting in found]
 
 
@@ -162,6 +162,57 @@ def test_a_feature_that_tells_a_rare_tie_or_repeat_apart_stops_nothing():
 def test_two_models_with_ties_are_noticed_when_their_rows_alternate():
     with pytest.raises(InputError, match="'run' cuts the rows"):
         read(frame("user,item,rank,run k,p,1,a k,s,1,b k,q,1,a k,t,2,b k,r,3,a k,u,2,b"))
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second"),
+    [("model", "a", "b"), ("name", "a", "b"), ("label", "a", "b"), ("alpha", 0.1, 0.5), ("group", 1, 2)],
+)
+def test_two_models_without_a_common_item_are_noticed_in_the_order_of_their_scores(column, first, second):
+    rows = pl.DataFrame(
+        {
+            "user": list("kkkkmmmm"),
+            "item": list("qxpypzrx"),
+            "score": [4, 3, 2, 1] * 2,
+            column: [first, second] * 4,
+        }
+    )
+    with pytest.raises(InputError, match=f"'{column}' cuts the rows") as refusal:
+        read(rows)
+    assert ('request = "alpha"') not in str(refusal.value)  # a fraction is no id
+    [one_model] = [settings for settings in advised_settings(refusal.value) if "where" in settings]
+    assert evaluate(Input(rows, **one_model), frame(TRUTH), ["mrr"])["mrr"] == 3 / 4
+
+
+def test_two_models_of_the_same_labels_are_noticed_without_items():
+    rows = frame("qid,label,score,run 1,1,4,a 1,0,3,b 1,0,2,a 1,1,1,b 2,1,4,a 2,0,3,b 2,0,2,a 2,1,1,b")
+    with pytest.raises(InputError, match="'run' cuts the rows"):
+        read(rows, "scored")
+
+
+@pytest.mark.parametrize("users", [20, HEAD_ROWS])
+def test_rows_may_be_sorted_by_a_feature_of_their_items(users):
+    draw = np.random.default_rng(0)
+    items = np.concatenate([draw.permutation(30)[:10] for _ in range(users)])
+    rows = pl.DataFrame(
+        {
+            "user": np.arange(users).repeat(10),
+            "item": items,
+            "score": -np.arange(10 * users),
+            "shelf": items % 3,
+        }
+    )
+    truth = rows.select("user", "item").gather_every(10, offset=3)
+    assert evaluate(rows.sort("shelf", "user"), truth, ["mrr"])["mrr"] == 1 / 4
+
+
+def test_one_list_for_all_users_may_have_a_feature_but_no_second_model():
+    rows = pl.DataFrame(
+        {"user": list("kkkkmmmm"), "item": list("pqrs") * 2, "score": [4, 3, 2, 1] * 2, "tag": list("ab") * 4}
+    )
+    assert len(read(rows)) == 8
+    with pytest.raises(InputError, match="'tag' cuts the rows"):
+        read(rows.sort("tag"))
 
 
 def test_a_named_request_does_not_hide_a_second_model():

@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from eval_core.common.clean_ids import clean_ids
 from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
 from eval_core.readers.column_names import (
@@ -18,11 +19,11 @@ from eval_core.readers.column_names import (
     usual_names,
 )
 from eval_core.readers.possible_grades import HEAD_ROWS
-from eval_core.readers.tables.columns import is_scalar, loose_numbers
+from eval_core.readers.tables.columns import TEXT_TYPES, is_scalar, loose_numbers
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
 
-Evidence = Literal["repeats", "stretches"]
+Evidence = Literal["repeats", "shape"]
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|(19|20)\d{6}")
 
 
@@ -65,6 +66,22 @@ class _Pieces:
         """Return whether each piece's rows follow one another, so that no value comes back."""
         starts_stretch = pl.col(self.column).ne_missing(pl.col(self.column).shift()).over(self.keys)
         return bool(self.rows.select(starts_stretch.sum()).item() == self.rows.n_unique(self._piece))
+
+    def are_alike(self) -> bool:
+        """Return whether there are several rankings, each with as many rows and labels of every value."""
+        totals = {"size": pl.len()}
+        if "grade" in self.rows.columns:
+            totals["labels"] = pl.col("grade").sum()
+        by_piece = self.rows.group_by(self._piece).agg(**totals)
+        ranking_count = by_piece.n_unique(self.keys)
+        has_every_value = len(by_piece) == ranking_count * by_piece[self.column].n_unique()
+        return has_every_value and by_piece.n_unique([*self.keys, *totals]) == ranking_count > 1
+
+    def come_from_one_set_of_items(self) -> bool:
+        if "item" not in self.rows.columns:
+            return False
+        item_count = self.rows["item"].n_unique()
+        return self.rows.n_unique([*self.keys, "item"]) == self.rows.n_unique(self.keys) * item_count
 
     def _holds_for_most(self, condition: pl.Expr) -> bool:
         """Return whether most pieces have a row that meets the condition."""
@@ -120,15 +137,25 @@ def refuse_several_dates(draft: Draft) -> None:
 
 
 def _possible_keys(draft: Draft) -> list[str]:
-    """Return the unused columns, less those that are named for what they say of an item."""
-    of_an_item = usual_names("title", "label", "score", "rank")
-    names = [
-        name for name in draft.unused_names if name != POSITION and normalised_name(name) not in of_an_item
-    ]
-    dtypes = {name: draft.dtype(unused(name)) for name in names if name != draft.passed_over}
+    """Return the unused columns, less those that hold what their names say of an item."""
+    names = [name for name in draft.unused_names if name not in (POSITION, draft.passed_over)]
+    dtypes = {name: draft.dtype(unused(name)) for name in names}
     names = [name for name, dtype in dtypes.items() if is_scalar(dtype) or dtype.is_temporal()]
+    names = [name for name in names if not _is_named_for_items(name) or _holds_few_words(draft, name)]
     # Each scored row is an impression with a time of its own, and a user's impressions may be one ranking.
     return [name for name in names if draft.kind != "scored" or not _is_time(draft, name)]
+
+
+def _is_named_for_items(name: str) -> bool:
+    return normalised_name(name) in usual_names("title", "label", "score", "rank")
+
+
+def _holds_few_words(draft: Draft, name: str) -> bool:
+    """Return whether a column holds text that most rows repeat, as a `name` or a `label` of models does."""
+    cells = draft.head[unused(name)]
+    if cells.dtype not in TEXT_TYPES or 2 * cells.n_unique() > len(cells):
+        return False
+    return draft.head.select(loose_numbers(draft, unused(name))).drop_nulls().is_empty()
 
 
 def _cut_by(name: str, rankings: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -157,7 +184,7 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     if rankings.is_empty() or (rank and not pieces.mostly_share(rank)):
         return None  # together the pieces are one ranking, perhaps with ties
     if normalised_name(name) in usual_names("session"):
-        return "stretches"
+        return "shape"
     if _is_row_number(name, rankings):
         return None
     if rank and pieces.are_whole_rankings(rank):
@@ -172,7 +199,26 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     is_suspect = "item" in draft.names and (draft.kind == "lists" or pieces.mostly_share("item"))
     if is_suspect and pieces.tell_apart("item"):
         return "repeats"
-    return "stretches" if pieces.are_stretches() and not _is_measurement(draft, name) else None
+    return "shape" if _are_shaped_as_rankings(draft, name, pieces) else None
+
+
+def _are_shaped_as_rankings(draft: Draft, name: str, pieces: _Pieces) -> bool:
+    """Return whether the pieces follow one another, or have one length, as the lists of several models do."""
+    if pieces.are_stretches() and not _is_measurement(draft, name):
+        return pieces.are_alike() or not _describes_items(draft, name)
+    # Where everyone gets the same items, a feature cuts each ranking alike too.
+    return pieces.are_alike() and not pieces.come_from_one_set_of_items()
+
+
+def _describes_items(draft: Draft, name: str) -> bool:
+    """Return whether each item has one value in the whole table, and each value an item that several lists have."""
+    if "item" not in draft.names:
+        return False
+    column = unused(name)
+    rows = draft.untraced.drop_nulls(column)
+    by_item = rows.group_by("item", column).agg(is_shared=pl.struct(draft.keys).n_unique() > 1).collect()
+    by_value = by_item.group_by(column).agg(pl.col("is_shared").any())
+    return by_item["item"].is_unique().all() and by_value["is_shared"].all()
 
 
 def _rank_column(draft: Draft) -> str | None:
@@ -205,6 +251,10 @@ def _is_row_number(name: str, rows: pl.DataFrame) -> bool:
     return is_index_name(name) and not rows[unused(name)].is_duplicated().any()
 
 
+def _could_be_ids(cells: pl.Series) -> bool:
+    return not clean_ids(cells, missing_ids=()).has_nulls()
+
+
 def _choice_of_one(draft: Draft, name: str) -> str:
     value = _first_text(draft, name).replace("'", "''")
     return f"where = \"{sql_name(name)} = '{value}'\""
@@ -217,7 +267,7 @@ def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputE
         readings.append(f"merge them with {setting('request', '')}")
     else:
         readings.append(f'merge them with query = "select * exclude ({sql_name(name)}) from source"')
-    if draft.keys == ["user"]:
+    if draft.keys == ["user"] and _could_be_ids(rankings[unused(name)]):
         readings.insert(0, f"score each as a ranking of its own with {setting('request', name)}")
     elif "request" in draft.names:
         readings.insert(0, f"give each a '{draft.names['request']}' of its own")
