@@ -190,6 +190,15 @@ def test_two_models_of_the_same_labels_are_noticed_without_items():
         read(rows, "scored")
 
 
+def test_dates_cut_scored_rows_only_where_each_has_the_same_labels():
+    day = frame("user,item,label,score k,p,1,.8 k,q,0,.3 m,p,0,.6 m,q,1,.4")
+    first = day.with_columns(date=pl.lit("2026-03-01"))
+    second = day.with_columns(date=pl.lit("2026-03-02"))
+    with pytest.raises(InputError, match="'date' cuts the rows"):
+        read(pl.concat([first, second]), "scored")
+    assert len(read(pl.concat([first, second.with_columns(pl.col("label") * 0)]), "scored")) == 8
+
+
 @pytest.mark.parametrize("users", [20, HEAD_ROWS])
 def test_rows_may_be_sorted_by_a_feature_of_their_items(users):
     draw = np.random.default_rng(0)

@@ -142,8 +142,19 @@ def _possible_keys(draft: Draft) -> list[str]:
     dtypes = {name: draft.dtype(unused(name)) for name in names}
     names = [name for name, dtype in dtypes.items() if is_scalar(dtype) or dtype.is_temporal()]
     names = [name for name in names if not _is_named_for_items(name) or _holds_few_words(draft, name)]
-    # Each scored row is an impression with a time of its own, and a user's impressions may be one ranking.
-    return [name for name in names if draft.kind != "scored" or not _is_time(draft, name)]
+    return [name for name in names if not _is_time_of_impressions(draft, name) or _may_date_runs(draft, name)]
+
+
+def _is_time_of_impressions(draft: Draft, name: str) -> bool:
+    """Return whether a column is a time in scored rows, where a user's impressions may be one ranking."""
+    return draft.kind == "scored" and _is_time(draft, name)
+
+
+def _may_date_runs(draft: Draft, name: str) -> bool:
+    """Return whether one ranking has every time in the head, as it does if each time is that of a run."""
+    head = draft.head
+    times_by_ranking = head.group_by(draft.keys).agg(pl.col(unused(name)).n_unique())
+    return times_by_ranking[unused(name)].max() == head[unused(name)].n_unique()
 
 
 def _is_named_for_items(name: str) -> bool:
@@ -183,6 +194,8 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     rank = _rank_column(draft)
     if rankings.is_empty() or (rank and not pieces.mostly_share(rank)):
         return None  # together the pieces are one ranking, perhaps with ties
+    if _is_time_of_impressions(draft, name):
+        return "shape" if pieces.are_alike() else None
     if normalised_name(name) in usual_names("session"):
         return "shape"
     if _is_row_number(name, rankings):
