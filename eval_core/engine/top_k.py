@@ -25,8 +25,7 @@ class TopK:
     """A row of item ids for each user, best first. Give `request_ids` or `seed_item_ids` for rows of those instead.
 
     Equal `scores` tie. A slot is empty if it holds `padding` or a missing id, such as None or NaN, or if its score is
-    -inf or the lowest float. `missing_ids` replaces the usual markers of a missing id. A missing id that outscores an
-    item of its row is refused, unless it is the `padding` or its score is 0.
+    -inf or the lowest float. `missing_ids` replaces the usual markers of a missing id.
 
     >>> TopK(user_ids=["ann", "bo"], item_ids=[[7, 5], [5, -1]]).table("als").rows.collect().rows()
     [('ann', 7, 1), ('ann', 5, 2), ('bo', 5, 1)]
@@ -125,6 +124,11 @@ def _filled_slots(
 ) -> pl.DataFrame:
     """Return the filled slots as rows, which are checked as those of any other ordered list."""
     width = len(cells) // len(keys)
+    filled = is_filled.to_numpy().reshape(len(keys), width)
+    if scores is not None and (filled[:, 1:] > filled[:, :-1]).any():
+        # An empty slot before an item must reach the checks, which keep its place.
+        cells = cells.set(~is_filled, None)
+        is_filled = pl.repeat(True, len(cells), eager=True)
     slots = is_filled.arg_true()
     row_of_slot = slots // width
     positions = (slots - row_of_slot * width + 1).cast(pl.Int32).alias(POSITION)

@@ -88,7 +88,7 @@ class ListPattern:
         fitting, found = 0, (0, 0)
         for size in sorted(self.least_others | self.most_others):
             fitting += self.least_others[size]
-            found = max(found, (fitting, size), key=lambda own: own[0])
+            found = max(found, (fitting, size), key=lambda candidate: candidate[0])
             fitting -= self.most_others[size]
         if found[0] < _NEARLY_ALL * requests:
             # A top k has one length. Candidate sets have one number of others, and grow with the relevant items.

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from eval_core import Input, InputError, Split, TopK, evaluate
+from eval_core import Input, Split, TopK, evaluate
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.table import open_table
 from tests.support.reading import write
@@ -45,8 +45,7 @@ def test_padding_on_both_sides_is_no_hit():
 @pytest.mark.parametrize(("marker", "item"), [("NA", "A1"), (-1, 5)])
 def test_a_dropped_marker_moves_no_item_up(marker, item):
     lists = pl.DataFrame({"user": 1, "item": [marker, item], "score": [-1.0, -2.0]})
-    with pytest.raises(InputError, match=r"row 1: the item is missing.*missing_ids = \[\]"):
-        evaluate(lists, {1: [item]}, ["mrr"])
+    assert evaluate(lists, {1: [item]}, ["mrr"])["mrr"] == 1 / 2
     assert evaluate(Input(lists, missing_ids=[]), {1: [item]}, ["mrr"])["mrr"] == 1 / 2
     padded_with_zeros = lists.with_columns(score=pl.Series([0.0, -2.0]))
     assert evaluate(padded_with_zeros, {1: [item]}, ["mrr"])["mrr"] == 1

@@ -131,11 +131,21 @@ def test_ties_and_padding_give_one_value_in_every_form(tmp_path, seed, padding, 
     assert_all_give(model.expected(), outcomes(model, forms))
 
 
-def test_a_lost_item_that_outscores_others_is_refused_in_every_form(tmp_path):
-    model = Model(3, None, 9.0, "i{}".format)
-    forms = ordered_forms(model) | unordered_forms(model) | saved(tmp_path, {"rows": model.rows()})
-    for name, outcome in outcomes(model, forms).items():
-        assert "its score of 9.0 is above" in outcome, name
+@pytest.mark.parametrize(
+    ("seed", "marker", "spell"), [(3, None, "i{}".format), (8, "(not set)", str), (9, -1, int)]
+)
+def test_a_lost_item_keeps_its_place_in_every_form(tmp_path, seed, marker, spell):
+    model = Model(seed, None, math.nan, spell)
+    for user, items in enumerate(model.items):
+        slot = user % 3
+        items[slot] = marker
+        # An item that ties with a gap stands before it, so the lost one gets a score of its own.
+        model.scores[user][: slot + 1] = [9.0] * slot + [8.0]
+        slots = zip(items, model.scores[user], strict=True)
+        model.lists[user] = [(item, score) for item, score in slots if not math.isnan(score)]
+    forms = ordered_forms(model) | {"rows": model.rows()}
+    forms |= saved(tmp_path, {"rows": model.rows(), "cells": model.cells()})
+    assert_all_give(model.expected(), outcomes(model, forms))
 
 
 def test_the_lowest_score_marks_padding_in_every_ordered_form():

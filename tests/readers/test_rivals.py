@@ -184,6 +184,12 @@ def test_two_models_without_a_common_item_are_noticed_in_the_order_of_their_scor
     assert evaluate(Input(rows, **one_model), frame(TRUTH), ["mrr"])["mrr"] == 3 / 4
 
 
+def test_two_models_that_name_one_item_each_are_noticed():
+    rows = frame("user,item,score,model k,p,.9,a k,x,.8,b m,q,.7,a m,y,.9,b")
+    with pytest.raises(InputError, match="'model' cuts the rows"):
+        read(rows)
+
+
 def test_two_models_of_the_same_labels_are_noticed_without_items():
     rows = frame("qid,label,score,run 1,1,4,a 1,0,3,b 1,0,2,a 1,1,1,b 2,1,4,a 2,0,3,b 2,0,2,a 2,1,1,b")
     with pytest.raises(InputError, match="'run' cuts the rows"):

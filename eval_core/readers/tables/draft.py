@@ -33,6 +33,7 @@ class Draft:
     listed_names: Collection[str] = ()  # the unused columns that had a value for each item in a cell
     passed_over: str | None = None  # the unused rank beside the score, or the unused score beside the rank
     roles_with_gaps: Collection[str] = ()  # those in which some rows may have no id
+    has_places: bool = False  # whether each row notes its place among its list's scores
     counts: Mapping[str, int] = field(default_factory=dict)  # of what was dropped
     changed_rows: pl.LazyFrame | None = None
     is_costly: bool = False  # whether its rows are worth storing, as each reading would convert them again

@@ -34,6 +34,7 @@ def checked_draft(
         draft = orders.with_one_order(draft)
     draft = _typed(draft, options, zone, scratch)
     refuse_rivals(draft)
+    draft = orders.ranked_by_places(draft)
     return orders.by_trec_rules(draft) if raw.standard in ("run", "qrels") else draft
 
 
@@ -52,7 +53,7 @@ def _typed(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> D
         draft = orders.with_ranks_from_one(draft)
         draft = orders.with_padding_as_no_item(draft)
     if draft.kind == "lists":
-        orders.refuse_lost_items(draft)
+        draft = orders.with_places_of_lost_items(draft)
     return id_columns.without_missing_ids(draft)
 
 

@@ -12,6 +12,7 @@ from eval_core.readers.tables.raw import POSITION
 
 # Libraries fill the scores of a short list with -inf, or with the lowest float32.
 PADDING_SCORE = float(np.finfo(np.float32).min)
+_PLACE = "nightrank.place"
 
 
 def with_one_order(draft: Draft) -> Draft:
@@ -45,27 +46,32 @@ def with_padding_as_no_item(draft: Draft) -> Draft:
     return draft.with_rows(draft.rows.with_columns(item=item)).with_ids_missing_in("item")
 
 
-def refuse_lost_items(draft: Draft) -> None:
-    """Raise if a row without an item outscores one that has an item. To drop it would move that item up."""
+def with_places_of_lost_items(draft: Draft) -> Draft:
+    """Note each row's place if one without an item outscores an item, which would move up when that row goes."""
     if "score" not in draft.names or "item" not in draft.roles_with_gaps:
-        return
+        return draft
     score = pl.col("score").cast(pl.Float64).fill_nan(None)
     has_item = pl.col("item").is_not_null()
-    has_key = pl.all_horizontal(True, *(pl.col(key).is_not_null() for key in draft.keys))
     # An array of scores that was made of zeros keeps them in its empty slots.
-    is_lost = ~has_item & has_key & (score > PADDING_SCORE) & (score != 0)
-    if not draft.has_row(is_lost):
-        return
-    lowest = pl.when(has_item).then(score).min().over(draft.keys or pl.lit(0))
-    draft.refuse_any(
-        is_lost & (score > lowest),
-        "score",
-        lambda value: (
-            f"the item is missing or a marker such as NULL or -1, yet its score of {value} is above that of other "
-            "items in its list. If the id was lost, fix the job that wrote it. If this is padding, give it the "
-            "score -inf or leave it out. If the marker is an id, say so with missing_ids = []."
-        ),
-    )
+    is_lost = ~has_item & (score > PADDING_SCORE) & (score != 0)
+    if not draft.has_row(is_lost) or draft.has_row(has_item & score.is_null()):  # refused later, as a score
+        return draft
+    ranking = draft.keys or pl.lit(0)
+    lowest_score = pl.when(has_item).then(score).min().over(ranking)
+    if not draft.has_row(is_lost & (score > lowest_score)):
+        return draft
+    place = pl.when(has_item | is_lost).then(score).rank("min", descending=True).over(ranking)
+    return replace(draft.with_rows(draft.rows.with_columns(place.alias(_PLACE))), has_places=True)
+
+
+def ranked_by_places(draft: Draft) -> Draft:
+    """Return the draft with the noted places as its ranks, which can have gaps where scores cannot."""
+    return _with_rank_for_score(draft, pl.col(_PLACE)) if draft.has_places else draft
+
+
+def _with_rank_for_score(draft: Draft, rank: pl.Expr) -> Draft:
+    ranked = draft.with_rows(draft.rows.with_columns(rank=rank.cast(pl.Int64))).without_role("score")
+    return replace(ranked, names=ranked.names | {"rank": draft.names["score"]})
 
 
 def with_ranks_from_one(draft: Draft) -> Draft:
@@ -135,6 +141,4 @@ def by_trec_rules(draft: Draft) -> Draft:
         pl.struct(score + 0.0, pl.col("item").cast(pl.String)).rank("ordinal", descending=True).over("user")
     )
     # A score that is no number gives no rank, which is refused as any missing rank is.
-    rank = pl.when(score.is_not_nan()).then(order.cast(pl.Int64))
-    ranked = draft.with_rows(draft.rows.with_columns(rank=rank)).without_role("score")
-    return replace(ranked, names=ranked.names | {"rank": draft.names["score"]})
+    return _with_rank_for_score(draft, pl.when(score.is_not_nan()).then(order))

@@ -203,7 +203,8 @@ def _evidence(draft: Draft, name: str, rankings: pl.DataFrame) -> Evidence | Non
     if rank and pieces.are_whole_rankings(rank):
         return "repeats"
     if not pieces.are_mostly_long():
-        return None  # as with a feature that has many values
+        # Short pieces come of a feature with many values, or of models that each name one item.
+        return "shape" if _holds_few_words(draft, name) and _are_alike_by_design(pieces) else None
     if "grade" in draft.names and pieces.have_one_value_of("grade"):
         return None  # it only sorts the rows by their label
     if rank and pieces.tell_apart(rank):
@@ -219,7 +220,11 @@ def _are_shaped_as_rankings(draft: Draft, name: str, pieces: _Pieces) -> bool:
     """Return whether the pieces follow one another, or have one length, as the lists of several models do."""
     if pieces.are_stretches() and not _is_measurement(draft, name):
         return pieces.are_alike() or not _describes_items(draft, name)
-    # Where everyone gets the same items, a feature cuts each ranking alike too.
+    return _are_alike_by_design(pieces)
+
+
+def _are_alike_by_design(pieces: _Pieces) -> bool:
+    """Return whether pieces are alike, and not merely because everyone gets the same items."""
     return pieces.are_alike() and not pieces.come_from_one_set_of_items()
 
 
