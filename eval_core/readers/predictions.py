@@ -14,7 +14,9 @@ _GROUP_SUFFIXES = (".query", ".group")  # LightGBM's, and XGBoost's
 
 def labelled_queries(svmlight: RawTable, path: str) -> pl.DataFrame:
     """Return ORIGIN, `label` and `qid`. Without qids, a file beside `path` gives the size of each query."""
-    labels = svmlight.kept.collect()
+    is_negative_class = pl.col("label").cast(pl.Float64, strict=False) == -1  # as the format spells it
+    label = pl.when(is_negative_class).then(pl.lit("0")).otherwise("label")
+    labels = svmlight.kept.with_columns(label=label).collect()
     if "qid" in labels.columns:
         return labels
     group_path = next((path + suffix for suffix in _GROUP_SUFFIXES if matching(path + suffix)), None)

@@ -77,6 +77,13 @@ def test_an_svmlight_file_with_predictions(side_file):
     assert_both_are_compared("test.txt", "old.txt", "new.txt")
 
 
+def test_the_negative_class_of_an_svmlight_file_is_not_relevant(tmp_path):
+    (tmp_path / "test").write_text("+1 qid:1 1:2\n-1 qid:1 1:3\n-1 qid:2 1:2\n+1 qid:2 1:3")
+    (tmp_path / "model").write_text("0.9\n0.1\n0.8\n0.2")
+    [row] = json.loads(nightrank("score", "test", "model", "-m", "mrr", "--json").stdout)
+    assert row["value"] == (1 + 1 / 2) / 2
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
