@@ -1,5 +1,6 @@
 import datetime as dt
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -209,6 +210,22 @@ def test_a_driver_may_have_an_underscore_in_its_name(tmp_path):
     url = f"sqlite+my_connector://ann:hunter2@/{write_sqlite(tmp_path)}"
     assert isinstance(source_of(url), Database)
     assert fetch(tmp_path, url.replace("ann:hunter2@", ""))[1] == [A, B, C]
+
+
+def test_threads_may_connect_before_the_dialect_is_imported():
+    program = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from sqlalchemy.dialects import registry
+from eval_core.readers.sources.drivers import open_driver
+
+sys.setswitchinterval(1e-6)
+registry.register("sqlite.mine", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(lambda url: open_driver(url, "shop").close(), ["sqlite://", "sqlite+mine://"] * 4))
+"""
+    finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stderr
 
 
 @pytest.mark.parametrize("scheme", ["sqlite:///", "adbc+sqlite://", "postgres"])

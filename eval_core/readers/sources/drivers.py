@@ -3,6 +3,7 @@
 from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from typing import Any, Protocol
 
 import polars as pl
@@ -14,6 +15,7 @@ from eval_core.readers.sources.database_files import database_file
 from eval_core.readers.sources.fetched import write_batches
 
 _BATCH_ROWS = 100_000
+_DIALECT_IMPORT = Lock()
 
 
 class Driver(Protocol):
@@ -97,9 +99,11 @@ class _Postgres(_Adbc):
 
 class _SqlAlchemy:
     def __init__(self, url: str) -> None:
-        from sqlalchemy import NullPool, create_engine
+        with _DIALECT_IMPORT:  # Another thread could otherwise meet a dialect that is half imported.
+            from sqlalchemy import NullPool, create_engine
 
-        self._connection = create_engine(url, poolclass=NullPool).connect()
+            engine = create_engine(url, poolclass=NullPool)
+        self._connection = engine.connect()
 
     def write(self, query: str, bounds: Bounds, target: Path) -> None:
         from sqlalchemy import Date, bindparam, text
