@@ -157,6 +157,11 @@ def test_trec_order_is_score_then_document_as_text_descending(tmp_path):
     assert read(write(tmp_path / "qrels", "1 0 a -1\n1 0 b 2\n"), "relevance") == [(1, "a", 0), (1, "b", 2)]
 
 
+def test_trec_order_holds_behind_a_missing_document(tmp_path):
+    run = "1 Q0 NULL 1 9 tag\n1 Q0 a 2 5 tag\n1 Q0 b 3 5 tag\n1 Q0 NULL 4 0 tag\n1 Q0 c 5 -1 tag\n"
+    assert read(write(tmp_path / "run", run)) == [(1, "a", 3), (1, "b", 2), (1, "c", 4)]
+
+
 @pytest.mark.parametrize("options", [{}, {"separator": "\t"}, {"columns": {"user": 1, "item": 2}}])
 def test_qrels_between_tabs(tmp_path, options):
     path = write(tmp_path / "qrels", "1\t0\tNew York\t2.0\n1\t0\tb\t0\n")

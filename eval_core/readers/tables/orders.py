@@ -56,17 +56,26 @@ def with_places_of_lost_items(draft: Draft) -> Draft:
     is_lost = ~has_item & (score > PADDING_SCORE) & (score != 0)
     if not draft.has_row(is_lost) or draft.has_row(has_item & score.is_null()):  # refused later, as a score
         return draft
-    ranking = draft.keys or pl.lit(0)
-    lowest_score = pl.when(has_item).then(score).min().over(ranking)
+    lowest_score = pl.when(has_item).then(score).min().over(draft.keys or pl.lit(0))
     if not draft.has_row(is_lost & (score > lowest_score)):
         return draft
-    place = pl.when(has_item | is_lost).then(score).rank("min", descending=True).over(ranking)
+    place = _places(draft, pl.when(has_item | is_lost).then(score))
     return replace(draft.with_rows(draft.rows.with_columns(place.alias(_PLACE))), has_places=True)
 
 
 def ranked_by_places(draft: Draft) -> Draft:
     """Return the draft with the noted places as its ranks, which can have gaps where scores cannot."""
     return _with_rank_for_score(draft, pl.col(_PLACE)) if draft.has_places else draft
+
+
+def _places(draft: Draft, score: pl.Expr) -> pl.Expr:
+    """Return each row's place in its list, best score first. Equal scores tie, except in a TREC run."""
+    ranking = draft.keys or pl.lit(0)
+    if draft.raw.standard != "run":
+        return score.rank("min", descending=True).over(ranking)
+    # Adding 0.0 turns -0.0 into 0.0, with which it must tie.
+    order = pl.struct(score + 0.0, pl.col("item").cast(pl.String))
+    return pl.when(score.is_not_null()).then(order).rank("ordinal", descending=True).over(ranking)
 
 
 def _with_rank_for_score(draft: Draft, rank: pl.Expr) -> Draft:
@@ -135,10 +144,6 @@ def by_trec_rules(draft: Draft) -> Draft:
         return draft.with_rows(draft.rows.with_columns(pl.col("grade").clip(lower_bound=0)))
     if not {"user", "score"} <= set(draft.names):
         return draft
-    score = pl.col("score").cast(pl.Float64)
-    # Adding 0.0 turns -0.0 into 0.0, with which it must tie.
-    order = (
-        pl.struct(score + 0.0, pl.col("item").cast(pl.String)).rank("ordinal", descending=True).over("user")
-    )
     # A score that is no number gives no rank, which is refused as any missing rank is.
-    return _with_rank_for_score(draft, pl.when(score.is_not_nan()).then(order))
+    score = pl.col("score").cast(pl.Float64).fill_nan(None)
+    return _with_rank_for_score(draft, _places(draft, score))
