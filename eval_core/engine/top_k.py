@@ -119,13 +119,18 @@ def _whole_lists(
     return pl.DataFrame([keys, *(column.reshape((len(keys), -1)) for column in columns)])
 
 
+def _has_gap(is_filled: pl.Series, width: int) -> bool:
+    """Return whether an item follows an empty slot in some row."""
+    filled = is_filled.to_numpy().reshape(-1, width)
+    return bool((filled[:, 1:] > filled[:, :-1]).any())
+
+
 def _filled_slots(
     keys: pl.Series, cells: pl.Series, scores: Numbers | None, is_filled: pl.Series, options: FileOptions
 ) -> pl.DataFrame:
     """Return the filled slots as rows, which are checked as those of any other ordered list."""
     width = len(cells) // len(keys)
-    filled = is_filled.to_numpy().reshape(len(keys), width)
-    if scores is not None and (filled[:, 1:] > filled[:, :-1]).any():
+    if scores is not None and _has_gap(is_filled, width):
         # An empty slot before an item must reach the checks, which keep its place.
         cells = cells.set(~is_filled, None)
         is_filled = pl.repeat(True, len(cells), eager=True)
