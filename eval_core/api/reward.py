@@ -14,6 +14,7 @@ from eval_core.engine.coded_split import Keys
 from eval_core.engine.list_reader import ListReader
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.seen import Seen
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.id_overlap import check_shared, check_spelling
@@ -70,7 +71,8 @@ def estimate_reward(
         number = batch_rows["batch"][0]
         ids = user_ids.slice(number * _BATCH_USERS, _BATCH_USERS)
         nothing = Pairs.none(len(ids))
-        top = stored[number].place(Batch(ids, nothing, np.empty(0), Seen.of(nothing), catalogue), top=k).top
+        batch = Batch(ids, nothing, np.empty(0), Seen.of(nothing), catalogue)
+        top = KeyedLists(stored[number], "user").place(batch, top=k).top
         assert top is not None
         shown = code_impressions(batch_rows, Vocabulary(ids), catalogue.items)
         return RewardTotals.of(shown, {"recs": user_sums(shown, top, curve)})

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eval_core.common.loops import loop
+
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -59,6 +61,28 @@ def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:
     values: Ints = np.repeat((first - ends + length).astype(dtype, copy=False), length)
     values += np.arange(len(values), dtype=dtype)
     return values
+
+
+def take_runs(values: Numbers, first: Ints, length: Ints) -> Numbers:
+    """Return several runs of the values, end to end.
+
+    >>> take_runs(np.array([5, 6, 7, 8]), np.array([2, 0]), np.array([2, 1])).tolist()
+    [7, 8, 5]
+    """
+    taken = np.empty(length.sum(), dtype=values.dtype)
+    _copy_runs(values, first.astype(np.int64, copy=False), length.astype(np.int64, copy=False), taken=taken)
+    return taken
+
+
+@loop
+def _copy_runs(values: Numbers, first: Ints, length: Ints, taken: Numbers) -> None:
+    filled = 0
+    for run in range(len(first)):
+        source = values[first[run] :]
+        target = taken[filled:]
+        for row in range(length[run]):
+            target[row] = source[row]
+        filled += length[run]
 
 
 def slices_of_weight(weight: Ints, limit: int) -> list[slice]:

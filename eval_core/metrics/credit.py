@@ -1,14 +1,14 @@
 """What one placement earns by its position, in expectation over the orders of its tie."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, distinct, ranges, slices_of_weight
+from eval_core.common.arrays import Floats, Ints, ranges, slices_of_weight
 from eval_core.metrics.running_sums import HARMONIC, RunningSum, log_choose
 
 # How many outcomes are spelled out at a time, and the chance below which one is left out.
@@ -25,14 +25,6 @@ class Shapes:
     relevant_above: Ints
     relevant_tied: Ints
     relevant: Ints | None = None  # the request's number of relevant items, where a credit needs it
-
-    def __getitem__(self, rows: Ints | slice) -> "Shapes":
-        return Shapes(*(column[rows] for column in self.columns))
-
-    @property
-    def columns(self) -> tuple[Ints, ...]:
-        known = () if self.relevant is None else (self.relevant,)
-        return self.above, self.tied, self.relevant_above, self.relevant_tied, *known
 
     @classmethod
     def untied(cls, above: Ints, relevant_above: Ints, relevant: Ints | None = None) -> "Shapes":
@@ -137,13 +129,6 @@ class ReciprocalOfFirstHit(Credit):
         return (
             _reciprocal_of_first_hit(above, shapes.tied, shapes.relevant_tied, inside) / shapes.relevant_tied
         )
-
-
-def credits(shapes: Shapes, wanted: Collection[Credit]) -> dict[Credit, Floats]:
-    """Return each wanted credit for each placement. Millions of placements share a few thousand shapes."""
-    rows, shape_of = distinct(*shapes.columns)
-    few = shapes[rows]
-    return {credit: credit.expected(few)[shape_of] for credit in wanted}
 
 
 def _chance_of_any_hit(tied: Ints, relevant: Ints, inside: Ints) -> Floats:

@@ -1,66 +1,223 @@
-"""Credit among uniformly sampled negatives: the exact expectation over draws, with no seed and no noise."""
+"""Sums among uniformly sampled negatives: the exact expectation over draws, with no seed and no noise.
 
-from collections.abc import Collection, Iterator
+Relevant items are never sampled away. So a draw changes a tie in just two ways: x of the negatives above it are
+drawn, and y of those in it. Both follow hypergeometric distributions.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, distinct
-from eval_core.metrics.credit import NEGLIGIBLE, Credit, Shapes
-from eval_core.metrics.hypergeometric import distributions
+from eval_core.common.arrays import Floats, Ints, distinct, ranges
+from eval_core.common.loops import loop
+from eval_core.metrics.credit import NEGLIGIBLE, Shapes
+from eval_core.metrics.running_sums import LOG_FACTORIAL
+from eval_core.metrics.terms import Gains, Terms
+from eval_core.metrics.ties import Ties
+
+# A table of credits has about so many shapes. Where all values of x would need more, they take turns.
+_SHAPES_AT_ONCE = 1 << 18
+_EXPECTED, _WORST, _BEST = range(3)
 
 
-def sampled_credits(
-    shapes: Shapes, negatives: Ints, size: int, depth: int | None, wanted: Collection[Credit]
-) -> dict[Credit, Floats]:
-    """Return each placement's expected credits when `size` of its request's `negatives` are drawn to compete."""
-    # Relevant items are never sampled away, so their part of a shape is the same in every draw.
-    examples, fixed_part = distinct(*shapes.columns[2:])
-    fixed = shapes[examples]
-    higher, level = others_around(shapes, negatives)
-    cases, case_of = distinct(fixed_part, negatives, higher, level)
-    fixed_part = fixed_part[cases]
+class _Table(NamedTuple):
+    """Each term's credit in the outcomes of some values of x."""
 
-    expected = np.zeros((len(wanted), len(cases)))
-    for rows, x, y, chance in _draws(negatives[cases], higher[cases], level[cases], size, depth):
-        most_x, most_y = int(x.max()) + 1, int(y.max()) + 1
-        outcome = ((fixed_part[rows] * most_x + x) * most_y + y).ravel()
-        few, outcome_of = distinct(outcome)
-        example, x, y = np.unravel_index(outcome[few], (len(examples), most_x, most_y))
-        drawn = with_others(fixed[example], x, y)
-        for sums, credit in zip(expected, wanted, strict=True):
-            earned = credit.expected(drawn).take(outcome_of).reshape(chance.shape)
-            np.add.at(sums, rows, np.einsum("or,or->r", earned, chance))
-    return {credit: values[case_of] for credit, values in zip(wanted, expected, strict=True)}
+    credits: Floats  # by row, x − first_x, and term
+    first_x: int
+    row_of_tie: Ints  # its row for y = 0, which those for y = 1, 2… follow; or its one row, if x settles y
+    untied_row: (
+        Ints  # per request: the row for its first relevant item alone, which those for later ones follow
+    )
 
 
-def others_around(shapes: Shapes, negatives: Ints) -> tuple[Ints, Ints]:
-    """Return how many of the negatives stand above each placement, and how many tie with it."""
-    # A list can have more slots than there are negatives: gaps, repeats and unknown items fill slots too.
-    higher = np.minimum(shapes.above - shapes.relevant_above, negatives)
-    return higher, np.minimum(shapes.tied - shapes.relevant_tied, negatives - higher)
+def sampled_sums(ties: Ties, terms: Terms, relevant: Ints, negatives: Ints, size: int, depth: int) -> Floats:
+    """Return sums by side (expected, worst, best), term and request, if `size` of its negatives are drawn.
+
+    `relevant` and `negatives` are each request's numbers of those. No position past `depth` earns anything.
+    """
+    sums = np.zeros((3, len(terms.credits), len(relevant)))
+    if not len(ties.request):
+        return sums
+    draws = np.minimum(negatives, size)
+    rows = _Rows(
+        ties, relevant if terms.need_relevant else None, negatives, draws, min(depth, relevant.max())
+    )
+    log_factorials = LOG_FACTORIAL.reaching(int(negatives.max())).view(float).reshape(-1, 2)
+    end_x = min(depth, int(draws.max()) + 1)
+    step = max(1, _SHAPES_AT_ONCE // len(rows))
+    for first_x in range(0, end_x, step):
+        x = np.arange(first_x, min(first_x + step, end_x))
+        credits = terms.table(rows.shapes(x)).reshape(len(rows), len(x), -1)
+        table = _Table(credits, first_x, rows.of_tie, rows.untied)
+        _add_expectations(ties, terms.gains, table, negatives, draws, depth, log_factorials, sums=sums)
+    return sums
 
 
-def with_others(shapes: Shapes, higher: Ints, level: Ints) -> Shapes:
-    """Return the same relevant items, with so many negatives above each and so many in its tie."""
-    return Shapes(shapes.relevant_above + higher, shapes.relevant_tied + level, *shapes.columns[2:])
+class _Rows:
+    """The rows of a table of credits: each shape that a draw can give these ties, but for its x."""
+
+    def __init__(self, ties: Ties, relevant: Ints | None, negatives: Ints, draws: Ints, places: int) -> None:
+        # In the tie that ends a ranking, y is whatever x leaves of the draws.
+        is_last = ties.others_above + ties.others_tied == negatives.take(ties.request)
+        shared_draws = draws.take(ties.request) * is_last
+        of_tie = [] if relevant is None else [relevant.take(ties.request)]
+        examples, family = distinct(ties.relevant_above, ties.relevant_tied, shared_draws, *of_tie)
+        most_y = np.zeros(len(examples), dtype=np.int32)
+        np.maximum.at(most_y, family, ties.others_tied * ~is_last)
+        rows_of_family = np.minimum(most_y, draws.max()) + 1
+        self.of_tie = (np.cumsum(rows_of_family) - rows_of_family).take(family)
+        tie_rows = np.repeat(examples, rows_of_family)
+        tied = ties.shapes(tie_rows, relevant)
+
+        # An item alone has a row for each place among the relevant, and for each number of those if that matters.
+        counts, count_of = np.unique(
+            np.full(len(draws), places) if relevant is None else relevant, return_inverse=True
+        )
+        rows_of_count = np.minimum(counts, places)
+        self.untied = (len(tie_rows) + np.cumsum(rows_of_count) - rows_of_count).take(count_of)
+        place = ranges(0, rows_of_count)
+
+        self._relevant_above = np.append(tied.relevant_above, place)
+        self._relevant_tied = np.pad(tied.relevant_tied, (0, len(place)), constant_values=1)
+        self._y = np.pad(ranges(0, rows_of_family), (0, len(place)))
+        self._shared_draws = np.pad(shared_draws[tie_rows], (0, len(place)))
+        self._relevant = None
+        if tied.relevant is not None:
+            self._relevant = np.append(tied.relevant, np.repeat(counts, rows_of_count))
+
+    def __len__(self) -> int:
+        return len(self._y)
+
+    def shapes(self, x: Ints) -> Shapes:
+        """Return the shape of each row with each x, row after row."""
+        y = self._y[:, None] + np.maximum(self._shared_draws[:, None] - x, 0)
+        return Shapes(
+            above=(self._relevant_above[:, None] + x).ravel(),
+            tied=(self._relevant_tied[:, None] + y).ravel(),
+            relevant_above=np.repeat(self._relevant_above, len(x)),
+            relevant_tied=np.repeat(self._relevant_tied, len(x)),
+            relevant=None if self._relevant is None else np.repeat(self._relevant, len(x)),
+        )
 
 
-def _draws(
-    pool: Ints, higher: Ints, level: Ints, size: int, depth: int | None
-) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-    """Some rows at a time, and down a column for each: x higher negatives drawn, y level ones, their chance."""
-    draws = np.minimum(size, pool)
-    # Outside a tie, and in the tie that ends a ranking, x settles y.
-    is_settled = (level == 0) | (higher + level == pool)
-    for settled in (True, False):
-        among = np.flatnonzero(is_settled == settled)
-        for part, x, chance in distributions(pool[among], higher[among], draws[among], below=depth):
-            rows = among[part]
-            if settled:
-                yield rows, x, (draws[rows] - x) * (level[rows] > 0), chance
-                continue
-            likely = np.nonzero(chance > NEGLIGIBLE)
-            rows, x, given = rows[likely[1]], x[likely], chance[likely]
-            rest = pool[rows] - higher[rows]
-            for subpart, y, chance in distributions(rest, level[rows], draws[rows] - x, given=given):
-                yield rows[subpart], x[subpart], y, chance
+@loop
+def _add_expectations(
+    ties: Ties,
+    gains: Gains,
+    table: _Table,
+    negatives: Ints,
+    draws_of: Ints,
+    depth: int,
+    log_factorials: Floats,
+    sums: Floats,
+) -> None:
+    """Add what each tie earns in the table's outcomes, each times its chance."""
+    terms = len(gains.of_term)
+    chance_of_x = np.empty(len(log_factorials))
+    chance_of_y = np.empty(len(log_factorials))
+    credit = np.zeros(terms)
+    for tie in range(len(ties.request)):
+        request = ties.request[tie]
+        pool = negatives[request]
+        draws = draws_of[request]
+        higher = int(ties.others_above[tie])
+        level = int(ties.others_tied[tie])
+        before = ties.relevant_above[tie]
+        members = ties.relevant_tied[tie]
+        end_x = min(table.first_x + table.credits.shape[1], depth - before)
+
+        low, end = fill_chances(chance_of_x, table.first_x, end_x, pool, higher, draws, 1.0, log_factorials)
+        for x in range(low, end):
+            low_y = 0
+            end_y = 1
+            chance_of_y[0] = chance_of_x[x]
+            if 0 < level < pool - higher:
+                low_y, end_y = fill_chances(
+                    chance_of_y, 0, draws + 1, pool - higher, level, draws - x, chance_of_x[x], log_factorials
+                )
+            for y in range(low_y, end_y):
+                for term in range(terms):
+                    credit[term] += (
+                        chance_of_y[y] * table.credits[table.row_of_tie[tie] + y, x - table.first_x, term]
+                    )
+        for term in range(terms):
+            gain = 0.0
+            for member in range(ties.first[tie], ties.first[tie] + members):
+                gain += gains.by_pair[ties.pairs[member], gains.of_term[term]]
+            sums[_EXPECTED, term, request] += gain * credit[term]
+            credit[term] = 0.0
+
+        # At best the members come first in their tie, the highest gain first. At worst it is all the other way.
+        for side in (_BEST, _WORST):
+            if side == _WORST and level:
+                low, end = fill_chances(
+                    chance_of_x, table.first_x, end_x, pool, higher + level, draws, 1.0, log_factorials
+                )
+            for turn in range(min(members, depth - before - low) if low < end else 0):
+                pair = ties.pairs[ties.first[tie] + (turn if side == _BEST else members - 1 - turn)]
+                row = table.untied_row[request] + before + turn
+                for term in range(terms):
+                    earned = 0.0
+                    for x in range(low, min(end, depth - before - turn)):
+                        earned += chance_of_x[x] * table.credits[row, x - table.first_x, term]
+                    sums[side, term, request] += earned * gains.by_pair[pair, gains.of_term[term]]
+
+
+def fill_chances(
+    chances: Floats,
+    low: int,
+    end: int,
+    pool: int,
+    marked: int,
+    draws: int,
+    given: float,
+    log_factorials: Floats,
+) -> tuple[int, int]:
+    """Fill in the chances, times `given`, that a draw holds from `low` up to `end` marked items.
+
+    It starts from the likeliest number, and returns the range in which the chances are not negligible.
+
+    >>> chances = np.zeros(3)
+    >>> fill_chances(chances, 0, 3, 4, 2, 2, 6.0, LOG_FACTORIAL.reaching(4).view(float).reshape(-1, 2))
+    (0, 3)
+    >>> chances.round(9).tolist()
+    [1.0, 4.0, 1.0]
+    """
+    rest = pool - marked
+    low = max(low, draws - rest)
+    end = min(end, min(draws, marked) + 1)
+    if low >= end:
+        return 0, 0
+    start = min(max(int((draws + 1.0) * (marked + 1.0) / (pool + 2.0)), low), end - 1)
+    log_chance = 0.0
+    for part in range(2):  # The first parts add up exactly, and the second are tiny.
+        log_chance += (
+            _log_choose(log_factorials, part, marked, start)
+            + _log_choose(log_factorials, part, rest, draws - start)
+            - _log_choose(log_factorials, part, pool, draws)
+        )
+    chances[start] = given * math.exp(log_chance)
+    if chances[start] < NEGLIGIBLE:
+        return 0, 0
+
+    most = start
+    chance = chances[start]
+    while most + 1 < end and chance > NEGLIGIBLE:
+        chance *= (marked - most) * (draws - most) / ((most + 1.0) * (rest - draws + most + 1))
+        most += 1
+        chances[most] = chance
+    fewest = start
+    chance = chances[start]
+    while fewest > low and chance > NEGLIGIBLE:
+        fewest -= 1
+        chance *= (fewest + 1.0) * (rest - draws + fewest + 1) / ((marked - fewest) * (draws - fewest))
+        chances[fewest] = chance
+    return fewest, most + 1
+
+
+def _log_choose(log_factorials: Floats, part: int, pool: int, taken: int) -> float:
+    return float(
+        log_factorials[pool, part] - log_factorials[pool - taken, part] - log_factorials[taken, part]
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints
+from eval_core.common.arrays import Bools
 from eval_core.ranking.batch import Batch, Catalogue
 
 ALL = "all"
@@ -69,12 +69,12 @@ class ItemSegments:
                     np.bincount(group["item"].to_numpy(), minlength=len(catalogue.items)) > 0
                 )
 
-    def rows(self, batch: Batch) -> Iterator[tuple[str, Ints]]:
-        """Yield each segment that the batch has, with its rows of `batch.relevant`."""
-        masks = {segment: is_member[batch.relevant.item] for segment, is_member in self._members.items()}
+    def members(self, batch: Batch) -> Iterator[tuple[str, Bools]]:
+        """Yield each segment that the batch has, with whether each relevant pair is in it."""
+        masks = {segment: is_member.take(batch.relevant.item) for segment, is_member in self._members.items()}
         if batch.is_repeat is not None:
             masks |= {REPEAT: batch.is_repeat, NEW: ~batch.is_repeat}
-        return ((segment, np.flatnonzero(mask)) for segment, mask in masks.items() if mask.any())
+        return ((segment, mask) for segment, mask in masks.items() if mask.any())
 
 
 def without_small_segments(labels: pl.DataFrame, is_scored: pl.Series) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Batch, Pairs
 from eval_core.ranking.lists import Lists
+from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.placements import Placements, Ranker
 
 FULL, SHOWN = "full", "shown"
@@ -81,8 +82,7 @@ def place_among(candidates: Pairs, score: Floats, batch: Batch, served: Bools, t
         candidates, score = candidates[kept], score[kept]
     order = np.fmin(-score, np.inf)  # which turns NaN into infinity
     lists = Lists.of(len(batch), candidates.request, None, candidates.item, order, ranked=False)
-    seen = batch.seen.find(lists.key, lists.item)
-    return replace(lists.place_without(seen, batch, top), counts={})
+    return replace(KeyedLists(lists, "row", drops_excluded=False).place(batch, top=top), counts={})
 
 
 @dataclass(frozen=True)
@@ -128,10 +128,12 @@ def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Plac
     missing = np.maximum(np.minimum(size, batch.negatives) - others_listed(batch, placements), 0)
     short = {"users_with_short_candidate_set": int((missing[placements.served & batch.is_scored] > 0).sum())}
     above = placements.above + missing[batch.relevant.request]
-    return replace(placements, above=above, counts=placements.counts | short)
+    return replace(
+        placements, above=above, length=placements.length + missing, counts=placements.counts | short
+    )
 
 
-def count_popular_negatives(batch: Batch, listed: Lists, drawn: Pairs, served: Bools) -> dict[str, int]:
+def count_popular_negatives(batch: Batch, lists: KeyedLists, drawn: Pairs, served: Bools) -> dict[str, int]:
     """Whether scored sets are of the declared kind shows in how many of their negatives are popular items.
 
     The sets themselves cannot be compared: one late event changes the weights, and so every draw.
@@ -141,9 +143,7 @@ def count_popular_negatives(batch: Batch, listed: Lists, drawn: Pairs, served: B
     is_popular = np.append(popularity > popularity[: batch.catalogue.size].mean(), False)
 
     def count(request: Ints, item: Ints) -> int:
-        counted = is_popular[item] & served[request]
-        counted[batch.relevant.find(request, item)[0]] = False
-        return int(counted.sum())
+        return int((is_popular[item] & served[request] & ~batch.relevant.holds(request, item)).sum())
 
     due = count(drawn.request, drawn.item)
-    return {"popular_negatives": count(listed.key, listed.item), "popular_negatives_due": due}
+    return {"popular_negatives": count(*lists.listed(batch)), "popular_negatives_due": due}

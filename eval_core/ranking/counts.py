@@ -48,7 +48,7 @@ class CountedRankings:
             np.repeat(np.arange(len(batch)), reach),
             self._best_first[ranges(self.pairs.starts[key], reach)],
         )
-        unseen = np.delete(np.arange(len(pair)), batch.seen.find(request, self.pairs.item[pair]))
+        unseen = ~batch.seen.holds(request, self.pairs.item[pair])
         request, pair = request[unseen], pair[unseen]
         return replace(
             placements, top=Top(request, self.pairs.item[pair], *standing(request, pair)).first(top)
@@ -65,7 +65,7 @@ class CountedRankings:
         pair = self.pairs.rows_of(key[by_seen[seen.request]], seen.item)
         length[by_seen] = 0
         request, rows = np.repeat(np.arange(len(batch)), length), ranges(self.pairs.starts[key], length)
-        found = batch.seen.find(request, self.pairs.item[rows])
+        found = batch.seen.holds(request, self.pairs.item[rows])
         return np.concatenate([by_seen[seen.request[pair >= 0]], request[found]]), np.concatenate(
             [pair[pair >= 0], rows[found]]
         )

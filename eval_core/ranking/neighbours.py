@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, ranges, runs, stable_order
+from eval_core.common.arrays import Floats, runs, stable_order
 from eval_core.common.ids import UNKNOWN
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.lists import Lists
+from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, in_parts
 
@@ -21,46 +22,51 @@ class Neighbours:
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
         assert batch.seeds is not None
-        rows = np.bincount(batch.seeds.request, self.lists.length[batch.seeds.item], len(batch)).astype(int)
-        return in_parts(batch, rows, lambda part: self.of(part).place(part, depth, top))
+        if (batch.seeds.counts == 1).all():
+            return self._by_seed.place(batch, depth, top)
+        rows = np.bincount(batch.seeds.request, self.lists.spans.length[batch.seeds.item], len(batch))
+        return in_parts(batch, rows.astype(int), lambda part: self.of(part).place(part, depth, top))
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         return self.of(batch).score(batch, pairs)
 
-    def of(self, batch: Batch) -> Lists:
-        """Return a list for each request of the batch."""
-        seeds = batch.seeds
-        assert seeds is not None
-        lists = self.lists.of_keys(seeds.item) if (seeds.counts == 1).all() else self._added_up(seeds)
-        return replace(
-            lists, item=np.where(lists.item < len(batch.catalogue.items), lists.item, np.int32(UNKNOWN))
-        )
+    def of(self, batch: Batch) -> KeyedLists:
+        """Return the lists of just this batch."""
+        assert batch.seeds is not None
+        if (batch.seeds.counts == 1).all():
+            return self._by_seed
+        return KeyedLists(self._in_known_codes(self._added_up(batch.seeds)), "row")
+
+    @cached_property
+    def _by_seed(self) -> KeyedLists:
+        return KeyedLists(self._in_known_codes(self.lists), "seed")
+
+    def _in_known_codes(self, lists: Lists) -> Lists:
+        codes = len(self.lists.spans.first)
+        return replace(lists, item=np.where(lists.item < codes, lists.item, np.int32(UNKNOWN)))
 
     def _added_up(self, seeds: Pairs) -> Lists:
-        lists, length = self.lists, self.lists.length[seeds.item]
-        rows, request = ranges(lists.first[seeds.item], length), np.repeat(seeds.request, length)
-        # A lone seed's list stays as it is, gaps and repeats too. Its order follows the others' by position.
-        alone = np.flatnonzero(seeds.counts[request] == 1)
-        several = np.delete(np.arange(len(rows)), alone)
-        several = several[stable_order(request[several], lists.item[rows[several]])]
-        first, _ = runs(request[several], lists.item[rows[several]])
-        summed = several[first]
-        total = np.add.reduceat(self._scores[rows[several]], first) if len(first) else np.empty(0)
-        added = Lists.of(
-            seeds.requests, request[summed], None, lists.item[rows[summed]], -total, ranked=False
-        )
-        key, item = (
-            np.concatenate([request[alone], added.key]),
-            np.concatenate([lists.item[rows[alone]], added.item]),
-        )
-        above = [self._above[rows[alone]], added.standing(np.arange(len(added.key)), first[:0])[0]]
-        return Lists.of(seeds.requests, key, None, item, np.concatenate(above), ranked=True)
+        """Return a list per request. A lone seed's list stays as it is, gaps and repeats too."""
+        spans = self.lists.spans.of_keys(seeds.item)
+        rows = spans.rows()
+        request = np.repeat(seeds.request, spans.length)
+        item = self.lists.item[rows]
+        above = self.lists.slots_above(rows, np.repeat(spans.first, spans.length))
+        score = 1 / (above + 1.0) if self.lists.scores is None else self.lists.scores[rows].astype(float)
 
-    @cached_property
-    def _above(self) -> Ints:
-        rows = np.arange(len(self.lists.key))
-        return self.lists.standing(rows, rows[:0])[0]
-
-    @cached_property
-    def _scores(self) -> Floats:
-        return 1 / (self._above + 1.0) if self.lists.scores is None else self.lists.scores.astype(np.float64)
+        is_alone = seeds.counts[request] == 1
+        shared = np.flatnonzero(~is_alone)
+        shared = shared[stable_order(request[shared], item[shared])]
+        first, _ = runs(request[shared], item[shared])
+        summed = shared[first]
+        total = np.add.reduceat(score[shared], first)
+        added = Lists.of(seeds.requests, request[summed], None, item[summed], -total, ranked=False)
+        assert added.above is not None
+        return Lists.of(
+            seeds.requests,
+            np.concatenate([request[is_alone], request[summed]]),
+            None,
+            np.concatenate([item[is_alone], added.item]),
+            np.concatenate([above[is_alone], added.above], dtype=np.int32),
+            ranked=True,
+        )

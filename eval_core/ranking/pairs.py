@@ -2,22 +2,53 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eval_core.common.arrays import BLOCK_ROWS, Bools, Ints, ranges, starts_of, starts_run
-
-_SLOTS_PER_PAIR = 16  # of the table behind `Pairs.find`
-_CROWDED = 255
+from eval_core.common.arrays import Bools, Ints, ranges, starts_of, starts_run, take_runs
+from eval_core.common.loops import loop
 
 
 def pair_keys(request: Ints, item: Ints) -> Ints:
-    """One number per pair, which sorts by request and then by item."""
+    """Return one number per pair, which sorts by request and then by item."""
     keys = np.left_shift(request, 32, dtype=np.int64)
     keys += item
     return keys
+
+
+class Sets(NamedTuple):
+    """The items of each group, as loops read them. Group g has the rows from starts[g] up to starts[g + 1]."""
+
+    starts: Ints
+    item: Ints
+
+    @classmethod
+    def of(cls, group: Ints, item: Ints, groups: int) -> Self:
+        """Gather rows in any order. Those of one group keep their order."""
+        return cls(*_gathered(group.astype(np.int32, copy=False), item.astype(np.int32, copy=False), groups))
+
+    @property
+    def groups(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def counts(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def group_of_rows(self) -> Ints:
+        return np.repeat(np.arange(self.groups, dtype=np.int32), self.counts)
+
+    def of_groups(self, groups: Ints) -> "Sets":
+        """Return the sets of these groups, renumbered in the order given."""
+        first = self.starts[groups]
+        counts = self.starts[groups + 1] - first
+        return Sets(np.append(0, np.cumsum(counts)), take_runs(self.item, first, counts))
+
+    def where(self, is_kept: Bools) -> "Sets":
+        """Return the same groups with only these rows."""
+        rows = np.flatnonzero(is_kept)
+        return Sets(np.searchsorted(rows, self.starts), self.item.take(rows))
 
 
 @dataclass(frozen=True)
@@ -56,68 +87,64 @@ class Pairs:
         """Request r has the rows from starts[r] up to starts[r + 1]."""
         return starts_of(self.request, self.requests)
 
+    @property
+    def sets(self) -> Sets:
+        return Sets(self.starts, self.item.astype(np.int32, copy=False))
+
     @cached_property
     def keys(self) -> Ints:
         return pair_keys(self.request, self.item)
 
-    def find(self, request: Ints, item: Ints) -> tuple[Ints, Ints]:
-        """The rows of the arguments that are among these pairs, in order, and which pair each is."""
-        if not len(self):
-            return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
-        # Most rows of a list match nothing, and a look-up by the item's low bits tells so at once.
-        marks = np.empty(len(request), dtype=np.uint8)
-        for first in range(0, len(request), BLOCK_ROWS):
-            block = slice(first, first + BLOCK_ROWS)
-            self._marks.take(self._slots(request[block], item[block]), out=marks[block], mode="wrap")
-        rows = np.flatnonzero(marks != 0)
-        request, item, marks = request.take(rows), item.take(rows), marks.take(rows)
-        pair = self.starts.take(request) + marks - 1
-        crowded = np.flatnonzero(marks == _CROWDED)
-        pair[crowded] = np.searchsorted(self.keys, pair_keys(request[crowded], item[crowded].clip(0)))
-        # A slot holds only its own request's pairs. Only a search among the crowded can end in another's.
-        is_found = self.item.take(pair, mode="clip") == item
-        is_found[crowded] &= pair[crowded] < self.starts[request[crowded] + 1]
-        found = np.flatnonzero(is_found)
-        return rows[found], pair[found]
+    def rows_of(self, request: Ints, item: Ints) -> Ints:
+        """Return which pair each row is, or -1."""
+        return _searched(self.sets, request.astype(np.int32, copy=False), item.astype(np.int32, copy=False))
 
     def holds(self, request: Ints, item: Ints) -> Bools:
-        """Return whether each row is one of these pairs. Rows in order are found quickest."""
-        return self.rows_of(request, item) >= 0 if len(self) else np.zeros(len(request), dtype=bool)
+        """Return whether each row is one of these pairs."""
+        return self.rows_of(request, item) >= 0
 
-    def rows_of(self, request: Ints, item: Ints) -> Ints:
-        """Return which pair each row is, or -1. Unlike `find`, it builds no table, and so suits few rows."""
-        keys = pair_keys(request, item)
-        rows = np.searchsorted(self.keys, keys)
-        return np.where(self.keys.take(rows, mode="clip") == keys, rows, -1) if len(self) else rows - 1
+    def find(self, request: Ints, item: Ints) -> tuple[Ints, Ints]:
+        """Return the rows of the arguments that are among these pairs, in order, and which pair each is."""
+        pair = self.rows_of(request, item)
+        rows = np.flatnonzero(pair >= 0)
+        return rows, pair[rows]
 
     def __getitem__(self, rows: Ints | Bools) -> "Pairs":
         return Pairs(self.request[rows], self.item[rows], self.requests)
 
     def of_requests(self, requests: Ints) -> tuple["Pairs", Ints]:
-        """The pairs of these requests, renumbered in the order given, and the rows they came from."""
+        """Return the pairs of these requests, renumbered in the order given, and the rows they came from."""
         counts = self.counts[requests]
         rows = ranges(self.starts[requests], counts)
         renumbered = np.repeat(np.arange(len(requests), dtype=np.int32), counts)
         return Pairs(renumbered, self.item[rows], len(requests)), rows
 
-    @cached_property
-    def _marks(self) -> NDArray[np.uint8]:
-        """By slot: 0 if no pair has it, or the number of its one pair among the request's, or else _CROWDED."""
-        slots = self._slots(self.request, self.item)
-        number = np.minimum(ranges(1, self.counts), _CROWDED).astype(np.uint8)
-        marks = np.zeros(self.requests << self._slot_bits, dtype=np.uint8)
-        marks[slots] = number
-        marks[slots[marks[slots] != number]] = _CROWDED
-        return marks
 
-    @cached_property
-    def _slot_bits(self) -> int:
-        """Each request has a power of two of slots, well above the usual number of pairs."""
-        return min(
-            (_SLOTS_PER_PAIR * len(self) // self.requests).bit_length(), 30 - self.requests.bit_length()
-        )
+@loop
+def _gathered(group_of: Ints, item_of: Ints, groups: int) -> tuple[Ints, Ints]:
+    """Sort by counting. While items are dealt out, starts[g + 1] is the next free row of group g."""
+    starts = np.zeros(groups + 2, np.int64)
+    for group in group_of:
+        starts[group + 2] += 1
+    for group in range(groups):
+        starts[group + 2] += starts[group + 1]
+    items = np.empty(len(item_of), np.int32)
+    for row in range(len(item_of)):
+        items[starts[group_of[row] + 1]] = item_of[row]
+        starts[group_of[row] + 1] += 1
+    return starts[:-1], items
 
-    def _slots(self, request: Ints, item: Ints) -> Ints:
-        slots: Ints = request << self._slot_bits
-        slots |= item & ((1 << self._slot_bits) - 1)
-        return slots
+
+@loop
+def _searched(pairs: Sets, request_of: Ints, item_of: Ints) -> Ints:
+    """Find each row by halving its request's sorted items."""
+    found = np.empty(len(item_of), np.int64)
+    for row in range(len(item_of)):
+        low = pairs.starts[request_of[row]]
+        size = pairs.starts[request_of[row] + 1] - low
+        while size > 1:
+            half = size >> 1
+            low += half * (pairs.item[low + half] <= item_of[row])
+            size -= half
+        found[row] = low if size and pairs.item[low] == item_of[row] else -1
+    return found

@@ -1,56 +1,120 @@
 """One ranking of the catalogue that all requests share, as `popular` and `random` give."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, ranges
+from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Catalogue
-from eval_core.ranking.pairs import Pairs
+from eval_core.ranking.pairs import Pairs, Sets
 from eval_core.ranking.placements import Placements, Top
-from eval_core.ranking.seen import SeenInOrder
+from eval_core.ranking.seen import Changes
+
+# Seen items are counted by level, and also by block of 2^this levels, so that few counts add up to any total.
+_BLOCK_BITS = 5
+
+
+class _Levels(NamedTuple):
+    """The items of one score are a level. Those outside the catalogue are a last one, which is not ranked."""
+
+    of_item: Ints
+    above: Ints  # per level: the items of better levels
+    size: Ints
 
 
 class SharedRanking:
     """One ranking of the whole catalogue for every request."""
 
-    def __init__(self, score: Ints, catalogue: Catalogue) -> None:
+    def __init__(self, score: Numbers, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        _, level, members = np.unique(-score[: catalogue.size], return_inverse=True, return_counts=True)
-        # By code. Items outside the catalogue are not ranked: they stand behind it all, in no tie.
-        outside = (0, len(catalogue.items) - catalogue.size)
-        self._above = np.pad((np.cumsum(members) - members)[level], outside, constant_values=catalogue.size)
-        self._tied = np.pad(members[level], outside)
-        self._is_level = len(members) == 1
+        _, level, size = np.unique(-score[: catalogue.size], return_inverse=True, return_counts=True)
+        level = np.pad(level, (0, len(catalogue.items) - catalogue.size), constant_values=len(size))
+        self._levels = _Levels(level.astype(np.int32), np.append(0, np.cumsum(size)), np.append(size, 0))
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
-        request, item, served = batch.relevant.request, batch.relevant.item, np.ones(len(batch), dtype=bool)
-        if self._is_level and not top:
-            return Placements(
-                self._above[item], batch.unseen[request] * (self._tied[item] > 0), batch.unseen, served
-            )
-        order, place = self._order
-        seen = SeenInOrder(batch.seen, place)
-
-        def standing(request: Ints, item: Ints) -> tuple[Ints, Ints]:
-            above, tied = self._above[item], self._tied[item].copy()
-            before, in_tie = seen.before(request, above), np.flatnonzero(tied > 1)
-            tied[in_tie] -= seen.before(request[in_tie], (above + tied)[in_tie]) - before[in_tie]
-            return above - before, tied
-
-        first_items = None
-        if top:
-            counts = np.minimum(batch.unseen, top)
-            owner = np.repeat(np.arange(len(batch), dtype=np.int32), counts)
-            first = order[seen.position_of_unseen(owner, ranges(0, counts))]
-            first_items = Top(owner, first, *standing(owner, first))
-        return Placements(*standing(request, item), batch.unseen, served, first_items)
+        best_first = self._best_first if top else np.empty(0, dtype=np.int32)
+        top_counts = np.minimum(batch.unseen, top)
+        above, tied, first_items = _place(
+            self._levels,
+            best_first,
+            batch.relevant.sets,
+            batch.seen.changes,
+            top_counts,
+            int(top_counts.sum()),
+        )
+        served = np.ones(len(batch), dtype=bool)
+        return Placements(above, tied, batch.unseen, served, Top(*first_items) if top else None)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
-        return np.where(self._tied[pairs.item] > 0, -1.0 - self._above[pairs.item], np.nan)
+        above = self._levels.above[self._levels.of_item[pairs.item]]
+        return np.where(pairs.item < self._catalogue.size, -1.0 - above, np.nan)
 
     @cached_property
-    def _order(self) -> tuple[Ints, Ints]:
-        """Codes from best to worst, ties by id as text, and each code's place in that order."""
-        order = np.lexsort((self._catalogue.text_rank, self._above)).astype(np.int32)
-        return order, np.argsort(order)
+    def _best_first(self) -> Ints:
+        """Codes from best to worst, and within a level by id as text."""
+        return np.lexsort((self._catalogue.text_rank, self._levels.of_item)).astype(np.int32)
+
+
+class _SeenCounts(NamedTuple):
+    """How many of one request's seen items there are."""
+
+    by_item: Ints
+    by_level: Ints
+    by_block: Ints
+
+
+@loop
+def _place(
+    levels: _Levels, best_first: Ints, relevant: Sets, seen: Changes, top_counts: Ints, top_rows: int
+) -> tuple[Ints, Ints, Ints]:
+    """Return each relevant pair's slots above and size of tie, and the columns of `Top`."""
+    above = np.zeros(len(relevant.item), np.int32)
+    tied = np.zeros(len(relevant.item), np.int32)
+    first_items = np.empty((4, top_rows), np.int32)
+    filled = 0
+    counts = _SeenCounts(
+        np.zeros(len(levels.of_item), np.int8),
+        np.zeros(len(levels.size), np.int32),
+        np.zeros((len(levels.size) >> _BLOCK_BITS) + 1, np.int32),
+    )
+    for request in range(len(top_counts)):
+        _count(counts, levels, seen.entering, request, 1)
+        for pair in range(relevant.starts[request], relevant.starts[request + 1]):
+            level = levels.of_item[relevant.item[pair]]
+            if levels.size[level]:
+                above[pair] = levels.above[level] - _seen_above(counts, level)
+                tied[pair] = levels.size[level] - counts.by_level[level]
+
+        top_end = filled + top_counts[request]
+        for item in best_first:
+            if filled == top_end:
+                break
+            if not counts.by_item[item]:
+                level = levels.of_item[item]
+                first_items[0, filled] = request
+                first_items[1, filled] = item
+                first_items[2, filled] = levels.above[level] - _seen_above(counts, level)
+                first_items[3, filled] = levels.size[level] - counts.by_level[level]
+                filled += 1
+        _count(counts, levels, seen.leaving, request, -1)
+    return above, tied, first_items
+
+
+def _count(counts: _SeenCounts, levels: _Levels, items: Sets, request: int, change: int) -> None:
+    for row in range(items.starts[request], items.starts[request + 1]):
+        level = levels.of_item[items.item[row]]
+        counts.by_item[items.item[row]] += change
+        counts.by_level[level] += change
+        counts.by_block[level >> _BLOCK_BITS] += change
+
+
+def _seen_above(counts: _SeenCounts, level: int) -> int:
+    block = level >> _BLOCK_BITS
+    seen = 0
+    for earlier_block in range(block):
+        seen += counts.by_block[earlier_block]
+    for earlier_level in range(block << _BLOCK_BITS, level):
+        seen += counts.by_level[earlier_level]
+    return seen

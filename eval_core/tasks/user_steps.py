@@ -57,7 +57,7 @@ class UserSteps:
         # A user's touches of one item make one spell, for as long as each comes before the last has lapsed.
         is_new = starts_run(item, user[first])
         is_new[1:] |= first[1:] > end[:-1]
-        return Seen.of_spells(user, item[is_new], first[is_new], end[np.roll(is_new, -1)])
+        return Seen.of_spells(item[is_new], first[is_new], end[np.roll(is_new, -1)] - 1, len(requests))
 
     def _follows_another(self, events: Events, step: Ints) -> Bools:
         """Return whether each step follows one of its session, or without sessions one of its user."""

@@ -18,7 +18,7 @@ from eval_core.engine.models.bound import BoundModel, SharedRanker
 from eval_core.engine.models.model import FolderFor, Model, Needs
 from eval_core.engine.requests import Requests
 from eval_core.errors import InputError
-from eval_core.ranking.lists import KeyedLists
+from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
 from eval_core.ranking.patterns import ListPattern
 from eval_core.ranking.placements import Ranker

@@ -24,7 +24,7 @@ from eval_core.ranking.candidates import (
     place_among,
     with_negatives,
 )
-from eval_core.ranking.lists import KeyedLists
+from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.placements import Placements, Ranker
 from eval_core.stats.summaries import Clusters
 
@@ -55,7 +55,7 @@ class BatchScorer:
         self._plan = scoring.plan
         self._drawn: dict[Sampling, Pairs] = {}
         self._denominators: dict[int, Floats] = {}
-        self.grader = Grader(batch.relevant, batch.grade, self._plan.per_request, catalogue=batch.catalogue)
+        self.grader = Grader.of(batch.relevant, batch.grade, self._plan.per_request, batch.catalogue)
         first_requests = None if batch.user is None else runs(batch.user)[0]
         self.clusters = Clusters(first_requests, self._plan.average, self._denominators)
 
@@ -91,7 +91,7 @@ class BatchScorer:
         # An item far down the catalogue can still come first among a few uniform negatives.
         depth = None if any(sampling.kind == "uniform" for sampling in samplings) else self._plan.depth
         placements = ranker.place(self._batch, depth, top)
-        values = {self._scoring.split.candidates: self.grader.among(placements, self._batch.negatives)}
+        values = {self._scoring.split.candidates: self.grader.grade(placements, self._batch.negatives)}
         values |= {str(sampling): self._sampled(ranker, placements, sampling) for sampling in samplings}
         return Scored(ranker, placements, values, depth)
 
@@ -107,16 +107,16 @@ class BatchScorer:
         if is_sampling(name) and isinstance(ranker, KeyedLists):
             drawn = self._sets(Sampling.parse(name))
             served = placements.served & batch.is_scored
-            placements.counts.update(count_popular_negatives(batch, ranker.of(batch), drawn, served))
-        return Scored(ranker, placements, {name: self.grader.among(placements, negatives)})
+            placements.counts.update(count_popular_negatives(batch, ranker, drawn, served))
+        return Scored(ranker, placements, {name: self.grader.grade(placements, negatives)})
 
     def _sampled(self, ranker: Ranker, in_catalogue: Placements, sampling: Sampling) -> Values:
         batch = self._batch
         if sampling.kind == "uniform":  # Its expectation is exact, so nothing is drawn.
-            return self.grader.among(in_catalogue, batch.negatives, sampling.size)
+            return self.grader.grade(in_catalogue, batch.negatives, sampling.size)
         sets = self._sets(sampling)
         in_sets = place_among(sets, ranker.score(batch, sets), batch, in_catalogue.served)
-        return self.grader.among(in_sets, sets.counts - batch.relevant.counts)
+        return self.grader.grade(in_sets, sets.counts - batch.relevant.counts)
 
     def _sets(self, sampling: Sampling) -> Pairs:
         if sampling not in self._drawn:

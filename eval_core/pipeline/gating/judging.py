@@ -27,6 +27,7 @@ from eval_core.pipeline.project import open_project
 from eval_core.pipeline.scoring.declared import find_entrants
 from eval_core.pipeline.steps import Steps
 from eval_core.ranking.batch import Pairs
+from eval_core.ranking.placements import Placements
 from eval_core.stats.leaks import Leak, find_leak
 from eval_core.warehouse.runs import read_parquet
 
@@ -162,8 +163,10 @@ def _perfect_value(evidence: Evidence, name: str) -> float:
         keys = pl.struct(key for key in REQUEST_KEYS if key in rows)
         request = rows.select(keys.rle_id()).to_series().to_numpy().astype(np.int32)
         relevant = Pairs(request, np.arange(len(request)), int(request[-1]) + 1)
-        grader = Grader(relevant, rows["grade"].to_numpy(), [metric], extremes=False)
-        values.append(grader.full(np.zeros_like(request), relevant.counts[request]).value[0])
+        served = np.ones(relevant.requests, dtype=bool)
+        in_one_tie = Placements(np.zeros_like(request), relevant.counts[request], relevant.counts, served)
+        grader = Grader.of(relevant, rows["grade"].to_numpy(), [metric])
+        values.append(grader.grade(in_one_tie, np.zeros_like(relevant.counts), extremes=False).value[0])
     return float(np.nanmean(np.concatenate(values)))
 
 

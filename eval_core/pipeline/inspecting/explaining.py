@@ -29,7 +29,7 @@ from eval_core.pipeline.scoring.log_origin import LogOrigin
 from eval_core.pipeline.scoring.log_split import split_log
 from eval_core.pipeline.scoring.on_disk import OnDisk
 from eval_core.ranking.batch import Batch, Catalogue
-from eval_core.ranking.lists import KeyedLists
+from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
 
 _MOST_SLOTS = 100
@@ -169,13 +169,14 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, b
     item, above, tied = top.item, top.above, top.tied
     seen_items = excluded_items = item[:0]
     if isinstance(ranker, KeyedLists | Neighbours) and placements.served_itself[0]:
-        lists = ranker.of(batch)  # as it was saved, repeats too
-        seen, excluded = lists.leaving(batch)
-        leaving = np.union1d(seen, excluded)
-        kept = np.delete(np.arange(len(lists.item)), leaving)
-        item = lists.item[kept]
-        above, tied = lists.standing(kept, leaving)
-        seen_items, excluded_items = lists.item[seen], lists.item[excluded]
+        lists = ranker.of(batch) if isinstance(ranker, Neighbours) else ranker
+        request, listed = lists.listed(batch)
+        is_seen = batch.seen.holds(request, listed)
+        is_excluded = np.isin(listed, catalogue.excluded_rows(np.arange(len(catalogue.items)))) & ~is_seen
+        seen_items = listed[is_seen]
+        excluded_items = listed[is_excluded]
+        above, tied = _every_slot(lists, np.concatenate([seen_items, excluded_items]), batch, shown)
+        item = listed[~is_seen & ~is_excluded][: len(above)]
     slots = (
         _described(catalogue, item)
         .with_columns(above=above, tied=tied)
@@ -188,7 +189,7 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, b
         repeat=~pl.col("item_id").is_first_distinct() & pl.col("item_id").is_not_null()
     )
     slots = slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat"))
-    values = Grader(batch.relevant, batch.grade, [metric]).full(placements.above, placements.tied)
+    values = Grader.of(batch.relevant, batch.grade, [metric]).grade(placements, batch.negatives)
     served = "fallback" if placements.served[0] else "nothing"
     return Ranking(
         value=values.value.item(),
@@ -199,6 +200,14 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, b
         removed=catalogue.items.ids.gather(seen_items).to_list(),
         excluded=catalogue.items.ids.gather(excluded_items).to_list(),
     )
+
+
+def _every_slot(ranker: KeyedLists, leaving: Ints, batch: Batch, shown: int) -> tuple[Ints, Ints]:
+    """Return `above` and `tied` for each of a list's first rows. A top lacks repeats, unless their item is unknown."""
+    item = np.where(np.isin(ranker.lists.item, leaving), ranker.lists.item, np.int32(UNKNOWN))
+    top = replace(ranker, lists=replace(ranker.lists, item=item)).place(batch, top=shown).top
+    assert top
+    return top.above, top.tied
 
 
 def _recent_events(project: Project, window: Window, user: str, batch: Batch) -> pl.DataFrame:

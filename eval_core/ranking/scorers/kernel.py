@@ -3,18 +3,12 @@
 They share one file because Numba renews its cache only when a function's own file changes.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import TypeVar, cast
-
-import numba
 import numpy as np
 
 from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.compiling import Function, compiled
 from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS, count_bits, exceeding, multiply, reaching
 from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Standings, Tile
-
-_Function = TypeVar("_Function", bound=Callable[..., object])
 
 # A vectorised pass per level beats a binary search per score up to about this many levels.
 _FEW_LEVELS = 96
@@ -22,13 +16,9 @@ _FEW_LEVELS = 96
 _FEW_DOUBTS = 32
 
 
-def _compiled(function: _Function) -> _Function:
-    # Nothing here allocates, and without reference counts threads do not contend for shared arrays.
-    jit = partial(numba.njit, function, nogil=True, forceinline=True, _nrt=False)
-    try:
-        return cast(_Function, jit(cache=True))
-    except RuntimeError:  # no folder is writable, as in many containers
-        return cast(_Function, jit(cache=False))
+# Nothing here allocates, and without reference counts threads do not contend for shared arrays.
+def _compiled(function: Function) -> Function:
+    return compiled(function, forceinline=True, _nrt=False)
 
 
 @_compiled

@@ -86,7 +86,7 @@ class Sweep:
 
         for rows, values in each(score_group, groups):
             scores[rows] = values
-        scores[batch.seen.find(pairs.request, pairs.item)] = np.nan
+        scores[batch.seen.holds(pairs.request, pairs.item)] = np.nan
         return scores
 
     def _sweep(self, batch: Batch, group: Group, depth: int, top: int) -> _Swept:

@@ -102,7 +102,9 @@ class ItemShares(Collector):
             placements = scored.placements
             main = scored.unsampled.value[0]
             weights = part.scorer.clusters.weights(main)[relevant.request]
-            earned = part.scorer.grader.contributions(placements, main) * weights
+            pairs, shares = part.scorer.grader.contributions(placements, main)
+            earned = np.zeros(len(relevant))
+            earned[pairs] = shares * weights[pairs]
             slots_within = np.clip(part.plan.top_k - placements.above, 0, placements.tied)
             hits = slots_within / np.maximum(placements.tied, 1)
             if is_repeat is not None:

@@ -28,13 +28,13 @@ class Curves(Collector):
     def of(cls, part: ScoredPart) -> Self:
         batch = part.batch
         metrics = [Metric.parse(f"ndcg@{k}") for k in _CUTOFFS]
-        grader = Grader(batch.relevant, batch.grade, metrics, extremes=False)
+        grader = Grader.of(batch.relevant, batch.grade, metrics)
         tally = Tally()
         for name, scored in part.unsampled.items():
             # A scorer's curve ends where it stopped ranking.
             stopped_at = scored.depth if part.scoring.models[name].is_scorer and not batch.shown else None
             cutoffs = [str(k) for k in _CUTOFFS if not stopped_at or k <= stopped_at]
-            value = grader.full(scored.placements.above, scored.placements.tied).value
+            value = grader.grade(scored.placements, batch.negatives, extremes=False).value
             tally.add(
                 part.scorer.clusters.without_denominators.tally(value[: len(cutoffs)]), cutoffs, model=name
             )

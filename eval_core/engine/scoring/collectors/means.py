@@ -12,7 +12,6 @@ from eval_core.engine.scoring.part import ScoredPart
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.errors import InputError
 from eval_core.metrics import TopMetric
-from eval_core.metrics.grader import Grader
 from eval_core.metrics.segments import ALL
 from eval_core.metrics.values import Values
 from eval_core.stats.comparisons import tally_differences
@@ -105,12 +104,10 @@ class _Tallies:
         """Add each segment of relevant items, graded as if it were all that is relevant."""
         part = self._part
         batch = part.batch
-        for segment, rows in part.scoring.item_segments.rows(batch):
-            grader = Grader(
-                batch.relevant, batch.grade, part.plan.per_request, catalogue=batch.catalogue, rows=rows
-            )
+        for segment, is_member in part.scoring.item_segments.members(batch):
+            grader = part.scorer.grader.within(is_member)
             by_model = {
-                model: grader.among(scored.placements, batch.negatives)
+                model: grader.grade(scored.placements, batch.negatives)
                 for model, scored in part.unsampled.items()
             }
             everyone = UserGroups([segment], slice(None), None)

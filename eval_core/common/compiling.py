@@ -1,0 +1,59 @@
+"""Numba, with a cache wherever a folder can be written. Importing this takes a third of a second."""
+
+import logging
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+_WHY_THE_WAIT = {
+    True: "Compiling nightrank's loops for this machine. It takes a few seconds, and only the first time.",
+    False: (
+        "Compiling nightrank's loops, which takes a few seconds. No folder can be written to keep them for the "
+        "next time: name one in the variable NUMBA_CACHE_DIR."
+    ),
+}
+_is_cached: dict[object, bool] = {}  # by compiled function
+
+
+def compiled(function: Function, **options: Any) -> Function:
+    """Return the function as Numba compiles it on its first call. It releases the interpreter lock."""
+    jit = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
+    try:
+        dispatcher = jit(cache=True)
+        _is_cached[dispatcher] = True
+    except RuntimeError:  # no folder is writable, as in many containers
+        dispatcher = jit(cache=False)
+        _is_cached[dispatcher] = False
+    return cast(Function, dispatcher)
+
+
+@cache
+def allow_calls_to(helper: Callable[..., Any]) -> None:
+    """Let compiled loops call a plain function."""
+    register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(helper)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says why a call waits. Numba tells it only of what its cache lacks."""
+
+    def on_start(self, compilation: Any) -> None:
+        is_cached = _is_cached.get(compilation.data["dispatcher"])
+        if is_cached is not None:
+            _say_once(_WHY_THE_WAIT[is_cached])
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger("nightrank").warning(message)
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,79 @@
+"""Loops that run as plain Python on small inputs, and compiled by Numba on large ones.
+
+A loop takes numbers, arrays and named tuples of those. It may write only to the arrays that it makes, and to
+those that it is given by keyword. Its helpers stand in its own file, as only a change to that renews Numba's cache.
+"""
+
+import inspect
+import threading
+import time
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# At its slowest, a loop takes about so long in Python for each number that it is given.
+_SECONDS_PER_NUMBER = 5e-6
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Allowance:
+    """How long this process may still run loops as Python. Once that is spent, all of them run compiled."""
+
+    seconds = 0.4  # about what Numba takes to start
+
+
+def loop(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Run the function as it is while that is quicker than starting Numba, and compiled from then on."""
+
+    @wraps(function)
+    def run(*arguments: Arguments.args, **outputs: Arguments.kwargs) -> Result:
+        if Allowance.seconds <= 0 or Allowance.seconds < _SECONDS_PER_NUMBER * _numbers_in(arguments):
+            Allowance.seconds = 0
+            with _ONE_AT_A_TIME:
+                compiled = _compiled(function)
+            result: Result = compiled(*map(_read_only, arguments), **outputs)
+            return result
+        started = time.perf_counter()
+        result = function(*arguments, **outputs)
+        Allowance.seconds -= time.perf_counter() - started
+        return result
+
+    return run
+
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    from eval_core.common import compiling
+
+    for helper in _helpers_of(function):
+        compiling.allow_calls_to(helper)
+    return compiling.compiled(function, error_model="numpy")
+
+
+def _helpers_of(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """Return the plain functions that a loop calls, directly or not."""
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    helpers = [helper for helper in named if inspect.isfunction(helper)]
+    return [*helpers, *(further for helper in helpers for further in _helpers_of(helper))]
+
+
+def _numbers_in(argument: object) -> int:
+    if isinstance(argument, tuple):
+        return sum(map(_numbers_in, argument))
+    return argument.size if isinstance(argument, np.ndarray) else 0
+
+
+def _read_only(argument: Any) -> Any:
+    """Give arrays one layout and no right to write, as Numba compiles a loop anew for each kind of array."""
+    if isinstance(argument, tuple):
+        return type(argument)(*map(_read_only, argument))
+    if not isinstance(argument, np.ndarray):
+        return argument
+    view = np.ascontiguousarray(argument).view()
+    view.setflags(write=False)
+    return view

@@ -1,0 +1,61 @@
+"""The sums that ranking metrics are made of: Σ gain · credit, over a request's relevant items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eval_core.common.arrays import Floats, Ints, distinct
+from eval_core.common.loops import loop
+from eval_core.metrics.credit import Credit, Shapes
+from eval_core.metrics.ties import Ties
+
+
+class Gains(NamedTuple):
+    by_pair: Floats  # a row per relevant pair, and a column per kind of gain
+    of_term: Ints  # each term's column
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Distinct products of a credit and a gain. Metrics such as precision and recall share one."""
+
+    credits: Sequence[Credit]
+    gains: Gains
+
+    @property
+    def need_relevant(self) -> bool:
+        return any(credit.needs_relevant for credit in self.credits)
+
+    def table(self, shapes: Shapes) -> Floats:
+        """Return a row per shape, with each term's credit."""
+        earned = {credit: credit.expected(shapes) for credit in dict.fromkeys(self.credits)}
+        return np.stack([earned[credit] for credit in self.credits], axis=1, dtype=float)
+
+    def credits_of(self, ties: Ties, relevant: Ints) -> tuple[Floats, Ints]:
+        """Return a table and each tie's row of it. Millions of ties share a few thousand shapes."""
+        columns = [ties.others_above, ties.others_tied, ties.relevant_above, ties.relevant_tied]
+        if self.need_relevant:
+            columns.append(relevant[ties.request])
+        examples, shape_of = distinct(*columns)
+        return self.table(ties.shapes(examples, relevant)), shape_of
+
+    def sums(self, ties: Ties, relevant: Ints) -> Floats:
+        """Return a row per term and a column per request. `relevant` is each request's number of pairs."""
+        return _add_up(ties, *self.credits_of(ties, relevant), self.gains, len(relevant))
+
+
+@loop
+def _add_up(ties: Ties, table: Floats, shape_of: Ints, gains: Gains, requests: int) -> Floats:
+    sums = np.zeros((len(gains.of_term), requests))
+    gain_of_tie = np.zeros(gains.by_pair.shape[1])
+    for tie in range(len(shape_of)):
+        for kind in range(len(gain_of_tie)):
+            gain = 0.0
+            for member in range(ties.first[tie], ties.first[tie] + ties.relevant_tied[tie]):
+                gain += gains.by_pair[ties.pairs[member], kind]
+            gain_of_tie[kind] = gain
+        for term in range(len(gains.of_term)):
+            sums[term, ties.request[tie]] += table[shape_of[tie], term] * gain_of_tie[gains.of_term[term]]
+    return sums

@@ -1,0 +1,174 @@
+"""Placements → ties: the relevant items that share a place, from the top of each ranking down."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eval_core.common.arrays import Floats, Ints
+from eval_core.common.loops import loop
+from eval_core.metrics.credit import Shapes
+from eval_core.ranking.pairs import Sets
+
+UNLIMITED = 1 << 30  # more slots, or items, than any ranking has
+
+
+class Ties(NamedTuple):
+    """A row per tie that holds a relevant item. An item that ties with nothing is a tie too."""
+
+    request: Ints
+    others_above: Ints  # the slots above it that hold no relevant item
+    others_tied: Ints
+    relevant_above: Ints
+    relevant_tied: Ints
+    first: Ints  # its first row of `pairs`
+    pairs: Ints  # each tie's relevant pairs, best first
+
+    @property
+    def are_single(self) -> bool:
+        """Whether every item has its place to itself, so that there is but one order."""
+        return len(self.pairs) == len(self.request) and not self.others_tied.any()
+
+    def shapes(self, rows: Ints, relevant: Ints | None) -> Shapes:
+        """Return the shapes of these rows. `relevant` is by request."""
+        relevant_above = self.relevant_above[rows].astype(np.int64)
+        relevant_tied = self.relevant_tied[rows].astype(np.int64)
+        return Shapes(
+            above=relevant_above + self.others_above[rows],
+            tied=relevant_tied + self.others_tied[rows],
+            relevant_above=relevant_above,
+            relevant_tied=relevant_tied,
+            relevant=None if relevant is None else relevant[self.request[rows]],
+        )
+
+    def broken(self, depth: int, *, at_worst: bool) -> "Ties":
+        """Return each member alone, in the best or the worst order of its tie, unless that puts it too deep."""
+        return _broken(self, depth, at_worst)
+
+
+class Reach(NamedTuple):
+    """Which ties are wanted, and what is known of each request's other candidates."""
+
+    slots: int  # Those with so many slots above them are not wanted,
+    relevant: int  # nor those with so many relevant items above them.
+    above_unranked: Ints  # per request: the slots above the tie of all that its ranking left out
+    others: Ints  # per request: its candidates that are not relevant
+
+
+@loop
+def ideal_order(relevant: Sets, worth: Floats) -> Ints:
+    """Return each request's rows, from the highest worth down."""
+    rows = np.empty(len(worth), np.int32)
+    keys = np.empty(len(worth), np.float64)
+    for request in range(len(relevant.starts) - 1):
+        first = relevant.starts[request]
+        count = relevant.starts[request + 1] - first
+        for place in range(count):
+            rows[first + place] = first + place
+            keys[place] = -worth[first + place]
+        _sort(keys, rows[first:], count)
+    return rows
+
+
+@loop
+def find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> Ties:
+    """Group the placements of each request's pairs, which `ideal` holds best first."""
+    columns = np.empty((7, len(ideal.item)), np.int32)
+    ties = Ties(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6])
+    slots_above = np.empty(len(ideal.item), np.float64)  # of one request's pairs
+    rows = np.empty(len(ideal.item), np.int32)
+    tie = filled = 0
+    for request in range(len(ideal.starts) - 1):
+        count = 0
+        for row in range(ideal.starts[request], ideal.starts[request + 1]):
+            pair = ideal.item[row]
+            slots = above[pair] if tied[pair] else reach.above_unranked[request]
+            slots_above[count] = slots
+            rows[count] = row
+            count += slots < reach.slots
+        _sort(slots_above, rows, count)
+
+        before = 0
+        while before < min(count, reach.relevant):
+            members = 0
+            while before + members < count and slots_above[before + members] == slots_above[before]:
+                ties.pairs[filled + members] = ideal.item[rows[before + members]]
+                members += 1
+            # A list can have more slots than there are other candidates: gaps and unknown items fill slots too.
+            others_above = min(int(slots_above[before]) - before, reach.others[request])
+            others_below = reach.others[request] - others_above
+            size = tied[ties.pairs[filled]]
+            others_tied = min(size - members, others_below) if size else others_below
+            _put(ties, tie, request, others_above, others_tied, before, members, filled)
+            tie += 1
+            filled += members
+            before += members
+    return _first(ties, tie, filled)
+
+
+@loop
+def _broken(ties: Ties, depth: int, at_worst: bool) -> Ties:
+    columns = np.empty((7, len(ties.pairs)), np.int32)
+    alone = Ties(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6])
+    filled = 0
+    for tie in range(len(ties.request)):
+        members = ties.relevant_tied[tie]
+        others_above = ties.others_above[tie] + ties.others_tied[tie] * at_worst
+        for turn in range(min(members, depth - others_above - ties.relevant_above[tie])):
+            member = members - 1 - turn if at_worst else turn
+            alone.pairs[filled] = ties.pairs[ties.first[tie] + member]
+            _put(
+                alone, filled, ties.request[tie], others_above, 0, ties.relevant_above[tie] + turn, 1, filled
+            )
+            filled += 1
+    return _first(alone, filled, filled)
+
+
+def _put(
+    ties: Ties,
+    row: int,
+    request: int,
+    others_above: int,
+    others_tied: int,
+    before: int,
+    members: int,
+    first: int,
+) -> None:
+    ties.request[row] = request
+    ties.others_above[row] = others_above
+    ties.others_tied[row] = others_tied
+    ties.relevant_above[row] = before
+    ties.relevant_tied[row] = members
+    ties.first[row] = first
+
+
+def _first(ties: Ties, rows: int, pairs: int) -> Ties:
+    return Ties(
+        ties.request[:rows],
+        ties.others_above[:rows],
+        ties.others_tied[:rows],
+        ties.relevant_above[:rows],
+        ties.relevant_tied[:rows],
+        ties.first[:rows],
+        ties.pairs[:pairs],
+    )
+
+
+def _sort(keys: Floats, rows: Ints, count: int) -> None:
+    """Sort the first entries of both by key, and then by row. Shell's method suits the usual few, and many too."""
+    gap = 1
+    while 9 * gap < count:
+        gap = 3 * gap + 1
+    while gap:
+        for unsorted in range(gap, count):
+            key = keys[unsorted]
+            row = rows[unsorted]
+            place = unsorted
+            while place >= gap and (
+                keys[place - gap] > key or (keys[place - gap] == key and rows[place - gap] > row)
+            ):
+                keys[place] = keys[place - gap]
+                rows[place] = rows[place - gap]
+                place -= gap
+            keys[place] = key
+            rows[place] = row
+        gap //= 3
