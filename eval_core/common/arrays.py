@@ -63,6 +63,39 @@ def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:
     return values
 
 
+def looked_up(table: Numbers, code: Ints) -> Numbers:
+    """Return the table's entry for each code. Unlike `take`, it makes no copy of 32-bit codes."""
+    entries = np.empty(len(code), dtype=table.dtype)
+    _look_up(table, code, entries=entries)
+    return entries
+
+
+@loop
+def _look_up(table: Numbers, code: Ints, entries: Numbers) -> None:
+    for row in range(len(code)):
+        entries[row] = table[code[row]]
+
+
+@loop
+def group_rows(group_of: Ints, groups: int) -> tuple[Ints, Ints]:
+    """Sort rows by their group, by counting. Return where each group starts, lastly the end, and the rows.
+
+    >>> [part.tolist() for part in group_rows(np.array([1, 0, 1]), 2)]
+    [[0, 1, 3], [1, 0, 2]]
+    """
+    starts = np.zeros(groups + 2, np.int64)
+    for group in group_of:
+        starts[group + 2] += 1
+    for group in range(groups):
+        starts[group + 2] += starts[group + 1]
+    # From here on, starts[g + 1] is the next free place of group g. It ends as the start of the next group.
+    rows = np.empty(len(group_of), np.int64)
+    for row in range(len(group_of)):
+        rows[starts[group_of[row] + 1]] = row
+        starts[group_of[row] + 1] += 1
+    return starts[:-1], rows
+
+
 def take_runs(values: Numbers, first: Ints, length: Ints) -> Numbers:
     """Return several runs of the values, end to end.
 

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import BLOCK_ROWS, Ints, Numbers, starts_run
+from eval_core.common.arrays import Ints, Numbers, starts_run
+from eval_core.common.loops import loop
 
 UNKNOWN = -1
 # A table by id may have this many slots, or so many per id if that is more.
@@ -33,14 +34,11 @@ def common_type(*columns: pl.Series) -> list[pl.Series]:
 
 
 def blocks(column: pl.Series) -> Iterator[tuple[slice, Numbers]]:
-    """Yield a column without nulls as views of its own memory, each small enough for the processor's cache."""
+    """Yield a column without nulls as views of its own memory, with the rows of each."""
     start = 0
     for chunk in column.get_chunks():
-        values = chunk.to_numpy()
-        for first in range(0, len(values), BLOCK_ROWS):
-            block = values[first : first + BLOCK_ROWS]
-            yield slice(start, start + len(block)), block
-            start += len(block)
+        yield slice(start, start + len(chunk)), chunk.to_numpy()
+        start += len(chunk)
 
 
 def id_runs(ids: pl.Series) -> tuple[pl.Series, Ints]:
@@ -120,17 +118,23 @@ class _RangeTable:
     """Codes by id, for whole numbers that lie close together."""
 
     def __init__(self, ids: Ints, codes: Ints) -> None:
-        # Both ends of the table say UNKNOWN, and every id outside it is clipped to an end.
-        self._before_first = int(ids.min()) - 1
-        self._codes = np.full(int(ids.max()) - self._before_first + 2, UNKNOWN, dtype=np.int32)
-        self._codes[ids - self._before_first] = codes
+        self._lowest = int(ids.min())
+        self._codes = np.full(int(ids.max()) - self._lowest + 1, UNKNOWN, dtype=np.int32)
+        self._codes[ids - self._lowest] = codes
 
     def encode(self, ids: pl.Series) -> Ints:
         codes = np.empty(len(ids), dtype=np.int32)
         for rows, numbers in blocks(ids):
-            slots = np.subtract(numbers, self._before_first, dtype=np.int64)
-            self._codes.take(slots, mode="clip", out=codes[rows])
+            _encode_in_range(numbers, self._lowest, self._codes, codes=codes[rows])
         return codes
+
+
+@loop
+def _encode_in_range(ids: Ints, lowest: int, code_by_offset: Ints, codes: Ints) -> None:
+    end = lowest + len(code_by_offset)
+    for row in range(len(ids)):
+        number = int(ids[row])
+        codes[row] = code_by_offset[number - lowest] if lowest <= number < end else UNKNOWN
 
 
 class _HashTable:

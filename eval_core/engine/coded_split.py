@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers
+from eval_core.common.arrays import Ints
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.partitions import Partitions
 from eval_core.ranking.batch import Batch, Catalogue, Scores
@@ -29,10 +29,10 @@ class Keys:
         return cls(Vocabulary(pl.concat(batches, rechunk=True)), np.cumsum([0, *map(len, batches)]))
 
     @cached_property
-    def batch_of(self) -> Numbers:
-        """By code. It is of the smallest type, which NumPy sorts in linear time."""
+    def batch_of(self) -> Ints:
+        """By code."""
         sizes = np.diff(self.bounds)
-        return np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+        return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class CodedSplit:
     counted: dict[str, Scores]  # by baseline: what it counted in the history
     counts: dict[str, int]
     highest_grade: float
+    graded_pairs: int  # the distinct ones, relevant or not
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
     has_loose_key: bool = False  # whether its one key may mean users as well as requests
     is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack

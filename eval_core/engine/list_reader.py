@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers, ranges
+from eval_core.common.arrays import Ints, Numbers, ranges, take_runs
 from eval_core.common.ids import UNKNOWN, Vocabulary, blocks, common_type, id_runs
+from eval_core.common.loops import loop
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.coded_split import Keys
 from eval_core.engine.partitions import Partitions, by_batch
@@ -38,15 +39,21 @@ class _CodedRows:
     order: Numbers | None  # lower is better; None where each run holds the ranks 1, 2, 3…
 
     def __getitem__(self, runs: Ints | slice) -> "_CodedRows":
-        rows = runs
-        lengths = None
-        if self.lengths is not None:
-            lengths = self.lengths[runs]
-            first = (np.cumsum(self.lengths) - self.lengths)[runs]
-            is_one_stretch = len(first) and (first[1:] == first[:-1] + lengths[:-1]).all()
-            rows = slice(first[0], first[-1] + lengths[-1]) if is_one_stretch else ranges(first, lengths)
-        order = None if self.order is None else self.order[rows]
-        return _CodedRows(self.keys[runs], lengths, self.item[rows], order)
+        if self.lengths is None:
+            return _CodedRows(
+                self.keys[runs], None, self.item[runs], None if self.order is None else self.order[runs]
+            )
+        lengths = self.lengths[runs]
+        first = (np.cumsum(self.lengths) - self.lengths)[runs]
+
+        def taken(column: Numbers) -> Numbers:
+            if isinstance(runs, slice):
+                return column[first[0] : first[-1] + lengths[-1]]
+            return take_runs(column, first, lengths)
+
+        return _CodedRows(
+            self.keys[runs], lengths, taken(self.item), None if self.order is None else taken(self.order)
+        )
 
     @property
     def run_lengths(self) -> Ints:
@@ -54,7 +61,7 @@ class _CodedRows:
 
     @property
     def explicit_order(self) -> Numbers:
-        return ranges(0, self.run_lengths) if self.order is None else self.order
+        return ranges(0, self.run_lengths, np.int32) if self.order is None else self.order
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,8 @@ class ListReader:
         self._table = table
         self._key = key
         self._keys = keys
+        # UNKNOWN, as an index, picks a batch past the last.
+        self._batch_of = np.append(keys.batch_of, np.int32(len(keys.bounds)))
         self._items = items
         self._known_name = known_name
         self.row_count = _row_count(table)
@@ -181,13 +190,12 @@ class ListReader:
         self._note_items(rows["item"], coded.item)
 
         is_known = coded.keys != UNKNOWN
-        unknown_keys = key_ids.clear()
-        if not is_known.all():
-            coded = coded[np.flatnonzero(is_known)]
-            unknown_keys = key_ids.filter(~is_known).unique()
-        self.has_list[coded.keys] = True
-        batches = by_batch(self._keys.batch_of.take(coded.keys))
-        return [(batch, coded[runs]) for batch, runs in batches], unknown_keys
+        unknown_keys = key_ids.clear() if is_known.all() else key_ids.filter(~is_known).unique()
+        self.has_list[coded.keys[is_known]] = True
+        batches = by_batch(coded.keys, self._batch_of)
+        return [
+            (batch, coded[runs]) for batch, runs in batches if batch != self._batch_of[UNKNOWN]
+        ], unknown_keys
 
     def _note_items(self, item_ids: pl.Series, codes: Ints) -> None:
         """Keep what `check_items` needs of a chunk."""
@@ -221,15 +229,32 @@ def _row_count(table: Table) -> int:
 
 def _counts_up(rank: pl.Series, lengths: Ints) -> bool:
     """Return whether each run holds the ranks 1, 2 and so on."""
-    follows = np.empty(len(rank), dtype=bool)
-    last_rank = 0
-    for rows, block in blocks(rank):
-        np.equal(block[1:], block[:-1] + 1, out=follows[rows][1:])
-        follows[rows.start] = block[0] == last_rank + 1
-        last_rank = int(block[-1])
-    first_rows = np.cumsum(lengths) - lengths
-    follows[first_rows] = (rank.gather(first_rows) == 1).to_numpy()
-    return bool(follows.all())
+    run = last_rank = 0
+    for _, block in blocks(rank):
+        run, last_rank = _follow_ranks(block, lengths, run, last_rank)
+        if run < 0:
+            return False
+    return True
+
+
+@loop
+def _follow_ranks(ranks: Ints, lengths: Ints, run: int, last_rank: int) -> tuple[int, int]:
+    """Go on from this run and rank. Return those at which the block ends, or the run -1 if a rank is not as due."""
+    row = 0
+    while row < len(ranks):
+        rows = min(lengths[run] - last_rank, len(ranks) - row)
+        stretch = ranks[row : row + rows]
+        faults = 0
+        for step in range(rows):
+            faults += stretch[step] != last_rank + 1 + step
+        if faults:
+            return -1, 0
+        row += rows
+        last_rank += rows
+        if last_rank == lengths[run]:
+            run += 1
+            last_rank = 0
+    return run, last_rank
 
 
 def _joined(arrays: list[Numbers]) -> Numbers:

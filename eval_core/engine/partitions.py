@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, Numbers, runs
+from eval_core.common.arrays import Ints, group_rows, looked_up
 
 Piece = TypeVar("Piece")
 
@@ -49,10 +49,11 @@ class Partitions(Generic[Piece]):
         return pieces
 
 
-def by_batch(batch: Numbers) -> Iterator[tuple[int, Ints | slice]]:
-    """Yield each batch among these, with its rows in order. Rows that lie together come as a slice."""
-    order = None if (batch[1:] >= batch[:-1]).all() else np.argsort(batch, kind="stable")
-    in_order = batch if order is None else batch.take(order)
-    for first, length in zip(*runs(in_order), strict=True):
-        rows = slice(int(first), int(first + length))
-        yield int(in_order[first]), rows if order is None else order[rows]
+def by_batch(code: Ints, batch_of: Ints) -> Iterator[tuple[int, Ints | slice]]:
+    """Yield each batch that has one of these codes, with its rows in order. Rows that lie together come as a slice."""
+    batch = looked_up(batch_of, code)
+    starts, rows = group_rows(batch, int(batch.max(initial=0)) + 1)
+    for number in np.flatnonzero(np.diff(starts)).tolist():
+        of_batch = rows[starts[number] : starts[number + 1]]
+        lie_together = of_batch[-1] - of_batch[0] < len(of_batch)
+        yield number, slice(int(of_batch[0]), int(of_batch[-1]) + 1) if lie_together else of_batch

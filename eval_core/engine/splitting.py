@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, runs, slices_of_weight
+from eval_core.common.arrays import Ints, looked_up, runs, slices_of_weight
 from eval_core.common.ids import Vocabulary
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.coded_split import CodedSplit, Keys, with_user
@@ -17,7 +17,7 @@ from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.ranking.batch import Batch, Catalogue, Scores
 from eval_core.ranking.pairs import Pairs
 from eval_core.tasks import BASELINES, Task
-from eval_core.tasks.history import popularity
+from eval_core.tasks.history import History
 from eval_core.tasks.shard import Events, Graded, Rows, Rules, Shard
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class _Summary:
     counted: dict[str, "csr_array"]  # by baseline
     counts: dict[str, int]
     highest_grade: float
+    graded_pairs: int
 
 
 def shard_bounds(rows: Ints, all_rows: int, most_users: int, most_rows: int = BATCH_ROWS) -> Ints:
@@ -80,13 +81,12 @@ class Splitting:
         # Other users are dealt out evenly, with indices past those of any user who is asked about.
         index, shard = np.divmod(np.arange(codes, dtype=np.int32), len(self))
         index += np.diff(bounds).max()
-        shard = shard.astype(self.users.batch_of.dtype)
         shard[asked] = self.users.batch_of
         index[asked] = np.arange(len(asked)) - bounds[self.users.batch_of]
 
         def pieces_of(chunk: Rows) -> list[tuple[int, Rows]]:
-            pieces = ((number, chunk[rows]) for number, rows in by_batch(shard.take(chunk.user)))
-            return [(number, replace(piece, user=index.take(piece.user))) for number, piece in pieces]
+            pieces = ((number, chunk[rows]) for number, rows in by_batch(chunk.user, shard))
+            return [(number, replace(piece, user=looked_up(index, piece.user))) for number, piece in pieces]
 
         # A stream's chunks are in memory only while they are worked on.
         threads = len(chunks) if isinstance(chunks, list) else 2
@@ -94,8 +94,8 @@ class Splitting:
 
     def partition_impressions(self, chunks: Iterable[pl.DataFrame]) -> None:
         def pieces_of(chunk: pl.DataFrame) -> list[tuple[int, pl.DataFrame]]:
-            shard = self.users.batch_of[self.users.ids.encode(chunk["user"])]
-            return [(number, chunk[rows]) for number, rows in by_batch(shard)]
+            user = self.users.ids.encode(chunk["user"])
+            return [(number, chunk[rows]) for number, rows in by_batch(user, self.users.batch_of)]
 
         self._store("impressions", map(pieces_of, chunks))
 
@@ -117,7 +117,7 @@ class Splitting:
         users = _users_of(batch)
         is_scored = users["is_scored"].to_numpy()
         scored = int(is_scored.sum())
-        users_by_item, recent_users = popularity(shard)
+        history = shard.derived(History)
         counts = cut.counts | {
             "users": scored,
             "users_with_nothing_relevant": len(shard.user_ids) - cut.ungraded_users - scored,
@@ -126,7 +126,7 @@ class Splitting:
         }
         if shard.events is not None:
             counts["users_cold"] = int((users["history_items"].to_numpy()[is_scored] == 0).sum())
-            counts["recent_users"] = recent_users
+            counts["recent_users"] = history.recent_users
         if batch.is_repeat is not None:
             counts["repeat_pairs"] = int(batch.is_repeat.sum())
             counts["new_pairs"] = int((~batch.is_repeat).sum())
@@ -135,13 +135,17 @@ class Splitting:
             requests = batch.keys()
             counts["requests"] = int(batch.is_scored.sum())
         highest_grade = float(batch.grade.max(initial=0))
-        self._summaries.put(number, _Summary(users, requests, users_by_item, counted, counts, highest_grade))
+        summary = _Summary(
+            users, requests, history.popularity, counted, counts, highest_grade, len(shard.graded)
+        )
+        self._summaries.put(number, summary)
 
     def finish(self, name: str) -> CodedSplit:
         """Add up the shards' summaries, and free their rows."""
         users_by_item = np.zeros(len(self.catalogue.items), dtype=np.int64)
         counts = Counter[str]()
         highest_grade = 0.0
+        graded_pairs = 0
         counted: dict[str, csr_array] = {}
         numbers: list[int] = []
         users, requests = [], []
@@ -150,6 +154,7 @@ class Splitting:
             users_by_item[: len(summary.popularity)] += summary.popularity
             counts.update(summary.counts)
             highest_grade = max(highest_grade, summary.highest_grade)
+            graded_pairs += summary.graded_pairs
             for baseline, matrix in summary.counted.items():
                 counted[baseline] = counted[baseline] + matrix if baseline in counted else matrix
             is_last_chance = not numbers and number == len(self) - 1  # A split has at least one batch.
@@ -177,6 +182,7 @@ class Splitting:
             counted={baseline: _as_scores(matrix) for baseline, matrix in counted.items()},
             counts={**counts, "catalogue_items": self.catalogue.size},
             highest_grade=highest_grade,
+            graded_pairs=graded_pairs,
             requests_need_user=need_user,
         )
 
@@ -186,7 +192,9 @@ class Splitting:
         return Shard(
             user_ids=self.users.ids.ids.slice(first, end - first),
             events=_joined(pieces["events"]) if "events" in pieces else None,
-            graded=_joined(pieces.get("graded") or [Graded(_NO_CODES, _NO_CODES, grade=np.empty(0))]),
+            graded=_joined(
+                pieces.get("graded") or [Graded(_NO_CODES, _NO_CODES, grade=np.empty(0))]
+            ).merged(),
             catalogue=self.catalogue,
             rules=self.rules,
             impressions=pl.concat(pieces["impressions"]) if "impressions" in pieces else None,

@@ -80,6 +80,7 @@ class GivenSplit:
         split = splitting.finish(self.relevance.name)
         if not split.counts["users"]:
             raise InputError(_nothing_relevant(split.name, split.counts))
+        counts["relevance_rows_merged"] = len(graded) - split.graded_pairs
         keys = {"request": split.keys["user"]} if self._role == "request" else split.keys
         tables = filter(None, (self.relevance, self.history, self.catalogue, self.items))
         return replace(split, keys=keys).with_counts(counts, *(table.counts for table in tables))

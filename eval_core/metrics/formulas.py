@@ -32,8 +32,8 @@ class Formulas:
         self._formulas = []
         for number, (metric, product) in enumerate(zip(metrics, products, strict=True)):
             term = distinct.index(product)
-            of_term = (pl.col(f"{name} {term}") for name in ("earned", "ideal", "gain", "best_gain"))
-            sums = Sums(*of_term, pl.col("relevant"), pl.col("others"))
+            of_term = {name: pl.col(f"{name} {term}") for name in ("earned", "ideal", "gain", "best_gain")}
+            sums = Sums(**of_term, relevant=pl.col("relevant"), others=pl.col("others"))
             self._formulas.append(metric.value(sums).cast(pl.Float64).alias(f"value {number}"))
 
     def fixed_columns(self, ideal: Sets) -> list[pl.Series]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints, ranges, starts_of, starts_run, take_runs
+from eval_core.common.arrays import Bools, Ints, group_rows, ranges, starts_of, starts_run, take_runs
 from eval_core.common.loops import loop
 
 
@@ -26,7 +26,8 @@ class Sets(NamedTuple):
     @classmethod
     def of(cls, group: Ints, item: Ints, groups: int) -> Self:
         """Gather rows in any order. Those of one group keep their order."""
-        return cls(*_gathered(group.astype(np.int32, copy=False), item.astype(np.int32, copy=False), groups))
+        starts, rows = group_rows(group.astype(np.int32, copy=False), groups)
+        return cls(starts, item.take(rows).astype(np.int32, copy=False))
 
     @property
     def groups(self) -> int:
@@ -118,21 +119,6 @@ class Pairs:
         rows = ranges(self.starts[requests], counts)
         renumbered = np.repeat(np.arange(len(requests), dtype=np.int32), counts)
         return Pairs(renumbered, self.item[rows], len(requests)), rows
-
-
-@loop
-def _gathered(group_of: Ints, item_of: Ints, groups: int) -> tuple[Ints, Ints]:
-    """Sort by counting. While items are dealt out, starts[g + 1] is the next free row of group g."""
-    starts = np.zeros(groups + 2, np.int64)
-    for group in group_of:
-        starts[group + 2] += 1
-    for group in range(groups):
-        starts[group + 2] += starts[group + 1]
-    items = np.empty(len(item_of), np.int32)
-    for row in range(len(item_of)):
-        items[starts[group_of[row] + 1]] = item_of[row]
-        starts[group_of[row] + 1] += 1
-    return starts[:-1], items
 
 
 @loop

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from eval_core.common.arrays import Bools, Ints, order_within, stable_order, starts_run
+from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Contexts
-from eval_core.ranking.pairs import Pairs, pair_keys
+from eval_core.ranking.pairs import Pairs, Sets, pair_keys
 from eval_core.tasks.shard import DAY, Events, Shard
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 _NO_EVENTS = Events(np.empty(0, dtype=np.int32), np.empty(0, dtype=np.int32))
 _NEVER = np.iinfo(np.int64).min // 2
+# What an event can mean for its item.
+_TOUCHED, _SEEN, _RECENT = np.int8(1), np.int8(2), np.int8(4)
 
 
 class History:
@@ -24,6 +27,7 @@ class History:
     def __init__(self, shard: Shard) -> None:
         self._rules = shard.rules
         self._users = len(shard.user_ids)
+        self._codes = len(shard.catalogue.items)
         self._is_known = shard.events is not None
         self._events = _NO_EVENTS if shard.events is None else shard.events
 
@@ -44,17 +48,43 @@ class History:
         """Each user's distinct items."""
         return Pairs.of(self.asked.user, self.asked.item, self._users)
 
+    @property
+    def seen(self) -> Sets:
+        """By user, the items that leave a request at the cutoff."""
+        return self._summary.seen
+
+    @property
+    def popularity(self) -> Ints:
+        """Each item's distinct recent users."""
+        return self._summary.popularity
+
+    @property
+    def recent_users(self) -> int:
+        return int(np.count_nonzero(self._summary.recent_items))
+
     @cached_property
-    def seen(self) -> Pairs:
-        """The items that leave a request at the cutoff."""
-        if not self._rules.excludes_seen:
-            return Pairs.none(self._users)
-        events = self.asked
-        if events.makes_seen is not None:
-            events = events[events.makes_seen]
-        if self._rules.seen_since is not None and events.time is not None:
-            events = events[events.time >= self._rules.seen_since]
-        return self.pairs if events is self.asked else Pairs.of(events.user, events.item, self._users)
+    def _summary(self) -> "_Summary":
+        events = self._events
+        users = max(self._users, int(events.user.max(initial=0)) + 1)
+        return _summarise(events.user, events.item, self._meanings(), users, self._users, self._codes)
+
+    def _meanings(self) -> Ints:
+        """Return the sum of what each event means."""
+        rules = self._rules
+        time = self._events.time
+        is_history = np.ones(len(self._events), dtype=bool)
+        if rules.cutoff is not None and time is not None:
+            is_history = time < rules.cutoff
+        makes_seen = is_history & rules.excludes_seen
+        if self._events.makes_seen is not None:
+            makes_seen &= self._events.makes_seen
+        if rules.seen_since is not None and time is not None:
+            makes_seen &= time >= rules.seen_since
+        is_recent = is_history
+        if rules.popular_during and time is not None:
+            start, end = rules.popular_during
+            is_recent = (time >= start) & (time < end)
+        return is_history * _TOUCHED + makes_seen * _SEEN + is_recent * _RECENT
 
     def had_touched(self, user: Ints, item: Ints) -> Bools | None:
         """Return whether each pair is in the history, or None where such a pair is never relevant."""
@@ -70,10 +100,9 @@ class History:
         """Return the batch with what the history says of each request's user."""
         if not self._is_known:
             return batch
-        batch = replace(batch, history_items=self.pairs.counts[batch.users])
-        if self._rules.cutoff is not None and self.asked.time is not None:
-            last_event = np.full(self._users, _NEVER)
-            np.maximum.at(last_event, self.asked.user, self.asked.time)
+        batch = replace(batch, history_items=self._summary.touched_items[batch.users])
+        if self._rules.cutoff is not None and self._events.time is not None:
+            last_event = _last_events(self._events.user, self._events.time, self._users, self._rules.cutoff)
             batch = replace(batch, idle=self._rules.cutoff - last_event[batch.users])
         return replace(batch, contexts=self._contexts(batch)) if self._rules.context else batch
 
@@ -98,17 +127,66 @@ class History:
         )
 
 
-def popularity(shard: Shard) -> tuple[Ints, int]:
-    """Return each item's distinct recent users, and the number of all recent users."""
-    events = _NO_EVENTS if shard.events is None else shard.events
-    keys = pair_keys(events.user, events.item)
-    if shard.rules.popular_during and events.time is not None:
-        start, end = shard.rules.popular_during
-        keys = keys[(events.time >= start) & (events.time < end)]
-    keys.sort()
-    keys = keys[starts_run(keys)]
-    users_by_item = np.bincount(keys.astype(np.int32)).astype(np.int32)
-    return users_by_item, int(starts_run(keys >> 32).sum())
+class _Summary(NamedTuple):
+    touched_items: Ints  # by user: how many distinct ones
+    recent_items: Ints
+    seen: Sets
+    popularity: Ints
+
+
+@loop
+def _summarise(
+    user_of: Ints, item_of: Ints, meaning_of: Ints, users: int, asked: int, codes: int
+) -> _Summary:
+    """Group the events by user, and then count each user's item once for each thing that it means."""
+    starts = np.zeros(users + 2, np.int64)
+    for user in user_of:
+        starts[user + 2] += 1
+    for user in range(users):
+        starts[user + 2] += starts[user + 1]
+    items = np.empty(len(user_of), np.int32)
+    meanings = np.empty(len(user_of), np.int8)
+    for event in range(len(user_of)):
+        row = starts[user_of[event] + 1]
+        items[row] = item_of[event]
+        meanings[row] = meaning_of[event]
+        starts[user_of[event] + 1] += 1
+
+    touched_items = np.zeros(users, np.int64)
+    recent_items = np.zeros(users, np.int64)
+    seen_starts = np.zeros(users + 1, np.int64)
+    seen_items = np.empty(len(user_of), np.int32)
+    popularity = np.zeros(codes, np.int32)
+    meant = np.zeros(codes, np.int8)  # by item: what this user's events so far meant
+    seen_rows = 0
+    for user in range(users):
+        touched = recent = 0
+        for row in range(starts[user], starts[user + 1]):
+            item = items[row]
+            news = meanings[row] & ~meant[item]
+            meant[item] |= news
+            touched += news & _TOUCHED != 0
+            recent += news & _RECENT != 0
+            popularity[item] += news & _RECENT != 0
+            seen_items[seen_rows] = item
+            seen_rows += news & _SEEN != 0
+        for row in range(starts[user], starts[user + 1]):
+            meant[items[row]] = 0
+        touched_items[user] = touched
+        recent_items[user] = recent
+        seen_starts[user + 1] = seen_rows
+    seen = Sets(seen_starts[: asked + 1], seen_items[: seen_starts[asked]])
+    return _Summary(touched_items, recent_items, seen, popularity)
+
+
+@loop
+def _last_events(user_of: Ints, time_of: Ints, users: int, cutoff: int) -> Ints:
+    """Return the time of each user's last event before the cutoff."""
+    last = np.full(users, _NEVER)
+    for event in range(len(user_of)):
+        if user_of[event] < users and time_of[event] < cutoff:
+            last[user_of[event]] = max(last[user_of[event]], time_of[event])
+    return last
 
 
 def in_time_order(events: Events) -> Events:

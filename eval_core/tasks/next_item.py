@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, order_within, runs, stable_order, starts_run
+from eval_core.common.arrays import Ints, order_within, runs, starts_run
 from eval_core.common.hashes import Bits, hash_ids, request_ids, splitmix64
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
@@ -13,7 +13,7 @@ from eval_core.tasks.baselines import SeedCounts
 from eval_core.tasks.causes import RELEVANCE, SEEN, Cause
 from eval_core.tasks.history import History, incidence
 from eval_core.tasks.related_items import MAX_BASKET, MaxBasket
-from eval_core.tasks.shard import Cut, Graded, Rules, Shard
+from eval_core.tasks.shard import Cut, Rules, Shard
 from eval_core.tasks.task import Count, Task
 from eval_core.tasks.user_steps import UserSteps
 
@@ -61,9 +61,6 @@ class NextItem(Task):
     def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
         return ("popular", "follows")
 
-    def rows_sql(self) -> str:
-        return "8 * items"
-
     def reads_kinds(self, rules: Rules) -> bool:
         return rules.repeats_count
 
@@ -95,7 +92,10 @@ class NextItem(Task):
         steps = shard.derived(self.steps)
         in_window = steps.time >= rules.cutoff
         asked_steps = np.flatnonzero(in_window & (steps.user < len(shard.user_ids)))
-        graded, step = _by_step(shard.graded, asked_steps)
+        graded = shard.graded
+        assert graded.occasion is not None
+        # Every event of the window is graded, so the occasions are these steps, in the same order.
+        step = asked_steps[np.cumsum(starts_run(graded.user, graded.occasion)) - 1]
 
         is_positive = graded.grade > 0
         is_seen = steps.touched(steps.makes_seen, step, graded.item, rules.seen_within) & rules.excludes_seen
@@ -154,17 +154,6 @@ class Follows(SeedCounts):
         later = np.flatnonzero(steps.is_choice & (steps.time < shard.rules.cutoff) & both_fit)
         items = incidence(steps.items, len(shard.catalogue.items))
         return (items[later - 1].T @ items[later]).tocsr()
-
-
-def _by_step(graded: Graded, steps: Ints) -> tuple[Graded, Ints]:
-    """Return the rows sorted by step and item, and the step of each.
-
-    Every event of the window is graded, so the occasions are these steps, in the same order.
-    """
-    assert graded.occasion is not None
-    order = order_within(graded.user, graded.occasion)
-    step = steps[np.cumsum(starts_run(graded.user[order], graded.occasion[order])) - 1]
-    return graded[order[stable_order(step, graded.item[order])]], step
 
 
 def _one_per_user(possible: Ints, steps: UserSteps, user_hashes: Bits) -> Ints:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from eval_core.common.arrays import Ints, order_within, ranges, runs, stable_order, starts_run
+from eval_core.common.arrays import Ints, order_within, ranges, runs, starts_run
 from eval_core.common.hashes import hash_ids, request_ids, splitmix64
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
@@ -13,7 +13,7 @@ from eval_core.ranking.seen import Seen
 from eval_core.tasks.baselines import SeedCounts
 from eval_core.tasks.causes import RELEVANCE, Cause
 from eval_core.tasks.history import History, incidence
-from eval_core.tasks.shard import Cut, Graded, Shard
+from eval_core.tasks.shard import Cut, Shard
 from eval_core.tasks.task import Count, Task
 
 if TYPE_CHECKING:
@@ -64,12 +64,14 @@ class RelatedItems(Task):
     def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
         return ("popular", "together")
 
-    def rows_sql(self) -> str:
+    def further_rows_sql(self) -> str:
         return f"least(items, {self.max_basket}) * items"
 
     def cut(self, shard: Shard) -> Cut:
         """Make a request of each item of a basket with two or more. The basket's other items are relevant."""
-        positive, size = _by_basket(shard.graded[shard.graded.grade > 0])
+        positive = shard.graded[shard.graded.grade > 0]
+        assert positive.occasion is not None
+        _, size = runs(positive.user, positive.occasion)
         counts = {
             "pairs_not_relevant": len(shard.graded) - len(positive),
             "positive_pairs": len(positive),
@@ -119,15 +121,6 @@ class Together(SeedCounts):
         fits = (baskets.counts > 1) & (baskets.counts <= task.max_basket)
         items = incidence(baskets, len(shard.catalogue.items))[fits]
         return (items.T @ items).tocsr()
-
-
-def _by_basket(graded: Graded) -> tuple[Graded, Ints]:
-    """Return the rows sorted by basket and item, and the size of each basket."""
-    assert graded.occasion is not None
-    order = order_within(graded.user, graded.occasion)
-    basket = np.cumsum(starts_run(graded.user[order], graded.occasion[order]), dtype=np.int64)
-    _, size = runs(basket)
-    return graded[order[stable_order(basket, graded.item[order])]], size
 
 
 def _others_in_basket(size: Ints) -> tuple[Ints, Ints]:

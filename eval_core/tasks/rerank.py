@@ -61,9 +61,14 @@ class Rerank(Task):
             occasion=rows["slate"].to_numpy().astype(np.int32),
             position=rows["position"].cast(pl.Int32).to_numpy(),
         )
-        given = replace(shard, graded=graded, request_ids=slates["request"], impressions=None)
+        given = replace(shard, graded=graded.merged(), request_ids=slates["request"], impressions=None)
         cut = cut_shown(given, slates["time"].to_numpy() if has_time else None)
-        return replace(cut, counts=cut.counts | {"impressions": len(rows), "window_pairs": len(rows)})
+        counts = {
+            "impressions": len(rows),
+            "window_pairs": len(rows),
+            "relevance_rows_merged": len(rows) - len(given.graded),
+        }
+        return replace(cut, counts=cut.counts | counts)
 
 
 class Logged(Baseline):

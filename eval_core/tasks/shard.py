@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Ints
+from eval_core.common.arrays import Bools, Floats, Ints, order_within, stable_order, starts_run
+from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Catalogue
 
 DAY = 86_400_000_000  # Times are in microseconds since 1970.
@@ -51,6 +53,35 @@ class Graded(Rows):
     time: Ints | None = None  # of the pair's first event
     position: Ints | None = None  # at which it was shown
 
+    def merged(self) -> "Graded":
+        """Return a row per user, occasion and item, in that order, with its highest grade and its first time."""
+        occasion = self.user if self.occasion is None else self.occasion.astype(np.int64, copy=False)
+        if _are_distinct_and_in_order(self.user, occasion, self.item):
+            return self
+        if self.occasion is not None:
+            occasion = np.empty(len(self), dtype=np.int32)
+            order = order_within(self.user, self.occasion)
+            occasion[order] = np.cumsum(starts_run(self.user.take(order), self.occasion.take(order)))
+        order = stable_order(occasion, self.item)
+        is_first = starts_run(occasion.take(order), self.item.take(order))
+        rows = self[order[is_first]]
+        if len(rows) == len(self):
+            return rows
+        merged_row = np.empty(len(self), dtype=np.intp)
+        merged_row[order] = np.cumsum(is_first) - 1
+        np.maximum.at(rows.grade, merged_row, self.grade)
+        for name in {"time", "position"} & rows.columns.keys():
+            np.minimum.at(rows.columns[name], merged_row, self.columns[name])
+        return rows
+
+
+@loop
+def _are_distinct_and_in_order(user: Ints, occasion: Ints, item: Ints) -> bool:
+    for row in range(1, len(user)):
+        if (user[row], occasion[row], item[row]) <= (user[row - 1], occasion[row - 1], item[row - 1]):
+            return False
+    return True
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
@@ -73,7 +104,7 @@ class Shard:
 
     user_ids: pl.Series
     events: Events | None
-    graded: Graded
+    graded: Graded  # merged
     catalogue: Catalogue
     rules: Rules
     impressions: pl.DataFrame | None = None

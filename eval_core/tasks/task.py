@@ -71,9 +71,9 @@ class Task(Section):
         """Return those that are scored beside `random`, unless the configuration names others."""
         return ("popular",)
 
-    def rows_sql(self) -> str:
-        """Return SQL for about how many rows an occasion with so many `items` takes in a batch."""
-        return "items"
+    def further_rows_sql(self) -> str | None:
+        """Return SQL for the rows that it makes of an occasion's `items`, if those can be far more than the items."""
+        return None
 
     def reads_window(self, rules: Rules) -> bool:
         """Return whether it needs the window's events, and not only their grades."""

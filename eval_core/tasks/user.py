@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, runs, stable_order
+from eval_core.common.arrays import Ints, starts_run
 from eval_core.common.ids import Vocabulary
 from eval_core.ranking.batch import Batch, Slates
-from eval_core.ranking.pairs import Pairs, pair_keys
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.tasks.causes import RELEVANCE, SEEN
 from eval_core.tasks.history import History
-from eval_core.tasks.shard import Cut, Graded, Shard
+from eval_core.tasks.shard import Cut, Shard
 from eval_core.tasks.task import Task
 
 
@@ -33,7 +33,7 @@ class User(Task):
         ungraded_users = 0
         if shard.impressions is not None:
             is_asked[Vocabulary(shard.user_ids).encode(shard.impressions["user"])] = True
-            ungraded_users = len(shard.user_ids) - len(np.unique(shard.graded.user))
+            ungraded_users = len(shard.user_ids) - int(starts_run(shard.graded.user).sum())
         if not is_asked.all():
             batch = batch.of_requests(np.flatnonzero(is_asked))
         return Cut(batch, requests.counts, ungraded_users)
@@ -62,15 +62,16 @@ class GradedRequests:
         user = request_ids = None
         if shard.graded.occasion is not None and shard.request_ids is not None:
             first = int(shard.graded.occasion.min()) if len(shard.graded) else 0
-            request = shard.graded.occasion - first
+            request = (shard.graded.occasion - first).astype(np.int32, copy=False)
             requests = int(request.max(initial=-1)) + 1
             request_ids = shard.request_ids.slice(first, requests)
             user = np.empty(requests, dtype=np.int32)
             user[request] = shard.graded.user
-        self.pairs, self.graded = _strongest(request, shard.graded, requests)
+        self.graded = shard.graded
+        self.pairs = Pairs(request, self.graded.item, requests)
 
         self._is_positive = self.graded.grade > 0
-        self._is_seen = history.seen.holds(self.graded.user, self.graded.item)
+        self._is_seen = Seen(history.seen).holds(self.graded.user, self.graded.item)
         rows = np.flatnonzero(self._is_positive & ~self._is_seen)
         is_whole = len(rows) == len(self.graded)
         relevant = self.graded if is_whole else self.graded[rows]
@@ -88,7 +89,6 @@ class GradedRequests:
 
         positive = int(np.count_nonzero(self._is_positive))
         self.counts = {
-            "relevance_rows_merged": len(shard.graded) - len(self.graded),
             "pairs_not_relevant": len(self.graded) - positive,
             "positive_pairs": positive,
         }
@@ -101,19 +101,3 @@ class GradedRequests:
     def not_relevant(self) -> Pairs:
         """The unseen items that were judged, with grade 0."""
         return self.pairs[~self._is_positive & ~self._is_seen]
-
-
-def _strongest(request: Ints, graded: Graded, requests: int) -> tuple[Pairs, Graded]:
-    """Return the distinct pairs in order, each with its highest grade and its best position."""
-    keys = pair_keys(request, graded.item)
-    if (keys[1:] > keys[:-1]).all():
-        return Pairs(request, graded.item, requests), graded
-    order = stable_order(request, graded.item)
-    request, graded = request[order], graded[order]
-    first, _ = runs(request, graded.item)
-    if len(first) < len(graded):
-        grade = np.maximum.reduceat(graded.grade, first)
-        position = None if graded.position is None else np.minimum.reduceat(graded.position, first)
-        request = request[first]
-        graded = replace(graded[first], grade=grade, position=position)
-    return Pairs(request, graded.item, requests), graded

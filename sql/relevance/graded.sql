@@ -1,5 +1,6 @@
--- One row is a user and an item that met in the window, on one occasion of the task, with their grade.
-create or replace temp table graded as
+-- One row is a grade that a user gave an item in the window, on one occasion of the task.
+-- Where rows repeat all three, the highest grade counts.
+create or replace temp {table_or_view} graded as
 with in_window as (
     select
         user,
@@ -16,17 +17,7 @@ with in_window as (
 ),
 
 measured as (
-    select
-        user,
-        item,
-        occasion,
-        epoch_us(min(time)) as first_time,
-        count(*) filter (not is_mapped) as unmapped_events,
-        (
-            {amount}
-        )::double as amount
-    from in_window
-    group by user, item, occasion
+    {measured}
 )
 
 select

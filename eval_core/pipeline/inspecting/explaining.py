@@ -125,7 +125,7 @@ def explain_user(
 
 def _removed(project: Project, relevant: pl.DataFrame) -> list[str]:
     """Return the user's items with a grade above 0 that are not among the relevant ones."""
-    query = "select item_id from graded join item_ids using (item) where grade > 0 order by item_id"
+    query = "select distinct item_id from graded join item_ids using (item) where grade > 0 order by item_id"
     positive = fetch(project.store.connection, query)
     return positive.join(relevant, "item_id", "anti", maintain_order="left")["item_id"].to_list()
 

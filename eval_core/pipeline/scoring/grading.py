@@ -75,8 +75,8 @@ def grade_window(
     log: LoadReport,
     kinds: pl.DataFrame,
     asked: str,
-) -> None:
-    """Create the table `graded`. `asked` is the SQL condition on the events to grade."""
+) -> dict[str, int]:
+    """Create `graded`, and return the counts of what it dropped. `asked` is the SQL condition on its events."""
     rule = configuration.relevance
     connection.execute(
         "create or replace temp table event_kinds as "
@@ -85,10 +85,17 @@ def grade_window(
     )
     connection.execute("set variable min_rating = ?", [rule.min_rating])
     connection.execute("set variable thresholds = ?", [list(rule.thresholds) if rule.thresholds else None])
+    amount = _amount_sql(configuration, log)
+    # Grades by event cost next to nothing, so they are not worth the memory of a table.
+    graded = statement(
+        "relevance/graded",
+        table_or_view="table" if amount else "view",
+        measured=statement("relevance/by_pair", amount=amount) if amount else statement("relevance/by_event"),
+        occasion=configuration.task.occasion_sql,
+        asked=asked,
+    )
     try:
-        occasion = configuration.task.occasion_sql
-        amount = _amount_sql(configuration, log)
-        connection.execute(statement("relevance/graded", amount=amount, occasion=occasion, asked=asked))
+        connection.execute(graded)
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         if not rule.sql:
             raise
@@ -96,18 +103,25 @@ def grade_window(
             f"{configuration.file.name}: [relevance] sql failed. {str(error).splitlines()[0]} It must be "
             'one aggregate over the columns event, value and time, such as "least(3, count(*))".'
         ) from None
-    bad_grades = fetch(connection, statement("relevance/bad_grade"), {"largest": MAX_GRADE})
-    if len(bad_grades):
-        user, item, grade = bad_grades.row(0)
+    counts = fetch(connection, statement("relevance/counts"), {"largest": MAX_GRADE}).row(0, named=True)
+    if counts.pop("bad_grades"):
+        user, item, grade = fetch(connection, statement("relevance/bad_grade"), {"largest": MAX_GRADE}).row(0)
         cause = "negative" if grade < 0 else "NaN or infinite"
         raise InputError(
             f"The log gives user '{user}' and item '{item}' a grade of {grade:g}, and a grade cannot be {cause}. "
             "Set a rule under [relevance] that makes it 0, such as min_rating, or drop such rows with `where`."
         )
+    return counts
 
 
-def _amount_sql(configuration: Configuration, log: LoadReport) -> str:
-    """Return the aggregate over one user's events on one item, from which their grade follows."""
+def drop_grades(connection: Connection) -> None:
+    """Free the memory of `graded`, if it is a table."""
+    if len(fetch(connection, "from duckdb_tables() where temporary and table_name = 'graded'")):
+        connection.execute("drop table temp.graded")
+
+
+def _amount_sql(configuration: Configuration, log: LoadReport) -> str | None:
+    """Return the aggregate over one user's events on one item, or None if just the strongest event counts."""
     rule = configuration.relevance
     has_value = "value" in log.columns
     if rule.sql:
@@ -119,8 +133,8 @@ def _amount_sql(configuration: Configuration, log: LoadReport) -> str:
         )
     if rule.thresholds:
         name = "summed_value" if has_value else "event_count"
-    elif rule.events:
-        name = "strongest_event"
+    elif has_value and not rule.events:
+        name = "latest_rating"
     else:
-        name = "latest_rating" if has_value else "any_event"
+        return None
     return statement(f"relevance/amounts/{name}")

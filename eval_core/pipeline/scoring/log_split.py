@@ -20,6 +20,7 @@ from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring import memory, side_inputs
+from eval_core.pipeline.scoring.grading import drop_grades
 from eval_core.pipeline.scoring.served import Impressions, stage_impressions
 from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
@@ -55,7 +56,7 @@ def split_log(
     )
     split = splitting.finish("the log's window")
     split = replace(split, is_one_user=only_user is not None).with_counts(
-        {"window_events": window.events}, *counts
+        {"window_events": window.events, "window_pairs": split.graded_pairs}, *counts
     )
     if not split.counts["users"] and only_user is None:
         raise InputError(_nobody_to_score(window, split))
@@ -94,10 +95,10 @@ def partition_log(
     splitting = Splitting(configuration.task, rules, catalogue, keys, folder if needs_files else None)
     asked = users["user"].to_numpy()
     codes = store.first_free_user_code + len(users)
-    counts = [store.counts(), *(table.counts for table in (shown, listed, items) if table)]
+    counts = [store.counts, *(table.counts for table in (shown, listed, items) if table)]
     splitting.partition_by_shard("graded", store.graded(catalogue), asked, codes)
     if only_user is None:  # Scoring needs the memory, and only `explain` looks at the grades again.
-        store.drop_grades()
+        drop_grades(project.store.connection)
     splitting.partition_by_shard("events", store.events(catalogue), asked, codes)
     if shown:
         splitting.partition_impressions(shown.rows.collect_batches(chunk_size=CHUNK_ROWS))

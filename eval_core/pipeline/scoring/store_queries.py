@@ -11,17 +11,17 @@ import polars as pl
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.sqlfiles import fetch, statement
 from eval_core.events.calendar import Window
+from eval_core.events.census import Census, stream
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.grading import grade_window
 from eval_core.ranking.batch import Catalogue
-from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks.shard import Events, Graded, Rules
 
 _IS_THE_USER = "user = getvariable('only_user')"
 
 
 class StoreQueries:
-    """Grades the window into the table `graded` when it is made. With `only_user`, no other user is graded."""
+    """Grades the window into `graded` when it is made. With `only_user`, no other user is graded."""
 
     def __init__(self, project: Project, window: Window, rules: Rules, only_user: str | None) -> None:
         configuration = project.configuration
@@ -43,28 +43,37 @@ class StoreQueries:
         asked = "true" if only_user is None else _IS_THE_USER
         if self._task.graded_from != "event":
             asked = "false"
-        grade_window(self._connection, configuration, project.log, project.event_kinds, asked)
-
-    def counts(self) -> dict[str, int]:
-        """Return what grading kept and dropped, if it had any event."""
-        counts = fetch(self._connection, statement("relevance/counts")).row(0, named=True)
-        return counts if counts["window_pairs"] else {}
+        counts = grade_window(self._connection, configuration, project.log, project.event_kinds, asked)
+        self.counts = {} if asked == "false" else counts  # of what grading dropped
+        self._asked = asked
+        self._census = Census.of(self._connection)
 
     @cached_property
     def items(self) -> pl.DataFrame:
-        """The store's code `item`, `item_id` and `has_history`."""
-        return fetch(self._connection, statement("relevance/items"))
+        """The items before the window's end: the store's code `item`, `item_id` and `has_history`."""
+        items = fetch(self._connection, "select item, item_id from item_ids order by item_id")
+        events = self._census.by_item[items["item"].to_numpy()]
+        return items.with_columns(has_history=events[:, 0] > 0).filter(events.any(axis=1))
 
     def users(self) -> pl.DataFrame:
         """Return the graded users: the store's code `user`, `user_id`, and about how many `rows` each brings."""
-        return fetch(self._connection, statement("relevance/users", rows=self._task.rows_sql()))
+        # Shorter ids come first, which puts numbers in the order that lists usually have.
+        query = f"select user, user_id from user_ids where {self._asked} order by length(user_id), user_id"
+        users = fetch(self._connection, query)
+        in_history, in_window = self._census.by_user.T.astype(np.int64)
+        rows = in_history + 2 * in_window  # An event of the window is also a grade.
+        if further_rows := self._task.further_rows_sql():
+            further = fetch(self._connection, statement("relevance/further_rows", rows=further_rows))
+            rows[further["user"].to_numpy()] += further["rows"].to_numpy()
+        code = users["user"].to_numpy()
+        return users.with_columns(rows=rows[code]).filter(in_window[code] > 0)
 
     def user_codes(self) -> pl.DataFrame:
         return fetch(self._connection, "select user_id, user from user_ids")
 
-    @cached_property
+    @property
     def first_free_user_code(self) -> int:
-        return int(fetch(self._connection, "select coalesce(max(user), 0) + 1 from user_ids").item())
+        return len(self._census.by_user)
 
     @property
     def event_count(self) -> int:
@@ -97,18 +106,12 @@ class StoreQueries:
         query = f"select {', '.join(columns)} from known_events where {when} and {whose}"
         return (Events(**chunk) for chunk in self._chunks(query, catalogue))
 
-    def drop_grades(self) -> None:
-        self._connection.execute("drop table temp.graded")
-
     def _chunks(self, query: str, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
-        """Stream a query's rows as arrays, with the catalogue's codes for items. A column of nulls is left out."""
+        """Stream a query's rows as arrays, with the catalogue's codes for items."""
         stored = self.items["item"].to_numpy()
         code = np.full(stored.max() + 1, UNKNOWN, dtype=np.int32)
         code[stored] = catalogue.items.encode(self.items["item_id"])
-        for rows in pl.scan_arrow_c_stream(self._connection.sql(query)).collect_batches(
-            chunk_size=CHUNK_ROWS
-        ):
-            columns = {column.name: column.to_numpy() for column in rows if not column.has_nulls()}
+        for columns in stream(self._connection, query):
             yield columns | {"item": code.take(columns["item"])}
 
     def _set(self, **variables: object) -> None:

@@ -1,2 +1,0 @@
--- Any event makes the item relevant.
-1

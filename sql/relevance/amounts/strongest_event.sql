@@ -1,2 +1,0 @@
--- The strongest event.
-max(event_grade)
