@@ -13,9 +13,6 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Numbers = NDArray[Any]
 
-# Temporaries of this many rows stay in the processor's cache.
-BLOCK_ROWS = 1 << 16
-
 
 def starts_run(*columns: Numbers) -> Bools:
     """Return whether each row differs from the one before it in any column.

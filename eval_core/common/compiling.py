@@ -19,6 +19,7 @@ _WHY_THE_WAIT = {
     ),
 }
 _is_cached: dict[object, bool] = {}  # by compiled function
+_helpers: set[object] = set()
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -33,10 +34,11 @@ def compiled(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-@cache
-def allow_calls_to(helper: Callable[..., Any]) -> None:
-    """Let compiled loops call a plain function."""
-    register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(helper)
+def allow_calls_to(helper: Callable[..., Any], **options: Any) -> None:
+    """Let compiled loops call a plain function. It counts no references, and so may make and return no array."""
+    if helper not in _helpers:
+        _helpers.add(helper)
+        register_jitable(forceinline=True, no_cfunc_wrapper=True, _nrt=False, **options)(helper)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -24,6 +24,11 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
     return pl.select(pl.when(numbers.cast(pl.String) == ids).then(numbers).alias(ids.name)).to_series()
 
 
+def normalised(ids: pl.Series) -> pl.Series:
+    """Return text ids without what a program may lose of them: case, padding, leading zeros, the form of accents."""
+    return ids.str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
+
+
 def common_type(*columns: pl.Series) -> list[pl.Series]:
     """Return the id columns in one type, so that 42 equals "42"."""
     dtypes = {column.dtype for column in columns}
@@ -91,6 +96,10 @@ class Vocabulary:
         if ids.dtype in _SMALL_INTEGERS:
             return self._numbers.encode(ids)
         return self._texts.encode(ids.cast(pl.String))
+
+    @cached_property
+    def normalised(self) -> pl.Series:
+        return normalised(self.ids.cast(pl.String))
 
     @cached_property
     def _texts(self) -> "_HashTable":

@@ -27,7 +27,9 @@ class Allowance:
     seconds = 0.4  # about what Numba takes to start
 
 
-def loop(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def loop(
+    function: Callable[Arguments, Result], *, adds_in_any_order: bool = False
+) -> Callable[Arguments, Result]:
     """Run the function as it is while that is quicker than starting Numba, and compiled from then on."""
 
     @wraps(function)
@@ -35,7 +37,7 @@ def loop(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         if Allowance.seconds <= 0 or Allowance.seconds < _SECONDS_PER_NUMBER * _numbers_in(arguments):
             Allowance.seconds = 0
             with _ONE_AT_A_TIME:
-                compiled = _compiled(function)
+                compiled = _compiled(function, adds_in_any_order)
             result: Result = compiled(*map(_read_only, arguments), **outputs)
             return result
         started = time.perf_counter()
@@ -46,13 +48,19 @@ def loop(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return run
 
 
+def adding_loop(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make a loop whose sums may be added up in any order, which lets the processor add many numbers at once."""
+    return loop(function, adds_in_any_order=True)
+
+
 @cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def _compiled(function: Callable[..., Any], adds_in_any_order: bool) -> Callable[..., Any]:
     from eval_core.common import compiling
 
+    options = {"error_model": "numpy", "fastmath": {"reassoc"} if adds_in_any_order else False}
     for helper in _helpers_of(function):
-        compiling.allow_calls_to(helper)
-    return compiling.compiled(function, error_model="numpy")
+        compiling.allow_calls_to(helper, **options)
+    return compiling.compiled(function, **options)
 
 
 def _helpers_of(function: Callable[..., Any]) -> list[Callable[..., Any]]:

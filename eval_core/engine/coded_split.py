@@ -79,6 +79,11 @@ class CodedSplit:
         """The clusters of the statistics. Without users, those are the requests."""
         return self.keys.get("user") or self.keys["request"]
 
+    @property
+    def request_keys(self) -> Keys:
+        """Without request ids, each user is one request."""
+        return self.keys.get("request") or self.keys["user"]
+
 
 def with_user(user: pl.Expr, request: pl.Expr) -> pl.Expr:
     """Return one key for a request whose id is unique only within its user."""

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Ints
+from eval_core.common.arrays import Bools, Floats, Ints, looked_up
 from eval_core.common.loops import loop
 from eval_core.metrics.formulas import Formulas
 from eval_core.metrics.kinds import RankingMetric
 from eval_core.metrics.names import Metric, deepest_cutoff
 from eval_core.metrics.sampling import sampled_sums
-from eval_core.metrics.ties import UNLIMITED, Reach, Ties, find_ties, ideal_order
+from eval_core.metrics.ties import UNLIMITED, Reach, Ties, ideal_order
 from eval_core.metrics.values import Values
 from eval_core.ranking.batch import Catalogue
 from eval_core.ranking.pairs import Pairs, Sets
@@ -71,13 +71,13 @@ class Grader:
                     _fill(of_metric, group.requests, self.is_graded, values=values[side, row])
         return Values(*values) if sides > 1 else Values.exact(values[0])
 
-    def contributions(self, placements: Placements, value: Floats) -> tuple[Ints, Floats]:
-        """Share out each request's `value` of the first metric by what its pairs earn. Return pairs and shares."""
+    def contributions(self, placements: Placements, value: Floats, weight: Floats) -> tuple[Ints, Floats]:
+        """Share out each request's weighted value of the first metric by what its pairs earn. Return pairs and shares."""
         pairs, earned = self.groups[0].earnings(placements)
-        request = self.relevant.request.take(pairs)
+        request = looked_up(self.relevant.request, pairs)
         total = np.bincount(request, earned, len(value))
-        scale = np.divide(value, total, out=np.zeros(len(value)), where=total > 0)
-        return pairs, earned * np.nan_to_num(scale).take(request)
+        scale = np.divide(value * weight, total, out=np.zeros(len(value)), where=total > 0)
+        return pairs, earned * looked_up(np.nan_to_num(scale), request)
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class _Group:
         return group.within(grade >= metrics[0].least_grade) if metrics[0].least_grade else group
 
     def within(self, is_member: Bools) -> "_Group":
-        return replace(self, pairs=self.pairs.where(is_member.take(self.pairs.item)))
+        return replace(self, pairs=self.pairs.where(looked_up(is_member, self.pairs.item)))
 
     @cached_property
     def requests(self) -> Ints:
@@ -141,14 +141,14 @@ class _Group:
         terms = self.formulas.terms
         ties = self._ranked_ties(placements)
         table, shape_of = replace(terms, credits=terms.credits[:1]).credits_of(ties, self._ideal.counts)
-        gain = terms.gains.by_pair[:, 0].take(ties.pairs)
+        gain = looked_up(terms.gains.by_pair[:, 0], ties.pairs)
         return ties.pairs, gain * np.repeat(table[:, 0].take(shape_of), ties.relevant_tied)
 
     def _ranked_ties(self, placements: Placements) -> Ties:
         """Return the ties that begin before the deepest cutoff."""
         unlimited = np.full(len(self.requests), UNLIMITED)
-        return self._ties(
-            placements, Reach(self.depth, self.depth, above_unranked=unlimited, others=unlimited)
+        return Ties.of(
+            self._ideal, placements, Reach(self.depth, self.depth, above_unranked=unlimited, others=unlimited)
         )
 
     def _ties_among(self, placements: Placements, others: Ints) -> Ties:
@@ -158,11 +158,9 @@ class _Group:
         above_unranked = np.where(
             placements.served[self.requests], placements.length[self.requests], unserved
         )
-        return self._ties(placements, Reach(UNLIMITED, self.depth, above_unranked.astype(np.int64), others))
-
-    def _ties(self, placements: Placements, reach: Reach) -> Ties:
-        above = placements.above.astype(np.int32, copy=False)
-        return find_ties(self._ideal, above, placements.tied.astype(np.int32, copy=False), reach)
+        return Ties.of(
+            self._ideal, placements, Reach(UNLIMITED, self.depth, above_unranked.astype(np.int64), others)
+        )
 
     @cached_property
     def _ideal(self) -> Sets:

@@ -18,7 +18,7 @@ from eval_core.metrics.ties import Ties
 
 # A table of credits has about so many shapes. Where all values of x would need more, they take turns.
 _SHAPES_AT_ONCE = 1 << 18
-_EXPECTED, _WORST, _BEST = range(3)
+_WORST, _BEST = 1, 2  # The expected sums come first.
 
 
 class _Table(NamedTuple):
@@ -126,6 +126,7 @@ def _add_expectations(
         level = int(ties.others_tied[tie])
         before = ties.relevant_above[tie]
         members = ties.relevant_tied[tie]
+        is_alone = members == 1 and level == 0  # There is then but one order.
         end_x = min(table.first_x + table.credits.shape[1], depth - before)
 
         low, end = fill_chances(chance_of_x, table.first_x, end_x, pool, higher, draws, 1.0, log_factorials)
@@ -146,8 +147,11 @@ def _add_expectations(
             gain = 0.0
             for member in range(ties.first[tie], ties.first[tie] + members):
                 gain += gains.by_pair[ties.pairs[member], gains.of_term[term]]
-            sums[_EXPECTED, term, request] += gain * credit[term]
+            for side in range(3 if is_alone else 1):
+                sums[side, term, request] += gain * credit[term]
             credit[term] = 0.0
+        if is_alone:
+            continue
 
         # At best the members come first in their tie, the highest gain first. At worst it is all the other way.
         for side in (_BEST, _WORST):

@@ -8,6 +8,7 @@ from eval_core.common.arrays import Floats, Ints
 from eval_core.common.loops import loop
 from eval_core.metrics.credit import Shapes
 from eval_core.ranking.pairs import Sets
+from eval_core.ranking.placements import Placements
 
 UNLIMITED = 1 << 30  # more slots, or items, than any ranking has
 
@@ -22,6 +23,14 @@ class Ties(NamedTuple):
     relevant_tied: Ints
     first: Ints  # its first row of `pairs`
     pairs: Ints  # each tie's relevant pairs, best first
+
+    @classmethod
+    def of(cls, ideal: Sets, placements: Placements, reach: "Reach") -> "Ties":
+        """Group the placements of each request's pairs, which `ideal` holds best first."""
+        above = placements.above.astype(np.int32, copy=False)
+        tied = placements.tied.astype(np.int32, copy=False)
+        columns, pairs = _find_ties(ideal, above, tied, reach)
+        return cls._make([*columns, pairs])
 
     @property
     def are_single(self) -> bool:
@@ -42,7 +51,8 @@ class Ties(NamedTuple):
 
     def broken(self, depth: int, *, at_worst: bool) -> "Ties":
         """Return each member alone, in the best or the worst order of its tie, unless that puts it too deep."""
-        return _broken(self, depth, at_worst)
+        columns, pairs = _broken(self, depth, at_worst)
+        return Ties._make([*columns, pairs])
 
 
 class Reach(NamedTuple):
@@ -70,22 +80,26 @@ def ideal_order(relevant: Sets, worth: Floats) -> Ints:
 
 
 @loop
-def find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> Ties:
-    """Group the placements of each request's pairs, which `ideal` holds best first."""
+def _find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> tuple[Ints, Ints]:
     columns = np.empty((7, len(ideal.item)), np.int32)
     ties = Ties(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6])
-    slots_above = np.empty(len(ideal.item), np.float64)  # of one request's pairs
-    rows = np.empty(len(ideal.item), np.int32)
+    slots_above = np.empty(len(ideal.item) + 1, np.float64)  # of one request's pairs
+    rows = np.empty(len(ideal.item) + 1, np.int32)
     tie = filled = 0
     for request in range(len(ideal.starts) - 1):
         count = 0
         for row in range(ideal.starts[request], ideal.starts[request + 1]):
             pair = ideal.item[row]
-            slots = above[pair] if tied[pair] else reach.above_unranked[request]
-            slots_above[count] = slots
-            rows[count] = row
-            count += slots < reach.slots
+            if (tied[pair] > 0) & (above[pair] < reach.slots):
+                slots_above[count] = above[pair]
+                rows[count] = row
+                count += 1
         _sort(slots_above, rows, count)
+        if reach.above_unranked[request] < reach.slots:
+            for row in range(ideal.starts[request], ideal.starts[request + 1]):
+                slots_above[count] = reach.above_unranked[request]
+                rows[count] = row
+                count += tied[ideal.item[row]] == 0
 
         before = 0
         while before < min(count, reach.relevant):
@@ -102,11 +116,11 @@ def find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> Ties:
             tie += 1
             filled += members
             before += members
-    return _first(ties, tie, filled)
+    return columns[:6, :tie], columns[6, :filled]
 
 
 @loop
-def _broken(ties: Ties, depth: int, at_worst: bool) -> Ties:
+def _broken(ties: Ties, depth: int, at_worst: bool) -> tuple[Ints, Ints]:
     columns = np.empty((7, len(ties.pairs)), np.int32)
     alone = Ties(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6])
     filled = 0
@@ -120,7 +134,7 @@ def _broken(ties: Ties, depth: int, at_worst: bool) -> Ties:
                 alone, filled, ties.request[tie], others_above, 0, ties.relevant_above[tie] + turn, 1, filled
             )
             filled += 1
-    return _first(alone, filled, filled)
+    return columns[:6, :filled], columns[6, :filled]
 
 
 def _put(
@@ -139,18 +153,6 @@ def _put(
     ties.relevant_above[row] = before
     ties.relevant_tied[row] = members
     ties.first[row] = first
-
-
-def _first(ties: Ties, rows: int, pairs: int) -> Ties:
-    return Ties(
-        ties.request[:rows],
-        ties.others_above[:rows],
-        ties.others_tied[:rows],
-        ties.relevant_above[:rows],
-        ties.relevant_tied[:rows],
-        ties.first[:rows],
-        ties.pairs[:pairs],
-    )
 
 
 def _sort(keys: Floats, rows: Ints, count: int) -> None:

@@ -1,14 +1,16 @@
 """What the first k positions hold, per request and per item."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints, runs
+from eval_core.common.arrays import Floats, Ints, looked_up, runs
 from eval_core.common.ids import UNKNOWN
 from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.ranking.item_sums import ItemSums
 from eval_core.ranking.placements import Top
 
 
@@ -31,12 +33,13 @@ class TopItems:
         if top.tied.max(initial=1) > 1:
             _, members = runs(top.request, top.above)
             chance = np.minimum(slots / np.repeat(members, members), 1)
-        return cls(top.request, top.item, chance, top.above + (slots + 1) / 2, len(batch), batch.catalogue)
+        position = top.above + (slots + 1) / 2
+        return cls(top.request.astype(np.intp), top.item, chance, position, len(batch), batch.catalogue)
 
-    @property
+    @cached_property
     def popularity(self) -> Ints:
         """Per row, `popular`'s score."""
-        return np.where(self.item == UNKNOWN, 0, self.catalogue.popularity[self.item])
+        return looked_up(np.append(self.catalogue.popularity, 0), self.item)  # UNKNOWN picks the last
 
     def attribute(self, name: str) -> pl.Series:
         """Return an item attribute for each row, and null where the item has none."""
@@ -49,24 +52,19 @@ class TopItems:
     def mean(self, per_row: Floats | Ints) -> Floats:
         """Return each request's mean of a number per row, and NaN for a request without a list."""
         with np.errstate(invalid="ignore"):
-            return self.total(per_row) / self.total(1.0)
+            return self.total(per_row) / self._slots
 
-    def by_item(self) -> pl.DataFrame:
-        """Return the columns of `ItemCounts` for the items that appear. They add up over batches."""
-        known = self.item != UNKNOWN
-        item, chance = self.item[known], self.chance[known]
-        listed = np.bincount(item, chance)
-        shown = np.flatnonzero(listed)
+    @cached_property
+    def _slots(self) -> Floats:
+        return self.total(1.0)
+
+    def by_item(self) -> ItemSums:
+        """Return the columns of `ItemCounts` for the items that appear."""
         with np.errstate(divide="ignore"):
-            absence = np.bincount(item, np.log1p(-chance))
-        sums = {
-            "listed": listed,
-            "log_absence": absence,
-            "squares": np.bincount(item, chance**2),
-            "exposure": np.bincount(item, chance / np.log2(self.position[known] + 1)),
-        }
-        return pl.DataFrame(
-            {"item": shown} | {name: column[shown].astype(float) for name, column in sums.items()}
+            absence = np.log1p(-self.chance)
+        exposure = self.chance / np.log2(self.position + 1)
+        return ItemSums.of(
+            self.item, listed=self.chance, log_absence=absence, squares=self.chance**2, exposure=exposure
         )
 
 

@@ -18,10 +18,10 @@ from eval_core.ranking.seen import Changes
 _OUTSIDE = 1  # the catalogue lacks it
 _RELEVANT = 2
 _FOUND = 4  # it is relevant, and stands higher in this list too
-_EXCLUDED = 8
-_SEEN = 16
+_IN_TOP = 8  # this request's top has it already
+_EXCLUDED = 16
+_SEEN = 32
 _LEAVES = _EXCLUDED  # An item with this role or a higher one leaves the list.
-_ROLES = np.arange(2 * _SEEN)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,14 @@ class KeyedLists:
             role_of=roles,
         )
         first_items = replace(Top(*found.top), from_list=np.True_) if top else None
-        counts = _list_counts(found.rows_by_role, batch.catalogue)
+        counts = {
+            "list_rows": int(spans.length.sum()),
+            "list_rows_seen": int(found.seen_rows),
+            "list_rows_outside_catalogue": int(found.outside_rows),
+            "list_rows_repeating_a_hit": int(found.repeated_hits),
+        }
+        if batch.catalogue.is_excluded is not None:
+            counts["list_rows_excluded"] = int(found.removed.sum() - found.seen_rows)
         return Placements(
             found.above, found.tied, found.length, spans.length > 0, first_items, counts, found.removed
         )
@@ -107,26 +114,15 @@ def _usual_roles(catalogue: Catalogue, drops_excluded: bool) -> Ints:
     return roles
 
 
-def _list_counts(rows_by_role: Ints, catalogue: Catalogue) -> dict[str, int]:
-    stays = _ROLES < _LEAVES
-    is_counted = {
-        "list_rows": _ROLES >= 0,
-        "list_rows_seen": _ROLES >= _SEEN,
-        "list_rows_outside_catalogue": stays & (_ROLES & _OUTSIDE > 0),
-    }
-    if catalogue.is_excluded is not None:
-        is_counted["list_rows_excluded"] = ~stays & (_ROLES < _SEEN)
-    is_counted["list_rows_repeating_a_hit"] = stays & (_ROLES & _FOUND > 0)
-    return {name: int(rows_by_role[roles].sum()) for name, roles in is_counted.items()}
-
-
 class _Found(NamedTuple):
     above: Ints  # per relevant pair
     tied: Ints
     length: Ints  # per request
     removed: Ints
     top: Ints  # a row each of requests, items, slots above and sizes of ties
-    rows_by_role: Ints
+    seen_rows: int
+    outside_rows: int  # among those that stay
+    repeated_hits: int
 
 
 @loop
@@ -140,74 +136,106 @@ def _match(
     top_rows: int,
     role_of: Ints,
 ) -> _Found:
-    """Walk each request's list, a tie at a time. An item counts at its best place; further copies waste a slot."""
-    requests = len(spans.first)
+    """Walk each request's list. An item counts at its best place, and further copies waste a slot."""
     above = np.zeros(len(relevant.item), np.int32)
     tied = np.zeros(len(relevant.item), np.int32)
-    lengths = np.zeros(requests, np.int64)
-    removed_of = np.zeros(requests, np.int64)
-    rows_by_role = np.zeros(2 * _SEEN, np.int64)
+    lengths = np.zeros(len(spans.first), np.int64)
+    removed_of = np.zeros(len(spans.first), np.int64)
+    first_items = np.empty((4, top_rows), np.int32)
     pair_of = np.empty(len(role_of), np.int32)  # by item, where it is relevant
     hit_pairs = np.empty(len(relevant.item), np.int32)  # of one tie
-    first_items = np.empty((4, top_rows), np.int32)
-    in_top_of = np.zeros(
-        len(role_of) if top else 0, np.int32
-    )  # by item: 1 + the last request whose top had it
-    filled = 0
+    roles = np.empty(len(listed), np.int8)  # by row of one list
+    removed_before = np.empty(len(listed) + 1, np.int32)
+    filled = seen_rows = outside_rows = repeated_hits = 0
 
-    for request in range(requests):
+    for request in range(len(spans.first)):
         _add_role(role_of, seen.entering, request, _SEEN)
         for pair in range(relevant.starts[request], relevant.starts[request + 1]):
-            role_of[relevant.item[pair]] |= _RELEVANT
-            pair_of[relevant.item[pair]] = pair
+            item = relevant.item[pair]
+            role_of[item] |= _RELEVANT
+            pair_of[item] = pair
 
         first = spans.first[request]
-        end = first + spans.length[request]
-        removed = length = 0
-        row = first
-        while row < end:
-            tie_end = row + 1
-            slots_above = row - first - removed
-            if listed_above is not None:
-                slots_above = listed_above[row] - removed
-                while tie_end < end and listed_above[tie_end] == listed_above[row]:
-                    tie_end += 1
-
-            staying = hits = repeats = 0
-            for member in range(row, tie_end):
-                role = int(role_of[listed[member]])
-                rows_by_role[role] += 1
-                staying += role < _LEAVES
-                if _RELEVANT <= role < _FOUND:
-                    role_of[listed[member]] += _FOUND
-                    hit_pairs[hits] = pair_of[listed[member]]
-                    hits += 1
-                elif _FOUND <= role < _LEAVES:
+        rows = spans.length[request]
+        seen_here, outside_here = _read_roles(role_of, listed[first:], rows, roles, removed_before)
+        seen_rows += seen_here
+        outside_rows += outside_here
+        top_start = filled
+        row = 0
+        while row < rows:
+            start, end, slots = _tie_around(listed_above, first, rows, row)
+            slots_above = slots - removed_before[start]
+            staying = end - start - (removed_before[end] - removed_before[start])
+            hits = repeats = 0
+            for member in range(start, end):
+                item = listed[first + member]
+                role = role_of[item]
+                if role >= _LEAVES:
+                    continue
+                if role & _FOUND:
                     repeats += 1
+                elif role & _RELEVANT:
+                    role |= _FOUND
+                    hit_pairs[hits] = pair_of[item]
+                    hits += 1
+                if slots_above < top and not role & _IN_TOP:
+                    role |= _IN_TOP * (item != UNKNOWN)
+                    first_items[0, filled] = request
+                    first_items[1, filled] = item
+                    first_items[2, filled] = slots_above
+                    first_items[3, filled] = staying
+                    filled += 1
+                role_of[item] = role
             for hit in range(hits):
                 above[hit_pairs[hit]] = slots_above
                 tied[hit_pairs[hit]] = staying - repeats  # An item does not tie with its own copies.
+            repeated_hits += repeats
+            row = end if slots_above < top else _next_relevant(roles, end, rows)
 
-            if slots_above < top:
-                for member in range(row, tie_end):
-                    item = listed[member]
-                    if role_of[item] < _LEAVES and (item == UNKNOWN or in_top_of[item] <= request):
-                        in_top_of[item] = request + 1
-                        first_items[0, filled] = request
-                        first_items[1, filled] = item
-                        first_items[2, filled] = slots_above
-                        first_items[3, filled] = staying
-                        filled += 1
-
-            removed += tie_end - row - staying
-            length = slots_above + staying
-            row = tie_end
-
-        lengths[request] = length
-        removed_of[request] = removed
+        if rows:
+            start, end, slots = _tie_around(listed_above, first, rows, rows - 1)
+            removed_of[request] = removed_before[rows]
+            lengths[request] = slots + end - start - removed_before[rows]
+        for top_row in range(top_start, filled):
+            role_of[first_items[1, top_row]] &= ~_IN_TOP
         _drop_role(role_of, relevant, request, _RELEVANT + _FOUND)
         _drop_role(role_of, seen.leaving, request, _SEEN)
-    return _Found(above, tied, lengths, removed_of, first_items[:, :filled], rows_by_role)
+    top_columns = first_items[:, :filled]
+    return _Found(above, tied, lengths, removed_of, top_columns, seen_rows, outside_rows, repeated_hits)
+
+
+def _read_roles(role_of: Ints, items: Ints, rows: int, roles: Ints, removed_before: Ints) -> tuple[int, int]:
+    """Note each row's role, and how many rows before it leave. Return those seen, and those that stay outside."""
+    removed = seen = outside = 0
+    for row in range(rows):
+        role = int(role_of[items[row]])
+        roles[row] = role
+        removed_before[row] = removed
+        removed += role >= _LEAVES
+        seen += role >= _SEEN
+        outside += (role < _LEAVES) & role & _OUTSIDE
+    removed_before[rows] = removed
+    return seen, outside
+
+
+def _next_relevant(roles: Ints, row: int, rows: int) -> int:
+    while row < rows and not roles[row] & _RELEVANT:
+        row += 1
+    return row
+
+
+def _tie_around(listed_above: Ints | None, first: int, rows: int, row: int) -> tuple[int, int, int]:
+    """Return where in its list a row's tie starts and ends, and the slots above it."""
+    if listed_above is None:
+        return row, row + 1, row
+    slots = listed_above[first + row]
+    start = row
+    while start > 0 and listed_above[first + start - 1] == slots:
+        start -= 1
+    end = row + 1
+    while end < rows and listed_above[first + end] == slots:
+        end += 1
+    return start, end, int(slots)
 
 
 def _add_role(role_of: Ints, items: Sets, request: int, role: int) -> None:

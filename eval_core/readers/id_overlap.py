@@ -2,15 +2,11 @@
 
 import polars as pl
 
-from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.common.ids import UNKNOWN, Vocabulary, normalised
 from eval_core.errors import InputError
 
 # With this many ids that change when normalised, a match after normalising is no coincidence.
 _TOO_MANY = 10
-
-
-def _normalised(ids: pl.Series) -> pl.Series:
-    return ids.str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
 
 
 def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
@@ -20,19 +16,21 @@ def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, know
     is_known = pl.Series(known.encode(ids) != UNKNOWN)
     if is_known.all():
         return
-    text = ids.cast(pl.String)
+    unknown = ids.filter(~is_known).cast(pl.String)
+    # The unknown ids are mostly few, and so make the quicker set to look in.
+    twins = known.normalised.filter(known.normalised.is_in(normalised(unknown).implode()))
+    if twins.is_empty():
+        return
+    loose_matches = unknown.filter(normalised(unknown).is_in(twins.implode()))
     known_text = known.ids.cast(pl.String)
-    known_normalised = _normalised(known_text)
-    unknown = text.filter(~is_known)
-    loose_matches = unknown.filter(_normalised(unknown).is_in(known_normalised.implode()))
-    exact_matches = text.filter(is_known)
-    known_at_risk = int((known_normalised != known_text).sum())
+    exact_matches = ids.filter(is_known).cast(pl.String)
+    known_at_risk = int((known.normalised != known_text).sum())
     # Only some ids have zeros to lose. If none of those survived, it does not help that the rest match.
     if max(len(loose_matches), known_at_risk) >= _TOO_MANY:
-        exact_matches = exact_matches.filter(_normalised(exact_matches) != exact_matches)
+        exact_matches = exact_matches.filter(normalised(exact_matches) != exact_matches)
     if len(loose_matches) > len(exact_matches):
         example = loose_matches.sort().head(1)
-        twin = known_text.filter(known_normalised == _normalised(example).item())[0]
+        twin = known_text.filter(known.normalised == normalised(example).item())[0]
         raise InputError(
             f"{name}: {role} ids match those of {known_name} only without {_difference(twin, example.item())}: "
             f"'{example.item()}' here, '{twin}' there. Ids are compared as text, so save both sides with the ids "

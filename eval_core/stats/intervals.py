@@ -9,6 +9,8 @@ import polars as pl
 from scipy.special import stdtr, stdtrit
 
 from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.loops import adding_loop
+from eval_core.ranking.pairs import Sets
 
 CONFIDENCE = 0.95
 ROUNDING = 1e-12  # two runs of one model can differ by this much, through the order of their sums
@@ -54,22 +56,7 @@ class Moments:
         def for_each_user(mean: Floats) -> Floats:
             return mean if len(sizes) == 1 else np.repeat(mean, sizes, axis=1)
 
-        if weights is None:
-            mean = total(rows) / sizes
-            users = np.tile(sizes, len(rows))
-            distance = rows - for_each_user(mean)
-            squares = total(np.square(distance, out=distance)).ravel()
-            zeros = np.zeros(len(users))
-            return cls(
-                users,
-                mean.ravel(),
-                squares,
-                weight=users,
-                weight_squares=users,
-                products=zeros,
-                remainder=zeros,
-            )
-        weights = np.broadcast_to(weights, rows.shape)
+        weights = np.broadcast_to(1.0 if weights is None else weights, rows.shape)
         weight = total(weights)
         whole_sum = total(rows)
         mean = np.divide(whole_sum, weight, out=np.zeros(weight.shape), where=weight > 0)
@@ -84,6 +71,13 @@ class Moments:
             "remainder": np.where(weight == 0, whole_sum, 0.0),
         }
         return cls(**{name: numbers.ravel() for name, numbers in by_row.items()})
+
+    @classmethod
+    def of_values(cls, values: Floats, groups: Sets) -> Self:
+        """Take a sample per row of `values` and group of its columns. Each user weighs 1, and NaN leaves one out."""
+        users, mean, squares = _unweighted(values, groups)
+        zeros = np.zeros(len(users))
+        return cls(users, mean, squares, weight=users, weight_squares=users, products=zeros, remainder=zeros)
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
@@ -113,6 +107,42 @@ class Moments:
 
 
 MOMENTS = tuple(field.name for field in fields(Moments))
+
+
+@adding_loop
+def _unweighted(values: Floats, groups: Sets) -> tuple[Ints, Floats, Floats]:
+    samples = len(values) * (len(groups.starts) - 1)
+    users = np.zeros(samples, np.int64)
+    means = np.zeros(samples)
+    squares = np.zeros(samples)
+    gathered = np.empty(values.shape[1])
+    sample = 0
+    for row in values:
+        for group in range(len(groups.starts) - 1):
+            members = groups.item[groups.starts[group] : groups.starts[group + 1]]
+            for member in range(len(members)):
+                gathered[member] = row[np.uint32(members[member])]
+            users[sample], means[sample], squares[sample] = _mean_and_squares(gathered[: len(members)])
+            sample += 1
+    return users, means, squares
+
+
+def _mean_and_squares(values: Floats) -> tuple[int, float, float]:
+    """Return how many values are not NaN, their mean, and the sum of their squared distances from it."""
+    count = 0
+    total = 0.0
+    for row in range(len(values)):
+        is_number = values[row] == values[row]
+        count += is_number
+        total += values[row] if is_number else 0.0
+    rough_mean = total / max(count, 1)
+    shortfall = squares = 0.0
+    for row in range(len(values)):
+        distance = values[row] - rough_mean if values[row] == values[row] else 0.0
+        shortfall += distance
+        squares += distance * distance
+    correction = shortfall / max(count, 1)  # for the rounding in the first sum
+    return count, rough_mean + correction, max(squares - shortfall * correction, 0.0)
 
 
 def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ import polars as pl
 from eval_core.common.arrays import Floats, Ints, Numbers, runs
 from eval_core.metrics.segments import ALL
 from eval_core.metrics.values import Values
+from eval_core.ranking.pairs import Sets
 from eval_core.stats.intervals import MOMENTS, Moments
 
 Average = Literal["user", "request"]
@@ -21,15 +22,14 @@ class UserGroups:
     """Groups of a batch's users, one after another. A user may be in several."""
 
     names: Sequence[str]
-    members: Ints | slice
-    sizes: Ints | None
+    members: Sets | None = None  # None where there is one group, of all users
 
     @classmethod
     def of(cls, labels: pl.DataFrame) -> Self:
         """Take a row per user, with a column for each way of segmenting them."""
         names = []
         members = []
-        sizes = []
+        sizes = [np.zeros(1, dtype=np.int64)]
         for column in labels:
             codes = column.to_physical().to_numpy()
             order = np.argsort(codes, kind="stable")
@@ -37,10 +37,13 @@ class UserGroups:
             names += [f"{column.name}={label}" for label in column.gather(order[first])]
             members.append(order)
             sizes.append(size)
-        return cls(names, np.concatenate(members), np.concatenate(sizes))
+        return cls(names, Sets(np.cumsum(np.concatenate(sizes)), np.concatenate(members, dtype=np.int32)))
+
+    def among(self, users: int) -> Sets:
+        return self.members or Sets(np.array([0, users]), np.arange(users, dtype=np.int32))
 
 
-EVERYONE = UserGroups([ALL], slice(None), None)
+EVERYONE = UserGroups([ALL])
 
 
 @dataclass(frozen=True)
@@ -59,10 +62,10 @@ class Clusters:
 
     def tally(self, value: Floats, groups: UserGroups = EVERYONE) -> Columns:
         """Return the moments of each row of `value` in each group, and the number of `requests`."""
-        missing = np.isnan(value)
-        if self.first is None and not self.denominators and not missing.any():
-            moments = Moments.of(value[:, groups.members], None, groups.sizes)
+        if self.first is None and not self.denominators:
+            moments = Moments.of_values(value, groups.among(value.shape[1]))
             return moments.columns() | {"requests": moments.users}
+        missing = np.isnan(value)
         sums = self._by_user(np.where(missing, 0, value))
         requests = self._by_user((~missing).astype(np.int32))
         weights = (requests if self.average == "request" else requests > 0).astype(float)
@@ -71,11 +74,12 @@ class Clusters:
             if row < len(value):
                 weights[row] = self._by_user(denominator * ~missing[row])
                 divisors[row] = 1
-        moments = Moments.of((sums / divisors)[:, groups.members], weights[:, groups.members], groups.sizes)
-        starts = [0] if groups.sizes is None else np.cumsum(groups.sizes) - groups.sizes
-        return moments.columns() | {
-            "requests": np.add.reduceat(requests[:, groups.members], starts, axis=1).ravel()
-        }
+        members = groups.among(sums.shape[1])
+        moments = Moments.of(
+            (sums / divisors).take(members.item, 1), weights.take(members.item, 1), members.counts
+        )
+        in_groups = np.add.reduceat(requests.take(members.item, 1), members.starts[:-1], axis=1)
+        return moments.columns() | {"requests": in_groups.ravel()}
 
     def tally_with_extremes(self, values: Values, groups: UserGroups = EVERYONE) -> Columns:
         """Return the columns of `tally`, and the means if every tie went badly or well."""

@@ -37,7 +37,7 @@ def files_with_users(run: Run, user_ids: Collection[str]) -> list[Path]:
     """Return the run's per-user files that hold any of these users, or the one that is too damaged to tell."""
     if run.damaged_per_user_file:
         return [run.damaged_per_user_file]
-    files = sorted((run.folder / PER_USER).rglob("*.parquet"))
+    files = sorted(file for file in (run.folder / PER_USER).rglob("*.parquet") if file.parent.name != "items")
     return [
         file for file in files if read_parquet(file, ["user_id"]).select(_is_among(user_ids).any()).item()
     ]

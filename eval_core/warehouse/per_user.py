@@ -1,33 +1,51 @@
-"""Per-user rows as analysts see them: `user_values` as it is stored, `user_metrics` as a view, and `relevance`."""
+"""Per-user rows as analysts see them: the views `user_values`, `user_metrics` and `relevance`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from eval_core.common.sqlfiles import Connection, identifier, literal, parquet_files, statement
+from eval_core.common.sqlfiles import Connection, fetch, identifier, literal, parquet_files, statement
 from eval_core.warehouse import schema
 from eval_core.warehouse.runs import PER_USER, Run
 
 # Each table, and the folder of a run that holds its rows.
 FOLDERS = {"user_values": "values", "relevance": "relevance"}
 TABLES = (*FOLDERS, "user_metrics")
+_CODES = ("keys", "items")  # the folders that say what the codes in the others stand for
+
+
+def drop(connection: Connection) -> None:
+    """Drop the rows that were published, and free their blocks of the file for the next ones."""
+    views = fetch(connection, "select view_name from duckdb_views() where not internal")["view_name"]
+    for name in set(TABLES).intersection(views):
+        connection.execute(f"drop view {name}")
+    connection.execute("drop schema if exists stored cascade; checkpoint")
 
 
 def copy_in(connection: Connection, run: Run | None) -> None:
-    """Create the tables, with that run's rows."""
+    """Copy that run's rows into the schema `stored`, and create the views of them."""
     connection.execute("set preserve_insertion_order = false")  # keeping it takes a fifth of the time
+    connection.execute("create schema stored")
+    files = {folder: run.per_user_files(folder) if run else [] for folder in (*FOLDERS.values(), *_CODES)}
+    has_codes = all(files.values())
+    if has_codes:
+        connection.execute(
+            statement("publish/store_codes", **{name: parquet_files(files[name]) for name in files})
+        )
     for name, folder in FOLDERS.items():
         table = schema.tables()[name]
-        table.create(connection)
-        files = run.per_user_files(folder) if run else []
-        if run and files:
-            rows = _rows(name, run, files)
-            for column, kind, *_ in connection.execute(f"describe {rows}").fetchall():
-                if column not in table.columns:
-                    connection.execute(
-                        f"alter table {name} add {identifier(column)} {kind}; comment on column "
-                        f"{name}.{identifier(column)} is {literal(f'The value of {column}.')}"
-                    )
-            connection.execute(f"insert into {name} by name {rows}")
+        if run and has_codes:
+            query = statement(f"publish/coded_{name}", date=literal(str(run.date)))
+        else:  # Runs of formats 1 and 2 have only ids.
+            connection.execute(f"create table stored.{name} (\n{table.body}\n)")
+            if run and files[folder]:
+                rows = f"from stored.{name} union all by name ({_rows(name, run, files[folder])})"
+                connection.execute(f"create or replace table stored.{name} as {rows}")
+            query = f"from stored.{name}"
+        connection.execute(f"create view {name} as {query}")
+        metrics = [column for column in connection.sql(query).columns if column not in table.columns]
+        comments = table.columns | {metric: f"The value of {metric}." for metric in metrics}
+        replace(table, columns=comments).describe(connection, "view")
     _create_long_view(connection, "view")
     schema.tables()["user_metrics"].describe(connection, "view")
 

@@ -151,6 +151,7 @@ def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
             _build_summaries(connection, record, draft, reused)
             # A verdict or a restated date leaves the per-user rows as they are.
             if published.get("per_user_fingerprint") != record.per_user_fingerprint:
+                per_user.drop(connection)
                 per_user.copy_in(connection, record.newest)
             connection.execute("checkpoint")  # closing would do it too, but keeps quiet about a full disk
         _swap_in(draft, warehouse, afresh)
@@ -246,7 +247,7 @@ def _swap_in(draft: Path, warehouse: Path, afresh: bool) -> None:
 
 def _digest(*facts: object) -> str:
     """Return a hash of the facts and the schema, so that a version with other tables publishes them again."""
-    return hashlib.sha256(repr((facts, schema.tables())).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((facts, FORMAT_VERSION, schema.tables())).encode()).hexdigest()[:16]
 
 
 def _publication(warehouse: Path) -> dict[str, object]:

@@ -1,2 +1,2 @@
 -- One run's relevance.
-select {date}::date as date, * from {files}
+select {date}::date as date, columns(lambda name: name not in ('request_code', 'item')) from {files}

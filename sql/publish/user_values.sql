@@ -1,2 +1,2 @@
 -- One run's per-user values, with a column per metric.
-select {date}::date as date, * exclude (segment) from {files} where segment = 'all'
+select {date}::date as date, columns(lambda name: name not in ('segment', 'request_code')) from {files} where segment = 'all'

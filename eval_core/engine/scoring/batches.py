@@ -24,10 +24,9 @@ def score_batch(scoring: Scoring, number: int, keep: Keep) -> Totals:
         return Totals(refusals=refusals)
 
     batch = scoring.split[number]
-    first_user = int(scoring.split.user_keys.bounds[number])
     cells = scoring.cells_per_request + _CELLS_PER_PAIR * batch.relevant.counts
     parts = batch.cut(cells, scoring.plan.cells, whole_users=True)
-    return Totals.merged(_score_part(ScoredPart(scoring, part, first_user, keep), rankers) for part in parts)
+    return Totals.merged(_score_part(ScoredPart(scoring, part, number, keep), rankers) for part in parts)
 
 
 def _score_part(part: ScoredPart, rankers: dict[str, Ranker]) -> Totals:

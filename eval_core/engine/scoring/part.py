@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from eval_core.engine.models import BoundModel
@@ -29,8 +30,8 @@ def exclusively(model: BoundModel) -> AbstractContextManager[Any]:
 class ScoredPart:
     """A part of a batch that holds all the requests of its users, and is small enough to score at once."""
 
-    def __init__(self, scoring: Scoring, batch: Batch, first_user: int, keep: Keep) -> None:
-        """`first_user` is the row of the split's users at which the whole batch starts."""
+    def __init__(self, scoring: Scoring, batch: Batch, number: int, keep: Keep) -> None:
+        """`number` is that of the whole batch."""
         self.scoring = scoring
         self.plan = scoring.plan
         self.batch = batch
@@ -39,7 +40,7 @@ class ScoredPart:
         self.sample = UserSample(batch, scoring)
         self.results: dict[str, Scored] = {}
         self.shared_counts = Counter[str]()  # those that belong to no model
-        self._first_user = first_user
+        self._number = number
 
     def score(self, name: str, ranker: Ranker) -> None:
         model = self.scoring.models[name]
@@ -52,12 +53,21 @@ class ScoredPart:
         return self.batch.keys()
 
     @cached_property
+    def coded_keys(self) -> pl.DataFrame:
+        """`keys`, and in a stored run also `request_code`, which is quicker to publish than ids."""
+        if not self.plan.is_stored:
+            return self.keys
+        earlier_requests = self.scoring.split.request_keys.bounds[self._number]
+        return self.keys.with_columns(request_code=(earlier_requests + self.batch.positions).astype(np.int32))
+
+    @cached_property
     def user_groups(self) -> UserGroups | None:
         """Its users by segment, if they are segmented."""
         if self.scoring.labels is None:
             return None
         first, last = self.batch.users[[0, -1]].tolist()
-        return UserGroups.of(self.scoring.labels.slice(self._first_user + first, last - first + 1))
+        earlier_users = int(self.scoring.split.user_keys.bounds[self._number])
+        return UserGroups.of(self.scoring.labels.slice(earlier_users + first, last - first + 1))
 
     @property
     def unsampled(self) -> dict[str, Scored]:

@@ -12,7 +12,14 @@ def digest_column(depth: int) -> str:
 
 
 def keep_relevance(part: ScoredPart) -> None:
-    part.keep("relevance", truth_rows(part.batch))
+    """Keep the relevant pairs, and what each scored request's code stands for."""
+    relevant = part.batch.relevant
+    part.keep("keys", part.coded_keys.filter(part.batch.is_scored))
+    codes = {
+        "request_code": part.coded_keys["request_code"].to_numpy().take(relevant.request),
+        "item": relevant.item,
+    }
+    part.keep("relevance", truth_rows(part.batch).with_columns(**codes))
 
 
 def keep_lists(part: ScoredPart) -> None:

@@ -88,7 +88,11 @@ class Tables:
     @cached_property
     def hits(self) -> pl.DataFrame | None:
         """The sampled users' hits by day, in which leaks are looked for."""
-        return self._totals[Hits].table() if Hits in self._totals else None
+        return (
+            self._totals[Hits].table(len(self._scoring.split.catalogue.items))
+            if Hits in self._totals
+            else None
+        )
 
     @cached_property
     def leaks(self) -> pl.DataFrame | None:

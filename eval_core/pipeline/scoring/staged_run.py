@@ -61,6 +61,8 @@ def stage_run(
     split = scores.scoring.split
     labels = scores.user_labels or UserLabels.by_activity(split)
     labels.rows.filter(split.users["is_scored"]).write_parquet(workspace.per_user_file("users", "all"))
+    item_ids = split.catalogue.items.ids.cast(pl.String).to_frame("item_id")
+    item_ids.with_row_index("item").write_parquet(workspace.per_user_file("items", "all"), compression="lz4")
 
     counts: dict[str | None, dict[str, int]] = {name: {"refused": 1} for name in entrants.refusals}
     counts[None] = project.log.counts | {"events_in_future": project.timeline.events_in_future}

@@ -173,7 +173,7 @@ create table data_quality ( -- One row is a count of rows or users that were kep
     run_id varchar
 );
 
--- The newest date's per-user rows. `nightrank sql` and open_results reach every date.
+-- Views of the newest date's per-user rows. `nightrank sql` and open_results reach every date.
 
 create table user_values ( -- One row is a user's values for a model and candidates, with a further column per metric.
     date date,

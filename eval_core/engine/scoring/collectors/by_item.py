@@ -1,7 +1,7 @@
 """Sums by item: for the metrics of the whole catalogue, and for each item's share in the main metric."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -9,33 +9,27 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints
-from eval_core.engine.scoring.collectors.collector import Collector, gathered
+from eval_core.common.arrays import Floats
+from eval_core.engine.scoring.collectors.collector import Collector, Key, gathered
 from eval_core.engine.scoring.part import ScoredPart
 from eval_core.engine.scoring.plan import Plan
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.metrics import CatalogueMetric, ItemCounts
 from eval_core.metrics.segments import ALL, OTHER
 from eval_core.ranking.batch import Catalogue
+from eval_core.ranking.item_sums import ItemSums
 
 # `item_metrics` names at most so many items, and adds up the rest in one row.
 MOST_ITEMS = 5000
 _SUMS_OF_TOP = ("listed", "log_absence", "squares", "exposure")
 
 
-def sums_by_item(item: Ints, **columns: Floats | None) -> pl.DataFrame:
-    """Return each item's sum of each column, or its number of rows for None."""
-    present = np.flatnonzero(np.bincount(item))
-    sums = {name: np.bincount(item, column)[present].astype(float) for name, column in columns.items()}
-    return pl.DataFrame({"item": present} | sums)
-
-
 @dataclass(frozen=True)
 class TopCounts(Collector):
     """How often each item is relevant, and how often it is in each model's top k."""
 
-    relevant: pl.DataFrame
-    tops: dict[tuple[str, int], pl.DataFrame]  # by model and k
+    relevant: ItemSums
+    tops: dict[tuple[str, int], ItemSums]  # by model and k
 
     @staticmethod
     def applies(plan: Plan) -> bool:
@@ -48,12 +42,11 @@ class TopCounts(Collector):
         for (model, scored), k in product(part.results.items(), cutoffs):
             if top := part.scorer.top(scored, k):
                 tops[model, k] = top.by_item()
-        return cls(sums_by_item(part.batch.relevant.item, relevant=None), tops)
+        return cls(ItemSums.of(part.batch.relevant.item, relevant=None), tops)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        tops = {key: _added(frames) for key, frames in gathered(part.tops for part in parts).items()}
-        return cls(_added([part.relevant for part in parts]), tops)
+        return cls(ItemSums.added([part.relevant for part in parts]), _added(part.tops for part in parts))
 
     def metric_rows(
         self, scoring: Scoring, counts: Mapping[str | None, Mapping[str, int]]
@@ -75,8 +68,8 @@ class TopCounts(Collector):
         top = self.tops.get((model, metric.k or 0))
         if top is None:
             return {}
-        sums = {name: _for_every_item(top, name, catalogue)[: catalogue.size] for name in _SUMS_OF_TOP}
-        relevant = _for_every_item(self.relevant, "relevant", catalogue)[: catalogue.size]
+        sums = {name: top.by_code(name, len(catalogue.items))[: catalogue.size] for name in _SUMS_OF_TOP}
+        relevant = self.relevant.by_code("relevant", len(catalogue.items))[: catalogue.size]
         value = metric.of_counts(
             ItemCounts(**sums, relevant=relevant, requests=requests, catalogue=catalogue)
         )
@@ -87,7 +80,8 @@ class TopCounts(Collector):
 class ItemShares(Collector):
     """Each item's expected hits in the top k, and what it earns of the main metric: `item_metrics`."""
 
-    by_model: dict[str, pl.DataFrame]
+    hits: dict[str, ItemSums]  # by model
+    contributions: dict[str, ItemSums]
 
     @staticmethod
     def applies(plan: Plan) -> bool:
@@ -97,29 +91,29 @@ class ItemShares(Collector):
     def of(cls, part: ScoredPart) -> Self:
         relevant = part.batch.relevant
         is_repeat = part.batch.is_repeat
-        by_model = {}
+        of_hits = {}
+        contributions = {}
         for model, scored in part.unsampled.items():
             placements = scored.placements
             main = scored.unsampled.value[0]
-            weights = part.scorer.clusters.weights(main)[relevant.request]
-            pairs, shares = part.scorer.grader.contributions(placements, main)
-            earned = np.zeros(len(relevant))
-            earned[pairs] = shares * weights[pairs]
-            slots_within = np.clip(part.plan.top_k - placements.above, 0, placements.tied)
-            hits = slots_within / np.maximum(placements.tied, 1)
+            earning, shares = part.scorer.grader.contributions(
+                placements, main, part.scorer.clusters.weights(main)
+            )
+            near = np.flatnonzero((placements.above < part.plan.top_k) & (placements.tied > 0))
+            tied = placements.tied.take(near)
+            hits = np.minimum(part.plan.top_k - placements.above.take(near), tied) / tied
             if is_repeat is not None:
                 # Counted only if no order within a tie could push them out of the top k.
-                scored.counts["repeat_pairs_found"] = int((hits[is_repeat] == 1).sum())
-                scored.counts["new_pairs_found"] = int((hits[~is_repeat] == 1).sum())
-            rows = np.flatnonzero(hits + earned)
-            by_model[model] = sums_by_item(relevant.item[rows], hits=hits[rows], contribution=earned[rows])
-        return cls(by_model)
+                found_are_repeats = is_repeat[near[hits == 1]]
+                scored.counts["repeat_pairs_found"] = int(found_are_repeats.sum())
+                scored.counts["new_pairs_found"] = int((~found_are_repeats).sum())
+            of_hits[model] = ItemSums.of(relevant.item.take(near), hits=hits)
+            contributions[model] = ItemSums.of(relevant.item.take(earning), contribution=shares)
+        return cls(of_hits, contributions)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            {model: _added(frames) for model, frames in gathered(part.by_model for part in parts).items()}
-        )
+        return cls(_added(part.hits for part in parts), _added(part.contributions for part in parts))
 
     def table(self, scoring: Scoring, counts: TopCounts, weights: Mapping[str, float]) -> pl.DataFrame:
         """Return a row per model and item. `weights` has what each model's main metric is a mean over.
@@ -127,15 +121,16 @@ class ItemShares(Collector):
         All models have the same items, so that their differences add up to their gap.
         """
         catalogue = scoring.split.catalogue
-        relevant = _for_every_item(counts.relevant, "relevant", catalogue)
+        relevant = counts.relevant.by_code("relevant", len(catalogue.items))
         columns_by_model = {}
         for model, weight in weights.items():
             top = counts.tops.get((model, scoring.plan.top_k))
             columns_by_model[model] = {
-                "listed": relevant * np.nan if top is None else _for_every_item(top, "listed", catalogue),
+                "listed": relevant * np.nan if top is None else top.by_code("listed", len(catalogue.items)),
                 "relevant": relevant,
-                "hits": _for_every_item(self.by_model[model], "hits", catalogue),
-                "contribution": _for_every_item(self.by_model[model], "contribution", catalogue) / weight,
+                "hits": self.hits[model].by_code("hits", len(catalogue.items)),
+                "contribution": self.contributions[model].by_code("contribution", len(catalogue.items))
+                / weight,
             }
         return _item_rows(columns_by_model, catalogue)
 
@@ -166,11 +161,5 @@ def _item_rows(columns_by_model: Mapping[str, Mapping[str, Floats]], catalogue: 
     )
 
 
-def _added(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(frames).group_by("item").sum()
-
-
-def _for_every_item(rows: pl.DataFrame, column: str, catalogue: Catalogue) -> Floats:
-    sums = np.zeros(len(catalogue.items))
-    sums[rows["item"].to_numpy()] = rows[column].to_numpy()
-    return sums
+def _added(parts: Iterable[Mapping[Key, ItemSums]]) -> dict[Key, ItemSums]:
+    return {key: ItemSums.added(sums) for key, sums in gathered(parts).items()}

@@ -7,20 +7,62 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.ids import UNKNOWN
-from eval_core.engine.scoring.collectors.by_item import sums_by_item
-from eval_core.engine.scoring.collectors.collector import Collector
+from eval_core.common.arrays import Bools, Ints, runs, stable_order
+from eval_core.engine.scoring.collectors.collector import Collector, gathered
 from eval_core.engine.scoring.part import ScoredPart
 from eval_core.engine.scoring.plan import Plan
 from eval_core.engine.scoring.user_sample import LEAK_DEPTH
 from eval_core.ranking.batch import Batch
+from eval_core.ranking.item_sums import ItemSums
 from eval_core.ranking.placements import Placements
 
 
 @dataclass(frozen=True)
+class _ModelHits:
+    """One model's hits in one part, for the users with a history whom it served."""
+
+    days: (
+        pl.DataFrame
+    )  # a row per user and day: `user_id`, `day`, `idle` and their number of relevant `pairs`
+    item: Ints  # per pair, day after day
+    is_hit: Bools
+    listed: ItemSums  # how many `lists` hold each item
+    lists: int
+
+    @classmethod
+    def of(cls, batch: Batch, placements: Placements) -> Self:
+        assert placements.top
+        assert batch.history_items is not None
+        assert batch.idle is not None
+        assert batch.day is not None
+        is_counted = (batch.history_items > 0) & placements.served_itself
+        top = placements.top.first(LEAK_DEPTH)
+        is_hit = np.zeros(len(batch.relevant), dtype=bool)
+        is_hit[batch.relevant.find(top.request, top.item)[1]] = True
+
+        # Repeats are hit anyway, and would drown the step that a leak makes.
+        is_new = True if batch.is_repeat is None else ~batch.is_repeat
+        pairs = np.flatnonzero(is_counted[batch.relevant.request] & is_new)
+        day = batch.day[pairs].astype(np.int64)
+        order = stable_order(batch.users[batch.relevant.request[pairs]], day)
+        pairs = pairs[order]
+        request = batch.relevant.request[pairs]
+        first, size = runs(batch.users[request], day[order])
+        days = {
+            "user_id": batch.user_ids.gather(request[first]),
+            "day": day[order][first],
+            "idle": batch.idle[request[first]],
+            "pairs": size,
+        }
+        listed = ItemSums.of(top.item[is_counted[top.request]], lists=None)
+        return cls(
+            pl.DataFrame(days), batch.relevant.item[pairs], is_hit[pairs], listed, int(is_counted.sum())
+        )
+
+
+@dataclass(frozen=True)
 class Hits(Collector):
-    pairs: list[pl.DataFrame]  # a row per model and relevant pair, with whether it was hit
-    listed: list[pl.DataFrame]  # by model and item, how many lists hold it; under UNKNOWN, all lists
+    by_model: dict[str, list[_ModelHits]]
 
     @staticmethod
     def applies(plan: Plan) -> bool:
@@ -28,70 +70,37 @@ class Hits(Collector):
 
     @classmethod
     def of(cls, part: ScoredPart) -> Self:
-        hits = cls([], [])
-        for model, placements in part.sample.placements.items():
-            if part.sample.is_searched_for_leaks(part.scoring.models[model]):
-                pairs, listed = _hits_of(part.sample.batch, placements)
-                hits.pairs.append(pairs.with_columns(model=pl.lit(model)))
-                hits.listed.append(listed.with_columns(model=pl.lit(model)))
-        return hits
+        by_model = {
+            model: [_ModelHits.of(part.sample.batch, placements)]
+            for model, placements in part.sample.placements.items()
+            if part.sample.is_searched_for_leaks(part.scoring.models[model])
+        }
+        return cls(by_model)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        pairs = [frame for part in parts for frame in part.pairs]
-        return cls(pairs, [frame for part in parts for frame in part.listed])
-
-    def table(self) -> pl.DataFrame | None:
-        """Return, by model, user and day: their relevant `pairs`, the `hits`, and those `expected` of others' lists."""
-        if not self.pairs:
-            return None
-        pairs = pl.concat(self.pairs)
-        listed = pl.concat(self.listed)
-        models = listed["model"].unique(maintain_order=True)
-        return pl.concat(_by_day(pairs.filter(model=model), listed.filter(model=model)) for model in models)
-
-
-def _hits_of(batch: Batch, placements: Placements) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return one model's rows of `pairs` and `listed`, for the users with a history whom it served."""
-    assert placements.top
-    assert batch.history_items is not None
-    assert batch.idle is not None
-    is_counted = (batch.history_items > 0) & placements.served_itself
-    top = placements.top.first(LEAK_DEPTH)
-    top = top[is_counted[top.request] & (top.item != UNKNOWN)]
-    all_lists = pl.DataFrame({"item": [UNKNOWN], "lists": [float(is_counted.sum())]})
-    listed = sums_by_item(top.item, lists=None).vstack(all_lists)
-
-    request = batch.relevant.request
-    hits = np.zeros(len(request))
-    _, hit_pairs = batch.relevant.find(top.request, top.item)
-    hits[hit_pairs] = 1
-    pairs = pl.DataFrame(
-        {
-            "user_id": batch.user_ids.gather(request),
-            "item": batch.relevant.item.astype(np.int64),
-            "day": batch.day,
-            "idle": batch.idle[request],
-            "hits": hits,
-        }
-    )
-    # Repeats are hit anyway, and would drown the step that a leak makes.
-    is_new = True if batch.is_repeat is None else ~batch.is_repeat
-    return pairs.filter(is_counted[request] & is_new), listed
-
-
-def _by_day(pairs: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    listed = listed.group_by("item").agg(pl.col("lists").sum())
-    other_lists = max(listed.filter(item=UNKNOWN)["lists"].item() - 1, 1)
-    expected = (pl.col("lists").fill_null(0) - pl.col("hits")) / other_lists
-    return (
-        pairs.join(listed, "item", "left", maintain_order="left")
-        .with_columns(expected=expected)
-        .group_by("model", "user_id", pl.col("day").cast(pl.Int64), maintain_order=True)
-        .agg(
-            pl.col("hits").sum(),
-            pl.col("idle").first(),
-            pl.len().cast(pl.Int64).alias("pairs"),
-            pl.col("expected").sum(),
+        by_model = gathered(part.by_model for part in parts)
+        return cls(
+            {model: [hits for some in of_parts for hits in some] for model, of_parts in by_model.items()}
         )
+
+    def table(self, codes: int) -> pl.DataFrame | None:
+        """Return, by model, user and day: their relevant `pairs`, the `hits`, and those `expected` of others' lists."""
+        tables = [_by_day(model, parts, codes) for model, parts in self.by_model.items()]
+        return pl.concat(tables) if tables else None
+
+
+def _by_day(model: str, parts: Sequence[_ModelHits], codes: int) -> pl.DataFrame:
+    days = pl.concat(part.days for part in parts)
+    row = np.repeat(np.arange(len(days)), days["pairs"].to_numpy())
+    is_hit = np.concatenate([part.is_hit for part in parts])
+    lists_by_item = ItemSums.added([part.listed for part in parts]).by_code("lists", codes)
+    other_lists = max(sum(part.lists for part in parts) - 1, 1)
+    expected = (lists_by_item[np.concatenate([part.item for part in parts])] - is_hit) / other_lists
+    sums = {
+        name: np.bincount(row, terms, len(days)).astype(float)
+        for name, terms in (("hits", is_hit), ("expected", expected))
+    }
+    return days.with_columns(model=pl.lit(model), **sums).select(
+        "model", "user_id", "day", "hits", "idle", "pairs", "expected"
     )

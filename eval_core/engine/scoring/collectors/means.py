@@ -110,7 +110,7 @@ class _Tallies:
                 model: grader.grade(scored.placements, batch.negatives)
                 for model, scored in part.unsampled.items()
             }
-            everyone = UserGroups([segment], slice(None), None)
+            everyone = UserGroups([segment])
             for model, values in by_model.items():
                 self._add_means(values, model, self._unsampled, everyone)
                 if segment.lower() in part.plan.kept_segments:
@@ -141,6 +141,6 @@ class _Tallies:
         constants = [
             pl.Series(name, [text]).new_from_index(0, len(part.keys)) for name, text in labels.items()
         ]
-        rows = part.keys.hstack([*constants, *metrics])
+        rows = part.coded_keys.hstack([*constants, *metrics])
         is_kept = part.batch.is_scored if segment == ALL else ~is_missing.all(axis=0)
         part.keep("values", rows if is_kept.all() else rows.filter(np.asarray(is_kept)))

@@ -1,0 +1,4 @@
+-- user_values, from its rows in codes.
+select {date}::date as date, model, candidates, user_id, request_id, coded.* exclude (model, candidates, request_code)
+from stored.user_values as coded
+join stored.keys using (request_code)
