@@ -9,9 +9,15 @@ from numpy.typing import NDArray
 from eval_core.common.loops import loop
 
 Ints = NDArray[np.signedinteger[Any]]
+Indices = NDArray[np.uint32]  # A loop need not check whether these count from the end, and so is quicker.
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Numbers = NDArray[Any]
+
+
+def as_indices(numbers: Ints | Indices) -> Indices:
+    """Return numbers that are not negative as `Indices`, without a copy if they have 32 bits."""
+    return numbers.view(np.uint32) if numbers.itemsize == 4 else numbers.astype(np.uint32)
 
 
 def starts_run(*columns: Numbers) -> Bools:
@@ -60,7 +66,7 @@ def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:
     return values
 
 
-def looked_up(table: Numbers, code: Ints) -> Numbers:
+def looked_up(table: Numbers, code: Ints | Indices) -> Numbers:
     """Return the table's entry for each code. Unlike `take`, it makes no copy of 32-bit codes."""
     entries = np.empty(len(code), dtype=table.dtype)
     _look_up(table, code, entries=entries)
@@ -68,7 +74,7 @@ def looked_up(table: Numbers, code: Ints) -> Numbers:
 
 
 @loop
-def _look_up(table: Numbers, code: Ints, entries: Numbers) -> None:
+def _look_up(table: Numbers, code: Ints | Indices, entries: Numbers) -> None:
     for row in range(len(code)):
         entries[row] = table[code[row]]
 
@@ -184,7 +190,7 @@ def _as_unsigned(values: Numbers) -> NDArray[np.uint64]:
     return signed.view(np.uint64)
 
 
-def _packed(columns: Sequence[Ints]) -> tuple[Ints, int]:
+def _packed(columns: Sequence[Ints | Bools]) -> tuple[Ints, int]:
     """Return a number per row that orders the rows as the columns do, and a bound above those numbers."""
     key = np.zeros(len(columns[0]), dtype=np.int64)
     span = 1
@@ -207,7 +213,7 @@ def _packed(columns: Sequence[Ints]) -> tuple[Ints, int]:
     return key, span
 
 
-def distinct(*columns: Ints) -> tuple[Ints, Ints]:
+def distinct(*columns: Ints | Bools) -> tuple[Ints, Ints]:
     """Return one row for each distinct combination of values, and for every row which combination it is.
 
     >>> [part.tolist() for part in distinct(np.array([5, 3, 5]), np.array([1, 1, 1]))]

@@ -1,5 +1,7 @@
 """Hashes that may be stored or seeded: they use integers only, so no library's upgrade changes them."""
 
+from itertools import repeat
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -14,7 +16,7 @@ def hash_ids(ids: pl.Series, seed: int = 0) -> Bits:
     """Return the XXH3 hash of each id as text."""
     seed %= 1 << 64
     texts = ids.cast(pl.String).cast(pl.Binary).to_list()
-    return np.array([xxh3_64_intdigest(text, seed) for text in texts], dtype=np.uint64)
+    return np.fromiter(map(xxh3_64_intdigest, texts, repeat(seed)), np.uint64, len(texts))
 
 
 def splitmix64(streams: Bits, counters: Ints) -> Bits:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, group_rows, looked_up
+from eval_core.common.arrays import Indices, Ints, group_rows, looked_up
 
 Piece = TypeVar("Piece")
 
@@ -49,7 +49,7 @@ class Partitions(Generic[Piece]):
         return pieces
 
 
-def by_batch(code: Ints, batch_of: Ints) -> Iterator[tuple[int, Ints | slice]]:
+def by_batch(code: Ints | Indices, batch_of: Ints) -> Iterator[tuple[int, Ints | slice]]:
     """Yield each batch that has one of these codes, with its rows in order. Rows that lie together come as a slice."""
     batch = looked_up(batch_of, code)
     starts, rows = group_rows(batch, int(batch.max(initial=0)) + 1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, looked_up, runs, slices_of_weight
+from eval_core.common.arrays import Ints, as_indices, looked_up, runs, slices_of_weight
 from eval_core.common.ids import Vocabulary
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.coded_split import CodedSplit, Keys, with_user
@@ -65,6 +65,7 @@ class Splitting:
     users: Keys  # those who may have a request, by shard
     folder: Path | None = None
     request_ids: pl.Series | None = None  # where they are given
+    last_events: Ints | None = None  # as `users` are ordered: the time of their last before the cutoff
     _inputs: dict[str, Partitions[Any]] = field(default_factory=dict)
     _empty: dict[str, Any] = field(default_factory=dict)  # by input: its columns, without rows
 
@@ -85,8 +86,9 @@ class Splitting:
         index[asked] = np.arange(len(asked)) - bounds[self.users.batch_of]
 
         def pieces_of(chunk: Rows) -> list[tuple[int, Rows]]:
-            pieces = ((number, chunk[rows]) for number, rows in by_batch(chunk.user, shard))
-            return [(number, replace(piece, user=looked_up(index, piece.user))) for number, piece in pieces]
+            user = as_indices(chunk.user)
+            in_shard = replace(chunk, user=looked_up(index, user))
+            return [(number, in_shard[rows]) for number, rows in by_batch(user, shard)]
 
         # A stream's chunks are in memory only while they are worked on.
         threads = len(chunks) if isinstance(chunks, list) else 2
@@ -197,6 +199,7 @@ class Splitting:
             ).merged(),
             catalogue=self.catalogue,
             rules=self.rules,
+            last_events=None if self.last_events is None else self.last_events[first:end],
             impressions=pl.concat(pieces["impressions"]) if "impressions" in pieces else None,
             request_ids=self.request_ids,
         )

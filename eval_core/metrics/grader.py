@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Ints, looked_up
+from eval_core.common.arrays import Bools, Floats, Indices, Ints, looked_up
 from eval_core.common.loops import loop
 from eval_core.metrics.formulas import Formulas
 from eval_core.metrics.kinds import RankingMetric
@@ -71,8 +71,8 @@ class Grader:
                     _fill(of_metric, group.requests, self.is_graded, values=values[side, row])
         return Values(*values) if sides > 1 else Values.exact(values[0])
 
-    def contributions(self, placements: Placements, value: Floats, weight: Floats) -> tuple[Ints, Floats]:
-        """Share out each request's weighted value of the first metric by what its pairs earn. Return pairs and shares."""
+    def contributions(self, placements: Placements, value: Floats, weight: Floats) -> tuple[Indices, Floats]:
+        """Return pairs, and their shares of their requests' weighted values of the first metric, by what they earn."""
         pairs, earned = self.groups[0].earnings(placements)
         request = looked_up(self.relevant.request, pairs)
         total = np.bincount(request, earned, len(value))
@@ -134,7 +134,7 @@ class _Group:
                 sums.append(terms.sums(ties.broken(self.depth, at_worst=False), relevant))
         return [self.formulas.values(earned, self._fixed_columns, others) for earned in sums]
 
-    def earnings(self, placements: Placements) -> tuple[Ints, Floats]:
+    def earnings(self, placements: Placements) -> tuple[Indices, Floats]:
         """Return the pairs that may earn something of the first metric, and how much."""
         if self.places_unranked:  # Where a pair earns by lowering the value, all share alike.
             return self.pairs.item, np.ones(len(self.pairs.item))

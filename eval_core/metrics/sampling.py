@@ -63,10 +63,10 @@ class _Rows:
         is_last = ties.others_above + ties.others_tied == negatives.take(ties.request)
         shared_draws = draws.take(ties.request) * is_last
         of_tie = [] if relevant is None else [relevant.take(ties.request)]
-        examples, family = distinct(ties.relevant_above, ties.relevant_tied, shared_draws, *of_tie)
-        most_y = np.zeros(len(examples), dtype=np.int32)
-        np.maximum.at(most_y, family, ties.others_tied * ~is_last)
-        rows_of_family = np.minimum(most_y, draws.max()) + 1
+        has_any_y = (ties.others_tied > 0) & ~is_last
+        examples, family = distinct(ties.relevant_above, ties.relevant_tied, shared_draws, has_any_y, *of_tie)
+        most_y = min(draws.max(), (ties.others_tied * has_any_y).max())
+        rows_of_family = most_y * has_any_y[examples] + 1
         self.of_tie = (np.cumsum(rows_of_family) - rows_of_family).take(family)
         tie_rows = np.repeat(examples, rows_of_family)
         tied = ties.shapes(tie_rows, relevant)
@@ -114,9 +114,10 @@ def _add_expectations(
     sums: Floats,
 ) -> None:
     """Add what each tie earns in the table's outcomes, each times its chance."""
-    terms = len(gains.of_term)
+    _, width, terms = table.credits.shape
+    credits = table.credits.reshape(-1)
     chance_of_x = np.empty(len(log_factorials))
-    chance_of_y = np.empty(len(log_factorials))
+    chance_of_y = np.empty(len(log_factorials) + 1)
     credit = np.zeros(terms)
     for tie in range(len(ties.request)):
         request = ties.request[tie]
@@ -127,26 +128,30 @@ def _add_expectations(
         before = ties.relevant_above[tie]
         members = ties.relevant_tied[tie]
         is_alone = members == 1 and level == 0  # There is then but one order.
-        end_x = min(table.first_x + table.credits.shape[1], depth - before)
+        end_x = min(table.first_x + width, depth - before)
 
         low, end = fill_chances(chance_of_x, table.first_x, end_x, pool, higher, draws, 1.0, log_factorials)
+        # Outside a tie, and in the tie that ends a ranking, x settles y.
+        is_settled = level == 0 or higher + level == pool
+        low_y = 0
+        end_y = 1
+        chance_of_y[0] = 1.0
+        if low < end and not is_settled:
+            low_y, end_y = fill_chances(
+                chance_of_y, 0, draws + 1, pool - higher, level, draws - low, 1.0, log_factorials
+            )
         for x in range(low, end):
-            low_y = 0
-            end_y = 1
-            chance_of_y[0] = chance_of_x[x]
-            if 0 < level < pool - higher:
-                low_y, end_y = fill_chances(
-                    chance_of_y, 0, draws + 1, pool - higher, level, draws - x, chance_of_x[x], log_factorials
+            first = (table.row_of_tie[tie] * width + x - table.first_x) * terms
+            for term in range(terms):
+                credit[term] += chance_of_x[x] * _dot(
+                    chance_of_y, low_y, end_y, credits, first + term, width * terms
                 )
-            for y in range(low_y, end_y):
-                for term in range(terms):
-                    credit[term] += (
-                        chance_of_y[y] * table.credits[table.row_of_tie[tie] + y, x - table.first_x, term]
-                    )
+            if not is_settled and x < draws:
+                low_y, end_y = _with_one_draw_less(chance_of_y, low_y, end_y, draws - x)
         for term in range(terms):
             gain = 0.0
-            for member in range(ties.first[tie], ties.first[tie] + members):
-                gain += gains.by_pair[ties.pairs[member], gains.of_term[term]]
+            for pair in ties.pairs[ties.first[tie] : ties.first[tie] + members]:
+                gain += gains.by_pair[pair, gains.of_term[term]]
             for side in range(3 if is_alone else 1):
                 sums[side, term, request] += gain * credit[term]
             credit[term] = 0.0
@@ -161,11 +166,11 @@ def _add_expectations(
                 )
             for turn in range(min(members, depth - before - low) if low < end else 0):
                 pair = ties.pairs[ties.first[tie] + (turn if side == _BEST else members - 1 - turn)]
-                row = table.untied_row[request] + before + turn
+                first = ((table.untied_row[request] + before + turn) * width - table.first_x) * terms
                 for term in range(terms):
-                    earned = 0.0
-                    for x in range(low, min(end, depth - before - turn)):
-                        earned += chance_of_x[x] * table.credits[row, x - table.first_x, term]
+                    earned = _dot(
+                        chance_of_x, low, min(end, depth - before - turn), credits, first + term, terms
+                    )
                     sums[side, term, request] += earned * gains.by_pair[pair, gains.of_term[term]]
 
 
@@ -225,3 +230,23 @@ def _log_choose(log_factorials: Floats, part: int, pool: int, taken: int) -> flo
     return float(
         log_factorials[pool, part] - log_factorials[pool - taken, part] - log_factorials[taken, part]
     )
+
+
+def _with_one_draw_less(chances: Floats, low: int, end: int, draws: int) -> tuple[int, int]:
+    """Turn the chances of a draw into those of one that puts a random item back."""
+    if low:
+        low -= 1
+        chances[low] = 0.0
+    chances[end] = 0.0
+    share = 1.0 / draws
+    for marked in range(low, end):
+        chances[marked] = (chances[marked] * (draws - marked) + chances[marked + 1] * (marked + 1)) * share
+    return low, min(end, draws)
+
+
+def _dot(chances: Floats, low: int, end: int, credits: Floats, first: int, step: int) -> float:
+    """Return Σ chance · credit over some outcomes. Unsigned indices spare Numba its check for negative ones."""
+    total = 0.0
+    for outcome in range(low, end):
+        total += chances[np.uint64(outcome)] * credits[np.uint64(first + outcome * step)]
+    return total

@@ -53,8 +53,8 @@ def _add_up(ties: Ties, table: Floats, shape_of: Ints, gains: Gains, requests: i
     for tie in range(len(shape_of)):
         for kind in range(len(gain_of_tie)):
             gain = 0.0
-            for member in range(ties.first[tie], ties.first[tie] + ties.relevant_tied[tie]):
-                gain += gains.by_pair[ties.pairs[member], kind]
+            for pair in ties.pairs[ties.first[tie] : ties.first[tie] + ties.relevant_tied[tie]]:
+                gain += gains.by_pair[pair, kind]
             gain_of_tie[kind] = gain
         for term in range(len(gains.of_term)):
             sums[term, ties.request[tie]] += table[shape_of[tie], term] * gain_of_tie[gains.of_term[term]]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints
+from eval_core.common.arrays import Floats, Indices, Ints, as_indices
 from eval_core.common.loops import loop
 from eval_core.metrics.credit import Shapes
 from eval_core.ranking.pairs import Sets
@@ -16,21 +16,20 @@ UNLIMITED = 1 << 30  # more slots, or items, than any ranking has
 class Ties(NamedTuple):
     """A row per tie that holds a relevant item. An item that ties with nothing is a tie too."""
 
-    request: Ints
+    request: Indices
     others_above: Ints  # the slots above it that hold no relevant item
     others_tied: Ints
     relevant_above: Ints
     relevant_tied: Ints
     first: Ints  # its first row of `pairs`
-    pairs: Ints  # each tie's relevant pairs, best first
+    pairs: Indices  # each tie's relevant pairs, best first
 
     @classmethod
     def of(cls, ideal: Sets, placements: Placements, reach: "Reach") -> "Ties":
         """Group the placements of each request's pairs, which `ideal` holds best first."""
         above = placements.above.astype(np.int32, copy=False)
         tied = placements.tied.astype(np.int32, copy=False)
-        columns, pairs = _find_ties(ideal, above, tied, reach)
-        return cls._make([*columns, pairs])
+        return _as_ties(*_find_ties(ideal, above, tied, reach))
 
     @property
     def are_single(self) -> bool:
@@ -51,8 +50,7 @@ class Ties(NamedTuple):
 
     def broken(self, depth: int, *, at_worst: bool) -> "Ties":
         """Return each member alone, in the best or the worst order of its tie, unless that puts it too deep."""
-        columns, pairs = _broken(self, depth, at_worst)
-        return Ties._make([*columns, pairs])
+        return _as_ties(*_broken(self, depth, at_worst))
 
 
 class Reach(NamedTuple):
@@ -65,9 +63,9 @@ class Reach(NamedTuple):
 
 
 @loop
-def ideal_order(relevant: Sets, worth: Floats) -> Ints:
+def ideal_order(relevant: Sets, worth: Floats) -> Indices:
     """Return each request's rows, from the highest worth down."""
-    rows = np.empty(len(worth), np.int32)
+    rows = np.empty(len(worth), np.uint32)
     keys = np.empty(len(worth), np.float64)
     for request in range(len(relevant.starts) - 1):
         first = relevant.starts[request]
@@ -79,83 +77,72 @@ def ideal_order(relevant: Sets, worth: Floats) -> Ints:
     return rows
 
 
+def _as_ties(columns: Ints, pairs: Indices) -> Ties:
+    request, others_above, others_tied, relevant_above, relevant_tied, first = columns
+    return Ties(as_indices(request), others_above, others_tied, relevant_above, relevant_tied, first, pairs)
+
+
 @loop
-def _find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> tuple[Ints, Ints]:
-    columns = np.empty((7, len(ideal.item)), np.int32)
-    ties = Ties(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6])
-    slots_above = np.empty(len(ideal.item) + 1, np.float64)  # of one request's pairs
-    rows = np.empty(len(ideal.item) + 1, np.int32)
-    tie = filled = 0
+def _find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> tuple[Ints, Indices]:
+    columns = np.empty((6, len(ideal.item)), np.int32)
+    pairs = np.empty(len(ideal.item), np.uint32)
+    slots_above = np.empty(len(ideal.item) + 1, np.float64)  # of one request's wanted pairs
+    places = np.empty(len(ideal.item) + 1, np.uint32)  # of those, in its ideal order
+    ties = filled = 0
     for request in range(len(ideal.starts) - 1):
+        best_first = ideal.item[ideal.starts[request] : ideal.starts[request + 1]]
         count = 0
-        for row in range(ideal.starts[request], ideal.starts[request + 1]):
-            pair = ideal.item[row]
-            if (tied[pair] > 0) & (above[pair] < reach.slots):
-                slots_above[count] = above[pair]
-                rows[count] = row
+        for place in range(len(best_first)):
+            if (tied[best_first[place]] > 0) & (above[best_first[place]] < reach.slots):
+                slots_above[count] = above[best_first[place]]
+                places[count] = place
                 count += 1
-        _sort(slots_above, rows, count)
+        _sort(slots_above, places, count)
         if reach.above_unranked[request] < reach.slots:
-            for row in range(ideal.starts[request], ideal.starts[request + 1]):
+            for place in range(len(best_first)):
                 slots_above[count] = reach.above_unranked[request]
-                rows[count] = row
-                count += tied[ideal.item[row]] == 0
+                places[count] = place
+                count += tied[best_first[place]] == 0
 
         before = 0
         while before < min(count, reach.relevant):
             members = 0
             while before + members < count and slots_above[before + members] == slots_above[before]:
-                ties.pairs[filled + members] = ideal.item[rows[before + members]]
+                pairs[filled + members] = best_first[places[before + members]]
                 members += 1
             # A list can have more slots than there are other candidates: gaps and unknown items fill slots too.
             others_above = min(int(slots_above[before]) - before, reach.others[request])
             others_below = reach.others[request] - others_above
-            size = tied[ties.pairs[filled]]
+            size = tied[pairs[filled]]
             others_tied = min(size - members, others_below) if size else others_below
-            _put(ties, tie, request, others_above, others_tied, before, members, filled)
-            tie += 1
+            _put(columns, ties, (request, others_above, others_tied, before, members, filled))
+            ties += 1
             filled += members
             before += members
-    return columns[:6, :tie], columns[6, :filled]
+    return columns[:, :ties], pairs[:filled]
 
 
 @loop
-def _broken(ties: Ties, depth: int, at_worst: bool) -> tuple[Ints, Ints]:
-    columns = np.empty((7, len(ties.pairs)), np.int32)
-    alone = Ties(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6])
+def _broken(ties: Ties, depth: int, at_worst: bool) -> tuple[Ints, Indices]:
+    columns = np.empty((6, len(ties.pairs)), np.int32)
+    pairs = np.empty(len(ties.pairs), np.uint32)
     filled = 0
     for tie in range(len(ties.request)):
         members = ties.relevant_tied[tie]
+        before = ties.relevant_above[tie]
         others_above = ties.others_above[tie] + ties.others_tied[tie] * at_worst
-        for turn in range(min(members, depth - others_above - ties.relevant_above[tie])):
-            member = members - 1 - turn if at_worst else turn
-            alone.pairs[filled] = ties.pairs[ties.first[tie] + member]
-            _put(
-                alone, filled, ties.request[tie], others_above, 0, ties.relevant_above[tie] + turn, 1, filled
-            )
+        for turn in range(min(members, depth - others_above - before)):
+            pairs[filled] = ties.pairs[ties.first[tie] + (members - 1 - turn if at_worst else turn)]
+            _put(columns, filled, (int(ties.request[tie]), others_above, 0, before + turn, 1, filled))
             filled += 1
-    return columns[:6, :filled], columns[6, :filled]
+    return columns[:, :filled], pairs[:filled]
 
 
-def _put(
-    ties: Ties,
-    row: int,
-    request: int,
-    others_above: int,
-    others_tied: int,
-    before: int,
-    members: int,
-    first: int,
-) -> None:
-    ties.request[row] = request
-    ties.others_above[row] = others_above
-    ties.others_tied[row] = others_tied
-    ties.relevant_above[row] = before
-    ties.relevant_tied[row] = members
-    ties.first[row] = first
+def _put(columns: Ints, row: int, tie: tuple[int, int, int, int, int, int]) -> None:
+    columns[0, row], columns[1, row], columns[2, row], columns[3, row], columns[4, row], columns[5, row] = tie
 
 
-def _sort(keys: Floats, rows: Ints, count: int) -> None:
+def _sort(keys: Floats, rows: Indices, count: int) -> None:
     """Sort the first entries of both by key, and then by row. Shell's method suits the usual few, and many too."""
     gap = 1
     while 9 * gap < count:

@@ -87,6 +87,7 @@ class KeyedLists:
             lists.above,
             batch.relevant.sets,
             batch.seen.changes,
+            int(spans.length.max(initial=0)),
             top,
             top_rows,
             role_of=roles,
@@ -132,6 +133,7 @@ def _match(
     listed_above: Ints | None,
     relevant: Sets,
     seen: Changes,
+    longest: int,
     top: int,
     top_rows: int,
     role_of: Ints,
@@ -144,8 +146,8 @@ def _match(
     first_items = np.empty((4, top_rows), np.int32)
     pair_of = np.empty(len(role_of), np.int32)  # by item, where it is relevant
     hit_pairs = np.empty(len(relevant.item), np.int32)  # of one tie
-    roles = np.empty(len(listed), np.int8)  # by row of one list
-    removed_before = np.empty(len(listed) + 1, np.int32)
+    roles = np.empty(longest, np.int8)  # by row of one list
+    removed_before = np.zeros(longest + 1, np.int32)
     filled = seen_rows = outside_rows = repeated_hits = 0
 
     for request in range(len(spans.first)):
@@ -206,15 +208,15 @@ def _match(
 
 def _read_roles(role_of: Ints, items: Ints, rows: int, roles: Ints, removed_before: Ints) -> tuple[int, int]:
     """Note each row's role, and how many rows before it leave. Return those seen, and those that stay outside."""
+    for row in range(rows):
+        roles[row] = role_of[items[row]]
     removed = seen = outside = 0
     for row in range(rows):
-        role = int(role_of[items[row]])
-        roles[row] = role
-        removed_before[row] = removed
-        removed += role >= _LEAVES
-        seen += role >= _SEEN
-        outside += (role < _LEAVES) & role & _OUTSIDE
-    removed_before[rows] = removed
+        removed += roles[row] >= _LEAVES
+        removed_before[row + 1] = removed
+    for row in range(rows):
+        seen += roles[row] >= _SEEN
+        outside += (roles[row] < _LEAVES) & roles[row] & _OUTSIDE
     return seen, outside
 
 
@@ -239,13 +241,13 @@ def _tie_around(listed_above: Ints | None, first: int, rows: int, row: int) -> t
 
 
 def _add_role(role_of: Ints, items: Sets, request: int, role: int) -> None:
-    for row in range(items.starts[request], items.starts[request + 1]):
-        role_of[items.item[row]] |= role
+    for item in items.item[items.starts[request] : items.starts[request + 1]]:
+        role_of[item] |= role
 
 
 def _drop_role(role_of: Ints, items: Sets, request: int, role: int) -> None:
-    for row in range(items.starts[request], items.starts[request + 1]):
-        role_of[items.item[row]] &= ~role
+    for item in items.item[items.starts[request] : items.starts[request + 1]]:
+        role_of[item] &= ~role
 
 
 @loop

@@ -6,7 +6,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints, group_rows, ranges, starts_of, starts_run, take_runs
+from eval_core.common.arrays import (
+    Bools,
+    Indices,
+    Ints,
+    as_indices,
+    group_rows,
+    ranges,
+    starts_of,
+    starts_run,
+    take_runs,
+)
 from eval_core.common.loops import loop
 
 
@@ -21,13 +31,13 @@ class Sets(NamedTuple):
     """The items of each group, as loops read them. Group g has the rows from starts[g] up to starts[g + 1]."""
 
     starts: Ints
-    item: Ints
+    item: Indices
 
     @classmethod
-    def of(cls, group: Ints, item: Ints, groups: int) -> Self:
+    def of(cls, group: Ints, item: Ints | Indices, groups: int) -> Self:
         """Gather rows in any order. Those of one group keep their order."""
         starts, rows = group_rows(group.astype(np.int32, copy=False), groups)
-        return cls(starts, item.take(rows).astype(np.int32, copy=False))
+        return cls(starts, as_indices(item.take(rows)))
 
     @property
     def groups(self) -> int:
@@ -90,7 +100,7 @@ class Pairs:
 
     @property
     def sets(self) -> Sets:
-        return Sets(self.starts, self.item.astype(np.int32, copy=False))
+        return Sets(self.starts, as_indices(self.item))
 
     @cached_property
     def keys(self) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints, group_rows, ranges, runs
+from eval_core.common.arrays import Bools, Ints, as_indices, group_rows, ranges, runs
 from eval_core.common.loops import loop
 from eval_core.ranking.pairs import Pairs, Sets
 
@@ -41,7 +41,7 @@ class Seen:
     def of_spells(cls, item: Ints, first: Ints, last: Ints, requests: int) -> Self:
         """Take spells in any order."""
         starts, rows = group_rows(first.astype(np.int32, copy=False), requests)
-        return cls(Sets(starts, item.take(rows).astype(np.int32, copy=False)), last.take(rows))
+        return cls(Sets(starts, as_indices(item.take(rows))), last.take(rows))
 
     @cached_property
     def changes(self) -> Changes:
@@ -58,7 +58,8 @@ class Seen:
     @cached_property
     def pairs(self) -> Pairs:
         """A copy for every request. Take it only of requests whose `counts` are known to be bounded."""
-        request, item = self.spells.group_of_rows(), self.spells.item
+        request = self.spells.group_of_rows()
+        item = self.spells.item.view(np.int32)
         if self.last is not None:
             lengths = self.last - request + 1
             request, item = ranges(request, lengths), np.repeat(item, lengths)
@@ -84,7 +85,9 @@ class Seen:
         first = np.searchsorted(self.spells.starts[requests + 1], np.arange(start, end), "right")
         last = np.searchsorted(requests, self.last[start:end], "right") - 1
         kept = np.flatnonzero(first <= last)
-        return Seen.of_spells(self.spells.item[start + kept], first[kept], last[kept], len(requests))
+        return Seen.of_spells(
+            self.spells.item[start + kept].view(np.int32), first[kept], last[kept], len(requests)
+        )
 
     @cached_property
     def _latest_so_far(self) -> Ints:
@@ -99,11 +102,11 @@ def _are_seen(changes: Changes, request_of: Ints, item_of: Ints, codes: int) -> 
     answers = np.zeros(len(item_of), np.bool_)
     row = 0
     for request in range(len(entering.starts) - 1):
-        for spell in range(entering.starts[request], entering.starts[request + 1]):
-            is_seen[entering.item[spell]] = True
+        for item in entering.item[entering.starts[request] : entering.starts[request + 1]]:
+            is_seen[item] = True
         while row < len(item_of) and request_of[row] == request:
             answers[row] = is_seen[item_of[row]]
             row += 1
-        for spell in range(leaving.starts[request], leaving.starts[request + 1]):
-            is_seen[leaving.item[spell]] = False
+        for item in leaving.item[leaving.starts[request] : leaving.starts[request + 1]]:
+            is_seen[item] = False
     return answers

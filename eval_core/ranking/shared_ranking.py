@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.arrays import Floats, Indices, Ints, Numbers, looked_up
 from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.pairs import Pairs, Sets
@@ -19,7 +19,7 @@ _BLOCK_BITS = 5
 class _Levels(NamedTuple):
     """The items of one score are a level. Those outside the catalogue are a last one, which is not ranked."""
 
-    of_item: Ints
+    of_item: Indices
     above: Ints  # per level: the items of better levels
     size: Ints
 
@@ -31,9 +31,14 @@ class SharedRanking:
         self._catalogue = catalogue
         _, level, size = np.unique(-score[: catalogue.size], return_inverse=True, return_counts=True)
         level = np.pad(level, (0, len(catalogue.items) - catalogue.size), constant_values=len(size))
-        self._levels = _Levels(level.astype(np.int32), np.append(0, np.cumsum(size)), np.append(size, 0))
+        self._levels = _Levels(level.astype(np.uint32), np.append(0, np.cumsum(size)), np.append(size, 0))
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
+        served = np.ones(len(batch), dtype=bool)
+        if len(self._levels.size) == 2 and not top:  # The whole catalogue ties, so only its size matters.
+            tied = looked_up(batch.unseen.astype(np.int32), batch.relevant.request)
+            tied *= batch.relevant.item < self._catalogue.size
+            return Placements(np.zeros_like(tied), tied, batch.unseen, served)
         best_first = self._best_first if top else np.empty(0, dtype=np.int32)
         top_counts = np.minimum(batch.unseen, top)
         above, tied, first_items = _place(
@@ -44,7 +49,6 @@ class SharedRanking:
             top_counts,
             int(top_counts.sum()),
         )
-        served = np.ones(len(batch), dtype=bool)
         return Placements(above, tied, batch.unseen, served, Top(*first_items) if top else None)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
@@ -82,30 +86,34 @@ def _place(
     for request in range(len(top_counts)):
         _count(counts, levels, seen.entering, request, 1)
         for pair in range(relevant.starts[request], relevant.starts[request + 1]):
-            level = levels.of_item[relevant.item[pair]]
+            level = int(levels.of_item[relevant.item[pair]])
             if levels.size[level]:
                 above[pair] = levels.above[level] - _seen_above(counts, level)
                 tied[pair] = levels.size[level] - counts.by_level[level]
 
-        top_end = filled + top_counts[request]
+        place = slots_above = 0
+        last_level = -1
         for item in best_first:
-            if filled == top_end:
+            if place == top_counts[request]:
                 break
             if not counts.by_item[item]:
-                level = levels.of_item[item]
+                level = int(levels.of_item[item])
+                slots_above = slots_above if level == last_level else place
+                last_level = level
                 first_items[0, filled] = request
                 first_items[1, filled] = item
-                first_items[2, filled] = levels.above[level] - _seen_above(counts, level)
+                first_items[2, filled] = slots_above
                 first_items[3, filled] = levels.size[level] - counts.by_level[level]
                 filled += 1
+                place += 1
         _count(counts, levels, seen.leaving, request, -1)
     return above, tied, first_items
 
 
 def _count(counts: _SeenCounts, levels: _Levels, items: Sets, request: int, change: int) -> None:
-    for row in range(items.starts[request], items.starts[request + 1]):
-        level = levels.of_item[items.item[row]]
-        counts.by_item[items.item[row]] += change
+    for item in items.item[items.starts[request] : items.starts[request + 1]]:
+        level = levels.of_item[item]
+        counts.by_item[item] += change
         counts.by_level[level] += change
         counts.by_block[level >> _BLOCK_BITS] += change
 
@@ -113,8 +121,8 @@ def _count(counts: _SeenCounts, levels: _Levels, items: Sets, request: int, chan
 def _seen_above(counts: _SeenCounts, level: int) -> int:
     block = level >> _BLOCK_BITS
     seen = 0
-    for earlier_block in range(block):
-        seen += counts.by_block[earlier_block]
-    for earlier_level in range(block << _BLOCK_BITS, level):
-        seen += counts.by_level[earlier_level]
+    for count in counts.by_block[:block]:
+        seen += count
+    for count in counts.by_level[block << _BLOCK_BITS : level]:
+        seen += count
     return seen

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints, Numbers, runs
+from eval_core.common.arrays import Floats, Ints, Numbers, as_indices, runs
 from eval_core.metrics.segments import ALL
 from eval_core.metrics.values import Values
 from eval_core.ranking.pairs import Sets
@@ -37,10 +37,10 @@ class UserGroups:
             names += [f"{column.name}={label}" for label in column.gather(order[first])]
             members.append(order)
             sizes.append(size)
-        return cls(names, Sets(np.cumsum(np.concatenate(sizes)), np.concatenate(members, dtype=np.int32)))
+        return cls(names, Sets(np.cumsum(np.concatenate(sizes)), as_indices(np.concatenate(members))))
 
     def among(self, users: int) -> Sets:
-        return self.members or Sets(np.array([0, users]), np.arange(users, dtype=np.int32))
+        return self.members or Sets(np.array([0, users]), np.arange(users, dtype=np.uint32))
 
 
 EVERYONE = UserGroups([ALL])

@@ -34,6 +34,7 @@ class Baseline(ABC):
     description: ClassVar[str]  # what it recommends, in words
     task: ClassVar[type[Task] | None] = None  # the only task that it suits, if there is one
     needs_history: ClassVar[bool] = True
+    reads_times: ClassVar[bool] = True  # whether it needs those of the events
     has_top: ClassVar[bool] = True  # whether some items come first
 
     def __init_subclass__(cls) -> None:
@@ -62,6 +63,7 @@ def baselines_for(task: Task) -> tuple[str, ...]:
 class Popular(Baseline):
     name = "popular"
     description = "the items with the most recent users"
+    reads_times = False
 
     def ranker(self, catalogue: Catalogue, counted: Scores | None) -> Ranker:
         return SharedRanking(catalogue.popularity, catalogue)
@@ -73,6 +75,7 @@ class Random(Baseline):
     name = "random"
     description = "a shuffle"
     needs_history = False
+    reads_times = False
     has_top = False
 
     def ranker(self, catalogue: Catalogue, counted: Scores | None) -> Ranker:

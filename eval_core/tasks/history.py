@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints, order_within, stable_order, starts_run
+from eval_core.common.arrays import Bools, Indices, Ints, as_indices, order_within, stable_order, starts_run
 from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Contexts
 from eval_core.ranking.pairs import Pairs, Sets, pair_keys
-from eval_core.tasks.shard import DAY, Events, Shard
+from eval_core.tasks.shard import DAY, Events, Rules, Shard
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _NO_EVENTS = Events(np.empty(0, dtype=np.int32), np.empty(0, dtype=np.int32))
-_NEVER = np.iinfo(np.int64).min // 2
 # What an event can mean for its item.
 _TOUCHED, _SEEN, _RECENT = np.int8(1), np.int8(2), np.int8(4)
 
@@ -28,6 +27,7 @@ class History:
         self._rules = shard.rules
         self._users = len(shard.user_ids)
         self._codes = len(shard.catalogue.items)
+        self._last_events = shard.last_events
         self._is_known = shard.events is not None
         self._events = _NO_EVENTS if shard.events is None else shard.events
 
@@ -64,27 +64,15 @@ class History:
 
     @cached_property
     def _summary(self) -> "_Summary":
-        events = self._events
+        events = without_times(self._events, self._rules)
+        meanings = np.full(len(events), _TOUCHED)
+        meanings += _RECENT if events.is_recent is None else _RECENT * events.is_recent
+        if self._rules.excludes_seen:
+            meanings += _SEEN if events.makes_seen is None else _SEEN * events.makes_seen
+        if self._rules.cutoff is not None and self._events.time is not None:
+            meanings *= self._events.time < self._rules.cutoff
         users = max(self._users, int(events.user.max(initial=0)) + 1)
-        return _summarise(events.user, events.item, self._meanings(), users, self._users, self._codes)
-
-    def _meanings(self) -> Ints:
-        """Return the sum of what each event means."""
-        rules = self._rules
-        time = self._events.time
-        is_history = np.ones(len(self._events), dtype=bool)
-        if rules.cutoff is not None and time is not None:
-            is_history = time < rules.cutoff
-        makes_seen = is_history & rules.excludes_seen
-        if self._events.makes_seen is not None:
-            makes_seen &= self._events.makes_seen
-        if rules.seen_since is not None and time is not None:
-            makes_seen &= time >= rules.seen_since
-        is_recent = is_history
-        if rules.popular_during and time is not None:
-            start, end = rules.popular_during
-            is_recent = (time >= start) & (time < end)
-        return is_history * _TOUCHED + makes_seen * _SEEN + is_recent * _RECENT
+        return _summarise(as_indices(events.user), events.item, meanings, users, self._users, self._codes)
 
     def had_touched(self, user: Ints, item: Ints) -> Bools | None:
         """Return whether each pair is in the history, or None where such a pair is never relevant."""
@@ -101,9 +89,8 @@ class History:
         if not self._is_known:
             return batch
         batch = replace(batch, history_items=self._summary.touched_items[batch.users])
-        if self._rules.cutoff is not None and self._events.time is not None:
-            last_event = _last_events(self._events.user, self._events.time, self._users, self._rules.cutoff)
-            batch = replace(batch, idle=self._rules.cutoff - last_event[batch.users])
+        if self._rules.cutoff is not None and self._last_events is not None:
+            batch = replace(batch, idle=self._rules.cutoff - self._last_events[batch.users])
         return replace(batch, contexts=self._contexts(batch)) if self._rules.context else batch
 
     def _contexts(self, batch: Batch) -> Contexts:
@@ -136,7 +123,7 @@ class _Summary(NamedTuple):
 
 @loop
 def _summarise(
-    user_of: Ints, item_of: Ints, meaning_of: Ints, users: int, asked: int, codes: int
+    user_of: Indices, item_of: Ints, meaning_of: Ints, users: int, asked: int, codes: int
 ) -> _Summary:
     """Group the events by user, and then count each user's item once for each thing that it means."""
     starts = np.zeros(users + 2, np.int64)
@@ -144,7 +131,7 @@ def _summarise(
         starts[user + 2] += 1
     for user in range(users):
         starts[user + 2] += starts[user + 1]
-    items = np.empty(len(user_of), np.int32)
+    items = np.empty(len(user_of), np.uint32)
     meanings = np.empty(len(user_of), np.int8)
     for event in range(len(user_of)):
         row = starts[user_of[event] + 1]
@@ -155,7 +142,7 @@ def _summarise(
     touched_items = np.zeros(users, np.int64)
     recent_items = np.zeros(users, np.int64)
     seen_starts = np.zeros(users + 1, np.int64)
-    seen_items = np.empty(len(user_of), np.int32)
+    seen_items = np.empty(len(user_of), np.uint32)
     popularity = np.zeros(codes, np.int32)
     meant = np.zeros(codes, np.int8)  # by item: what this user's events so far meant
     seen_rows = 0
@@ -179,14 +166,20 @@ def _summarise(
     return _Summary(touched_items, recent_items, seen, popularity)
 
 
-@loop
-def _last_events(user_of: Ints, time_of: Ints, users: int, cutoff: int) -> Ints:
-    """Return the time of each user's last event before the cutoff."""
-    last = np.full(users, _NEVER)
-    for event in range(len(user_of)):
-        if user_of[event] < users and time_of[event] < cutoff:
-            last[user_of[event]] = max(last[user_of[event]], time_of[event])
-    return last
+def without_times(events: Events, rules: Rules) -> Events:
+    """Return the events with what their times mean, in place of those."""
+    time = events.time
+    if time is None:
+        return events
+    makes_seen = events.makes_seen
+    if rules.seen_since is not None:
+        is_late = time >= rules.seen_since
+        makes_seen = is_late if makes_seen is None else makes_seen & is_late
+    is_recent = None
+    if rules.popular_during:
+        start, end = rules.popular_during
+        is_recent = (time >= start) & (time < end)
+    return replace(events, time=None, makes_seen=makes_seen, is_recent=is_recent)
 
 
 def in_time_order(events: Events) -> Events:

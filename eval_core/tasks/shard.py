@@ -28,6 +28,9 @@ class Rows:
         return len(self.user)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
+        if isinstance(rows, np.ndarray):
+            numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
+            return replace(self, **{name: column.take(numbers) for name, column in self.columns.items()})
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})
 
     @property
@@ -40,6 +43,7 @@ class Rows:
 class Events(Rows):
     time: Ints | None = None
     makes_seen: Bools | None = None  # None where every event does
+    is_recent: Bools | None = None  # whether `popular` counts it; None where its time tells, or all are
     session: Ints | None = None  # tells a user's sessions apart
     kind: Ints | None = None  # tells kinds of event apart
 
@@ -62,17 +66,46 @@ class Graded(Rows):
             occasion = np.empty(len(self), dtype=np.int32)
             order = order_within(self.user, self.occasion)
             occasion[order] = np.cumsum(starts_run(self.user.take(order), self.occasion.take(order)))
-        order = stable_order(occasion, self.item)
-        is_first = starts_run(occasion.take(order), self.item.take(order))
-        rows = self[order[is_first]]
-        if len(rows) == len(self):
-            return rows
-        merged_row = np.empty(len(self), dtype=np.intp)
-        merged_row[order] = np.cumsum(is_first) - 1
-        np.maximum.at(rows.grade, merged_row, self.grade)
-        for name in {"time", "position"} & rows.columns.keys():
-            np.minimum.at(rows.columns[name], merged_row, self.columns[name])
-        return rows
+        # Rows have a time or a position, and never both.
+        earliest = self.position if self.time is None else self.time
+        first, grade, lowest = _merge(
+            stable_order(occasion, self.item),
+            occasion,
+            self.item,
+            self.grade.astype(float, copy=False),
+            np.zeros(len(self), dtype=np.int64)
+            if earliest is None
+            else earliest.astype(np.int64, copy=False),
+        )
+        return Graded(
+            user=self.user.take(first),
+            item=self.item.take(first),
+            occasion=None if self.occasion is None else self.occasion.take(first),
+            grade=grade,
+            time=None if self.time is None else lowest,
+            position=None if self.position is None else lowest,
+        )
+
+
+@loop
+def _merge(
+    order: Ints, occasion: Ints, item: Ints, grade: Floats, earliest: Ints
+) -> tuple[Ints, Floats, Ints]:
+    """Return a row of each pair, its highest `grade` and its lowest `earliest`. In `order`, pairs lie together."""
+    first = np.empty(len(order), np.int64)
+    highest = np.empty(len(order), np.float64)
+    lowest = np.empty(len(order), np.int64)
+    pair = -1
+    for row in order:
+        if pair < 0 or item[row] != item[first[pair]] or occasion[row] != occasion[first[pair]]:
+            pair += 1
+            first[pair] = row
+            highest[pair] = grade[row]
+            lowest[pair] = earliest[row]
+        else:
+            highest[pair] = max(highest[pair], grade[row])
+            lowest[pair] = min(lowest[pair], earliest[row])
+    return first[: pair + 1], highest[: pair + 1], lowest[: pair + 1]
 
 
 @loop
@@ -107,6 +140,7 @@ class Shard:
     graded: Graded  # merged
     catalogue: Catalogue
     rules: Rules
+    last_events: Ints | None = None  # by user, the time of their last one before the cutoff
     impressions: pl.DataFrame | None = None
     request_ids: pl.Series | None = None  # by occasion, where requests are given
     _derived: dict[Any, Any] = field(default_factory=dict, init=False)

@@ -79,6 +79,10 @@ class Task(Section):
         """Return whether it needs the window's events, and not only their grades."""
         return self.has_contexts
 
+    def reads_times(self, rules: Rules) -> bool:
+        """Return whether it needs the times of events, which are half of their size."""
+        return True
+
     def reads_kinds(self, rules: Rules) -> bool:
         """Return whether it needs to tell kinds of event apart."""
         return False

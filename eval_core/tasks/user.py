@@ -11,7 +11,7 @@ from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.tasks.causes import RELEVANCE, SEEN
 from eval_core.tasks.history import History
-from eval_core.tasks.shard import Cut, Shard
+from eval_core.tasks.shard import Cut, Rules, Shard
 from eval_core.tasks.task import Task
 
 
@@ -23,6 +23,9 @@ class User(Task):
 
     def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
         return ("popular", "repeat") if repeats_count else ("popular",)
+
+    def reads_times(self, rules: Rules) -> bool:
+        return rules.context > 0
 
     def cut(self, shard: Shard) -> Cut:
         """Make a request of each user who has a relevant item, or impressions for the reward estimate."""

@@ -58,17 +58,26 @@ def reach_every_date(connection: Connection, runs: Sequence[Run]) -> list[Path]:
         connection.execute(f"create table memory.{name} (\n{schema.tables()[name].body}\n)")
         queries = [f"from memory.{name}"]  # declares the columns that no run has
         for run in runs:
-            if files := sorted((run.folder / PER_USER / folder).glob("*.parquet")):
-                queries.append(_rows(name, run, files))
-                read += files
+            if files := _files(run, folder):
+                items = _files(run, "items") if name == "relevance" else []
+                queries.append(_rows(name, run, files, items))
+                read += files + items
         union = " union all by name ".join(f"({query})" for query in queries)
         connection.execute(f"create temp view {name} as {union}")
     _create_long_view(connection, "temp view")
     return read
 
 
-def _rows(table: str, run: Run, files: list[Path]) -> str:
-    return statement(f"publish/{table}", date=literal(str(run.date)), files=parquet_files(files))
+def _files(run: Run, folder: str) -> list[Path]:
+    """Return the files without a look at their checksums."""
+    return sorted((run.folder / PER_USER / folder).glob("*.parquet"))
+
+
+def _rows(table: str, run: Run, files: list[Path], items: Sequence[Path] = ()) -> str:
+    source = parquet_files(files)
+    if items:
+        source += f" join {parquet_files(items)} using (item)"
+    return statement(f"publish/{table}", date=literal(str(run.date)), files=source)
 
 
 def _create_long_view(connection: Connection, kind: str) -> None:

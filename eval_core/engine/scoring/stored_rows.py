@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from eval_core.engine.requests import truth_rows
 from eval_core.engine.scoring.part import ScoredPart
 
 
@@ -15,11 +14,8 @@ def keep_relevance(part: ScoredPart) -> None:
     """Keep the relevant pairs, and what each scored request's code stands for."""
     relevant = part.batch.relevant
     part.keep("keys", part.coded_keys.filter(part.batch.is_scored))
-    codes = {
-        "request_code": part.coded_keys["request_code"].to_numpy().take(relevant.request),
-        "item": relevant.item,
-    }
-    part.keep("relevance", truth_rows(part.batch).with_columns(**codes))
+    rows = part.coded_keys[relevant.request]
+    part.keep("relevance", rows.with_columns(item=relevant.item, grade=part.batch.grade))
 
 
 def keep_lists(part: ScoredPart) -> None:

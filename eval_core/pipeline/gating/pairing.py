@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from eval_core.common.arrays import Floats
+from eval_core.common.ids import Vocabulary
 from eval_core.configuration import Configuration
 from eval_core.engine.scoring.stored_rows import digest_column
 from eval_core.errors import InputError, suggestion
@@ -154,7 +155,9 @@ class WindowEvidence:
     def _attributes(self) -> pl.DataFrame:
         """From the attribute file as it is now, which may have changed since the run."""
         users = self._activity.select("user_id", is_scored=True)
-        return attribute_labels(users, self.configuration, self.window.date).rows
+        return attribute_labels(
+            Vocabulary(users["user_id"]), users["is_scored"], self.configuration, self.window.date
+        ).rows
 
 
 def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:

@@ -92,8 +92,15 @@ def partition_log(
     )
     needs_files = memory.needs_files(configuration, max(store.event_count, rows.sum()))
     keys = Keys(Vocabulary(users["user_id"]), bounds)
-    splitting = Splitting(configuration.task, rules, catalogue, keys, folder if needs_files else None)
     asked = users["user"].to_numpy()
+    splitting = Splitting(
+        configuration.task,
+        rules,
+        catalogue,
+        keys,
+        folder if needs_files else None,
+        last_events=store.last_events(asked),
+    )
     codes = store.first_free_user_code + len(users)
     counts = [store.counts, *(table.counts for table in (shown, listed, items) if table)]
     splitting.partition_by_shard("graded", store.graded(catalogue), asked, codes)

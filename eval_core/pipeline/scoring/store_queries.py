@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import Ints, as_indices, looked_up
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.sqlfiles import fetch, statement
 from eval_core.events.calendar import Window
-from eval_core.events.census import Census, stream
+from eval_core.events.census import NEVER, Census, stream
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.grading import grade_window
 from eval_core.ranking.batch import Catalogue
+from eval_core.tasks import BASELINES
+from eval_core.tasks.history import without_times
 from eval_core.tasks.shard import Events, Graded, Rules
 
 _IS_THE_USER = "user = getvariable('only_user')"
@@ -46,34 +49,41 @@ class StoreQueries:
         counts = grade_window(self._connection, configuration, project.log, project.event_kinds, asked)
         self.counts = {} if asked == "false" else counts  # of what grading dropped
         self._asked = asked
-        self._census = Census.of(self._connection)
+        assert rules.cutoff is not None
+        self._census = Census.of(self._connection, rules.cutoff)
 
     @cached_property
     def items(self) -> pl.DataFrame:
         """The items before the window's end: the store's code `item`, `item_id` and `has_history`."""
         items = fetch(self._connection, "select item, item_id from item_ids order by item_id")
-        events = self._census.by_item[items["item"].to_numpy()]
-        return items.with_columns(has_history=events[:, 0] > 0).filter(events.any(axis=1))
+        code = items["item"].to_numpy()
+        return items.with_columns(has_history=self._census.has_history[code]).filter(
+            self._census.is_logged[code]
+        )
 
     def users(self) -> pl.DataFrame:
         """Return the graded users: the store's code `user`, `user_id`, and about how many `rows` each brings."""
         # Shorter ids come first, which puts numbers in the order that lists usually have.
         query = f"select user, user_id from user_ids where {self._asked} order by length(user_id), user_id"
         users = fetch(self._connection, query)
-        in_history, in_window = self._census.by_user.T.astype(np.int64)
-        rows = in_history + 2 * in_window  # An event of the window is also a grade.
+        in_window = self._census.window_events
+        rows = self._census.history_events + 2 * in_window  # An event of the window is also a grade.
         if further_rows := self._task.further_rows_sql():
             further = fetch(self._connection, statement("relevance/further_rows", rows=further_rows))
             rows[further["user"].to_numpy()] += further["rows"].to_numpy()
         code = users["user"].to_numpy()
         return users.with_columns(rows=rows[code]).filter(in_window[code] > 0)
 
+    def last_events(self, user: Ints) -> Ints:
+        """Return the time of each user's last event before the cutoff. The store need not know their codes."""
+        return np.append(self._census.last_event, NEVER).take(user, mode="clip")
+
     def user_codes(self) -> pl.DataFrame:
         return fetch(self._connection, "select user_id, user from user_ids")
 
     @property
     def first_free_user_code(self) -> int:
-        return len(self._census.by_user)
+        return len(self._census.last_event)
 
     @property
     def event_count(self) -> int:
@@ -104,7 +114,11 @@ class StoreQueries:
         when = "true" if self._task.reads_window(self._rules) else "time < getvariable('cutoff')"
         whose = _IS_THE_USER if self._reads_one_user else "true"
         query = f"select {', '.join(columns)} from known_events where {when} and {whose}"
-        return (Events(**chunk) for chunk in self._chunks(query, catalogue))
+        chunks = (Events(**chunk) for chunk in self._chunks(query, catalogue))
+        baselines = [BASELINES[name] for name in self._rules.baselines]
+        if self._task.reads_times(self._rules) or any(baseline.reads_times for baseline in baselines):
+            return chunks
+        return (without_times(events, self._rules) for events in chunks)
 
     def _chunks(self, query: str, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
         """Stream a query's rows as arrays, with the catalogue's codes for items."""
@@ -112,7 +126,7 @@ class StoreQueries:
         code = np.full(stored.max() + 1, UNKNOWN, dtype=np.int32)
         code[stored] = catalogue.items.encode(self.items["item_id"])
         for columns in stream(self._connection, query):
-            yield columns | {"item": code.take(columns["item"])}
+            yield columns | {"item": looked_up(code, as_indices(columns["item"]))}
 
     def _set(self, **variables: object) -> None:
         for name, value in variables.items():

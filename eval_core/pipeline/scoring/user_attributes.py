@@ -24,13 +24,15 @@ def user_labels(split: CodedSplit, configuration: Configuration, date: dt.date) 
     by_activity = UserLabels.by_activity(split)
     if not configuration.segments.enabled:
         return by_activity
-    by_attribute = attribute_labels(split.users, configuration, date)
+    by_attribute = attribute_labels(split.user_keys.ids, split.users["is_scored"], configuration, date)
     return UserLabels(by_activity.rows.hstack(by_attribute.rows.drop("user_id")), by_attribute.counts)
 
 
-def attribute_labels(users: pl.DataFrame, configuration: Configuration, date: dt.date) -> UserLabels:
-    """Return a column per attribute of the file, for a frame of `user_id` and `is_scored`."""
-    labels = users.select("user_id")
+def attribute_labels(
+    users: Vocabulary, is_scored: pl.Series, configuration: Configuration, date: dt.date
+) -> UserLabels:
+    """Return a column per attribute of the file, for these users."""
+    labels = users.ids.to_frame("user_id")
     settings = configuration.segments
     if not settings.attributes:
         return UserLabels(labels)
@@ -42,11 +44,11 @@ def attribute_labels(users: pl.DataFrame, configuration: Configuration, date: dt
         )
         columns = _chosen_columns(rows, settings.by, table.name)
         attributes = _one_row_per_user(table, rows[["user", *columns]])
-    check_shared("user", attributes["user"], table.name, Vocabulary(users["user_id"]), "the window")
-    row = pl.Series(Vocabulary(attributes["user"]).encode(users["user_id"])).replace(UNKNOWN, None)
+    check_shared("user", attributes["user"], table.name, users, "the window")
+    row = pl.Series(Vocabulary(attributes["user"]).encode(users.ids)).replace(UNKNOWN, None)
     counts = {
         **table.counts,
-        "users_without_attributes": row.filter(users["is_scored"]).null_count(),
+        "users_without_attributes": row.filter(is_scored).null_count(),
         "attribute_columns_skipped": 0 if settings.by else rows.width - 1 - len(columns),
     }
     for name in columns:
