@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -11,11 +10,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
 from eval_core.common.machine import describe_machine_fault
-from eval_core.common.parallel import in_parallel
 from eval_core.configuration import Configuration
 from eval_core.configuration.schedule_settings import Schedule
 from eval_core.flows.cluster import Cluster
-from eval_core.pipeline.steps import Done, Job, Steps
+from eval_core.pipeline.steps import Advance, Done, Job, Steps
 
 
 class _LocalCall(partial[Any]):
@@ -38,20 +36,24 @@ class PrefectSteps(Steps):
         return done
 
     def _call_batches(
-        self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
-    ) -> Iterator[Done]:
+        self,
+        label: str,
+        step: Callable[[Job, int], None],
+        job: Job,
+        batches: int,
+        workers: int,
+        advance: Advance,
+    ) -> None:
         step_task: Any = _task(step.__name__, None)
+        if not self._cluster:  # A task takes Prefect about as long as a small batch takes to score.
+            step_task(label, _LocalCall(super()._call_batches, label, step, job, batches, workers, advance))
+            return
         calls: list[dict[str, Any]] = [
             {"label": f"{label} {number + 1}/{batches}", "call": partial(step, job, number)}
             for number in range(batches)
         ]
-        if self._cluster:
-            return self._cluster.run(step_task, calls, workers)
-        # Each thread needs a copy of the flow's context.
-        in_flow: Iterator[Callable[[], Any]] = (
-            partial(copy_context().run, step_task, **call) for call in calls
-        )
-        return in_parallel(lambda call: call(), in_flow, most=min(workers, batches))
+        for _ in self._cluster.run(step_task, calls, workers):
+            advance()
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from eval_core.pipeline import progress
 
 Done = TypeVar("Done")
 Job = TypeVar("Job")
+Advance = Callable[[], None]  # tells the display that one more batch is done
 
 
 class Steps:
@@ -41,15 +42,11 @@ class Steps:
         return self._call(label, steps, arguments, retry=True)
 
     def run_batches(
-        self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
-    ) -> list[Done]:
+        self, label: str, step: Callable[[Job, int], None], job: Job, batches: int, workers: int
+    ) -> None:
         """Call `step(job, number)` for each batch, with at most `workers` at a time on this machine."""
         with self._timed(step), progress.step(label, total=batches) as advance:
-            results = []
-            for result in self._call_batches(label, step, job, batches, workers):
-                results.append(result)
-                advance()
-            return results
+            self._call_batches(label, step, job, batches, workers, advance)
 
     def take_timings(self) -> dict[str, float]:
         """Return the seconds spent in each step since this was last called."""
@@ -61,9 +58,16 @@ class Steps:
         return step(*arguments)
 
     def _call_batches(
-        self, label: str, step: Callable[[Job, int], Done], job: Job, batches: int, workers: int
-    ) -> Iterator[Done]:
-        return in_parallel(lambda number: step(job, number), range(batches), most=min(workers, batches))
+        self,
+        label: str,
+        step: Callable[[Job, int], None],
+        job: Job,
+        batches: int,
+        workers: int,
+        advance: Advance,
+    ) -> None:
+        for _ in in_parallel(lambda number: step(job, number), range(batches), most=min(workers, batches)):
+            advance()
 
     @contextmanager
     def _timed(self, step: Callable[..., Any]) -> Iterator[None]:

@@ -1,9 +1,12 @@
--- One run's per-user rows, in a fifth of the time that their ids would take to copy.
+-- One run's per-user rows in codes, which are much quicker to store than text, and what each code stands for.
 create table stored.keys (request_code integer, user_id varchar, request_id varchar);
 insert into stored.keys by name from {keys};
 
 create table stored.items (item integer, item_id varchar);
 insert into stored.items by name from {items};
+
+create table stored.rankings as
+select hash(model, candidates) as ranking_code, * from (select distinct model, candidates from {values});
 
 create table stored.relevance (
     request_code integer using compression bitpacking,
@@ -13,4 +16,8 @@ create table stored.relevance (
 insert into stored.relevance select request_code, item, grade from {relevance};
 
 create table stored.user_values as
-select columns(lambda name: name not in ('user_id', 'request_id', 'segment')) from {values} where segment = 'all'
+select
+    hash(model, candidates) as ranking_code,
+    columns(lambda name: name not in ('model', 'candidates', 'segment', 'user_id', 'request_id'))
+from {values}
+where segment = 'all'
