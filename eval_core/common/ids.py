@@ -127,8 +127,8 @@ class _RangeTable:
     """Codes by id, for whole numbers that lie close together."""
 
     def __init__(self, ids: Ints, codes: Ints) -> None:
-        self._lowest = int(ids.min())
-        self._codes = np.full(int(ids.max()) - self._lowest + 1, UNKNOWN, dtype=np.int32)
+        self._lowest = int(ids.min()) - 1
+        self._codes = np.full(int(ids.max()) - self._lowest + 2, UNKNOWN, dtype=np.int32)
         self._codes[ids - self._lowest] = codes
 
     def encode(self, ids: pl.Series) -> Ints:
@@ -140,10 +140,10 @@ class _RangeTable:
 
 @loop
 def _encode_in_range(ids: Ints, lowest: int, code_by_offset: Ints, codes: Ints) -> None:
-    end = lowest + len(code_by_offset)
+    """Both ends of the table say UNKNOWN, and every id outside it is moved to an end."""
+    highest = lowest + len(code_by_offset) - 1
     for row in range(len(ids)):
-        number = int(ids[row])
-        codes[row] = code_by_offset[number - lowest] if lowest <= number < end else UNKNOWN
+        codes[row] = code_by_offset[np.uint32(min(max(int(ids[row]), lowest), highest) - lowest)]
 
 
 class _HashTable:

@@ -76,7 +76,7 @@ class Configuration(Section):
     timezone: value_types.Zone = "UTC"
     day_starts: dt.time = dt.time()
     memory_limit: value_types.Bytes = 4_000_000_000
-    batch_users: int = Field(default=25_000, ge=1)
+    batch_users: int = Field(default=50_000, ge=1)
     cluster: str | None = None
     plugins: value_types.Names = ()  # modules that define metrics, tasks, baselines or sources
     log: LogOptions

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -52,12 +52,18 @@ class CodedSplit:
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
     has_loose_key: bool = False  # whether its one key may mean users as well as requests
     is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack
+    _held: dict[int, Batch] = field(default_factory=dict, init=False)  # with all that was derived of them
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, number: int) -> Batch:
-        return replace(self.stored[self.numbers[number]][0], catalogue=self.catalogue)
+        if number in self._held:
+            return self._held[number]
+        batch = replace(self.stored[self.numbers[number]][0], catalogue=self.catalogue)
+        if self.stored.is_in_memory:
+            self._held[number] = batch
+        return batch
 
     def __iter__(self) -> Iterator[Batch]:
         return map(self.__getitem__, range(len(self)))

@@ -22,6 +22,10 @@ class Partitions(Generic[Piece]):
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
 
+    @property
+    def is_in_memory(self) -> bool:
+        return not self._folder
+
     def add(self, batch: int, piece: Piece) -> None:
         if not self._folder:
             self._held[batch].append(piece)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # The rows of events, relevance and impressions at which a shard ends.
-BATCH_ROWS = 4_000_000
+BATCH_ROWS = 8_000_000
 _NO_CODES = np.empty(0, dtype=np.int32)
 _NO_CATALOGUE = Catalogue(Vocabulary(pl.Series([])), 0, _NO_CODES)
 
@@ -49,7 +49,10 @@ def shard_bounds(rows: Ints, all_rows: int, most_users: int, most_rows: int = BA
     # A shard ends at `most_users` users or `most_rows` rows. Scaled so, both limits weigh the same.
     scale = most_users * max(1, all_rows / rows.sum())
     weight = np.maximum(most_rows, (rows * scale).astype(np.int64))
-    ends = [part.stop for part in slices_of_weight(weight, most_rows * most_users)]
+    shards = -(-int(weight.sum()) // (most_rows * most_users))
+    # Shards of one size, and an even number of them, leave no thread waiting for the last one.
+    shards += shards % 2 if shards > 1 else 0
+    ends = [part.stop for part in slices_of_weight(weight, -(-int(weight.sum()) // shards))]
     # Further shards have no user to ask about, and share the history of the others.
     further = all_rows // most_rows - len(ends)
     return np.array([0, *ends, *ends[-1:] * further])

@@ -59,13 +59,18 @@ class TopK:
         score_matrix = None if scores is None else _score_matrix(scores, matrix.shape)
         options = FileOptions(missing_ids=None if missing_ids is None else list(missing_ids))
         cells = _cells(matrix)
-        if cells.dtype == pl.String and padding is not None:
-            is_filled = cells.ne_missing(str(padding))
-        else:
-            is_filled = pl.Series(matrix.ravel() != padding)
         self._names = {role: f"{role}_ids", "item": "item_ids"}
-        lists = _whole_lists(keys, cells, score_matrix, options) if is_filled.all() else None
-        self._rows = _filled_slots(keys, cells, score_matrix, is_filled, options) if lists is None else lists
+        lists = None
+        if missing_ids is None and _are_natural_numbers(cells, padding):
+            lists = _whole_lists(keys, cells, score_matrix)
+        elif _is_not_padding(cells, matrix, padding).all():
+            lists = _whole_lists(keys, clean_ids(cells, options.missing_ids), score_matrix)
+        if lists is None:
+            self._rows = _filled_slots(
+                keys, cells, score_matrix, _is_not_padding(cells, matrix, padding), options
+            )
+        else:
+            self._rows = lists
         self._counts = {"list_rows_without_id": len(cells) - len(self._rows)} if lists is None else {}
 
     def table(self, name: str) -> Table:
@@ -108,11 +113,21 @@ def _are_full_and_sorted(scores: Numbers) -> bool:
     return bool((scores[:, 1:] <= scores[:, :-1]).all() and scores[:, -1].min() > PADDING_SCORE)
 
 
-def _whole_lists(
-    keys: pl.Series, cells: pl.Series, scores: Numbers | None, options: FileOptions
-) -> pl.DataFrame | None:
+def _are_natural_numbers(cells: pl.Series, padding: object) -> bool:
+    """Return whether one pass shows that no slot holds the padding or a usual marker."""
+    if not cells.dtype.is_integer() or cells.dtype == pl.Int128 or padding not in (None, -1):
+        return False
+    return bool(cells.to_frame().lazy().min().collect(engine="streaming").item() >= 0)
+
+
+def _is_not_padding(cells: pl.Series, matrix: Numbers, padding: object) -> pl.Series:
+    if cells.dtype == pl.String and padding is not None:
+        return cells.ne_missing(str(padding))
+    return pl.Series(matrix.ravel() != padding)
+
+
+def _whole_lists(keys: pl.Series, items: pl.Series, scores: Numbers | None) -> pl.DataFrame | None:
     """Return the lists without a copy, or None if the checks would find something to drop or to refuse."""
-    items = clean_ids(cells, options.missing_ids)
     if items.has_nulls() or not (scores is None or _are_full_and_sorted(scores)):
         return None
     columns = [items] if scores is None else [items, pl.Series("score", scores.ravel())]

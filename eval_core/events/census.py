@@ -43,7 +43,7 @@ class Census(NamedTuple):
                 by_user=by_user,
                 by_item=by_item,
             )
-        return cls(by_user[:, 0], by_user[:, 1], by_user[:, 2], by_item[:, 0], by_item.any(axis=1))
+        return cls(by_user[:, 0], by_user[:, 1], by_user[:, 2], by_item[:, 0], by_item[:, 0] | by_item[:, 1])
 
 
 def stream(connection: Connection, query: str) -> Iterator[dict[str, Numbers]]:

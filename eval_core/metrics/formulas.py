@@ -27,8 +27,9 @@ class Formulas:
         gains, kind_of_metric = _gains(metrics, item, grade, catalogue)
         products = [(metric.credit(), kind) for metric, kind in zip(metrics, kind_of_metric, strict=True)]
         distinct = list(dict.fromkeys(products))
-        kinds = np.array([kind for _, kind in distinct])
+        kinds = np.array([kind for _, kind in distinct], dtype=np.uint32)
         self.terms = Terms([credit for credit, _ in distinct], Gains(gains, kinds))
+        self._earned = [f"earned {term}" for term in range(len(distinct))]
         self._formulas = []
         for number, (metric, product) in enumerate(zip(metrics, products, strict=True)):
             term = distinct.index(product)
@@ -49,26 +50,26 @@ class Formulas:
                 if name == "ideal":
                     weights = np.trim_zeros(credit.expected(Shapes.untied(places, places, places + 1)), "b")
                 gains = self.terms.gains
-                sums = _weighted_gains(ideal, gains.by_pair, gains.of_term[term], weights.astype(float))
+                sums = _weighted_gains(ideal, gains.by_pair[gains.of_term[term]], weights.astype(float))
                 columns.append(pl.Series(f"{name} {term}", sums))
         return columns
 
     def values(self, earned: Floats, fixed: Sequence[pl.Series], others: Ints) -> list[Floats]:
         """Return each metric's values, given a row of sums for each term."""
-        columns = [pl.Series(f"earned {term}", sums) for term, sums in enumerate(earned)]
-        rows = pl.DataFrame([*columns, *fixed, pl.Series("others", others)]).with_columns(self._formulas)
-        return [column.to_numpy() for column in rows.get_columns()[-len(self._formulas) :]]
+        rows = pl.DataFrame([*map(pl.Series, self._earned, earned), *fixed, pl.Series("others", others)])
+        values = rows.with_columns_seq(self._formulas).get_columns()[-len(self._formulas) :]
+        return [column.to_numpy() for column in values]
 
 
 @loop
-def _weighted_gains(ideal: Sets, gains: Floats, kind: int, weights: Floats) -> Floats:
+def _weighted_gains(ideal: Sets, gains: Floats, weights: Floats) -> Floats:
     """Return each request's sum of gains, each times the weight of its place in the ideal order."""
     sums = np.zeros(len(ideal.starts) - 1)
     for request in range(len(sums)):
-        first = ideal.starts[request]
+        best_first = ideal.item[ideal.starts[request] : ideal.starts[request + 1]]
         total = 0.0
-        for place in range(min(len(weights), ideal.starts[request + 1] - first)):
-            total += gains[ideal.item[first + place], kind] * weights[place]
+        for place in range(min(len(weights), len(best_first))):
+            total += gains[best_first[place]] * weights[place]
         sums[request] = total
     return sums
 
@@ -76,7 +77,7 @@ def _weighted_gains(ideal: Sets, gains: Floats, kind: int, weights: Floats) -> F
 def _gains(
     metrics: Sequence[RankingMetric], item: Ints, grade: Floats, catalogue: Catalogue | None
 ) -> tuple[Floats, list[int]]:
-    """Return a row per pair with a column per distinct formula of gain, and each metric's column."""
+    """Return a row per distinct formula of gain with a column per pair, and each metric's row."""
     formulas: list[pl.Expr] = []
     kinds = []
     for metric in metrics:
@@ -89,7 +90,7 @@ def _gains(
 
     weights = {name: catalogue.weights(name, item) for name in metrics[0].attributes if catalogue}
     pairs = pl.DataFrame({"grade": grade, **weights})
-    pairs = pairs.with_columns(
+    pairs = pairs.with_columns_seq(
         formula.cast(pl.Float64).alias(f"gain {kind}") for kind, formula in enumerate(formulas)
     )
     gains = [pairs[f"gain {kind}"].to_numpy() for kind in range(len(formulas))]
@@ -101,4 +102,4 @@ def _gains(
                 "2^grade overflows. Use the linear gain, or turn counts into a few grades (`thresholds` under "
                 "[relevance])."
             )
-    return np.stack(gains, axis=1), kinds
+    return np.stack(gains), kinds

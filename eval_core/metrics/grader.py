@@ -32,6 +32,7 @@ class Grader:
     relevant: Pairs
     is_graded: Bools  # per request: whether any of its pairs counts
     metric_count: int
+    other_rows: list[int]  # of the metrics that are no ranking metrics, which it leaves at NaN
     groups: list["_Group"]
 
     @classmethod
@@ -46,12 +47,12 @@ class Grader:
                     metric
                 )
         groups = [_Group.of(by_row, relevant, grade, catalogue) for by_row in alike.values()]
-        return cls(relevant, relevant.counts > 0, len(metrics), groups)
+        other_rows = [row for row, metric in enumerate(metrics) if not isinstance(metric, RankingMetric)]
+        return cls(relevant, relevant.counts > 0, len(metrics), other_rows, groups)
 
     def within(self, is_member: Bools) -> Self:
         """Return a grader for which only these pairs are relevant."""
-        is_graded = np.zeros_like(self.is_graded)
-        is_graded[self.relevant.request[is_member]] = True
+        is_graded = self.relevant.sets.where(is_member).counts > 0
         return replace(self, is_graded=is_graded, groups=[group.within(is_member) for group in self.groups])
 
     def grade(
@@ -64,7 +65,8 @@ class Grader:
         candidates = negatives + self.relevant.counts
         by_group = [group.values(placements, candidates, sample, extremes) for group in self.groups]
         sides = max(map(len, by_group), default=1)
-        values = np.full((sides, self.metric_count, len(negatives)), np.nan)
+        values = np.empty((sides, self.metric_count, len(negatives)))
+        values[:, self.other_rows] = np.nan
         for group, by_side in zip(self.groups, by_group, strict=True):
             for side in range(sides):
                 for row, of_metric in zip(group.rows, by_side[side % len(by_side)], strict=True):
@@ -96,7 +98,7 @@ class _Group:
     ) -> "_Group":
         metrics = list(by_row.values())
         formulas = Formulas(metrics, relevant.item, grade, catalogue)
-        worth = formulas.terms.gains.by_pair[:, 0] if metrics[0].attributes else grade
+        worth = formulas.terms.gains.by_pair[0] if metrics[0].attributes else grade
         pairs = Sets(relevant.starts, ideal_order(relevant.sets, worth.astype(float, copy=False)))
         depth = min(deepest_cutoff(metrics) or UNLIMITED, UNLIMITED)
         group = cls(list(by_row), formulas, depth, metrics[0].places_unranked, pairs)
@@ -141,7 +143,7 @@ class _Group:
         terms = self.formulas.terms
         ties = self._ranked_ties(placements)
         table, shape_of = replace(terms, credits=terms.credits[:1]).credits_of(ties, self._ideal.counts)
-        gain = looked_up(terms.gains.by_pair[:, 0], ties.pairs)
+        gain = looked_up(terms.gains.by_pair[0], ties.pairs)
         return ties.pairs, gain * np.repeat(table[:, 0].take(shape_of), ties.relevant_tied)
 
     def _ranked_ties(self, placements: Placements) -> Ties:

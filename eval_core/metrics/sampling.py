@@ -151,7 +151,7 @@ def _add_expectations(
         for term in range(terms):
             gain = 0.0
             for pair in ties.pairs[ties.first[tie] : ties.first[tie] + members]:
-                gain += gains.by_pair[pair, gains.of_term[term]]
+                gain += gains.by_pair[gains.of_term[term], pair]
             for side in range(3 if is_alone else 1):
                 sums[side, term, request] += gain * credit[term]
             credit[term] = 0.0
@@ -171,7 +171,7 @@ def _add_expectations(
                     earned = _dot(
                         chance_of_x, low, min(end, depth - before - turn), credits, first + term, terms
                     )
-                    sums[side, term, request] += earned * gains.by_pair[pair, gains.of_term[term]]
+                    sums[side, term, request] += earned * gains.by_pair[gains.of_term[term], pair]
 
 
 def fill_chances(

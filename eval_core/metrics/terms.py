@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, distinct
+from eval_core.common.arrays import Floats, Indices, Ints, distinct
 from eval_core.common.loops import loop
 from eval_core.metrics.credit import Credit, Shapes
 from eval_core.metrics.ties import Ties
 
 
 class Gains(NamedTuple):
-    by_pair: Floats  # a row per relevant pair, and a column per kind of gain
-    of_term: Ints  # each term's column
+    by_pair: Floats  # a row per kind of gain, and a column per relevant pair
+    of_term: Indices  # each term's kind
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class Terms:
 @loop
 def _add_up(ties: Ties, table: Floats, shape_of: Ints, gains: Gains, requests: int) -> Floats:
     sums = np.zeros((len(gains.of_term), requests))
-    gain_of_tie = np.zeros(gains.by_pair.shape[1])
+    gain_of_tie = np.zeros(len(gains.by_pair))
     for tie in range(len(shape_of)):
         for kind in range(len(gain_of_tie)):
             gain = 0.0
             for pair in ties.pairs[ties.first[tie] : ties.first[tie] + ties.relevant_tied[tie]]:
-                gain += gains.by_pair[pair, kind]
+                gain += gains.by_pair[kind, pair]
             gain_of_tie[kind] = gain
         for term in range(len(gains.of_term)):
             sums[term, ties.request[tie]] += table[shape_of[tie], term] * gain_of_tie[gains.of_term[term]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -141,6 +141,9 @@ class Batch:
     # By baseline: the scores that it gave the items of each user of the stored batch.
     user_scores: dict[str, Scores] = field(default_factory=dict)
 
+    # What scoring prepared of it last, and for which metrics. A `Split` scores many models alike.
+    prepared: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
+
     def __len__(self) -> int:
         return len(self.user_ids)
 
@@ -161,8 +164,8 @@ class Batch:
         """Per request, its candidates that are not relevant."""
         if self.shown:
             return self.shown.pairs.counts - self.relevant.counts
-        inside = self.relevant.request[self.relevant.item < self.catalogue.size]
-        return self.unseen - np.bincount(inside, minlength=len(self))
+        outside = self.relevant.request[self.relevant.item >= self.catalogue.size]
+        return self.unseen - self.relevant.counts + np.bincount(outside, minlength=len(self))
 
     @cached_property
     def unseen(self) -> Ints:

@@ -135,14 +135,11 @@ def _mean_and_squares(values: Floats) -> tuple[int, float, float]:
         is_number = values[row] == values[row]
         count += is_number
         total += values[row] if is_number else 0.0
-    rough_mean = total / max(count, 1)
-    shortfall = squares = 0.0
+    mean = total / max(count, 1)
+    squares = 0.0
     for row in range(len(values)):
-        distance = values[row] - rough_mean if values[row] == values[row] else 0.0
-        shortfall += distance
-        squares += distance * distance
-    correction = shortfall / max(count, 1)  # for the rounding in the first sum
-    return count, rough_mean + correction, max(squares - shortfall * correction, 0.0)
+        squares += (values[row] - mean) ** 2 if values[row] == values[row] else 0.0
+    return count, mean, squares
 
 
 def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:

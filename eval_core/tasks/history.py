@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Indices, Ints, as_indices, order_within, stable_order, starts_run
+from eval_core.common.arrays import (
+    Bools,
+    Indices,
+    Ints,
+    as_indices,
+    order_within,
+    stable_order,
+    starts_run,
+)
 from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Contexts
 from eval_core.ranking.pairs import Pairs, Sets, pair_keys

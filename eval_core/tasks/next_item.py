@@ -100,7 +100,7 @@ class NextItem(Task):
         is_positive = graded.grade > 0
         is_seen = steps.touched(steps.makes_seen, step, graded.item, rules.seen_within) & rules.excludes_seen
         is_relevant = is_positive & ~is_seen & steps.is_choice[step]
-        requests = possible = np.unique(step[is_relevant])
+        requests = possible = np.flatnonzero(np.bincount(step[is_relevant]))
         user_hashes = hash_ids(shard.user_ids, rules.salt)
         if self.requests == "one":
             requests = _one_per_user(possible, steps, user_hashes)
@@ -125,7 +125,7 @@ class NextItem(Task):
         seeds, _ = steps.items.of_requests(requests - 1)
         batch = Batch(
             user_ids=shard.user_ids.gather(user),
-            relevant=Pairs(np.searchsorted(requests, step).astype(np.int32), relevant.item, len(requests)),
+            relevant=Pairs(np.cumsum(starts_run(step), dtype=np.int32) - 1, relevant.item, len(requests)),
             grade=relevant.grade,
             seen=seen,
             catalogue=shard.catalogue,

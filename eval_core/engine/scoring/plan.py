@@ -34,7 +34,7 @@ class Plan:
     position_curve: PositionCurve | None = None  # for the reward estimate
     is_stored: bool = False  # A stored run also keeps its relevance, and who was served.
     digest_depths: tuple[int, ...] = ()  # It keeps a digest of each list down to each of these.
-    cells: int = 20_000_000  # how many values are held at once
+    cells: int = 50_000_000  # how many values are held at once
 
     def for_split(self, split: CodedSplit) -> "Plan":
         """Return the plan less what has no meaning for this split, or raise if that was asked for."""

@@ -55,7 +55,7 @@ class BatchScorer:
         self._plan = scoring.plan
         self._drawn: dict[Sampling, Pairs] = {}
         self._denominators: dict[int, Floats] = {}
-        self.grader = Grader.of(batch.relevant, batch.grade, self._plan.per_request, batch.catalogue)
+        self.grader = _grader_of(batch, self._plan.per_request)
         first_requests = None if batch.user is None else runs(batch.user)[0]
         self.clusters = Clusters(first_requests, self._plan.average, self._denominators)
 
@@ -168,6 +168,17 @@ class BatchScorer:
         rewarded = np.zeros(len(shown))
         rewarded[rows] = self._batch.grade[pairs] if self._scoring.split.highest_grade <= 1 else 1
         return rewarded
+
+
+def _grader_of(batch: Batch, metrics: tuple[Metric, ...]) -> Grader:
+    """Return a grader, which the batch keeps for the next call unless a user's code could change meanwhile."""
+    grader: Grader | None = batch.prepared.get(metrics)
+    if grader is None:
+        grader = Grader.of(batch.relevant, batch.grade, metrics, batch.catalogue)
+        batch.prepared.clear()
+        if all(metric.is_built_in() for metric in metrics):
+            batch.prepared[metrics] = grader
+    return grader
 
 
 def _count_levels(noun: str, level: Ints) -> dict[str, int]:

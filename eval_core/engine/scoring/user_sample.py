@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eval_core.common.arrays import runs
 from eval_core.common.hashes import hash_ids
 from eval_core.engine.models import BoundModel
 from eval_core.engine.scoring.scoring import Scoring
@@ -24,7 +25,8 @@ class UserSample:
         is_sampled = batch.is_scored & (self._plan.finds_leaks or self._plan.describes_top)
         share = _sampled_share(scoring)
         if share < 1 and is_sampled.any():
-            is_sampled &= hash_ids(batch.user_ids) < int(share * 2**64)
+            first, requests = runs(batch.users)
+            is_sampled &= np.repeat(hash_ids(batch.user_ids.gather(first)) < int(share * 2**64), requests)
         self._is_whole = bool(is_sampled.all())
         self._is_empty = not is_sampled.any()
         self.batch = batch
