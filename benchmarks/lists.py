@@ -44,7 +44,7 @@ class Row:
     peers: tuple[str, ...]
     speed_up: float  # the target, over the fastest peer
     frames: str | None = None  # a frame library or "paths"; None lets each tool choose
-    repeats: int = 3
+    repeats: int = 7
     tool: str = "nightrank"
 
     def chosen(self, names: list[str] | None) -> list[str]:

@@ -48,10 +48,15 @@ def runs(*columns: Numbers) -> tuple[Ints, Ints]:
 
 def starts_of(group: Ints, groups: int) -> Ints:
     """Return the first row of each group in a sorted column of group numbers, and lastly the number of rows."""
-    first, lengths = runs(group)
-    sizes = np.zeros(groups + 1, dtype=np.int64)
-    sizes[group[first] + 1] = lengths
-    return np.cumsum(sizes)
+    return np.maximum.accumulate(_ends_of(as_indices(group), groups))
+
+
+@loop
+def _ends_of(group: Indices, groups: int) -> Ints:
+    ends = np.zeros(groups + 1, np.int64)
+    for row in range(len(group)):
+        ends[group[row] + 1] = row + 1
+    return ends
 
 
 def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 Job = TypeVar("Job")
@@ -12,6 +13,9 @@ Result = TypeVar("Result")
 
 # Each worker holds a batch in memory.
 _MOST_WORKERS = 8
+# Once it has freed a block this large, glibc reuses smaller ones instead of asking the system for each anew.
+# That spares every batch thousands of page faults. The block itself is never touched, and so costs nothing.
+_LARGEST_REUSED_BYTES = 31 << 20
 
 
 def in_parallel(
@@ -22,6 +26,7 @@ def in_parallel(
     if workers == 1:
         yield from map(work, jobs)
         return
+    np.empty(_LARGEST_REUSED_BYTES, dtype=np.uint8)
     pool = ThreadPoolExecutor(workers)
     running: deque[Future[Result]] = deque()
     try:

@@ -200,7 +200,7 @@ class ListReader:
     def _note_items(self, item_ids: pl.Series, codes: Ints) -> None:
         """Keep what `check_items` needs of a chunk."""
         # An odd step falls on every rank of lists of an even length.
-        self._item_samples.append(item_ids.gather_every(len(item_ids) // _SAMPLE_ROWS | 1))
+        self._item_samples.append(item_ids[np.arange(0, len(item_ids), len(item_ids) // _SAMPLE_ROWS | 1)])
         known_rows = int(np.count_nonzero(codes != UNKNOWN))
         self._known_rows.append(known_rows)
         if 10 * known_rows < len(codes):

@@ -54,10 +54,14 @@ class Partitions(Generic[Piece]):
 
 
 def by_batch(code: Ints | Indices, batch_of: Ints) -> Iterator[tuple[int, Ints | slice]]:
-    """Yield each batch that has one of these codes, with its rows in order. Rows that lie together come as a slice."""
+    """Yield each batch that has one of these codes, with its rows in order. Sorted rows come as slices."""
     batch = looked_up(batch_of, code)
-    starts, rows = group_rows(batch, int(batch.max(initial=0)) + 1)
+    batches = int(batch.max(initial=0)) + 1
+    rows = None
+    if (batch[1:] >= batch[:-1]).all():
+        starts = np.searchsorted(batch, np.arange(batches + 1, dtype=batch.dtype))
+    else:
+        starts, rows = group_rows(batch, batches)
     for number in np.flatnonzero(np.diff(starts)).tolist():
-        of_batch = rows[starts[number] : starts[number + 1]]
-        lie_together = of_batch[-1] - of_batch[0] < len(of_batch)
-        yield number, slice(int(of_batch[0]), int(of_batch[-1]) + 1) if lie_together else of_batch
+        of_batch = slice(int(starts[number]), int(starts[number + 1]))
+        yield number, of_batch if rows is None else rows[of_batch]

@@ -117,7 +117,8 @@ def _are_natural_numbers(cells: pl.Series, padding: object) -> bool:
     """Return whether one pass shows that no slot holds the padding or a usual marker."""
     if not cells.dtype.is_integer() or cells.dtype == pl.Int128 or padding not in (None, -1):
         return False
-    return bool(cells.to_frame().lazy().min().collect(engine="streaming").item() >= 0)
+    lowest = cells.min()
+    return isinstance(lowest, int) and lowest >= 0
 
 
 def _is_not_padding(cells: pl.Series, matrix: Numbers, padding: object) -> pl.Series:

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Indices, Ints, looked_up
+from eval_core.common.arrays import Bools, Floats, Indices, Ints, as_indices, looked_up, order_within
 from eval_core.common.loops import loop
 from eval_core.metrics.formulas import Formulas
 from eval_core.metrics.kinds import RankingMetric
 from eval_core.metrics.names import Metric, deepest_cutoff
 from eval_core.metrics.sampling import sampled_sums
-from eval_core.metrics.ties import UNLIMITED, Reach, Ties, ideal_order
+from eval_core.metrics.ties import UNLIMITED, Reach, Ties
 from eval_core.metrics.values import Values
 from eval_core.ranking.batch import Catalogue
 from eval_core.ranking.pairs import Pairs, Sets
@@ -52,7 +52,7 @@ class Grader:
 
     def within(self, is_member: Bools) -> Self:
         """Return a grader for which only these pairs are relevant."""
-        is_graded = self.relevant.sets.where(is_member).counts > 0
+        is_graded = self.relevant.sets.count_where(is_member) > 0
         return replace(self, is_graded=is_graded, groups=[group.within(is_member) for group in self.groups])
 
     def grade(
@@ -99,7 +99,9 @@ class _Group:
         metrics = list(by_row.values())
         formulas = Formulas(metrics, relevant.item, grade, catalogue)
         worth = formulas.terms.gains.by_pair[0] if metrics[0].attributes else grade
-        pairs = Sets(relevant.starts, ideal_order(relevant.sets, worth.astype(float, copy=False)))
+        is_level = not len(worth) or worth.min() == worth.max()
+        best_first = np.arange(len(worth)) if is_level else order_within(relevant.request, -worth)
+        pairs = Sets(relevant.starts, as_indices(best_first))
         depth = min(deepest_cutoff(metrics) or UNLIMITED, UNLIMITED)
         group = cls(list(by_row), formulas, depth, metrics[0].places_unranked, pairs)
         return group.within(grade >= metrics[0].least_grade) if metrics[0].least_grade else group

@@ -62,21 +62,6 @@ class Reach(NamedTuple):
     others: Ints  # per request: its candidates that are not relevant
 
 
-@loop
-def ideal_order(relevant: Sets, worth: Floats) -> Indices:
-    """Return each request's rows, from the highest worth down."""
-    rows = np.empty(len(worth), np.uint32)
-    keys = np.empty(len(worth), np.float64)
-    for request in range(len(relevant.starts) - 1):
-        first = relevant.starts[request]
-        count = relevant.starts[request + 1] - first
-        for place in range(count):
-            rows[first + place] = first + place
-            keys[place] = -worth[first + place]
-        _sort(keys, rows[first:], count)
-    return rows
-
-
 def _as_ties(columns: Ints, pairs: Indices) -> Ties:
     request, others_above, others_tied, relevant_above, relevant_tied, first = columns
     return Ties(as_indices(request), others_above, others_tied, relevant_above, relevant_tied, first, pairs)
@@ -93,10 +78,10 @@ def _find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> tuple[Ints
         best_first = ideal.item[ideal.starts[request] : ideal.starts[request + 1]]
         count = 0
         for place in range(len(best_first)):
-            if (tied[best_first[place]] > 0) & (above[best_first[place]] < reach.slots):
-                slots_above[count] = above[best_first[place]]
-                places[count] = place
-                count += 1
+            # The next pair overwrites one that is not wanted, which is quicker than to branch.
+            slots_above[np.uint32(count)] = above[best_first[place]]
+            places[np.uint32(count)] = place
+            count += (tied[best_first[place]] > 0) & (above[best_first[place]] < reach.slots)
         _sort(slots_above, places, count)
         if reach.above_unranked[request] < reach.slots:
             for place in range(len(best_first)):

@@ -116,8 +116,7 @@ class AmongShown:
 
 def others_listed(batch: Batch, placements: Placements) -> Ints:
     """Per request, the slots of their list that hold no relevant item."""
-    listed = np.concatenate([[0], np.cumsum(placements.tied > 0, dtype=np.int32)])
-    return placements.length - np.diff(listed[batch.relevant.starts])
+    return placements.length - batch.relevant.sets.count_where(placements.tied > 0)
 
 
 def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Placements:

@@ -15,7 +15,7 @@ from eval_core.ranking.placements import Placements, Top, in_parts
 from eval_core.ranking.seen import Changes
 
 # What an item is to a request. Its role is the sum of those that apply.
-_OUTSIDE = 1  # the catalogue lacks it
+_OUTSIDE = 1  # The catalogue lacks it. If the log knows it, as it does a seen item, it is also excluded.
 _RELEVANT = 2
 _FOUND = 4  # it is relevant, and stands higher in this list too
 _IN_TOP = 8  # this request's top has it already
@@ -87,7 +87,6 @@ class KeyedLists:
             lists.above,
             batch.relevant.sets,
             batch.seen.changes,
-            int(spans.length.max(initial=0)),
             top,
             top_rows,
             role_of=roles,
@@ -95,12 +94,12 @@ class KeyedLists:
         first_items = replace(Top(*found.top), from_list=np.True_) if top else None
         counts = {
             "list_rows": int(spans.length.sum()),
-            "list_rows_seen": int(found.seen_rows),
+            "list_rows_seen": int(found.removed.sum() - found.excluded_rows),
             "list_rows_outside_catalogue": int(found.outside_rows),
             "list_rows_repeating_a_hit": int(found.repeated_hits),
         }
         if batch.catalogue.is_excluded is not None:
-            counts["list_rows_excluded"] = int(found.removed.sum() - found.seen_rows)
+            counts["list_rows_excluded"] = int(found.excluded_rows)
         return Placements(
             found.above, found.tied, found.length, spans.length > 0, first_items, counts, found.removed
         )
@@ -121,7 +120,7 @@ class _Found(NamedTuple):
     length: Ints  # per request
     removed: Ints
     top: Ints  # a row each of requests, items, slots above and sizes of ties
-    seen_rows: int
+    excluded_rows: int  # that were not seen
     outside_rows: int  # among those that stay
     repeated_hits: int
 
@@ -133,7 +132,6 @@ def _match(
     listed_above: Ints | None,
     relevant: Sets,
     seen: Changes,
-    longest: int,
     top: int,
     top_rows: int,
     role_of: Ints,
@@ -146,31 +144,34 @@ def _match(
     first_items = np.empty((4, top_rows), np.int32)
     pair_of = np.empty(len(role_of), np.int32)  # by item, where it is relevant
     hit_pairs = np.empty(len(relevant.item), np.int32)  # of one tie
-    roles = np.empty(longest, np.int8)  # by row of one list
-    removed_before = np.zeros(longest + 1, np.int32)
-    filled = seen_rows = outside_rows = repeated_hits = 0
+    filled = excluded_rows = outside_rows = repeated_hits = 0
 
     for request in range(len(spans.first)):
         _add_role(role_of, seen.entering, request, _SEEN)
         for pair in range(relevant.starts[request], relevant.starts[request + 1]):
-            item = relevant.item[pair]
-            role_of[item] |= _RELEVANT
-            pair_of[item] = pair
+            role_of[relevant.item[pair]] |= _RELEVANT
+            pair_of[relevant.item[pair]] = pair
 
         first = spans.first[request]
         rows = spans.length[request]
-        seen_here, outside_here = _read_roles(role_of, listed[first:], rows, roles, removed_before)
-        seen_rows += seen_here
-        outside_rows += outside_here
+        items = listed[first : first + rows]
         top_start = filled
-        row = 0
+        removed = row = 0
         while row < rows:
+            # The walk may have stopped inside a tie, and has counted the rows that it passed.
             start, end, slots = _tie_around(listed_above, first, rows, row)
-            slots_above = slots - removed_before[start]
-            staying = end - start - (removed_before[end] - removed_before[start])
-            hits = repeats = 0
+            staying = 0
             for member in range(start, end):
-                item = listed[first + member]
+                role = role_of[items[member]]
+                staying += role < _LEAVES
+                if member >= row:
+                    removed += role >= _LEAVES
+                    excluded_rows += _EXCLUDED <= role < _SEEN
+                    outside_rows += (role < _LEAVES) & role & _OUTSIDE
+            slots_above = slots + end - start - staying - removed
+
+            hits = repeats = 0
+            for item in items[start:end]:
                 role = role_of[item]
                 if role >= _LEAVES:
                     continue
@@ -188,42 +189,40 @@ def _match(
                     first_items[3, filled] = staying
                     filled += 1
                 role_of[item] = role
-            for hit in range(hits):
-                above[hit_pairs[hit]] = slots_above
-                tied[hit_pairs[hit]] = staying - repeats  # An item does not tie with its own copies.
+            for pair in hit_pairs[:hits]:
+                above[pair] = slots_above
+                tied[pair] = staying - repeats  # An item does not tie with its own copies.
             repeated_hits += repeats
-            row = end if slots_above < top else _next_relevant(roles, end, rows)
+
+            row = end
+            if slots_above >= top:
+                row, seen_rows, outside = _pass_plain_rows(role_of, items, end)
+                removed += seen_rows
+                outside_rows += outside
 
         if rows:
             start, end, slots = _tie_around(listed_above, first, rows, rows - 1)
-            removed_of[request] = removed_before[rows]
-            lengths[request] = slots + end - start - removed_before[rows]
-        for top_row in range(top_start, filled):
-            role_of[first_items[1, top_row]] &= ~_IN_TOP
+            lengths[request] = slots + end - start - removed
+            removed_of[request] = removed
+        for item in first_items[1, top_start:filled]:
+            role_of[item] &= ~_IN_TOP
         _drop_role(role_of, relevant, request, _RELEVANT + _FOUND)
         _drop_role(role_of, seen.leaving, request, _SEEN)
     top_columns = first_items[:, :filled]
-    return _Found(above, tied, lengths, removed_of, top_columns, seen_rows, outside_rows, repeated_hits)
+    return _Found(above, tied, lengths, removed_of, top_columns, excluded_rows, outside_rows, repeated_hits)
 
 
-def _read_roles(role_of: Ints, items: Ints, rows: int, roles: Ints, removed_before: Ints) -> tuple[int, int]:
-    """Note each row's role, and how many rows before it leave. Return those seen, and those that stay outside."""
-    for row in range(rows):
-        roles[row] = role_of[items[row]]
-    removed = seen = outside = 0
-    for row in range(rows):
-        removed += roles[row] >= _LEAVES
-        removed_before[row + 1] = removed
-    for row in range(rows):
-        seen += roles[row] >= _SEEN
-        outside += (roles[row] < _LEAVES) & roles[row] & _OUTSIDE
-    return seen, outside
-
-
-def _next_relevant(roles: Ints, row: int, rows: int) -> int:
-    while row < rows and not roles[row] & _RELEVANT:
+def _pass_plain_rows(role_of: Ints, items: Ints, row: int) -> tuple[int, int, int]:
+    """Go on to the next relevant or excluded item. Return its row, and how many were seen or outside on the way."""
+    seen = outside = 0
+    while row < len(items):
+        role = np.uint8(role_of[items[np.uint64(row)]])
+        if role & (_RELEVANT | _EXCLUDED):
+            break
+        seen += int(role // _SEEN)
+        outside += int(role & _OUTSIDE)
         row += 1
-    return row
+    return row, seen, outside
 
 
 def _tie_around(listed_above: Ints | None, first: int, rows: int, row: int) -> tuple[int, int, int]:

@@ -58,8 +58,11 @@ class Sets(NamedTuple):
 
     def where(self, is_kept: Bools) -> "Sets":
         """Return the same groups with only these rows."""
-        rows = np.flatnonzero(is_kept)
-        return Sets(np.searchsorted(rows, self.starts), self.item.take(rows))
+        return Sets(_kept_before(self.starts, is_kept), self.item.take(np.flatnonzero(is_kept)))
+
+    def count_where(self, is_counted: Bools) -> Ints:
+        """Return how many of each group's rows are counted."""
+        return np.diff(_kept_before(self.starts, is_counted))
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,20 @@ class Pairs:
         rows = ranges(self.starts[requests], counts)
         renumbered = np.repeat(np.arange(len(requests), dtype=np.int32), counts)
         return Pairs(renumbered, self.item[rows], len(requests)), rows
+
+
+@loop
+def _kept_before(starts: Ints, is_kept: Bools) -> Ints:
+    """Return how many rows are kept before each start."""
+    running = np.zeros(len(is_kept) + 1, np.int32)
+    kept = 0
+    for row in range(len(is_kept)):
+        kept += is_kept[row]
+        running[row + 1] = kept
+    before = np.empty(len(starts), np.int64)
+    for group in range(len(starts)):
+        before[group] = running[starts[group]]
+    return before
 
 
 @loop

@@ -98,5 +98,5 @@ class ListPattern:
 
 
 def _counted(numbers: Ints) -> Counter[int]:
-    values, counts = np.unique(numbers, return_counts=True)
+    values, counts = np.unique(numbers.astype(np.int32), return_counts=True)
     return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))

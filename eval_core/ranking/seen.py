@@ -72,6 +72,8 @@ class Seen:
 
     def holds(self, request: Ints, item: Ints) -> Bools:
         """Return whether each row is seen. The rows are in the order of their requests."""
+        if not len(self.spells.item):
+            return np.zeros(len(item), dtype=bool)
         codes = int(max(item.max(initial=0), self.spells.item.max(initial=0))) + 1
         return _are_seen(self.changes, request.astype(np.int32, copy=False), item, codes)
 

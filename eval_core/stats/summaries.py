@@ -131,9 +131,12 @@ class Tally:
         """Return the labels, `segment`, `metric` and the numbers of every row."""
         blocks = self._blocks
         sizes = [len(block.metrics) * len(block.segments) for block in blocks]
-        block_of_row = np.repeat(np.arange(len(blocks)), sizes)
         labels = {
-            name: pl.Series([block.labels[name] for block in blocks]).gather(block_of_row)
+            name: [
+                label
+                for block, size in zip(blocks, sizes, strict=True)
+                for label in [block.labels[name]] * size
+            ]
             for name in blocks[0].labels
         }
         segments = [segment for block in blocks for segment in block.segments * len(block.metrics)]
@@ -142,7 +145,9 @@ class Tally:
         for name in blocks[0].columns:
             dtype = np.int64 if name in ("users", "requests") else np.float64
             numbers[name] = np.concatenate([block.columns[name] for block in blocks], dtype=dtype)
-        return pl.DataFrame({**labels, "segment": segments, "metric": metrics, **numbers})
+        texts = {**labels, "segment": segments, "metric": metrics}
+        columns = [pl.Series(name, column, pl.String) for name, column in texts.items()]
+        return pl.DataFrame([*columns, *map(pl.Series, numbers, numbers.values())])
 
 
 def summarise(tally: pl.DataFrame) -> pl.DataFrame:

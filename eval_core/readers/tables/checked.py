@@ -10,7 +10,7 @@ from eval_core.readers.tables.table import Table
 # Past this, sums of squared grades overflow.
 MAX_GRADE = 1e100
 MAX_RANK = 10_000_000
-CHUNK_ROWS = 1_000_000
+CHUNK_ROWS = 2_000_000
 
 
 def refuse_any(table: Table, bad: pl.Series, cause: str, first_row: int = 0) -> None:
