@@ -9,7 +9,6 @@ import polars as pl
 from eval_core.common.arrays import Bools, Indices, Ints, Numbers, as_indices
 from eval_core.common.loops import loop
 from eval_core.common.sqlfiles import Connection, fetch
-from eval_core.readers.tables.checked import CHUNK_ROWS
 
 _EVENTS = "select user, item, epoch_us(time) as time from coded_events where time < getvariable('read_until')"
 _CODES = "select (select coalesce(max(user), 0) + 1 from user_ids), (select coalesce(max(item), 0) + 1 from item_ids)"
@@ -46,9 +45,12 @@ class Census(NamedTuple):
         return cls(by_user[:, 0], by_user[:, 1], by_user[:, 2], by_item[:, 0], by_item[:, 0] | by_item[:, 1])
 
 
-def stream(connection: Connection, query: str) -> Iterator[dict[str, Numbers]]:
-    """Yield a query's rows as arrays, a chunk at a time. A column with nulls is left out."""
-    for rows in pl.scan_arrow_c_stream(connection.sql(query)).collect_batches(chunk_size=CHUNK_ROWS):
+def stream(connection: Connection, query: str, chunk_rows: int | None = None) -> Iterator[dict[str, Numbers]]:
+    """Yield a query's rows as arrays, a chunk at a time. A column with nulls is left out.
+
+    Without `chunk_rows`, chunks are small, and no copies.
+    """
+    for rows in pl.scan_arrow_c_stream(connection.sql(query)).collect_batches(chunk_size=chunk_rows):
         yield {column.name: column.to_numpy() for column in rows if not column.has_nulls()}
 
 

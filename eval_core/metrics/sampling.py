@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, distinct, ranges
+from eval_core.common.arrays import Floats, Indices, Ints, Numbers, distinct, ranges
 from eval_core.common.loops import loop
 from eval_core.metrics.credit import NEGLIGIBLE, Shapes
 from eval_core.metrics.running_sums import LOG_FACTORIAL
@@ -24,7 +24,9 @@ _WORST, _BEST = 1, 2  # The expected sums come first.
 class _Table(NamedTuple):
     """Each term's credit in the outcomes of some values of x."""
 
-    credits: Floats  # by row, x − first_x, and term
+    credits: Floats  # flattened: by row, x − first_x, and term
+    width: int  # how many values of x
+    terms: int
     first_x: int
     row_of_tie: Ints  # its row for y = 0, which those for y = 1, 2… follow; or its one row, if x settles y
     untied_row: (
@@ -49,8 +51,9 @@ def sampled_sums(ties: Ties, terms: Terms, relevant: Ints, negatives: Ints, size
     step = max(1, _SHAPES_AT_ONCE // len(rows))
     for first_x in range(0, end_x, step):
         x = np.arange(first_x, min(first_x + step, end_x))
-        credits = terms.table(rows.shapes(x)).reshape(len(rows), len(x), -1)
-        table = _Table(credits, first_x, rows.of_tie, rows.untied)
+        table = _Table(
+            terms.table(rows.shapes(x)).ravel(), len(x), len(terms.credits), first_x, rows.of_tie, rows.untied
+        )
         _add_expectations(ties, terms.gains, table, negatives, draws, depth, log_factorials, sums=sums)
     return sums
 
@@ -102,6 +105,16 @@ class _Rows:
         )
 
 
+class _Outcomes(NamedTuple):
+    """Room for what a draw may do to one tie."""
+
+    cell: Numbers  # where its credits start in the flattened table
+    chance: Floats
+    pair: Indices  # the member that earns them, unless all earn alike
+    chance_of_x: Floats
+    chance_of_y: Floats
+
+
 @loop
 def _add_expectations(
     ties: Ties,
@@ -114,47 +127,40 @@ def _add_expectations(
     sums: Floats,
 ) -> None:
     """Add what each tie earns in the table's outcomes, each times its chance."""
-    _, width, terms = table.credits.shape
-    credits = table.credits.reshape(-1)
-    chance_of_x = np.empty(len(log_factorials))
-    chance_of_y = np.empty(len(log_factorials) + 1)
-    credit = np.zeros(terms)
+    terms = table.terms
+    most = len(table.credits) // terms
+    outcomes = _Outcomes(
+        np.empty(most, np.uint64),
+        np.empty(most),
+        np.empty(most, np.uint32),
+        np.empty(len(log_factorials)),
+        np.empty(len(log_factorials) + 1),
+    )
     for tie in range(len(ties.request)):
         request = ties.request[tie]
         pool = negatives[request]
         draws = draws_of[request]
         higher = int(ties.others_above[tie])
         level = int(ties.others_tied[tie])
-        before = ties.relevant_above[tie]
-        members = ties.relevant_tied[tie]
-        is_alone = members == 1 and level == 0  # There is then but one order.
-        end_x = min(table.first_x + width, depth - before)
+        members = ties.pairs[ties.first[tie] : ties.first[tie] + ties.relevant_tied[tie]]
+        room = depth - ties.relevant_above[tie]  # the positions that are left to it and to drawn negatives
+        end_x = min(table.first_x + table.width, room)
+        low, end = fill_chances(
+            outcomes.chance_of_x, table.first_x, end_x, pool, higher, draws, log_factorials
+        )
 
-        low, end = fill_chances(chance_of_x, table.first_x, end_x, pool, higher, draws, 1.0, log_factorials)
-        # Outside a tie, and in the tie that ends a ranking, x settles y.
-        is_settled = level == 0 or higher + level == pool
-        low_y = 0
-        end_y = 1
-        chance_of_y[0] = 1.0
-        if low < end and not is_settled:
-            low_y, end_y = fill_chances(
-                chance_of_y, 0, draws + 1, pool - higher, level, draws - low, 1.0, log_factorials
-            )
-        for x in range(low, end):
-            first = (table.row_of_tie[tie] * width + x - table.first_x) * terms
-            for term in range(terms):
-                credit[term] += chance_of_x[x] * _dot(
-                    chance_of_y, low_y, end_y, credits, first + term, width * terms
-                )
-            if not is_settled and x < draws:
-                low_y, end_y = _with_one_draw_less(chance_of_y, low_y, end_y, draws - x)
+        count = _list_tied(
+            outcomes, table, table.row_of_tie[tie], low, end, pool - higher, level, draws, log_factorials
+        )
+        is_alone = len(members) == 1 and level == 0  # There is then but one order.
         for term in range(terms):
-            gain = 0.0
-            for pair in ties.pairs[ties.first[tie] : ties.first[tie] + members]:
+            credit = gain = 0.0
+            for outcome in range(count):
+                credit += outcomes.chance[outcome] * table.credits[outcomes.cell[outcome] + np.uint64(term)]
+            for pair in members:
                 gain += gains.by_pair[gains.of_term[term], pair]
             for side in range(3 if is_alone else 1):
-                sums[side, term, request] += gain * credit[term]
-            credit[term] = 0.0
+                sums[side, term, request] += gain * credit
         if is_alone:
             continue
 
@@ -162,16 +168,78 @@ def _add_expectations(
         for side in (_BEST, _WORST):
             if side == _WORST and level:
                 low, end = fill_chances(
-                    chance_of_x, table.first_x, end_x, pool, higher + level, draws, 1.0, log_factorials
+                    outcomes.chance_of_x, table.first_x, end_x, pool, higher + level, draws, log_factorials
                 )
-            for turn in range(min(members, depth - before - low) if low < end else 0):
-                pair = ties.pairs[ties.first[tie] + (turn if side == _BEST else members - 1 - turn)]
-                first = ((table.untied_row[request] + before + turn) * width - table.first_x) * terms
-                for term in range(terms):
-                    earned = _dot(
-                        chance_of_x, low, min(end, depth - before - turn), credits, first + term, terms
+            first_row = table.untied_row[request] + ties.relevant_above[tie]
+            count = _list_untied(outcomes, table, first_row, low, end, room, members, side == _WORST)
+            for term in range(terms if count else 0):
+                earned = 0.0
+                for outcome in range(count):
+                    credit = table.credits[outcomes.cell[outcome] + np.uint64(term)]
+                    earned += (
+                        outcomes.chance[outcome]
+                        * credit
+                        * gains.by_pair[gains.of_term[term], outcomes.pair[outcome]]
                     )
-                    sums[side, term, request] += earned * gains.by_pair[gains.of_term[term], pair]
+                sums[side, term, request] += earned
+
+
+def _list_tied(
+    outcomes: _Outcomes,
+    table: _Table,
+    first_row: int,
+    low: int,
+    end: int,
+    pool: int,
+    level: int,
+    draws: int,
+    log_factorials: Floats,
+) -> int:
+    """List each x from `low` up to `end` with each y, and return how many. `pool` lacks the negatives above."""
+    is_settled = (
+        level == 0 or level == pool
+    )  # Outside a tie, and in the one that ends a ranking, x settles y.
+    low_y = 0
+    end_y = 1
+    outcomes.chance_of_y[0] = 1.0
+    if low < end and not is_settled:
+        low_y, end_y = fill_chances(
+            outcomes.chance_of_y, 0, draws + 1, pool, level, draws - low, log_factorials
+        )
+    count = 0
+    for x in range(low, end):
+        for y in range(low_y, end_y):
+            chance = outcomes.chance_of_x[np.uint64(x)] * outcomes.chance_of_y[np.uint64(y)]
+            _note(outcomes, count, table, first_row + y, x, chance)
+            count += chance > NEGLIGIBLE
+        if not is_settled and x < draws:
+            low_y, end_y = _with_one_draw_less(outcomes.chance_of_y, low_y, end_y, draws - x)
+    return count
+
+
+def _list_untied(
+    outcomes: _Outcomes,
+    table: _Table,
+    first_row: int,
+    low: int,
+    end: int,
+    room: int,
+    members: Indices,
+    last_first: bool,
+) -> int:
+    """List each member in its turn with each x that leaves it before the cutoff, and return how many."""
+    count = 0
+    for turn in range(min(len(members), room - low) if low < end else 0):
+        for x in range(low, min(end, room - turn)):
+            _note(outcomes, count, table, first_row + turn, x, outcomes.chance_of_x[np.uint64(x)])
+            outcomes.pair[np.uint64(count)] = members[len(members) - 1 - turn if last_first else turn]
+            count += 1
+    return count
+
+
+def _note(outcomes: _Outcomes, number: int, table: _Table, row: int, x: int, chance: float) -> None:
+    outcomes.cell[np.uint64(number)] = (row * table.width + x - table.first_x) * table.terms
+    outcomes.chance[np.uint64(number)] = chance
 
 
 def fill_chances(
@@ -181,17 +249,16 @@ def fill_chances(
     pool: int,
     marked: int,
     draws: int,
-    given: float,
     log_factorials: Floats,
 ) -> tuple[int, int]:
-    """Fill in the chances, times `given`, that a draw holds from `low` up to `end` marked items.
+    """Fill in the chances that a draw holds from `low` up to `end` marked items.
 
     It starts from the likeliest number, and returns the range in which the chances are not negligible.
 
     >>> chances = np.zeros(3)
-    >>> fill_chances(chances, 0, 3, 4, 2, 2, 6.0, LOG_FACTORIAL.reaching(4).view(float).reshape(-1, 2))
+    >>> fill_chances(chances, 0, 3, 4, 2, 2, LOG_FACTORIAL.reaching(4).view(float).reshape(-1, 2))
     (0, 3)
-    >>> chances.round(9).tolist()
+    >>> (6 * chances).round(9).tolist()
     [1.0, 4.0, 1.0]
     """
     rest = pool - marked
@@ -207,7 +274,7 @@ def fill_chances(
             + _log_choose(log_factorials, part, rest, draws - start)
             - _log_choose(log_factorials, part, pool, draws)
         )
-    chances[start] = given * math.exp(log_chance)
+    chances[start] = math.exp(log_chance)
     if chances[start] < NEGLIGIBLE:
         return 0, 0
 
@@ -242,11 +309,3 @@ def _with_one_draw_less(chances: Floats, low: int, end: int, draws: int) -> tupl
     for marked in range(low, end):
         chances[marked] = (chances[marked] * (draws - marked) + chances[marked + 1] * (marked + 1)) * share
     return low, min(end, draws)
-
-
-def _dot(chances: Floats, low: int, end: int, credits: Floats, first: int, step: int) -> float:
-    """Return Σ chance · credit over some outcomes. Unsigned indices spare Numba its check for negative ones."""
-    total = 0.0
-    for outcome in range(low, end):
-        total += chances[np.uint64(outcome)] * credits[np.uint64(first + outcome * step)]
-    return total

@@ -60,9 +60,15 @@ class TopItems:
 
     def by_item(self) -> ItemSums:
         """Return the columns of `ItemCounts` for the items that appear."""
+        exposure = self.chance / np.log2(self.position + 1)
+        if (self.chance == 1).all():  # No tie crosses the cutoff, as is usual.
+            sums = ItemSums.of(self.item, listed=None, exposure=exposure)
+            absence = np.full(len(sums.item), -np.inf)
+            return ItemSums(
+                sums.item, sums.columns | {"log_absence": absence, "squares": sums.columns["listed"]}
+            )
         with np.errstate(divide="ignore"):
             absence = np.log1p(-self.chance)
-        exposure = self.chance / np.log2(self.position + 1)
         return ItemSums.of(
             self.item, listed=self.chance, log_absence=absence, squares=self.chance**2, exposure=exposure
         )

@@ -12,6 +12,7 @@ from eval_core.warehouse.runs import PER_USER, Run
 FOLDERS = {"user_values": "values", "relevance": "relevance"}
 TABLES = (*FOLDERS, "user_metrics")
 _CODES = ("keys", "items")  # the folders that say what the codes in the others stand for
+_STORED = "Read by the views user_values and relevance. Query those, as this may change."
 
 
 def drop(connection: Connection) -> None:
@@ -48,6 +49,16 @@ def copy_in(connection: Connection, run: Run | None) -> None:
         replace(table, columns=comments).describe(connection, "view")
     _create_long_view(connection, "view")
     schema.tables()["user_metrics"].describe(connection, "view")
+    _describe_stored(connection)
+
+
+def _describe_stored(connection: Connection) -> None:
+    """Point whoever comes across a stored table to the views."""
+    query = (
+        "select table_name, list(column_name) from duckdb_columns() where schema_name = 'stored' group by all"
+    )
+    for name, columns in connection.execute(query).fetchall():
+        schema.Table(f"stored.{name}", _STORED, "", dict.fromkeys(columns, _STORED)).describe(connection)
 
 
 def reach_every_date(connection: Connection, runs: Sequence[Run]) -> list[Path]:

@@ -45,7 +45,7 @@ def test_from_python_with_text_dates_and_no_server_configured(folder):
 def test_each_step_is_a_task_and_the_artifact_keeps_text_as_text(folder, client):
     nights.write(folder, nights.DATED.replace("mine", '"![a](b) <i>_x_y"'))
     state = nightly(folder.config, day(40), return_state=True)
-    steps = {"Evaluating", "Loading the log", "Scoring 1/1", "Committing", "Publishing", "Writing the report"}
+    steps = {"Evaluating", "Loading the log", "Scoring", "Committing", "Publishing", "Writing the report"}
     eventually(lambda: steps <= steps_of(client, state).keys())
     this_run = ArtifactFilter(flow_run_id={"any_": [state.state_details.flow_run_id]})
     [artifact] = client.read_artifacts(artifact_filter=this_run)

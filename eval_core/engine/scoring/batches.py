@@ -8,7 +8,7 @@ from eval_core.engine.scoring.totals import Totals
 from eval_core.errors import InputError
 from eval_core.ranking.placements import Ranker
 
-_CELLS_PER_PAIR = 20  # about how many numbers a relevant item takes while it is graded
+_CELLS_PER_PAIR = 40  # about how many numbers a relevant item takes while it is graded
 
 
 def score_batch(scoring: Scoring, number: int, keep: Keep) -> Totals:

@@ -16,6 +16,7 @@ from eval_core.events.census import NEVER, Census, stream
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.grading import grade_window
 from eval_core.ranking.batch import Catalogue
+from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks import BASELINES
 from eval_core.tasks.history import without_times
 from eval_core.tasks.shard import Events, Graded, Rules
@@ -125,7 +126,7 @@ class StoreQueries:
         stored = self.items["item"].to_numpy()
         code = np.full(stored.max() + 1, UNKNOWN, dtype=np.int32)
         code[stored] = catalogue.items.encode(self.items["item_id"])
-        for columns in stream(self._connection, query):
+        for columns in stream(self._connection, query, CHUNK_ROWS):
             yield columns | {"item": looked_up(code, as_indices(columns["item"]))}
 
     def _set(self, **variables: object) -> None:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 
+import numpy as np
 import polars as pl
 
 from eval_core.common.categories import one_spelling
@@ -45,7 +46,9 @@ def attribute_labels(
         columns = _chosen_columns(rows, settings.by, table.name)
         attributes = _one_row_per_user(table, rows[["user", *columns]])
     check_shared("user", attributes["user"], table.name, users, "the window")
-    row = pl.Series(Vocabulary(attributes["user"]).encode(users.ids)).replace(UNKNOWN, None)
+    rows_by_user = np.full(len(users) + 1, UNKNOWN)  # UNKNOWN, as an index, picks the entry added at the end.
+    rows_by_user[users.encode(attributes["user"])] = np.arange(len(attributes))
+    row = pl.Series(rows_by_user[:-1]).replace(UNKNOWN, None)
     counts = {
         **table.counts,
         "users_without_attributes": row.filter(is_scored).null_count(),
