@@ -13,6 +13,7 @@ UNKNOWN = -1
 # A table by id may have this many slots, or so many per id if that is more.
 _TABLE_SLOTS = 1 << 22
 _SLOTS_PER_ID = 8
+_SAMPLE_ROWS = 4096
 _SMALL_INTEGERS = (pl.Int64, pl.Int32, pl.UInt32, pl.Int16, pl.UInt16, pl.Int8, pl.UInt8)
 
 
@@ -44,6 +45,14 @@ def blocks(column: pl.Series) -> Iterator[tuple[slice, Numbers]]:
     for chunk in column.get_chunks():
         yield slice(start, start + len(chunk)), chunk.to_numpy()
         start += len(chunk)
+
+
+def are_scattered(ids: pl.Series) -> bool:
+    """Return whether runs of one id are too short to be worth finding."""
+    if len(ids) < _SAMPLE_ROWS:
+        return False
+    _, lengths = id_runs(ids[:_SAMPLE_ROWS])
+    return len(lengths) > 0.9 * _SAMPLE_ROWS
 
 
 def id_runs(ids: pl.Series) -> tuple[pl.Series, Ints]:

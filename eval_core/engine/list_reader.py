@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints, Numbers, ranges, take_runs
-from eval_core.common.ids import UNKNOWN, Vocabulary, blocks, common_type, id_runs
+from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, blocks, common_type, id_runs
 from eval_core.common.loops import loop
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.coded_split import Keys
@@ -183,7 +183,7 @@ class ListReader:
         if self._width:
             lengths = np.full(len(key_ids), self._width)
             rows = pl.DataFrame([rows[name].explode() for name in ("item", "score") if name in rows.columns])
-        elif not _is_scattered(key_ids):
+        elif not are_scattered(key_ids):
             key_ids, lengths = id_runs(key_ids)
         order = self._order(rows, lengths, first_row)
         coded = _CodedRows(self._keys.ids.encode(key_ids), lengths, self._items.encode(rows["item"]), order)
@@ -259,14 +259,6 @@ def _follow_ranks(ranks: Ints, lengths: Ints, run: int, last_rank: int) -> tuple
 
 def _joined(arrays: list[Numbers]) -> Numbers:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _is_scattered(ids: pl.Series) -> bool:
-    """Return whether runs of one key are too short to be worth finding."""
-    if len(ids) < _SAMPLE_ROWS:
-        return False
-    _, lengths = id_runs(ids[:_SAMPLE_ROWS])
-    return len(lengths) > 0.9 * _SAMPLE_ROWS
 
 
 def _start_of_last_run(ids: pl.Series, reach: int = 1024) -> int:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, stable_order
-from eval_core.common.ids import UNKNOWN, Vocabulary, id_runs
+from eval_core.common.arrays import Ints, looked_up, stable_order
+from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, id_runs
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.coded_split import CodedSplit, Keys, with_user
@@ -55,7 +55,9 @@ class GivenSplit:
         if self._role == "user" and "request" in rows.columns:
             request_ids, occasion = _requests(rows, user)
         catalogue = self._catalogue()
-        graded = Graded(user, catalogue.items.encode(rows["item"]), occasion, grade=rows["grade"].to_numpy())
+        graded = Graded(
+            user, _encoded(catalogue.items, rows["item"]), occasion, grade=rows["grade"].to_numpy()
+        )
 
         events = None
         counts = {}
@@ -132,15 +134,25 @@ class GivenSplit:
         is_other = code == UNKNOWN
         code[is_other] = len(users) + np.arange(is_other.sum())
         moments = history.rows["time"].dt.epoch("us").to_numpy() if "time" in history.rows.columns else None
-        return Events(code.take(user), catalogue.items.encode(history.rows["item"]), moments)
+        return Events(looked_up(code, user), _encoded(catalogue.items, history.rows["item"]), moments)
 
 
 def _in_chunks(rows: Rows) -> list[Rows]:
     return [rows[first : first + CHUNK_ROWS] for first in range(0, len(rows), CHUNK_ROWS)]
 
 
+def _encoded(vocabulary: Vocabulary, ids: pl.Series) -> Ints:
+    """Return the codes of a whole column, on all cores."""
+    chunks = [ids.slice(first, CHUNK_ROWS) for first in range(0, len(ids) + 1, CHUNK_ROWS)]
+    return np.concatenate(list(in_parallel(vocabulary.encode, chunks, most=len(chunks))))
+
+
 def _coded(ids: pl.Series) -> tuple[Vocabulary, Ints, Ints]:
     """Return the distinct ids, each row's code, and each code's number of rows."""
+    if are_scattered(ids):
+        vocabulary = Vocabulary.of(ids)
+        codes = _encoded(vocabulary, ids)
+        return vocabulary, codes, np.bincount(codes)
     heads, lengths = id_runs(ids)
     vocabulary = Vocabulary.of(heads)
     codes = vocabulary.encode(heads)

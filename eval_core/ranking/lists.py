@@ -8,6 +8,8 @@ import numpy as np
 from eval_core.common.arrays import Ints, Numbers, order_within, ranges, runs
 from eval_core.common.loops import loop
 
+_SHORT = 32  # Up to this length, comparing every two rows of a list is quicker than sorting.
+
 
 def best_first(score: Numbers) -> Numbers:
     """Return scores as an order in which lower is better, with no loss of precision."""
@@ -59,10 +61,13 @@ class Lists:
                 return cls(spans, item)
             order = ranges(0, lengths, np.int32)
         if not (has_one_run_each and _are_in_order(spans, order)):
-            rows = order_within(np.repeat(key, lengths), order)
+            if has_one_run_each and lengths.max() <= _SHORT:
+                rows = _order_of_short(spans, order)
+            else:
+                rows = order_within(np.repeat(key, lengths), order)
+                spans = Spans(np.cumsum(spans.length) - spans.length, spans.length)
             item = item.take(rows)
             order = order.take(rows)
-            spans = Spans(np.cumsum(spans.length) - spans.length, spans.length)
         above, longest_tie = _slots_above(spans, order, ranked)
         return cls(spans, item, above, longest_tie, None if ranked else best_first(order))
 
@@ -78,6 +83,21 @@ def _are_in_order(spans: Spans, order: Numbers) -> bool:
             if order[row] < order[row - 1]:
                 return False
     return True
+
+
+@loop
+def _order_of_short(spans: Spans, order: Numbers) -> Ints:
+    """Return the rows that sort each list where it lies. A row's place is the number of rows that beat it."""
+    rows = np.empty(len(order), np.int64)
+    for key in range(len(spans.first)):
+        first = spans.first[key]
+        values = order[first : first + spans.length[key]]
+        for row in range(len(values)):
+            place = 0
+            for other in range(len(values)):
+                place += (values[other] < values[row]) | ((values[other] == values[row]) & (other < row))
+            rows[first + place] = first + row
+    return rows
 
 
 @loop
