@@ -1,9 +1,11 @@
+import math
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from eval_core.common.loops import Allowance
 from eval_core.simulation.demo_shop import write_demo
 from tests.support import postgres
 from tests.support.project import Folder
@@ -26,6 +28,15 @@ def public_data():
 def demo(tmp_path_factory):
     """The demo's inputs. Tests that use them share one worker, by the group "demo"."""
     return write_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="module", params=["as Python", "compiled"])
+def both_ways(request):
+    """Runs a module's tests with all loops as Python, which checks every index, and then with all compiled."""
+    before = Allowance.seconds
+    Allowance.seconds = math.inf if request.param == "as Python" else 0
+    yield
+    Allowance.seconds = before
 
 
 @pytest.fixture

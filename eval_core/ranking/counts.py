@@ -3,13 +3,30 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, order_within, ranges, runs
+from eval_core.common.arrays import Floats, Indices, Ints, order_within, ranges, slices_of_weight
+from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Scores
-from eval_core.ranking.pairs import Pairs, pair_keys
+from eval_core.ranking.pairs import Pairs, Sets, pair_keys
 from eval_core.ranking.placements import Placements, Top, in_parts
+from eval_core.ranking.seen import Changes
+
+_ROWS_SORTED_AT_ONCE = 1 << 20
+# To find the seen items that have a count, it walks all that have one, unless a search for each is quicker.
+_STEPS_OF_A_SEARCH = 16
+
+
+class _Counted(NamedTuple):
+    """Each key's items that have a count. All but `starts` have an entry per pair of a key and an item."""
+
+    starts: Ints
+    item: Indices  # in the order of codes
+    best_first: Ints  # each key's rows, from the highest count down
+    above: Ints  # how many of the key's items have a higher count
+    tied: Ints
 
 
 class CountedRankings:
@@ -17,71 +34,137 @@ class CountedRankings:
 
     def __init__(self, counts: Scores, catalogue_size: int) -> None:
         inside = counts.pairs.item < catalogue_size
-        self.pairs, self.counts = counts.pairs[inside], counts.score[inside]
+        self.pairs = counts.pairs if inside.all() else counts.pairs[inside]
+        self.counts = counts.score if inside.all() else counts.score[inside]
 
     def place(self, batch: Batch, key: Ints, top: int) -> Placements:
-        """Rank each request by its key's counts."""
-        above, tied = self._standings
-        seen_request, seen_pair = self._seen(batch, key)
-        seen = np.sort(pair_keys(seen_request, above[seen_pair]))
-        seen_starts = np.searchsorted(seen, np.arange(len(batch) + 1) << 32)
-        counted = self.pairs.counts[key] - np.diff(seen_starts)
-
-        def standing(request: Ints, pair: Ints) -> tuple[Ints, Ints]:
-            before = np.searchsorted(seen, pair_keys(request, above[pair]))
-            through = np.searchsorted(seen, pair_keys(request, above[pair] + tied[pair]))
-            return above[pair] - (before - seen_starts[request]), tied[pair] - (through - before)
-
-        request, item = batch.relevant.request, batch.relevant.item
-        item_above, item_tied = (
-            counted[request],
-            (batch.unseen - counted)[request] * (item < batch.catalogue.size),
+        """Rank each request by its key's counts. Only items that have one are in its top."""
+        above, tied, first_items = _place(
+            self._counted,
+            key.astype(np.int64, copy=False),
+            batch.relevant.sets,
+            batch.seen.changes,
+            batch.unseen,
+            len(batch.catalogue.items),
+            top,
+            int(np.minimum(self.pairs.counts[key], top).sum()),
         )
-        pair = self.pairs.rows_of(key[request], item)
-        found = np.flatnonzero(pair >= 0)
-        item_above[found], item_tied[found] = standing(request[found], pair[found])
-        placements = Placements(item_above, item_tied, batch.unseen, np.ones(len(batch), dtype=bool))
-        if not top:
-            return placements
-        reach = np.minimum(self.pairs.counts[key], top + np.diff(seen_starts))
-        request, pair = (
-            np.repeat(np.arange(len(batch)), reach),
-            self._best_first[ranges(self.pairs.starts[key], reach)],
-        )
-        unseen = ~batch.seen.holds(request, self.pairs.item[pair])
-        request, pair = request[unseen], pair[unseen]
-        return replace(
-            placements, top=Top(request, self.pairs.item[pair], *standing(request, pair)).first(top)
-        )
+        tied *= batch.relevant.item < batch.catalogue.size
+        served = np.ones(len(batch), dtype=bool)
+        return Placements(above, tied, batch.unseen, served, Top(*first_items) if top else None)
 
     def score(self, key: Ints, pairs: Pairs) -> Floats:
-        return np.append(self.counts, 0.0)[self.pairs.rows_of(key[pairs.request], pairs.item)]
-
-    def _seen(self, batch: Batch, key: Ints) -> tuple[Ints, Ints]:
-        """Return the requests and the counted pairs that they have seen, walking whichever is shorter."""
-        length = self.pairs.counts[key]
-        by_seen = np.flatnonzero(batch.seen.counts < length)
-        seen = batch.seen.of_requests(by_seen).pairs
-        pair = self.pairs.rows_of(key[by_seen[seen.request]], seen.item)
-        length[by_seen] = 0
-        request, rows = np.repeat(np.arange(len(batch)), length), ranges(self.pairs.starts[key], length)
-        found = batch.seen.holds(request, self.pairs.item[rows])
-        return np.concatenate([by_seen[seen.request[pair >= 0]], request[found]]), np.concatenate(
-            [pair[pair >= 0], rows[found]]
-        )
+        rows, pair = self.pairs.find(key[pairs.request], pairs.item)
+        scores = np.zeros(len(pairs))
+        scores[rows] = self.counts[pair]
+        return scores
 
     @cached_property
-    def _best_first(self) -> Ints:
-        return order_within(self.pairs.request, -self.counts)
+    def _counted(self) -> _Counted:
+        # Sorting takes room, so it does some keys at a time.
+        best_first = np.empty(len(self.pairs), dtype=np.int32)
+        for keys in slices_of_weight(self.pairs.counts, _ROWS_SORTED_AT_ONCE):
+            rows = slice(self.pairs.starts[keys.start], self.pairs.starts[keys.stop])
+            best_first[rows] = rows.start + order_within(self.pairs.request[rows], -self.counts[rows])
+        starts, item = self.pairs.sets
+        return _Counted(starts, item, best_first, *_standings(starts, best_first, self.counts))
 
-    @cached_property
-    def _standings(self) -> tuple[Ints, Ints]:
-        order = self._best_first
-        first, members = runs(self.pairs.request, self.counts[order])
-        above, tied = np.empty((2, len(order)), dtype=np.int32)
-        above[order] = np.repeat(first - self.pairs.starts[self.pairs.request[first]], members)
-        tied[order] = np.repeat(members, members)
-        return above, tied
+
+@loop
+def _standings(starts: Ints, best_first: Ints, counts: Floats) -> tuple[Ints, Ints]:
+    """Return, for each pair, how many of its key's items have a higher count, and how many the same."""
+    above = np.empty(len(counts), np.int32)
+    tied = np.empty(len(counts), np.int32)
+    for key in range(len(starts) - 1):
+        rows = best_first[starts[key] : starts[key + 1]]
+        start = 0
+        for end in range(1, len(rows) + 1):
+            if end == len(rows) or counts[rows[end]] != counts[rows[start]]:
+                for row in rows[start:end]:
+                    above[row] = start
+                    tied[row] = end - start
+                start = end
+    return above, tied
+
+
+@loop
+def _place(
+    counted: _Counted,
+    key_of: Ints,
+    relevant: Sets,
+    seen: Changes,
+    unseen: Ints,
+    codes: int,
+    top: int,
+    top_rows: int,
+) -> tuple[Ints, Ints, Ints]:
+    """Return each relevant pair's slots above and size of tie, and the columns of `Top`."""
+    above = np.empty(len(relevant.item), np.int32)
+    tied = np.empty(len(relevant.item), np.int32)
+    first_items = np.empty((4, top_rows), np.int32)
+    seen_now = np.empty(codes, np.uint32)  # in no order
+    place_in_seen = np.zeros(codes, np.int32)  # by item, from 1
+    above_seen = np.empty(codes, np.int32)  # `above` of each seen item that has a count, in order
+    filled = seen_count = 0
+    for request in range(len(key_of)):
+        for item in seen.entering.item[seen.entering.starts[request] : seen.entering.starts[request + 1]]:
+            seen_now[seen_count] = item
+            seen_count += 1
+            place_in_seen[item] = seen_count
+
+        first = counted.starts[key_of[request]]
+        end = counted.starts[key_of[request] + 1]
+        found = 0
+        if end - first <= _STEPS_OF_A_SEARCH * seen_count:
+            for row in counted.best_first[first:end]:
+                above_seen[found] = counted.above[row]
+                found += place_in_seen[counted.item[row]] > 0
+        else:
+            for item in seen_now[:seen_count]:
+                row = _row_of(counted, first, end, item)
+                if row >= 0:
+                    above_seen[found] = counted.above[row]
+                    found += 1
+            above_seen[:found].sort()
+
+        for pair in range(relevant.starts[request], relevant.starts[request + 1]):
+            row = _row_of(counted, first, end, relevant.item[pair])
+            if row >= 0:
+                above[pair], tied[pair] = _standing(counted, row, above_seen[:found])
+            else:
+                above[pair] = end - first - found
+                tied[pair] = unseen[request] - above[pair]
+
+        top_end = filled + top
+        for row in counted.best_first[first:end]:
+            if filled == top_end:
+                break
+            if not place_in_seen[counted.item[row]]:
+                first_items[0, filled] = request
+                first_items[1, filled] = counted.item[row]
+                first_items[2, filled], first_items[3, filled] = _standing(counted, row, above_seen[:found])
+                filled += 1
+
+        for item in seen.leaving.item[seen.leaving.starts[request] : seen.leaving.starts[request + 1]]:
+            seen_count -= 1
+            last_item = seen_now[seen_count]  # It takes the place of the one that leaves.
+            seen_now[place_in_seen[item] - 1] = last_item
+            place_in_seen[last_item] = place_in_seen[item]
+            place_in_seen[item] = 0
+    return above, tied, first_items[:, :filled]
+
+
+def _row_of(counted: _Counted, first: int, end: int, item: int) -> int:
+    """Return an item's row among those of one key, or -1."""
+    row = first + int(np.searchsorted(counted.item[first:end], item))
+    return row if row < end and counted.item[row] == item else -1
+
+
+def _standing(counted: _Counted, row: int, above_seen: Ints) -> tuple[int, int]:
+    """Return the slots above a row and the size of its tie, once the seen items have left."""
+    seen_above = int(np.searchsorted(above_seen, counted.above[row]))
+    seen_tied = int(np.searchsorted(above_seen, counted.above[row] + np.int32(1))) - seen_above
+    return counted.above[row] - seen_above, counted.tied[row] - seen_tied
 
 
 class ByCounts:
@@ -93,7 +176,7 @@ class ByCounts:
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
         keys = self._keys_of(batch)
         rows = np.bincount(keys.request, self._rankings.pairs.counts[keys.item], len(batch)).astype(int)
-        rows = np.where(keys.counts == 1, np.minimum(rows, batch.seen.counts + top), rows)
+        rows = np.where(keys.counts == 1, np.minimum(rows, top), rows)
         return in_parts(batch, rows, lambda part: self._place(part, top))
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
@@ -116,8 +199,8 @@ class ByCounts:
         pairs, rows = rankings.pairs.of_requests(several.item)
         sums = summed(several.request[pairs.request], pairs.item, rankings.counts[rows], len(batch))
         added = CountedRankings(sums, batch.catalogue.size).place(batch, np.arange(len(batch)), top)
-        own_top = single.top and single.top[is_single[single.top.request]]
-        return replace(single, served=is_single, top=own_top).or_else(added, batch)
+        top_of_single = single.top and single.top[is_single[single.top.request]]
+        return replace(single, served=is_single, top=top_of_single).or_else(added, batch)
 
 
 def summed(key: Ints, item: Ints, count: Floats, keys: int) -> Scores:

@@ -162,7 +162,7 @@ def _match(
             start, end, slots = _tie_around(listed_above, first, rows, row)
             staying = 0
             for member in range(start, end):
-                role = role_of[items[member]]
+                role = int(role_of[items[member]])
                 staying += role < _LEAVES
                 if member >= row:
                     removed += role >= _LEAVES
@@ -172,7 +172,7 @@ def _match(
 
             hits = repeats = 0
             for item in items[start:end]:
-                role = role_of[item]
+                role = int(role_of[item])
                 if role >= _LEAVES:
                     continue
                 if role & _FOUND:

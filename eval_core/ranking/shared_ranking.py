@@ -91,21 +91,22 @@ def _place(
                 above[pair] = levels.above[level] - _seen_above(counts, level)
                 tied[pair] = levels.size[level] - counts.by_level[level]
 
-        place = slots_above = 0
-        last_level = -1
-        for item in best_first:
-            if place == top_counts[request]:
-                break
-            if not counts.by_item[item]:
-                level = int(levels.of_item[item])
-                slots_above = slots_above if level == last_level else place
-                last_level = level
-                first_items[0, filled] = request
-                first_items[1, filled] = item
-                first_items[2, filled] = slots_above
-                first_items[3, filled] = levels.size[level] - counts.by_level[level]
-                filled += 1
-                place += 1
+        place = level = 0
+        while place < top_counts[request]:
+            slots_above = place
+            unseen = levels.size[level] - counts.by_level[level]
+            end = min(place + unseen, top_counts[request])
+            row = levels.above[level]
+            while place < end:
+                if not counts.by_item[best_first[row]]:
+                    first_items[0, filled] = request
+                    first_items[1, filled] = best_first[row]
+                    first_items[2, filled] = slots_above
+                    first_items[3, filled] = unseen
+                    filled += 1
+                    place += 1
+                row += 1
+            level += 1
         _count(counts, levels, seen.leaving, request, -1)
     return above, tied, first_items
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Floats, Ints, Numbers, as_indices, runs
+from eval_core.common.loops import loop
 from eval_core.metrics.segments import ALL
 from eval_core.metrics.values import Values
 from eval_core.ranking.pairs import Sets
@@ -65,14 +66,12 @@ class Clusters:
         if self.first is None and not self.denominators:
             moments = Moments.of_values(value, groups.among(value.shape[1]))
             return moments.columns() | {"requests": moments.users}
-        missing = np.isnan(value)
-        sums = self._by_user(np.where(missing, 0, value))
-        requests = self._by_user((~missing).astype(np.int32))
+        sums, requests = self._by_user(value)
         weights = (requests if self.average == "request" else requests > 0).astype(float)
         divisors = np.maximum(requests, 1) if self.average == "user" else np.ones_like(requests)
         for row, denominator in self.denominators.items():
             if row < len(value):
-                weights[row] = self._by_user(denominator * ~missing[row])
+                weights[row] = self._by_user(denominator[None] * ~np.isnan(value[row]))[0]
                 divisors[row] = 1
         members = groups.among(sums.shape[1])
         moments = Moments.of(
@@ -95,12 +94,32 @@ class Clusters:
         counted: Floats = (~np.isnan(value)).astype(float)
         if self.first is None or self.average == "request":
             return counted
-        counted_of_user = np.maximum(self._by_user(counted), 1)
+        counted_of_user = np.maximum(self._by_user(value[None])[1][0], 1)
         requests_of_user = np.diff(self.first, append=len(value))
         return np.asarray(counted / np.repeat(counted_of_user, requests_of_user))
 
-    def _by_user(self, values: Numbers) -> Numbers:
-        return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)
+    def _by_user(self, values: Floats) -> tuple[Floats, Ints]:
+        """Return each user's sum in each row, and how many of its values are not NaN."""
+        requests = values.shape[1]
+        return _sums_by_user(
+            values, np.arange(requests + 1) if self.first is None else np.append(self.first, requests)
+        )
+
+
+@loop
+def _sums_by_user(values: Floats, starts: Ints) -> tuple[Floats, Ints]:
+    sums = np.zeros((len(values), len(starts) - 1))
+    counts = np.zeros((len(values), len(starts) - 1), np.int64)
+    for row in range(len(values)):
+        for user in range(len(starts) - 1):
+            total = 0.0
+            count = 0
+            for value in values[row, starts[user] : starts[user + 1]]:
+                total += value if value == value else 0.0
+                count += value == value
+            sums[row, user] = total
+            counts[row, user] = count
+    return sums, counts
 
 
 class _Block(NamedTuple):

@@ -51,6 +51,7 @@ class NextItem(Task):
     counts = _COUNTS
     causes = (RELEVANCE, _NO_CONTEXT, SEEN, _RELOADS)
     occasion_sql = "epoch_us(time)"
+    rows_per_grade = 16
     reads_sessions = True
     keys = ("request", "user", "seed")
     has_contexts = True

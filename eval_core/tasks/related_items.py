@@ -55,6 +55,7 @@ class RelatedItems(Task):
     causes = (RELEVANCE, _SMALL_BASKETS, _LARGE_BASKETS)
     small_share = 0.05  # In many shops, most customers buy one item at a time.
     occasion_sql = "session"
+    rows_per_grade = 16
     reads_sessions = True
     follows_seen = False
     keys = ("seed",)
@@ -65,7 +66,7 @@ class RelatedItems(Task):
         return ("popular", "together")
 
     def further_rows_sql(self) -> str:
-        return f"least(items, {self.max_basket}) * items"
+        return f"4 * least(items, {self.max_basket}) * items"
 
     def cut(self, shard: Shard) -> Cut:
         """Make a request of each item of a basket with two or more. The basket's other items are relevant."""

@@ -46,6 +46,7 @@ class Task(Section):
     # What it reads.
     graded_from: ClassVar[Literal["event", "impression"]] = "event"
     occasion_sql: ClassVar[str] = "null"  # A user's events are graded together where this has one value.
+    rows_per_grade: ClassVar[int] = 1  # about how much room a grade takes in a batch, beside an event
     reads_sessions: ClassVar[bool] = False
     follows_seen: ClassVar[bool] = True  # whether the setting `seen` applies
     estimates_reward: ClassVar[bool] = False  # whether a request's list can be set against impressions

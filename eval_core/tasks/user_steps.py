@@ -88,7 +88,7 @@ class UserSteps:
         if events.kind is not None:  # Buying what was just viewed is no reload.
             _, action = np.unique(pair_keys(events.item, events.kind), return_inverse=True)
             actions = Pairs.of(step, action.astype(np.int32), len(self))
-        is_new = actions.rows_of(actions.request - 1, actions.item) < 0
+        is_new = ~actions.holds(np.maximum(actions.request - 1, 0), actions.item)
         does_nothing_new: Bools = np.bincount(actions.request[is_new], minlength=len(self)) == 0
         return self.has_context & does_nothing_new
 

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from eval_core import compare, evaluate
 from tests.support import brute_force
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 METRICS = [
     *(
         "cg@3",

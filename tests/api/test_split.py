@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 from scipy.sparse import csr_array
 
 from eval_core import Factors, InputError, Recipe, Split, TopK, compare, evaluate
+from eval_core.metrics.accuracy import Cg
 from tests.support import small_log
 
 random = np.random.default_rng(0)
@@ -175,3 +176,18 @@ def test_a_diff_adds_up_by_item(split):
     assert {"all", "familiarity=new", "familiarity=repeat"} <= set(diff.segments["segment"])
     assert diff.users["difference"][0] > 0 > diff.users["difference"][-1]
     assert "leads on items that users had before" in repr(diff)
+
+
+def test_a_users_metric_is_prepared_anew_for_each_call():
+    power = [1]
+
+    class Powered(Cg):
+        name = "powered"
+
+        def item_gain(self):
+            return pl.col("grade") ** power[0]
+
+    split = Split({"ann": {"a": 3}})
+    assert split.evaluate({"ann": ["a"]}, ["powered@1"])["powered@1"] == 3
+    power[0] = 2
+    assert split.evaluate({"ann": ["a"]}, ["powered@1"])["powered@1"] == 9

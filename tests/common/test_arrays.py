@@ -2,12 +2,15 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from eval_core.common.arrays import distinct, order_within
 from eval_core.common.ids import Vocabulary
 from eval_core.ranking.batch import Pairs
+
+pytestmark = pytest.mark.usefixtures("both_ways")
 
 near_one = st.integers(-3, 3).map(lambda steps: 1 + steps * 2.0**-52)
 KEYS = {

@@ -15,6 +15,8 @@ from eval_core.pipeline.gating import run_gate
 from tests.support import brute_force, small_log
 from tests.support.project import nightrank
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 random = np.random.default_rng(1)
 ITEMS = pl.DataFrame(
     {

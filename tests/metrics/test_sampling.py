@@ -4,9 +4,11 @@ from math import comb
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy.stats import hypergeom
 
 from eval_core import Factors, compare, evaluate
+from eval_core.metrics import sampling
 
 # Krichene and Rendle, "On Sampled Metrics for Item Recommendation", KDD 2020: their example's ranks, and
 # ndcg and ndcg@10 over the full catalogue and among 99 negatives.
@@ -112,3 +114,18 @@ def test_popular_draws_are_the_same_for_a_list_and_its_factors():
     )
     other_seed = evaluate(model, truth, seen=seen, sampled=["popular:10"], seed=1)
     assert other_seed.summary["value"].to_list() != both["factors"].summary["value"].to_list()
+
+
+def test_a_table_of_credits_in_pieces_gives_the_same_values(monkeypatch):
+    random = np.random.default_rng(1)
+    user, item = np.divmod(np.arange(6 * 40), 40)
+    recs = pl.DataFrame({"user_id": user, "item_id": item, "score": random.integers(0, 5, len(user)) / 4})
+    truth = recs.drop("score").sample(50, seed=1).with_columns(grade=random.integers(1, 4, 50))
+    options = {
+        "metrics": ["ndcg", "map@5", "r_precision", "auc"],
+        "catalogue": range(50),
+        "sampled": ["uniform:12"],
+    }
+    whole = evaluate(recs, truth, **options).summary
+    monkeypatch.setattr(sampling, "_SHAPES_AT_ONCE", 1)
+    assert_frame_equal(evaluate(recs, truth, **options).summary, whole, rel_tol=0, abs_tol=1e-12)

@@ -14,6 +14,8 @@ from eval_core import Factors, Split
 from tests.support import task_logs
 from tests.support.task_logs import CUTOFF, DATE, ITEMS, METRICS, Request, configure, random_log
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 SEEN = {
     '"exclude"': lambda event, time: True,
     '"keep"': lambda event, time: False,

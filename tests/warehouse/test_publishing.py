@@ -2,7 +2,9 @@ from contextlib import closing
 
 import duckdb
 import polars as pl
+from polars.testing import assert_frame_equal
 
+from eval_core.warehouse import open_results
 from eval_core.warehouse.publishing import open_published, publish, publishing_lock
 from eval_core.warehouse.runs import Runs, replace_parquet
 from tests.support import tastes
@@ -77,3 +79,15 @@ def test_runs_may_differ_in_their_tables_and_columns(project):
     for table in ("user_values", "user_metrics", "relevance"):
         requests = project.sql(f"select distinct date, request_id from {table} order by date")
         assert requests.rows() == [(old.date, None), (new.date, "7")]
+
+
+def test_the_views_of_codes_hold_the_rows_of_the_runs_files(project):
+    for name in ("user_values", "user_metrics", "relevance"):
+        query = f"from {name} where date = '{DATE}' order by all"
+        with (
+            closing(open_published(project.warehouse)) as published,
+            open_results(project.warehouse) as every_date,
+        ):
+            rows = pl.DataFrame(published.sql(query))
+            assert len(rows) > 100
+            assert_frame_equal(rows, pl.DataFrame(every_date.sql(query)))

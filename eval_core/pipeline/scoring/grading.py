@@ -86,10 +86,10 @@ def grade_window(
     connection.execute("set variable min_rating = ?", [rule.min_rating])
     connection.execute("set variable thresholds = ?", [list(rule.thresholds) if rule.thresholds else None])
     amount = _amount_sql(configuration, log)
-    # Grades by event cost next to nothing, so they are not worth the memory of a table.
+    # Unless events are grouped, their grades cost next to nothing, and are not worth the memory of a table.
     graded = statement(
         "relevance/graded",
-        table_or_view="table" if amount else "view",
+        table_or_view="table" if amount or configuration.evaluation.session_gap else "view",
         measured=statement("relevance/by_pair", amount=amount) if amount else statement("relevance/by_event"),
         occasion=configuration.task.occasion_sql,
         asked=asked,

@@ -50,7 +50,7 @@ class _Job:
 def score_batch(shared: Shared[_Job], number: int) -> None:
     """Score one batch. A repeat overwrites its files, and touches no others."""
     job = shared.value
-    writer = _RowWriter(job.workspace, number, most_cells=job.scoring.plan.cells // 2)
+    writer = _RowWriter(job.workspace, number, most_cells=job.scoring.plan.cells // 8)
     job.totals.put(number, engine.score_batch(job.scoring, number, writer.keep))
     writer.finish()
 

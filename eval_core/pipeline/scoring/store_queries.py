@@ -68,7 +68,7 @@ class StoreQueries:
         query = f"select user, user_id from user_ids where {self._asked} order by length(user_id), user_id"
         users = fetch(self._connection, query)
         in_window = self._census.window_events
-        rows = self._census.history_events + 2 * in_window  # An event of the window is also a grade.
+        rows = self._census.history_events + in_window * (1 + self._task.rows_per_grade)
         if further_rows := self._task.further_rows_sql():
             further = fetch(self._connection, statement("relevance/further_rows", rows=further_rows))
             rows[further["user"].to_numpy()] += further["rows"].to_numpy()

@@ -13,6 +13,8 @@ from tests.support import small_log
 from tests.support.project import Folder
 from tests.support.small_log import DATE
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 COUNTRY = {str(user): ["de", "fr", ""][user % 3] for user in range(150)}
 SEGMENTS = '[segments]\nattributes = "users.csv"\n'
 

@@ -1,0 +1,48 @@
+"""When loops are compiled, and what a user is told of it. Each case needs a process that has compiled nothing."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import pytest
+
+README = Path(__file__).parents[2] / "README.md"
+LARGE_CALL = """
+import numpy as np
+from eval_core.common.arrays import looked_up
+assert looked_up(np.array([5, 7]), np.ones(1_000_000, dtype=np.int32)).sum() == 7_000_000
+"""
+
+
+def said_by(code, **variables):
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_the_readmes_example_does_not_import_numba():
+    example = re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
+    assert said_by(f"{example}\nimport sys\nassert 'numba' not in sys.modules") == ""
+
+
+def test_the_first_large_call_says_why_it_waits_and_later_ones_do_not_wait(tmp_path):
+    assert said_by(LARGE_CALL, NUMBA_CACHE_DIR=str(tmp_path)).count("only the first time") == 1
+    assert said_by(LARGE_CALL, NUMBA_CACHE_DIR=str(tmp_path)) == ""
+
+
+@pytest.mark.skipif(
+    not hasattr(numba.config, "CACHE_LOCATOR_CLASSES"), reason="This Numba has no such setting"
+)
+def test_a_large_call_works_where_no_folder_can_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    # Numba is left one place for its cache, and no user can make a folder inside a file.
+    places = {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": f"{tmp_path}/file/cache",
+    }
+    assert "name one in the variable NUMBA_CACHE_DIR" in said_by(LARGE_CALL, **places)
