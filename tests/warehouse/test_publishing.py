@@ -4,8 +4,8 @@ import duckdb
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from eval_core.warehouse import open_results
 from eval_core.warehouse.publishing import open_published, publish, publishing_lock
+from eval_core.warehouse.querying import open_results
 from eval_core.warehouse.runs import Runs, replace_parquet
 from tests.support import tastes
 from tests.support.tastes import DATE, gate, lists
