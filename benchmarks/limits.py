@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections import defaultdict
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -98,7 +99,23 @@ def workers() -> None:
     print_table(["Scale", "Seconds", "The flow's GB", "A worker's GB"], rows)
 
 
-PARTS = {"lopsided": lopsided, "many_metrics": many_metrics, "workers": workers}
+def cold() -> None:
+    """A small night, with nothing compiled yet and then again."""
+    project = Project(0.002)
+    with TemporaryDirectory() as cache:
+        rows = []
+        for label in ("The first ever", "Any later one"):
+            command = [NIGHTRANK, "run", "--date", project.prepare().date, "--no-prefect"]
+            rows.append(
+                [
+                    label,
+                    time_command(command, cwd=project.folder, variables={"NUMBA_CACHE_DIR": cache}).seconds,
+                ]
+            )
+    print_table(["A night of 200,000 events", "Seconds"], rows)
+
+
+PARTS = {"cold": cold, "lopsided": lopsided, "many_metrics": many_metrics, "workers": workers}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -84,24 +84,28 @@ def _look_up(table: Numbers, code: Ints | Indices, entries: Numbers) -> None:
         entries[row] = table[code[row]]
 
 
-@loop
-def group_rows(group_of: Ints, groups: int) -> tuple[Ints, Ints]:
-    """Sort rows by their group, by counting. Return where each group starts, lastly the end, and the rows.
+def grouped(group_of: Ints | Indices, values: Numbers, groups: int) -> tuple[Ints, Numbers]:
+    """Sort values by their group, by counting. Return where each group starts, lastly the end, and the values.
 
-    >>> [part.tolist() for part in group_rows(np.array([1, 0, 1]), 2)]
-    [[0, 1, 3], [1, 0, 2]]
+    >>> [part.tolist() for part in grouped(np.array([1, 0, 1]), np.array([7, 8, 9]), 2)]
+    [[0, 1, 3], [8, 7, 9]]
     """
+    in_order = np.empty(len(values), dtype=values.dtype)
+    return _group(as_indices(group_of), values, groups, in_order=in_order), in_order
+
+
+@loop
+def _group(group_of: Indices, values: Numbers, groups: int, in_order: Numbers) -> Ints:
     starts = np.zeros(groups + 2, np.int64)
     for group in group_of:
         starts[group + 2] += 1
     for group in range(groups):
         starts[group + 2] += starts[group + 1]
     # From here on, starts[g + 1] is the next free place of group g. It ends as the start of the next group.
-    rows = np.empty(len(group_of), np.int64)
     for row in range(len(group_of)):
-        rows[starts[group_of[row] + 1]] = row
+        in_order[starts[group_of[row] + 1]] = values[row]
         starts[group_of[row] + 1] += 1
-    return starts[:-1], rows
+    return starts[:-1]
 
 
 def take_runs(values: Numbers, first: Ints, length: Ints) -> Numbers:

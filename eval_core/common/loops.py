@@ -16,8 +16,7 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# At its slowest, a loop takes about so long in Python for each number that it is given.
-_SECONDS_PER_NUMBER = 5e-6
+_SECONDS_PER_STEP = 5e-6  # in Python, at its slowest
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -27,6 +26,15 @@ class Allowance:
     seconds = 0.4  # about what Numba takes to start
 
 
+def expect_steps(steps: int) -> None:
+    """Turn to compiled loops if so many steps would overdraw the allowance.
+
+    A loop counts a step for each number that it is given. Call this before one that takes many more.
+    """
+    if steps * _SECONDS_PER_STEP > Allowance.seconds:
+        Allowance.seconds = 0
+
+
 def loop(
     function: Callable[Arguments, Result], *, adds_in_any_order: bool = False
 ) -> Callable[Arguments, Result]:
@@ -34,8 +42,9 @@ def loop(
 
     @wraps(function)
     def run(*arguments: Arguments.args, **outputs: Arguments.kwargs) -> Result:
-        if Allowance.seconds <= 0 or Allowance.seconds < _SECONDS_PER_NUMBER * _numbers_in(arguments):
-            Allowance.seconds = 0
+        if Allowance.seconds > 0:
+            expect_steps(_numbers_in((*arguments, *outputs.values())))
+        if Allowance.seconds <= 0:
             with _ONE_AT_A_TIME:
                 compiled = _compiled(function, adds_in_any_order)
             result: Result = compiled(*map(_read_only, arguments), **outputs)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from eval_core.common.arrays import Indices, Ints, group_rows, looked_up
+from eval_core.common.arrays import Indices, Ints, grouped, looked_up
 
 Piece = TypeVar("Piece")
 
@@ -61,7 +61,7 @@ def by_batch(code: Ints | Indices, batch_of: Ints) -> Iterator[tuple[int, Ints |
     if (batch[1:] >= batch[:-1]).all():
         starts = np.searchsorted(batch, np.arange(batches + 1, dtype=batch.dtype))
     else:
-        starts, rows = group_rows(batch, batches)
+        starts, rows = grouped(batch, np.arange(len(batch)), batches)
     for number in np.flatnonzero(np.diff(starts)).tolist():
         of_batch = slice(int(starts[number]), int(starts[number + 1]))
         yield number, of_batch if rows is None else rows[of_batch]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eval_core.common.arrays import Floats, Indices, Ints, Numbers, distinct, ranges
-from eval_core.common.loops import loop
+from eval_core.common.loops import expect_steps, loop
 from eval_core.metrics.credit import NEGLIGIBLE, Shapes
 from eval_core.metrics.running_sums import LOG_FACTORIAL
 from eval_core.metrics.terms import Gains, Terms
@@ -48,6 +48,7 @@ def sampled_sums(ties: Ties, terms: Terms, relevant: Ints, negatives: Ints, size
     )
     log_factorials = LOG_FACTORIAL.reaching(int(negatives.max())).view(float).reshape(-1, 2)
     end_x = min(depth, int(draws.max()) + 1)
+    expect_steps(len(ties.request) * end_x * len(terms.credits))
     step = max(1, _SHAPES_AT_ONCE // len(rows))
     for first_x in range(0, end_x, step):
         x = np.arange(first_x, min(first_x + step, end_x))

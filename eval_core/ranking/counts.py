@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eval_core.common.arrays import Floats, Indices, Ints, order_within, ranges, slices_of_weight
-from eval_core.common.loops import loop
+from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Scores
 from eval_core.ranking.pairs import Pairs, Sets, pair_keys
 from eval_core.ranking.placements import Placements, Top, in_parts
@@ -39,6 +39,7 @@ class CountedRankings:
 
     def place(self, batch: Batch, key: Ints, top: int) -> Placements:
         """Rank each request by its key's counts. Only items that have one are in its top."""
+        expect_steps(int(self.pairs.counts[key].sum()))  # Requests share their keys.
         above, tied, first_items = _place(
             self._counted,
             key.astype(np.int64, copy=False),

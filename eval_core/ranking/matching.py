@@ -7,7 +7,7 @@ import numpy as np
 
 from eval_core.common.arrays import Floats, Ints
 from eval_core.common.ids import UNKNOWN
-from eval_core.common.loops import loop
+from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.lists import Lists, Spans
 from eval_core.ranking.pairs import Pairs, Sets
@@ -35,13 +35,14 @@ class KeyedLists:
     drops_excluded: bool = True
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
-        if self.by == "row":  # Its lists were made for this batch, and are at least as long as any top.
+        if self.by == "row":  # Its lists are this batch's alone, so their tops need little further room.
             return self._place(batch, top)
         return in_parts(batch, self._most_in_top(self.spans(batch), top), lambda part: self._place(part, top))
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         lists = self.lists
         spans = self.spans(batch)
+        expect_steps(int(spans.length.sum()))  # Requests may share a list.
         row = _best_rows(spans, lists.item, pairs.sets, len(batch.catalogue.items))
         row[batch.catalogue.excluded_rows(pairs.item)] = -1
         if not len(lists.item):
@@ -79,6 +80,8 @@ class KeyedLists:
     def _place(self, batch: Batch, top: int) -> Placements:
         spans = self.spans(batch)
         roles = _usual_roles(batch.catalogue, self.drops_excluded)
+        list_rows = int(spans.length.sum())
+        expect_steps(list_rows)
         top_rows = int(self._most_in_top(spans, top).sum())
         lists = self.lists
         found = _match(
@@ -93,7 +96,7 @@ class KeyedLists:
         )
         first_items = replace(Top(*found.top), from_list=np.True_) if top else None
         counts = {
-            "list_rows": int(spans.length.sum()),
+            "list_rows": list_rows,
             "list_rows_seen": int(found.removed.sum() - found.excluded_rows),
             "list_rows_outside_catalogue": int(found.outside_rows),
             "list_rows_repeating_a_hit": int(found.repeated_hits),
@@ -170,29 +173,14 @@ def _match(
                     outside_rows += (role < _LEAVES) & role & _OUTSIDE
             slots_above = slots + end - start - staying - removed
 
-            hits = repeats = 0
-            for item in items[start:end]:
-                role = int(role_of[item])
-                if role >= _LEAVES:
-                    continue
-                if role & _FOUND:
-                    repeats += 1
-                elif role & _RELEVANT:
-                    role |= _FOUND
-                    hit_pairs[hits] = pair_of[item]
-                    hits += 1
-                if slots_above < top and not role & _IN_TOP:
-                    role |= _IN_TOP * (item != UNKNOWN)
-                    first_items[0, filled] = request
-                    first_items[1, filled] = item
-                    first_items[2, filled] = slots_above
-                    first_items[3, filled] = staying
-                    filled += 1
-                role_of[item] = role
+            tie = items[start:end]
+            repeats, hits = _find_hits(tie, role_of, pair_of, hit_pairs)
+            repeated_hits += repeats
             for pair in hit_pairs[:hits]:
                 above[pair] = slots_above
                 tied[pair] = staying - repeats  # An item does not tie with its own copies.
-            repeated_hits += repeats
+            if slots_above < top:
+                filled = _add_to_top(tie, role_of, request, slots_above, staying, first_items, filled)
 
             row = end
             if slots_above >= top:
@@ -210,6 +198,32 @@ def _match(
         _drop_role(role_of, seen.leaving, request, _SEEN)
     top_columns = first_items[:, :filled]
     return _Found(above, tied, lengths, removed_of, top_columns, excluded_rows, outside_rows, repeated_hits)
+
+
+def _find_hits(tie: Ints, role_of: Ints, pair_of: Ints, hit_pairs: Ints) -> tuple[int, int]:
+    """Note the pairs that a tie is the first to hold. Return how many items repeat a hit, and how many are one."""
+    repeats = hits = 0
+    for item in tie:
+        if _FOUND & role_of[item]:
+            repeats += 1
+        elif _RELEVANT & role_of[item] and role_of[item] < _LEAVES:
+            role_of[item] |= _FOUND
+            hit_pairs[hits] = pair_of[item]
+            hits += 1
+    return repeats, hits
+
+
+def _add_to_top(tie: Ints, role_of: Ints, request: int, above: int, tied: int, top: Ints, filled: int) -> int:
+    """Add the items that stay, each once, and return how many rows are filled then."""
+    for item in tie:
+        if role_of[item] < _IN_TOP:
+            role_of[item] |= _IN_TOP * (item != UNKNOWN)
+            top[0, filled] = request
+            top[1, filled] = item
+            top[2, filled] = above
+            top[3, filled] = tied
+            filled += 1
+    return filled
 
 
 def _pass_plain_rows(role_of: Ints, items: Ints, row: int) -> tuple[int, int, int]:

@@ -11,7 +11,7 @@ from eval_core.common.arrays import (
     Indices,
     Ints,
     as_indices,
-    group_rows,
+    grouped,
     ranges,
     starts_of,
     starts_run,
@@ -36,8 +36,7 @@ class Sets(NamedTuple):
     @classmethod
     def of(cls, group: Ints, item: Ints | Indices, groups: int) -> Self:
         """Gather rows in any order. Those of one group keep their order."""
-        starts, rows = group_rows(group.astype(np.int32, copy=False), groups)
-        return cls(starts, as_indices(item.take(rows)))
+        return cls(*grouped(group, as_indices(item), groups))
 
     @property
     def groups(self) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints, as_indices, group_rows, ranges, runs
+from eval_core.common.arrays import Bools, Ints, as_indices, grouped, ranges, runs
 from eval_core.common.loops import loop
 from eval_core.ranking.pairs import Pairs, Sets
 
@@ -40,7 +40,7 @@ class Seen:
     @classmethod
     def of_spells(cls, item: Ints, first: Ints, last: Ints, requests: int) -> Self:
         """Take spells in any order."""
-        starts, rows = group_rows(first.astype(np.int32, copy=False), requests)
+        starts, rows = grouped(first, np.arange(len(first)), requests)
         return cls(Sets(starts, as_indices(item.take(rows))), last.take(rows))
 
     @cached_property

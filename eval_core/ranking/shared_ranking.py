@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eval_core.common.arrays import Floats, Indices, Ints, Numbers, looked_up
-from eval_core.common.loops import loop
+from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.pairs import Pairs, Sets
 from eval_core.ranking.placements import Placements, Top
@@ -41,6 +41,7 @@ class SharedRanking:
             return Placements(np.zeros_like(tied), tied, batch.unseen, served)
         best_first = self._best_first if top else np.empty(0, dtype=np.int32)
         top_counts = np.minimum(batch.unseen, top)
+        expect_steps(int(top_counts.sum()))
         above, tied, first_items = _place(
             self._levels,
             best_first,

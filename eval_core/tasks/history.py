@@ -8,7 +8,6 @@ import numpy as np
 
 from eval_core.common.arrays import (
     Bools,
-    Indices,
     Ints,
     as_indices,
     order_within,
@@ -24,8 +23,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _NO_EVENTS = Events(np.empty(0, dtype=np.int32), np.empty(0, dtype=np.int32))
-# What an event can mean for its item.
-_TOUCHED, _SEEN, _RECENT = np.int8(1), np.int8(2), np.int8(4)
+# What an event can mean for its item. The sum rides in the low bits of the item's code.
+_TOUCHED, _SEEN, _RECENT = 1, 2, 4
+_MEANING_BITS = 3
 
 
 class History:
@@ -73,14 +73,16 @@ class History:
     @cached_property
     def _summary(self) -> "_Summary":
         events = without_times(self._events, self._rules)
-        meanings = np.full(len(events), _TOUCHED)
-        meanings += _RECENT if events.is_recent is None else _RECENT * events.is_recent
+        meanings = np.full(len(events), _TOUCHED, dtype=np.uint8)
+        meanings += _RECENT if events.is_recent is None else _RECENT * events.is_recent.view(np.uint8)
         if self._rules.excludes_seen:
-            meanings += _SEEN if events.makes_seen is None else _SEEN * events.makes_seen
+            meanings += _SEEN if events.makes_seen is None else _SEEN * events.makes_seen.view(np.uint8)
         if self._rules.cutoff is not None and self._events.time is not None:
             meanings *= self._events.time < self._rules.cutoff
+        items_with_meanings = as_indices(events.item) << _MEANING_BITS
+        items_with_meanings |= meanings
         users = max(self._users, int(events.user.max(initial=0)) + 1)
-        return _summarise(as_indices(events.user), events.item, meanings, users, self._users, self._codes)
+        return _summarise(Sets.of(events.user, items_with_meanings, users), self._users, self._codes)
 
     def had_touched(self, user: Ints, item: Ints) -> Bools | None:
         """Return whether each pair is in the history, or None where such a pair is never relevant."""
@@ -130,43 +132,30 @@ class _Summary(NamedTuple):
 
 
 @loop
-def _summarise(
-    user_of: Indices, item_of: Ints, meaning_of: Ints, users: int, asked: int, codes: int
-) -> _Summary:
-    """Group the events by user, and then count each user's item once for each thing that it means."""
-    starts = np.zeros(users + 2, np.int64)
-    for user in user_of:
-        starts[user + 2] += 1
-    for user in range(users):
-        starts[user + 2] += starts[user + 1]
-    items = np.empty(len(user_of), np.uint32)
-    meanings = np.empty(len(user_of), np.int8)
-    for event in range(len(user_of)):
-        row = starts[user_of[event] + 1]
-        items[row] = item_of[event]
-        meanings[row] = meaning_of[event]
-        starts[user_of[event] + 1] += 1
-
+def _summarise(events: Sets, asked: int, codes: int) -> _Summary:
+    """Count each user's item once for each thing that their events on it mean."""
+    users = len(events.starts) - 1
     touched_items = np.zeros(users, np.int64)
     recent_items = np.zeros(users, np.int64)
     seen_starts = np.zeros(users + 1, np.int64)
-    seen_items = np.empty(len(user_of), np.uint32)
+    seen_items = np.empty(len(events.item), np.uint32)
     popularity = np.zeros(codes, np.int32)
-    meant = np.zeros(codes, np.int8)  # by item: what this user's events so far meant
+    meant = np.zeros(codes, np.uint8)  # by item: what this user's events so far meant
     seen_rows = 0
     for user in range(users):
+        of_user = events.item[events.starts[user] : events.starts[user + 1]]
         touched = recent = 0
-        for row in range(starts[user], starts[user + 1]):
-            item = items[row]
-            news = meanings[row] & ~meant[item]
+        for event in of_user:
+            item = np.uint32(event >> _MEANING_BITS)
+            news = int(event) & (_TOUCHED + _SEEN + _RECENT) & ~int(meant[item])
             meant[item] |= news
             touched += news & _TOUCHED != 0
             recent += news & _RECENT != 0
             popularity[item] += news & _RECENT != 0
             seen_items[seen_rows] = item
             seen_rows += news & _SEEN != 0
-        for row in range(starts[user], starts[user + 1]):
-            meant[items[row]] = 0
+        for event in of_user:
+            meant[event >> _MEANING_BITS] = 0
         touched_items[user] = touched
         recent_items[user] = recent
         seen_starts[user + 1] = seen_rows

@@ -7,7 +7,10 @@ import polars as pl
 import pytest
 
 from eval_core import evaluate
+from eval_core.metrics.grader import Grader
+from eval_core.metrics.names import parse_metrics
 from eval_core.ranking.batch import Scores
+from eval_core.ranking.candidates import charged_for_missing
 from eval_core.ranking.counts import CountedRankings
 from eval_core.ranking.lists import Lists
 from eval_core.ranking.matching import KeyedLists
@@ -111,3 +114,13 @@ def test_narrow_and_wide_types_give_the_same_values_and_counts(order, dtype):
     found = evaluate(recs.cast(dtype), truth, ["ndcg"])
     assert found["ndcg"] == expected["ndcg"] > 0
     assert found.counts["list_rows_outside_catalogue"] == 4 * 115
+
+
+def test_a_negative_that_a_scored_set_lacks_stands_above_a_relevant_item_that_it_lacks():
+    batch = batch_of(np.array([[True] + [False] * 9]))
+    two_negatives = Lists.of(
+        1, np.zeros(2, dtype=int), None, np.array([1, 2], dtype=np.int32), None, ranked=True
+    )
+    placements = charged_for_missing(batch, KeyedLists(two_negatives, "request").place(batch), size=4)
+    grader = Grader.of(batch.relevant, batch.grade, parse_metrics(["auc", "mean_rank"]))
+    assert grader.grade(placements, negatives=np.array([4])).value.ravel().tolist() == [0, 5]

@@ -83,7 +83,8 @@ def wrong_type(draft: Draft, role: str, wanted: str) -> InputError:
 
 
 def _is_number(dtype: pl.DataType) -> bool:
-    return dtype.is_integer() or dtype in (pl.Float32, pl.Float64)
+    """Return whether NumPy has the type as it is."""
+    return (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)) or dtype in (pl.Float32, pl.Float64)
 
 
 def _numbers(draft: Draft, role: str, decimal: str | None) -> pl.Expr:
