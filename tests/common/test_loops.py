@@ -1,4 +1,4 @@
-"""When loops are compiled, and what a user is told of it. Each case needs a process that has compiled nothing."""
+"""When loops are compiled, and what a user is told of it."""
 
 import os
 import re
@@ -7,7 +7,12 @@ import sys
 from pathlib import Path
 
 import numba
+import polars as pl
 import pytest
+
+from eval_core import evaluate
+from eval_core.common.loops import Allowance
+from eval_core.ranking import matching
 
 README = Path(__file__).parents[2] / "README.md"
 LARGE_CALL = """
@@ -46,3 +51,20 @@ def test_a_large_call_works_where_no_folder_can_be_written(tmp_path):
         "NUMBA_CACHE_DIR": f"{tmp_path}/file/cache",
     }
     assert "name one in the variable NUMBA_CACHE_DIR" in said_by(LARGE_CALL, **places)
+
+
+def test_a_long_list_that_many_requests_share_is_not_walked_as_python(monkeypatch):
+    spent = []
+    match = matching._match
+    monkeypatch.setattr(Allowance, "seconds", 0.4)
+    monkeypatch.setattr(
+        matching,
+        "_match",
+        lambda *arguments, **outputs: spent.append(Allowance.seconds) or match(*arguments, **outputs),
+    )
+    for_everyone = pl.DataFrame({"item_id": range(1000), "rank": range(1, 1001)})
+    result = evaluate(
+        for_everyone, {user: [user] for user in range(500)}, ["recall@10"], catalogue=range(1000)
+    )
+    assert result["recall@10"] == 10 / 500
+    assert spent == [0]
