@@ -106,8 +106,9 @@ class Comparison:
         """What to know before relying on the numbers, such as unserved users or a suspected leak."""
         return self.view.findings
 
-    @cached_property
+    @property
     def by_model(self) -> dict[str, "Result"]:
+        # Kept here, these would make a cycle, which holds every list in memory until the next garbage collection.
         return {model: Result(self, model) for model in self._scoring.models}
 
     @cached_property

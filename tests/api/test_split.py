@@ -1,6 +1,7 @@
 """`Split`, the forms that its inputs take, and what a comparison may and may not depend on."""
 
 import datetime as dt
+import weakref
 
 import numpy as np
 import polars as pl
@@ -191,3 +192,11 @@ def test_a_users_metric_is_prepared_anew_for_each_call():
     assert split.evaluate({"ann": ["a"]}, ["powered@1"])["powered@1"] == 3
     power[0] = 2
     assert split.evaluate({"ann": ["a"]}, ["powered@1"])["powered@1"] == 9
+
+
+def test_a_result_that_is_dropped_frees_its_lists_at_once():
+    result = evaluate({"ann": ["a"]}, {"ann": ["a"]})
+    assert result["ndcg@10"] == 1
+    scoring = weakref.ref(result._comparison._scoring)
+    del result
+    assert scoring() is None
