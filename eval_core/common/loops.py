@@ -1,7 +1,7 @@
 """Loops that run as plain Python on small inputs, and compiled by Numba on large ones.
 
 A loop takes numbers, arrays and named tuples of those. It may write only to the arrays that it makes, and to
-those that it is given by keyword. Its helpers stand in its own file, as only a change to that renews Numba's cache.
+those that it is given by keyword. Its helpers are plain functions that it calls by name.
 """
 
 import inspect
@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache, wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -67,8 +69,12 @@ def _compiled(function: Callable[..., Any], adds_in_any_order: bool) -> Callable
     from eval_core.common import compiling
 
     options = {"error_model": "numpy", "fastmath": {"reassoc"} if adds_in_any_order else False}
-    for helper in _helpers_of(function):
+    helpers = _helpers_of(function)
+    for helper in helpers:
         compiling.allow_calls_to(helper, **options)
+    # Numba's cache watches only the loop's own file. It goes by name, so the name stands for the helpers' files.
+    other_files = sorted({inspect.getfile(helper) for helper in helpers} - {inspect.getfile(function)})
+    function.__qualname__ += "".join(f"_{xxh3_64_hexdigest(Path(file).read_bytes())}" for file in other_files)
     return compiling.compiled(function, **options)
 
 

@@ -99,7 +99,8 @@ class Gini(CatalogueMetric):
         if not counts.listed.any():
             return 1.0
         weight = 2 * np.arange(1, items + 1) - items - 1
-        return float(weight @ np.sort(counts.listed) / (items * counts.listed.sum()))
+        # A dot product would wake BLAS's threads, which then keep a core busy for a while.
+        return float((weight * np.sort(counts.listed)).sum() / (items * counts.listed.sum()))
 
 
 class Personalisation(CatalogueMetric):

@@ -66,10 +66,10 @@ def _weighted_gains(ideal: Sets, gains: Floats, weights: Floats) -> Floats:
     """Return each request's sum of gains, each times the weight of its place in the ideal order."""
     sums = np.zeros(len(ideal.starts) - 1)
     for request in range(len(sums)):
-        best_first = ideal.item[ideal.starts[request] : ideal.starts[request + 1]]
+        first = ideal.starts[request]
         total = 0.0
-        for place in range(min(len(weights), len(best_first))):
-            total += gains[best_first[place]] * weights[place]
+        for place in range(min(len(weights), ideal.starts[request + 1] - first)):
+            total += gains[ideal.item[np.uint64(first + place)]] * weights[place]
         sums[request] = total
     return sums
 

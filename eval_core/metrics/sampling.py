@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Indices, Ints, Numbers, distinct, ranges
+from eval_core.common.arrays import Bools, Floats, Ints, distinct, ranges
 from eval_core.common.loops import expect_steps, loop
 from eval_core.metrics.credit import NEGLIGIBLE, Shapes
 from eval_core.metrics.running_sums import LOG_FACTORIAL
-from eval_core.metrics.terms import Gains, Terms
+from eval_core.metrics.terms import Gains, Terms, gain_of
 from eval_core.metrics.ties import Ties
 
 # A table of credits has about so many shapes. Where all values of x would need more, they take turns.
@@ -24,14 +24,19 @@ _WORST, _BEST = 1, 2  # The expected sums come first.
 class _Table(NamedTuple):
     """Each term's credit in the outcomes of some values of x."""
 
-    credits: Floats  # flattened: by row, x − first_x, and term
-    width: int  # how many values of x
-    terms: int
+    credits: Floats  # by row, x − first_x, and term
     first_x: int
+    earns: Bools  # by the relevant items above and the term. Only a first hit earns `mrr`, for one.
     row_of_tie: Ints  # its row for y = 0, which those for y = 1, 2… follow; or its one row, if x settles y
-    untied_row: (
-        Ints  # per request: the row for its first relevant item alone, which those for later ones follow
-    )
+    untied_row: Ints  # per request: that of its first relevant item alone. Those of later ones follow.
+
+
+class Draw(NamedTuple):
+    """So many of a pool's negatives are drawn, and some of those are marked."""
+
+    pool: int
+    marked: int
+    draws: int
 
 
 def sampled_sums(ties: Ties, terms: Terms, relevant: Ints, negatives: Ints, size: int, depth: int) -> Floats:
@@ -52,9 +57,7 @@ def sampled_sums(ties: Ties, terms: Terms, relevant: Ints, negatives: Ints, size
     step = max(1, _SHAPES_AT_ONCE // len(rows))
     for first_x in range(0, end_x, step):
         x = np.arange(first_x, min(first_x + step, end_x))
-        table = _Table(
-            terms.table(rows.shapes(x)).ravel(), len(x), len(terms.credits), first_x, rows.of_tie, rows.untied
-        )
+        table = rows.table(terms, x)
         _add_expectations(ties, terms.gains, table, negatives, draws, depth, log_factorials, sums=sums)
     return sums
 
@@ -71,7 +74,7 @@ class _Rows:
         examples, family = distinct(ties.relevant_above, ties.relevant_tied, shared_draws, has_any_y, *of_tie)
         most_y = min(draws.max(), (ties.others_tied * has_any_y).max())
         rows_of_family = most_y * has_any_y[examples] + 1
-        self.of_tie = (np.cumsum(rows_of_family) - rows_of_family).take(family)
+        self._of_tie = (np.cumsum(rows_of_family) - rows_of_family).take(family)
         tie_rows = np.repeat(examples, rows_of_family)
         tied = ties.shapes(tie_rows, relevant)
 
@@ -80,7 +83,7 @@ class _Rows:
             np.full(len(draws), places) if relevant is None else relevant, return_inverse=True
         )
         rows_of_count = np.minimum(counts, places)
-        self.untied = (len(tie_rows) + np.cumsum(rows_of_count) - rows_of_count).take(count_of)
+        self._untied = (len(tie_rows) + np.cumsum(rows_of_count) - rows_of_count).take(count_of)
         place = ranges(0, rows_of_count)
 
         self._relevant_above = np.append(tied.relevant_above, place)
@@ -94,7 +97,13 @@ class _Rows:
     def __len__(self) -> int:
         return len(self._y)
 
-    def shapes(self, x: Ints) -> Shapes:
+    def table(self, terms: Terms, x: Ints) -> _Table:
+        credits = terms.table(self._shapes(x)).reshape(len(self), len(x), -1)
+        earns = np.zeros((self._relevant_above.max() + 1, len(terms.credits)), dtype=bool)
+        np.logical_or.at(earns, self._relevant_above, credits.any(axis=1))
+        return _Table(credits, int(x[0]), earns, self._of_tie, self._untied)
+
+    def _shapes(self, x: Ints) -> Shapes:
         """Return the shape of each row with each x, row after row."""
         y = self._y[:, None] + np.maximum(self._shared_draws[:, None] - x, 0)
         return Shapes(
@@ -104,16 +113,6 @@ class _Rows:
             relevant_tied=np.repeat(self._relevant_tied, len(x)),
             relevant=None if self._relevant is None else np.repeat(self._relevant, len(x)),
         )
-
-
-class _Outcomes(NamedTuple):
-    """Room for what a draw may do to one tie."""
-
-    cell: Numbers  # where its credits start in the flattened table
-    chance: Floats
-    pair: Indices  # the member that earns them, unless all earn alike
-    chance_of_x: Floats
-    chance_of_y: Floats
 
 
 @loop
@@ -128,140 +127,91 @@ def _add_expectations(
     sums: Floats,
 ) -> None:
     """Add what each tie earns in the table's outcomes, each times its chance."""
-    terms = table.terms
-    most = len(table.credits) // terms
-    outcomes = _Outcomes(
-        np.empty(most, np.uint64),
-        np.empty(most),
-        np.empty(most, np.uint32),
-        np.empty(len(log_factorials)),
-        np.empty(len(log_factorials) + 1),
-    )
+    _, width, terms = table.credits.shape
+    chance_of_x = np.empty(len(log_factorials))
+    chance_of_y = np.empty(len(log_factorials) + 1)
+    credit = np.empty(terms)
     for tie in range(len(ties.request)):
         request = ties.request[tie]
         pool = negatives[request]
         draws = draws_of[request]
         higher = int(ties.others_above[tie])
         level = int(ties.others_tied[tie])
-        members = ties.pairs[ties.first[tie] : ties.first[tie] + ties.relevant_tied[tie]]
-        room = depth - ties.relevant_above[tie]  # the positions that are left to it and to drawn negatives
-        end_x = min(table.first_x + table.width, room)
-        low, end = fill_chances(
-            outcomes.chance_of_x, table.first_x, end_x, pool, higher, draws, log_factorials
-        )
+        before = ties.relevant_above[tie]
+        members = int(ties.relevant_tied[tie])
+        room = depth - before  # the positions that are left to it and to drawn negatives
+        end_x = min(table.first_x + width, room)
+        low, end = fill_chances(chance_of_x, table.first_x, end_x, Draw(pool, higher, draws), log_factorials)
 
-        count = _list_tied(
-            outcomes, table, table.row_of_tie[tie], low, end, pool - higher, level, draws, log_factorials
-        )
-        is_alone = len(members) == 1 and level == 0  # There is then but one order.
+        row = table.row_of_tie[tie]
+        # Outside a tie, and in the one that ends a ranking, x settles y.
+        is_settled = level == 0 or level == pool - higher
         for term in range(terms):
-            credit = gain = 0.0
-            for outcome in range(count):
-                credit += outcomes.chance[outcome] * table.credits[outcomes.cell[outcome] + np.uint64(term)]
-            for pair in members:
-                gain += gains.by_pair[gains.of_term[term], pair]
+            is_due = is_settled and table.earns[before, term]
+            credit[term] = _mean_over_x(table, row, term, chance_of_x, low, end) if is_due else 0.0
+        if not is_settled and low < end:
+            draw = Draw(pool - higher, level, draws - low)
+            low_y, end_y = fill_chances(chance_of_y, 0, draws + 1, draw, log_factorials)
+            for x in range(low, end):
+                for term in range(terms):
+                    if table.earns[before, term]:
+                        given_x = _mean_over_y(table, row, x, term, chance_of_y, low_y, end_y)
+                        credit[term] += chance_of_x[np.uint64(x)] * given_x
+                if x < draws:
+                    low_y, end_y = _with_one_draw_less(chance_of_y, low_y, end_y, draws - x)
+
+        is_alone = members == 1 and level == 0  # There is then but one order.
+        for term in range(terms):
+            gain = gain_of(ties, tie, gains, gains.of_term[term])
             for side in range(3 if is_alone else 1):
-                sums[side, term, request] += gain * credit
+                sums[side, term, request] += gain * credit[term]
         if is_alone:
             continue
 
         # At best the members come first in their tie, the highest gain first. At worst it is all the other way.
         for side in (_BEST, _WORST):
             if side == _WORST and level:
-                low, end = fill_chances(
-                    outcomes.chance_of_x, table.first_x, end_x, pool, higher + level, draws, log_factorials
-                )
-            first_row = table.untied_row[request] + ties.relevant_above[tie]
-            count = _list_untied(outcomes, table, first_row, low, end, room, members, side == _WORST)
-            for term in range(terms if count else 0):
-                earned = 0.0
-                for outcome in range(count):
-                    credit = table.credits[outcomes.cell[outcome] + np.uint64(term)]
-                    earned += (
-                        outcomes.chance[outcome]
-                        * credit
-                        * gains.by_pair[gains.of_term[term], outcomes.pair[outcome]]
-                    )
-                sums[side, term, request] += earned
+                draw = Draw(pool, higher + level, draws)
+                low, end = fill_chances(chance_of_x, table.first_x, end_x, draw, log_factorials)
+            for turn in range(min(members, room - low) if low < end else 0):
+                pair = ties.pairs[ties.first[tie] + (members - 1 - turn if side == _WORST else turn)]
+                row = table.untied_row[request] + before + turn
+                for term in range(terms):
+                    if table.earns[before + turn, term]:
+                        earned = _mean_over_x(table, row, term, chance_of_x, low, min(end, room - turn))
+                        sums[side, term, request] += gains.by_pair[gains.of_term[term], pair] * earned
 
 
-def _list_tied(
-    outcomes: _Outcomes,
-    table: _Table,
-    first_row: int,
-    low: int,
-    end: int,
-    pool: int,
-    level: int,
-    draws: int,
-    log_factorials: Floats,
-) -> int:
-    """List each x from `low` up to `end` with each y, and return how many. `pool` lacks the negatives above."""
-    is_settled = (
-        level == 0 or level == pool
-    )  # Outside a tie, and in the one that ends a ranking, x settles y.
-    low_y = 0
-    end_y = 1
-    outcomes.chance_of_y[0] = 1.0
-    if low < end and not is_settled:
-        low_y, end_y = fill_chances(
-            outcomes.chance_of_y, 0, draws + 1, pool, level, draws - low, log_factorials
-        )
-    count = 0
+def _mean_over_x(table: _Table, row: int, term: int, chances: Floats, low: int, end: int) -> float:
+    total = 0.0
     for x in range(low, end):
-        for y in range(low_y, end_y):
-            chance = outcomes.chance_of_x[np.uint64(x)] * outcomes.chance_of_y[np.uint64(y)]
-            _note(outcomes, count, table, first_row + y, x, chance)
-            count += chance > NEGLIGIBLE
-        if not is_settled and x < draws:
-            low_y, end_y = _with_one_draw_less(outcomes.chance_of_y, low_y, end_y, draws - x)
-    return count
+        total += chances[np.uint64(x)] * _credit(table, row, x, term)
+    return total
 
 
-def _list_untied(
-    outcomes: _Outcomes,
-    table: _Table,
-    first_row: int,
-    low: int,
-    end: int,
-    room: int,
-    members: Indices,
-    last_first: bool,
-) -> int:
-    """List each member in its turn with each x that leaves it before the cutoff, and return how many."""
-    count = 0
-    for turn in range(min(len(members), room - low) if low < end else 0):
-        for x in range(low, min(end, room - turn)):
-            _note(outcomes, count, table, first_row + turn, x, outcomes.chance_of_x[np.uint64(x)])
-            outcomes.pair[np.uint64(count)] = members[len(members) - 1 - turn if last_first else turn]
-            count += 1
-    return count
+def _mean_over_y(table: _Table, row: int, x: int, term: int, chances: Floats, low: int, end: int) -> float:
+    total = 0.0
+    for y in range(low, end):
+        total += chances[np.uint64(y)] * _credit(table, row + y, x, term)
+    return total
 
 
-def _note(outcomes: _Outcomes, number: int, table: _Table, row: int, x: int, chance: float) -> None:
-    outcomes.cell[np.uint64(number)] = (row * table.width + x - table.first_x) * table.terms
-    outcomes.chance[np.uint64(number)] = chance
+def _credit(table: _Table, row: int, x: int, term: int) -> float:
+    return float(table.credits[np.uint64(row), np.uint64(x - table.first_x), np.uint64(term)])
 
 
-def fill_chances(
-    chances: Floats,
-    low: int,
-    end: int,
-    pool: int,
-    marked: int,
-    draws: int,
-    log_factorials: Floats,
-) -> tuple[int, int]:
+def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials: Floats) -> tuple[int, int]:
     """Fill in the chances that a draw holds from `low` up to `end` marked items.
 
     It starts from the likeliest number, and returns the range in which the chances are not negligible.
 
     >>> chances = np.zeros(3)
-    >>> fill_chances(chances, 0, 3, 4, 2, 2, LOG_FACTORIAL.reaching(4).view(float).reshape(-1, 2))
+    >>> fill_chances(chances, 0, 3, Draw(4, 2, 2), LOG_FACTORIAL.reaching(4).view(float).reshape(-1, 2))
     (0, 3)
     >>> (6 * chances).round(9).tolist()
     [1.0, 4.0, 1.0]
     """
+    pool, marked, draws = draw
     rest = pool - marked
     low = max(low, draws - rest)
     end = min(end, min(draws, marked) + 1)
@@ -284,13 +234,13 @@ def fill_chances(
     while most + 1 < end and chance > NEGLIGIBLE:
         chance *= (marked - most) * (draws - most) / ((most + 1.0) * (rest - draws + most + 1))
         most += 1
-        chances[most] = chance
+        chances[np.uint64(most)] = chance
     fewest = start
     chance = chances[start]
     while fewest > low and chance > NEGLIGIBLE:
         fewest -= 1
         chance *= (fewest + 1.0) * (rest - draws + fewest + 1) / ((marked - fewest) * (draws - fewest))
-        chances[fewest] = chance
+        chances[np.uint64(fewest)] = chance
     return fewest, most + 1
 
 
@@ -307,6 +257,9 @@ def _with_one_draw_less(chances: Floats, low: int, end: int, draws: int) -> tupl
         chances[low] = 0.0
     chances[end] = 0.0
     share = 1.0 / draws
+    chance = chances[low]
     for marked in range(low, end):
-        chances[marked] = (chances[marked] * (draws - marked) + chances[marked + 1] * (marked + 1)) * share
+        of_one_more = chances[np.uint64(marked + 1)]
+        chances[np.uint64(marked)] = (chance * (draws - marked) + of_one_more * (marked + 1)) * share
+        chance = of_one_more
     return low, min(end, draws)

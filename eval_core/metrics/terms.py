@@ -52,10 +52,15 @@ def _add_up(ties: Ties, table: Floats, shape_of: Ints, gains: Gains, requests: i
     gain_of_tie = np.zeros(len(gains.by_pair))
     for tie in range(len(shape_of)):
         for kind in range(len(gain_of_tie)):
-            gain = 0.0
-            for pair in ties.pairs[ties.first[tie] : ties.first[tie] + ties.relevant_tied[tie]]:
-                gain += gains.by_pair[kind, pair]
-            gain_of_tie[kind] = gain
+            gain_of_tie[kind] = gain_of(ties, tie, gains, kind)
         for term in range(len(gains.of_term)):
             sums[term, ties.request[tie]] += table[shape_of[tie], term] * gain_of_tie[gains.of_term[term]]
     return sums
+
+
+def gain_of(ties: Ties, tie: int, gains: Gains, kind: int) -> float:
+    """Return the sum of one kind of gain over a tie's members."""
+    gain = 0.0
+    for member in range(ties.first[tie], ties.first[tie] + ties.relevant_tied[tie]):
+        gain += gains.by_pair[kind, ties.pairs[np.uint64(member)]]
+    return gain

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Indices, Ints, as_indices
+from eval_core.common.arrays import Indices, Ints, as_indices
 from eval_core.common.loops import loop
 from eval_core.metrics.credit import Shapes
 from eval_core.ranking.pairs import Sets
 from eval_core.ranking.placements import Placements
 
 UNLIMITED = 1 << 30  # more slots, or items, than any ranking has
+_LOW_BITS = (1 << 32) - 1
 
 
 class Ties(NamedTuple):
@@ -71,32 +72,32 @@ def _as_ties(columns: Ints, pairs: Indices) -> Ties:
 def _find_ties(ideal: Sets, above: Ints, tied: Ints, reach: Reach) -> tuple[Ints, Indices]:
     columns = np.empty((6, len(ideal.item)), np.int32)
     pairs = np.empty(len(ideal.item), np.uint32)
-    slots_above = np.empty(len(ideal.item) + 1, np.float64)  # of one request's wanted pairs
-    places = np.empty(len(ideal.item) + 1, np.uint32)  # of those, in its ideal order
+    # One request's wanted pairs: the slots above each in the high bits, and its row of `ideal` in the low ones.
+    wanted = np.empty(len(ideal.item) + 1, np.int64)
     ties = filled = 0
     for request in range(len(ideal.starts) - 1):
-        best_first = ideal.item[ideal.starts[request] : ideal.starts[request + 1]]
+        rows = range(ideal.starts[request], ideal.starts[request + 1])
         count = 0
-        for place in range(len(best_first)):
+        for row in rows:
             # The next pair overwrites one that is not wanted, which is quicker than to branch.
-            slots_above[np.uint32(count)] = above[best_first[place]]
-            places[np.uint32(count)] = place
-            count += (tied[best_first[place]] > 0) & (above[best_first[place]] < reach.slots)
-        _sort(slots_above, places, count)
+            pair = ideal.item[np.uint64(row)]
+            wanted[np.uint64(count)] = int(above[pair]) << 32 | row
+            count += (tied[pair] > 0) & (above[pair] < reach.slots)
+        _sort(wanted, count)
         if reach.above_unranked[request] < reach.slots:
-            for place in range(len(best_first)):
-                slots_above[count] = reach.above_unranked[request]
-                places[count] = place
-                count += tied[best_first[place]] == 0
+            for row in rows:
+                wanted[np.uint64(count)] = reach.above_unranked[request] << 32 | row
+                count += tied[ideal.item[np.uint64(row)]] == 0
 
         before = 0
         while before < min(count, reach.relevant):
+            slots_above = wanted[before] >> 32
             members = 0
-            while before + members < count and slots_above[before + members] == slots_above[before]:
-                pairs[filled + members] = best_first[places[before + members]]
+            while before + members < count and wanted[before + members] >> 32 == slots_above:
+                pairs[filled + members] = ideal.item[wanted[before + members] & _LOW_BITS]
                 members += 1
             # A list can have more slots than there are other candidates: gaps and unknown items fill slots too.
-            others_above = min(int(slots_above[before]) - before, reach.others[request])
+            others_above = min(slots_above - before, reach.others[request])
             others_below = reach.others[request] - others_above
             size = tied[pairs[filled]]
             others_tied = min(size - members, others_below) if size else others_below
@@ -124,25 +125,21 @@ def _broken(ties: Ties, depth: int, at_worst: bool) -> tuple[Ints, Indices]:
 
 
 def _put(columns: Ints, row: int, tie: tuple[int, int, int, int, int, int]) -> None:
-    columns[0, row], columns[1, row], columns[2, row], columns[3, row], columns[4, row], columns[5, row] = tie
+    at = np.uint64(row)
+    columns[0, at], columns[1, at], columns[2, at], columns[3, at], columns[4, at], columns[5, at] = tie
 
 
-def _sort(keys: Floats, rows: Indices, count: int) -> None:
-    """Sort the first entries of both by key, and then by row. Shell's method suits the usual few, and many too."""
+def _sort(keys: Ints, count: int) -> None:
+    """Sort the first keys. Shell's method suits the usual few, and many too."""
     gap = 1
     while 9 * gap < count:
         gap = 3 * gap + 1
     while gap:
         for unsorted in range(gap, count):
-            key = keys[unsorted]
-            row = rows[unsorted]
+            key = keys[np.uint64(unsorted)]
             place = unsorted
-            while place >= gap and (
-                keys[place - gap] > key or (keys[place - gap] == key and rows[place - gap] > row)
-            ):
-                keys[place] = keys[place - gap]
-                rows[place] = rows[place - gap]
+            while place >= gap and keys[np.uint64(place - gap)] > key:
+                keys[np.uint64(place)] = keys[np.uint64(place - gap)]
                 place -= gap
-            keys[place] = key
-            rows[place] = row
+            keys[np.uint64(place)] = key
         gap //= 3

@@ -10,8 +10,8 @@ import numpy as np
 from eval_core.common.arrays import Floats, Indices, Ints, order_within, ranges, slices_of_weight
 from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Scores
-from eval_core.ranking.pairs import Pairs, Sets, pair_keys
-from eval_core.ranking.placements import Placements, Top, in_parts
+from eval_core.ranking.pairs import Pairs, Sets, pair_keys, search
+from eval_core.ranking.placements import Placements, Top, add_top_row, in_parts
 from eval_core.ranking.seen import Changes
 
 _ROWS_SORTED_AT_ONCE = 1 << 20
@@ -33,9 +33,12 @@ class CountedRankings:
     """A ranking of the catalogue for each key. Many requests can share one, and none takes a copy of it."""
 
     def __init__(self, counts: Scores, catalogue_size: int) -> None:
-        inside = counts.pairs.item < catalogue_size
-        self.pairs = counts.pairs if inside.all() else counts.pairs[inside]
-        self.counts = counts.score if inside.all() else counts.score[inside]
+        self.pairs = counts.pairs
+        self.counts = counts.score
+        is_inside = self.pairs.item < catalogue_size
+        if not is_inside.all():
+            self.pairs = self.pairs[is_inside]
+            self.counts = self.counts[is_inside]
 
     def place(self, batch: Batch, key: Ints, top: int) -> Placements:
         """Rank each request by its key's counts. Only items that have one are in its top."""
@@ -122,16 +125,16 @@ def _place(
                 found += place_in_seen[counted.item[row]] > 0
         else:
             for item in seen_now[:seen_count]:
-                row = _row_of(counted, first, end, item)
+                row = search(counted.item, first, end, item)
                 if row >= 0:
                     above_seen[found] = counted.above[row]
                     found += 1
             above_seen[:found].sort()
 
         for pair in range(relevant.starts[request], relevant.starts[request + 1]):
-            row = _row_of(counted, first, end, relevant.item[pair])
+            row = search(counted.item, first, end, relevant.item[pair])
             if row >= 0:
-                above[pair], tied[pair] = _standing(counted, row, above_seen[:found])
+                above[pair], tied[pair] = _standing(counted, row, above_seen, found)
             else:
                 above[pair] = end - first - found
                 tied[pair] = unseen[request] - above[pair]
@@ -141,10 +144,9 @@ def _place(
             if filled == top_end:
                 break
             if not place_in_seen[counted.item[row]]:
-                first_items[0, filled] = request
-                first_items[1, filled] = counted.item[row]
-                first_items[2, filled], first_items[3, filled] = _standing(counted, row, above_seen[:found])
-                filled += 1
+                slots_above, size = _standing(counted, row, above_seen, found)
+                item = int(counted.item[row])
+                filled = add_top_row(first_items, filled, (request, item, slots_above, size))
 
         for item in seen.leaving.item[seen.leaving.starts[request] : seen.leaving.starts[request + 1]]:
             seen_count -= 1
@@ -155,17 +157,11 @@ def _place(
     return above, tied, first_items[:, :filled]
 
 
-def _row_of(counted: _Counted, first: int, end: int, item: int) -> int:
-    """Return an item's row among those of one key, or -1."""
-    row = first + int(np.searchsorted(counted.item[first:end], item))
-    return row if row < end and counted.item[row] == item else -1
-
-
-def _standing(counted: _Counted, row: int, above_seen: Ints) -> tuple[int, int]:
+def _standing(counted: _Counted, row: int, above_seen: Ints, found: int) -> tuple[int, int]:
     """Return the slots above a row and the size of its tie, once the seen items have left."""
-    seen_above = int(np.searchsorted(above_seen, counted.above[row]))
-    seen_tied = int(np.searchsorted(above_seen, counted.above[row] + np.int32(1))) - seen_above
-    return counted.above[row] - seen_above, counted.tied[row] - seen_tied
+    seen_above = int(np.searchsorted(above_seen[:found], counted.above[row]))
+    seen_tied = int(np.searchsorted(above_seen[:found], counted.above[row] + np.int32(1))) - seen_above
+    return int(counted.above[row]) - seen_above, int(counted.tied[row]) - seen_tied
 
 
 class ByCounts:

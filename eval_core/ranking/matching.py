@@ -1,17 +1,17 @@
-"""Lists → placements: each list is walked once, and every item in it is looked up by its code."""
+"""Lists → placements: each list is walked from the top, and every item in it is looked up by its code."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints
+from eval_core.common.arrays import Floats, Indices, Ints
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.lists import Lists, Spans
 from eval_core.ranking.pairs import Pairs, Sets
-from eval_core.ranking.placements import Placements, Top, in_parts
+from eval_core.ranking.placements import Placements, Top, add_top_row, in_parts
 from eval_core.ranking.seen import Changes
 
 # What an item is to a request. Its role is the sum of those that apply.
@@ -144,9 +144,9 @@ def _match(
     tied = np.zeros(len(relevant.item), np.int32)
     lengths = np.zeros(len(spans.first), np.int64)
     removed_of = np.zeros(len(spans.first), np.int64)
-    first_items = np.empty((4, top_rows), np.int32)
-    pair_of = np.empty(len(role_of), np.int32)  # by item, where it is relevant
-    hit_pairs = np.empty(len(relevant.item), np.int32)  # of one tie
+    first_items = np.empty((4, top_rows + 1), np.int32)
+    pair_of = np.empty(len(role_of), np.uint32)  # by item, where it is relevant
+    hit_pairs = np.empty(len(relevant.item), np.uint32)  # of one tie
     filled = excluded_rows = outside_rows = repeated_hits = 0
 
     for request in range(len(spans.first)):
@@ -156,54 +156,78 @@ def _match(
             pair_of[relevant.item[pair]] = pair
 
         first = spans.first[request]
-        rows = spans.length[request]
-        items = listed[first : first + rows]
-        top_start = filled
-        removed = row = 0
-        while row < rows:
+        last = first + spans.length[request] - 1
+        filled = _add_top(first_items, filled, request, top, role_of, listed, listed_above, first, last)
+        row, removed, outside = _pass_plain_rows(role_of, listed, first, last)
+        outside_rows += outside
+        while row <= last:
             # The walk may have stopped inside a tie, and has counted the rows that it passed.
-            start, end, slots = _tie_around(listed_above, first, rows, row)
-            staying = 0
-            for member in range(start, end):
-                role = int(role_of[items[member]])
-                staying += role < _LEAVES
-                if member >= row:
-                    removed += role >= _LEAVES
-                    excluded_rows += _EXCLUDED <= role < _SEEN
-                    outside_rows += (role < _LEAVES) & role & _OUTSIDE
-            slots_above = slots + end - start - staying - removed
+            start, end, slots = _tie_around(listed_above, first, last, row)
+            staying = _count_staying(role_of, listed, start, end)
+            for member in range(row, end):
+                role = _role_at(role_of, listed, member)
+                removed += role >= _LEAVES
+                excluded_rows += _EXCLUDED <= role < _SEEN
+                outside_rows += (role < _LEAVES) & role & _OUTSIDE
 
-            tie = items[start:end]
-            repeats, hits = _find_hits(tie, role_of, pair_of, hit_pairs)
+            repeats, hits = _find_hits(hit_pairs, pair_of, role_of, listed, row, end)
             repeated_hits += repeats
-            for pair in hit_pairs[:hits]:
-                above[pair] = slots_above
-                tied[pair] = staying - repeats  # An item does not tie with its own copies.
-            if slots_above < top:
-                filled = _add_to_top(tie, role_of, request, slots_above, staying, first_items, filled)
+            for hit in range(hits):
+                above[hit_pairs[hit]] = slots + end - start - staying - removed
+                tied[hit_pairs[hit]] = staying - repeats  # An item does not tie with its own copies.
 
-            row = end
-            if slots_above >= top:
-                row, seen_rows, outside = _pass_plain_rows(role_of, items, end)
-                removed += seen_rows
-                outside_rows += outside
+            row, seen_rows, outside = _pass_plain_rows(role_of, listed, end, last)
+            removed += seen_rows
+            outside_rows += outside
 
-        if rows:
-            start, end, slots = _tie_around(listed_above, first, rows, rows - 1)
+        if first <= last:
+            start, end, slots = _tie_around(listed_above, first, last, last)
             lengths[request] = slots + end - start - removed
             removed_of[request] = removed
-        for item in first_items[1, top_start:filled]:
-            role_of[item] &= ~_IN_TOP
         _drop_role(role_of, relevant, request, _RELEVANT + _FOUND)
         _drop_role(role_of, seen.leaving, request, _SEEN)
     top_columns = first_items[:, :filled]
     return _Found(above, tied, lengths, removed_of, top_columns, excluded_rows, outside_rows, repeated_hits)
 
 
-def _find_hits(tie: Ints, role_of: Ints, pair_of: Ints, hit_pairs: Ints) -> tuple[int, int]:
-    """Note the pairs that a tie is the first to hold. Return how many items repeat a hit, and how many are one."""
+def _add_top(
+    columns: Ints,
+    filled: int,
+    request: int,
+    top: int,
+    role_of: Ints,
+    listed: Ints,
+    listed_above: Ints | None,
+    first: int,
+    last: int,
+) -> int:
+    """Add the items that stay in a list's top, each once, and return how many rows are filled then."""
+    top_start = filled
+    removed = 0
+    row = first
+    while row <= last:
+        start, row, slots = _tie_around(listed_above, first, last, row)
+        if slots - removed >= top:
+            break
+        staying = _count_staying(role_of, listed, start, row)
+        for member in range(start, row):
+            item = listed[np.uint64(member)]
+            is_added = role_of[item] < _IN_TOP
+            role_of[item] |= _IN_TOP * (is_added & (item != UNKNOWN))
+            filled = add_top_row(columns, filled, (request, int(item), slots - removed, staying), is_added)
+        removed += row - start - staying
+    for item in columns[1, top_start:filled]:
+        role_of[item] &= ~_IN_TOP
+    return filled
+
+
+def _find_hits(
+    hit_pairs: Indices, pair_of: Indices, role_of: Ints, listed: Ints, start: int, end: int
+) -> tuple[int, int]:
+    """Note the pairs that these rows are the first to hold. Return how many rows repeat a hit, and how many are one."""
     repeats = hits = 0
-    for item in tie:
+    for row in range(start, end):
+        item = listed[np.uint64(row)]
         if _FOUND & role_of[item]:
             repeats += 1
         elif _RELEVANT & role_of[item] and role_of[item] < _LEAVES:
@@ -213,42 +237,40 @@ def _find_hits(tie: Ints, role_of: Ints, pair_of: Ints, hit_pairs: Ints) -> tupl
     return repeats, hits
 
 
-def _add_to_top(tie: Ints, role_of: Ints, request: int, above: int, tied: int, top: Ints, filled: int) -> int:
-    """Add the items that stay, each once, and return how many rows are filled then."""
-    for item in tie:
-        if role_of[item] < _IN_TOP:
-            role_of[item] |= _IN_TOP * (item != UNKNOWN)
-            top[0, filled] = request
-            top[1, filled] = item
-            top[2, filled] = above
-            top[3, filled] = tied
-            filled += 1
-    return filled
-
-
-def _pass_plain_rows(role_of: Ints, items: Ints, row: int) -> tuple[int, int, int]:
+def _pass_plain_rows(role_of: Ints, listed: Ints, row: int, last: int) -> tuple[int, int, int]:
     """Go on to the next relevant or excluded item. Return its row, and how many were seen or outside on the way."""
     seen = outside = 0
-    while row < len(items):
-        role = np.uint8(role_of[items[np.uint64(row)]])
+    while row <= last:
+        role = _role_at(role_of, listed, row)
         if role & (_RELEVANT | _EXCLUDED):
             break
-        seen += int(role // _SEEN)
-        outside += int(role & _OUTSIDE)
+        seen += role >= _SEEN
+        outside += role == _OUTSIDE
         row += 1
     return row, seen, outside
 
 
-def _tie_around(listed_above: Ints | None, first: int, rows: int, row: int) -> tuple[int, int, int]:
-    """Return where in its list a row's tie starts and ends, and the slots above it."""
+def _count_staying(role_of: Ints, listed: Ints, start: int, end: int) -> int:
+    staying = 0
+    for row in range(start, end):
+        staying += _role_at(role_of, listed, row) < _LEAVES
+    return staying
+
+
+def _role_at(role_of: Ints, listed: Ints, row: int) -> int:
+    return int(role_of[listed[np.uint64(row)]])
+
+
+def _tie_around(listed_above: Ints | None, first: int, last: int, row: int) -> tuple[int, int, int]:
+    """Return where a row's tie starts and ends in the list from `first` to `last`, and the slots above it."""
     if listed_above is None:
-        return row, row + 1, row
-    slots = listed_above[first + row]
+        return row, row + 1, row - first
+    slots = listed_above[row]
     start = row
-    while start > 0 and listed_above[first + start - 1] == slots:
+    while start > first and listed_above[start - 1] == slots:
         start -= 1
     end = row + 1
-    while end < rows and listed_above[first + end] == slots:
+    while end <= last and listed_above[end] == slots:
         end += 1
     return start, end, int(slots)
 

@@ -149,14 +149,18 @@ def _kept_before(starts: Ints, is_kept: Bools) -> Ints:
 
 @loop
 def _searched(pairs: Sets, request_of: Ints, item_of: Ints) -> Ints:
-    """Find each row by halving its request's sorted items."""
     found = np.empty(len(item_of), np.int64)
     for row in range(len(item_of)):
-        low = pairs.starts[request_of[row]]
-        size = pairs.starts[request_of[row] + 1] - low
-        while size > 1:
-            half = size >> 1
-            low += half * (pairs.item[low + half] <= item_of[row])
-            size -= half
-        found[row] = low if size and pairs.item[low] == item_of[row] else -1
+        request = request_of[row]
+        found[row] = search(pairs.item, pairs.starts[request], pairs.starts[request + 1], item_of[row])
     return found
+
+
+def search(sorted_items: Indices, first: int, end: int, item: int) -> int:
+    """Return an item's row among those from `first` up to `end`, or -1. It halves them without a branch."""
+    size = end - first
+    while size > 1:
+        half = size >> 1
+        first += half * (sorted_items[np.uint64(first + half)] <= item)
+        size -= half
+    return first if size and sorted_items[np.uint64(first)] == item else -1

@@ -61,6 +61,16 @@ class Top:
         return np.broadcast_to(self.from_list, len(self.request))
 
 
+def add_top_row(columns: Ints, filled: int, row: tuple[int, int, int, int], is_added: bool = True) -> int:
+    """Write a row of a `Top`'s four columns in a loop, and return how many rows are filled then.
+
+    The next row overwrites one that is not added, which is quicker than to branch. So keep one row to spare.
+    """
+    at = np.uint64(filled)
+    columns[0, at], columns[1, at], columns[2, at], columns[3, at] = row
+    return filled + is_added
+
+
 @dataclass(frozen=True)
 class Placements:
     """One model's ranking of one batch. `above` and `tied` have a row per pair of `batch.relevant`."""

@@ -9,7 +9,7 @@ from eval_core.common.arrays import Floats, Indices, Ints, Numbers, looked_up
 from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.pairs import Pairs, Sets
-from eval_core.ranking.placements import Placements, Top
+from eval_core.ranking.placements import Placements, Top, add_top_row
 from eval_core.ranking.seen import Changes
 
 # Seen items are counted by level, and also by block of 2^this levels, so that few counts add up to any total.
@@ -92,20 +92,18 @@ def _place(
                 above[pair] = levels.above[level] - _seen_above(counts, level)
                 tied[pair] = levels.size[level] - counts.by_level[level]
 
-        place = level = 0
-        while place < top_counts[request]:
-            slots_above = place
+        top_start = filled
+        top_end = filled + top_counts[request]
+        level = 0
+        while filled < top_end:
+            slots_above = filled - top_start
             unseen = levels.size[level] - counts.by_level[level]
-            end = min(place + unseen, top_counts[request])
+            level_end = min(filled + unseen, top_end)
             row = levels.above[level]
-            while place < end:
-                if not counts.by_item[best_first[row]]:
-                    first_items[0, filled] = request
-                    first_items[1, filled] = best_first[row]
-                    first_items[2, filled] = slots_above
-                    first_items[3, filled] = unseen
-                    filled += 1
-                    place += 1
+            while filled < level_end:
+                item = int(best_first[np.uint64(row)])
+                is_unseen = counts.by_item[np.uint64(item)] == 0
+                filled = add_top_row(first_items, filled, (request, item, slots_above, unseen), is_unseen)
                 row += 1
             level += 1
         _count(counts, levels, seen.leaving, request, -1)

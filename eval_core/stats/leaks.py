@@ -163,7 +163,7 @@ def _step(boundary: int, before: Floats, after: Floats) -> _Step:
     """Test the step at a boundary. Each side has a row of hits and a row of expected hits, with a column per user."""
     early, early_errors = _hit_ratio(*before)
     late, late_errors = _hit_ratio(*after)
-    error = max(float(np.linalg.norm(early_errors - late_errors)), _LEAST_ERROR)
+    error = max(float(np.sqrt(np.square(early_errors - late_errors).sum())), _LEAST_ERROR)
     lower = after if early > late else before
     lower_hits, lower_expected = lower.sum(axis=1)
     all_hits, all_expected = (before + after).sum(axis=1)
