@@ -17,7 +17,7 @@ from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.seen import Seen
 from eval_core.readers.file_options import FileOptions
-from eval_core.readers.id_overlap import check_shared, check_spelling
+from eval_core.readers.id_overlap import check_spelling
 from eval_core.readers.impressions import check_impressions, code_impressions, refuse_merged_requests
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.stats.exposure import RewardEstimate, RewardTotals
@@ -65,7 +65,7 @@ def estimate_reward(
         catalogue = _catalogue(lists, Vocabulary(rows["item"].unique()), log.name)
         reader = ListReader(lists, "user", users, catalogue.items, log.name)
         stored = reader.read(None)
-        check_shared("user", reader.keys_found, lists.name, users.ids, log.name)
+        reader.keys_found.check_shared("user", lists.name, log.name)
 
     def totals(batch_rows: pl.DataFrame) -> RewardTotals:
         number = batch_rows["batch"][0]

@@ -136,14 +136,14 @@ class _RangeTable:
     """Codes by id, for whole numbers that lie close together."""
 
     def __init__(self, ids: Ints, codes: Ints) -> None:
-        self._lowest = int(ids.min()) - 1
-        self._codes = np.full(int(ids.max()) - self._lowest + 2, UNKNOWN, dtype=np.int32)
-        self._codes[ids - self._lowest] = codes
+        self._first_id = int(ids.min()) - 1  # that of the table's first slot, which no id has
+        self._codes = np.full(int(ids.max()) - self._first_id + 2, UNKNOWN, dtype=np.int32)
+        self._codes[ids - self._first_id] = codes
 
     def encode(self, ids: pl.Series) -> Ints:
         codes = np.empty(len(ids), dtype=np.int32)
         for rows, numbers in blocks(ids):
-            _encode_in_range(numbers, self._lowest, self._codes, codes=codes[rows])
+            _encode_in_range(numbers, self._first_id, self._codes, codes=codes[rows])
         return codes
 
 

@@ -9,11 +9,11 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache, wraps
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-from xxhash import xxh3_64_hexdigest
+
+from eval_core.common.digests import digest
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -72,9 +72,9 @@ def _compiled(function: Callable[..., Any], adds_in_any_order: bool) -> Callable
     helpers = _helpers_of(function)
     for helper in helpers:
         compiling.allow_calls_to(helper, **options)
-    # Numba's cache watches only the loop's own file. It goes by name, so the name stands for the helpers' files.
-    other_files = sorted({inspect.getfile(helper) for helper in helpers} - {inspect.getfile(function)})
-    function.__qualname__ += "".join(f"_{xxh3_64_hexdigest(Path(file).read_bytes())}" for file in other_files)
+    # Numba's cache goes by name and watches only the loop's file. So the name says what other files it rests on.
+    others = {inspect.getmodule(helper) for helper in helpers} - {inspect.getmodule(function)}
+    function.__qualname__ += "_" + digest(sorted(inspect.getsource(module) for module in others if module))
     return compiling.compiled(function, **options)
 
 

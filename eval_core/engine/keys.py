@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.common.ids import UNKNOWN
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.list_reader import ListReader
 from eval_core.errors import InputError
-from eval_core.readers.id_overlap import check_shared, examples
+from eval_core.readers.id_overlap import examples
 from eval_core.readers.tables.layouts import KEYS
 from eval_core.readers.tables.table import Table
 
@@ -65,7 +65,7 @@ def _role_of_keys(table: Table, split: CodedSplit, allowed: Sequence[str]) -> st
     return (fitting or allowed)[0]
 
 
-def check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, split: CodedSplit) -> None:
+def check_keys(reader: ListReader, role: str, name: str, split: CodedSplit) -> None:
     """Raise if the lists that were read have the keys of another split, or spell them otherwise."""
     unknown_keys = reader.unknown_keys
     if not len(unknown_keys):
@@ -73,7 +73,7 @@ def check_keys(reader: ListReader, role: str, known: Vocabulary, name: str, spli
     advice = split.task.where_request_ids_come_from
     if role == "request" and advice and not reader.has_list.any():
         raise InputError(f"{name} has no request of {split.name}: it has {examples(unknown_keys)}. {advice}")
-    check_shared("item" if role == "seed" else role, reader.keys_found, name, known, split.name)
+    reader.keys_found.check_shared("item" if role == "seed" else role, name, split.name)
 
 
 def wrong_form(name: str, form: str, split: CodedSplit) -> InputError:

@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers, ranges, take_runs
-from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, blocks, common_type, id_runs
+from eval_core.common.arrays import Indices, Ints, Numbers, ranges, take_runs
+from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, blocks, id_runs
 from eval_core.common.loops import loop
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.coded_split import Keys
 from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.errors import InputError
 from eval_core.ranking.lists import Lists, best_first
-from eval_core.readers.id_overlap import check_spelling, examples
+from eval_core.readers.id_overlap import Overlap, check_spelling, examples
 from eval_core.readers.tables.checked import CHUNK_ROWS, MAX_RANK, refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
 
 # Item ids of each chunk whose spelling is compared with the known ones.
-_SAMPLE_ROWS = 4096
+_SPELLED_ROWS = 4096
 # Lists are refused if at most one row in so many names a known item, and those are as small a part of the items.
 _ONE_KNOWN_IN = 100
 _NOT_A_RANK = (
@@ -38,7 +38,7 @@ class _CodedRows:
     item: Ints
     order: Numbers | None  # lower is better; None where each run holds the ranks 1, 2, 3…
 
-    def __getitem__(self, runs: Ints | slice) -> "_CodedRows":
+    def __getitem__(self, runs: Indices | slice) -> "_CodedRows":
         if self.lengths is None:
             return _CodedRows(
                 self.keys[runs], None, self.item[runs], None if self.order is None else self.order[runs]
@@ -128,9 +128,10 @@ class ListReader:
         return StoredLists(partitions, self._keys.bounds, "score" not in self._table.roles)
 
     @property
-    def keys_found(self) -> pl.Series:
+    def keys_found(self) -> Overlap:
         """The distinct keys of the table, once it is read."""
-        return pl.concat(common_type(self.unknown_keys, self._keys.ids.ids.filter(self.has_list)))
+        known = self._keys.ids
+        return Overlap(known, known.ids.filter(self.has_list), self.unknown_keys)
 
     def check_items(self, *, knows_all: bool) -> None:
         """Refuse lists that name almost no known item. Unless it `knows_all` items, a few rows may all miss."""
@@ -200,7 +201,7 @@ class ListReader:
     def _note_items(self, item_ids: pl.Series, codes: Ints) -> None:
         """Keep what `check_items` needs of a chunk."""
         # An odd step falls on every rank of lists of an even length.
-        self._item_samples.append(item_ids[np.arange(0, len(item_ids), len(item_ids) // _SAMPLE_ROWS | 1)])
+        self._item_samples.append(item_ids[np.arange(0, len(item_ids), len(item_ids) // _SPELLED_ROWS | 1)])
         known_rows = int(np.count_nonzero(codes != UNKNOWN))
         self._known_rows.append(known_rows)
         if 10 * known_rows < len(codes):

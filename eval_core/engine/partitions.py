@@ -53,7 +53,7 @@ class Partitions(Generic[Piece]):
         return pieces
 
 
-def by_batch(code: Ints | Indices, batch_of: Ints) -> Iterator[tuple[int, Ints | slice]]:
+def by_batch(code: Ints | Indices, batch_of: Ints) -> Iterator[tuple[int, Indices | slice]]:
     """Yield each batch that has one of these codes, with its rows in order. Sorted rows come as slices."""
     batch = looked_up(batch_of, code)
     batches = int(batch.max(initial=0)) + 1
@@ -61,7 +61,7 @@ def by_batch(code: Ints | Indices, batch_of: Ints) -> Iterator[tuple[int, Ints |
     if (batch[1:] >= batch[:-1]).all():
         starts = np.searchsorted(batch, np.arange(batches + 1, dtype=batch.dtype))
     else:
-        starts, rows = grouped(batch, np.arange(len(batch)), batches)
+        starts, rows = grouped(batch, np.arange(len(batch), dtype=np.uint32), batches)
     for number in np.flatnonzero(np.diff(starts)).tolist():
         of_batch = slice(int(starts[number]), int(starts[number + 1]))
         yield number, of_batch if rows is None else rows[of_batch]

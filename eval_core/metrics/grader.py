@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Indices, Ints, as_indices, looked_up, order_within
+from eval_core.common.arrays import Bools, Floats, Indices, Ints, as_indices, looked_up, order_within, sums_by
 from eval_core.common.loops import loop
 from eval_core.metrics.formulas import Formulas
 from eval_core.metrics.kinds import RankingMetric
@@ -32,7 +32,6 @@ class Grader:
     relevant: Pairs
     is_graded: Bools  # per request: whether any of its pairs counts
     metric_count: int
-    other_rows: list[int]  # of the metrics that are no ranking metrics, which it leaves at NaN
     groups: list["_Group"]
 
     @classmethod
@@ -47,8 +46,7 @@ class Grader:
                     metric
                 )
         groups = [_Group.of(by_row, relevant, grade, catalogue) for by_row in alike.values()]
-        other_rows = [row for row, metric in enumerate(metrics) if not isinstance(metric, RankingMetric)]
-        return cls(relevant, relevant.counts > 0, len(metrics), other_rows, groups)
+        return cls(relevant, relevant.counts > 0, len(metrics), groups)
 
     def within(self, is_member: Bools) -> Self:
         """Return a grader for which only these pairs are relevant."""
@@ -60,13 +58,14 @@ class Grader:
     ) -> Values:
         """Return the values among each request's `negatives`, or their expectation among a `sample` of those.
 
-        Without `extremes`, `worst` and `best` may merely repeat the value.
+        Other kinds of metric stay NaN. Without `extremes`, `worst` and `best` may merely repeat the value.
         """
         candidates = negatives + self.relevant.counts
         by_group = [group.values(placements, candidates, sample, extremes) for group in self.groups]
         sides = max(map(len, by_group), default=1)
         values = np.empty((sides, self.metric_count, len(negatives)))
-        values[:, self.other_rows] = np.nan
+        graded_rows = {row for group in self.groups for row in group.rows}
+        values[:, [row for row in range(self.metric_count) if row not in graded_rows]] = np.nan
         for group, by_side in zip(self.groups, by_group, strict=True):
             for side in range(sides):
                 for row, of_metric in zip(group.rows, by_side[side % len(by_side)], strict=True):
@@ -77,7 +76,7 @@ class Grader:
         """Return pairs, and their shares of their requests' weighted values of the first metric, by what they earn."""
         pairs, earned = self.groups[0].earnings(placements)
         request = looked_up(self.relevant.request, pairs)
-        total = np.bincount(request, earned, len(value))
+        total = sums_by(request, earned, len(value))
         scale = np.divide(value * weight, total, out=np.zeros(len(value)), where=total > 0)
         return pairs, earned * looked_up(np.nan_to_num(scale), request)
 

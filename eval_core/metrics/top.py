@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats, Ints, looked_up, runs
+from eval_core.common.arrays import Floats, Ints, looked_up, runs, sums_by
 from eval_core.common.ids import UNKNOWN
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.item_sums import ItemSums
@@ -34,7 +34,7 @@ class TopItems:
             _, members = runs(top.request, top.above)
             chance = np.minimum(slots / np.repeat(members, members), 1)
         position = top.above + (slots + 1) / 2
-        return cls(top.request.astype(np.intp), top.item, chance, position, len(batch), batch.catalogue)
+        return cls(top.request, top.item, chance, position, len(batch), batch.catalogue)
 
     @cached_property
     def popularity(self) -> Ints:
@@ -47,7 +47,7 @@ class TopItems:
 
     def total(self, per_row: Floats | Ints | float) -> Floats:
         """Return each request's sum of a number per row."""
-        return np.bincount(self.request, self.chance * per_row, self.requests).astype(np.float64, copy=False)
+        return sums_by(self.request, self.chance * per_row, self.requests)
 
     def mean(self, per_row: Floats | Ints) -> Floats:
         """Return each request's mean of a number per row, and NaN for a request without a list."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, Numbers
+from eval_core.common.arrays import Floats, Indices, Ints, Numbers, sums_by
 from eval_core.common.loops import loop
 
 
@@ -19,8 +19,11 @@ class ItemSums:
     def of(cls, item: Ints, **columns: Numbers | None) -> Self:
         """Add up each column by item. For None, count the rows."""
         distinct, index = _numbered(item.astype(np.int32, copy=False), int(item.max(initial=0)) + 1)
-        sums = {name: np.bincount(index, column, len(distinct)) for name, column in columns.items()}
-        return cls(distinct, {name: column.astype(float, copy=False) for name, column in sums.items()})
+        sums = {
+            name: sums_by(index, np.ones(len(item)) if column is None else column, len(distinct))
+            for name, column in columns.items()
+        }
+        return cls(distinct, sums)
 
     @classmethod
     def added(cls, parts: Sequence[Self]) -> Self:
@@ -35,11 +38,11 @@ class ItemSums:
 
 
 @loop
-def _numbered(item_of: Ints, codes: int) -> tuple[Ints, Ints]:
+def _numbered(item_of: Ints, codes: int) -> tuple[Ints, Indices]:
     """Return the distinct items, and each row's index among them."""
     number_of = np.zeros(codes + 1, np.int32)  # from 1. UNKNOWN, as an index, is the last
     distinct = np.empty(len(item_of), np.int32)
-    index = np.empty(len(item_of), np.int64)
+    index = np.empty(len(item_of), np.uint32)
     found = 0
     for row in range(len(item_of)):
         item = item_of[row]

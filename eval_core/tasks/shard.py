@@ -7,12 +7,24 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Ints, order_within, stable_order, starts_run
+from eval_core.common.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Ints,
+    Numbers,
+    as_indices,
+    looked_up,
+    order_within,
+    stable_order,
+    starts_run,
+)
 from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Catalogue
 
 DAY = 86_400_000_000  # Times are in microseconds since 1970.
 SMALL_SHARE = 1 / 3  # Results on fewer of the users say little about the rest.
+_LATEST = 2**63 - 1
 
 Derived = TypeVar("Derived")
 
@@ -27,10 +39,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.user)
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> Self:
+    def __getitem__(self, rows: Ints | Indices | Bools | slice) -> Self:
         if isinstance(rows, np.ndarray):
-            numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
-            return replace(self, **{name: column.take(numbers) for name, column in self.columns.items()})
+            numbers: Numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
+            return replace(
+                self,
+                **{name: looked_up(column, as_indices(numbers)) for name, column in self.columns.items()},
+            )
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})
 
     @property
@@ -68,19 +83,19 @@ class Graded(Rows):
             occasion[order] = np.cumsum(starts_run(self.user.take(order), self.occasion.take(order)))
         # Rows have a time or a position, and never both.
         earliest = self.position if self.time is None else self.time
-        first, grade, lowest = _merge(
-            stable_order(occasion, self.item),
+        if earliest is None:
+            earliest = np.zeros(len(self), dtype=np.int64)
+        row, grade, lowest = _merge(
+            as_indices(stable_order(occasion, self.item)),
             occasion,
             self.item,
             self.grade.astype(float, copy=False),
-            np.zeros(len(self), dtype=np.int64)
-            if earliest is None
-            else earliest.astype(np.int64, copy=False),
+            earliest.astype(np.int64, copy=False),
         )
         return Graded(
-            user=self.user.take(first),
-            item=self.item.take(first),
-            occasion=None if self.occasion is None else self.occasion.take(first),
+            user=looked_up(self.user, row),
+            item=looked_up(self.item, row),
+            occasion=None if self.occasion is None else looked_up(self.occasion, row),
             grade=grade,
             time=None if self.time is None else lowest,
             position=None if self.position is None else lowest,
@@ -89,23 +104,26 @@ class Graded(Rows):
 
 @loop
 def _merge(
-    order: Ints, occasion: Ints, item: Ints, grade: Floats, earliest: Ints
-) -> tuple[Ints, Floats, Ints]:
+    order: Indices, occasion: Ints, item: Ints, grade: Floats, earliest: Ints
+) -> tuple[Indices, Floats, Ints]:
     """Return a row of each pair, its highest `grade` and its lowest `earliest`. In `order`, pairs lie together."""
-    first = np.empty(len(order), np.int64)
+    row_of_pair = np.empty(len(order), np.uint32)
     highest = np.empty(len(order), np.float64)
     lowest = np.empty(len(order), np.int64)
-    pair = -1
+    pairs = 0
+    previous = order[0]
+    high = grade[previous]
+    low = earliest[previous]
     for row in order:
-        if pair < 0 or item[row] != item[first[pair]] or occasion[row] != occasion[first[pair]]:
-            pair += 1
-            first[pair] = row
-            highest[pair] = grade[row]
-            lowest[pair] = earliest[row]
-        else:
-            highest[pair] = max(highest[pair], grade[row])
-            lowest[pair] = min(lowest[pair], earliest[row])
-    return first[: pair + 1], highest[: pair + 1], lowest[: pair + 1]
+        # Without a branch, the processor fetches many of the scattered rows at once.
+        is_new = (item[row] != item[previous]) | (occasion[row] != occasion[previous])
+        pairs += is_new
+        high = max(grade[row], -np.inf if is_new else high)
+        low = min(earliest[row], _LATEST if is_new else low)
+        row_of_pair[pairs] = previous = row
+        highest[pairs] = high
+        lowest[pairs] = low
+    return row_of_pair[: pairs + 1], highest[: pairs + 1], lowest[: pairs + 1]
 
 
 @loop

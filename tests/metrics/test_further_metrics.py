@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from eval_core import Factors, InputError, Split, evaluate
 from eval_core.configuration import read_configuration
-from eval_core.metrics.overlap import overlap
+from eval_core.metrics.overlap import PlacedLists, overlap
 from eval_core.pipeline.gating import run_gate
 from tests.support import brute_force, small_log
 from tests.support.project import nightrank
@@ -113,13 +113,12 @@ def test_a_user_without_a_list_gets_the_worst_auc():
 
 def test_rank_biased_overlap_equals_its_definition():
     one, other = (
-        pl.DataFrame({"key": 0, "item": random.permutation(12)[:8], "position": range(1, 9)})
-        for _ in range(2)
+        PlacedLists(np.array([0, 8]), random.permutation(12)[:8], np.arange(1, 9)) for _ in range(2)
     )
-    agreement = [len({*one["item"][:depth]} & {*other["item"][:depth]}) / depth for depth in range(1, 9)]
+    agreement = [len({*one.item[:depth]} & {*other.item[:depth]}) / depth for depth in range(1, 9)]
     expected = agreement[-1] * 0.9**8 + 0.1 * sum(share * 0.9**depth for depth, share in enumerate(agreement))
-    assert overlap(one, other)["shared", "rbo"].row(0) == pytest.approx((agreement[-1], expected))
-    assert overlap(one, one)["rbo"].item() == pytest.approx(1)
+    assert np.ravel(overlap(one, other)) == pytest.approx((agreement[-1], expected))
+    assert np.ravel(overlap(one, one)) == pytest.approx([1, 1])
 
 
 def test_trec_evals_usual_line_takes_one_command(public_data):

@@ -118,7 +118,7 @@ def _read_lists(table: Table, split: CodedSplit, folder_for: FolderFor) -> Bound
     reader = ListReader(table, key, keys, items, split.name)
     stored = reader.read(folder_for(reader.item_count) if is_by_batch else None)
     if not split.is_one_user:
-        check_keys(reader, role, keys.ids, table.name, split)
+        check_keys(reader, role, table.name, split)
     reader.check_items(knows_all=split.catalogue.has_history is not None or split.catalogue.size < len(items))
 
     counts = {"empty_lists": 0, **table.counts}

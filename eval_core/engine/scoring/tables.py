@@ -5,7 +5,7 @@ from functools import cached_property
 import polars as pl
 
 from eval_core.engine.scoring.collectors import Curves, Hits, ItemShares, Means, Rewards, TopCounts, Tops
-from eval_core.engine.scoring.collectors.tops import overlaps_between
+from eval_core.engine.scoring.list_overlaps import NO_OVERLAPS, SampledLists
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.totals import Totals
 from eval_core.metrics import ProbabilityMetric
@@ -82,8 +82,12 @@ class Tables:
         return self._totals[Tops].table() if Tops in self._totals else None
 
     @cached_property
+    def sampled_lists(self) -> SampledLists | None:
+        return None if self.tops is None else SampledLists(self.tops)
+
+    @cached_property
     def list_overlaps(self) -> pl.DataFrame:
-        return overlaps_between(self.tops)
+        return self.sampled_lists.between_models() if self.sampled_lists else NO_OVERLAPS
 
     @cached_property
     def hits(self) -> pl.DataFrame | None:

@@ -8,7 +8,6 @@ from eval_core.common.parallel import in_parallel
 from eval_core.engine.driver import Scores
 from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Tables
-from eval_core.engine.scoring.collectors.tops import overlaps_since
 from eval_core.pipeline.scoring.workspace import Workspace
 from eval_core.warehouse.runs import Run
 
@@ -49,12 +48,12 @@ def _leaks(tables: Tables, workspace: Workspace) -> pl.DataFrame | None:
 
 def _list_overlaps(tables: Tables, workspace: Workspace, previous: Run | None) -> pl.DataFrame | None:
     """Return `list_overlaps`, and keep the sampled lists for the next date."""
-    if tables.tops is None:
+    if tables.tops is None or not tables.sampled_lists:
         return None
     tables.tops.write_parquet(workspace.per_user_file("tops", "sample"), compression="lz4")
     overlaps = tables.list_overlaps.with_columns(previous_date=pl.lit(None, pl.Date))
     # Only a user is the same request on two dates.
     if previous and "request_id" not in tables.tops.columns and previous.per_user_files("tops"):
-        since = overlaps_since(previous.scan("tops").collect(), tables.tops)
+        since = tables.sampled_lists.since(previous.scan("tops").collect())
         overlaps = pl.concat([overlaps, since.with_columns(previous_date=previous.date)])
     return overlaps.with_columns(k=tables.plan.top_k)

@@ -1,8 +1,7 @@
-"""The top k of a sample of users, and how much two such lists overlap: `list_overlaps`."""
+"""The top k of a sample of users, in which overlaps are measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -13,11 +12,6 @@ from eval_core.common.ids import UNKNOWN
 from eval_core.engine.scoring.collectors.collector import Collector
 from eval_core.engine.scoring.part import ScoredPart
 from eval_core.engine.scoring.plan import Plan
-from eval_core.metrics.overlap import overlap
-
-_OVERLAPS = pl.Schema(
-    {"model": pl.String, "versus": pl.String, "shared": pl.Float64, "rbo": pl.Float64, "lists": pl.Int64}
-)
 
 
 @dataclass(frozen=True)
@@ -50,38 +44,3 @@ class Tops(Collector):
 
     def table(self) -> pl.DataFrame | None:
         return pl.concat(self.frames) if self.frames else None
-
-
-def overlaps_between(tops: pl.DataFrame | None) -> pl.DataFrame:
-    """Return the mean overlap of each pair of models."""
-    lists = {} if tops is None else _lists_by_model(tops)
-    return _overlap_rows(
-        {(model, versus): (lists[model], lists[versus]) for model, versus in combinations(lists, 2)}
-    )
-
-
-def overlaps_since(earlier_tops: pl.DataFrame, tops: pl.DataFrame) -> pl.DataFrame:
-    """Return the mean overlap of each model's lists with its earlier ones."""
-    before = _lists_by_model(earlier_tops)
-    now = _lists_by_model(tops)
-    return _overlap_rows({(model, model): (now[model], before[model]) for model in now if model in before})
-
-
-def _lists_by_model(tops: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """Return sampled lists as `overlap` takes them. The hashes are only good within one process."""
-    key = pl.struct(name for name in ("user_id", "request_id") if name in tops.columns).hash()
-    item = pl.when(pl.col("item_id").is_not_null()).then(pl.col("item_id").hash())
-    hashed = tops.select("model", "position", key=key, item=item)
-    return {str(model): rows for (model,), rows in hashed.group_by("model", maintain_order=True)}
-
-
-def _overlap_rows(pairs: Mapping[tuple[str, str], tuple[pl.DataFrame, pl.DataFrame]]) -> pl.DataFrame:
-    """Return a row for each pair that has lists for some of the same requests."""
-    rows = []
-    for (model, versus), lists in pairs.items():
-        by_request = overlap(*lists)
-        if len(by_request):
-            rows.append(
-                (model, versus, by_request["shared"].mean(), by_request["rbo"].mean(), len(by_request))
-            )
-    return pl.DataFrame(rows, _OVERLAPS, orient="row")
