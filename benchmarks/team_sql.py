@@ -8,6 +8,7 @@ import argparse
 import datetime as dt
 import sys
 from collections.abc import Callable
+from statistics import median
 
 import duckdb
 
@@ -68,40 +69,45 @@ def second_night(project: Project, *options: str) -> Measurement:
     return project.command("run", "--date", project.date, *options)
 
 
+def compared(project: Project, flags: list[str], empty: float, repeats: int) -> list[object]:
+    """Time the night and the query in turns, and return a row of medians. `empty` is taken off each night."""
+    nights = []
+    queries = []
+    for _ in range(repeats):
+        nights.append(second_night(project, *flags))
+        queries.append(measure("benchmarks.team_sql:by_sql", project.folder, project.date, repeats=1))
+    run = Runs(project.folder / "warehouse").all()[-1]
+    steps = (f"{timing['step']} {timing['seconds']:.1f}" for timing in run.facts["timings"])
+    print(project.label, *steps, sep=", ", file=sys.stderr)
+
+    recalls = run.table("metrics").filter(metric="recall@10", candidates="full", segment="all")["value"]
+    gap = max(abs(ours - theirs) for ours, theirs in zip(recalls, queries[-1].values, strict=False))
+    ratios = [query.seconds / (night.seconds - empty) for night, query in zip(nights, queries, strict=True)]
+    return [
+        project.label,
+        median(night.seconds for night in nights) - empty,
+        max(night.peak_gb for night in nights),
+        median(query.seconds for query in queries),
+        max(query.peak_gb for query in queries),
+        median(ratios),
+        f"{min(ratios):.2f} to {max(ratios):.2f}",
+        f"{gap:.0e}",
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scales", nargs="+", type=float, default=[0.4, 1], help="1 is 100M events")
     parser.add_argument("--ids", nargs="+", choices=["integer", "text"], default=["integer", "text"])
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--no-prefect", action="store_true")
     options = parser.parse_args()
     flags = ["--no-prefect"] * options.no_prefect
-    empty, rows = min(second_night(Project(0.0005), *flags).seconds for _ in range(2)), []
-    for project in (Project(scale, ids == "text") for scale in options.scales for ids in options.ids):
-        night = second_night(project, *flags)
-        sql = measure("benchmarks.team_sql:by_sql", project.folder, project.date, repeats=1)
-        run = Runs(project.folder / "warehouse").all()[-1]
-        ours = run.table("metrics").filter(metric="recall@10", candidates="full", segment="all")["value"]
-        gap = max(abs(one - other) for one, other in zip(ours, sql.values, strict=False))
-        seconds = night.seconds - empty
-        rows.append(
-            [
-                project.label,
-                seconds,
-                night.peak_gb,
-                sql.seconds,
-                sql.peak_gb,
-                sql.seconds / seconds,
-                f"{gap:.0e}",
-            ]
-        )
-        print(
-            project.label,
-            *(f"{timing['step']} {timing['seconds']:.1f}" for timing in run.facts["timings"]),
-            sep=", ",
-            file=sys.stderr,
-        )
+    empty = min(second_night(Project(0.0005), *flags).seconds for _ in range(2))
+    projects = (Project(scale, ids == "text") for scale in options.scales for ids in options.ids)
+    rows = [compared(project, flags, empty, options.repeats) for project in projects]
     print(f"An empty run takes {empty:.1f} s, which is taken off each night.\n")
-    print_table(["Scale", "Night s", "GB", "SQL s", "GB", "Ratio", "Largest difference"], rows)
+    print_table(["Scale", "Night s", "GB", "SQL s", "GB", "Ratio", "Its range", "Largest difference"], rows)
 
 
 if __name__ == "__main__":
