@@ -60,17 +60,16 @@ class TopK:
         options = FileOptions(missing_ids=None if missing_ids is None else list(missing_ids))
         cells = _cells(matrix)
         self._names = {role: f"{role}_ids", "item": "item_ids"}
-        lists = None
         if missing_ids is None and _are_natural_numbers(cells, padding):
+            is_filled = pl.repeat(True, len(cells), eager=True)
             lists = _whole_lists(keys, cells, score_matrix)
-        elif _is_not_padding(cells, matrix, padding).all():
-            lists = _whole_lists(keys, clean_ids(cells, options.missing_ids), score_matrix)
-        if lists is None:
-            self._rows = _filled_slots(
-                keys, cells, score_matrix, _is_not_padding(cells, matrix, padding), options
-            )
         else:
-            self._rows = lists
+            is_filled = _is_not_padding(cells, matrix, padding)
+            is_full = is_filled.all()
+            lists = (
+                _whole_lists(keys, clean_ids(cells, options.missing_ids), score_matrix) if is_full else None
+            )
+        self._rows = _filled_slots(keys, cells, score_matrix, is_filled, options) if lists is None else lists
         self._counts = {"list_rows_without_id": len(cells) - len(self._rows)} if lists is None else {}
 
     def table(self, name: str) -> Table:

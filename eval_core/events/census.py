@@ -12,8 +12,6 @@ from eval_core.common.sqlfiles import Connection, fetch
 
 _EVENTS = "select user, item, epoch_us(time) as time from coded_events where time < getvariable('read_until')"
 _CODES = "select (select coalesce(max(user), 0) + 1 from user_ids), (select coalesce(max(item), 0) + 1 from item_ids)"
-
-
 NEVER = np.iinfo(np.int64).min // 2
 
 

@@ -12,7 +12,7 @@ from eval_core.common.arrays import Floats, Ints, ranges, slices_of_weight
 from eval_core.metrics.running_sums import HARMONIC, RunningSum, log_choose
 
 # How many outcomes are spelled out at a time, and the chance below which one is left out.
-OUTCOMES_AT_ONCE = 1 << 17
+_OUTCOMES_AT_ONCE = 1 << 17
 NEGLIGIBLE = 1e-14
 
 
@@ -144,7 +144,7 @@ def _reciprocal_of_first_hit(above: Ints, tied: Ints, relevant: Ints, inside: In
     shared = np.flatnonzero((relevant > 1) & (inside > 0))
     likely = np.ceil(-np.log(NEGLIGIBLE) * tied / relevant).astype(np.int64)
     slots = np.minimum(np.minimum(inside, tied - relevant + 1), likely)
-    for part in slices_of_weight(slots[shared], OUTCOMES_AT_ONCE):
+    for part in slices_of_weight(slots[shared], _OUTCOMES_AT_ONCE):
         rows = shared[part]
         shape, slot = np.repeat(rows, slots[rows]), ranges(1, slots[rows])
         log_chance = log_choose(tied[shape] - slot, relevant[shape] - 1) - log_choose(

@@ -30,23 +30,29 @@ class Grader:
     """Grades any number of rankings against one set of grades. A request without a relevant pair has no value."""
 
     relevant: Pairs
+    grades: Floats  # per relevant pair
+    by_grade: Sets  # by request, the rows of its relevant pairs, best first
     is_graded: Bools  # per request: whether any of its pairs counts
-    metric_count: int
-    groups: list["_Group"]
+    metric_count: int = 0
+    groups: Sequence["_Group"] = ()
 
     @classmethod
     def of(
         cls, relevant: Pairs, grade: Floats, metrics: Sequence[Metric], catalogue: Catalogue | None = None
     ) -> Self:
+        grader = cls(relevant, grade, _best_first(relevant, grade), relevant.counts > 0)
+        return grader.for_metrics(metrics, catalogue)
+
+    def for_metrics(self, metrics: Sequence[Metric], catalogue: Catalogue | None = None) -> Self:
+        """Return a grader of the same grades for other metrics."""
         # Metrics that agree on what is relevant, and on its ideal order, are graded in one pass.
         alike: dict[object, dict[int, RankingMetric]] = defaultdict(dict)
         for row, metric in enumerate(metrics):
             if isinstance(metric, RankingMetric):
-                alike[metric.least_grade, metric.places_unranked, bool(metric.attributes) and metric][row] = (
-                    metric
-                )
-        groups = [_Group.of(by_row, relevant, grade, catalogue) for by_row in alike.values()]
-        return cls(relevant, relevant.counts > 0, len(metrics), groups)
+                weighted_metric = metric if metric.attributes else None
+                alike[metric.least_grade, metric.places_unranked, weighted_metric][row] = metric
+        groups = [_Group.of(by_row, self, catalogue) for by_row in alike.values()]
+        return replace(self, metric_count=len(metrics), groups=groups)
 
     def within(self, is_member: Bools) -> Self:
         """Return a grader for which only these pairs are relevant."""
@@ -92,18 +98,15 @@ class _Group:
     pairs: Sets  # by request of the batch, the rows of its relevant pairs, best first
 
     @classmethod
-    def of(
-        cls, by_row: dict[int, RankingMetric], relevant: Pairs, grade: Floats, catalogue: Catalogue | None
-    ) -> "_Group":
+    def of(cls, by_row: dict[int, RankingMetric], grader: Grader, catalogue: Catalogue | None) -> "_Group":
         metrics = list(by_row.values())
-        formulas = Formulas(metrics, relevant.item, grade, catalogue)
-        worth = formulas.terms.gains.by_pair[0] if metrics[0].attributes else grade
-        is_level = not len(worth) or worth.min() == worth.max()
-        best_first = np.arange(len(worth)) if is_level else order_within(relevant.request, -worth)
-        pairs = Sets(relevant.starts, as_indices(best_first))
+        formulas = Formulas(metrics, grader.relevant.item, grader.grades, catalogue)
+        pairs = grader.by_grade
+        if metrics[0].attributes:
+            pairs = _best_first(grader.relevant, formulas.terms.gains.by_pair[0])
         depth = min(deepest_cutoff(metrics) or UNLIMITED, UNLIMITED)
         group = cls(list(by_row), formulas, depth, metrics[0].places_unranked, pairs)
-        return group.within(grade >= metrics[0].least_grade) if metrics[0].least_grade else group
+        return group.within(grader.grades >= metrics[0].least_grade) if metrics[0].least_grade else group
 
     def within(self, is_member: Bools) -> "_Group":
         return replace(self, pairs=self.pairs.where(looked_up(is_member, self.pairs.item)))
@@ -173,6 +176,12 @@ class _Group:
     @cached_property
     def _fixed_columns(self) -> list[pl.Series]:
         return self.formulas.fixed_columns(self._ideal)
+
+
+def _best_first(relevant: Pairs, worth: Floats) -> Sets:
+    is_level = not len(worth) or worth.min() == worth.max()
+    rows = np.arange(len(worth)) if is_level else order_within(relevant.request, -worth)
+    return Sets(relevant.starts, as_indices(rows))
 
 
 @loop

@@ -67,8 +67,8 @@ class Seen:
 
     def count_below(self, code: int) -> Ints:
         """Return how many of each request's seen items have a lower code."""
-        entering, leaving = (sets.where(sets.item < code) for sets in self.changes)
-        return entering.starts[1:] - leaving.starts[:-1]
+        entering, leaving = (sets.count_where(sets.item < code) for sets in self.changes)
+        return np.cumsum(entering - leaving) + leaving
 
     def holds(self, request: Ints, item: Ints) -> Bools:
         """Return whether each row is seen. The rows are in the order of their requests."""

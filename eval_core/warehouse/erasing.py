@@ -37,10 +37,8 @@ def files_with_users(run: Run, user_ids: Collection[str]) -> list[Path]:
     """Return the run's per-user files that hold any of these users, or the one that is too damaged to tell."""
     if run.damaged_per_user_file:
         return [run.damaged_per_user_file]
-    files = sorted(file for file in (run.folder / PER_USER).rglob("*.parquet") if file.parent.name != "items")
-    return [
-        file for file in files if read_parquet(file, ["user_id"]).select(_is_among(user_ids).any()).item()
-    ]
+    files = sorted((run.folder / PER_USER).rglob("*.parquet"))
+    return [file for file in files if _holds_any(file, user_ids)]
 
 
 def erase_from_run(run: Run, user_ids: Collection[str], redactor: Redactor, warehouse: Path) -> list[str]:
@@ -68,6 +66,12 @@ def erase_from_verdicts(verdicts: Verdicts, redactor: Redactor) -> None:
             draft.unlink()
         for file in verdicts.files():
             _update(file, redactor.verdict)
+
+
+def _holds_any(file: Path, user_ids: Collection[str]) -> bool:
+    if "user_id" not in read_parquet(file, rows=0).columns:
+        return False
+    return bool(read_parquet(file, ["user_id"]).select(_is_among(user_ids).any()).item())
 
 
 def _is_among(user_ids: Collection[str]) -> pl.Expr:

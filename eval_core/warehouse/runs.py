@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from eval_core.common.files import flush, move_into_place, replacing
 from eval_core.errors import InputError
@@ -36,10 +37,12 @@ class DamagedFileError(InputError):
     """One of the warehouse's own files cannot be read."""
 
 
-def read_parquet(files: Path | list[Path], columns: list[str] | None = None) -> pl.DataFrame:
+def read_parquet(
+    files: Path | list[Path], columns: list[str] | None = None, rows: int | None = None
+) -> pl.DataFrame:
     """Read our own files, whose paths may hold characters that would otherwise make a glob or a partition."""
     try:
-        return pl.read_parquet(files, columns=columns, glob=False, hive_partitioning=False)
+        return pl.read_parquet(files, columns=columns, n_rows=rows, glob=False, hive_partitioning=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         if "os error" in str(error) and not isinstance(error, FileNotFoundError):  # the machine's fault
             raise
@@ -47,6 +50,11 @@ def read_parquet(files: Path | list[Path], columns: list[str] | None = None) -> 
             f"{files if isinstance(files, Path) else files[0].parent} is damaged ({error}). Restore it or, if it is "
             "a run's, withdraw its date with `nightrank forget --date` and run that again."
         ) from None
+
+
+def scan_parquet(files: list[Path]) -> pl.LazyFrame:
+    """Scan our own files, with labels as plain text however they were written."""
+    return pl.scan_parquet(files, glob=False, hive_partitioning=False).cast({cs.categorical(): pl.String})
 
 
 def replace_parquet(file: Path, rows: pl.DataFrame) -> None:
@@ -179,7 +187,7 @@ class Run:
         return sorted((self.folder / PER_USER / table).glob("*.parquet"))
 
     def scan(self, table: str) -> pl.LazyFrame:
-        return pl.scan_parquet(self.per_user_files(table), glob=False, hive_partitioning=False)
+        return scan_parquet(self.per_user_files(table))
 
 
 class Runs:

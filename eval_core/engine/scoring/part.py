@@ -19,6 +19,8 @@ from eval_core.ranking.placements import Ranker
 from eval_core.stats.summaries import UserGroups
 
 Keep = Callable[[str, pl.DataFrame], None]  # takes a table's name, and some of its rows per user
+# Parquet's writer would hash every row of plain text. The categories are apart from any that a user's code makes.
+_STORED_LABEL = pl.Categorical(pl.Categories("labels", "nightrank"))
 _ONE_SCORER = threading.RLock()
 
 
@@ -59,6 +61,13 @@ class ScoredPart:
             return self.keys
         earlier_requests = self.scoring.split.request_keys.bounds[self._number]
         return self.keys.with_columns(request_code=(earlier_requests + self.batch.positions).astype(np.int32))
+
+    def labels(self, **texts: str) -> list[pl.Series]:
+        """Return a column for each text, which repeats it for every request."""
+        dtype = _STORED_LABEL if self.plan.is_stored else pl.String
+        return [
+            pl.Series(name, [text], dtype).new_from_index(0, len(self.batch)) for name, text in texts.items()
+        ]
 
     @cached_property
     def user_groups(self) -> UserGroups | None:

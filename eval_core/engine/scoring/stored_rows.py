@@ -32,5 +32,5 @@ def keep_lists(part: ScoredPart) -> None:
             digest_column(depth): top.first(depth).digests(batch) if top else pl.lit(None, pl.UInt64)
             for depth in part.plan.digest_depths
         }
-        rows = keys.with_columns(model=pl.lit(name), served=scored.placements.served_itself, **digests)
+        rows = keys.with_columns(*part.labels(model=name), served=scored.placements.served_itself, **digests)
         part.keep("lists", rows.filter(batch.is_scored))

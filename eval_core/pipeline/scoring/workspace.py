@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 
 from eval_core.common.user_code import UserCode
-from eval_core.warehouse.runs import PER_USER
+from eval_core.warehouse.runs import PER_USER, scan_parquet
 
 Value = TypeVar("Value")
 _ONE_AT_A_TIME = threading.Lock()
@@ -51,7 +51,7 @@ class Workspace:
         return sorted((self.run / PER_USER / table).glob("*.parquet"))
 
     def scan(self, table: str) -> pl.LazyFrame:
-        return pl.scan_parquet(self.per_user_files(table), glob=False, hive_partitioning=False)
+        return scan_parquet(self.per_user_files(table))
 
 
 class Shared(Generic[Value]):

@@ -10,7 +10,6 @@ from eval_core.engine.scoring.collectors.collector import Collector, merged_tall
 from eval_core.engine.scoring.part import ScoredPart
 from eval_core.engine.scoring.plan import Plan
 from eval_core.metrics import Metric
-from eval_core.metrics.grader import Grader
 from eval_core.stats.summaries import Tally, summarise
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -28,7 +27,7 @@ class Curves(Collector):
     def of(cls, part: ScoredPart) -> Self:
         batch = part.batch
         metrics = [Metric.parse(f"ndcg@{k}") for k in _CUTOFFS]
-        grader = Grader.of(batch.relevant, batch.grade, metrics)
+        grader = part.scorer.grader.for_metrics(metrics)
         tally = Tally()
         for name, scored in part.unsampled.items():
             # A scorer's curve ends where it stopped ranking.

@@ -21,9 +21,7 @@ from eval_core.ranking.placements import Placements
 class _ModelHits:
     """One model's hits in one part, for the users with a history whom it served."""
 
-    days: (
-        pl.DataFrame
-    )  # a row per user and day: `user_id`, `day`, `idle` and their number of relevant `pairs`
+    days: pl.DataFrame  # by `user_id` and `day`: `idle`, and the number of relevant `pairs`
     item: Ints  # per pair, day after day
     is_hit: Bools
     listed: ItemSums  # how many `lists` hold each item

@@ -137,10 +137,7 @@ class _Tallies:
             pl.Series(name, value[row], nan_to_null=bool(is_missing[row].any()))
             for row, name in enumerate(self._names)
         ]
-        labels = {"model": model, "candidates": candidates, "segment": segment}
-        constants = [
-            pl.Series(name, [text]).new_from_index(0, len(part.keys)) for name, text in labels.items()
-        ]
-        rows = part.coded_keys.hstack([*constants, *metrics])
+        labels = part.labels(model=model, candidates=candidates, segment=segment)
+        rows = part.coded_keys.hstack([*labels, *metrics])
         is_kept = part.batch.is_scored if segment == ALL else ~is_missing.all(axis=0)
         part.keep("values", rows if is_kept.all() else rows.filter(np.asarray(is_kept)))
