@@ -1,7 +1,8 @@
 """Prefect tasks on a Dask cluster."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -37,7 +38,9 @@ class Cluster(ExitStack):
         self._runner: DaskTaskRunner | None = None
         self._is_lost = False
 
-    def run(self, task: Task[..., Any], calls: Sequence[dict[str, Any]], local_workers: int) -> Iterator[Any]:
+    def run(
+        self, task: Task[..., Any], calls: Sequence[dict[str, Any]], local_workers: int
+    ) -> Generator[Any, None, None]:
         """Yield the result of each call, in order. Dask repeats the tasks of a worker that dies."""
         from distributed import KilledWorker
 
@@ -47,10 +50,11 @@ class Cluster(ExitStack):
             self._is_lost = False
         if self._runner is None:
             self._runner = self._connect(local_workers)
-        futures = [self._runner.submit(task, parameters) for parameters in calls]
+        futures = deque(self._runner.submit(task, parameters) for parameters in calls)
         try:
-            for future in futures:
-                yield future.result()
+            while futures:
+                yield futures[0].result()
+                _release(futures.popleft())
         except KilledWorker:
             raise MemoryError("One batch killed several workers, probably for want of memory") from None
         except CancelledError:
@@ -58,7 +62,7 @@ class Cluster(ExitStack):
             raise ConnectionError(f"The cluster {self._address} was lost. Check it, and run again.") from None
         finally:
             for future in futures:
-                future.wrapped_future.release()  # type: ignore[no-untyped-call]
+                _release(future)
 
     def _connect(self, local_workers: int) -> "DaskTaskRunner":
         from prefect_dask.task_runners import DaskTaskRunner
@@ -81,6 +85,11 @@ class Cluster(ExitStack):
                 f"No Dask scheduler answers at {self._address} ({error}). Start it, or correct `cluster`."
             ) from None
         return runner
+
+
+def _release(future: Any) -> None:
+    """Let the workers forget a task and its result."""
+    future.wrapped_future.release()
 
 
 def on_loopback(workers: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The pipeline's steps as Prefect tasks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from eval_core.common.machine import describe_machine_fault
 from eval_core.configuration import Configuration
 from eval_core.configuration.schedule_settings import Schedule
 from eval_core.flows.cluster import Cluster
-from eval_core.pipeline.steps import Advance, Done, Job, Steps
+from eval_core.pipeline.steps import Done, Job, Steps, Whole
 
 
 class _LocalCall(partial[Any]):
@@ -38,22 +38,23 @@ class PrefectSteps(Steps):
     def _call_batches(
         self,
         label: str,
-        step: Callable[[Job, int], None],
+        step: Callable[[Job, int], Done],
         job: Job,
         batches: int,
         workers: int,
-        advance: Advance,
-    ) -> None:
+        combine: Callable[[Iterator[Done]], Whole],
+    ) -> Whole:
         step_task: Any = _task(step.__name__, None)
         if not self._cluster:  # A task takes Prefect about as long as a small batch takes to score.
-            step_task(label, _LocalCall(super()._call_batches, label, step, job, batches, workers, advance))
-            return
+            call = _LocalCall(super()._call_batches, label, step, job, batches, workers, combine)
+            whole: Whole = step_task(label, call)
+            return whole
         calls: list[dict[str, Any]] = [
             {"label": f"{label} {number + 1}/{batches}", "call": partial(step, job, number)}
             for number in range(batches)
         ]
-        for _ in self._cluster.run(step_task, calls, workers):
-            advance()
+        with closing(self._cluster.run(step_task, calls, workers)) as results:
+            return combine(results)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ if hasattr(os, "register_at_fork"):  # A forked process has none of their thread
 
 def in_parallel(
     work: Callable[[Job], Result], jobs: Iterable[Job], most: int = _MOST_WORKERS
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield each job's result, in order. Unlike `Executor.map`, it takes a job only as a worker comes free."""
     workers = max(1, min(most, _MOST_WORKERS, pl.thread_pool_size()))
     if workers == 1:

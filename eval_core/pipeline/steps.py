@@ -3,7 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from eval_core.common.parallel import in_parallel
@@ -12,7 +13,7 @@ from eval_core.pipeline import progress
 
 Done = TypeVar("Done")
 Job = TypeVar("Job")
-Advance = Callable[[], None]  # tells the display that one more batch is done
+Whole = TypeVar("Whole")
 
 
 class Steps:
@@ -42,11 +43,28 @@ class Steps:
         return self._call(label, steps, arguments, retry=True)
 
     def run_batches(
-        self, label: str, step: Callable[[Job, int], None], job: Job, batches: int, workers: int
-    ) -> None:
-        """Call `step(job, number)` for each batch, with at most `workers` at a time on this machine."""
+        self,
+        label: str,
+        step: Callable[[Job, int], Done],
+        job: Job,
+        batches: int,
+        workers: int,
+        combine: Callable[[Iterator[Done]], Whole],
+    ) -> Whole:
+        """Call `step(job, number)` for each batch, with at most `workers` at a time on this machine.
+
+        `combine` takes their results in order, while later batches are still at work.
+        """
         with self._timed(step), progress.step(label, total=batches) as advance:
-            self._call_batches(label, step, job, batches, workers, advance)
+
+            def shown(results: Iterator[Done]) -> Iterator[Done]:
+                for result in results:
+                    advance()
+                    yield result
+
+            return self._call_batches(
+                label, step, job, batches, workers, lambda results: combine(shown(results))
+            )
 
     def take_timings(self) -> dict[str, float]:
         """Return the seconds spent in each step since this was last called."""
@@ -60,14 +78,14 @@ class Steps:
     def _call_batches(
         self,
         label: str,
-        step: Callable[[Job, int], None],
+        step: Callable[[Job, int], Done],
         job: Job,
         batches: int,
         workers: int,
-        advance: Advance,
-    ) -> None:
-        for _ in in_parallel(lambda number: step(job, number), range(batches), most=min(workers, batches)):
-            advance()
+        combine: Callable[[Iterator[Done]], Whole],
+    ) -> Whole:
+        with closing(in_parallel(partial(step, job), range(batches), most=min(workers, batches))) as results:
+            return combine(results)
 
     @contextmanager
     def _timed(self, step: Callable[..., Any]) -> Iterator[None]:

@@ -52,7 +52,7 @@ def split_log(
     )
     shared = Shared(splitting, folder, configuration.user_code)
     project.steps.run_batches(
-        "Cutting requests", cut_batch, shared, len(splitting), memory.workers_for(configuration)
+        "Cutting requests", cut_batch, shared, len(splitting), memory.workers_for(configuration), list
     )
     split = splitting.finish("the log's window")
     split = replace(split, is_one_user=only_user is not None).with_counts(

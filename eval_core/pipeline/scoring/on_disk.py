@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from eval_core.engine import scoring as engine
-from eval_core.engine.partitions import Partitions
 from eval_core.engine.runners import Done, Runner
 from eval_core.engine.scoring import Scoring, Totals
 from eval_core.pipeline.project import Project
@@ -33,26 +32,26 @@ class OnDisk(Runner):
     def score_batches(self, scoring: Scoring) -> Totals:
         shutil.rmtree(self.workspace.run, ignore_errors=True)
         configuration = self.project.configuration
-        job = _Job(scoring, self.workspace, Partitions(self.workspace.folder / "totals"))
+        job = _Job(scoring, self.workspace)
         shared = Shared(job, self.workspace.folder, configuration.user_code)
         batches = len(scoring.split)
-        self.project.steps.run_batches("Scoring", score_batch, shared, batches, workers_for(configuration))
-        return Totals.merged(job.totals[number][0] for number in range(batches))
+        workers = workers_for(configuration)
+        return self.project.steps.run_batches("Scoring", score_batch, shared, batches, workers, Totals.merged)
 
 
 @dataclass(frozen=True)
 class _Job:
     scoring: Scoring
     workspace: Workspace
-    totals: Partitions[Totals]
 
 
-def score_batch(shared: Shared[_Job], number: int) -> None:
+def score_batch(shared: Shared[_Job], number: int) -> Totals:
     """Score one batch. A repeat overwrites its files, and touches no others."""
     job = shared.value
     writer = _RowWriter(job.workspace, number, most_cells=job.scoring.plan.cells // 8)
-    job.totals.put(number, engine.score_batch(job.scoring, number, writer.keep))
+    totals = engine.score_batch(job.scoring, number, writer.keep)
     writer.finish()
+    return totals
 
 
 class _RowWriter:

@@ -19,12 +19,14 @@ def summary_tables(
 ) -> dict[str, pl.DataFrame]:
     """Return them by name. `counts` are those from before scoring, and `previous` is an earlier date's run."""
     tables = scores.tables
+    tops = tables.tops
     all_counts = {
         model: {**counts.get(model, {}), **tables.counts.get(model, {})}
         for model in {**tables.counts, **counts}
     }
     makers: dict[str, Callable[[], pl.DataFrame | None]] = {
-        "list_overlaps": lambda: _list_overlaps(tables, workspace, previous),
+        "list_overlaps": lambda: _list_overlaps(tables, previous),
+        "tops": lambda: _keep_sample("tops", tops, workspace),
         "metrics": lambda: tables.metrics,
         "comparisons": lambda: tables.comparisons,
         "segment_comparisons": lambda: tables.segment_comparisons,
@@ -39,18 +41,21 @@ def summary_tables(
     return {name: rows for name, rows in made.items() if rows is not None}
 
 
+def _keep_sample(table: str, rows: pl.DataFrame | None, workspace: Workspace) -> None:
+    if rows is not None:
+        rows.write_parquet(workspace.per_user_file(table, "sample"), compression="lz4")
+
+
 def _leaks(tables: Tables, workspace: Workspace) -> pl.DataFrame | None:
     """Return `leaks`, and keep the hits that it rests on."""
-    if tables.hits is not None:
-        tables.hits.write_parquet(workspace.per_user_file("hits", "sample"), compression="lz4")
+    _keep_sample("hits", tables.hits, workspace)
     return tables.leaks
 
 
-def _list_overlaps(tables: Tables, workspace: Workspace, previous: Run | None) -> pl.DataFrame | None:
-    """Return `list_overlaps`, and keep the sampled lists for the next date."""
+def _list_overlaps(tables: Tables, previous: Run | None) -> pl.DataFrame | None:
+    """Return `list_overlaps`: between models, and with the sampled lists that an earlier date kept."""
     if tables.tops is None or not tables.sampled_lists:
         return None
-    tables.tops.write_parquet(workspace.per_user_file("tops", "sample"), compression="lz4")
     overlaps = tables.list_overlaps.with_columns(previous_date=pl.lit(None, pl.Date))
     # Only a user is the same request on two dates.
     if previous and "request_id" not in tables.tops.columns and previous.per_user_files("tops"):
