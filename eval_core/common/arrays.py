@@ -65,10 +65,19 @@ def ranges(first: Ints | int, length: Ints, dtype: type = np.int64) -> Ints:
     >>> ranges(np.array([10, 20]), np.array([2, 3])).tolist()
     [10, 11, 20, 21, 22]
     """
-    ends = np.cumsum(length)
-    values: Ints = np.repeat((first - ends + length).astype(dtype, copy=False), length)
-    values += np.arange(len(values), dtype=dtype)
+    values: Ints = np.empty(length.sum(), dtype=dtype)
+    firsts = np.broadcast_to(first, len(length)).astype(np.int64)
+    _count_up(firsts, length.astype(np.int64, copy=False), values=values)
     return values
+
+
+@loop
+def _count_up(first: Ints, length: Ints, values: Ints) -> None:
+    filled = 0
+    for run in range(len(first)):
+        for step in range(length[run]):
+            values[np.uint64(filled + step)] = first[run] + step
+        filled += length[run]
 
 
 def looked_up(table: Numbers, code: Ints | Indices) -> Numbers:
@@ -82,6 +91,13 @@ def looked_up(table: Numbers, code: Ints | Indices) -> Numbers:
 def _look_up(table: Numbers, code: Ints | Indices, entries: Numbers) -> None:
     for row in range(len(code)):
         entries[row] = table[code[row]]
+
+
+@loop
+def mark(numbers: Ints, is_present: Bools) -> None:
+    """Set the entry of each number, none of which is negative."""
+    for number in numbers:
+        is_present[np.uint64(number)] = True
 
 
 def sums_by(group_of: Ints | Indices, terms: Numbers, groups: int) -> Floats:

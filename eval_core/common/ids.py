@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, Numbers, starts_run
+from eval_core.common.arrays import Ints, Numbers, mark, starts_run
 from eval_core.common.loops import loop
 
 UNKNOWN = -1
@@ -86,12 +86,12 @@ class Vocabulary:
     def of(cls, ids: pl.Series) -> "Vocabulary":
         """Return the vocabulary of the distinct ids, in order."""
         if ids.dtype in _SMALL_INTEGERS and len(ids):
-            numbers = ids.to_numpy()
-            highest = int(numbers.max())
-            if numbers.min() >= 0 and highest < _TABLE_SLOTS:
-                present = np.zeros(highest + 1, dtype=bool)
-                present[numbers] = True
-                return cls(pl.Series(ids.name, np.flatnonzero(present), ids.dtype))
+            lowest, highest = ids.to_frame("id").select(pl.min("id").alias("lowest"), pl.max("id")).row(0)
+            if lowest >= 0 and highest < _TABLE_SLOTS:
+                is_present = np.zeros(highest + 1, dtype=bool)
+                for _, numbers in blocks(ids):
+                    mark(numbers, is_present=is_present)
+                return cls(pl.Series(ids.name, np.flatnonzero(is_present), ids.dtype))
         distinct = ids.to_frame().lazy().unique().collect(engine="streaming")  # on all cores
         return cls(distinct.to_series().sort())
 

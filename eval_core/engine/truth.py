@@ -1,13 +1,14 @@
 """Relevance, history and a catalogue that were split already → a split."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, looked_up, stable_order
+from eval_core.common.arrays import Bools, Ints, looked_up, mark, stable_order
 from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, id_runs
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
@@ -21,10 +22,12 @@ from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks import Task
 from eval_core.tasks.baselines import POPULAR_DAYS
 from eval_core.tasks.given import GivenRequests, GivenSeeds, GivenSlates
-from eval_core.tasks.shard import DAY, Events, Graded, Rows, Rules
+from eval_core.tasks.shard import DAY, Events, Graded, Rules
 
 # A history ends before its last hundredth of rows where those come after so long a silence.
 _STRAY_AFTER = 7 * DAY
+
+Chunk = TypeVar("Chunk")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,14 @@ class Named:
     name: str
     rows: pl.DataFrame
     counts: Mapping[str, int] = field(default_factory=dict)  # of what was dropped when they were read
+
+
+@dataclass(frozen=True)
+class _CodedHistory:
+    chunks: list[Events]
+    events_per_user: Ints
+    has_events: Bools  # by item
+    moments: Ints | None  # of all the events
 
 
 @dataclass(frozen=True)
@@ -55,34 +66,35 @@ class GivenSplit:
         if self._role == "user" and "request" in rows.columns:
             request_ids, occasion = _requests(rows, user)
         catalogue = self._catalogue()
-        graded = Graded(
-            user, _encoded(catalogue.items, rows["item"]), occasion, grade=rows["grade"].to_numpy()
-        )
 
-        events = None
+        def graded_in(chunk: slice) -> Graded:
+            item = catalogue.items.encode(rows["item"][chunk])
+            occasions = None if occasion is None else occasion[chunk]
+            return Graded(user[chunk], item, occasions, grade=rows["grade"][chunk].to_numpy())
+
+        history = None
         counts = {}
         if self.history:
-            events = self._events(self.history, users, catalogue)
-            rows_per_user += np.bincount(events.user, minlength=len(users))[: len(users)]
-            has_history = np.bincount(events.item, minlength=len(catalogue.items)) > 0
-            catalogue = replace(catalogue, has_history=has_history)
-            if events.time is not None and len(events):
-                end = _end_of(events.time) + 1
+            history = self._coded_history(self.history, users, catalogue)
+            rows_per_user += history.events_per_user[: len(users)]
+            catalogue = replace(catalogue, has_history=history.has_events)
+            if history.moments is not None and len(history.moments):
+                end = _end_of(history.moments) + 1
                 rules = replace(rules, popular_during=(end - POPULAR_DAYS * DAY, end))
-                counts["history_rows_in_future"] = int((events.time >= end).sum())
+                counts["history_rows_in_future"] = int(np.count_nonzero(history.moments >= end))
 
-        bounds = shard_bounds(rows_per_user, len(graded) + len(events or ()), batch_users, most_rows)
+        all_rows = len(rows) + (len(self.history.rows) if self.history else 0)
+        bounds = shard_bounds(rows_per_user, all_rows, batch_users, most_rows)
         splitting = Splitting(self._task, rules, catalogue, Keys(users, bounds), None, request_ids)
         asked = np.arange(len(users))
-        splitting.partition_by_shard("graded", _in_chunks(graded), asked, len(users))
-        if events is not None:
-            codes = int(events.user.max(initial=len(users))) + 1
-            splitting.partition_by_shard("events", _in_chunks(events), asked, codes)
+        splitting.partition_by_shard("graded", _in_chunks(graded_in, len(rows)), asked, len(users))
+        if history:
+            splitting.partition_by_shard("events", history.chunks, asked, len(history.events_per_user))
         list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
         split = splitting.finish(self.relevance.name)
         if not split.counts["users"]:
             raise InputError(_nothing_relevant(split.name, split.counts))
-        counts["relevance_rows_merged"] = len(graded) - split.graded_pairs
+        counts["relevance_rows_merged"] = len(rows) - split.graded_pairs
         keys = {"request": split.keys["user"]} if self._role == "request" else split.keys
         tables = filter(None, (self.relevance, self.history, self.catalogue, self.items))
         return replace(split, keys=keys).with_counts(counts, *(table.counts for table in tables))
@@ -123,9 +135,9 @@ class GivenSplit:
             return with_attributes(catalogue, self.items.rows, self.items.name, relevance.name)
         return catalogue
 
-    def _events(self, history: Named, users: Vocabulary, catalogue: Catalogue) -> Events:
+    def _coded_history(self, history: Named, users: Vocabulary, catalogue: Catalogue) -> _CodedHistory:
         """Code the history. Users who are not in the relevance get codes after those who are."""
-        history_users, user, _ = _coded(history.rows["user"])
+        history_users, user, rows_per_user = _coded(history.rows["user"])
         if self._role == "seed":  # A seed is no user, though it may have the same id.
             code = np.full(len(history_users), UNKNOWN, dtype=np.int32)
         else:
@@ -133,25 +145,30 @@ class GivenSplit:
             code = users.encode(history_users.ids)
         is_other = code == UNKNOWN
         code[is_other] = len(users) + np.arange(is_other.sum())
+        events_per_user = np.zeros(len(users) + is_other.sum(), dtype=np.int64)
+        events_per_user[code] = rows_per_user
         moments = history.rows["time"].dt.epoch("us").to_numpy() if "time" in history.rows.columns else None
-        return Events(looked_up(code, user), _encoded(catalogue.items, history.rows["item"]), moments)
+        has_events = np.zeros(len(catalogue.items), dtype=bool)
+
+        def events_in(chunk: slice) -> Events:
+            item = catalogue.items.encode(history.rows["item"][chunk])
+            mark(item, is_present=has_events)
+            return Events(looked_up(code, user[chunk]), item, None if moments is None else moments[chunk])
+
+        return _CodedHistory(_in_chunks(events_in, len(user)), events_per_user, has_events, moments)
 
 
-def _in_chunks(rows: Rows) -> list[Rows]:
-    return [rows[first : first + CHUNK_ROWS] for first in range(0, len(rows), CHUNK_ROWS)]
-
-
-def _encoded(vocabulary: Vocabulary, ids: pl.Series) -> Ints:
-    """Return the codes of a whole column, on all cores."""
-    chunks = [ids.slice(first, CHUNK_ROWS) for first in range(0, len(ids) + 1, CHUNK_ROWS)]
-    return np.concatenate(list(in_parallel(vocabulary.encode, chunks, most=len(chunks))))
+def _in_chunks(make: Callable[[slice], Chunk], rows: int) -> list[Chunk]:
+    """Make something of each chunk of so many rows, on all cores."""
+    chunks = [slice(first, first + CHUNK_ROWS) for first in range(0, rows, CHUNK_ROWS)]
+    return list(in_parallel(make, chunks, most=len(chunks)))
 
 
 def _coded(ids: pl.Series) -> tuple[Vocabulary, Ints, Ints]:
     """Return the distinct ids, each row's code, and each code's number of rows."""
     if are_scattered(ids):
         vocabulary = Vocabulary.of(ids)
-        codes = _encoded(vocabulary, ids)
+        codes = np.concatenate(_in_chunks(lambda chunk: vocabulary.encode(ids[chunk]), len(ids)))
         return vocabulary, codes, np.bincount(codes)
     heads, lengths = id_runs(ids)
     vocabulary = Vocabulary.of(heads)

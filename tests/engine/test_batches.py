@@ -26,7 +26,7 @@ TRUTH = pl.DataFrame({"user_id": random.integers(10, 70, 300), "item_id": random
 def small_chunks(monkeypatch):
     monkeypatch.setattr(lists, "CHUNK_ROWS", 25)
     monkeypatch.setattr(runners, "ROWS_IN_MEMORY", 100)
-    monkeypatch.setattr(lists, "_SAMPLE_ROWS", 20)
+    monkeypatch.setattr(lists, "_SPELLED_ROWS", 20)
 
 
 @pytest.fixture(scope="module")
