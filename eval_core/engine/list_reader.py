@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Indices, Ints, Numbers, ranges, take_runs
+from eval_core.common.arrays import Indices, Ints, Numbers, looked_up, ranges, take_runs
 from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, blocks, id_runs
 from eval_core.common.loops import loop
 from eval_core.common.parallel import in_parallel
@@ -39,21 +39,23 @@ class _CodedRows:
     order: Numbers | None  # lower is better; None where each run holds the ranks 1, 2, 3…
 
     def __getitem__(self, runs: Indices | slice) -> "_CodedRows":
+        def of_runs(column: Numbers) -> Numbers:
+            return column[runs] if isinstance(runs, slice) else looked_up(column, runs)
+
+        keys = of_runs(self.keys)
         if self.lengths is None:
             return _CodedRows(
-                self.keys[runs], None, self.item[runs], None if self.order is None else self.order[runs]
+                keys, None, of_runs(self.item), None if self.order is None else of_runs(self.order)
             )
-        lengths = self.lengths[runs]
-        first = (np.cumsum(self.lengths) - self.lengths)[runs]
+        lengths = of_runs(self.lengths)
+        first = of_runs(np.cumsum(self.lengths) - self.lengths)
 
         def taken(column: Numbers) -> Numbers:
             if isinstance(runs, slice):
                 return column[first[0] : first[-1] + lengths[-1]]
             return take_runs(column, first, lengths)
 
-        return _CodedRows(
-            self.keys[runs], lengths, taken(self.item), None if self.order is None else taken(self.order)
-        )
+        return _CodedRows(keys, lengths, taken(self.item), None if self.order is None else taken(self.order))
 
     @property
     def run_lengths(self) -> Ints:

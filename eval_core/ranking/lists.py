@@ -1,11 +1,12 @@
 """Top-k lists, in codes and in order."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, Numbers, order_within, ranges, runs
+from eval_core.common.arrays import Indices, Ints, Numbers, as_indices, looked_up, order_within, ranges, runs
 from eval_core.common.loops import loop
 
 _SHORT = 32  # Up to this length, comparing every two rows of a list is quicker than sorting.
@@ -39,7 +40,7 @@ class Lists:
     # Per row: the slots above it. Rows that tie have the same, and a gap skips some. None stands for 0, 1, 2…
     above: Ints | None = None
     longest_tie: int = 1
-    scores: Numbers | None = None  # per row, where the model gave scores
+    score_order: Numbers | None = None  # per row, where the model gave scores: `best_first` of those
 
     @classmethod
     def of(
@@ -61,15 +62,20 @@ class Lists:
                 return cls(spans, item)
             order = ranges(0, lengths, np.int32)
         if not (has_one_run_each and _are_in_order(spans, order)):
+            rows: Ints | Indices
             if has_one_run_each and lengths.max() <= _SHORT:
                 rows = _order_of_short(spans, order)
             else:
                 rows = order_within(np.repeat(key, lengths), order)
                 spans = Spans(np.cumsum(spans.length) - spans.length, spans.length)
-            item = item.take(rows)
-            order = order.take(rows)
+            item = looked_up(item, as_indices(rows))
+            order = looked_up(order, as_indices(rows))
         above, longest_tie = _slots_above(spans, order, ranked)
-        return cls(spans, item, above, longest_tie, None if ranked else best_first(order))
+        return cls(spans, item, above, longest_tie, None if ranked else order)
+
+    @cached_property
+    def scores(self) -> Numbers | None:
+        return None if self.score_order is None else best_first(self.score_order)
 
     def slots_above(self, rows: Ints, first: Ints) -> Ints:
         """Return the slots above these rows, given the first row of each one's list."""
@@ -86,17 +92,20 @@ def _are_in_order(spans: Spans, order: Numbers) -> bool:
 
 
 @loop
-def _order_of_short(spans: Spans, order: Numbers) -> Ints:
+def _order_of_short(spans: Spans, order: Numbers) -> Indices:
     """Return the rows that sort each list where it lies. A row's place is the number of rows that beat it."""
-    rows = np.empty(len(order), np.int64)
+    rows = np.empty(len(order), np.uint32)
+    tied = np.zeros(_SHORT, np.int64)  # by place: the rows that it has so far
     for key in range(len(spans.first)):
         first = spans.first[key]
-        values = order[first : first + spans.length[key]]
-        for row in range(len(values)):
+        end = first + spans.length[key]
+        tied[:] = 0
+        for row in range(first, end):
             place = 0
-            for other in range(len(values)):
-                place += (values[other] < values[row]) | ((values[other] == values[row]) & (other < row))
-            rows[first + place] = first + row
+            for other in range(first, end):
+                place += order[np.uint64(other)] < order[np.uint64(row)]
+            rows[np.uint64(first + place + tied[place])] = row
+            tied[place] += 1
     return rows
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, starts_run
+from eval_core.common.arrays import Bools, Floats, Ints, starts_run
 from eval_core.common.ids import Vocabulary
+from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Slates
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
@@ -45,14 +46,23 @@ class User(Task):
 def cut_shown(shard: Shard, time: Ints | None = None) -> Cut:
     """Make requests whose graded items are their only candidates. `time` is that of each request."""
     requests = GradedRequests(shard)
-    pairs, graded = requests.pairs, requests.graded
-    differs = (graded.grade[1:] != graded.grade[:-1]) & (pairs.request[1:] == pairs.request[:-1])
-    has_choice = np.bincount(pairs.request[1:][differs], minlength=pairs.requests) > 0
+    pairs = requests.pairs
+    graded = requests.graded
+    has_choice = _have_several_grades(pairs.starts, graded.grade.astype(float, copy=False))
     without_choice = int((requests.batch.is_scored & ~has_choice).sum())
     order = np.broadcast_to(0.0, len(pairs)) if graded.position is None else -graded.position.astype(float)
     batch = replace(requests.batch, time=time, shown=Slates(pairs, order))
     counts = requests.counts | {"requests_without_choice": without_choice}
     return Cut(shard.derived(History).added_to(batch), counts)
+
+
+@loop
+def _have_several_grades(starts: Ints, grade: Floats) -> Bools:
+    differs = np.zeros(len(starts) - 1, np.bool_)
+    for request in range(len(differs)):
+        for row in range(starts[request] + 1, starts[request + 1]):
+            differs[request] |= grade[np.uint64(row)] != grade[np.uint64(row - 1)]
+    return differs
 
 
 class GradedRequests:
