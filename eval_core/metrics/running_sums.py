@@ -50,5 +50,10 @@ LOG_FACTORIAL = RunningSum(np.log)
 
 def log_choose(pool: Ints, taken: Ints) -> Floats:
     """log comb(pool, taken), for 0 ≤ taken ≤ pool."""
-    sums = LOG_FACTORIAL.reaching(int(pool.max(initial=0)))
-    return joined(sums.take(pool) - sums.take(pool - taken) - sums.take(taken))
+    return joined(log_choose_parts(LOG_FACTORIAL.reaching(int(pool.max(initial=0))), pool, taken))
+
+
+def log_choose_parts(log_factorials: Parts, pool: Ints | int, taken: Ints | int) -> Parts:
+    """Return `log_choose` before its parts are joined, so that several can be added without loss."""
+    parts: Parts = log_factorials[pool] - log_factorials[pool - taken] - log_factorials[taken]
+    return parts

@@ -12,7 +12,7 @@ import numpy as np
 from eval_core.common.arrays import Bools, Floats, Ints, distinct, ranges
 from eval_core.common.loops import expect_steps, loop
 from eval_core.metrics.credit import NEGLIGIBLE, Shapes
-from eval_core.metrics.running_sums import LOG_FACTORIAL
+from eval_core.metrics.running_sums import LOG_FACTORIAL, Parts, joined, log_choose_parts
 from eval_core.metrics.terms import Gains, Terms, gain_of
 from eval_core.metrics.ties import Ties
 
@@ -51,7 +51,7 @@ def sampled_sums(ties: Ties, terms: Terms, relevant: Ints, negatives: Ints, size
     rows = _Rows(
         ties, relevant if terms.need_relevant else None, negatives, draws, min(depth, relevant.max())
     )
-    log_factorials = LOG_FACTORIAL.reaching(int(negatives.max())).view(float).reshape(-1, 2)
+    log_factorials = LOG_FACTORIAL.reaching(int(negatives.max()))
     end_x = min(depth, int(draws.max()) + 1)
     expect_steps(len(ties.request) * end_x * len(terms.credits))
     step = max(1, _SHAPES_AT_ONCE // len(rows))
@@ -123,7 +123,7 @@ def _add_expectations(
     negatives: Ints,
     draws_of: Ints,
     depth: int,
-    log_factorials: Floats,
+    log_factorials: Parts,
     sums: Floats,
 ) -> None:
     """Add what each tie earns in the table's outcomes, each times its chance."""
@@ -200,13 +200,13 @@ def _credit(table: _Table, row: int, x: int, term: int) -> float:
     return float(table.credits[np.uint64(row), np.uint64(x - table.first_x), np.uint64(term)])
 
 
-def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials: Floats) -> tuple[int, int]:
+def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials: Parts) -> tuple[int, int]:
     """Fill in the chances that a draw holds from `low` up to `end` marked items.
 
     It starts from the likeliest number, and returns the range in which the chances are not negligible.
 
     >>> chances = np.zeros(3)
-    >>> fill_chances(chances, 0, 3, Draw(4, 2, 2), LOG_FACTORIAL.reaching(4).view(float).reshape(-1, 2))
+    >>> fill_chances(chances, 0, 3, Draw(4, 2, 2), LOG_FACTORIAL.reaching(4))
     (0, 3)
     >>> (6 * chances).round(9).tolist()
     [1.0, 4.0, 1.0]
@@ -218,14 +218,12 @@ def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials
     if low >= end:
         return 0, 0
     start = min(max(int((draws + 1.0) * (marked + 1.0) / (pool + 2.0)), low), end - 1)
-    log_chance = 0.0
-    for part in range(2):  # The first parts add up exactly, and the second are tiny.
-        log_chance += (
-            _log_choose(log_factorials, part, marked, start)
-            + _log_choose(log_factorials, part, rest, draws - start)
-            - _log_choose(log_factorials, part, pool, draws)
-        )
-    chances[start] = math.exp(log_chance)
+    log_chance = (
+        log_choose_parts(log_factorials, marked, start)
+        + log_choose_parts(log_factorials, rest, draws - start)
+        - log_choose_parts(log_factorials, pool, draws)
+    )
+    chances[start] = math.exp(joined(log_chance))
     if chances[start] < NEGLIGIBLE:
         return 0, 0
 
@@ -242,12 +240,6 @@ def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials
         chance *= (fewest + 1.0) * (rest - draws + fewest + 1) / ((marked - fewest) * (draws - fewest))
         chances[np.uint64(fewest)] = chance
     return fewest, most + 1
-
-
-def _log_choose(log_factorials: Floats, part: int, pool: int, taken: int) -> float:
-    return float(
-        log_factorials[pool, part] - log_factorials[pool - taken, part] - log_factorials[taken, part]
-    )
 
 
 def _with_one_draw_less(chances: Floats, low: int, end: int, draws: int) -> tuple[int, int]:

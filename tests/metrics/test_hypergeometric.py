@@ -12,7 +12,7 @@ def test_chances_equal_scipys_and_none_that_matters_is_left_out(draws):
     pools = draws + (10 ** random.uniform(0, 7, 60)).astype(np.int64) - 1
     share = 10 ** random.uniform(-5, 0, 60)
     marks = np.round(pools * np.where(random.random(60) < 0.5, share, 1 - share)).astype(np.int64)
-    log_factorials = LOG_FACTORIAL.reaching(int(pools.max())).view(float).reshape(-1, 2)
+    log_factorials = LOG_FACTORIAL.reaching(int(pools.max()))
     for pool, marked in zip(pools, marks, strict=True):
         chances = np.zeros(draws + 1)
         low, end = fill_chances(chances, 0, draws + 1, Draw(pool, marked, draws), log_factorials)
