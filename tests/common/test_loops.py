@@ -40,6 +40,20 @@ def test_the_first_large_call_says_why_it_waits_and_later_ones_do_not_wait(tmp_p
     assert said_by(LARGE_CALL, NUMBA_CACHE_DIR=str(tmp_path)) == ""
 
 
+def test_a_loop_is_compiled_anew_when_a_helper_in_another_file_changes(tmp_path):
+    (tmp_path / "summing.py").write_text(
+        "from eval_core.common.loops import loop\n"
+        "from weighing import weight\n"
+        "@loop\n"
+        "def total(numbers):\n"
+        "    return weight() * len(numbers)\n"
+    )
+    for weight in (2, 30):
+        (tmp_path / "weighing.py").write_text(f"def weight():\n    return {weight}\n")
+        call = f"import numpy, summing; assert summing.total(numpy.ones(1_000_000)) == {weight}_000_000"
+        assert "only the first time" in said_by(call, PYTHONPATH=str(tmp_path))
+
+
 @pytest.mark.skipif(
     not hasattr(numba.config, "CACHE_LOCATOR_CLASSES"), reason="This Numba has no such setting"
 )
