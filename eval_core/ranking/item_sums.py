@@ -51,4 +51,4 @@ def _numbered(item_of: Ints, codes: int) -> tuple[Ints, Indices]:
             found += 1
             number_of[item] = found
         index[row] = number_of[item] - 1
-    return distinct[:found], index
+    return distinct[:found].copy(), index  # A view would keep the whole array alive.
