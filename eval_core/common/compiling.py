@@ -1,13 +1,16 @@
 """Numba, with a cache wherever a folder can be written. Importing this takes a third of a second."""
 
+import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+
+from eval_core.common.digests import digest
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -22,13 +25,18 @@ _is_cached: dict[object, bool] = {}  # by compiled function
 _helpers: set[object] = set()
 
 
-def compiled(function: Function, **options: Any) -> Function:
+def compiled(function: Function, helpers: Iterable[Callable[..., Any]] = (), **options: Any) -> Function:
     """Return the function as Numba compiles it on its first call. It releases the interpreter lock."""
     jit = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
+    other_modules = {inspect.getmodule(helper) for helper in helpers} - {inspect.getmodule(function)}
     try:
+        # The cache goes by name, and watches only the function's file. So the name stands for its helpers' files.
+        sources = sorted(inspect.getsource(module) for module in other_modules if module)
+        function.__qualname__ += f"_{digest(sources)}"
         dispatcher = jit(cache=True)
         _is_cached[dispatcher] = True
-    except RuntimeError:  # no folder is writable, as in many containers
+    except (RuntimeError, OSError):
+        # No folder is writable, as in many containers, or no source is installed.
         dispatcher = jit(cache=False)
         _is_cached[dispatcher] = False
     return cast(Function, dispatcher)

@@ -13,8 +13,6 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from eval_core.common.digests import digest
-
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -72,10 +70,7 @@ def _compiled(function: Callable[..., Any], adds_in_any_order: bool) -> Callable
     helpers = _helpers_of(function)
     for helper in helpers:
         compiling.allow_calls_to(helper, **options)
-    # Numba's cache goes by name and watches only the loop's file. So the name says what other files it rests on.
-    others = {inspect.getmodule(helper) for helper in helpers} - {inspect.getmodule(function)}
-    function.__qualname__ += "_" + digest(sorted(inspect.getsource(module) for module in others if module))
-    return compiling.compiled(function, **options)
+    return compiling.compiled(function, helpers, **options)
 
 
 def _helpers_of(function: Callable[..., Any]) -> list[Callable[..., Any]]:
