@@ -101,12 +101,12 @@ def mark(numbers: Ints, is_present: Bools) -> None:
 
 
 def sums_by(group_of: Ints | Indices, terms: Numbers, groups: int) -> Floats:
-    """Return each group's sum of terms. It takes a third of the time of `bincount`.
+    """Return each group's sum of terms. Unlike `bincount`, it makes no copy of 32-bit groups.
 
     >>> sums_by(np.array([1, 0, 1]), np.array([7, 8, 9]), 2).tolist()
     [8.0, 16.0]
     """
-    return _sums_by(as_indices(group_of), terms.astype(float, copy=False), groups)
+    return _sums_by(as_indices(group_of), np.asarray(terms, dtype=float), groups)
 
 
 @loop

@@ -34,7 +34,8 @@ class TopItems:
             _, members = runs(top.request, top.above)
             chance = np.minimum(slots / np.repeat(members, members), 1)
         position = top.above + (slots + 1) / 2
-        return cls(top.request, top.item, chance, position, len(batch), batch.catalogue)
+        request = top.request.astype(np.intp)  # A plugin's arithmetic on it must not overflow.
+        return cls(request, top.item, chance, position, len(batch), batch.catalogue)
 
     @cached_property
     def popularity(self) -> Ints:

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from eval_core import Factors, InputError, Split, evaluate
 from eval_core.configuration import read_configuration
+from eval_core.metrics import TopMetric
 from eval_core.metrics.overlap import PlacedLists, overlap
 from eval_core.pipeline.gating import run_gate
 from tests.support import brute_force, small_log
@@ -185,3 +186,28 @@ def test_a_users_own_metric_works_in_python_the_night_and_the_gate(folder):
     ] == pytest.approx(expected)
     run_gate(read_configuration(folder.config), "mine", "popular", date=small_log.DATE)
     assert folder.sql("select checks[1].candidate from verdicts").item() == pytest.approx(expected)
+
+
+class MeanPrice(TopMetric):
+    name, bounds, higher_is_better = "mean_price", (0.0, np.inf), None
+    by: str = "price"
+
+    @property
+    def attributes(self):
+        return {self.by}
+
+    def per_request(self, top):
+        return top.mean(top.attribute(self.by))
+
+
+class WideArithmetic(TopMetric):
+    name, bounds, higher_is_better = "wide_arithmetic", (0.0, np.inf), None
+
+    def per_request(self, top):
+        return top.mean(top.request * 10**9) / 10**9
+
+
+def test_a_users_top_metric_may_average_a_series_and_compute_with_request_numbers():
+    expected = fmean(fmean(PRICE[item] for item in top) for top in TOP)
+    assert value("mean_price@5")["mean_price@5"] == pytest.approx(expected)
+    assert value("wide_arithmetic@5")["wide_arithmetic@5"] == pytest.approx(fmean(range(len(TOP))))
