@@ -74,3 +74,12 @@ def test_lists_of_other_users_or_of_nobody_have_no_overlap():
     assert SampledLists(tops).since(tops.clear()).is_empty()
     assert SampledLists(tops.clear()).since(tops).is_empty()
     assert SampledLists(tops.clear()).between_models().is_empty()
+
+
+def test_ids_that_turn_from_numbers_to_text_between_dates_still_overlap():
+    numbers = pl.DataFrame(
+        {"user_id": [7, 7, 8, 8], "model": "a", "item_id": [1, 2, 2, 3], "position": [1, 2, 1, 2]}
+    )
+    text = numbers.cast({"user_id": pl.String, "item_id": pl.String})
+    for now, before in ((text, numbers), (numbers, text)):
+        assert SampledLists(now).since(before).rows() == [("a", "a", 1, pytest.approx(1), 2)]

@@ -20,7 +20,8 @@ class SampledLists:
     """Each model's lists, from rows of keys, `model`, `item_id` and `position`."""
 
     def __init__(self, tops: pl.DataFrame) -> None:
-        self._keys = Vocabulary.of(id_runs(_keys_of(tops))[0])
+        self.are_by_user = "request_id" not in tops.columns
+        self._keys = Vocabulary.of(_key_runs(tops)[0])
         self._items = Vocabulary.of(tops["item_id"].drop_nulls())
         self._by_model = self._coded(tops)
 
@@ -38,31 +39,34 @@ class SampledLists:
         return _rows({(model, model): (now[model], before[model]) for model in now if model in before})
 
     def _coded(self, tops: pl.DataFrame) -> dict[str, PlacedLists]:
-        models = Vocabulary(id_runs(tops["model"])[0].unique(maintain_order=True))
-        groups_per_model = len(self._keys) + 1  # The first is for unknown keys.
-        key = _codes(_keys_of(tops), self._keys)
-        group = _codes(tops["model"], models) * groups_per_model + key + 1
+        keys, key_lengths = _key_runs(tops)
+        key = np.repeat(self._keys.encode(keys), key_lengths)
+        names, name_lengths = id_runs(tops["model"])
+        models = Vocabulary(names.unique(maintain_order=True))
+        model = np.repeat(models.encode(names), name_lengths)
         item = np.full(len(tops), UNKNOWN, dtype=np.int32)
         item[tops["item_id"].is_not_null().to_numpy()] = self._items.encode(tops["item_id"].drop_nulls())
 
-        starts, item = grouped(group, item, len(models) * groups_per_model)
-        _, position = grouped(group, tops["position"].to_numpy(), len(models) * groups_per_model)
+        # Each model has a group of rows for the unknown keys, which is passed over, and then one for each key.
+        groups_per_model = len(self._keys) + 1
+        groups = len(models) * groups_per_model
+        group = model * groups_per_model + key + 1
+        starts, item = grouped(group, item, groups)
+        _, position = grouped(group, tops["position"].to_numpy(), groups)
+        starts_by_model = starts[1:].reshape(len(models), groups_per_model)
         return {
-            model: PlacedLists(starts[number * groups_per_model + 1 :][:groups_per_model], item, position)
-            for number, model in enumerate(models.ids)
+            name: PlacedLists(list_starts, item, position)
+            for name, list_starts in zip(models.ids, starts_by_model, strict=True)
         }
 
 
-def _keys_of(tops: pl.DataFrame) -> pl.Series:
-    """Return a number for each row's request. It is only good within one process."""
-    key = pl.struct(name for name in ("user_id", "request_id") if name in tops.columns)
-    return tops.select(key.hash().reinterpret(signed=True)).to_series()
-
-
-def _codes(ids: pl.Series, known: Vocabulary) -> Ints:
-    """Return the codes of ids that come in long runs."""
-    run_ids, lengths = id_runs(ids)
-    return np.repeat(known.encode(run_ids), lengths)
+def _key_runs(tops: pl.DataFrame) -> tuple[pl.Series, Ints]:
+    """Return a number for the request of each run of rows, and the runs' lengths. It holds within one process."""
+    keys = tops.select(name for name in ("user_id", "request_id") if name in tops.columns)
+    _, lengths = id_runs(keys.hash_rows().reinterpret(signed=True))
+    # Ids that are numbers on one date may be text on the next.
+    as_text = keys[np.cumsum(lengths) - 1].cast(pl.String)
+    return as_text.hash_rows().reinterpret(signed=True), lengths
 
 
 def _rows(pairs: Mapping[tuple[str, str], tuple[PlacedLists, PlacedLists]]) -> pl.DataFrame:

@@ -19,11 +19,12 @@ def summary_tables(
 ) -> dict[str, pl.DataFrame]:
     """Return them by name. `counts` are those from before scoring, and `previous` is an earlier date's run."""
     tables = scores.tables
-    tops = tables.tops
+    tops = tables.tops  # made once, before two threads ask for it
     all_counts = {
         model: {**counts.get(model, {}), **tables.counts.get(model, {})}
         for model in {**tables.counts, **counts}
     }
+    # Each job returns a summary table, if the run has it. The job for `tops` only writes a file.
     makers: dict[str, Callable[[], pl.DataFrame | None]] = {
         "list_overlaps": lambda: _list_overlaps(tables, previous),
         "tops": lambda: _keep_sample("tops", tops, workspace),
@@ -54,11 +55,12 @@ def _leaks(tables: Tables, workspace: Workspace) -> pl.DataFrame | None:
 
 def _list_overlaps(tables: Tables, previous: Run | None) -> pl.DataFrame | None:
     """Return `list_overlaps`: between models, and with the sampled lists that an earlier date kept."""
-    if tables.tops is None or not tables.sampled_lists:
+    lists = tables.sampled_lists
+    if lists is None:
         return None
     overlaps = tables.list_overlaps.with_columns(previous_date=pl.lit(None, pl.Date))
     # Only a user is the same request on two dates.
-    if previous and "request_id" not in tables.tops.columns and previous.per_user_files("tops"):
-        since = tables.sampled_lists.since(previous.scan("tops").collect())
+    if previous and lists.are_by_user and previous.per_user_files("tops"):
+        since = lists.since(previous.scan("tops").collect())
         overlaps = pl.concat([overlaps, since.with_columns(previous_date=previous.date)])
     return overlaps.with_columns(k=tables.plan.top_k)
