@@ -15,7 +15,7 @@ from eval_core.engine.coded_split import Keys
 from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.errors import InputError
 from eval_core.ranking.lists import Lists, best_first
-from eval_core.readers.id_overlap import Overlap, check_spelling, examples
+from eval_core.readers.id_overlap import MatchedIds, check_spelling, examples
 from eval_core.readers.tables.checked import CHUNK_ROWS, MAX_RANK, refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
 
@@ -130,10 +130,10 @@ class ListReader:
         return StoredLists(partitions, self._keys.bounds, "score" not in self._table.roles)
 
     @property
-    def keys_found(self) -> Overlap:
+    def keys_found(self) -> MatchedIds:
         """The distinct keys of the table, once it is read."""
         known = self._keys.ids
-        return Overlap(known, known.ids.filter(self.has_list), self.unknown_keys)
+        return MatchedIds(known, known.ids.filter(self.has_list), self.unknown_keys)
 
     def check_items(self, *, knows_all: bool) -> None:
         """Refuse lists that name almost no known item. Unless it `knows_all` items, a few rows may all miss."""

@@ -40,7 +40,7 @@ class Grader:
     def of(
         cls, relevant: Pairs, grade: Floats, metrics: Sequence[Metric], catalogue: Catalogue | None = None
     ) -> Self:
-        grader = cls(relevant, grade, _best_first(relevant, grade), relevant.counts > 0)
+        grader = cls(relevant, grade, _ideal_order(relevant, grade), relevant.counts > 0)
         return grader.for_metrics(metrics, catalogue)
 
     def for_metrics(self, metrics: Sequence[Metric], catalogue: Catalogue | None = None) -> Self:
@@ -103,7 +103,7 @@ class _Group:
         formulas = Formulas(metrics, grader.relevant.item, grader.grades, catalogue)
         pairs = grader.by_grade
         if metrics[0].attributes:
-            pairs = _best_first(grader.relevant, formulas.terms.gains.by_pair[0])
+            pairs = _ideal_order(grader.relevant, formulas.terms.gains.by_pair[0])
         depth = min(deepest_cutoff(metrics) or UNLIMITED, UNLIMITED)
         group = cls(list(by_row), formulas, depth, metrics[0].places_unranked, pairs)
         return group.within(grader.grades >= metrics[0].least_grade) if metrics[0].least_grade else group
@@ -178,7 +178,7 @@ class _Group:
         return self.formulas.fixed_columns(self._ideal)
 
 
-def _best_first(relevant: Pairs, worth: Floats) -> Sets:
+def _ideal_order(relevant: Pairs, worth: Floats) -> Sets:
     is_level = not len(worth) or worth.min() == worth.max()
     rows = np.arange(len(worth)) if is_level else order_within(relevant.request, -worth)
     return Sets(relevant.starts, as_indices(rows))

@@ -68,13 +68,15 @@ class Lists:
             else:
                 rows = order_within(np.repeat(key, lengths), order)
                 spans = Spans(np.cumsum(spans.length) - spans.length, spans.length)
-            item = looked_up(item, as_indices(rows))
-            order = looked_up(order, as_indices(rows))
+            rows = as_indices(rows)
+            item = looked_up(item, rows)
+            order = looked_up(order, rows)
         above, longest_tie = _slots_above(spans, order, ranked)
         return cls(spans, item, above, longest_tie, None if ranked else order)
 
     @cached_property
     def scores(self) -> Numbers | None:
+        """The model's scores. `best_first` undoes itself."""
         return None if self.score_order is None else best_first(self.score_order)
 
     def slots_above(self, rows: Ints, first: Ints) -> Ints:

@@ -156,13 +156,13 @@ def _match(
             pair_of[relevant.item[pair]] = pair
 
         first = spans.first[request]
-        last = first + spans.length[request] - 1
-        filled = _add_top(first_items, filled, request, top, role_of, listed, listed_above, first, last)
-        row, removed, outside = _pass_plain_rows(role_of, listed, first, last)
+        list_end = first + spans.length[request]
+        filled = _add_top(first_items, filled, request, top, role_of, listed, listed_above, first, list_end)
+        row, removed, outside = _pass_plain_rows(role_of, listed, first, list_end)
         outside_rows += outside
-        while row <= last:
+        while row < list_end:
             # The walk may have stopped inside a tie, and has counted the rows that it passed.
-            start, end, slots = _tie_around(listed_above, first, last, row)
+            start, end, slots = _tie_around(listed_above, first, list_end, row)
             staying = _count_staying(role_of, listed, start, end)
             for member in range(row, end):
                 role = _role_at(role_of, listed, member)
@@ -176,12 +176,12 @@ def _match(
                 above[hit_pairs[hit]] = slots + end - start - staying - removed
                 tied[hit_pairs[hit]] = staying - repeats  # An item does not tie with its own copies.
 
-            row, seen_rows, outside = _pass_plain_rows(role_of, listed, end, last)
+            row, seen_rows, outside = _pass_plain_rows(role_of, listed, end, list_end)
             removed += seen_rows
             outside_rows += outside
 
-        if first <= last:
-            start, end, slots = _tie_around(listed_above, first, last, last)
+        if first < list_end:
+            start, end, slots = _tie_around(listed_above, first, list_end, list_end - 1)
             lengths[request] = slots + end - start - removed
             removed_of[request] = removed
         _drop_role(role_of, relevant, request, _RELEVANT + _FOUND)
@@ -199,23 +199,24 @@ def _add_top(
     listed: Ints,
     listed_above: Ints | None,
     first: int,
-    last: int,
+    list_end: int,
 ) -> int:
     """Add the items that stay in a list's top, each once, and return how many rows are filled then."""
     top_start = filled
     removed = 0
     row = first
-    while row <= last:
-        start, row, slots = _tie_around(listed_above, first, last, row)
+    while row < list_end:
+        start, end, slots = _tie_around(listed_above, first, list_end, row)
         if slots - removed >= top:
             break
-        staying = _count_staying(role_of, listed, start, row)
-        for member in range(start, row):
+        staying = _count_staying(role_of, listed, start, end)
+        for member in range(start, end):
             item = listed[np.uint64(member)]
             is_added = role_of[item] < _IN_TOP
             role_of[item] |= _IN_TOP * (is_added & (item != UNKNOWN))
             filled = add_top_row(columns, filled, (request, int(item), slots - removed, staying), is_added)
-        removed += row - start - staying
+        removed += end - start - staying
+        row = end
     for item in columns[1, top_start:filled]:
         role_of[item] &= ~_IN_TOP
     return filled
@@ -237,10 +238,10 @@ def _find_hits(
     return repeats, hits
 
 
-def _pass_plain_rows(role_of: Ints, listed: Ints, row: int, last: int) -> tuple[int, int, int]:
+def _pass_plain_rows(role_of: Ints, listed: Ints, row: int, list_end: int) -> tuple[int, int, int]:
     """Go on to the next relevant or excluded item. Return its row, and how many were seen or outside on the way."""
     seen = outside = 0
-    while row <= last:
+    while row < list_end:
         role = _role_at(role_of, listed, row)
         if role & (_RELEVANT | _EXCLUDED):
             break
@@ -261,8 +262,8 @@ def _role_at(role_of: Ints, listed: Ints, row: int) -> int:
     return int(role_of[listed[np.uint64(row)]])
 
 
-def _tie_around(listed_above: Ints | None, first: int, last: int, row: int) -> tuple[int, int, int]:
-    """Return where a row's tie starts and ends in the list from `first` to `last`, and the slots above it."""
+def _tie_around(listed_above: Ints | None, first: int, list_end: int, row: int) -> tuple[int, int, int]:
+    """Return where a row's tie starts and ends within its list, and the slots above it."""
     if listed_above is None:
         return row, row + 1, row - first
     slots = listed_above[row]
@@ -270,7 +271,7 @@ def _tie_around(listed_above: Ints | None, first: int, last: int, row: int) -> t
     while start > first and listed_above[start - 1] == slots:
         start -= 1
     end = row + 1
-    while end <= last and listed_above[end] == slots:
+    while end < list_end and listed_above[end] == slots:
         end += 1
     return start, end, int(slots)
 

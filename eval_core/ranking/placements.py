@@ -64,7 +64,8 @@ class Top:
 def add_top_row(columns: Ints, filled: int, row: tuple[int, int, int, int], is_added: bool = True) -> int:
     """Write a row of a `Top`'s four columns in a loop, and return how many rows are filled then.
 
-    The next row overwrites one that is not added, which is quicker than to branch. So keep one row to spare.
+    The next row overwrites one that is not added, which is quicker than to branch. A loop that passes
+    `is_added` needs room for one such row.
     """
     at = np.uint64(filled)
     columns[0, at], columns[1, at], columns[2, at], columns[3, at] = row

@@ -13,7 +13,7 @@ _TOO_MANY = 10
 
 
 @dataclass(frozen=True)
-class Overlap:
+class MatchedIds:
     """One input's distinct ids, by whether another input has them."""
 
     known: Vocabulary  # the other input's ids
@@ -63,12 +63,14 @@ class Overlap:
 
 
 def check_spelling(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
+    """Match distinct ids and check their spelling. Numbers have only one, so they need no matching."""
     if not _are_numbers(ids, known):
-        Overlap.of(ids, known).check_spelling(role, name, known_name)
+        MatchedIds.of(ids, known).check_spelling(role, name, known_name)
 
 
 def check_shared(role: str, ids: pl.Series, name: str, known: Vocabulary, known_name: str) -> None:
-    Overlap.of(ids, known).check_shared(role, name, known_name)
+    """Match distinct ids, and check that some are known."""
+    MatchedIds.of(ids, known).check_shared(role, name, known_name)
 
 
 def _are_numbers(ids: pl.Series, known: Vocabulary) -> bool:

@@ -42,9 +42,9 @@ class Rows:
     def __getitem__(self, rows: Ints | Indices | Bools | slice) -> Self:
         if isinstance(rows, np.ndarray):
             numbers: Numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
+            indices = as_indices(numbers)
             return replace(
-                self,
-                **{name: looked_up(column, as_indices(numbers)) for name, column in self.columns.items()},
+                self, **{name: looked_up(column, indices) for name, column in self.columns.items()}
             )
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})
 
