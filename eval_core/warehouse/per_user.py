@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from eval_core.common.parallel import in_parallel
 from eval_core.common.sqlfiles import Connection, fetch, identifier, literal, parquet_files, statement
 from eval_core.warehouse import schema
 from eval_core.warehouse.runs import PER_USER, Run
@@ -30,9 +31,7 @@ def copy_in(connection: Connection, run: Run | None) -> None:
     files = {folder: run.per_user_files(folder) if run else [] for folder in (*FOLDERS.values(), *_CODES)}
     has_codes = all(files.values())
     if has_codes:
-        connection.execute(
-            statement("publish/store_codes", **{name: parquet_files(files[name]) for name in files})
-        )
+        _store_in_codes(connection, files)
     for name, folder in FOLDERS.items():
         table = schema.tables()[name]
         if run and has_codes:
@@ -50,6 +49,17 @@ def copy_in(connection: Connection, run: Run | None) -> None:
     _create_long_view(connection, "view")
     schema.tables()["user_metrics"].describe(connection, "view")
     _describe_stored(connection)
+
+
+def _store_in_codes(connection: Connection, files: dict[str, list[Path]]) -> None:
+    """Fill the stored tables. Both scripts run at once, as either alone leaves cores idle."""
+    sources = {folder: parquet_files(paths) for folder, paths in files.items()}
+
+    def run(script: str) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(statement(script, **sources))
+
+    list(in_parallel(run, ["publish/store_values", "publish/store_codes"]))
 
 
 def _describe_stored(connection: Connection) -> None:

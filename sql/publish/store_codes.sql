@@ -13,11 +13,4 @@ create table stored.relevance (
     item integer using compression bitpacking,
     grade double using compression alp
 );
-insert into stored.relevance select request_code, item, grade from {relevance};
-
-create table stored.user_values as
-select
-    hash(model, candidates) as ranking_code,
-    columns(lambda name: name not in ('model', 'candidates', 'segment', 'user_id', 'request_id'))
-from {values}
-where segment = 'all'
+insert into stored.relevance select request_code, item, grade from {relevance}
