@@ -1,7 +1,8 @@
 """Sums among uniformly sampled negatives: the exact expectation over draws, with no seed and no noise.
 
 Relevant items are never sampled away. So a draw changes a tie in just two ways: x of the negatives above it are
-drawn, and y of those in it. Both follow hypergeometric distributions.
+drawn, and y of those in it. Both follow hypergeometric distributions. Mostly x settles y: a tie holds no negative,
+or all that are not above it. In any other tie each member counts as an item alone, behind x and some of the y.
 """
 
 import math
@@ -27,8 +28,17 @@ class _Table(NamedTuple):
     credits: Floats  # by row, x − first_x, and term
     first_x: int
     earns: Bools  # by the relevant items above and the term. Only a first hit earns `mrr`, for one.
-    row_of_tie: Ints  # its row for y = 0, which those for y = 1, 2… follow; or its one row, if x settles y
+    row_of_tie: Ints  # where x settles y
     untied_row: Ints  # per request: that of its first relevant item alone. Those of later ones follow.
+
+
+class _Chances(NamedTuple):
+    """Room for one tie's distributions. Each has an entry per number of drawn negatives."""
+
+    of_x: Floats
+    of_y: Floats  # of those in the tie and, as the members take turns, of those in it that are above one
+    of_y_given_x: Floats
+    of_both: Floats  # of x + y
 
 
 class Draw(NamedTuple):
@@ -70,32 +80,26 @@ class _Rows:
         is_last = ties.others_above + ties.others_tied == negatives.take(ties.request)
         shared_draws = draws.take(ties.request) * is_last
         of_tie = [] if relevant is None else [relevant.take(ties.request)]
-        has_any_y = (ties.others_tied > 0) & ~is_last
-        examples, family = distinct(ties.relevant_above, ties.relevant_tied, shared_draws, has_any_y, *of_tie)
-        most_y = min(draws.max(), (ties.others_tied * has_any_y).max())
-        rows_of_family = most_y * has_any_y[examples] + 1
-        self._of_tie = (np.cumsum(rows_of_family) - rows_of_family).take(family)
-        tie_rows = np.repeat(examples, rows_of_family)
-        tied = ties.shapes(tie_rows, relevant)
+        examples, self._of_tie = distinct(ties.relevant_above, ties.relevant_tied, shared_draws, *of_tie)
+        tied = ties.shapes(examples, relevant)
 
         # An item alone has a row for each place among the relevant, and for each number of those if that matters.
         counts, count_of = np.unique(
             np.full(len(draws), places) if relevant is None else relevant, return_inverse=True
         )
         rows_of_count = np.minimum(counts, places)
-        self._untied = (len(tie_rows) + np.cumsum(rows_of_count) - rows_of_count).take(count_of)
+        self._untied = (len(examples) + np.cumsum(rows_of_count) - rows_of_count).take(count_of)
         place = ranges(0, rows_of_count)
 
         self._relevant_above = np.append(tied.relevant_above, place)
         self._relevant_tied = np.pad(tied.relevant_tied, (0, len(place)), constant_values=1)
-        self._y = np.pad(ranges(0, rows_of_family), (0, len(place)))
-        self._shared_draws = np.pad(shared_draws[tie_rows], (0, len(place)))
+        self._shared_draws = np.pad(shared_draws[examples], (0, len(place)))
         self._relevant = None
         if tied.relevant is not None:
             self._relevant = np.append(tied.relevant, np.repeat(counts, rows_of_count))
 
     def __len__(self) -> int:
-        return len(self._y)
+        return len(self._relevant_above)
 
     def table(self, terms: Terms, x: Ints) -> _Table:
         credits = terms.table(self._shapes(x)).reshape(len(self), len(x), -1)
@@ -105,7 +109,7 @@ class _Rows:
 
     def _shapes(self, x: Ints) -> Shapes:
         """Return the shape of each row with each x, row after row."""
-        y = self._y[:, None] + np.maximum(self._shared_draws[:, None] - x, 0)
+        y = np.maximum(self._shared_draws[:, None] - x, 0)
         return Shapes(
             above=(self._relevant_above[:, None] + x).ravel(),
             tied=(self._relevant_tied[:, None] + y).ravel(),
@@ -128,8 +132,8 @@ def _add_expectations(
 ) -> None:
     """Add what each tie earns in the table's outcomes, each times its chance."""
     _, width, terms = table.credits.shape
-    chance_of_x = np.empty(len(log_factorials))
-    chance_of_y = np.empty(len(log_factorials) + 1)
+    outcomes = draws_of.max() + 2
+    chances = _Chances(np.empty(outcomes), np.empty(outcomes), np.empty(outcomes), np.empty(outcomes))
     credit = np.empty(terms)
     for tie in range(len(ties.request)):
         request = ties.request[tie]
@@ -141,24 +145,31 @@ def _add_expectations(
         members = int(ties.relevant_tied[tie])
         room = depth - before  # the positions that are left to it and to drawn negatives
         end_x = min(table.first_x + width, room)
-        low, end = fill_chances(chance_of_x, table.first_x, end_x, Draw(pool, higher, draws), log_factorials)
+        is_settled = level == 0 or level == pool - higher
+        # Where y adds to it, an x below the table's first counts too.
+        first_x = table.first_x if is_settled else 0
+        low, end = fill_chances(chances.of_x, first_x, end_x, Draw(pool, higher, draws), log_factorials)
 
         row = table.row_of_tie[tie]
-        # Outside a tie, and in the one that ends a ranking, x settles y.
-        is_settled = level == 0 or level == pool - higher
         for term in range(terms):
             is_due = is_settled and table.earns[before, term]
-            credit[term] = _mean_over_x(table, row, term, chance_of_x, low, end) if is_due else 0.0
+            credit[term] = _mean_over_x(table, row, term, chances.of_x, low, end) if is_due else 0.0
         if not is_settled and low < end:
             draw = Draw(pool - higher, level, draws - low)
-            low_y, end_y = fill_chances(chance_of_y, 0, draws + 1, draw, log_factorials)
-            for x in range(low, end):
+            low_y, end_y = fill_chances(chances.of_y, 0, draws + 1, draw, log_factorials)
+            _clear(chances.of_y, 0, low_y)
+            for turn in range(members - 1, -1, -1):
+                _keep_those_above_last(chances.of_y, end_y, turn + 1)
+                end_both = min(end + end_y - 1, end_x, room - turn)
+                if end_both <= max(low, table.first_x):
+                    continue
+                _add_y_to_x(chances, low, end, end_y, end_both, draws)
+                row = table.untied_row[request] + before + turn
                 for term in range(terms):
-                    if table.earns[before, term]:
-                        given_x = _mean_over_y(table, row, x, term, chance_of_y, low_y, end_y)
-                        credit[term] += chance_of_x[np.uint64(x)] * given_x
-                if x < draws:
-                    low_y, end_y = _with_one_draw_less(chance_of_y, low_y, end_y, draws - x)
+                    if table.earns[before + turn, term]:
+                        credit[term] += (
+                            _mean_over_x(table, row, term, chances.of_both, low, end_both) / members
+                        )
 
         is_alone = members == 1 and level == 0  # There is then but one order.
         for term in range(terms):
@@ -172,32 +183,59 @@ def _add_expectations(
         for side in (_BEST, _WORST):
             if side == _WORST and level:
                 draw = Draw(pool, higher + level, draws)
-                low, end = fill_chances(chance_of_x, table.first_x, end_x, draw, log_factorials)
+                low, end = fill_chances(chances.of_x, table.first_x, end_x, draw, log_factorials)
             for turn in range(min(members, room - low) if low < end else 0):
                 pair = ties.pairs[ties.first[tie] + (members - 1 - turn if side == _WORST else turn)]
                 row = table.untied_row[request] + before + turn
                 for term in range(terms):
                     if table.earns[before + turn, term]:
-                        earned = _mean_over_x(table, row, term, chance_of_x, low, min(end, room - turn))
+                        earned = _mean_over_x(table, row, term, chances.of_x, low, min(end, room - turn))
                         sums[side, term, request] += gains.by_pair[gains.of_term[term], pair] * earned
 
 
 def _mean_over_x(table: _Table, row: int, term: int, chances: Floats, low: int, end: int) -> float:
     total = 0.0
-    for x in range(low, end):
-        total += chances[np.uint64(x)] * _credit(table, row, x, term)
+    for x in range(max(low, table.first_x), end):
+        credit = table.credits[np.uint64(row), np.uint64(x - table.first_x), np.uint64(term)]
+        total += chances[np.uint64(x)] * credit
     return total
 
 
-def _mean_over_y(table: _Table, row: int, x: int, term: int, chances: Floats, low: int, end: int) -> float:
-    total = 0.0
-    for y in range(low, end):
-        total += chances[np.uint64(y)] * _credit(table, row + y, x, term)
-    return total
+def _keep_those_above_last(chances: Floats, end: int, members: int) -> None:
+    """Turn the chances of y negatives among so many members into those of y negatives above the last member.
+
+    Slots are taken off the bottom until one holds a member.
+    """
+    from_more = 0.0
+    for y in range(end - 1, -1, -1):
+        chance = chances[np.uint64(y)] + from_more
+        per_slot = 1.0 / (members + y)
+        chances[np.uint64(y)] = chance * (members * per_slot)
+        from_more = chance * (y * per_slot)
 
 
-def _credit(table: _Table, row: int, x: int, term: int) -> float:
-    return float(table.credits[np.uint64(row), np.uint64(x - table.first_x), np.uint64(term)])
+def _add_y_to_x(chances: _Chances, low: int, end: int, end_y: int, end_both: int, draws: int) -> None:
+    """Fill in the chances of x + y, from `low` up to `end_both`. Those of y are given for the lowest x."""
+    of_y = chances.of_y_given_x
+    end_y = min(end_y, end_both - low)
+    for y in range(end_y):
+        of_y[np.uint64(y)] = chances.of_y[np.uint64(y)]
+    of_y[end_y] = 0.0
+    _clear(chances.of_both, low, end_both)
+    for x in range(low, min(end, end_both)):
+        chance_of_x = chances.of_x[np.uint64(x)]
+        further_draws = draws - x
+        per_draw = 1.0 / max(further_draws, 1)
+        for y in range(min(end_y, end_both - x)):
+            chance = of_y[np.uint64(y)]
+            chances.of_both[np.uint64(x + y)] += chance_of_x * chance
+            # The next x leaves one draw less, as if a random one were put back.
+            of_y[np.uint64(y)] = (chance * (further_draws - y) + of_y[np.uint64(y + 1)] * (y + 1)) * per_draw
+
+
+def _clear(chances: Floats, low: int, end: int) -> None:
+    for outcome in range(low, end):
+        chances[np.uint64(outcome)] = 0.0
 
 
 def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials: Parts) -> tuple[int, int]:
@@ -240,18 +278,3 @@ def fill_chances(chances: Floats, low: int, end: int, draw: Draw, log_factorials
         chance *= (fewest + 1.0) * (rest - draws + fewest + 1) / ((marked - fewest) * (draws - fewest))
         chances[np.uint64(fewest)] = chance
     return fewest, most + 1
-
-
-def _with_one_draw_less(chances: Floats, low: int, end: int, draws: int) -> tuple[int, int]:
-    """Turn the chances of a draw into those of one that puts a random item back."""
-    if low:
-        low -= 1
-        chances[low] = 0.0
-    chances[end] = 0.0
-    share = 1.0 / draws
-    chance = chances[low]
-    for marked in range(low, end):
-        of_one_more = chances[np.uint64(marked + 1)]
-        chances[np.uint64(marked)] = (chance * (draws - marked) + of_one_more * (marked + 1)) * share
-        chance = of_one_more
-    return low, min(end, draws)

@@ -120,9 +120,12 @@ def _unweighted(values: Floats, groups: Sets) -> tuple[Ints, Floats, Floats]:
     for row in values:
         for group in range(len(groups.starts) - 1):
             members = groups.item[groups.starts[group] : groups.starts[group + 1]]
-            for member in range(len(members)):
-                gathered[member] = row[members[member]]
-            users[sample], means[sample], squares[sample] = _mean_and_squares(gathered[: len(members)])
+            if len(members) == len(row):
+                users[sample], means[sample], squares[sample] = _mean_and_squares(row)
+            else:
+                for member in range(len(members)):
+                    gathered[member] = row[members[member]]
+                users[sample], means[sample], squares[sample] = _mean_and_squares(gathered[: len(members)])
             sample += 1
     return users, means, squares
 

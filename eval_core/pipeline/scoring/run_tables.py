@@ -25,14 +25,15 @@ def summary_tables(
         for model in {**tables.counts, **counts}
     }
     # Each job returns a summary table, if the run has it. The job for `tops` only writes a file.
+    # The two slow ones come first, and so run side by side.
     makers: dict[str, Callable[[], pl.DataFrame | None]] = {
         "list_overlaps": lambda: _list_overlaps(tables, previous),
+        "leaks": lambda: _leaks(tables, workspace),
         "tops": lambda: _keep_sample("tops", tops, workspace),
         "metrics": lambda: tables.metrics,
         "comparisons": lambda: tables.comparisons,
         "segment_comparisons": lambda: tables.segment_comparisons,
         "data_quality": lambda: quality_rows(all_counts, scores.scoring.split.task),
-        "leaks": lambda: _leaks(tables, workspace),
         "exposure": lambda: tables.exposure,
     }
     if tables.plan.diagnoses:
