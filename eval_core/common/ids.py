@@ -27,7 +27,8 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
 
 def normalised(ids: pl.Series) -> pl.Series:
     """Return text ids without what a program may lose of them: case, padding, leading zeros, the form of accents."""
-    return ids.str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
+    plain = pl.first().str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
+    return ids.to_frame().lazy().select(plain).collect(engine="streaming").to_series()  # on all cores
 
 
 def common_type(*columns: pl.Series) -> list[pl.Series]:

@@ -146,7 +146,12 @@ def _publish(record: _Record, memory_limit: str, afresh: bool) -> None:
         reused = published.get("schema_fingerprint") == _digest()
         if reused:
             shutil.copyfile(warehouse / DATABASE, draft / DATABASE)
-        settings = {"memory_limit": memory_limit, "temp_directory": str(draft / "spill")}
+        # The draft is flushed once, as it is swapped in.
+        settings = {
+            "memory_limit": memory_limit,
+            "temp_directory": str(draft / "spill"),
+            "fsync_mode": "none",
+        }
         with closing(connect(draft / DATABASE, read_only=False, **settings)) as connection:
             _build_summaries(connection, record, draft, reused)
             # A verdict or a restated date leaves the per-user rows as they are.
