@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Bools
+from eval_core.common.parallel import in_parallel
 from eval_core.ranking.batch import Batch, Catalogue
 
 ALL = "all"
@@ -79,9 +80,10 @@ class ItemSegments:
 
 def without_small_segments(labels: pl.DataFrame, is_scored: pl.Series) -> pl.DataFrame:
     """Merge each column's segments of too few scored users into one."""
-    columns = []
-    for column in labels:
+
+    def merged(column: pl.Series) -> pl.Series:
         sizes = column.filter(is_scored).alias("label").value_counts()
         named = sizes.filter(pl.col("count") >= LEAST_USERS, pl.col("label") != OTHER)["label"].sort()
-        columns.append(column.cast(pl.Enum([*named, OTHER]), strict=False).fill_null(OTHER))
-    return pl.DataFrame(columns)
+        return column.cast(pl.Enum([*named, OTHER]), strict=False).fill_null(OTHER)
+
+    return pl.DataFrame(list(in_parallel(merged, labels.get_columns())))

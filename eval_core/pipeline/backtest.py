@@ -79,7 +79,6 @@ class Backtest:
         staged = stage_run(
             self.project, window, entrants, plan, workspace, kind=GATE, key=key.with_baselines(baselines)
         )
-        workspace.keep_only_the_run()
         self._staged.append(staged)
         return found | {name: Evidence(staged, name) for name in missing}
 

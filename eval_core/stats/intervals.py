@@ -117,7 +117,8 @@ def _unweighted(values: Floats, groups: Sets) -> tuple[Ints, Floats, Floats]:
     squares = np.zeros(samples)
     gathered = np.empty(values.shape[1])
     sample = 0
-    for row in values:
+    for number in range(len(values)):
+        row = values[number]
         for group in range(len(groups.starts) - 1):
             members = groups.item[groups.starts[group] : groups.starts[group + 1]]
             if len(members) == len(row):

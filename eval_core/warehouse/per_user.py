@@ -27,6 +27,7 @@ def drop(connection: Connection) -> None:
 def copy_in(connection: Connection, run: Run | None) -> None:
     """Copy that run's rows into the schema `stored`, and create the views of them."""
     connection.execute("set preserve_insertion_order = false")  # keeping it takes a fifth of the time
+    connection.execute("set write_buffer_row_group_count = 1")  # holding more takes a tenth
     connection.execute("create schema stored")
     files = {folder: run.per_user_files(folder) if run else [] for folder in (*FOLDERS.values(), *_CODES)}
     has_codes = all(files.values())

@@ -6,6 +6,7 @@ import polars as pl
 
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.driver import Scores
+from eval_core.engine.origin import UserLabels
 from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Tables
 from eval_core.pipeline.scoring.workspace import Workspace
@@ -17,19 +18,25 @@ Counts = Mapping[str | None, Mapping[str, int]]  # by model; None is the run as 
 def summary_tables(
     scores: Scores, counts: Counts, workspace: Workspace, previous: Run | None
 ) -> dict[str, pl.DataFrame]:
-    """Return them by name. `counts` are those from before scoring, and `previous` is an earlier date's run."""
+    """Return them by name, and clear the workspace of all but the run.
+
+    `counts` are those from before scoring, and `previous` is an earlier date's run.
+    """
     tables = scores.tables
     tops = tables.tops  # made once, before two threads ask for it
     all_counts = {
         model: {**counts.get(model, {}), **tables.counts.get(model, {})}
         for model in {**tables.counts, **counts}
     }
-    # Each job returns a summary table, if the run has it. The job for `tops` only writes a file.
-    # The two slow ones come first, and so run side by side.
+    # A job returns a summary table if the run has it, or only writes or deletes files.
+    # The slow ones come first, and so run side by side.
     makers: dict[str, Callable[[], pl.DataFrame | None]] = {
+        "split": workspace.keep_only_the_run,
         "list_overlaps": lambda: _list_overlaps(tables, previous),
         "leaks": lambda: _leaks(tables, workspace),
         "tops": lambda: _keep_sample("tops", tops, workspace),
+        "users": lambda: _keep_users(scores, workspace),
+        "items": lambda: _keep_items(scores, workspace),
         "metrics": lambda: tables.metrics,
         "comparisons": lambda: tables.comparisons,
         "segment_comparisons": lambda: tables.segment_comparisons,
@@ -41,6 +48,17 @@ def summary_tables(
         makers["item_metrics"] = lambda: tables.item_metrics
     made = dict(zip(makers, in_parallel(lambda make: make(), makers.values()), strict=True))
     return {name: rows for name, rows in made.items() if rows is not None}
+
+
+def _keep_users(scores: Scores, workspace: Workspace) -> None:
+    split = scores.scoring.split
+    labels = scores.user_labels or UserLabels.by_activity(split)
+    labels.rows.filter(split.users["is_scored"]).write_parquet(workspace.per_user_file("users", "all"))
+
+
+def _keep_items(scores: Scores, workspace: Workspace) -> None:
+    item_ids = scores.scoring.split.catalogue.items.ids.cast(pl.String).to_frame("item_id")
+    item_ids.with_row_index("item").write_parquet(workspace.per_user_file("items", "all"), compression="lz4")
 
 
 def _keep_sample(table: str, rows: pl.DataFrame | None, workspace: Workspace) -> None:

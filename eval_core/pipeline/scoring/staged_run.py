@@ -7,7 +7,6 @@ import polars as pl
 
 from eval_core.engine.driver import score
 from eval_core.engine.entrants import Entrants
-from eval_core.engine.origin import UserLabels
 from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window, utc_now
 from eval_core.pipeline.content_key import MEASURES, ContentKey, definition
@@ -58,11 +57,6 @@ def stage_run(
     """Score the entrants. `key` is that of the plan and their baselines, taken before any input is read."""
     started = utc_now()
     scores = score(LogOrigin(project, window, workspace.folder), entrants, plan, OnDisk(project, workspace))
-    split = scores.scoring.split
-    labels = scores.user_labels or UserLabels.by_activity(split)
-    labels.rows.filter(split.users["is_scored"]).write_parquet(workspace.per_user_file("users", "all"))
-    item_ids = split.catalogue.items.ids.cast(pl.String).to_frame("item_id")
-    item_ids.with_row_index("item").write_parquet(workspace.per_user_file("items", "all"), compression="lz4")
 
     counts: dict[str | None, dict[str, int]] = {name: {"refused": 1} for name in entrants.refusals}
     counts[None] = project.log.counts | {"events_in_future": project.timeline.events_in_future}

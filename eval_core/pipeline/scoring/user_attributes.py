@@ -7,6 +7,7 @@ import polars as pl
 
 from eval_core.common.categories import one_spelling
 from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.common.parallel import in_parallel
 from eval_core.configuration import Configuration
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.origin import UserLabels
@@ -54,9 +55,13 @@ def attribute_labels(
         "users_without_attributes": row.filter(is_scored).null_count(),
         "attribute_columns_skipped": 0 if settings.by else rows.width - 1 - len(columns),
     }
-    for name in columns:
+
+    def labels_of(name: str) -> pl.Series:
+        return commonest(one_spelling(attributes[name]).gather(row), MAX_SEGMENTS)
+
+    for name, column in zip(columns, in_parallel(labels_of, columns), strict=True):
         taken = [ACTIVITY, POPULARITY, FAMILIARITY, *labels.columns]
-        labels = labels.hstack([_dimension(one_spelling(attributes[name]).gather(row), taken)])
+        labels = labels.hstack([column.alias(_dimension(name, taken))])
     return UserLabels(labels, counts)
 
 
@@ -85,9 +90,9 @@ def _one_row_per_user(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.unique("user")
 
 
-def _dimension(column: pl.Series, taken: list[str]) -> pl.Series:
-    """Return an attribute as labels, under a name that no other kind of segment has."""
-    name = column.name.strip().lower().replace("=", "_")
+def _dimension(attribute: str, taken: list[str]) -> str:
+    """Return a name for the attribute that no other kind of segment has."""
+    name = attribute.strip().lower().replace("=", "_")
     while name in taken or name.startswith(ITEM_ATTRIBUTE):
         name = f"user_{name}"
-    return commonest(column, MAX_SEGMENTS).alias(name)
+    return name
