@@ -27,11 +27,6 @@ if TYPE_CHECKING:
 BATCH_ROWS = 8_000_000
 _NO_CODES = np.empty(0, dtype=np.int32)
 _NO_CATALOGUE = Catalogue(Vocabulary(pl.Series([])), 0, _NO_CODES)
-# What stands for an input that has no row. Impressions then count as not given.
-_NO_ROWS = {
-    "events": Events(_NO_CODES, _NO_CODES, np.arange(0)),
-    "graded": Graded(_NO_CODES, _NO_CODES, grade=np.empty(0)),
-}
 
 _Rows = TypeVar("_Rows", bound=Rows)
 
@@ -75,6 +70,7 @@ class Splitting:
     request_ids: pl.Series | None = None  # where they are given
     last_events: Ints | None = None  # as `users` are ordered: the time of their last before the cutoff
     _inputs: dict[str, Partitions[Any]] = field(default_factory=dict)
+    _empty: dict[str, Any] = field(default_factory=dict)  # by input: its columns, without rows
 
     def __post_init__(self) -> None:
         self._batches = Partitions[Batch](self._within("batches"))
@@ -108,8 +104,8 @@ class Splitting:
 
         self._store("impressions", map(pieces_of, chunks))
 
-    def cut(self, number: int) -> int:
-        """Make one shard's batch, and return its number. A repeat overwrites its results, and touches no others."""
+    def cut(self, number: int) -> None:
+        """Make one shard's batch. A repeat overwrites its results, and touches no others."""
         shard = self._shard(number)
         cut = self.task.cut(shard)
         user_scores, counted = {}, {}
@@ -148,16 +144,9 @@ class Splitting:
             users, requests, history.popularity, counted, counts, highest_grade, len(shard.graded)
         )
         self._summaries.put(number, summary)
-        return number
-
-    def free_inputs(self, cut_shards: Iterable[int]) -> None:
-        """Drop each shard's rows as soon as it is cut, so that later batches can take their room."""
-        for number in cut_shards:
-            for partitions in self._inputs.values():
-                partitions.drop(number)
 
     def finish(self, name: str) -> CodedSplit:
-        """Add up the shards' summaries."""
+        """Add up the shards' summaries, and free their rows."""
         users_by_item = np.zeros(len(self.catalogue.items), dtype=np.int64)
         counts = Counter[str]()
         highest_grade = 0.0
@@ -179,7 +168,8 @@ class Splitting:
                 users.append(summary.users)
                 if summary.requests is not None:
                     requests.append(summary.requests)
-            self._summaries.drop(number)
+            for partitions in (*self._inputs.values(), self._summaries):
+                partitions.drop(number)
 
         keys = {"user": Keys.of([rows["user_id"] for rows in users])}
         need_user = False
@@ -203,11 +193,13 @@ class Splitting:
 
     def _shard(self, number: int) -> Shard:
         first, end = self.users.bounds[number : number + 2].tolist()
-        pieces = {name: stored[number] for name, stored in self._inputs.items()}
+        pieces = {name: stored[number] or [self._empty[name]] for name, stored in self._inputs.items()}
         return Shard(
             user_ids=self.users.ids.ids.slice(first, end - first),
             events=_joined(pieces["events"]) if "events" in pieces else None,
-            graded=_joined(pieces["graded"]).merged(),
+            graded=_joined(
+                pieces.get("graded") or [Graded(_NO_CODES, _NO_CODES, grade=np.empty(0))]
+            ).merged(),
             catalogue=self.catalogue,
             rules=self.rules,
             last_events=None if self.last_events is None else self.last_events[first:end],
@@ -216,19 +208,17 @@ class Splitting:
         )
 
     def _store(self, name: str, chunks: Iterable[list[tuple[int, Any]]]) -> None:
-        """Give every shard a piece, so that cutting one fails once it is freed, and leaves its batch as it is."""
         partitions = Partitions[Any](self._within(name))
-        example: Any = _NO_ROWS.get(name)
-        without_piece = set(range(len(self)))
         for pieces in chunks:
             for number, piece in pieces:
                 partitions.add(number, piece)
-                example = piece
-                without_piece.discard(number)
-        if example is not None:
-            for number in without_piece:
-                partitions.add(number, example[np.arange(0)])
+            if pieces:
+                _, example = pieces[0]
+                self._inputs[name] = partitions
+                self._empty[name] = example[np.arange(0)]
+        if name == "events" and name not in self._inputs:
             self._inputs[name] = partitions
+            self._empty[name] = Events(_NO_CODES, _NO_CODES, np.arange(0))
 
     def _within(self, name: str) -> Path | None:
         return self.folder and self.folder / name

@@ -90,7 +90,7 @@ class GivenSplit:
         splitting.partition_by_shard("graded", _in_chunks(graded_in, len(rows)), asked, len(users))
         if history:
             splitting.partition_by_shard("events", history.chunks, asked, len(history.events_per_user))
-        splitting.free_inputs(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
+        list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
         split = splitting.finish(self.relevance.name)
         if not split.counts["users"]:
             raise InputError(_nothing_relevant(split.name, split.counts))

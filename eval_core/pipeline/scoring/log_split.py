@@ -51,9 +51,8 @@ def split_log(
         watch=project.store.connection,
     )
     shared = Shared(splitting, folder, configuration.user_code)
-    workers = memory.workers_for(configuration)
     project.steps.run_batches(
-        "Cutting requests", cut_batch, shared, len(splitting), workers, splitting.free_inputs
+        "Cutting requests", cut_batch, shared, len(splitting), memory.workers_for(configuration), list
     )
     split = splitting.finish("the log's window")
     split = replace(split, is_one_user=only_user is not None).with_counts(
@@ -64,8 +63,8 @@ def split_log(
     return split
 
 
-def cut_batch(splitting: Shared[Splitting], number: int) -> int:
-    return splitting.value.cut(number)
+def cut_batch(splitting: Shared[Splitting], number: int) -> None:
+    splitting.value.cut(number)
 
 
 def partition_log(
