@@ -41,6 +41,16 @@ class _Chances(NamedTuple):
     of_both: Floats  # of x + y
 
 
+class _OpenTie(NamedTuple):
+    """A tie in which x does not settle y."""
+
+    untied_row: int  # its request's
+    relevant_above: int
+    members: int
+    room: int  # the positions that are left to it and to drawn negatives
+    draws: int
+
+
 class Draw(NamedTuple):
     """So many of a pool's negatives are drawn, and some of those are marked."""
 
@@ -158,18 +168,8 @@ def _add_expectations(
             draw = Draw(pool - higher, level, draws - low)
             low_y, end_y = fill_chances(chances.of_y, 0, draws + 1, draw, log_factorials)
             _clear(chances.of_y, 0, low_y)
-            for turn in range(members - 1, -1, -1):
-                _keep_those_above_last(chances.of_y, end_y, turn + 1)
-                end_both = min(end + end_y - 1, end_x, room - turn)
-                if end_both <= max(low, table.first_x):
-                    continue
-                _add_y_to_x(chances, low, end, end_y, end_both, draws)
-                row = table.untied_row[request] + before + turn
-                for term in range(terms):
-                    if table.earns[before + turn, term]:
-                        credit[term] += (
-                            _mean_over_x(table, row, term, chances.of_both, low, end_both) / members
-                        )
+            open_tie = _OpenTie(table.untied_row[request], int(before), members, int(room), int(draws))
+            _add_turns(open_tie, table, chances, low, end, end_y, credit)
 
         is_alone = members == 1 and level == 0  # There is then but one order.
         for term in range(terms):
@@ -191,6 +191,24 @@ def _add_expectations(
                     if table.earns[before + turn, term]:
                         earned = _mean_over_x(table, row, term, chances.of_x, low, min(end, room - turn))
                         sums[side, term, request] += gains.by_pair[gains.of_term[term], pair] * earned
+
+
+def _add_turns(
+    tie: _OpenTie, table: _Table, chances: _Chances, low: int, end: int, end_y: int, credit: Floats
+) -> None:
+    """Add a member's credit by term: the mean over its turns among the members, from the last to the first."""
+    _, width, terms = table.credits.shape
+    for turn in range(tie.members - 1, -1, -1):
+        _keep_those_above_last(chances.of_y, end_y, turn + 1)
+        end_both = min(end + end_y - 1, table.first_x + width, tie.room - turn)
+        if end_both <= max(low, table.first_x):
+            continue
+        _add_y_to_x(chances, low, end, end_y, end_both, tie.draws)
+        place = tie.relevant_above + turn
+        for term in range(terms):
+            if table.earns[place, term]:
+                earned = _mean_over_x(table, tie.untied_row + place, term, chances.of_both, low, end_both)
+                credit[term] += earned / tie.members
 
 
 def _mean_over_x(table: _Table, row: int, term: int, chances: Floats, low: int, end: int) -> float:

@@ -9,6 +9,7 @@ from scipy.stats import hypergeom
 
 from eval_core import Factors, compare, evaluate
 from eval_core.metrics import sampling
+from tests.support import brute_force
 
 # Krichene and Rendle, "On Sampled Metrics for Item Recommendation", KDD 2020: their example's ranks, and
 # ndcg and ndcg@10 over the full catalogue and among 99 negatives.
@@ -97,6 +98,23 @@ def test_a_large_tie_among_many_negatives():
     # Breaking the tie first leaves the item with 500 to 4,499 negatives above it, each as likely.
     assert value.summary["value"][1] == pytest.approx(
         hypergeom.cdf(99, 9999, np.arange(500, 4500), 1000).mean()
+    )
+
+
+@pytest.mark.usefixtures("both_ways")
+@pytest.mark.parametrize("size", [1, 3, 5, 8])
+def test_several_relevant_items_in_a_tie_between_negatives_equal_brute_force(size):
+    ties = [[0], [1, 2], [3, 4, 5, 6, 7], [8, 9]]
+    grades = {1: 1.0, 3: 3.0, 4: 1.0, 5: 2.0}
+    rows = [(0, item, -float(place)) for place, tie in enumerate(ties) for item in tie]
+    recs = pl.DataFrame(rows, schema=["user_id", "item_id", "score"], orient="row")
+    truth = pl.DataFrame({"user_id": 0, "item_id": list(grades), "grade": list(grades.values())})
+    metrics = ["ndcg", "ndcg@4", "map", "map@5", "mrr", "hit_rate@2", "recall@6", "r_precision", "rbp"]
+    result = evaluate(recs, truth, metrics, catalogue=range(12), sampled=[f"uniform:{size}"])
+    sampled = result.summary.filter(candidates=f"uniform:{size}")
+    expected = brute_force.over_draws(metrics, ties, grades, negatives=8, size=size)
+    assert sampled["value", "worst", "best"].to_numpy() == pytest.approx(
+        np.array([expected[metric] for metric in metrics]), abs=1e-12
     )
 
 
