@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from eval_core.ranking.factors import Factors
     from eval_core.readers.inputs import Input
     from eval_core.results.differences import Diff
+    from eval_core.results.stages import Stages
 
 __all__ = [
     "Comparison",
@@ -24,6 +25,7 @@ __all__ = [
     "Recipe",
     "Result",
     "Split",
+    "Stages",
     "TopK",
     "compare",
     "estimate_reward",
@@ -40,6 +42,7 @@ _MODULES = {
     "Recipe": "engine.models",
     "Result": "api.results",
     "Split": "api.split",
+    "Stages": "results.stages",
     "TopK": "engine.top_k",
     "compare": "api.one_call",
     "estimate_reward": "api.reward",

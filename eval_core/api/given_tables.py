@@ -1,12 +1,13 @@
 """A split that the user made, from their truth, history and catalogue."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from eval_core.api.default_catalogue import with_factors_items
+from eval_core.api.given_eligibility import Moment, given_eligibility
 from eval_core.api.options import Options
 from eval_core.api.origins import KeptOrigin
 from eval_core.engine.coded_split import CodedSplit
@@ -16,6 +17,7 @@ from eval_core.engine.scoring import Plan
 from eval_core.engine.scoring.plan import PASS_HISTORY
 from eval_core.engine.truth import GivenSplit, Named
 from eval_core.errors import InputError
+from eval_core.metrics.names import outcome_names
 from eval_core.ranking.candidates import CATALOGUE, FULL, SHOWN, SHOWN_ITEMS
 from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables import checked
@@ -40,6 +42,11 @@ class GivenTables(KeptOrigin):
         keep_seen: bool,
         catalogue: Any,
         items: Any,
+        eligibility: Any,
+        users: Any,
+        eligible_at: Moment | None,
+        outcomes: Mapping[str, Any] | None,
+        harms: Iterable[str],
         min_rating: float | None,
         candidates: str,
         batch_users: int | None,
@@ -50,12 +57,17 @@ class GivenTables(KeptOrigin):
             raise InputError(f"candidates cannot be {candidates!r}. Choose '{FULL}' or '{SHOWN}'.")
         if batch_users is not None and batch_users < 1:
             raise InputError(f"batch_users is {batch_users}. Make it 1 or more.")
+        if candidates == SHOWN and (eligibility is not None or outcomes):
+            raise InputError(
+                "Shown items have no eligibility and no outcomes: each was shown, and has one label. Leave those "
+                "out, and make a Split for each label."
+            )
         if shape and catalogue is None:
             catalogue = range(shape[1])
         self._shape = shape
         self.inputs = inputs
         self.defaults = defaults
-        self.has_catalogue = catalogue is not None
+        self.has_catalogue = catalogue is not None or eligibility is not None
         repeats_count = keep_seen and seen is not None
         self.usual_baselines = ("popular", "repeat", "random") if repeats_count else ("popular", "random")
         self.possible_baselines = baselines_for(GivenRequests())
@@ -67,7 +79,13 @@ class GivenTables(KeptOrigin):
             catalogue = None
         self._batch_users = batch_users or BATCH_USERS
         self._has_loose_key = truth.has_loose_key
-        self._rules = Rules(excludes_seen=not keep_seen, repeats_count=keep_seen and seen is not None)
+        outcome_rows = self._read_outcomes(outcomes or {})
+        self._rules = Rules(
+            excludes_seen=not keep_seen,
+            repeats_count=keep_seen and seen is not None,
+            outcomes=tuple(outcome_rows),
+            harms=_known_harms(harms, outcome_rows),
+        )
         self._tables = GivenSplit(
             relevance=Named(truth.name, checked.relevance(truth, min_rating), truth.counts),
             history=self._read(
@@ -78,6 +96,8 @@ class GivenTables(KeptOrigin):
             ),
             items=self._read(items, "items", "items", item_rows),
             candidates=_CANDIDATES[candidates],
+            outcomes=outcome_rows,
+            eligibility=given_eligibility(inputs, eligibility, users, eligible_at),
         )
 
     def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
@@ -113,6 +133,27 @@ class GivenTables(KeptOrigin):
             return None
         with self.inputs.open(source, kind, name) as table:
             return Named(table.name, rows(table), table.counts)
+
+    def _read_outcomes(self, outcomes: Mapping[str, Any]) -> dict[str, Named]:
+        if not isinstance(outcomes, Mapping):
+            raise InputError('Outcomes need names. Give a dictionary, such as {"orders": orders}.')
+        by_name = {}
+        for name, source in zip(outcome_names(outcomes), outcomes.values(), strict=True):
+            with self.inputs.with_usual_grade(name).open(source, "relevance", name) as table:
+                by_name[name] = Named(
+                    table.name, checked.relevance(table).filter(pl.col("grade") > 0), table.counts
+                )
+        return by_name
+
+
+def _known_harms(harms: Iterable[str], outcomes: Collection[str]) -> tuple[str, ...]:
+    names = outcome_names([harms] if isinstance(harms, str) else harms)
+    for name in names:
+        if name not in outcomes:
+            raise InputError(
+                f"The harm '{name}' is not among the outcomes. Give its rows in `outcomes`, under that name."
+            )
+    return tuple(names)
 
 
 def matrix_shape(truth: Any, seen: Any) -> tuple[int, int] | None:

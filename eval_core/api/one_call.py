@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, Literal
 
+from eval_core.api.given_eligibility import Moment
 from eval_core.api.given_tables import GivenTables
 from eval_core.api.options import Metrics, Options
 from eval_core.api.results import Comparison, Result
@@ -25,6 +26,11 @@ def evaluate(
     keep_seen: bool = False,
     catalogue: Any = None,
     items: Any = None,
+    eligibility: Any = None,
+    users: Any = None,
+    eligible_at: Moment | None = None,
+    outcomes: Mapping[str, Any] | None = None,
+    harms: Iterable[str] = (),
     min_rating: float | None = None,
     candidates: Literal["full", "shown"] = "full",
     columns: Mapping[str, str | int] | None = None,
@@ -57,6 +63,11 @@ def evaluate(
         keep_seen=keep_seen,
         catalogue=catalogue,
         items=items,
+        eligibility=eligibility,
+        users=users,
+        eligible_at=eligible_at,
+        outcomes=outcomes,
+        harms=harms,
         min_rating=min_rating,
         candidates=candidates,
         columns=columns,
@@ -80,6 +91,11 @@ def compare(
     keep_seen: bool = False,
     catalogue: Any = None,
     items: Any = None,
+    eligibility: Any = None,
+    users: Any = None,
+    eligible_at: Moment | None = None,
+    outcomes: Mapping[str, Any] | None = None,
+    harms: Iterable[str] = (),
     min_rating: float | None = None,
     candidates: Literal["full", "shown"] = "full",
     columns: Mapping[str, str | int] | None = None,
@@ -101,6 +117,11 @@ def compare(
         "keep_seen": keep_seen,
         "catalogue": catalogue,
         "items": items,
+        "eligibility": eligibility,
+        "users": users,
+        "eligible_at": eligible_at,
+        "outcomes": outcomes,
+        "harms": harms,
         "min_rating": min_rating,
         "batch_users": batch_users,
     }

@@ -13,26 +13,17 @@ from eval_core.errors import suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
 from eval_core.results.findings import Finding
+from eval_core.results.phrases import TABLE_FORMAT, as_text
 from eval_core.results.view import Results
 from eval_core.tasks import Task
 
-_TABLE_FORMAT = pl.Config(
-    tbl_rows=-1,
-    tbl_cols=-1,
-    tbl_hide_column_data_types=True,
-    tbl_hide_dataframe_shape=True,
-    float_precision=4,
-    apply_on_context_enter=True,
-)
-
 
 def _as_text(table: pl.DataFrame, findings: Sequence[Finding]) -> str:
-    with _TABLE_FORMAT:
-        return "\n".join(map(str, (table, *findings)))
+    return "\n".join([as_text(table), *map(str, findings)])
 
 
 def _as_html(tables: Sequence[pl.DataFrame], findings: Sequence[Finding]) -> str:
-    with _TABLE_FORMAT:
+    with TABLE_FORMAT:
         html = "".join(table._repr_html_() for table in tables)
     items = "".join(f"<li>{escape(str(finding))}</li>" for finding in findings)
     return f"{html}<ul>{items}</ul>" if findings else html
@@ -126,6 +117,7 @@ class Comparison:
             task_name=scoring.split.task.name if is_from_log else None,
             incomplete_because=self.incomplete_because,
             has_catalogue=self.has_catalogue,
+            harms=scoring.split.rules.harms,
         )
 
     @cached_property

@@ -12,10 +12,12 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from eval_core.api.comparing import compare_on
+from eval_core.api.given_eligibility import Moment
 from eval_core.api.given_tables import GivenTables, matrix_shape
 from eval_core.api.options import Metrics, Options
 from eval_core.api.origins import KeptOrigin
 from eval_core.api.results import Comparison, Result
+from eval_core.api.staging import stages_on
 from eval_core.common.dates import as_date
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Needs
@@ -24,6 +26,7 @@ from eval_core.errors import InputError
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.readers.inputs import Inputs
 from eval_core.results.differences import Diff
+from eval_core.results.stages import Stages
 
 
 class Split:
@@ -42,6 +45,11 @@ class Split:
         keep_seen: bool = False,
         catalogue: Any = None,
         items: Any = None,
+        eligibility: Any = None,
+        users: Any = None,
+        eligible_at: Moment | None = None,
+        outcomes: Mapping[str, Any] | None = None,
+        harms: Iterable[str] = (),
         min_rating: float | None = None,
         candidates: Literal["full", "shown"] = "full",
         columns: Mapping[str, str | int] | None = None,
@@ -61,6 +69,12 @@ class Split:
         seen: the history. Its items leave each user's relevance and list, unless `keep_seen`.
         catalogue: item ids. Left out, it is every item of `truth` and `seen`, or every column of a matrix.
         items: a row per item, with its `title` and any attributes that metrics read.
+        eligibility: rows that each allow an `item_id`, perhaps `from` and `until` some time. Other items leave
+            the lists and the truth.
+        users: a row per user. A column that `eligibility` has too must be equal there, or empty.
+        eligible_at: the time of the requests, if `eligibility` has times.
+        outcomes: by name, further tables like `truth`, for metrics such as "recall(outcome=orders)@10".
+        harms: the outcomes of which less is better.
         min_rating: lower grades count as 0.
         candidates: "shown" ranks only each request's rows of `truth`, those of grade 0 included.
         columns: the names of columns that are not usual ones, by role.
@@ -86,6 +100,11 @@ class Split:
                 candidates=candidates,
                 batch_users=batch_users,
                 shape=shape,
+                eligibility=eligibility,
+                users=users,
+                eligible_at=eligible_at,
+                outcomes=outcomes,
+                harms=harms,
             )
         self._origin.split()
 
@@ -226,6 +245,21 @@ class Split:
         if compared.differences.is_empty():
             raise InputError(f"{first} and {second} rank different candidates, so they cannot be compared.")
         return Diff.of(compared.view, first, second, compared.per_user.lazy())
+
+    def stages(
+        self,
+        model: Any,
+        sources: Mapping[str, Any] | Iterable[str] | None = None,
+        depth: int | None = None,
+        metric: str | Metric | None = None,
+    ) -> Stages:
+        """Say what `model` loses in retrieval and in ranking, and what each of its sources adds.
+
+        sources: the models whose first `depth` items it ranks, by name, or the names of known models and baselines.
+            For a model of the configuration, they and the depth are by default those that it declares.
+        """
+        options = self._origin.defaults.overridden(metrics=metric and [metric], sampled=(), baselines=False)
+        return stages_on(self._origin, model, sources, depth, options)
 
     def __repr__(self) -> str:
         counts = self._coded.counts

@@ -34,8 +34,8 @@ class InputSettings:
         settings: dict[str, Any] = self._reads.get(_ALL, {}) | self._reads.get(path, {})
         for key in settings.keys() & {"separator", "list_separator"}:
             settings[key] = settings[key].replace("\\t", "\t")
-        if "missing_ids" in settings:
-            settings["missing_ids"] = [marker for marker in settings["missing_ids"].split(",") if marker]
+        for key in settings.keys() & {"missing_ids", "unused"}:
+            settings[key] = [entry for entry in settings[key].split(",") if entry]
         return Input(path, columns=self._roles(path), **settings)
 
     def as_options(self, message: str) -> str:
@@ -48,9 +48,9 @@ class InputSettings:
         prefix = next((f"{redact(path)}:" for path in at_fault), "")
 
         def option(name: str, key: str, value: str) -> str:
+            value = value.removeprefix("[").removesuffix("]")
             value = "NAME" if value == '"..."' else value.removeprefix('"').removesuffix('"')
             value = value.replace('\\"', '"')
-            value = "" if value == "[]" else value
             # Requests match only if the truth and the lists both have them.
             is_for_all = key == "request" and value
             text = f"{key}={value}" if is_for_all else f"{prefix}{key}={value}"
@@ -65,7 +65,7 @@ class InputSettings:
         message = re.sub(r"columns = \{ (.*?) \}", columns, message)
         keys = "|".join(_KEYS)
         message = re.sub(
-            rf'\b({keys}) = ("(?:[^"\\]|\\.)*"|true|false|\[\])',
+            rf'\b({keys}) = ("(?:[^"\\]|\\.)*"|true|false|\[(?:"[^"]*")?\])',
             lambda found: option("--read", *found.groups()),
             message,
         )

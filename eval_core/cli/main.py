@@ -24,6 +24,7 @@ from eval_core.cli.commands import (
     score,
     serve,
     sql,
+    stages,
 )
 from eval_core.cli.shared_options import StrictCommand
 from eval_core.common.streams import make_streams_forgiving
@@ -105,6 +106,7 @@ _COMMANDS: list[Callable[..., None]] = [
     sql.sql,
     score.score,
     diff.diff,
+    stages.stages,
     explain.explain,
     export.export,
     report.report,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, Strict, field_validator, model_validator
 
 from eval_core.configuration import value_types
+from eval_core.metrics.names import MAX_K, SOURCE_DEPTH
 from eval_core.readers.file_options import FileOptions
 
 
@@ -23,6 +24,8 @@ class ModelSettings(FileOptions):
     fallback: str | None = None  # a model or a baseline
     candidates: value_types.CandidateSets | None = None  # the file holds scored candidate sets of this name
     sampled: bool | None = None  # left out: yes, except for a scoring function
+    sources: value_types.Names = ()  # other models or baselines, whose first items it ranks
+    source_depth: int = Field(default=SOURCE_DEPTH, ge=1, le=MAX_K)
 
     @field_validator("trained_until", mode="before")
     @classmethod
@@ -58,4 +61,6 @@ class ModelSettings(FileOptions):
             )
         if self.candidates and (not self.path or self.fallback or str(self.path).lower().endswith(".npz")):
             raise ValueError("has `candidates`, which is for a file of scored pairs with no `fallback`.")
+        if "source_depth" in self.model_fields_set and not self.sources:
+            raise ValueError("has `source_depth`, and no `sources`. Name them, or remove it.")
         return self

@@ -18,6 +18,7 @@ from eval_core.configuration.publish import Publish
 from eval_core.configuration.schedule_settings import Schedule
 from eval_core.errors import suggestion
 from eval_core.metrics import Metric
+from eval_core.metrics.names import check_outcomes, outcome_names, parse_metrics
 from eval_core.ranking.candidates import is_sampling
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.sources.database_files import database_file, seen_from
@@ -41,14 +42,36 @@ class RelevanceRule(Section):
             raise ValueError("names an event twice. Case and padding do not tell events apart.")
         return grades
 
+    @property
+    def rules(self) -> list[str]:
+        """The keys that it grades by."""
+        return sorted(self.model_fields_set & RelevanceRule.model_fields.keys())
+
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
-        rules = sorted(self.model_fields_set)
+        rules = self.rules
         if len(rules) > 1 and rules != ["events", "thresholds"]:
             raise ValueError(f"has both {rules[0]} and {rules[1]}. Keep one, or combine them in `sql`.")
         if any(low >= high for low, high in pairwise(self.thresholds or ())):
             raise ValueError("needs thresholds that rise, such as [1, 5, 20].")
         return self
+
+
+class OutcomeRule(RelevanceRule):
+    harm: bool = False  # less of it is better
+
+    @model_validator(mode="after")
+    def _has_a_rule(self) -> Self:
+        if not self.rules:
+            raise ValueError(
+                "has no rule. Give it one, as under [relevance], such as events = { purchase = 1 }."
+            )
+        return self
+
+
+class EligibilityFile(FileOptions):
+    path: str
+    match: value_types.Names = ()  # its columns that must equal the user's attributes
 
 
 class Segments(FileOptions):
@@ -81,6 +104,8 @@ class Configuration(Section):
     plugins: value_types.Names = ()  # modules that define metrics, tasks, baselines or sources
     log: LogOptions
     relevance: RelevanceRule = Field(default_factory=RelevanceRule)
+    outcomes: dict[str, OutcomeRule] = Field(default_factory=dict)
+    eligibility: EligibilityFile | None = None
     evaluation: Evaluation = Field(default_factory=Evaluation)
     models: dict[str, ModelSettings] = Field(default_factory=dict)
     segments: Segments = Field(default_factory=Segments)
@@ -106,12 +131,17 @@ class Configuration(Section):
             raise ValueError(f"has a model called '{taken[0]}', as a baseline is. Give it another name.")
         return given
 
+    @field_validator("outcomes")
+    @classmethod
+    def _as_metrics_name_them(cls, given: dict[str, OutcomeRule]) -> dict[str, OutcomeRule]:
+        return dict(zip(outcome_names(given), given.values(), strict=True))
+
     @field_validator("gate")
     @classmethod
     def _gate_on_the_main_metric(cls, given: GateRules, info: ValidationInfo) -> GateRules:
         """Unless it names its own, the gate judges by the metric that the leaderboard does, if it can."""
         main = info.data["evaluation"].metrics[0] if "evaluation" in info.data else given.metric
-        inherits = "metric" not in given.model_fields_set and Metric.parse(main).is_share
+        inherits = "metric" not in given.model_fields_set and Metric.parse(main).bounds[0] >= 0
         return given.model_copy(update={"metric": main}) if inherits else given
 
     @model_validator(mode="after")
@@ -122,7 +152,47 @@ class Configuration(Section):
             )
         for name in self.models:
             self._check_fallbacks(name)
+            self._check_sources(name)
+        check_outcomes(parse_metrics(self.evaluation.metrics), self.outcomes, self.harms)
+        if self.outcomes and not self.task.cuts_outcomes:
+            raise ValueError(
+                f"the task '{self.task.name}' has no outcomes. Remove [outcomes], or set another `task`."
+            )
+        if self.eligibility:
+            self._check_eligibility(self.eligibility)
         return self
+
+    def _check_eligibility(self, eligibility: EligibilityFile) -> None:
+        if not self.task.follows_eligibility:
+            raise ValueError(
+                f"the task '{self.task.name}' does not use [eligibility]. Remove it, or set another `task`."
+            )
+        if eligibility.match and not self.segments.attributes:
+            raise ValueError(
+                f"[eligibility] matches '{eligibility.match[0]}' with each user's, and no file has the users' "
+                "attributes. Name one under [segments], as `attributes`."
+            )
+
+    def _check_sources(self, name: str) -> None:
+        """Each of a model's sources must be another model or a baseline, and all must rank the catalogue."""
+        sources = self.models[name].sources
+        if name in sources:
+            raise ValueError(
+                f"models.{name}.sources names the model itself. Name those whose items it ranks."
+            )
+        for source in sources:
+            if source not in self.model_names:
+                others = [known for known in self.model_names if known != name]
+                raise ValueError(
+                    f"models.{name}.sources has no model or baseline '{source}'. {suggestion(source, others)}"
+                )
+        for member in (name, *sources) if sources else ():
+            has_given_sets = member in self.models and self.models[member].candidates
+            if has_given_sets or not self.task.candidates.is_catalogue:
+                raise ValueError(
+                    f"models.{name}.sources needs rankings of the catalogue, and '{member}' orders given candidates. "
+                    "Remove `sources`."
+                )
 
     def _check_fallbacks(self, name: str) -> None:
         """Follow a model's fallbacks. Each must be known, must rank the catalogue, and may come only once."""
@@ -143,17 +213,22 @@ class Configuration(Section):
         return self.evaluation.chosen_task
 
     @property
+    def harms(self) -> tuple[str, ...]:
+        return tuple(name for name, outcome in self.outcomes.items() if outcome.harm)
+
+    @property
     def model_names(self) -> list[str]:
         """The names of the models, and of the baselines that suit the task."""
         return [*self.models, *self.evaluation.possible_baselines]
 
     @property
     def baselines(self) -> tuple[str, ...]:
-        """Those that are scored. One gives way to a model of its name."""
+        """Those that are scored, with any that is a model's source. One gives way to a model of its name."""
         names = self.evaluation.baselines
         if names is None:
             names = self.task.default_baselines(repeats_count=self.evaluation.repeats_count)
-        return tuple(name for name in dict.fromkeys((*names, "random")) if name not in self.models)
+        sources = [source for model in self.models.values() for source in model.sources]
+        return tuple(name for name in dict.fromkeys((*names, *sources, "random")) if name not in self.models)
 
     @property
     def file(self) -> Path:

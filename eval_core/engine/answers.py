@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Numbers
+from eval_core.common.arrays import Bools, Numbers
 from eval_core.common.clean_ids import clean_ids, id_series
 from eval_core.errors import USER_FAULTS, InputError, described
 from eval_core.readers.tables.orders import PADDING_SCORE
@@ -20,6 +21,9 @@ from eval_core.readers.tables.raw import POSITION
 from eval_core.readers.tables.rivals.other_order import score_change
 
 RequestFunction = Callable[[pl.DataFrame], Any]
+# Takes requests and item ids, and says which items leave each request's list as ineligible.
+Ineligible = Callable[[pl.DataFrame, pl.Series], Bools]
+_IneligibleItems = Callable[[pl.Series], Bools]  # the same, for the requests of one call
 # Of a row of scores for shared items, so many of the best are kept.
 KEPT_SCORES = 1000
 _CALLS_PER_FILE = 256
@@ -27,10 +31,12 @@ _KEY_COLUMNS = ("request_id", "user_id", "seed_item_id")
 
 
 @contextmanager
-def answered(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]) -> Iterator[pl.LazyFrame]:
+def answered(
+    function: RequestFunction, name: str, calls: Iterable[pl.DataFrame], ineligible: Ineligible
+) -> Iterator[pl.LazyFrame]:
     """Call a function on each frame of requests, and yield all its answers as rows of lists."""
     with TemporaryDirectory(prefix="nightrank-") as scratch:
-        answers = (rows for rows in _answers(function, name, calls) if len(rows))
+        answers = (rows for rows in _answers(function, name, calls, ineligible) if len(rows))
         files: list[Path] = []
         while held := list(islice(answers, _CALLS_PER_FILE)):
             files.append(Path(scratch, f"{len(files)}.parquet"))
@@ -40,12 +46,14 @@ def answered(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]
         yield pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed")
 
 
-def _answers(function: RequestFunction, name: str, calls: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _answers(
+    function: RequestFunction, name: str, calls: Iterable[pl.DataFrame], ineligible: Ineligible
+) -> Iterator[pl.DataFrame]:
     """Yield the rows of each call. Scores need not be sorted, but those that only ever rise may be distances."""
     has_fallen = False
     has_risen = False
     for requests in calls:
-        rows = _answer(function, name, requests)
+        rows = _answer(function, name, requests, partial(ineligible, requests))
         if POSITION not in rows.columns:
             yield rows
         elif "score" not in rows.columns:
@@ -71,7 +79,9 @@ def _key_columns(rows: pl.DataFrame) -> list[str]:
     return [column for column in _KEY_COLUMNS if column in rows.columns]
 
 
-def _answer(function: RequestFunction, name: str, requests: pl.DataFrame) -> pl.DataFrame:
+def _answer(
+    function: RequestFunction, name: str, requests: pl.DataFrame, ineligible: _IneligibleItems
+) -> pl.DataFrame:
     keys = requests[_key_columns(requests)]
     candidates = requests.get_column("candidates", default=None)
     try:
@@ -82,7 +92,7 @@ def _answer(function: RequestFunction, name: str, requests: pl.DataFrame) -> pl.
             "If it trains a model, give it as a recipe."
         ) from error
     try:
-        return _as_rows(answer, keys, candidates)
+        return _as_rows(answer, keys, candidates, ineligible)
     except (TypeError, ValueError, IndexError, OverflowError, pl.exceptions.PolarsError) as error:
         cause = f"a request has {error}" if isinstance(error, NoListError) else str(error).splitlines()[0]
         wanted = (
@@ -95,14 +105,20 @@ def _answer(function: RequestFunction, name: str, requests: pl.DataFrame) -> pl.
         ) from error
 
 
-def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> pl.DataFrame:
+def _as_rows(
+    answer: Any, keys: pl.DataFrame, candidates: pl.Series | None, ineligible: _IneligibleItems
+) -> pl.DataFrame:
     if isinstance(answer, pl.LazyFrame):
         answer = answer.collect()
     if hasattr(answer, "columns"):
         return _from_frame(answer, keys)
     if isinstance(answer, Mapping):
         raise TypeError("a dictionary has no row for each request")
-    lists = _from_pair(*answer) if isinstance(answer, tuple) else flat_lists(answer, needs_order=True)
+    if isinstance(answer, tuple):
+        item_ids, scores = answer
+        lists = _from_pair(item_ids, scores, ineligible)
+    else:
+        lists = flat_lists(answer, needs_order=True)
     if len(lists.lengths) != len(keys):
         raise ValueError(f"it has {len(lists.lengths):,} rows")
     if candidates is not None:
@@ -112,12 +128,12 @@ def _as_rows(answer: Any, keys: pl.DataFrame, candidates: pl.Series | None) -> p
     return lists.rows(keys, "score")
 
 
-def _from_pair(item_ids: Any, scores: Any) -> FlatLists:
+def _from_pair(item_ids: Any, scores: Any, ineligible: _IneligibleItems) -> FlatLists:
     is_one_row_for_all = (
         len(item_ids) and np.ndim(item_ids[0]) == 0 and not isinstance(item_ids[0], pl.Series)
     )
     if is_one_row_for_all:
-        return _best_of(np.asarray(item_ids), np.asarray(scores, dtype=float))
+        return _best_of(np.asarray(item_ids), np.asarray(scores, dtype=float), ineligible)
     return _with_scores(flat_lists(item_ids, needs_order=True), flat_lists(scores, needs_order=True))
 
 
@@ -159,12 +175,14 @@ def _from_frame(frame: Any, keys: pl.DataFrame) -> pl.DataFrame:
     return keys.join(rows.cast({column: keys.schema[column] for column in join_columns}), join_columns)
 
 
-def _best_of(items: Numbers, scores: Numbers) -> FlatLists:
-    """Keep each row's best scores. A tie that does not fit is left out whole, so that no id is favoured."""
+def _best_of(items: Numbers, scores: Numbers, ineligible: _IneligibleItems) -> FlatLists:
+    """Keep each row's best eligible scores. A tie that does not fit is left out whole, so that no id is favoured."""
     if scores.shape[1] != len(items):
         raise ValueError("it has more or fewer scores than items")
     is_kept = np.ones(scores.shape, dtype=bool)
     if len(items) > KEPT_SCORES:
+        leaves = ineligible(clean_ids(id_series(items), missing_ids=()))
+        scores = np.where(leaves & ~np.isnan(scores), -np.inf, scores) if leaves.any() else scores
         best_left_out = np.partition(scores, -KEPT_SCORES - 1, axis=1)[:, [-KEPT_SCORES - 1]]
         is_kept = ~(scores <= best_left_out)  # NaN is kept, to be refused
     kept_items = id_series(items).gather(np.nonzero(is_kept)[1])

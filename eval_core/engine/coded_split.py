@@ -43,7 +43,7 @@ class CodedSplit:
     catalogue: Catalogue
     stored: Partitions[Batch]
     numbers: list[int]  # each batch's, in `stored`
-    users: pl.DataFrame  # batch after batch: `user_id`, `history_items` and `is_scored`
+    users: pl.DataFrame  # batch after batch: `user_id`, `history_items`, `is_scored` and `is_judged`
     keys: dict[str, Keys]  # by role: "user", "request" or both
     counted: dict[str, Scores]  # by baseline: what it counted in the history
     counts: dict[str, int]

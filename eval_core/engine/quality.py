@@ -37,6 +37,16 @@ _OF_THE_INPUT = {
     "relevant_pairs_seen": Count(
         "relevant pairs were seen before, and were removed", "positive_pairs", "routine"
     ),
+    "relevant_pairs_ineligible": Count(
+        "relevant pairs were not eligible at the time of their request, and were removed",
+        "positive_pairs",
+        "routine",
+    ),
+    "relevant_pairs_against_eligibility": Count(
+        "relevant pairs were not eligible even when the user chose them, so check the table of eligibility",
+        "positive_pairs",
+        "fault",
+    ),
     "relevant_pairs": Count("pairs are relevant", "positive_pairs"),
     "relevant_pairs_outside_catalogue": Count(
         "relevant pairs are outside the catalogue", "relevant_pairs", "routine"
@@ -63,6 +73,17 @@ _OF_THE_SPLIT = {
     "users": Count("users have a relevant item, and are scored"),
     "users_cold": Count("scored users have no history", "users"),
     "users_with_nothing_relevant": Count("users have no relevant item, and are not scored"),
+    "users_with_outcome_only": Count(
+        "users have a relevant item only of some outcome, and count only in its metrics"
+    ),
+    "users_without_match_value": Count(
+        "users lack an attribute that eligibility matches, and get only the items that are allowed to all",
+        attention="fault",
+    ),
+    "users_with_unlisted_value": Count(
+        "users have a value that no row of eligibility names, and get only the items that are allowed to all",
+        attention="routine",
+    ),
     "users_without_attributes": Count("scored users are not in the attribute file", "users"),
     "attribute_columns_skipped": Count(
         "attribute columns have too many values to segment by unasked", attention="routine"
@@ -104,11 +125,18 @@ _OF_A_MODEL = {
     "list_rows_excluded": Count(
         "list rows name an item that the catalogue excludes, and were removed", "list_rows"
     ),
+    "list_rows_ineligible": Count(
+        "list rows name an ineligible item, and were removed", "list_rows", "routine"
+    ),
     "list_rows_outside_catalogue": Count(
         "list rows name an unknown item, and waste their slot", "list_rows", "routine"
     ),
     "list_rows_repeating_a_hit": Count(
         "list rows repeat a relevant item, and waste their slot", "list_rows", "fault"
+    ),
+    "sources_not_scored": Count(
+        "sources were refused or are not expected on this date, so the stages are not measured",
+        attention="fault",
     ),
     "items_without_vector": Count("catalogue items have no vector, and are not ranked", "catalogue_items"),
 }

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints, ranges
+from eval_core.common.arrays import Bools, Ints, distinct, ranges
+from eval_core.common.ids import UNKNOWN
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.ranking.batch import Batch, Catalogue, Contexts
 
@@ -88,6 +89,24 @@ class Requests:
             # Sorting hides the order that was served.
             rows = rows.with_columns(candidates=candidates.list.sort())
         return rows
+
+
+def ineligible_cells(split: CodedSplit, requests: pl.DataFrame, item_ids: pl.Series) -> Bools:
+    """Return whether each item, by column, leaves the list of each request, by row. It may be one cell for all."""
+    catalogue = split.catalogue
+    eligibility = catalogue.eligibility
+    if not eligibility:
+        return np.zeros((1, 1), dtype=bool)
+    code = catalogue.items.encode(item_ids.fill_null(strategy="zero"))
+    leaves = np.zeros((len(requests), len(code)), dtype=bool)
+    leaves[:, catalogue.excluded_rows(code)] = True
+    if "user_id" in requests.columns:  # A seed's list serves every audience.
+        audience = eligibility.audiences(requests["user_id"])
+        time = requests["time"].dt.epoch("us").to_numpy() if "time" in requests.columns else 0 * audience
+        examples, alike = distinct(audience, np.unique(time, return_inverse=True)[1])
+        inside = np.flatnonzero((code != UNKNOWN) & (code < catalogue.size))
+        leaves[:, inside] = ~eligibility.matrix(audience[examples], time[examples], code[inside])[alike]
+    return leaves
 
 
 def _every_seed(catalogue: Catalogue) -> pl.DataFrame:

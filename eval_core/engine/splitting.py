@@ -17,8 +17,10 @@ from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.ranking.batch import Batch, Catalogue, Scores
 from eval_core.ranking.pairs import Pairs
 from eval_core.tasks import BASELINES, Task
+from eval_core.tasks.eligible_grades import without_ineligible
 from eval_core.tasks.history import History
-from eval_core.tasks.shard import Events, Graded, Rows, Rules, Shard
+from eval_core.tasks.outcomes import with_outcomes
+from eval_core.tasks.shard import UNGRADED, Events, Graded, Rows, Rules, Shard
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,6 +44,11 @@ class _Summary:
     counts: dict[str, int]
     highest_grade: float
     graded_pairs: int
+
+
+def outcome_input(name: str) -> str:
+    """Return the name under which an outcome's grades are partitioned."""
+    return f"outcome-{name}"
 
 
 def shard_bounds(rows: Ints, all_rows: int, most_users: int, most_rows: int = BATCH_ROWS) -> Ints:
@@ -80,7 +87,7 @@ class Splitting:
         return len(self.users.bounds) - 1
 
     def partition_by_shard(self, name: str, chunks: Iterable[Rows], asked: Ints, codes: int) -> None:
-        """Store `events` or `graded`. Their users have codes below `codes`, and `asked` has those of `users`."""
+        """Store events or grades. Their users have codes below `codes`, and `asked` has those of `users`."""
         bounds = self.users.bounds
         # Other users are dealt out evenly, with indices past those of any user who is asked about.
         index, shard = np.divmod(np.arange(codes, dtype=np.int32), len(self))
@@ -107,6 +114,8 @@ class Splitting:
     def cut(self, number: int) -> None:
         """Make one shard's batch. A repeat overwrites its results, and touches no others."""
         shard = self._shard(number)
+        graded_pairs = int(np.count_nonzero(shard.graded.grade != UNGRADED))
+        shard, of_eligibility = without_ineligible(shard, self.task)
         cut = self.task.cut(shard)
         user_scores, counted = {}, {}
         for name in self.rules.baselines:
@@ -117,6 +126,8 @@ class Splitting:
             if matrix is not None:
                 counted[name] = matrix
         batch = replace(cut.batch, user_scores=user_scores).reindexed()
+        if self.catalogue.eligibility and batch.eligible_at is None:
+            batch = replace(batch, eligible_at=np.full(len(batch), self.rules.cutoff or 0))
         self._batches.put(number, replace(batch, catalogue=_NO_CATALOGUE))
 
         users = _users_of(batch)
@@ -129,6 +140,9 @@ class Splitting:
             "relevant_pairs": len(batch.relevant),
             "relevant_pairs_outside_catalogue": int((batch.relevant.item >= self.catalogue.size).sum()),
         }
+        counts |= {name: counts.get(name, 0) + count for name, count in of_eligibility.items()}
+        if batch.outcomes:
+            counts["users_with_outcome_only"] = int(users["is_judged"].sum()) - scored
         if shard.events is not None:
             counts["users_cold"] = int((users["history_items"].to_numpy()[is_scored] == 0).sum())
             counts["recent_users"] = history.recent_users
@@ -140,9 +154,7 @@ class Splitting:
             requests = batch.keys()
             counts["requests"] = int(batch.is_scored.sum())
         highest_grade = float(batch.grade.max(initial=0))
-        summary = _Summary(
-            users, requests, history.popularity, counted, counts, highest_grade, len(shard.graded)
-        )
+        summary = _Summary(users, requests, history.popularity, counted, counts, highest_grade, graded_pairs)
         self._summaries.put(number, summary)
 
     def finish(self, name: str) -> CodedSplit:
@@ -194,12 +206,17 @@ class Splitting:
     def _shard(self, number: int) -> Shard:
         first, end = self.users.bounds[number : number + 2].tolist()
         pieces = {name: stored[number] or [self._empty[name]] for name, stored in self._inputs.items()}
+        no_grades = [Graded(_NO_CODES, _NO_CODES, grade=np.empty(0))]
+        graded = _joined(pieces.get("graded") or no_grades)
+        if self.rules.outcomes:
+            by_outcome = [
+                _joined(pieces.get(outcome_input(name)) or no_grades) for name in self.rules.outcomes
+            ]
+            graded = with_outcomes(graded, by_outcome)
         return Shard(
             user_ids=self.users.ids.ids.slice(first, end - first),
             events=_joined(pieces["events"]) if "events" in pieces else None,
-            graded=_joined(
-                pieces.get("graded") or [Graded(_NO_CODES, _NO_CODES, grade=np.empty(0))]
-            ).merged(),
+            graded=graded.merged(),
             catalogue=self.catalogue,
             rules=self.rules,
             last_events=None if self.last_events is None else self.last_events[first:end],
@@ -225,15 +242,16 @@ class Splitting:
 
 
 def _users_of(batch: Batch) -> pl.DataFrame:
-    """Return `user_id`, `history_items` and `is_scored` for each user of a batch."""
+    """Return `user_id`, `history_items`, `is_scored` and `is_judged` for each user of a batch."""
     first, _ = runs(batch.users)
     history_items = np.zeros(len(first), dtype=np.int64)
     if batch.history_items is not None:
         history_items = batch.history_items[first]
-    is_scored = np.bincount(batch.users[batch.is_scored], minlength=len(first)) > 0
-    return pl.DataFrame(
-        {"user_id": batch.user_ids.gather(first), "history_items": history_items, "is_scored": is_scored}
-    )
+    flags = {
+        name: np.bincount(batch.users[of_requests], minlength=len(first)) > 0
+        for name, of_requests in (("is_scored", batch.is_scored), ("is_judged", batch.is_judged))
+    }
+    return pl.DataFrame({"user_id": batch.user_ids.gather(first), "history_items": history_items, **flags})
 
 
 def _request_keys(batches: list[pl.DataFrame]) -> tuple[Keys, bool]:

@@ -9,18 +9,22 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Bools, Ints, looked_up, mark, stable_order
-from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, id_runs
+from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, common_type, id_runs
 from eval_core.common.parallel import in_parallel
+from eval_core.engine.audiences import eligible_catalogue, with_eligibility
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.coded_split import CodedSplit, Keys, with_user
-from eval_core.engine.splitting import BATCH_ROWS, Splitting, shard_bounds
+from eval_core.engine.splitting import BATCH_ROWS, Splitting, outcome_input, shard_bounds
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Catalogue
 from eval_core.ranking.candidates import CATALOGUE, Candidates
+from eval_core.ranking.eligibility import EARLIEST, LATEST
+from eval_core.readers.eligibility import EligibilityTable
 from eval_core.readers.id_overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.tasks import Task
 from eval_core.tasks.baselines import POPULAR_DAYS
+from eval_core.tasks.causes import ELIGIBILITY
 from eval_core.tasks.given import GivenRequests, GivenSeeds, GivenSlates
 from eval_core.tasks.shard import DAY, Events, Graded, Rules
 
@@ -56,16 +60,24 @@ class GivenSplit:
     catalogue: Named | None = None
     items: Named | None = None
     candidates: Candidates = CATALOGUE
+    outcomes: Mapping[str, Named] = field(default_factory=dict)  # their rows with a grade above 0
+    eligibility: EligibilityTable | None = None  # whose rows hold at any time
 
     def coded(self, rules: Rules, batch_users: int, most_rows: int = BATCH_ROWS) -> CodedSplit:
-        rows = self.relevance.rows
-        if rows.is_empty():
+        if self.relevance.rows.is_empty():
             raise InputError(_nothing_relevant(self.relevance.name, {}))
+        graded_tables = {"graded": self.relevance} | {
+            outcome_input(name): table for name, table in self.outcomes.items()
+        }
+        rows = self._graded_rows()
         users, user, rows_per_user = _coded(rows[self._role])
         request_ids = occasion = None
         if self._role == "user" and "request" in rows.columns:
             request_ids, occasion = _requests(rows, user)
-        catalogue = self._catalogue()
+        catalogue = self._catalogue(rows)
+        counts: dict[str, int] = {}
+        if self.eligibility:
+            catalogue, counts = with_eligibility(catalogue, self.eligibility, users.ids)
 
         def graded_in(chunk: slice) -> Graded:
             item = catalogue.items.encode(rows["item"][chunk])
@@ -73,7 +85,6 @@ class GivenSplit:
             return Graded(user[chunk], item, occasions, grade=rows["grade"][chunk].to_numpy())
 
         history = None
-        counts = {}
         if self.history:
             history = self._coded_history(self.history, users, catalogue)
             rows_per_user += history.events_per_user[: len(users)]
@@ -87,16 +98,21 @@ class GivenSplit:
         bounds = shard_bounds(rows_per_user, all_rows, batch_users, most_rows)
         splitting = Splitting(self._task, rules, catalogue, Keys(users, bounds), None, request_ids)
         asked = np.arange(len(users))
-        splitting.partition_by_shard("graded", _in_chunks(graded_in, len(rows)), asked, len(users))
+        first = 0
+        for name, table in graded_tables.items():
+            splitting.partition_by_shard(
+                name, _in_chunks(graded_in, len(table.rows), first), asked, len(users)
+            )
+            first += len(table.rows)
         if history:
             splitting.partition_by_shard("events", history.chunks, asked, len(history.events_per_user))
         list(in_parallel(splitting.cut, range(len(splitting)), most=len(splitting)))
         split = splitting.finish(self.relevance.name)
         if not split.counts["users"]:
             raise InputError(_nothing_relevant(split.name, split.counts))
-        counts["relevance_rows_merged"] = len(rows) - split.graded_pairs
+        counts["relevance_rows_merged"] = len(self.relevance.rows) - split.graded_pairs
         keys = {"request": split.keys["user"]} if self._role == "request" else split.keys
-        tables = filter(None, (self.relevance, self.history, self.catalogue, self.items))
+        tables = filter(None, (*graded_tables.values(), self.history, self.catalogue, self.items))
         return replace(split, keys=keys).with_counts(counts, *(table.counts for table in tables))
 
     @property
@@ -115,19 +131,42 @@ class GivenSplit:
             )
         return GivenSlates()
 
-    def _catalogue(self) -> Catalogue:
+    def _graded_rows(self) -> pl.DataFrame:
+        """Return the rows of the relevance, and after them those of each outcome."""
         relevance = self.relevance
-        graded = Vocabulary.of(relevance.rows["item"])
+        if not self.outcomes:
+            return relevance.rows
+        ids = [role for role in relevance.rows.columns if role != "grade"]
+        for table in self.outcomes.values():
+            if table.rows.columns != relevance.rows.columns:
+                raise InputError(
+                    f"{table.name} has other keys than {relevance.name}, whose rows are by {' and '.join(ids)}. "
+                    "Give both the same."
+                )
+            for role in ids:
+                known = Vocabulary.of(relevance.rows[role])
+                check_spelling(role, table.rows[role].unique(), table.name, known, relevance.name)
+        tables = [relevance.rows, *(table.rows for table in self.outcomes.values())]
+        return pl.DataFrame([pl.concat(common_type(*columns)) for columns in zip(*tables, strict=True)])
+
+    def _catalogue(self, rows: pl.DataFrame) -> Catalogue:
+        relevance = self.relevance
+        graded = Vocabulary.of(rows["item"])
         known = [graded.ids]
         if self._role == "seed":
-            known.append(Vocabulary.of(relevance.rows["seed"]).ids)
+            known.append(Vocabulary.of(rows["seed"]).ids)
         if self.history:
             in_history = Vocabulary.of(self.history.rows["item"]).ids
             check_spelling("item", in_history, self.history.name, graded, relevance.name)
             known.append(in_history)
+        listed = None
         if self.catalogue:
             listed = self.catalogue.rows["item"].unique(maintain_order=True)
             check_shared("item", listed, self.catalogue.name, graded, relevance.name)
+        if self.eligibility:
+            check_shared("item", self.eligibility.item_ids, self.eligibility.name, graded, relevance.name)
+            catalogue = eligible_catalogue(self.eligibility, (EARLIEST, LATEST), listed, known)
+        elif listed is not None:
             catalogue = with_exclusions(catalogue_of([listed], known), known)
         else:
             catalogue = catalogue_of(known)
@@ -158,9 +197,10 @@ class GivenSplit:
         return _CodedHistory(_in_chunks(events_in, len(user)), events_per_user, has_events, moments)
 
 
-def _in_chunks(make: Callable[[slice], Chunk], rows: int) -> list[Chunk]:
-    """Make something of each chunk of so many rows, on all cores."""
-    chunks = [slice(first, first + CHUNK_ROWS) for first in range(0, rows, CHUNK_ROWS)]
+def _in_chunks(make: Callable[[slice], Chunk], rows: int, first: int = 0) -> list[Chunk]:
+    """Make something of each chunk of so many rows from the `first` on, on all cores."""
+    end = first + rows
+    chunks = [slice(start, min(start + CHUNK_ROWS, end)) for start in range(first, end, CHUNK_ROWS)]
     return list(in_parallel(make, chunks, most=len(chunks)))
 
 
@@ -199,6 +239,8 @@ def _end_of(moments: Ints) -> int:
 
 
 def _nothing_relevant(name: str, counts: dict[str, int]) -> str:
+    if counts.get("relevant_pairs_ineligible"):
+        return f"No relevant item of {name} is eligible and unseen, so nobody can be scored. {ELIGIBILITY.remedy}"
     if counts.get("relevant_pairs_seen"):
         return (
             f"Every relevant item of {name} is in the history, so nobody can be scored. "

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from scipy.special import stdtr
@@ -14,6 +14,7 @@ from eval_core.stats.intervals import ROUNDING, Moments, t_quantile
 ALPHA = 0.05  # one-sided
 
 Use = Literal["must pass", "must not fail", "shown"]
+Amount = TypeVar("Amount", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Check:
     weights: Floats | None = None  # how many requests each sum is over; None for one each
     same_lists: bool = False  # the two gave every request the same top k
     is_share: bool = True  # each request's value lies in [0, 1]
+    lower_is_better: bool = False  # as for a harm. The margin is then the share by which it may rise
     subsets: tuple["Check", ...] = ()  # groups of its requests on which it must not fail either
     windows: Mapping[dt.date, "Check"] = field(default_factory=dict)  # its parts, if it pools several
     reward: "Check | None" = None  # the same two models by reward, where impressions give both a value
@@ -54,7 +56,10 @@ class Check:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """A check's figures. With d = candidate − (1 − margin) · baseline, a mean d above 0 is good enough."""
+    """A check's figures. With d = candidate − (1 − margin) · baseline, a mean d above 0 is good enough.
+
+    Where lower is better, d = (1 + margin) · baseline − candidate.
+    """
 
     label: str
     margin: float
@@ -70,26 +75,27 @@ class CheckResult:
     worst_loss: float  # what the made-up user loses
     use: Use = "must pass"
     curves: tuple["CheckResult", ...] = ()  # under other position curves
+    lower_is_better: bool = False
 
     @property
     def slack(self) -> float:
         """The mean of d."""
-        return self.candidate - (1 - self.margin) * self.baseline
+        return _slack(self.candidate, self.baseline, self.margin, self.lower_is_better)
 
     @property
     def change(self) -> float | None:
-        """The candidate's gain as a share of the baseline's value, unless that is 0."""
+        """The candidate's rise as a share of the baseline's value, unless that is 0."""
         return self.candidate / self.baseline - 1 if self.baseline else None
 
     @property
     def change_low(self) -> float | None:
         """The lower bound of `change`, in its unit."""
-        return self.as_change(self.low) if self.baseline else None
+        return min(map(self.as_change, (self.low, self.high))) if self.baseline else None
 
     @property
     def change_high(self) -> float | None:
         """The upper bound of `change`, in its unit."""
-        return self.as_change(self.high) if self.baseline else None
+        return max(map(self.as_change, (self.low, self.high))) if self.baseline else None
 
     @property
     def rests_on_curve(self) -> bool:
@@ -99,7 +105,8 @@ class CheckResult:
 
     def as_change(self, bound: float) -> float:
         """Turn a bound on mean d into one on `change`, which can be read against the margin."""
-        return max(-1.0, bound / self.baseline - self.margin)
+        gain = bound / self.baseline - self.margin
+        return max(-1.0, -gain if self.lower_is_better else gain)
 
 
 def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must pass") -> CheckResult:
@@ -112,7 +119,7 @@ def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must
     weights = check.requests
     identical = check.same_lists and bool(np.abs(check.candidate - check.baseline).max() <= ROUNDING)
     candidate = check.baseline if identical else check.candidate
-    d = candidate - (1 - check.margin) * check.baseline
+    d = _slack(candidate, check.baseline, check.margin, check.lower_is_better)
     mean, error = clustered_mean(d, weights)
 
     loss = worst_loss(check)
@@ -139,11 +146,16 @@ def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must
         worst_loss=loss,
         use=use,
         curves=tuple(measure(curve, min_users, alpha, use) for curve in check.curves),
+        lower_is_better=check.lower_is_better,
     )
 
 
+def _slack(candidate: Amount, baseline: Amount, margin: float, lower_is_better: bool) -> Amount:
+    return (1 + margin) * baseline - candidate if lower_is_better else candidate - (1 - margin) * baseline
+
+
 def worst_loss(check: Check) -> float:
-    """Return what the made-up user loses per request. A reward has no bound, so the largest sum stands in."""
+    """Return what the made-up user loses per request. Without an upper bound, the largest sum stands in."""
     largest = max(check.candidate.max(), check.baseline.max())
     return 1.0 if check.is_share else float(largest / check.requests.mean())
 

@@ -78,7 +78,7 @@ def decide(
         remarks.append(phrasing.why_believable(gain))
     unfit = (
         *validity.too_few_served(served, rules),
-        *validity.not_above_random("candidate", main.candidate, random, main.requests),
+        *validity.not_above_random("candidate", main.candidate, random, main),
     )
     if suspected and not unfit:  # A leak can lower a value as well as raise it.
         return verdict("inconclusive", ())
@@ -101,7 +101,7 @@ def _broken_rivals(rivals: Mapping[str, Check], random: Floats) -> tuple[str, ..
     return tuple(
         reason
         for role, check in rivals.items()
-        for reason in validity.not_above_random(role, check.baseline, random, check.requests)
+        for reason in validity.not_above_random(role, check.baseline, random, check)
     )
 
 

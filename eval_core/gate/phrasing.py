@@ -14,7 +14,7 @@ def describe(result: CheckResult, bound: str = "") -> str:
     if result.change is None:
         return f"{result.label} is {values}"
     brackets = f" ({bound})" if bound else ""
-    return f"{result.label} is {_change(result.change)}{brackets}: {values}"
+    return f"{result.label} is {_change(result.change, result)}{brackets}: {values}"
 
 
 def why_passed(result: CheckResult) -> str:
@@ -23,23 +23,22 @@ def why_passed(result: CheckResult) -> str:
     if not result.baseline:
         return f"{describe(result)}."
     least = result.as_change(result.low)
-    if least > 0:
-        return f"{describe(result, f'at least {least:,.1%}')}."
-    return f"{describe(result, f'at worst {_change(least)}')}. That is within the {percent(result.margin)} margin."
+    if _is_gain(least, result):
+        return f"{describe(result, f'at least {abs(least):,.1%}')}."
+    bound = f"at worst {_change(least, result)}"
+    return f"{describe(result, bound)}. That is within the {percent(result.margin)} margin."
 
 
 def why_failed(result: CheckResult) -> str:
-    bound = f"at least {-result.as_change(result.high):.1%}"
-    return (
-        f"{describe(result, bound)}. That is clearly a loss of more than the {percent(result.margin)} margin."
-    )
+    bound = f"at least {abs(result.as_change(result.high)):.1%}" if result.baseline else ""
+    return f"{describe(result, bound)}. That is clearly a {_beyond_margin(result)}."
 
 
 def why_unsettled(result: CheckResult, min_users: int) -> str:
     if result.users < min_users:
         return f"{describe(result)}. `min_users` asks for {min_users:,} users, and it has {result.users:,}."
-    bound = f"at worst {_change(result.as_change(result.low))}" if result.baseline else ""
-    loss = f"A loss of more than the {percent(result.margin)} margin is not ruled out"
+    bound = f"at worst {_change(result.as_change(result.low), result)}" if result.baseline else ""
+    loss = f"A {_beyond_margin(result)} is not ruled out"
     where = " under every position curve, and none is declared" if result.low > 0 else ""
     return f"{describe(result, bound)}. {loss}{where}."
 
@@ -48,7 +47,7 @@ def why_curve_matters(result: CheckResult) -> str:
     changes = [curve.change for curve in result.curves if curve.change is not None] or [0.0]
     return (
         f"{describe(result)}, under the default position curve. Under others, from flat to steep, it is from "
-        f"{_change(min(changes))} to {_change(max(changes))}, so the curve would decide."
+        f"{_change(min(changes), result)} to {_change(max(changes), result)}, so the curve would decide."
     )
 
 
@@ -71,5 +70,13 @@ def percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def _change(share: float) -> str:
-    return f"{abs(share):,.1%} {'worse' if share < 0 else 'better'}"
+def _beyond_margin(result: CheckResult) -> str:
+    return f"{'rise' if result.lower_is_better else 'loss'} of more than the {percent(result.margin)} margin"
+
+
+def _is_gain(share: float, result: CheckResult) -> bool:
+    return share < 0 if result.lower_is_better else share > 0
+
+
+def _change(share: float, result: CheckResult) -> str:
+    return f"{abs(share):,.1%} {'worse' if _is_gain(-share, result) else 'better'}"

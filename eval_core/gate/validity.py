@@ -47,15 +47,18 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
                 f"{check.label} leaves {partly_missing:,} users out for one ranking and not for another, so the "
                 "means cannot be compared. Use a metric for which that does not depend on the ranking."
             )
-        elif not all(_are_shares(sums, check) for sums in compared):
-            yield f"{check.label}: some values are outside 0 to 1. Use a metric such as ndcg@10."
+        elif not all(_are_in_bounds(sums, check) for sums in compared):
+            fault = "outside 0 to 1" if check.is_share else "negative or infinite"
+            yield f"{check.label}: some values are {fault}. Use a metric such as ndcg@10."
 
 
-def not_above_random(role: str, sums: Floats, random: Floats, weights: Floats) -> Iterator[str]:
-    """Yield a reason if the model is not clearly above `random`."""
+def not_above_random(role: str, sums: Floats, random: Floats, check: Check) -> Iterator[str]:
+    """Yield a reason if one side of the check is not clearly above `random`."""
+    weights = check.requests
     value = sums.sum() / weights.sum()
     random_value = random.sum() / weights.sum()
-    excess = Moments.of(sums - random - required_lead(random_value) * weights)
+    lead = required_lead(random_value, (0.0, 1.0 if check.is_share else np.inf))
+    excess = Moments.of(sums - random - lead * weights)
     if not is_lead_shown(excess.mean.item(), excess.standard_error.item(), len(sums)):
         leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
         yield (
@@ -89,5 +92,6 @@ def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]
             )
 
 
-def _are_shares(sums: Floats, check: Check) -> bool:
-    return bool(np.all((sums >= -ROUNDING) & (sums / check.requests <= 1 + ROUNDING)))
+def _are_in_bounds(sums: Floats, check: Check) -> bool:
+    is_small_enough = sums / check.requests <= 1 + ROUNDING if check.is_share else np.isfinite(sums)
+    return bool(np.all((sums >= -ROUNDING) & is_small_enough))

@@ -9,7 +9,17 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Floats, Indices, Ints, as_indices, looked_up, order_within, sums_by
+from eval_core.common.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Ints,
+    as_indices,
+    looked_up,
+    order_within,
+    ranges,
+    sums_by,
+)
 from eval_core.common.loops import loop
 from eval_core.metrics.formulas import Formulas
 from eval_core.metrics.kinds import RankingMetric
@@ -33,14 +43,20 @@ class Grader:
     grades: Floats  # per relevant pair
     by_grade: Sets  # by request, the rows of its relevant pairs, best first
     is_graded: Bools  # per request: whether any of its pairs counts
+    outcome: str | None = None  # whose grades these are. It grades only the metrics of that one
     metric_count: int = 0
     groups: Sequence["_Group"] = ()
 
     @classmethod
     def of(
-        cls, relevant: Pairs, grade: Floats, metrics: Sequence[Metric], catalogue: Catalogue | None = None
+        cls,
+        relevant: Pairs,
+        grade: Floats,
+        metrics: Sequence[Metric],
+        catalogue: Catalogue | None = None,
+        outcome: str | None = None,
     ) -> Self:
-        grader = cls(relevant, grade, _ideal_order(relevant, grade), relevant.counts > 0)
+        grader = cls(relevant, grade, _ideal_order(relevant, grade), relevant.counts > 0, outcome)
         return grader.for_metrics(metrics, catalogue)
 
     def for_metrics(self, metrics: Sequence[Metric], catalogue: Catalogue | None = None) -> Self:
@@ -48,11 +64,24 @@ class Grader:
         # Metrics that agree on what is relevant, and on its ideal order, are graded in one pass.
         alike: dict[object, dict[int, RankingMetric]] = defaultdict(dict)
         for row, metric in enumerate(metrics):
-            if isinstance(metric, RankingMetric):
+            if isinstance(metric, RankingMetric) and metric.outcome == self.outcome:
                 weighted_metric = metric if metric.attributes else None
                 alike[metric.least_grade, metric.places_unranked, weighted_metric][row] = metric
         groups = [_Group.of(by_row, self, catalogue) for by_row in alike.values()]
         return replace(self, metric_count=len(metrics), groups=groups)
+
+    @property
+    def rows(self) -> list[int]:
+        """Those of the metrics that it grades."""
+        return [row for group in self.groups for row in group.rows]
+
+    def best_first(self, is_listed: Bools) -> Placements:
+        """Return the placements of lists of just these pairs, in the ideal order of the first metric."""
+        ideal = self.groups[0].within(is_listed).pairs
+        above, tied = np.zeros((2, len(is_listed)), dtype=np.int32)
+        above[ideal.item] = ranges(0, ideal.counts, np.int32)
+        tied[ideal.item] = 1
+        return Placements(above, tied, ideal.counts, np.ones(ideal.groups, dtype=bool))
 
     def within(self, is_member: Bools) -> Self:
         """Return a grader for which only these pairs are relevant."""
@@ -70,8 +99,7 @@ class Grader:
         by_group = [group.values(placements, candidates, sample, extremes) for group in self.groups]
         sides = max(map(len, by_group), default=1)
         values = np.empty((sides, self.metric_count, len(negatives)))
-        graded_rows = {row for group in self.groups for row in group.rows}
-        values[:, [row for row in range(self.metric_count) if row not in graded_rows]] = np.nan
+        values[:, sorted(set(range(self.metric_count)) - set(self.rows))] = np.nan
         for group, by_side in zip(self.groups, by_group, strict=True):
             for side in range(sides):
                 for row, of_metric in zip(group.rows, by_side[side % len(by_side)], strict=True):

@@ -33,6 +33,8 @@ class RankingMetric(Metric, ABC):
     # Whether a relevant item that was not ranked still has a place: in a tie behind all that were.
     places_unranked: ClassVar[bool] = False
 
+    outcome: str | None = None
+
     @abstractmethod
     def credit(self) -> Credit:
         """Return how an item's position is valued."""
@@ -44,6 +46,10 @@ class RankingMetric(Metric, ABC):
     @abstractmethod
     def value(self, sums: Sums) -> pl.Expr:
         """Return the request's value. A request whose value is NaN or null is left out of the mean."""
+
+    @property
+    def graded_by(self) -> str | None:
+        return self.outcome
 
     @property
     def least_grade(self) -> float:
@@ -74,10 +80,6 @@ class CatalogueMetric(Metric, ABC):
     def of_counts(self, counts: ItemCounts) -> float | Mapping[str, float]:
         """Return the value, or a value for each of some segments."""
 
-    @property
-    def is_share(self) -> bool:
-        return False
-
 
 class ProbabilityMetric(Metric, ABC):
     """A ratio of two sums over all shown items, for a model whose scores are chances of a reward."""
@@ -90,7 +92,3 @@ class ProbabilityMetric(Metric, ABC):
 
         `rewarded` is 0 or 1, or the label itself where all labels are rates from 0 to 1.
         """
-
-    @property
-    def is_share(self) -> bool:
-        return False

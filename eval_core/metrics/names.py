@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, Literal, dataclass_transform, get_args, get_origin, get_type_hints
 
@@ -10,6 +10,7 @@ from eval_core.common.registry import is_built_in, register
 from eval_core.errors import InputError, suggestion
 
 MAX_K = 1_000_000
+SOURCE_DEPTH = 100  # how many of a source's items a ranker is given, unless that is declared
 DEFAULT_METRICS = ("ndcg@10", "map@10", "mrr@10", "precision@10", "recall@10", "hit_rate@10")
 
 REGISTRY: dict[str, type["Metric"]] = {}
@@ -73,8 +74,19 @@ class Metric(_Declared):
 
     @property
     def is_share(self) -> bool:
-        """Whether each request has a value from 0 to 1 and higher is better, as the gate needs."""
-        return self.bounds[0] >= 0 and self.bounds[1] <= 1 and self.higher_is_better is True
+        """Whether each request has a value from 0 to 1."""
+        return self.bounds[0] >= 0 and self.bounds[1] <= 1
+
+    @property
+    def graded_by(self) -> str | None:
+        """The outcome whose grades it reads, or None for those of the relevance."""
+        return None
+
+    def rises_with_quality(self, harms: Collection[str]) -> bool | None:
+        """Return `higher_is_better`, or its opposite if the metric's outcome is among the harms."""
+        if self.higher_is_better is None:
+            return None
+        return self.higher_is_better != (self.graded_by in harms)
 
     @property
     def attributes(self) -> set[str]:
@@ -88,6 +100,34 @@ def parse_metrics(names: str | Iterable[str | Metric]) -> tuple[Metric, ...]:
     if not metrics:
         raise InputError("No metric was asked for. Name at least one, such as ndcg@10.")
     return metrics
+
+
+def check_outcomes(metrics: Sequence[Metric], outcomes: Collection[str], harms: Collection[str]) -> None:
+    """Raise for a metric of an unknown outcome, or if the first, by which models are judged, is of a harm."""
+    for metric in metrics:
+        if metric.graded_by and metric.graded_by not in outcomes:
+            remedy = f"Declare it as [outcomes.{metric.graded_by}], or with `outcomes=` in Python."
+            raise InputError(
+                f"The metric '{metric}' has the unknown outcome '{metric.graded_by}'. "
+                f"{suggestion(metric.graded_by, outcomes) if outcomes else remedy}"
+            )
+    if metrics[0].graded_by in harms:
+        raise InputError(
+            f"The main metric cannot be {metrics[0]}: '{metrics[0].graded_by}' is a harm, and a broken model does "
+            "no harm at all. Put another metric first. In the gate, make this one a guard."
+        )
+
+
+def outcome_names(given: Iterable[str]) -> list[str]:
+    """Return the names of outcomes as metrics spell them, or raise if a metric could not name one."""
+    names = [str(name).lower() for name in given]
+    for name in names:
+        if not re.fullmatch(r"\w[\w-]{0,62}", name) or names.count(name) > 1:
+            raise InputError(
+                f"'{name}' cannot name an outcome. Use a word of letters, digits and _, "
+                "and each only once, whatever its case."
+            )
+    return names
 
 
 def deepest_cutoff(metrics: Iterable[Metric]) -> int | None:

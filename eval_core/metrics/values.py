@@ -24,3 +24,13 @@ class Values:
     @property
     def is_exact(self) -> bool:
         return self.worst is self.value
+
+    def with_rows(self, rows: list[int], other: "Values") -> "Values":
+        """Return these values with some metrics' rows taken from the other. It may write to its own arrays."""
+        values = self
+        if self.is_exact and not other.is_exact:
+            values = Values(self.value, self.value.copy(), self.value.copy())
+        values.value[rows] = other.value[rows]
+        values.worst[rows] = other.worst[rows]
+        values.best[rows] = other.best[rows]
+        return values

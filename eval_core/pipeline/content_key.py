@@ -22,7 +22,12 @@ from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window
 from eval_core.metrics.segments import is_item_segment
 from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.side_inputs import dated_content, items_content, logged_items_content
+from eval_core.pipeline.scoring.side_inputs import (
+    dated_content,
+    eligibility_content,
+    items_content,
+    logged_items_content,
+)
 from eval_core.tasks import BASELINES
 from eval_core.warehouse.runs import DamagedFileError, Run
 
@@ -37,6 +42,8 @@ _MEANING: dict[str, Any] = {
     "day_starts": True,
     "log": {"columns", "where", "query", "duplicates", "missing_ids"},
     "relevance": True,
+    "outcomes": True,
+    "eligibility": True,
     "evaluation": {"task", "average", "session_gap", "window", "seen", "catalogue", "seed"},
 }
 
@@ -121,13 +128,14 @@ def _split_key(project: Project, window: Window, impressions: object) -> str:
     configuration = project.configuration
     task = configuration.task
     catalogue = configuration.evaluation.catalogue
-    facts = [
+    facts: list[object] = [
         definition(configuration),
         project.timeline.digest(window.read_until),
         catalogue and dated_content(configuration, catalogue.path, catalogue, window.date),
         window.incomplete_because,
     ]
     requests = [impressions] if task.graded_from == "impression" else []
+    facts += eligibility_content(configuration, window.date)
     return digest(*facts, *requests, *_code_of(type(task)))
 
 
@@ -162,6 +170,8 @@ def _measures(
         yield "top", plan.top_k
     if plan.diagnoses:  # It goes by the main metric, and has the items' titles.
         yield "diagnosis", [list(map(str, plan.metrics)), items]
+    for funnel in plan.funnels:
+        yield f"stages {funnel.model}", [funnel.sources, funnel.depth]
     if plan.finds_leaks:
         yield "leaks", None
     if plan.position_curve:

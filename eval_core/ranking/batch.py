@@ -1,9 +1,9 @@
 """What is known about a batch of requests before any model is asked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,10 @@ from eval_core.common.hashes import Bits, hash_ids
 from eval_core.common.ids import Vocabulary
 from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError
+from eval_core.ranking.eligibility import Eligibility
 from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.seen import Seen
+from eval_core.ranking.shelves import Offer, Shelf, Shelves
 
 __all__ = ["Batch", "Catalogue", "Contexts", "Pairs", "Scores", "Slates", "pair_keys"]
 
@@ -38,6 +40,7 @@ class Catalogue:
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # a row per code: `title` and the others
     # Per code: the log or the truth has it, and a declared catalogue does not.
     is_excluded: Bools | None = None
+    eligibility: Eligibility | None = None
     _respelled: dict[str, pl.Series] = field(default_factory=dict, init=False)  # by attribute
 
     def excluded_rows(self, item: Ints) -> Ints:
@@ -46,6 +49,12 @@ class Catalogue:
             return np.empty(0, dtype=np.int64)
         rows = np.flatnonzero(item >= self.size)
         return rows[self.is_excluded[item[rows]]]
+
+    def ineligible(self, offer: Offer) -> Bools:
+        """Per code, whether it leaves every list of a shelf. An item that nobody knows stays, and wastes its slot."""
+        is_ineligible = ~offer.is_offered
+        is_ineligible[self.size :] &= False if self.is_excluded is None else self.is_excluded[self.size :]
+        return is_ineligible
 
     @cached_property
     def id_hashes(self) -> Bits:
@@ -100,6 +109,27 @@ class Slates(Scores):
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """The pairs that are relevant by one rule. The arrays are as those of a `Batch`."""
+
+    pairs: Pairs
+    grade: Floats
+    is_repeat: Bools | None
+
+    def of_requests(self, requests: Ints) -> "Outcome":
+        pairs, rows = self.pairs.of_requests(requests)
+        return Outcome(pairs, self.grade[rows], _taken(self.is_repeat, rows))
+
+
+class OnShelf(NamedTuple):
+    """The part of a batch that shares a shelf."""
+
+    requests: Ints
+    pairs: Ints  # the rows of their relevant pairs
+    batch: "Batch"
+
+
+@dataclass(frozen=True)
 class Contexts:
     """Each request's latest earlier events: the rows from `start` up to `end`, which requests share."""
 
@@ -116,7 +146,7 @@ class Contexts:
 class Batch:
     """Some requests, each user's next to one another. No item is both relevant and seen.
 
-    A request without a relevant item is not scored. It is here for its impressions or its shown items.
+    A request without a relevant item is not scored. It is here for an outcome, its impressions or its shown items.
     """
 
     user_ids: pl.Series  # per request
@@ -140,6 +170,9 @@ class Batch:
     impressions: pl.DataFrame | None = None  # of the stored batch's users, for the reward estimate
     # By baseline: the scores that it gave the items of each user of the stored batch.
     user_scores: dict[str, Scores] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    eligible_at: Ints | None = None  # per request: the time that decides which items are eligible
+    offer: Offer | None = None  # if it is one shelf. Its `seen` then holds the offer's gaps too
 
     # What scoring prepared of it last, and for which metrics. A `Split` scores many models alike.
     prepared: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
@@ -160,6 +193,14 @@ class Batch:
         return self.relevant.counts > 0
 
     @cached_property
+    def is_judged(self) -> Bools:
+        """Per request, whether it is scored or has a relevant item of some outcome."""
+        is_judged = self.is_scored
+        for outcome in self.outcomes.values():
+            is_judged = is_judged | (outcome.pairs.counts > 0)
+        return is_judged
+
+    @cached_property
     def negatives(self) -> Ints:
         """Per request, its candidates that are not relevant."""
         if self.shown:
@@ -169,11 +210,40 @@ class Batch:
 
     @cached_property
     def unseen(self) -> Ints:
-        """Per request, the catalogue items that it has not seen."""
-        whole = self.catalogue.size == len(self.catalogue.items)
-        return self.catalogue.size - (
-            self.seen.counts if whole else self.seen.count_below(self.catalogue.size)
-        )
+        """Per request, the catalogue items that are eligible and that it has not seen."""
+        if self.shelves is None:
+            return self._unseen_among(self.offer, self.seen)
+        unseen = np.zeros(len(self), dtype=np.int64)
+        for shelf in self.shelves:
+            unseen[shelf.requests] = self._unseen_among(shelf.offer, shelf.hidden)
+        return unseen
+
+    @cached_property
+    def shelves(self) -> Shelves | None:
+        """Its requests by what they may be shown, unless that is the whole catalogue or it is one shelf."""
+        eligibility = self.catalogue.eligibility
+        if eligibility is None or self.eligible_at is None:
+            return None
+        audience = eligibility.audiences(self.user_ids)
+        return Shelves(eligibility, audience, self.eligible_at, self.seen, len(self.catalogue.items))
+
+    def by_shelf(self) -> Iterable[OnShelf]:
+        """Return the requests of each shelf as a batch, which any ranker can be asked about."""
+        assert self.shelves is not None
+        return map(self._on_shelf, self.shelves) if self.shelves.kept is None else self._on_kept_shelves
+
+    def of_outcome(self, name: str | None) -> "Batch":
+        """Return the same requests with an outcome's relevant items. None is the relevance itself."""
+        if name is None:
+            return self
+        outcome = self.outcomes[name]
+        return self.with_relevant(outcome.pairs, outcome.grade, outcome.is_repeat)
+
+    def with_relevant(self, pairs: Pairs, grade: Floats, is_repeat: Bools | None = None) -> "Batch":
+        """Return the same requests with other relevant items."""
+        batch = replace(self, relevant=pairs, grade=grade, is_repeat=is_repeat, day=None, outcomes={})
+        vars(batch).update(shelves=self.shelves, unseen=self.unseen)  # They need not be found again.
+        return batch
 
     def keys(self) -> pl.DataFrame:
         """Return `user_id`, and `request_id` where a user is not the request."""
@@ -203,6 +273,9 @@ class Batch:
             is_repeat=_taken(self.is_repeat, rows),
             seeds=None if self.seeds is None else self.seeds.of_requests(requests)[0],
             shown=self.shown and self.shown.of_requests(requests),
+            outcomes={name: outcome.of_requests(requests) for name, outcome in self.outcomes.items()},
+            eligible_at=_taken(self.eligible_at, requests),
+            offer=self.offer and self.offer.of_requests(requests),
         )
 
     def reindexed(self) -> "Batch":
@@ -224,6 +297,34 @@ class Batch:
                 if len(parts) == 1
                 else self.of_requests(np.arange(bounds[part.start], bounds[part.stop]))
             )
+
+    def _unseen_among(self, offer: Offer | None, seen: Seen) -> Ints:
+        size = self.catalogue.size
+        items = int(np.count_nonzero(offer.is_offered[:size])) if offer else size
+        return items - (seen.counts if size == len(self.catalogue.items) else seen.count_below(size))
+
+    @cached_property
+    def _on_kept_shelves(self) -> list[OnShelf]:
+        return list(map(self._on_shelf, self.shelves or ()))
+
+    def _on_shelf(self, shelf: Shelf) -> OnShelf:
+        """Return a shelf's requests with just what rankers and samplers read."""
+        requests = shelf.requests
+        relevant, rows = self.relevant.of_requests(requests)
+        batch = Batch(
+            self.user_ids.gather(requests),
+            relevant,
+            self.grade[rows],
+            shelf.hidden,
+            self.catalogue,
+            request_ids=_taken(self.request_ids, requests),
+            user=_taken(self.user, requests),
+            position=requests if self.position is None else self.position[requests],
+            seeds=None if self.seeds is None else self.seeds.of_requests(requests)[0],
+            user_scores=self.user_scores,
+            offer=shelf.offer,
+        )
+        return OnShelf(requests, rows, batch)
 
 
 def _taken(column: _Column | None, rows: Ints) -> _Column | None:

@@ -48,6 +48,7 @@ class CountedRankings:
             key.astype(np.int64, copy=False),
             batch.relevant.sets,
             batch.seen.changes,
+            np.flatnonzero(~batch.offer.is_offered) if batch.offer else np.empty(0, dtype=np.int64),
             batch.unseen,
             len(batch.catalogue.items),
             top,
@@ -97,6 +98,7 @@ def _place(
     key_of: Ints,
     relevant: Sets,
     seen: Changes,
+    not_offered: Ints,
     unseen: Ints,
     codes: int,
     top: int,
@@ -110,6 +112,11 @@ def _place(
     place_in_seen = np.zeros(codes, np.int32)  # by item, from 1
     above_seen = np.empty(codes, np.int32)  # `above` of each seen item that has a count, in order
     filled = seen_count = 0
+    for code in not_offered:  # They count as seen by every request.
+        seen_now[seen_count] = code
+        seen_count += 1
+        place_in_seen[code] = seen_count
+
     for request in range(len(key_of)):
         for item in seen.entering.item[seen.entering.starts[request] : seen.entering.starts[request + 1]]:
             seen_now[seen_count] = item

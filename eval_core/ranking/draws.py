@@ -4,6 +4,8 @@ A request's draw depends only on the seed, their id as text, and the ids and wei
 All arithmetic is on integers, with no library's random generator, so no upgrade can change it.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from eval_core.common.arrays import Ints, ranges, slices_of_weight, starts_run
@@ -25,17 +27,42 @@ class Sampler:
     def __init__(self, catalogue: Catalogue, weighted: bool, seed: int) -> None:
         self._seed = seed
         self._codes = np.argsort(catalogue.text_rank[: catalogue.size])
-        self._positions = np.argsort(self._codes)
-        self._weight = catalogue.popularity[self._codes].astype(np.int64) * weighted + 1
+        self._weights = catalogue.popularity.astype(np.int64) * weighted + 1
+
+    def draw(self, batch: Batch, size: int) -> Pairs:
+        """Return `size` of each request's negatives, or all of them where there are fewer."""
+        if batch.shelves is None:
+            return self._whole_line.draw(batch, size)
+        keys = [np.empty(0, dtype=np.int64)]
+        for requests, _, shelf in batch.by_shelf():
+            assert shelf.offer
+            codes = self._codes[shelf.offer.is_offered[self._codes]]
+            drawn = _Line(codes, self._weights, self._seed).draw(shelf, size)
+            keys.append(pair_keys(requests[drawn.request], drawn.item))
+        return Pairs.from_keys(np.sort(np.concatenate(keys)), len(batch))
+
+    @cached_property
+    def _whole_line(self) -> "_Line":
+        return _Line(self._codes, self._weights, self._seed)
+
+
+class _Line:
+    """Some items, end to end. `weights` is by code."""
+
+    def __init__(self, codes: Ints, weights: Ints, seed: int) -> None:
+        self._seed = seed
+        self._codes = codes
+        self._positions = np.full(len(weights), -1)
+        self._positions[codes] = np.arange(len(codes))
+        self._weight = weights[codes]
         self._end = np.cumsum(self._weight)
         self._start = self._end - self._weight
         self._length = int(self._weight.sum())
         # The item at every 2^shift-th point of the line, which spares most points a binary search.
-        self._shift = (self._length // (8 * catalogue.size + 1)).bit_length()
+        self._shift = (self._length // (8 * len(codes) + 1)).bit_length()
         self._guide = np.searchsorted(self._end, np.arange(0, self._length, 1 << self._shift), "right")
 
     def draw(self, batch: Batch, size: int) -> Pairs:
-        """`size` of each request's eligible items, or all of them where there are fewer."""
         wanted = np.minimum(batch.negatives, min(size, batch.catalogue.size))
         streams = hash_ids(batch.user_ids if batch.request_ids is None else batch.request_ids, self._seed)
 
@@ -51,9 +78,9 @@ class Sampler:
         return Pairs(np.repeat(np.arange(len(batch), dtype=np.int32), wanted), items, len(batch))
 
     def _keys(self, pairs: Pairs) -> Ints:
-        """Return the catalogue items among the pairs, as keys of a request and a position on the line."""
-        inside = pairs[pairs.item < len(self._codes)]
-        return pair_keys(inside.request, self._positions[inside.item])
+        """Return the pairs whose item is on the line, as keys of a request and a position."""
+        position = self._positions[pairs.item]
+        return pair_keys(pairs.request, position)[position >= 0]
 
     def _draw(self, streams: Bits, wanted: Ints, blocked: Ints) -> Ints:
         """Each round throws a point per missing item. Repeats are lost, and all that was hit is blocked.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Indices, Ints
+from eval_core.common.arrays import Bools, Floats, Indices, Ints
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Catalogue
@@ -80,6 +80,9 @@ class KeyedLists:
     def _place(self, batch: Batch, top: int) -> Placements:
         spans = self.spans(batch)
         roles = _usual_roles(batch.catalogue, self.drops_excluded)
+        if batch.offer:
+            is_ineligible = batch.catalogue.ineligible(batch.offer)
+            roles[:-1] |= np.int8(_SEEN) * is_ineligible  # They leave as seen items do.
         list_rows = int(spans.length.sum())
         expect_steps(list_rows)
         top_rows = int(self._most_in_top(spans, top).sum())
@@ -103,6 +106,10 @@ class KeyedLists:
         }
         if batch.catalogue.is_excluded is not None:
             counts["list_rows_excluded"] = int(found.excluded_rows)
+        if batch.offer:
+            ineligible = _count_ineligible(spans, lists.item, is_ineligible, batch.offer.gaps.changes)
+            counts["list_rows_ineligible"] = int(ineligible)
+            counts["list_rows_seen"] -= int(ineligible)
         return Placements(
             found.above, found.tied, found.length, spans.length > 0, first_items, counts, found.removed
         )
@@ -284,6 +291,20 @@ def _add_role(role_of: Ints, items: Sets, request: int, role: int) -> None:
 def _drop_role(role_of: Ints, items: Sets, request: int, role: int) -> None:
     for item in items.item[items.starts[request] : items.starts[request + 1]]:
         role_of[item] &= ~role
+
+
+@loop
+def _count_ineligible(spans: Spans, listed: Ints, is_ineligible: Bools, gaps: Changes) -> int:
+    role_of = np.zeros(len(is_ineligible) + 1, np.int8)
+    for item in range(len(is_ineligible)):
+        role_of[item] = is_ineligible[item]
+    ineligible = 0
+    for request in range(len(spans.first)):
+        _add_role(role_of, gaps.entering, request, 1)
+        for row in range(spans.first[request], spans.first[request] + spans.length[request]):
+            ineligible += _role_at(role_of, listed, row)
+        _drop_role(role_of, gaps.leaving, request, 1)
+    return ineligible
 
 
 @loop

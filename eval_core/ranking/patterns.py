@@ -38,7 +38,8 @@ class ListPattern:
         findable = batch.relevant.counts - excluded_counts
         # Any list holds all of no items, so those requests tell nothing.
         telling = served & (findable > 0)
-        fits = telling & (placements.length < batch.catalogue.size / 2)
+        pool = batch.catalogue.size if batch.shelves is None else batch.unseen
+        fits = telling & (placements.length < pool / 2)
         # Gaps in the ranks make a list long without giving it a single negative.
         fits &= (
             2 * placements.counts.get("list_rows", 0) > (placements.length + placements.removed)[served].sum()

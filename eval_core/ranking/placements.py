@@ -82,7 +82,7 @@ class Placements:
     served: Bools  # per request: whether it got a ranking at all
     top: Top | None = None
     counts: dict[str, int] = field(default_factory=dict)  # for `data_quality`; they add up over batches
-    removed: Ints | int = 0  # per request: the slots of its list that left it as seen or excluded
+    removed: Ints | int = 0  # per request: the slots of its list that left it as seen, excluded or ineligible
     on_fallback: Bools | np.bool_ = np.False_  # per request
 
     @property
@@ -132,7 +132,7 @@ class Ranker(Protocol):
     """Any kind of model, ready to be asked about a batch or a part of it."""
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        """Rank the catalogue less each request's seen items.
+        """Rank the catalogue less each request's seen items, and less what the batch's `offer` lacks.
 
         An item with `depth` or more slots above it may be reported as unranked; None asks for every
         exact place. `top` asks for that many of each request's first items as well.

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eval_core.common.arrays import Bools, Ints, as_indices, grouped, ranges, runs
-from eval_core.common.loops import loop
+from eval_core.common.arrays import Bools, Indices, Ints, as_indices, grouped, ranges, runs
+from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.pairs import Pairs, Sets
 
 
@@ -91,10 +91,35 @@ class Seen:
             self.spells.item[start + kept].view(np.int32), first[kept], last[kept], len(requests)
         )
 
+    def of_each(self, requests: Ints, is_kept: Bools) -> Sets:
+        """Return a copy of what each of these requests has seen, of the items that are kept. They are in any order."""
+        first = self.spells.starts[requests]
+        if self.last is not None:
+            first = np.searchsorted(self._latest_so_far, requests)
+        rows = int(self.counts[requests].sum())
+        expect_steps(rows)
+        return Sets(*_seen_by_each(self.spells, self.last, requests, first, is_kept, rows))
+
     @cached_property
     def _latest_so_far(self) -> Ints:
         assert self.last is not None
         return np.maximum.accumulate(self.last)
+
+
+@loop
+def _seen_by_each(
+    spells: Sets, last: Ints | None, requests: Ints, first_spell: Ints, is_kept: Bools, rows: int
+) -> tuple[Ints, Indices]:
+    starts = np.zeros(len(requests) + 1, np.int64)
+    items = np.empty(rows + 1, np.uint32)
+    filled = 0
+    for number in range(len(requests)):
+        for spell in range(first_spell[number], spells.starts[requests[number] + 1]):
+            item = spells.item[np.uint64(spell)]
+            items[np.uint64(filled)] = item
+            filled += is_kept[item] & (True if last is None else last[spell] >= requests[number])
+        starts[number + 1] = filled
+    return starts, items[:filled].copy()
 
 
 @loop

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Indices, Ints, Numbers, looked_up
+from eval_core.common.arrays import Bools, Floats, Indices, Ints, Numbers, looked_up
 from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.pairs import Pairs, Sets
@@ -23,6 +23,19 @@ class _Levels(NamedTuple):
     above: Ints  # per level: the items of better levels
     size: Ints
 
+    @classmethod
+    def of(cls, of_item: Ints | Indices, size: Ints) -> "_Levels":
+        """Take the sizes of the levels that are ranked."""
+        return cls(of_item.astype(np.uint32), np.append(0, np.cumsum(size)), np.append(size, 0))
+
+    def among(self, is_offered: Bools) -> "_Levels":
+        """Return the levels of just these items."""
+        last = len(self.size) - 1
+        of_item = np.where(is_offered, self.of_item, np.uint32(last))
+        size = np.bincount(of_item, minlength=last + 1)[:last]
+        renumbered = np.append(0, np.cumsum(size > 0))
+        return _Levels.of(looked_up(renumbered, of_item), size[size > 0])
+
 
 class SharedRanking:
     """One ranking of the whole catalogue for every request."""
@@ -31,7 +44,7 @@ class SharedRanking:
         self._catalogue = catalogue
         _, level, size = np.unique(-score[: catalogue.size], return_inverse=True, return_counts=True)
         level = np.pad(level, (0, len(catalogue.items) - catalogue.size), constant_values=len(size))
-        self._levels = _Levels(level.astype(np.uint32), np.append(0, np.cumsum(size)), np.append(size, 0))
+        self._levels = _Levels.of(level, size)
 
     def place(self, batch: Batch, depth: int | None = None, top: int = 0) -> Placements:
         served = np.ones(len(batch), dtype=bool)
@@ -40,10 +53,14 @@ class SharedRanking:
             tied *= batch.relevant.item < self._catalogue.size
             return Placements(np.zeros_like(tied), tied, batch.unseen, served)
         best_first = self._best_first if top else np.empty(0, dtype=np.int32)
+        levels = self._levels
+        if batch.offer:
+            levels = levels.among(batch.offer.is_offered)
+            best_first = best_first.compress(looked_up(batch.offer.is_offered, best_first))
         top_counts = np.minimum(batch.unseen, top)
         expect_steps(int(top_counts.sum()))
         above, tied, first_items = _place(
-            self._levels,
+            levels,
             best_first,
             batch.relevant.sets,
             batch.seen.changes,

@@ -63,6 +63,8 @@ _USUAL = {
         "visitid basketid cartid orderid invoiceno invoiceid invoice transactionid",
     ],
     "id": ["eventid"],
+    "from": ["from", "validfrom availablefrom"],
+    "until": ["until", "validuntil availableuntil"],
     "propensity": ["propensity propensityscore"],
 }
 _TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL.items()}

@@ -24,6 +24,7 @@ class FileOptions(Section):
     encoding: str | None = None
     # The values that stand for no id, in place of the usual markers.
     missing_ids: list[str | int] | None = None
+    unused: list[str] = Field(default_factory=list)  # columns without a role that are to stop nothing
 
     @field_validator("timezone")
     @classmethod

@@ -43,6 +43,7 @@ class Input:
         timezone: str | None = None,
         where: str | None = None,
         query: str | None = None,
+        unused: Iterable[str] = (),
     ) -> None:
         self.source = source
         try:
@@ -58,6 +59,7 @@ class Input:
                 timezone=timezone,
                 where=where,
                 query=query,
+                unused=[unused] if isinstance(unused, str) else list(unused),
             )
         except ValidationError as error:
             first = error.errors()[0]
@@ -91,6 +93,12 @@ class Inputs:
                 yield concatenated([stack.enter_context(part) for part in parts])
             else:
                 yield stack.enter_context(self._open(given.source, given.options, kind, name))
+
+    def with_usual_grade(self, column: str) -> "Inputs":
+        """Return these inputs, which also take a column of this name for the grade, unless another is named."""
+        inputs = copy.copy(self)
+        inputs._columns = {"grade": column} | self._columns
+        return inputs
 
     def refuse_unused_names(self) -> None:
         """Raise for a named column that no input has. Usual names would otherwise hide its misspelling."""

@@ -1,5 +1,6 @@
 """Everything that the page says and shows, as the data that its scripts lay out."""
 
+from collections.abc import Collection
 from itertools import cycle
 
 import polars as pl
@@ -10,7 +11,7 @@ from eval_core.report.first_screen import first_screen
 from eval_core.report.head_to_head import pairs
 from eval_core.report.published_rows import PublishedRows, ReportedRun
 from eval_core.results import Row
-from eval_core.results.named_metrics import metric_class
+from eval_core.results.named_metrics import metric_class, outcome_of
 from eval_core.tasks import BASELINES
 
 _COLOURS = 12  # --model-1 and so on, in assets/page.css
@@ -20,13 +21,14 @@ def content(rows: PublishedRows) -> Row:
     dates = rows.trend_runs.select(
         "date", "run_id", "definition", metric="main_metric", provisional=~pl.col("complete")
     )
+    harms = {name for run in rows.runs for name in run.results.harms}
     return {
         "dates": dates.rows(named=True),
         "newest": rows.newest,
         "stale_after": notices.stale_after(rows),
         "versions": rows.runs[-1].facts["versions"],
         "models": _models(rows),
-        "metrics": {name: _metric(name) for name in _metric_names(rows)},
+        "metrics": {name: _metric(name, harms) for name in _metric_names(rows)},
         "history": sections.estimates_by_place(
             rows.history.drop_nulls("value"), "date", dates["date"].to_list()
         ),
@@ -49,6 +51,7 @@ def _in_full(run: ReportedRun, rows: PublishedRows) -> Row:
         "by_k": sections.by_k(results),
         "sampled": sections.sampled(results),
         "rewards": sections.rewards(results),
+        "stages": sections.stages(results),
         "quality": sections.quality(run),
     }
 
@@ -83,11 +86,13 @@ def _metric_names(rows: PublishedRows) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _metric(name: str) -> Row:
+def _metric(name: str, harms: Collection[str]) -> Row:
     definition = metric_class(name)
+    higher_is_better = definition.higher_is_better if definition else True
+    is_harm = outcome_of(name) in harms
     return {
-        "meaning": glossary.metric_meaning(name),
-        "higher_is_better": definition.higher_is_better if definition else True,
+        "meaning": glossary.metric_meaning(name, is_harm=is_harm),
+        "higher_is_better": not higher_is_better if is_harm else higher_is_better,
         "is_accuracy": not (definition and issubclass(definition, TopMetric | CatalogueMetric)),
     }
 

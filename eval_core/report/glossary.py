@@ -3,7 +3,7 @@
 import re
 
 from eval_core.metrics.segments import ITEM_ATTRIBUTE
-from eval_core.results.named_metrics import metric_kind
+from eval_core.results.named_metrics import metric_kind, outcome_of
 from eval_core.stats.exposure import REWARD
 
 _METRICS = {
@@ -52,7 +52,7 @@ _SETTINGS = {
 _KEYS = re.compile("`([^`]+)`|" + "|".join(SEGMENTS))
 
 
-def metric_meaning(metric: str) -> str | None:
+def metric_meaning(metric: str, *, is_harm: bool = False) -> str | None:
     """Return what a built-in metric measures, in words that follow "it is".
 
     >>> metric_meaning("precision@5")
@@ -60,7 +60,12 @@ def metric_meaning(metric: str) -> str | None:
     """
     cutoff = metric.partition("@")[2]
     meaning = _METRICS.get(metric_kind(metric))
-    return meaning and meaning.format(top=f"the top {cutoff}" if cutoff else "the ranking")
+    if not meaning:
+        return None
+    meaning = meaning.format(top=f"the top {cutoff}" if cutoff else "the ranking")
+    if outcome := outcome_of(metric):
+        meaning += f". Here the chosen items are those of the outcome “{outcome}”"
+    return f"{meaning}. It is a harm, so less is better" if is_harm else meaning
 
 
 def segment_name(segment: str) -> str:

@@ -25,6 +25,7 @@ _SCRIPTS = (
     "answer.js",
     "over_time.js",
     "comparisons.js",
+    "stages.js",
     "checks.js",
     "main.js",
 )

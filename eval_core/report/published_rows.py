@@ -27,6 +27,7 @@ _WHOLE_TABLES = (
     "list_overlaps",
     "exposure",
     "leaks",
+    "stages",
     "data_quality",
 )
 

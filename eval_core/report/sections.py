@@ -96,6 +96,18 @@ def rewards(results: Results) -> list[Row]:
     ]
 
 
+def stages(results: Results) -> list[Row]:
+    return [
+        {
+            "model": model,
+            "headline": found.headline,
+            "scope": found.scope,
+            "sources": found.table.rows(named=True),
+        }
+        for model, found in sorted(results.stages.items())
+    ]
+
+
 def leaks(results: Results) -> list[Row]:
     """Return each step that the search found. That of a recipe is not `suspected`."""
     columns = ("model", "suspected", "message", "days")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from eval_core.engine.quality import describe_count
+from eval_core.results.gaps import Gap
 from eval_core.results.phrases import counted, figure
 
 # A fault needs mending. With a doubt the data is sound, and a number may mislead. Healthy runs have routine ones.
@@ -101,9 +102,14 @@ class NoValue(Finding):
     kind: str = "no_value"
     metric: str
     needs_probabilities: bool
+    outcome: str | None = None
 
     def __str__(self) -> str:
         cause = "No request has what it needs, such as a weight, two listed items, or an item that is not relevant."
+        if self.outcome:
+            cause = (
+                f"No request has a relevant item of '{self.outcome}'. Check its rule, and the setting `seen`."
+            )
         if self.needs_probabilities:
             cause = "It needs a score from 0 to 1 for every item. Convert logits to probabilities."
         return f"{self.metric} has no value. {cause}"
@@ -124,6 +130,25 @@ class NotAboveRandom(Finding):
             f"{self.model} is not clearly above random on {self.metric}: {figure(self.value)} against "
             f"{figure(self.random_value)}. Check its output and its ids."
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherWinner(Finding):
+    """On another outcome than the main metric's, `model` clearly beats the one that is best."""
+
+    kind: str = "other_winner"
+    level: Level = "doubt"
+    model: str
+    outcome: str | None  # None for the relevance
+    is_harm: bool
+    gap: Gap  # from the side of `model`
+
+    def concerns(self, model: str) -> bool:
+        return model in (self.model, self.gap.versus)
+
+    def __str__(self) -> str:
+        verb = "does less harm than" if self.is_harm else "beats"
+        return f"On {self.outcome or 'relevance'}, {self.model} clearly {verb} {self.gap.versus}: {self.gap}."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,7 @@
 """What is known of a metric from its name in a table."""
 
+import re
+
 from eval_core.metrics.names import REGISTRY, Metric
 
 
@@ -15,6 +17,16 @@ def metric_kind(metric: str) -> str:
 def metric_class(metric: str) -> type[Metric] | None:
     """Return the class behind a metric's name. A stored run may name a plugin's, which is no longer there."""
     return REGISTRY.get(metric_kind(metric))
+
+
+def outcome_of(metric: str) -> str | None:
+    """Return the outcome that a metric is graded by, or None for the relevance.
+
+    >>> outcome_of("cg(outcome=revenue,gain=binary)@10")
+    'revenue'
+    """
+    option = re.search(r"[(,]outcome=([^,)]+)", metric)
+    return option[1] if option else None
 
 
 def is_lower_better(metric: str) -> bool:

@@ -1,7 +1,7 @@
 """The rules that turn rows of a run's tables into findings."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -14,12 +14,14 @@ from eval_core.results.findings import (
     NotableCount,
     NotAboveRandom,
     NoValue,
+    OtherWinner,
     Reversal,
     StepInHits,
     StepOfRecipe,
     SuspectedLeak,
 )
-from eval_core.results.named_metrics import is_lower_better, metric_class
+from eval_core.results.gaps import Gap, both_ways
+from eval_core.results.named_metrics import is_lower_better, metric_class, outcome_of
 from eval_core.stats.above_random import is_lead_shown, required_lead
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
 from eval_core.tasks import Task
@@ -56,7 +58,7 @@ def step_in_hits(row: Row) -> StepInHits:
 
 def no_value(metric: str) -> NoValue:
     needs_probabilities = issubclass(metric_class(metric) or Metric, ProbabilityMetric)
-    return NoValue(metric=metric, needs_probabilities=needs_probabilities)
+    return NoValue(metric=metric, needs_probabilities=needs_probabilities, outcome=outcome_of(metric))
 
 
 def not_above_random(row: Row, standings: Mapping[str, Row]) -> NotAboveRandom | None:
@@ -91,6 +93,22 @@ def reversals(comparisons: pl.DataFrame) -> Iterator[Reversal]:
             is_clear_in_full=bool(full["winner"]),
             is_clear_in_sample=bool(sampled["winner"]),
         )
+
+
+def other_winners(
+    best: str, by_metric: Iterable[Sequence[Gap]], harms: Collection[str], models: Collection[str]
+) -> Iterable[OtherWinner]:
+    """Return, for each outcome, the model that most clearly beats `best` on the first metric where one does."""
+    by_outcome: dict[str | None, OtherWinner] = {}
+    for gaps in by_metric:
+        lost = [gap for gap in both_ways(gaps) if gap.versus == best and gap.winner == gap.model]
+        for gap in sorted(lost, key=lambda gap: -abs(gap.difference)):
+            outcome = outcome_of(gap.evidence)
+            if gap.model in models or outcome not in harms:  # A baseline that finds nothing does no harm.
+                by_outcome.setdefault(
+                    outcome, OtherWinner(model=gap.model, outcome=outcome, is_harm=outcome in harms, gap=gap)
+                )
+    return by_outcome.values()
 
 
 def ties_matter(row: Row) -> bool:

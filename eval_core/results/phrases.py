@@ -1,6 +1,23 @@
-"""Numbers and lists as sentences write them."""
+"""Numbers, lists and tables as text."""
 
 from collections.abc import Sequence
+
+import polars as pl
+
+TABLE_FORMAT = pl.Config(
+    tbl_rows=-1,
+    tbl_cols=-1,
+    tbl_hide_column_data_types=True,
+    tbl_hide_dataframe_shape=True,
+    float_precision=4,
+    apply_on_context_enter=True,
+)
+
+
+def as_text(table: pl.DataFrame) -> str:
+    """Return a whole table, with four decimals."""
+    with TABLE_FORMAT:
+        return str(table)
 
 
 def counted(number: int, noun: str) -> str:

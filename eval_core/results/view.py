@@ -10,6 +10,7 @@ from typing import Protocol, Self, TypeVar
 
 import polars as pl
 
+from eval_core.metrics import Metric, RankingMetric
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, SHOWN
 from eval_core.results import Row, noticing
@@ -21,10 +22,12 @@ from eval_core.results.findings import (
     Finding,
     IncompleteWindow,
     NotAboveRandom,
+    OtherWinner,
     Refused,
 )
 from eval_core.results.gaps import Gap, reward_gaps
-from eval_core.results.named_metrics import is_lower_better
+from eval_core.results.named_metrics import is_lower_better, metric_class, outcome_of
+from eval_core.results.stages import Stages
 from eval_core.stats.falls import find_fall
 from eval_core.tasks import TASKS, Task
 from eval_core.tasks.user import User
@@ -69,12 +72,14 @@ class Results:
     task_name: str | None = None  # of the task that cut the requests from a log; None if they were given
     incomplete_because: str | None = None
     has_catalogue: bool = True  # False if it is only the items that happened to be in the tables
+    harms: Collection[str] = ()  # the outcomes of which less is better
 
     @classmethod
     def of_run(cls, facts: Row, tables: RunTables) -> Self:
         """Return those of a stored run, given its row of `runs`."""
         models = facts["models"]
-        evaluation = json.loads(facts["configuration"]).get("evaluation", {})
+        configuration = json.loads(facts["configuration"])
+        evaluation = configuration.get("evaluation", {})
         return cls(
             tables,
             metric=facts["main_metric"],
@@ -84,6 +89,7 @@ class Results:
             asked_metrics=evaluation.get("metrics", ()),
             task_name=facts.get("task") or User.name,  # Runs from before there were tasks name none.
             incomplete_because=facts["incomplete_because"],
+            harms=[name for name, rule in configuration.get("outcomes", {}).items() if rule.get("harm")],
         )
 
     @property
@@ -152,6 +158,12 @@ class Results:
         return reward_gaps(self.rows("exposure"))
 
     @cached_property
+    def stages(self) -> dict[str, Stages]:
+        """By model, for those that name their sources."""
+        by_model = self.tables.table("stages").partition_by("model") if self.tables.has("stages") else []
+        return {rows["model"][0]: Stages(rows) for rows in by_model}
+
+    @cached_property
     def few_scored(self) -> FewUsersScored | None:
         """The finding that most of a log's users are left out, if they are."""
         return few_scored(self.task, self.counts[None]) if self.task_name else None
@@ -169,6 +181,7 @@ class Results:
         measured = set(self.metrics["metric"])
         findings += (noticing.no_value(metric) for metric in self.asked_metrics if metric not in measured)
         findings += self._not_above_random()
+        findings += self._other_winners
         findings += noticing.reversals(self.comparisons.filter(metric=self.metric))
         findings += noticing.notable_counts(self.quality, self.task, has_catalogue=self.has_catalogue)
         return findings
@@ -188,19 +201,48 @@ class Results:
     @cached_property
     def answer(self) -> Answer:
         """Which model is best, and how sure that is."""
-        values = {model: row["value"] for model, row in self.standings.items()}
-        pairs = self.main(self.comparisons)["model", "versus", "ci_low", "ci_high", "winner"]
-        gaps = [
-            Gap(self.metric, model, versus, values[model], values[versus], low, high, winner)
+        steps = (step["message"] for step in self.leak_steps if not step["suspected"])
+        return self._by_main_metric.with_details(*steps, *map(str, self._other_winners))
+
+    @cached_property
+    def _by_main_metric(self) -> Answer:
+        gaps = self._gaps(self.metric)
+        if not gaps:
+            return Answer(f"No two models can be compared on {self.metric}")
+        # A reward counts other things than an outcome does, and so must not overrule one.
+        rewards = [] if outcome_of(self.metric) else self.reward_gaps
+        leaks = {step["model"]: step["message"] for step in self.leak_steps if step["suspected"]}
+        baselines = self.standings.keys() - self.models
+        return find_answer(list(self.standings), [*gaps, *rewards], leaks, baselines)
+
+    @cached_property
+    def _other_winners(self) -> list[OtherWinner]:
+        metrics = [
+            metric
+            for metric in self.asked_metrics
+            if outcome_of(metric) != outcome_of(self.metric)
+            and issubclass(metric_class(metric) or Metric, RankingMetric)
+        ]
+        best = self._by_main_metric.model if metrics else None
+        if not best:
+            return []
+        return list(
+            noticing.other_winners(best, [self._gaps(metric) for metric in metrics], self.harms, self.models)
+        )
+
+    def _gaps(self, metric: str) -> list[Gap]:
+        """Return the gap between each two models on a metric, without sampling."""
+        values = dict(
+            self.overall.filter(IS_UNSAMPLED, metric=metric).drop_nulls("value")["model", "value"].rows()
+        )
+        pairs = self.comparisons.filter(IS_UNSAMPLED, metric=metric)[
+            "model", "versus", "ci_low", "ci_high", "winner"
+        ]
+        return [
+            Gap(metric, model, versus, values[model], values[versus], low, high, winner)
             for model, versus, low, high, winner in pairs.rows()
             if model in values and versus in values
         ]
-        if not gaps:
-            return Answer(f"No two models can be compared on {self.metric}")
-        leaks = {step["model"]: step["message"] for step in self.leak_steps if step["suspected"]}
-        baselines = values.keys() - self.models
-        answer = find_answer(list(values), [*gaps, *self.reward_gaps], leaks, baselines)
-        return answer.with_details(*(step["message"] for step in self.leak_steps if not step["suspected"]))
 
     def _not_above_random(self) -> Iterator[NotAboveRandom]:
         rows = from_both_sides(self.main(self.comparisons)).filter(versus="random")

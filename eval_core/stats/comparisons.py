@@ -60,7 +60,9 @@ def _range(values: Values, *, is_list: bool) -> tuple[Floats, Floats]:
     return (values.worst, values.best) if is_list else (values.value, values.value)
 
 
-def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.DataFrame:
+def compare_models(
+    tally: pl.DataFrame | None, metrics: Sequence[Metric], harms: Collection[str] = ()
+) -> pl.DataFrame:
     """Return a row per pair of models, candidates, segment and metric. A difference is `model` less `versus`."""
     if tally is None:
         numbers = dict.fromkeys(MOMENTS, pl.Float64) | dict.fromkeys(("users", "requests"), pl.Int64)
@@ -89,15 +91,17 @@ def compare_models(tally: pl.DataFrame | None, metrics: Sequence[Metric]) -> pl.
     adjusted = np.ones(len(rows))
     for family in rows.with_row_index().group_by("candidates", "segment", "metric").agg("index")["index"]:
         adjusted[family.to_numpy()] = holm(rows["p_value"].gather(family).to_numpy())
-    return _with_winners(rows.with_columns(p_value=adjusted), metrics)
+    return _with_winners(rows.with_columns(p_value=adjusted), metrics, harms)
 
 
-def _with_winners(rows: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
+def _with_winners(rows: pl.DataFrame, metrics: Sequence[Metric], harms: Collection[str]) -> pl.DataFrame:
     """Add `winner` and `reversed`. `order` is 1 where `model` is higher, -1 where it is lower, and else 0."""
     order = pl.col("order")
     pair = ["model", "versus", "segment", "metric"]
     full_order = rows.filter(candidates=FULL).select(*pair, full_order="order")
-    signs = {str(metric): {True: 1, False: -1, None: 0}[metric.higher_is_better] for metric in metrics}
+    signs = {
+        str(metric): {True: 1, False: -1, None: 0}[metric.rises_with_quality(harms)] for metric in metrics
+    }
     lead = order * pl.col("metric").replace_strict(signs, return_dtype=pl.Int64)
     is_clear = pl.col("p_value") < 1 - CONFIDENCE
     return (

@@ -56,6 +56,11 @@ class Clusters:
     # By row, for a metric that is a ratio of two sums: each request's share of the lower one.
     denominators: Mapping[int, Floats] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, user: Ints | None, average: Average) -> Self:
+        """Take each request's user, or None where each user has one."""
+        return cls(None if user is None else runs(user)[0], average)
+
     @property
     def without_denominators(self) -> "Clusters":
         """The same users, for other rows than those that the denominators belong to."""

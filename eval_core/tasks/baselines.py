@@ -123,8 +123,16 @@ class ByUserScores:
         return self._ranker(batch).score(batch, pairs)
 
     def _ranker(self, batch: Batch) -> Ranker:
-        rankings = CountedRankings(batch.user_scores[self.baseline], batch.catalogue.size)
-        return ByCounts(rankings, _users_of)
+        scores = batch.user_scores[self.baseline]
+        if batch.position is None:
+            return ByCounts(CountedRankings(scores, batch.catalogue.size), _users_of)
+        # A part of a batch sorts only its own users' items.
+        users = np.unique(batch.users)
+
+        def keys_of(part: Batch) -> Pairs:
+            return Pairs(np.arange(len(part)), np.searchsorted(users, part.users), len(part))
+
+        return ByCounts(CountedRankings(scores.of_requests(users), batch.catalogue.size), keys_of)
 
 
 def _seeds_of(batch: Batch) -> Pairs:

@@ -26,3 +26,9 @@ SEEN = Cause(
     effect="were seen before",
     remedy='If users come back to the same items, set `seen` to "keep" under [evaluation].',
 )
+ELIGIBILITY = Cause(
+    name="eligibility",
+    count="relevant_pairs_ineligible",
+    effect="were not eligible",
+    remedy="Check the items, the times and the matched values of the table of eligibility.",
+)

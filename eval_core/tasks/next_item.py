@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from eval_core.common.arrays import Ints, order_within, runs, starts_run
+from eval_core.common.arrays import Bools, Ints, order_within, runs, starts_run
 from eval_core.common.hashes import Bits, hash_ids, request_ids, splitmix64
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.tasks.baselines import SeedCounts
-from eval_core.tasks.causes import RELEVANCE, SEEN, Cause
+from eval_core.tasks.causes import ELIGIBILITY, RELEVANCE, SEEN, Cause
 from eval_core.tasks.history import History, incidence
+from eval_core.tasks.outcomes import with_outcomes_apart
 from eval_core.tasks.related_items import MAX_BASKET, MaxBasket
 from eval_core.tasks.shard import Cut, Rules, Shard
 from eval_core.tasks.task import Count, Task
@@ -49,10 +50,12 @@ class NextItem(Task):
     title = "The next item after each step"
     forms = "lists by request or by user, a neighbours table, factors or a function"
     counts = _COUNTS
-    causes = (RELEVANCE, _NO_CONTEXT, SEEN, _RELOADS)
+    causes = (RELEVANCE, _NO_CONTEXT, SEEN, _RELOADS, ELIGIBILITY)
     occasion_sql = "epoch_us(time)"
     rows_per_grade = 16
     reads_sessions = True
+    follows_eligibility = True
+    cuts_outcomes = True
     keys = ("request", "user", "seed")
     has_contexts = True
 
@@ -78,6 +81,10 @@ class NextItem(Task):
             'Use requests = "one", or a function of requests, which is never shown that.'
         )
 
+    def request_times(self, shard: Shard) -> Ints:
+        assert shard.graded.occasion is not None
+        return shard.graded.occasion
+
     def steps(self, shard: Shard) -> UserSteps:
         """Return the steps of the users who may have a request, and of all others if `follows` counts them."""
         events = shard.events
@@ -100,21 +107,20 @@ class NextItem(Task):
 
         is_positive = graded.grade > 0
         is_seen = steps.touched(steps.makes_seen, step, graded.item, rules.seen_within) & rules.excludes_seen
-        is_relevant = is_positive & ~is_seen & steps.is_choice[step]
-        requests = possible = np.flatnonzero(np.bincount(step[is_relevant]))
+        is_relevant = graded.is_judged & ~is_seen & steps.is_choice[step]
+        is_scored = np.bincount(step[is_relevant & is_positive], minlength=len(steps)) > 0
+        requests = np.flatnonzero(is_scored if graded.outcomes is None else np.bincount(step[is_relevant]))
         user_hashes = hash_ids(shard.user_ids, rules.salt)
         if self.requests == "one":
-            requests = _one_per_user(possible, steps, user_hashes)
+            requests = _one_per_user(requests, is_scored, steps, user_hashes)
             is_relevant &= np.isin(step, requests, kind="table")
-        counts = {
-            "pairs_not_relevant": int((~is_positive).sum()),
-            "positive_pairs": int(is_positive.sum()),
+        counts = graded.counts | {
             "relevant_pairs_seen": int((is_positive & is_seen).sum()),
             "steps": int(in_window.sum()),
             "steps_without_context": int((in_window & ~steps.has_context).sum()),
             "steps_reloaded": int((in_window & steps.is_reload).sum()),
-            "steps_with_nothing_relevant": int((in_window & steps.is_choice).sum()) - len(possible),
-            "steps_not_drawn": len(possible) - len(requests),
+            "steps_with_nothing_relevant": int((in_window & steps.is_choice & ~is_scored).sum()),
+            "steps_not_drawn": int(is_scored.sum() - is_scored[requests].sum()),
         }
 
         relevant, step = graded[is_relevant], step[is_relevant]
@@ -136,7 +142,9 @@ class NextItem(Task):
             day=history.day_of(relevant.occasion),
             is_repeat=steps.touched(steps.items, step, relevant.item) if rules.repeats_count else None,
             seeds=seeds,
+            eligible_at=time,
         )
+        batch = with_outcomes_apart(batch, relevant.outcomes, rules.outcomes)
         return Cut(history.added_to(batch), counts)
 
 
@@ -157,8 +165,13 @@ class Follows(SeedCounts):
         return (items[later - 1].T @ items[later]).tocsr()
 
 
-def _one_per_user(possible: Ints, steps: UserSteps, user_hashes: Bits) -> Ints:
-    """Draw one of each user's possible steps, by a hash of the user and the step's time."""
+def _one_per_user(possible: Ints, is_scored: Bools, steps: UserSteps, user_hashes: Bits) -> Ints:
+    """Draw one of each user's possible steps, by a hash of the user and the step's time.
+
+    A step that only an outcome judges is drawn only for a user who has no other, so outcomes change no draw.
+    """
+    has_scored = np.bincount(steps.user[is_scored], minlength=len(user_hashes)) > 0
+    possible = possible[is_scored[possible] | ~has_scored[steps.user[possible]]]
     user = steps.user[possible]
     lots = splitmix64(splitmix64(user_hashes[user], steps.time[possible]), np.ones_like(user))
     first, _ = runs(user)

@@ -11,8 +11,9 @@ from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.tasks.baselines import SeedCounts
-from eval_core.tasks.causes import RELEVANCE, Cause
+from eval_core.tasks.causes import ELIGIBILITY, RELEVANCE, Cause
 from eval_core.tasks.history import History, incidence
+from eval_core.tasks.outcomes import with_outcomes_apart
 from eval_core.tasks.shard import Cut, Shard
 from eval_core.tasks.task import Count, Task
 
@@ -52,12 +53,14 @@ class RelatedItems(Task):
     title = "Items that go with an item"
     forms = "a neighbours table (seed_item_id, item_id, and rank or score), item factors or a function of requests"
     counts = _COUNTS
-    causes = (RELEVANCE, _SMALL_BASKETS, _LARGE_BASKETS)
+    causes = (RELEVANCE, _SMALL_BASKETS, _LARGE_BASKETS, ELIGIBILITY)
     small_share = 0.05  # In many shops, most customers buy one item at a time.
     occasion_sql = "session"
     rows_per_grade = 16
     reads_sessions = True
     follows_seen = False
+    follows_eligibility = True
+    cuts_outcomes = True
     keys = ("seed",)
 
     max_basket: MaxBasket = MAX_BASKET
@@ -68,20 +71,32 @@ class RelatedItems(Task):
     def further_rows_sql(self) -> str:
         return f"4 * least(items, {self.max_basket}) * items"
 
+    def request_times(self, shard: Shard) -> Ints:
+        graded = shard.graded
+        assert graded.occasion is not None
+        assert graded.time is not None
+        first, size = runs(graded.user, graded.occasion)
+        return np.repeat(np.minimum.reduceat(graded.time, first), size)
+
     def cut(self, shard: Shard) -> Cut:
         """Make a request of each item of a basket with two or more. The basket's other items are relevant."""
-        positive = shard.graded[shard.graded.grade > 0]
-        assert positive.occasion is not None
-        _, size = runs(positive.user, positive.occasion)
-        counts = {
-            "pairs_not_relevant": len(shard.graded) - len(positive),
-            "positive_pairs": len(positive),
-            "baskets": len(size),
-            "baskets_of_one": int((size == 1).sum()),
-            "baskets_too_large": int((size > self.max_basket).sum()),
+        graded = shard.graded
+        assert graded.occasion is not None
+        first, rows_of_basket = runs(graded.user, graded.occasion)
+        is_positive = graded.grade > 0
+        positives = np.add.reduceat(is_positive, first, dtype=np.int64)
+        counts = graded.counts | {
+            "baskets": int((positives > 0).sum()),
+            "baskets_of_one": int((positives == 1).sum()),
+            "baskets_too_large": int((positives > self.max_basket).sum()),
         }
-        fits = (size > 1) & (size <= self.max_basket)
-        seeds = positive[np.repeat(fits, size)]
+        # Items that only an outcome judges are in the basket too, where it has room for them.
+        has_room = np.add.reduceat(graded.is_judged, first, dtype=np.int64) <= self.max_basket
+        is_member = is_positive | (graded.is_judged & np.repeat(has_room, rows_of_basket))
+        size = np.add.reduceat(is_member, first, dtype=np.int64)
+        fits = (positives > 0) & (size > 1) & (size <= self.max_basket)
+        rows = np.flatnonzero(is_member & np.repeat(fits, rows_of_basket))
+        seeds = graded[rows]
         assert seeds.occasion is not None
         request, other = _others_in_basket(size[fits])
 
@@ -101,7 +116,11 @@ class RelatedItems(Task):
             day=None if day is None else day[other],
             is_repeat=None if is_repeat is None else is_repeat[other],
             seeds=seed_of_request,
+            eligible_at=self.request_times(shard)[rows] if shard.catalogue.eligibility else None,
         )
+        if seeds.outcomes is not None:
+            batch = with_outcomes_apart(batch, seeds.outcomes[other], shard.rules.outcomes)
+            batch = batch.of_requests(np.flatnonzero(seeds.grade > 0))
         return Cut(history.added_to(batch), counts)
 
 

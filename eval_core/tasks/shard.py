@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from eval_core.ranking.batch import Batch, Catalogue
 
 DAY = 86_400_000_000  # Times are in microseconds since 1970.
 SMALL_SHARE = 1 / 3  # Results on fewer of the users say little about the rest.
+UNGRADED = -1.0  # The grade of a pair that only an outcome has, or whose item is ineligible.
 _LATEST = 2**63 - 1
 
 Derived = TypeVar("Derived")
@@ -43,9 +45,11 @@ class Rows:
         if isinstance(rows, np.ndarray):
             numbers: Numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
             indices = as_indices(numbers)
-            return replace(
-                self, **{name: looked_up(column, indices) for name, column in self.columns.items()}
-            )
+            taken = {
+                name: looked_up(column, indices) if column.ndim == 1 else column[indices]
+                for name, column in self.columns.items()
+            }
+            return replace(self, **taken)
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})
 
     @property
@@ -71,6 +75,21 @@ class Graded(Rows):
     occasion: Ints | None = None  # tells a user's steps, baskets or given requests apart
     time: Ints | None = None  # of the pair's first event
     position: Ints | None = None  # at which it was shown
+    outcomes: Floats | None = None  # a column of further grades for each of `Rules.outcomes`
+
+    @property
+    def is_judged(self) -> Bools:
+        """Whether each pair has a grade above 0, by the relevance rule or by any outcome."""
+        is_positive = self.grade > 0
+        return is_positive if self.outcomes is None else is_positive | (self.outcomes > 0).any(axis=1)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many pairs have grade 0, and how many a higher one."""
+        return {
+            "pairs_not_relevant": int(np.count_nonzero(self.grade == 0)),
+            "positive_pairs": int(np.count_nonzero(self.grade > 0)),
+        }
 
     def merged(self) -> "Graded":
         """Return a row per user, occasion and item, in that order, with its highest grade and its first time."""
@@ -85,13 +104,12 @@ class Graded(Rows):
         earliest = self.position if self.time is None else self.time
         if earliest is None:
             earliest = np.zeros(len(self), dtype=np.int64)
-        row, grade, lowest = _merge(
-            as_indices(stable_order(occasion, self.item)),
-            occasion,
-            self.item,
-            self.grade.astype(float, copy=False),
-            earliest.astype(np.int64, copy=False),
-        )
+        earliest = earliest.astype(np.int64, copy=False)
+        merge = partial(_merge, as_indices(stable_order(occasion, self.item)), occasion, self.item)
+        row, grade, lowest = merge(self.grade.astype(float, copy=False), earliest)
+        outcomes = None
+        if self.outcomes is not None:
+            outcomes = np.column_stack([merge(column, earliest)[1] for column in self.outcomes.T])
         return Graded(
             user=looked_up(self.user, row),
             item=looked_up(self.item, row),
@@ -99,6 +117,7 @@ class Graded(Rows):
             grade=grade,
             time=None if self.time is None else lowest,
             position=None if self.position is None else lowest,
+            outcomes=outcomes,
         )
 
 
@@ -147,6 +166,8 @@ class Rules:
     salt: int = 0  # of request ids, and of the draw among them
     context: int = 0  # how many earlier events a request carries
     baselines: tuple[str, ...] = ()  # those that must be able to rank the split
+    outcomes: tuple[str, ...] = ()
+    harms: tuple[str, ...] = ()  # the outcomes of which less is better
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+import numpy as np
+
+from eval_core.common.arrays import Ints
 from eval_core.common.registry import register
 from eval_core.common.settings import Section
 from eval_core.ranking.candidates import CATALOGUE, Candidates
@@ -49,6 +52,9 @@ class Task(Section):
     rows_per_grade: ClassVar[int] = 1  # about how much room a grade takes in a batch, beside an event
     reads_sessions: ClassVar[bool] = False
     follows_seen: ClassVar[bool] = True  # whether the setting `seen` applies
+    follows_eligibility: ClassVar[bool] = False  # whether `request_times` is true of its requests
+    asks_at_cutoff: ClassVar[bool] = False  # whether every request is made then
+    cuts_outcomes: ClassVar[bool] = False  # whether its batches have them
     estimates_reward: ClassVar[bool] = False  # whether a request's list can be set against impressions
 
     # Its requests.
@@ -67,6 +73,10 @@ class Task(Section):
     @abstractmethod
     def cut(self, shard: Shard) -> Cut:
         """Return the requests of the shard's users."""
+
+    def request_times(self, shard: Shard) -> Ints:
+        """Return the time of each grade's request. Unless that is the cutoff, its batch has them as `eligible_at`."""
+        return np.full(len(shard.graded), shard.rules.cutoff or 0)
 
     def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
         """Return those that are scored beside `random`, unless the configuration names others."""

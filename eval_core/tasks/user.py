@@ -10,8 +10,9 @@ from eval_core.common.loops import loop
 from eval_core.ranking.batch import Batch, Slates
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
-from eval_core.tasks.causes import RELEVANCE, SEEN
+from eval_core.tasks.causes import ELIGIBILITY, RELEVANCE, SEEN
 from eval_core.tasks.history import History
+from eval_core.tasks.outcomes import with_outcomes_apart
 from eval_core.tasks.shard import Cut, Rules, Shard
 from eval_core.tasks.task import Task
 
@@ -19,7 +20,10 @@ from eval_core.tasks.task import Task
 class User(Task):
     name = "user"
     title = "A list for each user"
-    causes = (RELEVANCE, SEEN)
+    causes = (RELEVANCE, SEEN, ELIGIBILITY)
+    follows_eligibility = True
+    asks_at_cutoff = True
+    cuts_outcomes = True
     estimates_reward = True
 
     def default_baselines(self, *, repeats_count: bool) -> tuple[str, ...]:
@@ -33,7 +37,7 @@ class User(Task):
         requests = GradedRequests(shard)
         batch = replace(requests.batch, not_relevant=requests.not_relevant, impressions=shard.impressions)
         batch = shard.derived(History).added_to(batch)
-        is_asked = batch.is_scored.copy()
+        is_asked = batch.is_judged.copy()
         ungraded_users = 0
         if shard.impressions is not None:
             is_asked[Vocabulary(shard.user_ids).encode(shard.impressions["user"])] = True
@@ -83,12 +87,11 @@ class GradedRequests:
         self.graded = shard.graded
         self.pairs = Pairs(request, self.graded.item, requests)
 
-        self._is_positive = self.graded.grade > 0
         self._is_seen = Seen(history.seen).holds(self.graded.user, self.graded.item)
-        rows = np.flatnonzero(self._is_positive & ~self._is_seen)
+        rows = np.flatnonzero(self.graded.is_judged & ~self._is_seen)
         is_whole = len(rows) == len(self.graded)
         relevant = self.graded if is_whole else self.graded[rows]
-        self.batch = Batch(
+        batch = Batch(
             user_ids=shard.user_ids if user is None else shard.user_ids.gather(user),
             relevant=self.pairs if is_whole else self.pairs[rows],
             grade=relevant.grade,
@@ -99,18 +102,15 @@ class GradedRequests:
             day=history.day_of(relevant.time),
             is_repeat=history.had_touched(relevant.user, relevant.item),
         )
+        self.batch = with_outcomes_apart(batch, relevant.outcomes, shard.rules.outcomes)
 
-        positive = int(np.count_nonzero(self._is_positive))
-        self.counts = {
-            "pairs_not_relevant": len(self.graded) - positive,
-            "positive_pairs": positive,
-        }
+        self.counts = self.graded.counts
         if shard.events is not None:
-            self.counts["relevant_pairs_seen"] = positive - len(relevant)
+            self.counts["relevant_pairs_seen"] = self.counts["positive_pairs"] - len(self.batch.relevant)
         if user is not None:
             self.counts["requests_with_nothing_relevant"] = int((~self.batch.is_scored).sum())
 
     @property
     def not_relevant(self) -> Pairs:
         """The unseen items that were judged, with grade 0."""
-        return self.pairs[~self._is_positive & ~self._is_seen]
+        return self.pairs[(self.graded.grade == 0) & ~self._is_seen]

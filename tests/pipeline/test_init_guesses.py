@@ -274,7 +274,7 @@ def test_sessions_that_would_leave_no_steps_are_only_offered(folder, name, sessi
 
 @pytest.mark.parametrize(
     ("columns", "offers"),
-    [({"session_id": VISIT}, 5), ({"event": in_turn("view", "view", "buy", "other")}, 4)],
+    [({"session_id": VISIT}, 5), ({"event": in_turn("view", "view", "buy", "other")}, 5)],
 )
 def test_the_offered_tasks_grades_and_rules_run(folder, columns, offers):
     init(folder, LOG.with_columns(**columns))

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from eval_core.configuration import read_configuration
-from eval_core.pipeline.inspecting.diffing import diff_models
+from eval_core.pipeline.inspecting.stored_run import diff_models
 from eval_core.pipeline.night.nightly import dates_between
 from tests.support import task_logs
 from tests.support.report import ATTRIBUTES, DATE, Page, label, shop, user_id

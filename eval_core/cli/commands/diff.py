@@ -16,7 +16,7 @@ def diff(
     """Show where one model gains on another: segments, items and example users."""
     from eval_core.cli.printing.diffs import print_diff
     from eval_core.configuration import read_configuration
-    from eval_core.pipeline.inspecting.diffing import diff_models
+    from eval_core.pipeline.inspecting.stored_run import diff_models
 
     run, found = diff_models(read_configuration(config), model, versus, date)
     print_diff(found, run)

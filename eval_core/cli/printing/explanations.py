@@ -113,7 +113,9 @@ def _print_history(explanation: Explanation) -> None:
         source = "the list" if len(explanation.rankings) == 1 else name
         _print_names(f"Removed from {source} as seen", ranking.removed)
         _print_names(f"Removed from {source} as outside the catalogue", ranking.excluded)
+        _print_names(f"Removed from {source} as ineligible", ranking.ineligible)
     _print_names("Removed from the relevant items as seen", explanation.removed_from_relevance)
+    _print_names("Removed from the relevant items as ineligible", explanation.ineligible_choices)
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

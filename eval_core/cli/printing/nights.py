@@ -7,7 +7,7 @@ from eval_core.cli.output import number, print_json, print_table, say
 from eval_core.cli.printing.leaderboard import print_findings, print_leaderboard
 from eval_core.pipeline.night.nightly import Night
 from eval_core.results import Row
-from eval_core.results.findings import FewUsersScored, IncompleteWindow, Refused, StepInHits
+from eval_core.results.findings import FewUsersScored, IncompleteWindow, Refused
 from eval_core.results.phrases import counted
 from eval_core.results.view import Results, window_days
 from eval_core.warehouse.runs import Run
@@ -86,7 +86,8 @@ def _print_run(facts: Row, results: Results) -> None:
     print_findings(results.found(IncompleteWindow))
     say()
     print_leaderboard(results, every_sampled=False)
+    for model, stages in results.stages.items():
+        say(f"{model}: {stages.headline}")
     # The others are told above, except for a refusal, which follows as an error.
-    told_above = [finding for finding in results.found(StepInHits) if str(finding) in results.answer.details]
-    untold = [finding for finding in results.findings if finding not in told_above]
+    untold = [finding for finding in results.findings if str(finding) not in results.answer.details]
     print_findings(untold, but=(FewUsersScored, IncompleteWindow, Refused))

@@ -57,7 +57,8 @@ def _check_rows(decision: Decision) -> Iterator[list[str]]:
 def _check_cells(label: str, check: CheckResult) -> list[str]:
     shares = (check.change, check.change_low, check.change_high)
     changes = ["" if share is None else f"{share:+z.1%}" for share in shares]
-    margin = "" if check.use == "shown" else f"{-check.margin:z.1%}"
+    limit = f"{check.margin:+.1%}" if check.lower_is_better else f"{-check.margin:z.1%}"
+    margin = "" if check.use == "shown" else limit
     return [label, number(check.candidate), number(check.baseline), *changes, margin, f"{check.users:,}"]
 
 

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from eval_core.configuration import ModelSettings
 
 DeclaredKind = Literal["lists", "candidates", "factors", "function", "recipe"]
-# Settings that decide when a model is judged, and not what it scores.
-_TIMING = {"path", "trained_until", "since", "until"}
+# Settings that decide when and how a model is looked at, and not what it scores.
+_NOT_SCORING = {"path", "trained_until", "since", "until", "sources", "source_depth"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class Declaration:
     def scoring_settings(self) -> dict[str, Any]:
         """The settings that change what it scores. Another value of a variable may train another model."""
         as_called = self.settings.model_copy(update={"params": self.params})
-        return as_called.model_dump(exclude=_TIMING, exclude_defaults=True)
+        return as_called.model_dump(exclude=_NOT_SCORING, exclude_defaults=True)
 
     @property
     def id_options(self) -> FileOptions:

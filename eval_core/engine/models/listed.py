@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from eval_core.engine.keys import check_keys, key_roles
 from eval_core.engine.list_reader import ListReader, StoredLists
 from eval_core.engine.models.bound import BoundModel, SharedRanker
 from eval_core.engine.models.model import FolderFor, Model, Needs
-from eval_core.engine.requests import Requests
+from eval_core.engine.requests import Requests, ineligible_cells
 from eval_core.errors import InputError
 from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
@@ -89,7 +90,7 @@ class RequestFunction(_Listed):
         name = f"The function '{self.label}'"
         options = self.declaration.id_options if self.declaration else FileOptions()
         with (
-            answered(self.function, name, self.calls(split)) as rows,
+            answered(self.function, name, self.calls(split), partial(ineligible_cells, split)) as rows,
             open_table(rows, "lists", options, name=name) as table,
         ):
             return replace(_read_lists(table, split, folder_for), reading=None)

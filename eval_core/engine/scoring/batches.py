@@ -24,7 +24,8 @@ def score_batch(scoring: Scoring, number: int, keep: Keep) -> Totals:
         return Totals(refusals=refusals)
 
     batch = scoring.split[number]
-    cells = scoring.cells_per_request + _CELLS_PER_PAIR * batch.relevant.counts
+    pairs = batch.relevant.counts + sum(outcome.pairs.counts for outcome in batch.outcomes.values())
+    cells = scoring.cells_per_request + _CELLS_PER_PAIR * pairs
     parts = batch.cut(cells, scoring.plan.cells, whole_users=True)
     return Totals.merged(_score_part(ScoredPart(scoring, part, number, keep), rankers) for part in parts)
 

@@ -47,7 +47,7 @@ class ScoredPart:
     def score(self, name: str, ranker: Ranker) -> None:
         model = self.scoring.models[name]
         with exclusively(model):
-            self.results[name] = self.scorer.score(model, ranker, self.sample.top_needed(model))
+            self.results[name] = self.scorer.score(name, ranker, self.sample.top_needed(model))
             self.sample.place(name, model, ranker, self.results[name].placements)
 
     @cached_property

@@ -8,7 +8,7 @@ from eval_core.engine.coded_split import CodedSplit
 from eval_core.errors import InputError
 from eval_core.metrics import CatalogueMetric, Metric, ProbabilityMetric, RankingMetric, TopMetric
 from eval_core.metrics.beyond_accuracy import ROUTINE, AveragePopularity, Novelty
-from eval_core.metrics.names import deepest_cutoff
+from eval_core.metrics.names import check_outcomes, deepest_cutoff
 from eval_core.ranking.candidates import Sampling
 from eval_core.stats.reweighting import PositionCurve
 from eval_core.stats.summaries import Average
@@ -16,6 +16,15 @@ from eval_core.stats.summaries import Average
 # The top that is described by default takes the main metric's cutoff, up to this.
 _DEEPEST_TOP = 100
 PASS_HISTORY = "Pass the training interactions: `seen=` in Python, or --history on the command line."
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """A model that ranks the first items of other models, its sources."""
+
+    model: str
+    sources: tuple[str, ...]
+    depth: int  # how many of each source's items it is given
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Plan:
     describes_top: bool = False  # coverage, novelty and the like, and the overlap of models
     diagnoses: bool = False  # NDCG by cutoff, and each item's contribution
     finds_leaks: bool = False
+    funnels: tuple[Funnel, ...] = ()  # whose stages are measured
     position_curve: PositionCurve | None = None  # for the reward estimate
     is_stored: bool = False  # A stored run also keeps its relevance, and who was served.
     digest_depths: tuple[int, ...] = ()  # It keeps a digest of each list down to each of these.
@@ -38,6 +48,7 @@ class Plan:
 
     def for_split(self, split: CodedSplit) -> "Plan":
         """Return the plan less what has no meaning for this split, or raise if that was asked for."""
+        check_outcomes(self.metrics, split.rules.outcomes, split.rules.harms)
         for metric in self.metrics:
             check_attributes(split.catalogue, sorted(metric.attributes), f"The metric '{metric}'")
             if isinstance(metric, AveragePopularity | Novelty) and split.catalogue.has_history is None:
@@ -69,6 +80,11 @@ class Plan:
     def names(self) -> list[str]:
         """The names of those metrics."""
         return list(map(str, self.per_request))
+
+    @cached_property
+    def outcomes(self) -> list[str | None]:
+        """Those that its metrics are graded by, and first None for the relevance."""
+        return list(dict.fromkeys([None, *(metric.graded_by for metric in self.metrics)]))
 
     @cached_property
     def of_catalogue(self) -> tuple[CatalogueMetric, ...]:
@@ -109,10 +125,11 @@ class Plan:
             cutoffs.append(self.position_curve.k)
         return max([self.described_depth, *cutoffs, *self.digest_depths])
 
-    @cached_property
-    def depth(self) -> int | None:
-        """How far down the ranking metrics look."""
-        return deepest_cutoff(metric for metric in self.metrics if isinstance(metric, RankingMetric))
+    def depth_of(self, model: str) -> int | None:
+        """Return how far down a model's ranking its metrics and any stages look, or None for all of it."""
+        depth = deepest_cutoff(metric for metric in self.metrics if isinstance(metric, RankingMetric))
+        of_stages = [funnel.depth for funnel in self.funnels if model in (funnel.model, *funnel.sources)]
+        return depth and max([depth, *of_stages])
 
 
 def _refuse_nothing_to_order(split: CodedSplit, metric: Metric) -> None:

@@ -1,19 +1,19 @@
 """One model against one batch: each request's value of each metric, among each kind of candidates."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints, runs
-from eval_core.engine.models import BoundModel
+from eval_core.common.arrays import Floats, Ints
+from eval_core.engine.scoring.judge import Judge
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.errors import InputError
 from eval_core.metrics import Metric, ProbabilityMetric, TopItems, TopMetric
-from eval_core.metrics.grader import Grader
 from eval_core.metrics.values import Values
-from eval_core.ranking.batch import Batch, Pairs
+from eval_core.ranking.batch import Batch
 from eval_core.ranking.candidates import (
     SHOWN,
     Sampling,
@@ -21,11 +21,10 @@ from eval_core.ranking.candidates import (
     count_popular_negatives,
     is_sampling,
     others_listed,
-    place_among,
-    with_negatives,
 )
 from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.placements import Placements, Ranker
+from eval_core.ranking.rank import OutcomePlacer, place_eligible
 from eval_core.stats.summaries import Clusters
 
 
@@ -34,11 +33,15 @@ class Scored:
     """One model's results on one batch."""
 
     ranker: Ranker
-    placements: Placements
+    by_outcome: dict[str | None, Placements]  # under None, those of the relevant items
     values: dict[str, Values]  # by candidates, those that were not sampled first
     depth: int | None = None  # how far down the model was asked to rank
     counts: Counter[str] = field(default_factory=Counter)
     tops: dict[int, TopItems] = field(default_factory=dict)  # by cutoff
+
+    @property
+    def placements(self) -> Placements:
+        return self.by_outcome[None]
 
     @property
     def unsampled(self) -> Values:
@@ -47,24 +50,22 @@ class Scored:
 
 
 class BatchScorer:
-    """Scores any number of models on one batch, sharing its ideal lists and its drawn candidates."""
+    """Scores any number of models on one batch, by the relevance and by each outcome that a metric names."""
 
     def __init__(self, batch: Batch, scoring: Scoring) -> None:
         self._batch = batch
         self._scoring = scoring
         self._plan = scoring.plan
-        self._drawn: dict[Sampling, Pairs] = {}
         self._denominators: dict[int, Floats] = {}
-        self.grader = _grader_of(batch, self._plan.per_request)
-        first_requests = None if batch.user is None else runs(batch.user)[0]
-        self.clusters = Clusters(first_requests, self._plan.average, self._denominators)
+        self.judges = {outcome: Judge(batch, outcome, scoring) for outcome in self._plan.outcomes}
+        self._placer = OutcomePlacer({outcome: judge.batch for outcome, judge in self.judges.items()})
+        self.clusters = replace(Clusters.of(batch.user, self._plan.average), denominators=self._denominators)
 
-    def score(self, model: BoundModel, ranker: Ranker, top: int = 0) -> Scored:
+    def score(self, name: str, ranker: Ranker, top: int = 0) -> Scored:
         """Rank and grade the batch. `top` asks for at least that many of each request's first items."""
+        model = self._scoring.models[name]
         if model.candidates in (None, SHOWN):
-            scored = self._score_ranking(
-                model, ranker, max(top, self._plan.top_depth) if model.has_top else 0
-            )
+            scored = self._score_ranking(name, ranker, max(top, self._plan.top_depth) if model.has_top else 0)
         else:
             scored = self._score_candidate_sets(ranker, str(model.candidates))
         scored.counts.update(scored.placements.counts | self._count_served(scored.placements))
@@ -85,44 +86,46 @@ class BatchScorer:
             scored.tops[k] = TopItems.of(top, k, self._batch)
         return scored.tops.get(k)
 
-    def _score_ranking(self, model: BoundModel, ranker: Ranker, top: int) -> Scored:
+    def in_one_table(self, by_outcome: Mapping[str | None, Values]) -> Values:
+        """Return every metric's values, given what each judge made of one ranking."""
+        values, *_ = by_outcome.values()
+        for outcome, of_outcome in list(by_outcome.items())[1:]:
+            values = values.with_rows(self.judges[outcome].grader.rows, of_outcome)
+        return values
+
+    def _score_ranking(self, name: str, ranker: Ranker, top: int) -> Scored:
         """Score a model that ranks all of the split's candidates."""
-        samplings = self._plan.samplings if model.sampled else ()
+        samplings = self._plan.samplings if self._scoring.models[name].sampled else ()
         # An item far down the catalogue can still come first among a few uniform negatives.
-        depth = None if any(sampling.kind == "uniform" for sampling in samplings) else self._plan.depth
-        placements = ranker.place(self._batch, depth, top)
-        values = {self._scoring.split.candidates: self.grader.grade(placements, self._batch.negatives)}
-        values |= {str(sampling): self._sampled(ranker, placements, sampling) for sampling in samplings}
-        return Scored(ranker, placements, values, depth)
+        needs_every_place = any(sampling.kind == "uniform" for sampling in samplings)
+        depth = None if needs_every_place else self._plan.depth_of(name)
+        placed = self._placer.place(ranker, depth, top)
+        judges = self.judges.items()
+        unsampled = {outcome: judge.unsampled(placed[outcome]) for outcome, judge in judges}
+        values = {self._scoring.split.candidates: self.in_one_table(unsampled)}
+        for sampling in samplings:
+            sampled = {outcome: judge.sampled(ranker, placed[outcome], sampling) for outcome, judge in judges}
+            values[str(sampling)] = self.in_one_table(sampled)
+        return Scored(ranker, placed, values, depth)
 
     def _score_candidate_sets(self, ranker: Ranker, name: str) -> Scored:
-        """Score lists that rank given candidates only. A name such as popular:100 says how many negatives are due."""
+        """Score lists that rank given candidates only. A name such as popular:100 says how many negatives are due.
+
+        The sets hold the relevant items, and not those of any outcome, whose metrics therefore have no value.
+        """
         batch = self._batch
-        placements = ranker.place(batch, None)
+        judge = self.judges[None]
+        placements = place_eligible(ranker, batch, None)
         negatives = np.where(placements.served, others_listed(batch, placements), batch.negatives)
         _, _, size = name.partition(":")
         if size:
             placements = charged_for_missing(batch, placements, int(size))
             negatives = np.maximum(negatives, np.minimum(int(size), batch.negatives))
         if is_sampling(name) and isinstance(ranker, KeyedLists):
-            drawn = self._sets(Sampling.parse(name))
+            drawn = judge.sets(Sampling.parse(name))
             served = placements.served & batch.is_scored
             placements.counts.update(count_popular_negatives(batch, ranker, drawn, served))
-        return Scored(ranker, placements, {name: self.grader.grade(placements, negatives)})
-
-    def _sampled(self, ranker: Ranker, in_catalogue: Placements, sampling: Sampling) -> Values:
-        batch = self._batch
-        if sampling.kind == "uniform":  # Its expectation is exact, so nothing is drawn.
-            return self.grader.grade(in_catalogue, batch.negatives, sampling.size)
-        sets = self._sets(sampling)
-        in_sets = place_among(sets, ranker.score(batch, sets), batch, in_catalogue.served)
-        return self.grader.grade(in_sets, sets.counts - batch.relevant.counts)
-
-    def _sets(self, sampling: Sampling) -> Pairs:
-        if sampling not in self._drawn:
-            negatives = self._scoring.sampler(sampling.kind).draw(self._batch, sampling.size)
-            self._drawn[sampling] = with_negatives(self._batch, negatives)
-        return self._drawn[sampling]
+        return Scored(ranker, {None: placements}, {name: judge.grader.grade(placements, negatives)})
 
     def _count_served(self, placements: Placements) -> dict[str, int]:
         """Count users, and any requests, by who served them. A user counts by their best-served request."""
@@ -168,17 +171,6 @@ class BatchScorer:
         rewarded = np.zeros(len(shown))
         rewarded[rows] = self._batch.grade[pairs] if self._scoring.split.highest_grade <= 1 else 1
         return rewarded
-
-
-def _grader_of(batch: Batch, metrics: tuple[Metric, ...]) -> Grader:
-    """Return a grader, which the batch keeps for the next call unless a user's code could change meanwhile."""
-    grader: Grader | None = batch.prepared.get(metrics)
-    if grader is None:
-        grader = Grader.of(batch.relevant, batch.grade, metrics, batch.catalogue)
-        batch.prepared.clear()
-        if all(metric.is_built_in() for metric in metrics):
-            batch.prepared[metrics] = grader
-    return grader
 
 
 def _count_levels(noun: str, level: Ints) -> dict[str, int]:

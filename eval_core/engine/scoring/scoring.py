@@ -7,7 +7,7 @@ import polars as pl
 
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import BoundModel
-from eval_core.engine.scoring.plan import Plan
+from eval_core.engine.scoring.plan import Funnel, Plan
 from eval_core.metrics.segments import ItemSegments
 from eval_core.ranking.candidates import Sampling, is_sampling
 from eval_core.ranking.draws import Sampler
@@ -35,6 +35,15 @@ class Scoring:
     def lists(self) -> list[str]:
         """The models given as top-k lists, whose sampled results are ranges."""
         return [name for name, model in self.models.items() if model.kind == "lists" and not model.candidates]
+
+    @property
+    def funnels(self) -> list[Funnel]:
+        """Those of the plan whose stages can be measured."""
+        return [funnel for funnel in self.plan.funnels if not self.not_ranking(funnel.model, *funnel.sources)]
+
+    def not_ranking(self, *names: str) -> list[str]:
+        """Return those of these models that are not scored, or that order only given candidates."""
+        return [name for name in names if name not in self.models or self.models[name].candidates]
 
     @property
     def baselines(self) -> list[str]:

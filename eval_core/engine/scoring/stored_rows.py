@@ -11,9 +11,9 @@ def digest_column(depth: int) -> str:
 
 
 def keep_relevance(part: ScoredPart) -> None:
-    """Keep the relevant pairs, and what each scored request's code stands for."""
+    """Keep the relevant pairs, and what each judged request's code stands for."""
     relevant = part.batch.relevant
-    part.keep("keys", part.coded_keys.filter(part.batch.is_scored))
+    part.keep("keys", part.coded_keys.filter(part.batch.is_judged))
     rows = part.coded_keys[relevant.request]
     part.keep("relevance", rows.with_columns(item=relevant.item, grade=part.batch.grade))
 
@@ -33,4 +33,4 @@ def keep_lists(part: ScoredPart) -> None:
             for depth in part.plan.digest_depths
         }
         rows = keys.with_columns(*part.labels(model=name), served=scored.placements.served_itself, **digests)
-        part.keep("lists", rows.filter(batch.is_scored))
+        part.keep("lists", rows.filter(batch.is_judged))

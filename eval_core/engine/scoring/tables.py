@@ -4,7 +4,16 @@ from functools import cached_property
 
 import polars as pl
 
-from eval_core.engine.scoring.collectors import Curves, Hits, ItemShares, Means, Rewards, TopCounts, Tops
+from eval_core.engine.scoring.collectors import (
+    Curves,
+    Hits,
+    ItemShares,
+    Means,
+    Rewards,
+    Stages,
+    TopCounts,
+    Tops,
+)
 from eval_core.engine.scoring.list_overlaps import NO_OVERLAPS, SampledLists
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.totals import Totals
@@ -36,6 +45,12 @@ class Tables:
         """By model, and under None for what all models share."""
         before_scoring: dict[str | None, dict[str, int]] = {None: self._scoring.split.counts}
         before_scoring |= {name: model.counts for name, model in self._scoring.models.items()}
+        for funnel in self.plan.funnels:
+            missing = self._scoring.not_ranking(*funnel.sources)
+            if missing and funnel.model in before_scoring:
+                before_scoring[funnel.model] = before_scoring[funnel.model] | {
+                    "sources_not_scored": len(missing)
+                }
         return {name: {**counts, **self._totals.counts(name)} for name, counts in before_scoring.items()}
 
     @cached_property
@@ -111,11 +126,15 @@ class Tables:
         return totals.table().with_columns(k=curve.k) if curve and totals else None
 
     @cached_property
+    def stages(self) -> pl.DataFrame | None:
+        return self._totals[Stages].table(self.plan) if Stages in self._totals else None
+
+    @cached_property
     def _all_comparisons(self) -> pl.DataFrame:
         tally = self._totals[Means].differences
         if tally is not None:
             tally = self._publishable(tally, "model", "versus")
-        return compare_models(tally, self.plan.metrics)
+        return compare_models(tally, self.plan.metrics, self._scoring.split.rules.harms)
 
     def _publishable(self, rows: pl.DataFrame, *model_columns: str) -> pl.DataFrame:
         """Leave out segments that could single a user out, and what scores that are no probabilities earn as such."""

@@ -9,6 +9,7 @@ from eval_core.engine.scoring.scoring import Scoring
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.candidates import SHOWN
 from eval_core.ranking.placements import Placements, Ranker
+from eval_core.ranking.rank import place_eligible
 
 # Users are chosen by a hash of their id, for about so many requests, or so many rows of all models together.
 _SAMPLE_REQUESTS = 20_000
@@ -42,7 +43,7 @@ class UserSample:
         depth = self._depth(model)
         if depth and not self._is_empty:
             self.placements[name] = (
-                of_whole_batch if self._is_whole else ranker.place(self.batch, depth, depth)
+                of_whole_batch if self._is_whole else place_eligible(ranker, self.batch, depth, depth)
             )
 
     def is_searched_for_leaks(self, model: BoundModel) -> bool:

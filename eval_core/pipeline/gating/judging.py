@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from eval_core.configuration import Configuration
@@ -13,23 +12,19 @@ from eval_core.engine.models import BaselineModel, Model
 from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window
 from eval_core.gate.decision import Decision, decide
-from eval_core.metrics import Metric, RankingMetric
-from eval_core.metrics.grader import Grader
 from eval_core.pipeline import progress
 from eval_core.pipeline.backtest import Backtest, Evidence
 from eval_core.pipeline.content_key import DIGEST, ContentKey
 from eval_core.pipeline.gating.gate_options import BASELINE, CANDIDATE, REFERENCE, Entry, GateOptions
-from eval_core.pipeline.gating.pairing import RANDOM, REQUEST_KEYS, WindowEvidence, guard_check, rival_check
+from eval_core.pipeline.gating.pairing import RANDOM, WindowEvidence, guard_check, rival_check
+from eval_core.pipeline.gating.perfect import perfect_value
 from eval_core.pipeline.gating.questions import Questions
 from eval_core.pipeline.gating.shipment import Shipment
 from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.project import open_project
 from eval_core.pipeline.scoring.declared import find_entrants
 from eval_core.pipeline.steps import Steps
-from eval_core.ranking.batch import Pairs
-from eval_core.ranking.placements import Placements
 from eval_core.stats.leaks import Leak, find_leak
-from eval_core.warehouse.runs import read_parquet
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ def judge(trial: Trial, verdict: Verdict) -> Decision:
     """Return the decision, and note on `verdict` what is being judged. Bad input raises."""
     configuration, options = trial.configuration, trial.options
     verdict.rules = rules = options.rules(configuration.gate)
-    questions = Questions.of(rules)
+    questions = Questions.of(rules, configuration)
     entries = options.entries(configuration)
     judged = {CANDIDATE: verdict.model, BASELINE: verdict.baseline}
     if REFERENCE in entries:
@@ -74,8 +69,11 @@ def judge(trial: Trial, verdict: Verdict) -> Decision:
             _gather(backtest, window, models[window.date], questions, plan, keys[window.date])
             for window in progress.each("Scoring windows", backtest.windows)
         ]
-        verdict.notes = _why_no_reward(windows)
-        decision = trial.steps.run("Deciding", decide_on_windows, windows, newest, questions, rules)
+        verdict.notes = [] if questions.main.outcome else _why_no_reward(windows)
+        perfect = None
+        if isinstance(newest[BASELINE], BaselineModel):  # A good model may beat it many times over.
+            perfect = perfect_value(project, last, workspace.within().folder, questions.main.metric)
+        decision = trial.steps.run("Deciding", decide_on_windows, windows, newest, questions, rules, perfect)
         if shipment and decision.verdict != "invalid":
             decision = shipment.check(decision, verdict)
         if trial.has_warehouse or decision.verdict != "invalid":
@@ -86,16 +84,19 @@ def judge(trial: Trial, verdict: Verdict) -> Decision:
 
 
 def decide_on_windows(
-    windows: Sequence[WindowEvidence], models: Mapping[str, Model], questions: Questions, rules: GateRules
+    windows: Sequence[WindowEvidence],
+    models: Mapping[str, Model],
+    questions: Questions,
+    rules: GateRules,
+    perfect: float | None,
 ) -> Decision:
     """Apply the rules. `models` are those of the newest window, by role."""
     main, random = rival_check(windows, questions.main, BASELINE)
     reference = None
     if REFERENCE in models:
         reference, _ = rival_check(windows, questions.main, REFERENCE, " beside the reference")
-    # A built-in baseline serves even users without a history, and a good model may beat it many times over.
+    # A built-in baseline serves even users without a history.
     is_built_in = isinstance(models[BASELINE], BaselineModel)
-    perfect = _perfect_value(windows[-1].models[BASELINE], questions.main.metric) if is_built_in else None
     return decide(
         main,
         [guard_check(windows, guard, BASELINE) for guard in questions.guards],
@@ -150,24 +151,6 @@ def _gather(
         ):
             return evidence
     return by_role(backtest.score(window, by_name, plan, key))
-
-
-def _perfect_value(evidence: Evidence, name: str) -> float:
-    """Return the mean for lists of exactly the relevant items, in any order. For precision it is far below 1."""
-    metric = Metric.parse(name)
-    assert isinstance(metric, RankingMetric)
-    if metric.attributes or metric.places_unranked:  # These need more than the run keeps.
-        return metric.bounds[1]
-    values = []
-    for rows in map(read_parquet, evidence.run.per_user_files("relevance")):
-        keys = pl.struct(key for key in REQUEST_KEYS if key in rows)
-        request = rows.select(keys.rle_id()).to_series().to_numpy().astype(np.int32)
-        relevant = Pairs(request, np.arange(len(request)), int(request[-1]) + 1)
-        served = np.ones(relevant.requests, dtype=bool)
-        in_one_tie = Placements(np.zeros_like(request), relevant.counts[request], relevant.counts, served)
-        grader = Grader.of(relevant, rows["grade"].to_numpy(), [metric])
-        values.append(grader.grade(in_one_tie, np.zeros_like(relevant.counts), extremes=False).value[0])
-    return float(np.nanmean(np.concatenate(values)))
 
 
 def _steps_in_hits(

@@ -52,7 +52,8 @@ class WindowEvidence:
         rows = rows.with_columns(values.fill_nan(None))
         if is_guard:
             # A metric of the top k has no value without a list. That must not flatter the candidate.
-            rows = rows.drop_nulls("other").with_columns(pl.col("candidate").fill_null(0))
+            at_worst = float("nan") if question.lower_is_better else 0
+            rows = rows.drop_nulls("other").with_columns(pl.col("candidate").fill_null(at_worst))
         else:  # A value for one model only leaves NaN, which makes the verdict invalid.
             rows = rows.filter(pl.any_horizontal(pl.col("candidate", "other").is_not_null()))
         user = pl.coalesce(pl.col(self._keys).cast(pl.String))  # A request without one is its own cluster.
@@ -163,11 +164,19 @@ class WindowEvidence:
 def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:
     rows = _stacked(windows, lambda window: window.requests(question, role, is_guard=True))
     if rows["user"].n_unique() < LEAST_USERS:  # The verdict is published, and must single nobody out.
+        if question.outcome:
+            raise InputError(
+                f"[gate] guards {question.label}, and fewer than {LEAST_USERS} users have a relevant item of "
+                f"'{question.outcome}'. Pool more windows with --windows, or check that outcome's rule."
+            )
         known = suggestion(question.segment, [ALL, *windows[-1].segments()])
         raise InputError(
             f"[gate] guards the segment '{question.segment}', and it has fewer than {LEAST_USERS} scored users. {known}"
         )
-    return replace(_check(rows, question.label, question.margin), has_fixed_margin=question.has_fixed_margin)
+    return replace(
+        _metric_check(rows, question.label, question.margin, question),
+        has_fixed_margin=question.has_fixed_margin,
+    )
 
 
 def rival_check(
@@ -175,9 +184,11 @@ def rival_check(
 ) -> tuple[Check, Floats]:
     """Return the main check against the model in `role`, and the sums of `random` on its users."""
     rows = _stacked(windows, lambda window: window.requests(question, role))
-    check = _with_parts(_check, rows, question.label + suffix, question.margin)
+    check = _with_parts(
+        partial(_metric_check, question=question), rows, question.label + suffix, question.margin
+    )
     estimates = [window.models[model].reward_estimate for window in windows for model in (CANDIDATE, role)]
-    if all(estimate and estimate["value"] is not None for estimate in estimates):
+    if not question.outcome and all(estimate and estimate["value"] is not None for estimate in estimates):
         rewards = _stacked(windows, lambda window: window.rewards(role))
         reward_check = partial(_reward_check, curves=windows[-1].other_curves)
         check = replace(check, reward=_with_parts(reward_check, rewards, REWARD + suffix, question.margin))
@@ -208,6 +219,12 @@ def _with_parts(
 def _check(rows: pl.DataFrame, label: str, margin: float) -> Check:
     candidate, other, weights = _per_user(rows, ["candidate", "other", "weight"])
     return Check(label, candidate, other, margin, weights, rows["same_list"].fill_null(False).all())
+
+
+def _metric_check(rows: pl.DataFrame, label: str, margin: float, question: Question) -> Check:
+    return replace(
+        _check(rows, label, margin), is_share=question.is_share, lower_is_better=question.lower_is_better
+    )
 
 
 def _reward_check(rows: pl.DataFrame, label: str, margin: float, curves: Sequence[str]) -> Check:

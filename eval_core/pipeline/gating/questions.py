@@ -1,6 +1,6 @@
 """The metrics and segments that `[gate]` asks about."""
 
-import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,8 +8,8 @@ from eval_core.configuration import Configuration
 from eval_core.configuration.gate_rules import GateRules, Guard
 from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError, suggestion
-from eval_core.metrics import Metric, RankingMetric
-from eval_core.metrics.names import parse_metrics
+from eval_core.metrics import Metric, RankingMetric, TopMetric
+from eval_core.metrics.names import check_outcomes, parse_metrics
 from eval_core.metrics.segments import ALL, FAMILIARITY, ITEM_SEGMENTS, POPULARITY, is_item_segment
 from eval_core.pipeline.scoring.planning import digest_depth, plan_for
 from eval_core.pipeline.scoring.served import position_curve_of
@@ -23,6 +23,9 @@ class Question:
     segment: str
     margin: float
     has_fixed_margin: bool  # a guard that names its margin
+    lower_is_better: bool
+    is_share: bool  # each request's value lies from 0 to 1
+    outcome: str | None
 
     @property
     def label(self) -> str:
@@ -49,13 +52,22 @@ class Questions:
     guards: tuple[Question, ...]
 
     @classmethod
-    def of(cls, rules: GateRules) -> Self:
-        if not isinstance(Metric.parse(rules.metric), RankingMetric):
+    def of(cls, rules: GateRules, configuration: Configuration) -> Self:
+        metrics = [Metric.parse(name) for name in (rules.metric, *(guard.metric for guard in rules.guards))]
+        check_outcomes(metrics, configuration.outcomes, configuration.harms)
+        if not isinstance(metrics[0], RankingMetric):
             raise InputError(
                 f"[gate] has the metric {rules.metric}, which says nothing of relevant items. Make it a guard."
             )
-        guards = tuple(_question(guard, rules) for guard in rules.guards)
-        return cls(_question(Guard(metric=rules.metric), rules), guards)
+        main, *guards = (
+            _question(guard, rules, configuration.harms)
+            for guard in (Guard(metric=rules.metric), *rules.guards)
+        )
+        if main.lower_is_better:
+            raise InputError(
+                f"[gate] has the metric {rules.metric}, which is better when it is lower. Make it a guard."
+            )
+        return cls(main, tuple(guards))
 
     @property
     def all(self) -> tuple[Question, ...]:
@@ -68,30 +80,37 @@ class Questions:
             plan_for(configuration, parse_metrics(question.metric for question in self.all)),
             segments_items=bool(item_segments),
             kept_segments=tuple(item_segments),
-            position_curve=position_curve_of(configuration),
+            # A reward counts other things than an outcome does, and so must not stand in for one.
+            position_curve=None if self.main.outcome else position_curve_of(configuration),
             is_stored=True,
             digest_depths=tuple(sorted({question.depth for question in self.all})),
         )
 
 
-def _question(guard: Guard, rules: GateRules) -> Question:
+def _question(guard: Guard, rules: GateRules, harms: Collection[str]) -> Question:
     metric = Metric.parse(guard.metric)
     segment = guard.segment
-    if not metric.is_share:
+    if cause := _unfit_because(metric):
         nearest = f"ndcg@{metric.k}" if metric.k else "ndcg"
-        raise InputError(
-            f"[gate] needs a metric from 0 to 1 where higher is better, and {metric} {_unfit_because(metric)}. "
-            f"Did you mean '{nearest}'?"
-        )
+        raise InputError(f"[gate] cannot judge by {metric}, which {cause}. Did you mean '{nearest}'?")
     if segment.partition("=")[0] in (POPULARITY, FAMILIARITY) and segment not in ITEM_SEGMENTS:
         raise InputError(
             f"[gate] guards the segment '{segment}', which does not exist. {suggestion(segment, ITEM_SEGMENTS)}"
         )
-    return Question(str(metric), segment, rules.margin_of(guard), guard.margin is not None)
+    return Question(
+        str(metric),
+        segment,
+        rules.margin_of(guard),
+        has_fixed_margin=guard.margin is not None,
+        lower_is_better=not metric.rises_with_quality(harms),
+        is_share=metric.is_share,
+        outcome=metric.graded_by,
+    )
 
 
-def _unfit_because(metric: Metric) -> str:
-    low, high = metric.bounds
-    if low < 0 or high > 1:
-        return "has no upper bound" if high == math.inf else f"runs from {low:g} to {high:g}"
-    return "is no mean over users" if metric.higher_is_better else "is not better when it is higher"
+def _unfit_because(metric: Metric) -> str | None:
+    if not isinstance(metric, RankingMetric | TopMetric):
+        return "is no mean over users"
+    if metric.higher_is_better is None:
+        return "is neither better nor worse when it is higher"
+    return "can be negative, so a margin is no share of it" if metric.bounds[0] < 0 else None

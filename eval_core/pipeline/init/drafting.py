@@ -5,6 +5,7 @@ from pathlib import Path
 
 from eval_core.errors import InputError
 from eval_core.hiding import redact
+from eval_core.pipeline.init.outcomes_table import outcome_lines
 from eval_core.pipeline.init.relevance_table import GradedEvent, grade_events, relevance_lines
 from eval_core.pipeline.init.toml_lines import alternative, comment, guess_lines, setting, toml_value
 from eval_core.readers.sources.database_files import seen_from
@@ -42,6 +43,7 @@ def draft_configuration(log_path: str, folder: Path, table: str | None = None) -
         _log_lines(survey, path),
         _items_lines(survey, path),
         relevance_lines(survey, events),
+        outcome_lines(events),
         _evaluation_lines(survey, events),
     ]
     texts = ["\n".join(lines) + "\n" for lines in tables if lines]

@@ -85,7 +85,7 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     entrants = replace(entrants, baselines=("popular",), needed="none")
     metric = configuration.gate.metric
     try:
-        Questions.of(configuration.gate)
+        Questions.of(configuration.gate, configuration)
     except InputError as error:  # The models can still be looked over.
         checked.faults.append(str(error))
         metric = configuration.evaluation.metrics[0]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints
+from eval_core.common.arrays import Bools, Ints
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.sqlfiles import fetch, statement
 from eval_core.configuration import Configuration
@@ -21,16 +21,19 @@ from eval_core.events.calendar import Window
 from eval_core.metrics.accuracy import Ndcg
 from eval_core.metrics.credit import Shapes
 from eval_core.metrics.grader import Grader
-from eval_core.metrics.names import parse_metrics
+from eval_core.metrics.names import check_outcomes, parse_metrics
 from eval_core.pipeline.inspecting.inspection import check_names
 from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.scoring.declared import find_entrants
+from eval_core.pipeline.scoring.grading import grade_window
 from eval_core.pipeline.scoring.log_origin import LogOrigin
 from eval_core.pipeline.scoring.log_split import split_log
 from eval_core.pipeline.scoring.on_disk import OnDisk
+from eval_core.pipeline.scoring.store_queries import IS_THE_USER
 from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.neighbours import Neighbours
+from eval_core.ranking.rank import place_eligible
 
 _MOST_SLOTS = 100
 _RECENT_EVENTS = 10
@@ -45,6 +48,7 @@ class Ranking:
     tied: Ints
     removed: list[str]  # the items that left its list as seen
     excluded: list[str]  # those that left it as outside the catalogue
+    ineligible: list[str]
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,8 @@ class Explanation:
     recent: pl.DataFrame  # the user's last events before the request: time, item_id, title, event, value
     history_items: int
     seen_items: int | None  # None where no history leaves a ranking
-    removed_from_relevance: list[str]
+    removed_from_relevance: list[str]  # as seen
+    ineligible_choices: list[str]  # the items that would be relevant if they were eligible
 
 
 @dataclass(frozen=True)
@@ -103,11 +108,13 @@ def explain_user(
         entrants = replace(entrants, baselines=tuple(names), needed="all")
         origin = _OneUser(project, window, workspace.folder, user)
         split, models = prepare(origin, entrants, Plan((metric,)), OnDisk(project, workspace))
-        batch, other_requests = _request_of(split, user, request, window)
+        batch, other_requests = _request_of(split, user, request, window, metric.outcome)
         relevant = _described(batch.catalogue, batch.relevant.item).with_columns(grade=batch.grade)
         best_first = relevant.select(pl.arg_sort_by(-pl.col("grade"), "item_id")).to_series().to_numpy()
         ideal = relevant[best_first].with_columns(above=pl.int_range(pl.len()), tied=1)
         seeds = np.empty(0, dtype=np.int32) if batch.seeds is None else batch.seeds.item
+        removed = _removed(project, batch, relevant["item_id"], metric.outcome)
+        is_ineligible = _are_ineligible(batch, batch.catalogue.items.encode(removed))
         return Explanation(
             window=window,
             metric=metric,
@@ -119,33 +126,57 @@ def explain_user(
             recent=_recent_events(project, window, user, batch),
             history_items=int(split.users["history_items"][0]),
             seen_items=int(batch.seen.counts[0]) if split.rules.excludes_seen else None,
-            removed_from_relevance=_removed(project, relevant) if batch.request_ids is None else [],
+            removed_from_relevance=removed.filter(~is_ineligible).to_list(),
+            ineligible_choices=removed.filter(is_ineligible).to_list(),
         )
 
 
-def _removed(project: Project, relevant: pl.DataFrame) -> list[str]:
-    """Return the user's items with a grade above 0 that are not among the relevant ones."""
-    query = "select distinct item_id from graded join item_ids using (item) where grade > 0 order by item_id"
-    positive = fetch(project.store.connection, query)
-    return positive.join(relevant, "item_id", "anti", maintain_order="left")["item_id"].to_list()
+def _removed(project: Project, batch: Batch, relevant: pl.Series, outcome: str | None) -> pl.Series:
+    """Return the request's items with a grade above 0 that are not among the relevant ones."""
+    time = None
+    if batch.request_ids is not None:
+        if batch.eligible_at is None:  # Nothing says which of the user's grades belong to it.
+            return relevant.clear()
+        time = int(batch.eligible_at[0])
+    connection = project.store.connection
+    grade_window(connection, project.configuration, project.log, project.event_kinds, IS_THE_USER, outcome)
+    positive = fetch(connection, statement("relevance/positive_items"), {"time": time})["item_id"]
+    if batch.seeds is not None and project.configuration.task.keys == ("seed",):
+        relevant = pl.concat([relevant, batch.catalogue.items.ids.gather(batch.seeds.item)])
+    return positive.filter(~positive.is_in(relevant.implode()))
+
+
+def _are_ineligible(batch: Batch, item: Ints) -> Bools:
+    """Return whether each item leaves the ranking of the batch's one request as ineligible."""
+    if batch.shelves is None:
+        return np.zeros(len(item), dtype=bool)
+    [shelf] = batch.shelves
+    return np.append(batch.catalogue.ineligible(shelf.offer), False)[item]  # UNKNOWN picks the last
 
 
 def _chosen_metric(configuration: Configuration, name: str | None) -> Ndcg:
     for metric in parse_metrics(name or [*configuration.evaluation.metrics, "ndcg@10"]):
         if isinstance(metric, Ndcg) and metric.ideal != "k" and not metric.weight:
+            check_outcomes([metric], configuration.outcomes, harms=())
             return metric
     raise InputError(
         f"`explain` shows the arithmetic of NDCG against the user's ideal list, not of '{name}'."
     )
 
 
-def _request_of(split: CodedSplit, user: str, request: str | None, window: Window) -> tuple[Batch, list[str]]:
+def _request_of(
+    split: CodedSplit, user: str, request: str | None, window: Window, outcome: str | None
+) -> tuple[Batch, list[str]]:
     """Return the request that was asked for, or else the user's first, and the ids of their others."""
-    batch = split[0]
+    batch = split[0].of_outcome(outcome)
     counts = split.counts
-    if not counts["users"]:
+    if not batch.is_scored.any():
         cause = f"they have no request in the window {window}"
-        if not counts["positive_pairs"]:
+        if outcome:
+            cause = f"they have no relevant item of '{outcome}' in the window {window}"
+        elif counts.get("relevant_pairs_ineligible"):
+            cause = f"too few of their items in the window {window} were eligible"
+        elif not counts["positive_pairs"]:
             cause = f"all their items in the window {window} have grade 0"
         elif counts.get("relevant_pairs_seen") == counts["positive_pairs"]:
             cause = f"every item that was relevant to them in the window {window} was seen before it"
@@ -162,21 +193,24 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, b
     """Return one model's ranking of the batch's one request. `best_first` orders its relevant items."""
     catalogue = batch.catalogue
     shown = min(metric.k or _MOST_SLOTS, _MOST_SLOTS)
-    placements = model.ranker(split, 0).place(batch, None, shown)
+    placements = place_eligible(model.ranker(split, 0), batch, None, shown)
     top = placements.top
     assert top
     ranker = replace(model, fallback=None).ranker(split, 0)
     item, above, tied = top.item, top.above, top.tied
-    seen_items = excluded_items = item[:0]
+    seen_items = excluded_items = ineligible_items = item[:0]
     if isinstance(ranker, KeyedLists | Neighbours) and placements.served_itself[0]:
         lists = ranker.of(batch) if isinstance(ranker, Neighbours) else ranker
         request, listed = lists.listed(batch)
-        is_seen = batch.seen.holds(request, listed)
-        is_excluded = np.isin(listed, catalogue.excluded_rows(np.arange(len(catalogue.items)))) & ~is_seen
+        is_ineligible = _are_ineligible(batch, listed)
+        is_seen = batch.seen.holds(request, listed) & ~is_ineligible
+        is_excluded = np.isin(listed, catalogue.excluded_rows(np.arange(len(catalogue.items))))
+        leaves = is_ineligible | is_seen | is_excluded
+        ineligible_items = listed[is_ineligible]
         seen_items = listed[is_seen]
-        excluded_items = listed[is_excluded]
-        above, tied = _every_slot(lists, np.concatenate([seen_items, excluded_items]), batch, shown)
-        item = listed[~is_seen & ~is_excluded][: len(above)]
+        excluded_items = listed[is_excluded & ~is_seen & ~is_ineligible]
+        above, tied = _every_slot(lists, listed[leaves], batch, shown)
+        item = listed[~leaves][: len(above)]
     slots = (
         _described(catalogue, item)
         .with_columns(above=above, tied=tied)
@@ -189,7 +223,9 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, b
         repeat=~pl.col("item_id").is_first_distinct() & pl.col("item_id").is_not_null()
     )
     slots = slots.with_columns(pl.col("grade").fill_null(0) * ~pl.col("repeat"))
-    values = Grader.of(batch.relevant, batch.grade, [metric]).grade(placements, batch.negatives)
+    values = Grader.of(batch.relevant, batch.grade, [metric], outcome=metric.outcome).grade(
+        placements, batch.negatives
+    )
     served = "fallback" if placements.served[0] else "nothing"
     return Ranking(
         value=values.value.item(),
@@ -199,13 +235,14 @@ def _ranking(model: BoundModel, split: CodedSplit, batch: Batch, metric: Ndcg, b
         tied=placements.tied[best_first],
         removed=catalogue.items.ids.gather(seen_items).to_list(),
         excluded=catalogue.items.ids.gather(excluded_items).to_list(),
+        ineligible=catalogue.items.ids.gather(ineligible_items).to_list(),
     )
 
 
 def _every_slot(ranker: KeyedLists, leaving: Ints, batch: Batch, shown: int) -> tuple[Ints, Ints]:
     """Return `above` and `tied` for each of a list's first rows. A top lacks repeats, unless their item is unknown."""
     item = np.where(np.isin(ranker.lists.item, leaving), ranker.lists.item, np.int32(UNKNOWN))
-    top = replace(ranker, lists=replace(ranker.lists, item=item)).place(batch, top=shown).top
+    top = place_eligible(replace(ranker, lists=replace(ranker.lists, item=item)), batch, None, shown).top
     assert top
     return top.above, top.tied
 

@@ -162,6 +162,7 @@ def _replacing(out: Path, configuration: Configuration) -> Iterator[Path]:
     tables = (
         *configuration.models.values(),
         configuration.evaluation.catalogue,
+        configuration.eligibility,
         configuration.impressions,
         configuration.items,
     )

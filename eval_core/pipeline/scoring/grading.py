@@ -1,19 +1,40 @@
-"""The relevance rule and the `seen` setting, applied to the kinds of event that this log really has."""
+"""The rules of relevance and outcomes, and the `seen` setting, applied to this log's kinds of event."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Self
 
 import duckdb
 import polars as pl
 
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.configuration import Configuration
+from eval_core.configuration.toml_tables import RelevanceRule
 from eval_core.configuration.value_types import event_name
 from eval_core.errors import InputError
 from eval_core.events.loading import LoadReport
 from eval_core.readers.tables.checked import MAX_GRADE
 
 MAX_EVENT_KINDS = 1000
+
+
+@dataclass(frozen=True)
+class PlacedRule:
+    """The relevance rule or an outcome's, with where it is written."""
+
+    rule: RelevanceRule
+    table: str  # such as [relevance]
+    file: str
+
+    @classmethod
+    def of(cls, configuration: Configuration, outcome: str | None = None) -> Self:
+        if outcome is None:
+            return cls(configuration.relevance, "[relevance]", configuration.file.name)
+        return cls(configuration.outcomes[outcome], f"[outcomes.{outcome}]", configuration.file.name)
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.table}"
 
 
 def event_kinds(connection: Connection, configuration: Configuration, log: LoadReport) -> pl.DataFrame:
@@ -29,7 +50,9 @@ def event_kinds(connection: Connection, configuration: Configuration, log: LoadR
     seen = configuration.evaluation.seen
     where = configuration.file.name
     seen_events = seen.events if seen else ()
-    _check_names(rule.events or (), names, f"{where}: [relevance] events", log)
+    for outcome in (None, *configuration.outcomes):
+        placed = PlacedRule.of(configuration, outcome)
+        _check_names(placed.rule.events or (), names, f"{placed} events", log)
     _check_names(seen_events or (), names, f"{where}: [evaluation] seen", log, rule.events or ())
     if len(set(names)) > 1 and not rule.model_fields_set and configuration.task.graded_from == "event":
         listed = list(dict.fromkeys(names))[:8]
@@ -38,10 +61,15 @@ def event_kinds(connection: Connection, configuration: Configuration, log: LoadR
             f"The log has several kinds of event ({', '.join(map(repr, listed))}), and {where} has no rule for "
             f"them: a refund must not count as a hit. Grade them under [relevance]: events = {{ {example} }}"
         )
+    makes_seen = pl.Series([seen_events is None or name in seen_events for name in names])
+    return _with_grades(kinds, rule).with_columns(makes_seen=makes_seen)
+
+
+def _with_grades(kinds: pl.DataFrame, rule: RelevanceRule) -> pl.DataFrame:
+    names = [event_name(event or "") for event in kinds["event"]]
     return kinds.with_columns(
         grade=pl.Series([rule.events.get(name, 0.0) if rule.events else 1.0 for name in names]),
         is_mapped=pl.Series([not rule.events or name in rule.events for name in names]),
-        makes_seen=pl.Series([seen_events is None or name in seen_events for name in names]),
     )
 
 
@@ -75,9 +103,13 @@ def grade_window(
     log: LoadReport,
     kinds: pl.DataFrame,
     asked: str,
+    outcome: str | None = None,
 ) -> dict[str, int]:
     """Create `graded`, and return the counts of what it dropped. `asked` is the SQL condition on its events."""
-    rule = configuration.relevance
+    placed = PlacedRule.of(configuration, outcome)
+    rule = placed.rule
+    kinds = _with_grades(kinds, rule)
+    drop_grades(connection)
     connection.execute(
         "create or replace temp table event_kinds as "
         "select unnest(?::varchar[]) as event, unnest(?::double[]) as grade, unnest(?::boolean[]) as is_mapped",
@@ -85,7 +117,7 @@ def grade_window(
     )
     connection.execute("set variable min_rating = ?", [rule.min_rating])
     connection.execute("set variable thresholds = ?", [list(rule.thresholds) if rule.thresholds else None])
-    amount = _amount_sql(configuration, log)
+    amount = _amount_sql(placed, log)
     # Unless events are grouped, their grades cost next to nothing, and are not worth the memory of a table.
     graded = statement(
         "relevance/graded",
@@ -100,7 +132,7 @@ def grade_window(
         if not rule.sql:
             raise
         raise InputError(
-            f"{configuration.file.name}: [relevance] sql failed. {str(error).splitlines()[0]} It must be "
+            f"{placed} sql failed. {str(error).splitlines()[0]} It must be "
             'one aggregate over the columns event, value and time, such as "least(3, count(*))".'
         ) from None
     counts = fetch(connection, statement("relevance/counts"), {"largest": MAX_GRADE}).row(0, named=True)
@@ -109,26 +141,26 @@ def grade_window(
         cause = "negative" if grade < 0 else "NaN or infinite"
         raise InputError(
             f"The log gives user '{user}' and item '{item}' a grade of {grade:g}, and a grade cannot be {cause}. "
-            "Set a rule under [relevance] that makes it 0, such as min_rating, or drop such rows with `where`."
+            f"Set a rule under {placed.table} that makes it 0, such as min_rating, or drop such rows with `where`."
         )
     return counts
 
 
 def drop_grades(connection: Connection) -> None:
-    """Free the memory of `graded`, if it is a table."""
-    if len(fetch(connection, "from duckdb_tables() where temporary and table_name = 'graded'")):
-        connection.execute("drop table temp.graded")
+    """Drop any `graded`, which frees its memory if it is a table."""
+    is_table = len(fetch(connection, "from duckdb_tables() where temporary and table_name = 'graded'"))
+    connection.execute("drop table temp.graded" if is_table else "drop view if exists temp.graded")
 
 
-def _amount_sql(configuration: Configuration, log: LoadReport) -> str | None:
+def _amount_sql(placed: PlacedRule, log: LoadReport) -> str | None:
     """Return the aggregate over one user's events on one item, or None if just the strongest event counts."""
-    rule = configuration.relevance
+    rule = placed.rule
     has_value = "value" in log.columns
     if rule.sql:
         return rule.sql
     if rule.min_rating is not None and not has_value:
         raise InputError(
-            f"{configuration.file.name}: [relevance] has min_rating, but the log has no rating column. "
+            f"{placed} has min_rating, but the log has no rating column. "
             "Name it under [log], as columns = { value = ... }."
         )
     if rule.thresholds:

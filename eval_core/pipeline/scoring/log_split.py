@@ -1,6 +1,5 @@
 """The event store → the split of one date, for the configuration's task."""
 
-import datetime as dt
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from eval_core.common.dates import microseconds
 from eval_core.common.hashes import hash_ids
 from eval_core.common.ids import Vocabulary
+from eval_core.engine.audiences import eligible_catalogue, refuse_nothing_allowed, with_eligibility
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.coded_split import CodedSplit, Keys
 from eval_core.engine.models import Needs
 from eval_core.engine.requests import CONTEXT_EVENTS
-from eval_core.engine.splitting import Splitting, shard_bounds
+from eval_core.engine.splitting import Splitting, outcome_input, shard_bounds
 from eval_core.engine.truth import Named
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
@@ -25,6 +26,7 @@ from eval_core.pipeline.scoring.served import Impressions, stage_impressions
 from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
 from eval_core.ranking.batch import Catalogue
+from eval_core.readers.eligibility import EligibilityTable
 from eval_core.readers.id_overlap import check_shared, check_spelling
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.results.few_scored import main_cause
@@ -79,12 +81,19 @@ def partition_log(
     shown = stage_impressions(project, window, folder / "impressions.parquet", only_user)
     listed = side_inputs.read_catalogue(configuration, window.date)
     items = side_inputs.read_items(project, window.date)
-    catalogue = _catalogue(store.items, listed, shown, configuration.task)
+    allowed = side_inputs.read_allowed(configuration, window)
+    catalogue = _catalogue(store.items, listed, shown, allowed, window, configuration.task)
     if items:
         catalogue = with_attributes(catalogue, items.rows, items.name, "the log")
     users = _with_shown_users(store, shown) if shown else store.users()
     if users.is_empty():
         raise InputError(_nobody_came(window, configuration.task.graded_from, only_user))
+    counts = [store.counts, *(table.counts for table in (shown, listed, items) if table)]
+    if allowed:
+        catalogue, of_users = with_eligibility(
+            catalogue, allowed, users["user_id"], is_whole=only_user is None
+        )
+        counts.append(of_users)
 
     rows = users["rows"].to_numpy()
     bounds = shard_bounds(
@@ -102,10 +111,13 @@ def partition_log(
         last_events=store.last_events(asked),
     )
     codes = store.first_free_user_code + len(users)
-    counts = [store.counts, *(table.counts for table in (shown, listed, items) if table)]
     splitting.partition_by_shard("graded", store.graded(catalogue), asked, codes)
-    if only_user is None:  # Scoring needs the memory, and only `explain` looks at the grades again.
-        drop_grades(project.store.connection)
+    for outcome in rules.outcomes:
+        store.grade(outcome)
+        splitting.partition_by_shard(
+            outcome_input(outcome), store.graded(catalogue, only_positive=True), asked, codes
+        )
+    drop_grades(project.store.connection)  # Scoring needs the memory.
     splitting.partition_by_shard("events", store.events(catalogue), asked, codes)
     if shown:
         splitting.partition_impressions(shown.rows.collect_batches(chunk_size=CHUNK_ROWS))
@@ -117,24 +129,31 @@ def _rules(project: Project, window: Window, needs: Needs) -> Rules:
     evaluation = project.configuration.evaluation
     task = project.configuration.task
     calendar = project.calendar
-    cutoff = _microseconds(window.start)
+    cutoff = microseconds(window.start)
     within = evaluation.seen.within if evaluation.seen else None
     [salt] = hash_ids(pl.Series([f"{window.date} {task.name} {task.variant}"]), evaluation.seed)
     return Rules(
         cutoff=cutoff,
-        popular_during=(_microseconds(calendar.start(window.date, -POPULAR_DAYS)), cutoff),
+        popular_during=(microseconds(calendar.start(window.date, -POPULAR_DAYS)), cutoff),
         excludes_seen=evaluation.excludes_seen,
-        seen_since=_microseconds(calendar.start(window.date, -within)) if within else None,
+        seen_since=microseconds(calendar.start(window.date, -within)) if within else None,
         seen_within=within * DAY if within else None,
         repeats_count=evaluation.repeats_count,
         salt=int(salt),
         context=CONTEXT_EVENTS if needs.contexts else 0,
         baselines=tuple(sorted(needs.baselines)),
+        outcomes=tuple(project.configuration.outcomes),
+        harms=project.configuration.harms,
     )
 
 
 def _catalogue(
-    logged: pl.DataFrame, listed: Named | None, shown: Impressions | None, task: Task
+    logged: pl.DataFrame,
+    listed: Named | None,
+    shown: Impressions | None,
+    allowed: EligibilityTable | None,
+    window: Window,
+    task: Task,
 ) -> Catalogue:
     """Code every item. Side inputs that spell ids otherwise than the log are refused."""
     known = Vocabulary(logged["item_id"])
@@ -148,7 +167,16 @@ def _catalogue(
         shown_items = shown.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"]
         check_spelling("item", shown_items, shown.name, known, "the log")
         (outside if task.candidates.is_catalogue else inside).append(shown_items)
-    catalogue = with_exclusions(catalogue_of(inside, outside), [known.ids])
+    if allowed:
+        check_shared("item", allowed.item_ids, allowed.name, known, "the log")
+        start = microseconds(window.start)
+        refuse_nothing_allowed(allowed, start, f"the cutoff, {window.start} UTC")
+        end = start + 1 if task.asks_at_cutoff else microseconds(window.end)
+        catalogue = eligible_catalogue(
+            allowed, (start, end), listed.rows["item"] if listed else None, [known.ids], outside
+        )
+    else:
+        catalogue = with_exclusions(catalogue_of(inside, outside), [known.ids])
     has_history = np.zeros(len(catalogue.items), dtype=bool)
     has_history[catalogue.items.encode(known.ids.filter(logged["has_history"]))] = True
     return replace(catalogue, has_history=has_history)
@@ -164,10 +192,6 @@ def _with_shown_users(store: StoreQueries, shown: Impressions) -> pl.DataFrame:
     users = pl.concat([store.users()["user_id", "rows"], impressions]).group_by("user_id").sum()
     users = users.join(codes, "user_id", "left").sort(pl.col("user_id").str.len_chars(), "user_id")
     return users.with_columns(pl.col("user").fill_null(pl.int_range(pl.len()) + store.first_free_user_code))
-
-
-def _microseconds(moment: dt.datetime) -> int:
-    return int(np.datetime64(moment, "us").astype(np.int64))
 
 
 def _nobody_came(window: Window, kind: str, only_user: str | None) -> str:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from eval_core.configuration import Configuration
-from eval_core.engine.scoring import Plan
+from eval_core.engine.scoring import Funnel, Plan
 from eval_core.errors import InputError
 from eval_core.metrics.names import Metric, parse_metrics
 from eval_core.pipeline.scoring import memory
@@ -36,12 +36,22 @@ def nightly_plan(configuration: Configuration) -> Plan:
         kept_segments=tuple(guard.segment.lower() for guard in configuration.gate.guards),
         describes_top=configuration.evaluation.beyond_accuracy,
         diagnoses=True,
+        funnels=tuple(funnels_of(configuration).values()),
         position_curve=position_curve_of(configuration),
         is_stored=True,
     )
     # Only digests of a top that is ranked anyway are worth a night's time.
     depths = sorted(depth for depth in _gate_depths(configuration) if depth <= plan.top_depth)
     return replace(plan, digest_depths=tuple(depths))
+
+
+def funnels_of(configuration: Configuration) -> dict[str, Funnel]:
+    """Return the models that name their sources."""
+    return {
+        name: Funnel(name, tuple(dict.fromkeys(model.sources)), model.source_depth)
+        for name, model in configuration.models.items()
+        if model.sources
+    }
 
 
 def digest_depth(metric: str) -> int:

@@ -42,6 +42,7 @@ def summary_tables(
         "segment_comparisons": lambda: tables.segment_comparisons,
         "data_quality": lambda: quality_rows(all_counts, scores.scoring.split.task),
         "exposure": lambda: tables.exposure,
+        "stages": lambda: tables.stages,
     }
     if tables.plan.diagnoses:
         makers["ndcg_by_k"] = lambda: tables.ndcg_by_k
@@ -53,7 +54,7 @@ def summary_tables(
 def _keep_users(scores: Scores, workspace: Workspace) -> None:
     split = scores.scoring.split
     labels = scores.user_labels or UserLabels.by_activity(split)
-    labels.rows.filter(split.users["is_scored"]).write_parquet(workspace.per_user_file("users", "all"))
+    labels.rows.filter(split.users["is_judged"]).write_parquet(workspace.per_user_file("users", "all"))
 
 
 def _keep_items(scores: Scores, workspace: Workspace) -> None:

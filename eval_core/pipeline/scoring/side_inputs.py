@@ -1,4 +1,4 @@
-"""What the split reads beside the log: the catalogue and the items' attributes."""
+"""What the split reads beside the log: the catalogue, eligibility and the items' attributes."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -7,11 +7,14 @@ from typing import TypeVar
 
 import polars as pl
 
+from eval_core.common.dates import microseconds
 from eval_core.common.digests import digest
 from eval_core.configuration import Configuration
 from eval_core.configuration.toml_tables import Items
 from eval_core.engine.truth import Named
+from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
+from eval_core.readers.eligibility import EligibilityTable, read_eligibility
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.sources.paths import fingerprint
 from eval_core.readers.tables.checked import whole_table
@@ -53,6 +56,37 @@ def read_catalogue(configuration: Configuration, date: dt.date) -> Named | None:
     with open_dated(configuration, catalogue.path, "catalogue", catalogue, date) as table:
         rows = whole_table(table, "item").cast(pl.String).unique().sort("item")
         return Named(table.name, rows, table.counts)
+
+
+def read_allowed(configuration: Configuration, window: Window) -> EligibilityTable | None:
+    """Return the rows of [eligibility] that bear on the window, with the users' attributes that they match."""
+    settings = configuration.eligibility
+    if not settings:
+        return None
+    segments = configuration.segments
+    with ExitStack() as stack:
+        table = stack.enter_context(
+            open_dated(configuration, settings.path, "eligibility", settings, window.date)
+        )
+        users = None
+        if settings.match and segments.attributes:
+            opened = open_dated(configuration, segments.attributes, "attributes", segments, window.date)
+            users = stack.enter_context(opened)
+        span = microseconds(window.start), microseconds(window.end)
+        return read_eligibility(table, settings.match, users, span, settings.where)
+
+
+def eligibility_content(configuration: Configuration, date: dt.date) -> list[object]:
+    """Return hashes of what the files behind [eligibility] hold, and how the users' attributes are read."""
+    settings = configuration.eligibility
+    if not settings:
+        return []
+    content: list[object] = [dated_content(configuration, settings.path, settings, date)]
+    if settings.match:
+        segments = configuration.segments
+        content.append(dated_content(configuration, segments.attributes, segments, date))
+        content.append(segments.model_dump(include=set(FileOptions.model_fields), exclude_defaults=True))
+    return content
 
 
 def read_items(project: Project, date: dt.date) -> Named | None:

@@ -21,7 +21,7 @@ from eval_core.tasks import BASELINES
 from eval_core.tasks.history import without_times
 from eval_core.tasks.shard import Events, Graded, Rules
 
-_IS_THE_USER = "user = getvariable('only_user')"
+IS_THE_USER = "user = getvariable('only_user')"
 
 
 class StoreQueries:
@@ -44,14 +44,21 @@ class StoreQueries:
         )
         events = statement("relevance/sessions_by_gap") if self._gap else "from coded_events"
         self._connection.execute(statement("relevance/events", events=events))
-        asked = "true" if only_user is None else _IS_THE_USER
+        asked = "true" if only_user is None else IS_THE_USER
         if self._task.graded_from != "event":
             asked = "false"
-        counts = grade_window(self._connection, configuration, project.log, project.event_kinds, asked)
-        self.counts = {} if asked == "false" else counts  # of what grading dropped
         self._asked = asked
+        counts = self.grade()
+        self.counts = {} if asked == "false" else counts  # of what grading dropped
         assert rules.cutoff is not None
         self._census = Census.of(self._connection, rules.cutoff)
+
+    def grade(self, outcome: str | None = None) -> dict[str, int]:
+        """Make `graded` anew, by the relevance rule or an outcome's, and return the counts of what that dropped."""
+        project = self._project
+        return grade_window(
+            self._connection, project.configuration, project.log, project.event_kinds, self._asked, outcome
+        )
 
     @cached_property
     def items(self) -> pl.DataFrame:
@@ -94,8 +101,9 @@ class StoreQueries:
         timeline = self._project.timeline
         return timeline.events(self._project.calendar.start(timeline.first_day), self._window.read_until)
 
-    def graded(self, catalogue: Catalogue) -> Iterator[Graded]:
+    def graded(self, catalogue: Catalogue, *, only_positive: bool = False) -> Iterator[Graded]:
         query = "select user, item, grade, occasion::bigint as occasion, first_time as time from graded"
+        query += " where grade > 0" if only_positive else ""
         return (Graded(**columns) for columns in self._chunks(query, catalogue))
 
     def events(self, catalogue: Catalogue) -> Iterator[Events]:
@@ -113,7 +121,7 @@ class StoreQueries:
             self._set(kinds=kinds["event"].fill_null("").to_list())
             columns.append("list_position(getvariable('kinds')::varchar[], coalesce(event, '')) as kind")
         when = "true" if self._task.reads_window(self._rules) else "time < getvariable('cutoff')"
-        whose = _IS_THE_USER if self._reads_one_user else "true"
+        whose = IS_THE_USER if self._reads_one_user else "true"
         query = f"select {', '.join(columns)} from known_events where {when} and {whose}"
         chunks = (Events(**chunk) for chunk in self._chunks(query, catalogue))
         baselines = [BASELINES[name] for name in self._rules.baselines]

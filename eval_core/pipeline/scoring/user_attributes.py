@@ -15,8 +15,7 @@ from eval_core.errors import InputError, suggestion
 from eval_core.metrics.segments import ACTIVITY, FAMILIARITY, ITEM_ATTRIBUTE, POPULARITY, commonest
 from eval_core.pipeline.scoring.side_inputs import open_dated
 from eval_core.readers.id_overlap import check_shared
-from eval_core.readers.tables.checked import refuse_any, refuse_missing
-from eval_core.readers.tables.table import Table
+from eval_core.readers.user_rows import one_row_per_user
 
 MAX_SEGMENTS = 200
 
@@ -45,7 +44,7 @@ def attribute_labels(
             column for column in rows if column.name == "user" or column.count() or settings.by
         )
         columns = _chosen_columns(rows, settings.by, table.name)
-        attributes = _one_row_per_user(table, rows[["user", *columns]])
+        attributes = one_row_per_user(table, rows[["user", *columns]])
     check_shared("user", attributes["user"], table.name, users, "the window")
     rows_by_user = np.full(len(users) + 1, UNKNOWN)  # UNKNOWN, as an index, picks the entry added at the end.
     rows_by_user[users.encode(attributes["user"])] = np.arange(len(attributes))
@@ -77,17 +76,6 @@ def _chosen_columns(rows: pl.DataFrame, by: tuple[str, ...] | None, file: str) -
     # A column such as a name or an address would make segments of one, and put people in the report.
     most = min(MAX_SEGMENTS, max(2, len(rows) // 2))
     return [name for name in present.values() if rows[name].drop_nulls().n_unique() <= most]
-
-
-def _one_row_per_user(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
-    refuse_missing(table, rows[["user"]])
-    if rows["user"].n_unique() == len(rows):
-        return rows
-    disagrees = rows.select(pl.struct(pl.all()).is_first_distinct() & ~pl.col("user").is_first_distinct())
-    refuse_any(
-        table, disagrees.to_series(), "this user has other attributes on an earlier row. Keep one row each."
-    )
-    return rows.unique("user")
 
 
 def _dimension(attribute: str, taken: list[str]) -> str:

@@ -32,29 +32,33 @@ class FactorRanker:
         self._factors, self._by_seeds = factors, by_seeds
         self._keys = Vocabulary(factors.item_ids if by_seeds else factors.user_ids)
         code = catalogue.items.encode(factors.item_ids)
-        self._items = _Items(factors, np.flatnonzero((code != UNKNOWN) & (code < catalogue.size)))
+        self._items = _Items.of(factors, np.flatnonzero((code != UNKNOWN) & (code < catalogue.size)))
         self._sweep = Sweep(catalogue, code[self._items.rows])
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
+        sweep, items = self._sweep, self._items
+        if batch.offer:
+            sweep, columns = sweep.among(batch.offer.is_offered)
+            items = items[columns]
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             return in_parts(
                 batch,
                 batch.seen.counts,
-                lambda part: self._sweep.place(part, self._groups(part), depth, top, pool.map),
+                lambda part: sweep.place(part, self._groups(part, items), depth, top, pool.map),
             )
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            return self._sweep.score(batch, self._groups(batch), pairs, pool.map)
+            return self._sweep.score(batch, self._groups(batch, self._items), pairs, pool.map)
 
-    def _groups(self, batch: Batch) -> list[Group]:
+    def _groups(self, batch: Batch, items: "_Items") -> list[Group]:
         served, vectors = self._vectors(batch)
         if not len(served) or not len(self._items.rows):
             return []
         threads = pl.thread_pool_size()
         groups = min(len(served), threads * -(-len(served) // (threads * _GROUP_USERS)))
         parts = zip(np.array_split(served, groups), np.array_split(vectors, groups), strict=True)
-        return [Group(requests, _Products(rows, self._items)) for requests, rows in parts]
+        return [Group(requests, _Products(rows, items)) for requests, rows in parts]
 
     def _vectors(self, batch: Batch) -> tuple[Ints, Numbers]:
         """Return the requests that have a vector, and those vectors."""
@@ -74,18 +78,26 @@ class FactorRanker:
 class _Items:
     """The item vectors by column: highest possible score first. The matrix itself is never copied."""
 
-    def __init__(self, factors: Factors, rows: Ints) -> None:
+    def __init__(self, factors: Factors, rows: Ints, length: Floats, bias: Floats) -> None:
         self._factors = factors
         self.biased = factors.item_bias is not None
+        self.rows, self.length, self.bias = rows, length, bias
+        self.longest_from = np.maximum.accumulate(length[::-1])[::-1]
+        self.highest_bias_from = np.maximum.accumulate(bias[::-1])[::-1]
+        self.size = (length + np.abs(bias)).max(initial=0)
+
+    @classmethod
+    def of(cls, factors: Factors, rows: Ints) -> "_Items":
+        """Put these rows of the matrix in order."""
         bias = np.zeros(len(rows)) if factors.item_bias is None else factors.item_bias[rows].astype(float)
         length = _lengths(factors.item_factors)[rows]
         askers = factors.user_factors if len(factors.user_ids) else factors.item_factors
         typical_user = np.median(_lengths(askers[:: len(askers) // 1000 + 1]))
         order = np.argsort(-(length * (typical_user or 1) + bias))
-        self.rows, self.length, self.bias = rows[order], length[order], bias[order]
-        self.longest_from = np.maximum.accumulate(self.length[::-1])[::-1]
-        self.highest_bias_from = np.maximum.accumulate(self.bias[::-1])[::-1]
-        self.size = (self.length + np.abs(self.bias)).max(initial=0)
+        return cls(factors, rows, length, bias)[order]
+
+    def __getitem__(self, columns: Ints) -> "_Items":
+        return _Items(self._factors, self.rows[columns], self.length[columns], self.bias[columns])
 
     def vectors(self, columns: slice | Ints) -> Floats:
         return self.extended(self._factors.item_factors.take(self.rows[columns], axis=0), self.bias[columns])

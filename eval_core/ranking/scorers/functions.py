@@ -60,6 +60,8 @@ class FunctionRanker:
             sweep = Sweep(self._catalogue, self._likely_winners_first(user_ids))
             self._prepared = sweep, Noise.measure(self._ask, user_ids, sweep.codes)
         sweep, noise = self._prepared
+        if batch.offer:
+            sweep, _ = sweep.among(batch.offer.is_offered)
         return sweep, [Group(np.arange(len(batch)), _Answers(self._ask, user_ids, sweep.codes, noise))]
 
     def _likely_winners_first(self, user_ids: Numbers) -> Ints:

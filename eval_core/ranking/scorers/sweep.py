@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from eval_core.common.arrays import Floats, Ints
+from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements, Top
 from eval_core.ranking.scorers import kernel
@@ -56,6 +56,11 @@ class Sweep:
 
     catalogue: Catalogue
     codes: Ints  # per column
+
+    def among(self, is_offered: Bools) -> tuple["Sweep", Ints]:
+        """Return the sweep of just these items, and their columns in this one."""
+        columns = np.flatnonzero(is_offered[self.codes])
+        return Sweep(self.catalogue, self.codes[columns]), columns
 
     def place(
         self, batch: Batch, groups: list[Group], depth: int | None, top: int, each: Map = map

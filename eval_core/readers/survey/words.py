@@ -17,9 +17,8 @@ _WORDS_BY_GRADE = {
 }
 _GRADE_BY_WORD = {word: grade for grade, words in _WORDS_BY_GRADE.items() for word in words.split()}
 # Starts of words for what is undone or refused, and for what was only shown.
-_NO_INTEREST = re.compile(
-    r"remov|delet|cancel|refund|return|fail|error|declin|abandon|reject|skip|hide|dismiss|impression"
-)
+_REGRET = re.compile(r"cancel|refund|return|skip|hide|dismiss|dislik")
+_NO_INTEREST = re.compile(rf"{_REGRET.pattern}|remov|delet|fail|error|declin|abandon|reject|impression")
 _NEGATIONS = frozenset(["no", "not", "non", "never", "without"])
 # An item that is looked at within one of these was only shown.
 _SURFACES = frozenset(["list", "promotion", "search"])
@@ -63,6 +62,15 @@ def event_grade(name: str) -> int | None:
     if grade == LOOKING and _SURFACES.intersection(words):
         return 0
     return grade
+
+
+def is_harm(name: str) -> bool:
+    """Return whether an event's name says that a user came to regret an item.
+
+    >>> [is_harm(name) for name in ("Order Refunded", "dislike", "impression")]
+    [True, True, False]
+    """
+    return any(_REGRET.match(word) for word in words_of(name))
 
 
 def _denies_interest(word: str) -> bool:

@@ -27,7 +27,7 @@ def holds_lists(draft: Draft, options: FileOptions) -> bool:
     dtype = draft.dtype("item")
     if isinstance(dtype, pl.List | pl.Array):
         return True
-    if dtype != pl.String or draft.kind == "catalogue" or POSITION in draft.names.values():
+    if dtype != pl.String or draft.kind in ("catalogue", "eligibility") or POSITION in draft.names.values():
         return False
     is_named_as_list = normalised_name(draft.names["item"]) in ITEM_LIST_NAMES
     has_values = any(role in draft.names for role in _VALUE_ROLES)

@@ -12,11 +12,13 @@ from eval_core.readers.parsing import notations
 from eval_core.readers.parsing.notations import NotTimesError
 from eval_core.readers.possible_grades import TRUTH_VALUES
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.layouts import IDS, LAYOUTS
+from eval_core.readers.tables.layouts import IDS, LAYOUTS, PERIOD
 from eval_core.readers.tables.raw import ORIGIN, Scratch
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TIME_TEXT = "nightrank.time"
+# How databases write a period that has no start or no end.
+_OPEN_END = r"(?i)^-?infinity$|^NaT$|^(\d\d?[-/.]\d\d?[-/.])?(9999|0001)\b"
 _CELLS_FOR_NOTATION = 10_000
 
 
@@ -44,21 +46,44 @@ def with_attributes(draft: Draft, options: FileOptions) -> Draft:
     )
 
 
-def with_times(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
-    """Return the draft with its time in UTC. A time without a zone is in the input's own, or else in `zone`."""
+def with_times(draft: Draft, role: str, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
+    """Return the draft with a role's times in UTC. One without a zone is in the input's own, or else in `zone`."""
     zone = options.timezone or zone
-    dtype = draft.dtype("time")
-    if not isinstance(dtype, pl.Datetime) or not (dtype.time_zone or zone == "UTC"):
+    dtype = draft.dtype(role)
+    has_zone = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
+    if not has_zone and not (dtype in (pl.Datetime, pl.Date) and zone == "UTC"):
         try:
-            return _with_parsed_times(draft, options.time_format, zone, scratch)
+            return _with_parsed_times(draft, role, options.time_format, zone, scratch)
         except NotTimesError:
             if draft.kind != "pairs":
                 raise
-            return draft.without_role("time")  # a history that only numbers its events has no times
-    if dtype.time_unit == "us" and not dtype.time_zone:
+            return draft.without_role(role)  # a history that only numbers its events has no times
+    if dtype == pl.Datetime("us"):
         return draft
-    time = pl.col("time").dt.convert_time_zone("UTC") if dtype.time_zone else pl.col("time")
-    return draft.with_rows(draft.rows.with_columns(time.dt.replace_time_zone(None).dt.cast_time_unit("us")))
+    time = pl.col(role).dt.convert_time_zone("UTC").dt.replace_time_zone(None) if has_zone else pl.col(role)
+    return draft.with_rows(draft.rows.with_columns(time.cast(pl.Datetime("us"))), is_costly=False)
+
+
+def with_period(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
+    """Return the draft with any `from` and `until` in UTC, and null for an open end."""
+    for role in (role for role in PERIOD if role in draft.names):
+        dtype = draft.dtype(role)
+        if dtype in TEXT_TYPES:
+            text = pl.col(role).cast(pl.String).str.strip_chars()
+            is_open = text.is_in(["", *MISSING]) | text.str.contains(_OPEN_END)
+            draft = draft.with_rows(draft.rows.with_columns(pl.when(~is_open).then(text)))
+        elif dtype in (pl.Datetime, pl.Date) and (options.timezone or zone) != "UTC":
+            is_real = pl.col(role).dt.year().is_between(2, 9998)
+            draft = draft.with_rows(draft.rows.with_columns(pl.when(is_real).then(role)))
+        if draft.has_row(pl.col(role).is_not_null()):
+            draft = with_times(draft, role, options, zone, scratch)
+        else:
+            draft = draft.with_rows(draft.rows.with_columns(pl.lit(None, pl.Datetime("us")).alias(role)))
+    if set(PERIOD) <= draft.names.keys():
+        first, last = (draft.names[role] for role in PERIOD)
+        cause = f"its '{last}' is before its '{first}'. Correct the row, or name the columns with `columns`."
+        draft.refuse_any(pl.col("until") < pl.col("from"), "until", cause)
+    return draft
 
 
 def loose_numbers(draft: Draft, column: str) -> pl.Expr:
@@ -139,15 +164,17 @@ def _item_attribute(draft: Draft, name: str, options: FileOptions) -> pl.Expr:
     return cell
 
 
-def _with_parsed_times(draft: Draft, time_format: str | None, zone: str, scratch: Scratch) -> Draft:
+def _with_parsed_times(
+    draft: Draft, role: str, time_format: str | None, zone: str, scratch: Scratch
+) -> Draft:
     from eval_core.readers.tables.with_duckdb import utc_times  # DuckDB is slow to import
 
-    cells = draft.rows.select(ORIGIN, pl.col("time").alias(draft.names["time"]))
-    times = utc_times(draft.raw, cells, time_format, zone, scratch)
-    draft = draft.with_rows(pl.concat([draft.rows.rename({"time": _TIME_TEXT}), times], how="horizontal"))
+    cells = draft.rows.select(ORIGIN, pl.col(role).alias(draft.names[role]))
+    times = utc_times(draft.raw, cells, time_format, zone, scratch).rename({"time": role})
+    draft = draft.with_rows(pl.concat([draft.rows.rename({role: _TIME_TEXT}), times], how="horizontal"))
     draft.refuse_any(
-        pl.col("time").is_null() & pl.col(_TIME_TEXT).is_not_null(),
+        pl.col(role).is_null() & pl.col(_TIME_TEXT).is_not_null(),
         _TIME_TEXT,
         lambda cell: f"'{cell}' is not a time like the others. Fix it, or set time_format.",
     )
-    return draft
+    return draft.with_rows(draft.rows.drop(_TIME_TEXT))

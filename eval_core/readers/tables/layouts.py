@@ -12,10 +12,13 @@ from eval_core.readers.column_names import USUAL_NAMES, assign_roles, missing_co
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.raw import POSITION, RawTable
 
-Kind = Literal["lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions"]
+Kind = Literal[
+    "lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions", "eligibility"
+]
 
 KEYS = ("user", "request", "seed")  # the roles that say whose list a row is in
 IDS = (*KEYS, "item")
+PERIOD = ("from", "until")
 # By role, the column's name in the tables that nightrank writes.
 ID_COLUMNS = {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"}
 
@@ -42,7 +45,10 @@ LAYOUTS: dict[Kind, Layout] = {
         has_rivals=True,
     ),
     "pairs": Layout(("user", "item", "time"), ("user", "item")),
-    "catalogue": Layout(("item",), ("item",)),
+    "catalogue": Layout(("item",), ("item",), has_rivals=True),
+    "eligibility": Layout(
+        ("item", *PERIOD, "title"), ("item",), {"item": "single item"}, keeps_other_columns=True
+    ),
     "items": Layout(("item", "title"), ("item",), {"item": "single item"}, keeps_other_columns=True),
     "attributes": Layout(("user",), ("user",), keeps_other_columns=True),
     "impressions": Layout(
@@ -97,7 +103,7 @@ def column_roles(
     The `shared` roles were named for several inputs at once, so this one may lack their columns.
     """
     layout = LAYOUTS[kind]
-    if kind in ("catalogue", "items") and ("item" in shared or "item" not in mapping):
+    if kind in ("catalogue", "items", "eligibility") and ("item" in shared or "item" not in mapping):
         only_id = columns[0] if len(columns) == 1 else mapped_column(columns, "id")
         if only_id and not mapped_column(columns, mapping.get("item", "item_id")):
             mapping = {**mapping, "item": only_id}

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables import cells, columns, id_columns, orders
@@ -20,7 +21,11 @@ def checked_draft(
     if set(options.columns) <= set(shared):
         _refuse_swapped_trec(raw, kind)
     names, declared = raw_roles(raw, kind, options.columns, shared)
-    others = [name for name in raw.fields if name not in names.values()]
+    set_aside = {mapped_column(list(raw.fields), name) for name in options.unused}
+    names = {
+        role: name for role, name in names.items() if role in LAYOUTS[kind].roles or name not in set_aside
+    }
+    others = [name for name in raw.fields if name not in (*names.values(), *set_aside)]
     draft = Draft(raw, kind, names, declared, others if LAYOUTS[kind].has_rivals else [])
     if kind == "lists":
         refuse_several_dates(draft)
@@ -40,12 +45,14 @@ def checked_draft(
 
 def _typed(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
     """Return the draft with each column in its role's type, and without the rows that stand for nothing."""
-    if LAYOUTS[draft.kind].keeps_other_columns:
+    if draft.kind == "eligibility":
+        draft = columns.with_period(draft, options, zone, scratch)
+    elif LAYOUTS[draft.kind].keeps_other_columns:
         draft = columns.with_attributes(draft, options)
     else:
         draft = columns.with_numbers(draft, options.decimal)
         if "time" in draft.names:
-            draft = columns.with_times(draft, options, zone, scratch)
+            draft = columns.with_times(draft, "time", options, zone, scratch)
     if draft.kind == "scored":
         draft = without_total_row(draft)
     if draft.kind in ("lists", "scored"):

@@ -23,6 +23,12 @@ const SECTIONS = [
     about: "Where one model gains on another. A gap is the first less the second, with its 95% interval.",
   },
   {
+    id: "stages",
+    title: "Stages",
+    build: stages,
+    about: "Whether a model loses more by the items that its sources miss, or by the order of those that they find.",
+  },
+  {
     id: "segments",
     title: "Segments",
     build: segments,

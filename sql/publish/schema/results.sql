@@ -163,6 +163,22 @@ create table exposure ( -- One row is a model's estimated reward per request fro
     run_id varchar
 );
 
+create table stages ( -- One row is what one source of a two-stage model finds, and what a ranker could make of that.
+    date date,
+    model varchar,
+    source varchar, -- One of the model's sources, (all) for their pool, or (other) for what it ranks and no source has.
+    recall double, -- The share of the relevant items that the source has within depth.
+    unique_recall double, -- The share that no other source has. Null for (all).
+    ceiling double, -- The metric of a list of just those items, best first.
+    ceiling_without double, -- The pool's ceiling without this source. Null for (all).
+    metric varchar, -- The main metric.
+    value double, -- The model's own value. Ranking loses the pool's ceiling less this.
+    ideal double, -- The ceiling of all relevant items, which is 1 for ndcg. Retrieval loses this less the pool's ceiling.
+    depth integer, -- How many of each source's first items count.
+    users bigint,
+    run_id varchar
+);
+
 create table data_quality ( -- One row is a count of rows or users that were kept, dropped, merged, unserved or unknown.
     date date,
     model varchar, -- Null for a count that concerns every model.

@@ -11,7 +11,7 @@ create table verdicts ( -- One row is a gate's decision, as it was issued.
     may_ship boolean, -- True for a pass, for inconclusive where the rules allow that, and for an override.
     override varchar, -- The reason given for shipping against the verdict, or null.
     reasons varchar[], -- Why, in sentences.
-    checks struct(label varchar, users bigint, margin double, candidate double, baseline double, change double, low double, high double, use varchar, change_low double, change_high double)[], -- The check that decided first. use is 'must pass', 'must not fail' or 'shown'; change is the gain as a share of the baseline, and change_low and change_high bound it; low and high bound candidate - (1 - margin) * baseline, in the metric's unit.
+    checks struct(label varchar, users bigint, margin double, candidate double, baseline double, change double, low double, high double, use varchar, change_low double, change_high double)[], -- The check that decided first. use is 'must pass', 'must not fail' or 'shown'; change is the rise as a share of the baseline, and change_low and change_high bound it; low and high bound candidate - (1 - margin) * baseline or, for a harm, (1 + margin) * baseline - candidate.
     windows struct(date date, users bigint, candidate double, baseline double, change double, low double, high double, change_low double, change_high double)[], -- That check on each window, if several were pooled.
     leaks struct(whose varchar, z double, ratio double, days struct(day bigint, pairs bigint, hits double, expected double)[])[], -- Each suspected leak, with the hits by day of the window.
     windows_needed bigint, -- About how many windows would settle an inconclusive verdict. Null if over 26.

@@ -7,6 +7,7 @@ from eval_core.engine.scoring.collectors.hits import Hits
 from eval_core.engine.scoring.collectors.means import Means
 from eval_core.engine.scoring.collectors.rewards import Rewards
 from eval_core.engine.scoring.collectors.soundness import Counts, Patterns
+from eval_core.engine.scoring.collectors.stages import Stages
 from eval_core.engine.scoring.collectors.tops import Tops
 
 COLLECTORS: tuple[type[Collector], ...] = (
@@ -17,6 +18,7 @@ COLLECTORS: tuple[type[Collector], ...] = (
     Tops,
     Hits,
     Rewards,
+    Stages,
     Patterns,
     Counts,  # It comes last, as the others add counts to the part.
 )
@@ -31,6 +33,7 @@ __all__ = [
     "Means",
     "Patterns",
     "Rewards",
+    "Stages",
     "TopCounts",
     "Tops",
 ]

@@ -91,13 +91,15 @@ class ItemShares(Collector):
     def of(cls, part: ScoredPart) -> Self:
         relevant = part.batch.relevant
         is_repeat = part.batch.is_repeat
+        outcome = part.plan.metrics[0].graded_by
+        judge = part.scorer.judges[outcome]
         of_hits = {}
         contributions = {}
         for model, scored in part.unsampled.items():
             placements = scored.placements
             main = scored.unsampled.value[0]
-            earning, shares = part.scorer.grader.contributions(
-                placements, main, part.scorer.clusters.weights(main)
+            earning, shares = judge.grader.contributions(
+                scored.by_outcome[outcome], main, part.scorer.clusters.weights(main)
             )
             near = np.flatnonzero((placements.above < part.plan.top_k) & (placements.tied > 0))
             tied = placements.tied.take(near)
@@ -108,7 +110,7 @@ class ItemShares(Collector):
                 scored.counts["repeat_pairs_found"] = int(found_are_repeats.sum())
                 scored.counts["new_pairs_found"] = int((~found_are_repeats).sum())
             of_hits[model] = ItemSums.of(relevant.item.take(near), hits=hits)
-            contributions[model] = ItemSums.of(relevant.item.take(earning), contribution=shares)
+            contributions[model] = ItemSums.of(judge.batch.relevant.item.take(earning), contribution=shares)
         return cls(of_hits, contributions)
 
     @classmethod

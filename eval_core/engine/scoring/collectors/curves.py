@@ -27,7 +27,7 @@ class Curves(Collector):
     def of(cls, part: ScoredPart) -> Self:
         batch = part.batch
         metrics = [Metric.parse(f"ndcg@{k}") for k in _CUTOFFS]
-        grader = part.scorer.grader.for_metrics(metrics)
+        grader = part.scorer.judges[None].grader.for_metrics(metrics)
         tally = Tally()
         for name, scored in part.unsampled.items():
             # A scorer's curve ends where it stopped ranking.

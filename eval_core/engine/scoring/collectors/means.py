@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eval_core.engine.scoring.collectors.collector import Collector, merged_tallies
+from eval_core.engine.scoring.collectors.collector import Collector, gathered, merged_tallies
 from eval_core.engine.scoring.part import ScoredPart
+from eval_core.engine.scoring.scorer import Scored
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.errors import InputError
 from eval_core.metrics import TopMetric
+from eval_core.metrics.grader import Grader
 from eval_core.metrics.segments import ALL
 from eval_core.metrics.values import Values
 from eval_core.stats.comparisons import tally_differences
@@ -53,8 +55,8 @@ class Means(Collector):
         )
         if rows.is_empty():
             raise InputError(
-                f"No request has a value of {main}, the main metric: each lacks what it needs, such as a weight or "
-                "an item that is not relevant. Put another metric first."
+                f"No request has a value of {main}, the main metric: each lacks what it needs, such as a weight, "
+                "a relevant item of its outcome or an item that is not relevant. Put another metric first."
             )
         return dict(rows["model", "weight"].rows())
 
@@ -103,19 +105,31 @@ class _Tallies:
     def add_item_segments(self) -> None:
         """Add each segment of relevant items, graded as if it were all that is relevant."""
         part = self._part
-        batch = part.batch
-        for segment, is_member in part.scoring.item_segments.members(batch):
-            grader = part.scorer.grader.within(is_member)
-            by_model = {
-                model: grader.grade(scored.placements, batch.negatives)
-                for model, scored in part.unsampled.items()
+        judges = part.scorer.judges
+        members = gathered(
+            {
+                segment: (outcome, is_member)
+                for segment, is_member in part.scoring.item_segments.members(judge.batch)
             }
+            for outcome, judge in judges.items()
+        )
+        for segment, by_outcome in members.items():
+            graders = {outcome: judges[outcome].grader.within(is_member) for outcome, is_member in by_outcome}
+            by_model = {model: self._graded(scored, graders) for model, scored in part.unsampled.items()}
             everyone = UserGroups([segment])
             for model, values in by_model.items():
                 self._add_means(values, model, self._unsampled, everyone)
                 if segment.lower() in part.plan.kept_segments:
                     self._keep(values, model, self._unsampled, segment)
             self._add_main_differences(by_model, everyone)
+
+    def _graded(self, scored: Scored, graders: Mapping[str | None, Grader]) -> Values:
+        scorer = self._part.scorer
+        by_outcome = {
+            outcome: grader.grade(scored.by_outcome[outcome], scorer.judges[outcome].batch.negatives)
+            for outcome, grader in graders.items()
+        }
+        return scorer.in_one_table(by_outcome)
 
     def _add_means(self, values: Values, model: str, candidates: str, groups: UserGroups) -> None:
         columns = self._clusters.tally_with_extremes(values, groups)
@@ -139,5 +153,5 @@ class _Tallies:
         ]
         labels = part.labels(model=model, candidates=candidates, segment=segment)
         rows = part.coded_keys.hstack([*labels, *metrics])
-        is_kept = part.batch.is_scored if segment == ALL else ~is_missing.all(axis=0)
+        is_kept = part.batch.is_judged if segment == ALL else ~is_missing.all(axis=0)
         part.keep("values", rows if is_kept.all() else rows.filter(np.asarray(is_kept)))

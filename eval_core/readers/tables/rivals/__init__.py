@@ -1,6 +1,7 @@
 """A reading must have no rival: an unused column that could fill a role stops the work, until the user decides."""
 
 from eval_core.readers.tables.draft import Draft
+from eval_core.readers.tables.rivals.other_condition import refuse_several_catalogues
 from eval_core.readers.tables.rivals.other_grade import refuse_other_grade
 from eval_core.readers.tables.rivals.other_item import refuse_other_item
 from eval_core.readers.tables.rivals.other_key import refuse_missing_key, refuse_other_key
@@ -13,6 +14,8 @@ def refuse_rivals(draft: Draft) -> None:
         refuse_missing_key(draft)
     if not draft.unused_names:
         return
+    if draft.kind == "catalogue":
+        refuse_several_catalogues(draft)
     if draft.kind in ("lists", "relevance"):
         refuse_other_item(draft)
     if draft.kind in ("lists", "scored"):

@@ -1,0 +1,171 @@
+"""Read a table of eligibility, and the attributes of users that it is matched with."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eval_core.common.arrays import Ints
+from eval_core.common.ids import Vocabulary
+from eval_core.common.spelling import mapped_column
+from eval_core.errors import InputError, suggestion
+from eval_core.ranking.eligibility import EARLIEST, LATEST, Periods
+from eval_core.readers.column_names import is_index_name
+from eval_core.readers.tables.checked import CHUNK_ROWS
+from eval_core.readers.tables.layouts import LAYOUTS, PERIOD
+from eval_core.readers.tables.table import Table
+from eval_core.readers.user_rows import one_row_per_user
+
+_SCOPE = "nightrank.scope"
+_NO_VALUE = ["", "\\N", "NULL", "null", "NaN", "nan", "<NA>"]  # NA is a country, and a region
+
+
+@dataclass(frozen=True)
+class UserValues:
+    """What each user has in the columns that are matched."""
+
+    name: str
+    user_ids: pl.Series
+    values: pl.DataFrame  # a column for each that is matched, in one spelling
+
+
+@dataclass(frozen=True)
+class EligibilityTable:
+    name: str
+    item_ids: pl.Series  # of all its rows, whatever their time
+    scopes: pl.DataFrame  # a column for each that is matched, in one spelling. Null matches everything
+    scope: Ints  # per row that bears on the span that was read
+    periods: Periods  # of those rows, by their item's place in `item_ids`
+    users: UserValues | None
+    counts: Mapping[str, int]
+
+    def items_during(self, start: int, end: int) -> pl.Series:
+        """Return the items that are eligible for someone at some time from `start` up to `end`."""
+        periods = self.periods
+        is_eligible = np.zeros(len(self.item_ids), dtype=bool)
+        is_eligible[periods.key[(periods.start < end) & (periods.end > start)]] = True
+        return self.item_ids.filter(is_eligible)
+
+
+def further_columns(table: Table) -> list[str]:
+    """Return the columns of a table of eligibility that have no role."""
+    return [name for name in table.roles if name not in LAYOUTS["eligibility"].roles]
+
+
+def read_eligibility(
+    table: Table, match: Sequence[str], users: Table | None, span: tuple[int, int], where: str | None
+) -> EligibilityTable:
+    """Keep the rows that hold at some time of the span. `where` is the filter that the table was read with."""
+    columns = list(dict.fromkeys(_matched_column(table, further_columns(table), name) for name in match))
+    _refuse_unmatched(table, columns, where or "")
+    _refuse_open_repeats(table, columns)
+    user_values = _user_values(users, columns) if users and columns else None
+
+    rows = table.rows.with_columns(pl.col(name).cast(pl.String) for name in columns)
+    items = Vocabulary(rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"])
+    if not len(items):
+        raise InputError(
+            f"{table.name} has no row, so it allows nothing. Check the job that wrote it, and any `where`."
+        )
+    spellings = rows.select(columns).unique().collect(engine="streaming")
+    in_one_spelling = spellings.select(_one_spelling(column) for column in spellings)
+    scopes = in_one_spelling.unique().sort(columns) if columns else in_one_spelling
+    if columns:
+        coded = in_one_spelling.join(
+            scopes.with_row_index(_SCOPE), columns, nulls_equal=True, maintain_order="left"
+        )
+        rows = rows.join(spellings.with_columns(coded[_SCOPE]).lazy(), columns, nulls_equal=True)
+    else:
+        rows = rows.with_columns(pl.lit(0).alias(_SCOPE))
+
+    periods = _merged(_chunks(rows, items, span))
+    scope, item = np.divmod(periods.key, len(items))
+    return EligibilityTable(
+        table.name, items.ids, scopes, scope, periods._replace(key=item), user_values, table.counts
+    )
+
+
+def _chunks(rows: pl.LazyFrame, items: Vocabulary, span: tuple[int, int]) -> Iterator[Periods]:
+    """Yield the rows that bear on the span, each with one key for its scope and its item."""
+    present = rows.collect_schema()
+    start, end = (
+        pl.col(role).dt.epoch("us").fill_null(open_end) if role in present else pl.lit(open_end, pl.Int64)
+        for role, open_end in zip(PERIOD, (EARLIEST, LATEST), strict=True)
+    )
+    bearing = rows.select("item", _SCOPE, start=start, end=end).filter(
+        pl.col("start") < span[1], pl.col("end") > span[0], pl.col("start") < pl.col("end")
+    )
+    for chunk in bearing.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=False):
+        key = chunk[_SCOPE].to_numpy().astype(np.int64) * len(items) + items.encode(chunk["item"])
+        yield Periods(key, chunk["start"].to_numpy(), chunk["end"].to_numpy())
+
+
+def _merged(chunks: Iterator[Periods]) -> Periods:
+    """Merge rows as they come, so that a row for each day takes no more room than one for each spell."""
+    held = [Periods(*np.empty((3, 0), dtype=np.int64))]
+
+    def merged() -> Periods:
+        return Periods(*map(np.concatenate, zip(*held, strict=True))).merged()
+
+    for chunk in chunks:
+        held.append(chunk)
+        if sum(len(periods.key) for periods in held[1:]) > max(len(held[0].key), CHUNK_ROWS):
+            held = [merged()]
+    return merged()
+
+
+def _user_values(users: Table, columns: Sequence[str]) -> UserValues:
+    present = [name for name in users.roles if name != "user"]
+    names = [_matched_column(users, present, name) for name in columns]
+    values = users.rows.select("user", *names).collect()
+    rows = one_row_per_user(users, values.with_columns(_one_spelling(values[name]) for name in names))
+    return UserValues(users.name, rows["user"], rows[names].rename(dict(zip(names, columns, strict=True))))
+
+
+def _one_spelling(values: pl.Series) -> pl.Series:
+    """Return text whatever its case and padding, a whole number without decimals, and null for an empty cell."""
+    distinct = values.unique().drop_nulls()
+    text = distinct.str.strip_chars().replace(_NO_VALUE, None)
+    plain = text.str.normalize().str.to_lowercase().str.replace(r"^(-?\d+)\.0+$", "$1")
+    return values.replace_strict(distinct, plain, return_dtype=pl.String) if len(distinct) else values
+
+
+def _matched_column(table: Table, present: Sequence[str], wanted: str) -> str:
+    column = mapped_column(present, wanted)
+    if column is None:
+        remedy = suggestion(wanted, present) if present else "Add it."
+        raise InputError(
+            f"{table.name} has no column '{wanted}', which eligibility matches. Both the table of eligibility "
+            f"and the users' attributes need it. {remedy}"
+        )
+    return column
+
+
+def _refuse_unmatched(table: Table, matched: Sequence[str], where: str) -> None:
+    """Raise for a further column that could limit what a row allows."""
+    for name in further_columns(table):
+        is_filtered = re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", where)
+        if name in matched or is_filtered or is_index_name(name):
+            continue
+        if len(table.rows.select(name).unique().head(2).collect(engine="streaming")) > 1:
+            raise InputError(
+                f"{table.name}: every row allows its item, and the column '{name}' could limit that. If it must "
+                "equal an attribute of the user, name it in `match`, or in Python give `users=` with that column. "
+                f'If it is a time, name it with columns = {{ from = "{name}" }} or as `until`. To keep only some '
+                f'rows, set `where`. If it limits nothing, set unused = ["{name}"].'
+            )
+
+
+def _refuse_open_repeats(table: Table, matched: Sequence[str]) -> None:
+    """Raise for a row per day without an end, which would allow an item for ever after its first day."""
+    if "from" not in table.roles or "until" in table.roles:
+        return
+    starts = table.rows.group_by("item", *matched).agg(pl.col("from").n_unique())
+    repeated = starts.filter(pl.col("from") > 1).sort("item").head(1).collect(engine="streaming")
+    if len(repeated):
+        raise InputError(
+            f"{table.name}: the item '{repeated['item'][0]}' has rows from several times, and without `until` each "
+            "holds for ever. Add a column `until`, with the time at which each row ends."
+        )
