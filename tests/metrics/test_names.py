@@ -57,7 +57,7 @@ def test_any_text_is_a_metric_or_is_refused(text):
         ("precision", "needs a cutoff"),
         ("ndcg(ideal=k)", "needs a cutoff"),
         ("mrr(gain=exp)@5", "has no option"),
-        ("auc(gain=exp)", "takes none"),
+        ("log_loss(gain=exp)", "takes none"),
         ("auc@5", "takes no cutoff"),
         ("diversity@5", "needs the option"),
         ("rbp(p=1)", "below 1"),
