@@ -9,7 +9,7 @@ function stages({ day, date }) {
   return (
     day?.stages.length > 0 &&
     day.stages.map(({ model, headline, scope, sources }) => [
-      paragraph("finding", name(model), " ", headline),
+      paragraph("finding", name(model), ": ", headline),
       table(
         `Sources of ${model}, ${date}`,
         [
