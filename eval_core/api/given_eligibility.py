@@ -47,12 +47,11 @@ def given_eligibility(
             )
         time = 0 if eligible_at is None else microseconds(_in_utc(eligible_at))
         where = eligibility.options.where if isinstance(eligibility, Input) else None
-        allowed = read_eligibility(table, match, attributes, (time, time + 1), where)
-    refuse_nothing_allowed(allowed, time, str(eligible_at))
-    rows = len(allowed.scope)
-    return replace(
-        allowed, periods=allowed.periods._replace(start=np.full(rows, EARLIEST), end=np.full(rows, LATEST))
-    )
+        stock = read_eligibility(table, match, attributes, (time, time + 1), where)
+    refuse_nothing_allowed(stock, time, str(eligible_at))
+    rows = len(stock.allowed.start)
+    at_any_time = stock.allowed._replace(start=np.full(rows, EARLIEST), end=np.full(rows, LATEST))
+    return replace(stock, allowed=at_any_time)
 
 
 def _in_utc(given: Moment) -> dt.datetime:

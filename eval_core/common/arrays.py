@@ -94,7 +94,7 @@ def _look_up(table: Numbers, code: Ints | Indices, entries: Numbers) -> None:
 
 
 @loop
-def mark(numbers: Ints, is_present: Bools) -> None:
+def mark(numbers: Ints | Indices, is_present: Bools) -> None:
     """Set the entry of each number, none of which is negative."""
     for number in numbers:
         is_present[np.uint64(number)] = True

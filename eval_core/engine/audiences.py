@@ -69,8 +69,7 @@ def with_eligibility(
         counts |= _unmatched_users(values, table, table.users)
         scopes, audience = _audiences(values, table.scopes)
     code = catalogue.items.encode(table.item_ids)
-    periods = table.periods._replace(key=code[table.periods.key])
-    eligibility = Eligibility.of(table.scope, periods, scopes, Vocabulary(user_ids), audience)
+    eligibility = Eligibility(table.allowed, code, scopes, Vocabulary(user_ids), audience)
     return replace(catalogue, eligibility=eligibility), counts
 
 

@@ -5,12 +5,12 @@ who fall in the same scopes. Rows are stored once, however many requests they be
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Bools, Indices, Ints, as_indices, order_within, starts_of
+from eval_core.common.arrays import Bools, Indices, Ints, as_indices, grouped, looked_up, order_within
 from eval_core.common.ids import Vocabulary
 from eval_core.common.loops import expect_steps, loop
 from eval_core.ranking.pairs import Sets, search
@@ -28,94 +28,104 @@ class Periods(NamedTuple):
 
     def merged(self) -> "Periods":
         """Return them by key and start, with those of one key that meet or overlap as one."""
-        columns = (column.astype(np.int64, copy=False) for column in self)
-        return Periods(*_merge(Periods(*columns), as_indices(order_within(self.key, self.start))))
+        order = as_indices(order_within(self.key, self.start))
+        key, start, end = (looked_up(column.astype(np.int64, copy=False), order) for column in self)
+        count = _merge(key=key, start=start, end=end)
+        return Periods(key[:count], start[:count], end[:count])
 
 
 @loop
-def _merge(periods: Periods, order: Indices) -> tuple[Ints, Ints, Ints]:
-    key = np.empty(len(order), np.int64)
-    start = np.empty(len(order), np.int64)
-    end = np.empty(len(order), np.int64)
+def _merge(key: Ints, start: Ints, end: Ints) -> int:
+    """Merge sorted rows into the first ones, and return how many those are."""
     count = 0
-    for row in order:
-        if count and periods.key[row] == key[count - 1] and periods.start[row] <= end[count - 1]:
-            end[count - 1] = max(end[count - 1], periods.end[row])
+    for row in range(len(key)):
+        if count and key[row] == key[count - 1] and start[row] <= end[count - 1]:
+            end[count - 1] = max(end[count - 1], end[row])
         else:
-            key[count] = periods.key[row]
-            start[count] = periods.start[row]
-            end[count] = periods.end[row]
+            key[count] = key[row]
+            start[count] = start[row]
+            end[count] = end[row]
             count += 1
-    return key[:count].copy(), start[:count].copy(), end[:count].copy()
+    return count
 
 
 class Allowed(NamedTuple):
-    """The table as loops read it. An item has a row for each of its periods."""
+    """The table as loops read it. It numbers the items in its own way, and has a row for each of their periods."""
 
-    scopes: Sets  # by audience
-    items: Sets  # by scope, in the order of their codes
+    items: Sets  # by scope, in order
     start: Ints  # per row of `items`
     end: Ints
+
+    @classmethod
+    def of(cls, periods: Periods, scopes: int, items: int) -> "Allowed":
+        """Take merged periods whose key is scope × items + item."""
+        starts = np.searchsorted(periods.key, np.arange(scopes + 1) * items)
+        item = periods.key - np.repeat(np.arange(scopes) * items, np.diff(starts))
+        return cls(Sets(starts, as_indices(item)), periods.start, periods.end)
 
 
 @dataclass(frozen=True)
 class Eligibility:
     allowed: Allowed
+    code_of_item: Ints  # by the table's number of an item, its code in the catalogue
+    scopes: Sets  # by audience
     users: Vocabulary  # all who may have a request
     audience_of_user: Ints
-
-    @classmethod
-    def of(
-        cls, scope: Ints, by_item: Periods, scopes: Sets, users: Vocabulary, audience_of_user: Ints
-    ) -> Self:
-        """Take rows in any order: the scope of each, and its period with the item's code as the key."""
-        codes = int(by_item.key.max(initial=0)) + 1
-        rows = by_item._replace(key=scope.astype(np.int64) * codes + by_item.key).merged()
-        scope, item = np.divmod(rows.key, codes)
-        scope_count = int(max(scope.max(initial=0), scopes.item.max(initial=0))) + 1
-        items = Sets(starts_of(scope, scope_count), as_indices(item))
-        return cls(Allowed(scopes, items, rows.start, rows.end), users, audience_of_user)
 
     def audiences(self, user_ids: pl.Series) -> Ints:
         return self.audience_of_user.take(self.users.encode(user_ids))
 
-    def allows(self, audience: Ints, time: Ints, item: Ints) -> Bools:
+    def allows(self, audience: Ints, time: Ints, code: Ints) -> Bools:
         """Return whether each row's item may be shown to its audience at its time."""
-        return _are_allowed(self.allowed, audience, time.astype(np.int64, copy=False), as_indices(item))
+        # One audience's rows of the table stay in the processor's cache.
+        _, order = grouped(audience, np.arange(len(audience), dtype=np.uint32), self.scopes.groups)
+        time = time.astype(np.int64, copy=False)
+        return _are_allowed(self.allowed, self.scopes, order, audience, time, self._numbered(code))
+
+    def matrix(self, audience: Ints, time: Ints, code: Ints) -> Bools:
+        """Return whether each of some requests, by row, may be shown each of some items, by column."""
+        expect_steps(len(audience) * len(code))
+        time = time.astype(np.int64, copy=False)
+        return _allowed_cells(self.allowed, self.scopes, audience, time, self._numbered(code))
 
     def during(self, audience: int, first: int, last: int, codes: int) -> tuple[Bools, Periods]:
         """Return which items are eligible from the first moment through the last, and the periods of the others."""
         allowed = self.allowed
-        is_steady, rows = _steady_items(allowed, audience, first, last, codes)
-        item = allowed.items.item[rows].view(np.int32)
-        rows = rows[~is_steady[item]]
-        return is_steady, Periods(item[~is_steady[item]], allowed.start[rows], allowed.end[rows])
+        scopes = self.scopes.of_groups(np.array([audience])).item
+        is_steady, rows = _steady_items(allowed, scopes, self.code_of_item, first, last, codes)
+        code = self.code_of_item[allowed.items.item[rows]]
+        rows = rows[~is_steady[code]]
+        return is_steady, Periods(code[~is_steady[code]], allowed.start[rows], allowed.end[rows])
 
-    def matrix(self, audience: Ints, time: Ints, item: Ints) -> Bools:
-        """Return whether each of some requests, by row, may be shown each of some items, by column."""
-        expect_steps(len(audience) * len(item))
-        return _allowed_cells(self.allowed, audience, time.astype(np.int64, copy=False), as_indices(item))
+    def _numbered(self, code: Ints) -> Ints:
+        """Return the table's number of each item, or one that no row has."""
+        items = len(self.code_of_item)
+        number_of = np.full(max(code.max(initial=0), self.code_of_item.max()) + 1, items, dtype=np.int32)
+        number_of[self.code_of_item] = np.arange(items)
+        return looked_up(number_of, code)
 
 
 @loop
-def _are_allowed(allowed: Allowed, audience: Ints, time: Ints, item: Indices) -> Bools:
+def _are_allowed(
+    allowed: Allowed, scopes: Sets, order: Indices, audience: Ints, time: Ints, item: Ints
+) -> Bools:
     answers = np.empty(len(item), np.bool_)
-    for row in range(len(item)):
-        answers[row] = _is_allowed(allowed, audience[row], time[row], item[row])
+    for row in order:
+        answers[row] = _is_allowed(allowed, scopes, audience[row], time[row], item[row])
     return answers
 
 
 @loop
-def _allowed_cells(allowed: Allowed, audience: Ints, time: Ints, item: Indices) -> Bools:
+def _allowed_cells(allowed: Allowed, scopes: Sets, audience: Ints, time: Ints, item: Ints) -> Bools:
     answers = np.empty((len(audience), len(item)), np.bool_)
     for row in range(len(audience)):
         for column in range(len(item)):
-            answers[row, column] = _is_allowed(allowed, audience[row], time[row], item[column])
+            answers[row, column] = _is_allowed(allowed, scopes, audience[row], time[row], item[column])
     return answers
 
 
-def _is_allowed(allowed: Allowed, audience: int, time: int, item: int) -> bool:
-    scopes, items, start, end = allowed
+def _is_allowed(allowed: Allowed, scopes: Sets, audience: int, time: int, item: int) -> bool:
+    items, start, end = allowed
     for member in range(scopes.starts[audience], scopes.starts[audience + 1]):
         first = items.starts[scopes.item[member]]
         row = search(items.item, first, items.starts[scopes.item[member] + 1], item)  # its latest period
@@ -127,21 +137,23 @@ def _is_allowed(allowed: Allowed, audience: int, time: int, item: int) -> bool:
 
 
 @loop
-def _steady_items(allowed: Allowed, audience: int, first: int, last: int, codes: int) -> tuple[Bools, Ints]:
-    """Return which items one row allows all that time, and the rows that allow an item for a part of it."""
-    scopes, items, start, end = allowed
-    of_audience = scopes.item[scopes.starts[audience] : scopes.starts[audience + 1]]
+def _steady_items(
+    allowed: Allowed, scopes: Indices, code_of_item: Ints, first: int, last: int, codes: int
+) -> tuple[Bools, Ints]:
+    """Return which codes one row allows all that time, and the rows that allow an item for a part of it."""
+    items, start, end = allowed
     room = 1
-    for scope in of_audience:
+    for scope in scopes:
         room += items.starts[scope + 1] - items.starts[scope]
     is_steady = np.zeros(codes, np.bool_)
     partial_rows = np.empty(room, np.int64)
     found = 0
-    for scope in of_audience:
+    for scope in scopes:
         for row in range(items.starts[scope], items.starts[scope + 1]):
-            covers = (start[row] <= first) & (end[row] > last)
-            touches = (start[row] <= last) & (end[row] > first)
-            is_steady[items.item[row]] |= covers
-            partial_rows[found] = row
+            at = np.uint64(row)
+            covers = (start[at] <= first) & (end[at] > last)
+            touches = (start[at] <= last) & (end[at] > first)
+            is_steady[np.uint32(code_of_item[items.item[at]])] |= covers
+            partial_rows[np.uint64(found)] = row
             found += touches != covers
     return is_steady, partial_rows[:found]

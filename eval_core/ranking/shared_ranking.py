@@ -26,15 +26,7 @@ class _Levels(NamedTuple):
     @classmethod
     def of(cls, of_item: Ints | Indices, size: Ints) -> "_Levels":
         """Take the sizes of the levels that are ranked."""
-        return cls(of_item.astype(np.uint32), np.append(0, np.cumsum(size)), np.append(size, 0))
-
-    def among(self, is_offered: Bools) -> "_Levels":
-        """Return the levels of just these items."""
-        last = len(self.size) - 1
-        of_item = np.where(is_offered, self.of_item, np.uint32(last))
-        size = np.bincount(of_item, minlength=last + 1)[:last]
-        renumbered = np.append(0, np.cumsum(size > 0))
-        return _Levels.of(looked_up(renumbered, of_item), size[size > 0])
+        return cls(of_item.astype(np.uint32, copy=False), np.append(0, np.cumsum(size)), np.append(size, 0))
 
 
 class SharedRanking:
@@ -55,8 +47,8 @@ class SharedRanking:
         best_first = self._best_first if top else np.empty(0, dtype=np.int32)
         levels = self._levels
         if batch.offer:
-            levels = levels.among(batch.offer.is_offered)
-            best_first = best_first.compress(looked_up(batch.offer.is_offered, best_first))
+            of_item, size, best_first = _among(levels, self._best_first, batch.offer.is_offered)
+            levels = _Levels.of(of_item, size)
         top_counts = np.minimum(batch.unseen, top)
         expect_steps(int(top_counts.sum()))
         above, tied, first_items = _place(
@@ -77,6 +69,29 @@ class SharedRanking:
     def _best_first(self) -> Ints:
         """Codes from best to worst, and within a level by id as text."""
         return np.lexsort((self._catalogue.text_rank, self._levels.of_item)).astype(np.int32)
+
+
+@loop
+def _among(levels: _Levels, best_first: Ints, is_offered: Bools) -> tuple[Indices, Ints, Ints]:
+    """Return each item's level if only the offered ones are ranked, those levels' sizes, and their items in order."""
+    offered = np.empty(len(best_first) + 1, np.int32)
+    size = np.zeros(len(levels.size), np.int64)
+    renumbered = np.empty(len(levels.size), np.uint32)
+    count = filled = 0
+    for level in range(len(levels.size) - 1):
+        level_start = filled
+        for row in range(levels.above[level], levels.above[level + 1]):
+            item = best_first[np.uint64(row)]
+            offered[np.uint64(filled)] = item
+            filled += is_offered[np.uint32(item)]
+        size[count] = filled - level_start
+        renumbered[level] = count
+        count += filled > level_start
+    renumbered[-1] = count
+    of_item = np.empty(len(is_offered), np.uint32)
+    for code in range(len(of_item)):
+        of_item[code] = renumbered[levels.of_item[code] if is_offered[code] else np.uint32(len(size) - 1)]
+    return of_item, size[:count], offered[:filled]
 
 
 class _SeenCounts(NamedTuple):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints
+from eval_core.common.arrays import mark
 from eval_core.common.ids import Vocabulary
 from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError, suggestion
-from eval_core.ranking.eligibility import EARLIEST, LATEST, Periods
+from eval_core.ranking.eligibility import EARLIEST, LATEST, Allowed, Periods
 from eval_core.readers.column_names import is_index_name
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.readers.tables.layouts import LAYOUTS, PERIOD
@@ -19,6 +19,7 @@ from eval_core.readers.tables.table import Table
 from eval_core.readers.user_rows import one_row_per_user
 
 _SCOPE = "nightrank.scope"
+_ROWS_BEFORE_MERGING = 12_000_000
 _NO_VALUE = ["", "\\N", "NULL", "null", "NaN", "nan", "<NA>"]  # NA is a country, and a region
 
 
@@ -36,16 +37,17 @@ class EligibilityTable:
     name: str
     item_ids: pl.Series  # of all its rows, whatever their time
     scopes: pl.DataFrame  # a column for each that is matched, in one spelling. Null matches everything
-    scope: Ints  # per row that bears on the span that was read
-    periods: Periods  # of those rows, by their item's place in `item_ids`
+    allowed: Allowed  # the rows that bear on the span that was read, by their places in those two
     users: UserValues | None
     counts: Mapping[str, int]
 
     def items_during(self, start: int, end: int) -> pl.Series:
         """Return the items that are eligible for someone at some time from `start` up to `end`."""
-        periods = self.periods
+        allowed = self.allowed
         is_eligible = np.zeros(len(self.item_ids), dtype=bool)
-        is_eligible[periods.key[(periods.start < end) & (periods.end > start)]] = True
+        mark(
+            allowed.items.item.compress((allowed.start < end) & (allowed.end > start)), is_present=is_eligible
+        )
         return self.item_ids.filter(is_eligible)
 
 
@@ -80,11 +82,8 @@ def read_eligibility(
     else:
         rows = rows.with_columns(pl.lit(0).alias(_SCOPE))
 
-    periods = _merged(_chunks(rows, items, span))
-    scope, item = np.divmod(periods.key, len(items))
-    return EligibilityTable(
-        table.name, items.ids, scopes, scope, periods._replace(key=item), user_values, table.counts
-    )
+    allowed = Allowed.of(_merged(_chunks(rows, items, span)), max(len(scopes), 1), len(items))
+    return EligibilityTable(table.name, items.ids, scopes, allowed, user_values, table.counts)
 
 
 def _chunks(rows: pl.LazyFrame, items: Vocabulary, span: tuple[int, int]) -> Iterator[Periods]:
@@ -107,12 +106,14 @@ def _merged(chunks: Iterator[Periods]) -> Periods:
     held = [Periods(*np.empty((3, 0), dtype=np.int64))]
 
     def merged() -> Periods:
-        return Periods(*map(np.concatenate, zip(*held, strict=True))).merged()
+        rows = Periods(*map(np.concatenate, zip(*held, strict=True)))
+        held.clear()
+        return rows.merged()
 
     for chunk in chunks:
         held.append(chunk)
-        if sum(len(periods.key) for periods in held[1:]) > max(len(held[0].key), CHUNK_ROWS):
-            held = [merged()]
+        if sum(len(periods.key) for periods in held[1:]) > max(len(held[0].key), _ROWS_BEFORE_MERGING):
+            held.append(merged())
     return merged()
 
 
