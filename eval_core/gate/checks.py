@@ -12,6 +12,8 @@ from eval_core.common.arrays import Floats
 from eval_core.stats.intervals import ROUNDING, Moments, t_quantile
 
 ALPHA = 0.05  # one-sided
+# In a long tail, the users whom a sample misses are worth about this many times its largest.
+_BEYOND_LARGEST = 2
 
 Use = Literal["must pass", "must not fail", "shown"]
 Amount = TypeVar("Amount", float, Floats)
@@ -155,9 +157,16 @@ def _slack(candidate: Amount, baseline: Amount, margin: float, lower_is_better: 
 
 
 def worst_loss(check: Check) -> float:
-    """Return what the made-up user loses per request. Without an upper bound, the largest sum stands in."""
+    """Return what the made-up user loses per request. Without an upper bound, that goes by the largest sum."""
+    if check.is_share:
+        return 1.0
     largest = max(check.candidate.max(), check.baseline.max())
-    return 1.0 if check.is_share else float(largest / check.requests.mean())
+    return unbounded_loss(largest, check.requests)
+
+
+def unbounded_loss(largest_sum: float, requests: Floats) -> float:
+    """Return the made-up user's loss per request, given the largest sum of any real one."""
+    return float(_BEYOND_LARGEST * largest_sum / requests.mean())
 
 
 def clustered_mean(sums: Floats, weights: Floats) -> tuple[float, float]:

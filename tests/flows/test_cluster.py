@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from eval_core import InputError, Split
 from eval_core.flows import nightly
 from eval_core.flows.cluster import on_loopback
-from tests.support import small_log
+from tests.support import business, small_log, task_logs
 from tests.support.processes import living
 from tests.support.project import Folder
 
@@ -55,6 +55,24 @@ def test_two_workers_give_the_tables_of_one_process_though_one_is_killed(folder,
     for table in ("metrics", "comparisons", "data_quality", "user_metrics", "relevance", "ndcg_by_k"):
         query = f"from {table} order by all"
         assert_frame_equal(folder.sql(query), Folder(folder.path / "alone").sql(query), rel_tol=1e-12)
+
+
+def test_workers_follow_eligibility_outcomes_and_stages(folder, client):
+    log = task_logs.random_log(0, events=900, users=30)
+    folder.write("lists.parquet", log.select(user_id="user", item_id="item").unique().with_columns(score=1))
+    tables = business.OUTCOMES + business.Stock.random(0, log).write(folder)
+    tables += f'[models.mine]\npath = "lists.parquet"\ntrained_until = {task_logs.DATE}\n'
+    tables += 'sources = ["follows", "popular"]\nsource_depth = 2'
+    task_logs.configure(folder, log, 'task = "next_item"\nseen = "keep"', tables)
+    settings = (
+        folder.config.read_text().replace("'map'", "'cg(outcome=spent)@2'").replace("users = 5", "users = 30")
+    )
+    folder.configure('warehouse = "alone/warehouse"\n' + settings).run(task_logs.DATE)
+    nightly(folder.configure('cluster = "local"\n' + settings).config, task_logs.DATE)
+    for table in ("metrics", "stages", "data_quality"):
+        alone = Folder(folder.path / "alone").sql(f"from {table} order by all")
+        assert len(alone)
+        assert_frame_equal(folder.sql(f"from {table} order by all"), alone, rel_tol=1e-12)
 
 
 def test_distant_workers_need_a_server_that_they_can_reach(folder, client):

@@ -341,3 +341,14 @@ def test_a_long_history_tells_some_dates_in_full_and_gives_the_values_of_all(vis
     pick(page, "Date", "2024-03-02")
     expect(page.locator("#answer .command")).to_have_text("nightrank report --date 2024-03-02")
     expect(page.locator("#standings tr", has_text="mine")).to_contain_text("0.7500")
+
+
+def test_stages_have_a_section(visit, folder):
+    shop(folder, {MARKUP: 30, "ranker": 20}).configure(
+        folder.config.read_text() + f"sources = [{MARKUP!r}]"
+    ).run(DATE)
+    page = visit(Page(folder))
+    expect(page.locator("#stages")).to_contain_text(
+        "ranker: Ranking loses 0.25 of ndcg@10 and retrieval 0.25."
+    )
+    assert copied(page, "Sources of ranker")[2][:2] == [MARKUP, "0.75"]

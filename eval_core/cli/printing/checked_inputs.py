@@ -6,10 +6,11 @@ from eval_core.cli.output import print_table, say
 from eval_core.configuration import Configuration
 from eval_core.engine.quality import describe_count, quality_rows, without_twins
 from eval_core.events.calendar import Window
+from eval_core.hiding import redact
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
 from eval_core.results import Row
 from eval_core.results.few_scored import few_scored
-from eval_core.results.phrases import counted
+from eval_core.results.phrases import counted, listed
 from eval_core.tasks import Task
 
 _MOST_ROWS = 20
@@ -63,12 +64,28 @@ def _print_window(window: Window, checked: Checked, configuration: Configuration
     state = f"incomplete, as {window.incomplete_because}" if window.incomplete_because else "complete"
     say(f"\nWindow: {window}, {state}", "bold")
     say(f"Task: {configuration.task.name}; baselines: {', '.join(configuration.baselines)}")
+    if eligibility := configuration.eligibility:
+        matched = f", matched on {listed(eligibility.match, most=None)}" if eligibility.match else ""
+        say(f"Eligibility: {redact(eligibility.path)}{matched}")
     if checked.attributes:
         say(f"Items have: {', '.join(checked.attributes)}")
     _print_counts(checked.counts, configuration.task)
     commonest = checked.grades.top_k(_MOST_ROWS, by="pairs").sort("grade")
     rows = ([f"{grade:g}", f"{pairs:,}"] for grade, pairs in commonest.rows())
     _print_rows(["grade", "relevant pairs"], rows, len(checked.grades))
+    if checked.outcomes:
+        say()
+        sizes = (
+            [
+                name,
+                f"{size.users:,}",
+                f"{size.pairs:,}",
+                f"{size.grades:,.2f}",
+                "a harm" * (name in configuration.harms),
+            ]
+            for name, size in checked.outcomes.items()
+        )
+        print_table(["outcome", "users", "relevant pairs", "sum of grades", ""], sizes)
 
 
 def _print_models(checked: Checked, task: Task) -> None:

@@ -16,8 +16,9 @@ from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError
 from eval_core.events.calendar import Timeline, Window
 from eval_core.events.loading import LoadReport
+from eval_core.gate.checks import unbounded_loss
 from eval_core.gate.power import Advice, advise, smallest_detectable_loss
-from eval_core.metrics.names import parse_metrics
+from eval_core.metrics.names import Metric, parse_metrics
 from eval_core.pipeline.gating.questions import Questions
 from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.scoring.declared import expected_on, find_entrants
@@ -38,6 +39,13 @@ class ModelCheck:
     advice: Advice | None
 
 
+@dataclass(frozen=True)
+class OutcomeSize:
+    users: int
+    pairs: int
+    grades: float  # their sum
+
+
 @dataclass
 class Checked:
     """As much as could be read. `faults` says what stopped the rest."""
@@ -48,6 +56,7 @@ class Checked:
     window: Window | None = None
     counts: dict[str, int] = field(default_factory=dict)  # of the split
     grades: pl.DataFrame = field(default_factory=pl.DataFrame)  # how many `pairs` have each `grade`
+    outcomes: dict[str, OutcomeSize] = field(default_factory=dict)
     attributes: list[str] = field(default_factory=list)  # of the items
     models: dict[str, ModelCheck] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
@@ -63,6 +72,7 @@ class _CheckedOrigin(LogOrigin):
         split = super().split_for(models, plan)
         self.checked.window = self.window
         self.checked.grades = _grades(split)
+        self.checked.outcomes = {name: _size_of(split, name) for name in split.rules.outcomes}
         self.checked.attributes = split.catalogue.attributes.columns
         self.checked.counts = split.with_counts(self.user_labels(split).counts).counts
         nightly_plan(self.project.configuration).for_split(split)  # This raises what the night would.
@@ -106,7 +116,7 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     )
     for name, model in scores.scoring.models.items():
         declaration = entrants.models[name].declaration if name in entrants.models else None
-        loss, advice = _power(by_user.filter(model=name), project, window)
+        loss, advice = _power(by_user.filter(model=name), plan.metrics[0], project, window)
         checked.models[name] = ModelCheck(
             declaration, tables.counts[name], model.reading, leaks.get(name), loss, advice
         )
@@ -114,7 +124,9 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
         checked.faults.append(describe_refusals(entrants.refusals))
 
 
-def _power(by_user: pl.DataFrame, project: Project, window: Window) -> tuple[float | None, Advice | None]:
+def _power(
+    by_user: pl.DataFrame, metric: Metric, project: Project, window: Window
+) -> tuple[float | None, Advice | None]:
     """Return the loss that a gate could detect against these values, and the settings that would suit it."""
     if by_user.is_empty():
         return None, None
@@ -126,6 +138,10 @@ def _power(by_user: pl.DataFrame, project: Project, window: Window) -> tuple[flo
         sums = sums / requests
     else:
         weights = requests
+    if (
+        not metric.is_share and sums.any()
+    ):  # The advice counts in units of what the gate's made-up user loses.
+        sums = sums / unbounded_loss(sums.max(), np.ones(1) if weights is None else weights)
     windows = (window.date - project.timeline.first_day).days // configuration.evaluation.window
     advice = advise(sums, weights, configuration.gate.margin, windows)
     return smallest_detectable_loss(sums, weights=weights), advice
@@ -136,3 +152,14 @@ def _grades(split: CodedSplit) -> pl.DataFrame:
         pl.DataFrame(np.unique(batch.grade, return_counts=True), ["grade", "pairs"]) for batch in split
     )
     return pl.concat(by_batch).group_by("grade").sum().sort("grade")
+
+
+def _size_of(split: CodedSplit, outcome: str) -> OutcomeSize:
+    users = pairs = 0
+    grades = 0.0
+    for whole_batch in split:
+        batch = whole_batch.of_outcome(outcome)
+        users += len(np.unique(batch.users[batch.is_scored]))
+        pairs += len(batch.relevant)
+        grades += float(batch.grade.sum())
+    return OutcomeSize(users, pairs, grades)

@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -27,3 +28,23 @@ def test_the_tutorial_goes_from_the_raw_log_to_a_file_to_serve(tmp_path, public_
                 file.write(code)
     with np.load("serving.npz") as model:
         assert len(model["user_ids"]) == 4_339  # every customer who bought anything
+
+
+def test_the_two_stage_shop_goes_through_stock_outcomes_and_stages(tmp_path, public_data, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("onlineretail.csv.gz").symlink_to(public_data / "online-retail/onlineretail.csv.gz")
+    page = PAGE.with_name("two-stage-shop.md").read_text(encoding="utf-8")
+    statuses = []
+    for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page):
+        if language in ("python", "toml"):
+            Path(code.split()[1] if language == "python" else "nightrank.toml").write_text(code)
+        elif code.startswith("python"):
+            runpy.run_path(code.split()[1], run_name="__main__")
+        elif language == "sh":
+            result = nightrank(*shlex.split(code)[1:])
+            statuses.append(result.exit_code)
+        else:  # Which source is named can depend on the processor.
+            opening = without_figures(code).partition("\n")[0].partition(";")[0]
+            assert without_figures(result.stdout).startswith(opening), result.output
+    assert statuses == [0, 0, 3]
+    assert "a rise of more than the 20% margin" in result.stdout
