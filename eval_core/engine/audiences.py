@@ -87,12 +87,11 @@ def _unmatched_users(values: pl.DataFrame, table: EligibilityTable, users: UserV
                 f"{examples(column.filter(is_unlisted[-1]).unique())}. Spell them alike or, if they do differ, leave "
                 "out the rows that are for nobody with `where`."
             )
-    return {
-        "users_without_match_value": values.select(pl.any_horizontal(pl.all().is_null()).sum()).item(),
-        "users_with_unlisted_value": pl.DataFrame(is_unlisted)
-        .select(pl.any_horizontal(pl.all()).sum())
-        .item(),
-    }
+    counts = pl.select(
+        users_without_match_value=pl.any_horizontal(column.is_null() for column in values).sum(),
+        users_with_unlisted_value=pl.any_horizontal(is_unlisted).sum(),
+    )
+    return counts.row(0, named=True)
 
 
 def _audiences(values: pl.DataFrame, scopes: pl.DataFrame) -> tuple[Sets, Ints]:

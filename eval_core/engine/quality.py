@@ -51,6 +51,12 @@ _OF_THE_INPUT = {
     "relevant_pairs_outside_catalogue": Count(
         "relevant pairs are outside the catalogue", "relevant_pairs", "routine"
     ),
+    "outcome_pairs_seen": Count(
+        "pairs of an outcome were seen before, and were removed", attention="routine"
+    ),
+    "outcome_pairs_ineligible": Count(
+        "pairs of an outcome were not eligible, and were removed", attention="routine"
+    ),
     "repeat_pairs": Count("relevant pairs are items that the user had touched before", "relevant_pairs"),
     "new_pairs": Count("relevant pairs are items that are new to the user", "relevant_pairs"),
     "history_rows_in_future": Count(

@@ -22,6 +22,7 @@ def without_ineligible(shard: Shard, task: Task) -> tuple[Shard, dict[str, int]]
         was_eligible = eligibility.allows(audience[lost], graded.time[lost], graded.item[lost])
         counts["relevant_pairs_against_eligibility"] = int((~was_eligible).sum())
     counts["pairs_not_relevant"] = int(((graded.grade == 0) & ~is_eligible).sum())
+    counts |= graded.outcome_count("outcome_pairs_ineligible", ~is_eligible)
     outcomes = None if graded.outcomes is None else graded.outcomes * is_eligible[:, None]
     graded = replace(graded, grade=np.where(is_eligible, graded.grade, UNGRADED), outcomes=outcomes)
     return replace(shard, graded=graded), counts

@@ -122,6 +122,7 @@ class NextItem(Task):
             "steps_with_nothing_relevant": int((in_window & steps.is_choice & ~is_scored).sum()),
             "steps_not_drawn": int(is_scored.sum() - is_scored[requests].sum()),
         }
+        counts |= graded.outcome_count("outcome_pairs_seen", is_seen)
 
         relevant, step = graded[is_relevant], step[is_relevant]
         user, time = steps.user[requests], steps.time[requests]

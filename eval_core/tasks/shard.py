@@ -91,6 +91,10 @@ class Graded(Rows):
             "positive_pairs": int(np.count_nonzero(self.grade > 0)),
         }
 
+    def outcome_count(self, name: str, is_counted: Bools) -> dict[str, int]:
+        """Return how many grades above 0 some rows have by any outcome, under this name, if there are outcomes."""
+        return {} if self.outcomes is None else {name: int(np.count_nonzero(self.outcomes[is_counted]))}
+
     def merged(self) -> "Graded":
         """Return a row per user, occasion and item, in that order, with its highest grade and its first time."""
         occasion = self.user if self.occasion is None else self.occasion.astype(np.int64, copy=False)

@@ -104,7 +104,7 @@ class GradedRequests:
         )
         self.batch = with_outcomes_apart(batch, relevant.outcomes, shard.rules.outcomes)
 
-        self.counts = self.graded.counts
+        self.counts = self.graded.counts | self.graded.outcome_count("outcome_pairs_seen", self._is_seen)
         if shard.events is not None:
             self.counts["relevant_pairs_seen"] = self.counts["positive_pairs"] - len(self.batch.relevant)
         if user is not None:

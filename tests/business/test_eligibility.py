@@ -10,6 +10,7 @@ from benchmarks.countries import IN_IRSPACK, Case
 from eval_core import Factors, Input, InputError, Split, TopK, evaluate
 from tests.support import business
 from tests.support.business import Stock
+from tests.support.project import nightrank
 from tests.support.task_logs import DATE, configure, random_log
 
 TRUTH = {"ann": ["c", "d"], "bo": ["c"], "cy": ["e"]}
@@ -114,6 +115,17 @@ def test_a_catalogue_may_repeat_items_that_say_nothing_of_who_sees_them():
         genres[["item_id"]],
     ):
         assert Split(TRUTH, catalogue=catalogue).counts["catalogue_items"] == 3
+
+
+def test_score_advises_an_option_that_works(folder):
+    files = [folder.write(f"{name}.csv", ["user_id,item_id,rank", "ann,a,1"]) for name in ("truth", "lists")]
+    catalogue = folder.write("items.csv", ["item_id,depot", "a,north", "a,south"])
+    refused = nightrank("score", *files, "--catalogue", catalogue)
+    assert f"--read {catalogue}:unused=depot" in refused.stderr
+    assert (
+        nightrank("score", *files, "--catalogue", catalogue, "--read", f"{catalogue}:unused=depot").exit_code
+        == 0
+    )
 
 
 @pytest.fixture

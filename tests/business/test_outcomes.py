@@ -89,6 +89,13 @@ def test_a_metric_is_a_mean_over_the_users_of_its_outcome():
     )
 
 
+def test_what_leaves_an_outcome_is_counted():
+    stock = pl.DataFrame({"item_id": list("abc")})
+    split = Split({1: ["a"]}, seen={1: ["b"]}, eligibility=stock, outcomes={"orders": {1: list("bcde")}})
+    assert (split.counts["outcome_pairs_seen"], split.counts["outcome_pairs_ineligible"]) == (1, 2)
+    assert split.evaluate({1: list("bdc")}, ["ndcg(outcome=orders)"])["ndcg(outcome=orders)"] == 1
+
+
 @pytest.mark.parametrize(
     ("options", "metric", "words"),
     [
@@ -212,7 +219,7 @@ def test_a_reward_does_not_stand_in_for_an_outcome(shop):
         "item_id",
         position="rank",
         reward=1 + 5 * (pl.col("item_id") < 100).cast(int),
-        propensity=0.5,
+        propensity=pl.len().over("user_id", "item_id") / 2,
     )
     shop.write("shown.parquet", shown)
     text = shop.config.read_text() + '[impressions]\npath = "shown.parquet"\nk = 1\nposition_curve = [1.0]\n'

@@ -56,7 +56,7 @@ class Stages(Collector):
             "source",
             *SHARES,
             pl.lit(str(plan.metrics[0])).alias("metric"),
-            pl.col(_OF_THE_MODEL).first().over("model"),
+            pl.col(_OF_THE_MODEL).max().over("model"),  # Only the pool's row has them so far.
             pl.col("model").replace_strict(depths).alias("depth"),
             "users",
         )
