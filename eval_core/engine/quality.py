@@ -109,6 +109,9 @@ _OF_A_MODEL = {
     "requests_on_fallback": Count("scored requests got the fallback", "requests", "routine"),
     "requests_without_list": Count("scored requests have no list, and score 0", "requests", "fault"),
     "requests_with_list_only": Count("requests have a list, and are not among those to score"),
+    "outcome_requests_without_list": Count(
+        "users or requests that only an outcome judges have no list, and score 0 on it", attention="fault"
+    ),
     "repeat_pairs_found": Count(
         "relevant items that the user had touched before are in the top k", "repeat_pairs"
     ),

@@ -89,6 +89,13 @@ def test_a_metric_is_a_mean_over_the_users_of_its_outcome():
     )
 
 
+def test_a_user_of_an_outcome_alone_is_missed_aloud():
+    split = Split({1: ["a"]}, outcomes={"orders": {1: ["a"], 2: ["a"]}})
+    result = split.evaluate({1: ["a"]}, ["mrr", "mrr(outcome=orders)"])
+    assert result["mrr(outcome=orders)"] == 0.5
+    assert [finding.kind for finding in result.findings] == ["outcome_requests_without_list"]
+
+
 def test_what_leaves_an_outcome_is_counted():
     stock = pl.DataFrame({"item_id": list("abc")})
     split = Split({1: ["a"]}, seen={1: ["b"]}, eligibility=stock, outcomes={"orders": {1: list("bcde")}})

@@ -135,6 +135,9 @@ class BatchScorer:
         counts = _count_levels("users", level if first is None else np.maximum.reduceat(level, first))
         if self._batch.request_ids is not None:
             counts |= _count_levels("requests", level)
+        if len(self.judges) > 1:
+            is_for_outcome = self._batch.is_judged & ~self._batch.is_scored
+            counts["outcome_requests_without_list"] = int((is_for_outcome & ~placements.served).sum())
         return counts
 
     def _add_top_metrics(self, scored: Scored) -> None:
