@@ -38,7 +38,7 @@ def given_eligibility(
         if attributes and not match:
             raise InputError(
                 f"{attributes.name} and {table.name} share no column to match. Give both one of the same name, "
-                "such as country."
+                "such as country, with one value for each user."
             )
         if eligible_at is None and set(PERIOD) & set(table.roles):
             raise InputError(

@@ -1,6 +1,6 @@
 """A split that the user made, from their truth, history and catalogue."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from eval_core.api.default_catalogue import with_factors_items
 from eval_core.api.given_eligibility import Moment, given_eligibility
+from eval_core.api.given_outcomes import given_outcomes, known_harms
 from eval_core.api.options import Options
 from eval_core.api.origins import KeptOrigin
 from eval_core.engine.coded_split import CodedSplit
@@ -17,7 +18,6 @@ from eval_core.engine.scoring import Plan
 from eval_core.engine.scoring.plan import PASS_HISTORY
 from eval_core.engine.truth import GivenSplit, Named
 from eval_core.errors import InputError
-from eval_core.metrics.names import outcome_names
 from eval_core.ranking.candidates import CATALOGUE, FULL, SHOWN, SHOWN_ITEMS
 from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables import checked
@@ -79,12 +79,12 @@ class GivenTables(KeptOrigin):
             catalogue = None
         self._batch_users = batch_users or BATCH_USERS
         self._has_loose_key = truth.has_loose_key
-        outcome_rows = self._read_outcomes(outcomes or {})
+        outcome_rows = given_outcomes(inputs, outcomes or {})
         self._rules = Rules(
             excludes_seen=not keep_seen,
             repeats_count=keep_seen and seen is not None,
             outcomes=tuple(outcome_rows),
-            harms=_known_harms(harms, outcome_rows),
+            harms=known_harms(harms, outcome_rows),
         )
         self._tables = GivenSplit(
             relevance=Named(truth.name, checked.relevance(truth, min_rating), truth.counts),
@@ -133,27 +133,6 @@ class GivenTables(KeptOrigin):
             return None
         with self.inputs.open(source, kind, name) as table:
             return Named(table.name, rows(table), table.counts)
-
-    def _read_outcomes(self, outcomes: Mapping[str, Any]) -> dict[str, Named]:
-        if not isinstance(outcomes, Mapping):
-            raise InputError('Outcomes need names. Give a dictionary, such as {"orders": orders}.')
-        by_name = {}
-        for name, source in zip(outcome_names(outcomes), outcomes.values(), strict=True):
-            with self.inputs.with_usual_grade(name).open(source, "relevance", name) as table:
-                by_name[name] = Named(
-                    table.name, checked.relevance(table).filter(pl.col("grade") > 0), table.counts
-                )
-        return by_name
-
-
-def _known_harms(harms: Iterable[str], outcomes: Collection[str]) -> tuple[str, ...]:
-    names = outcome_names([harms] if isinstance(harms, str) else harms)
-    for name in names:
-        if name not in outcomes:
-            raise InputError(
-                f"The harm '{name}' is not among the outcomes. Give its rows in `outcomes`, under that name."
-            )
-    return tuple(names)
 
 
 def matrix_shape(truth: Any, seen: Any) -> tuple[int, int] | None:

@@ -39,6 +39,8 @@ class GateRules(Section):
     min_users: int = Field(default=200, ge=2)
     min_served: float = Field(default=0.99, ge=0, le=1)  # of as many users as the baseline serves
     max_gain: float = Field(default=0.5, gt=0)  # anything larger is taken for a leak
+    # The share of relevant pairs that may have been ineligible when their user chose them.
+    max_against_eligibility: float = Field(default=0.05, ge=0, le=1)
     find_leaks: bool = True  # off for a model that honestly follows interests which last for days
     ship_inconclusive: bool = False
     reference: str | None = None  # a pinned model, so that small accepted losses cannot add up

@@ -74,12 +74,14 @@ def with_eligibility(
 
 
 def _unmatched_users(values: pl.DataFrame, table: EligibilityTable, users: UserValues) -> dict[str, int]:
-    """Count the users without a value, and those whose value no row names. Raise if that may be its spelling."""
+    """Count the users and the table's values that match nothing. Raise if that may be their spelling."""
     is_unlisted = []
+    values_without_user = 0
     for column in values:
         listed = table.scopes[column.name].drop_nulls().unique()
         is_unlisted.append(column.is_not_null() & ~column.is_in(listed.implode()))
         nobody_has = listed.filter(~listed.is_in(users.values[column.name].implode()))
+        values_without_user += len(nobody_has)
         if is_unlisted[-1].any() and len(nobody_has):
             raise InputError(
                 f"{table.name} has rows for a {column.name} that no user of {users.name} has, such as "
@@ -90,6 +92,7 @@ def _unmatched_users(values: pl.DataFrame, table: EligibilityTable, users: UserV
     counts = pl.select(
         users_without_match_value=pl.any_horizontal(column.is_null() for column in values).sum(),
         users_with_unlisted_value=pl.any_horizontal(is_unlisted).sum(),
+        match_values_without_user=values_without_user,
     )
     return counts.row(0, named=True)
 

@@ -22,6 +22,11 @@ _OF_THE_INPUT = {
     "window_events_unmapped": Count(
         "window events have no grade in the rule, and count as 0", "window_events", "routine"
     ),
+    "events_without_value": Count(
+        "window events lack the value that others of their kind have, and add nothing to an outcome",
+        "window_events",
+        "fault",
+    ),
     "window_pairs": Count("pairs of user and item met in the window"),
     "relevance_rows_merged": Count(
         "relevance rows repeat a pair, which keeps its highest grade", attention="routine"
@@ -88,6 +93,10 @@ _OF_THE_SPLIT = {
     ),
     "users_with_unlisted_value": Count(
         "users have a value that no row of eligibility names, and get only the items that are allowed to all",
+        attention="routine",
+    ),
+    "match_values_without_user": Count(
+        "values in the table of eligibility belong to no user, and allow nothing (an empty cell stands for all)",
         attention="routine",
     ),
     "users_without_attributes": Count("scored users are not in the attribute file", "users"),

@@ -145,7 +145,9 @@ class GivenSplit:
                 )
             for role in ids:
                 known = Vocabulary.of(relevance.rows[role])
-                check_spelling(role, table.rows[role].unique(), table.name, known, relevance.name)
+                # A request may well have only one kind of event, but some user and some item will have both.
+                check = check_shared if role in ("user", "item") and len(table.rows) else check_spelling
+                check(role, table.rows[role].unique(), table.name, known, relevance.name)
         tables = [relevance.rows, *(table.rows for table in self.outcomes.values())]
         return pl.DataFrame([pl.concat(common_type(*columns)) for columns in zip(*tables, strict=True)])
 

@@ -49,9 +49,9 @@ def refuse_repeats(connection: Connection) -> None:
     if pairs:
         [(first, second, events, time)] = pairs
         raise InputError(
-            f"{second} repeats {events:,} events of {first}, the first at {time} (UTC), and the rule under "
-            '[relevance] adds events up. Under [log], set duplicates = "drop" if such rows are one event or '
-            '"keep" if they are two, or name the column that tells them apart: columns = { id = "..." }.'
+            f"{second} repeats {events:,} events of {first}, the first at {time} (UTC), and a rule of "
+            'relevance or of an outcome adds events up. Under [log], set duplicates = "drop" if such rows are one '
+            'event or "keep" if they are two, or name the column that tells them apart: columns = { id = "..." }.'
         )
 
 

@@ -70,5 +70,7 @@ def open_project(configuration: Configuration, steps: Steps | None = None) -> It
 
 
 def load_log(store: EventStore, configuration: Configuration) -> LoadReport:
-    adds_up = bool(configuration.relevance.thresholds or configuration.relevance.sql)
+    adds_up = any(
+        rule.thresholds or rule.sql for rule in (configuration.relevance, *configuration.outcomes.values())
+    )
     return store.load(configuration.log, configuration.folder, configuration.timezone, adds_up=adds_up)

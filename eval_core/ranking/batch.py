@@ -114,11 +114,12 @@ class Outcome:
 
     pairs: Pairs
     grade: Floats
-    is_repeat: Bools | None
+    is_repeat: Bools | None = None
+    day: Ints | None = None
 
     def of_requests(self, requests: Ints) -> "Outcome":
         pairs, rows = self.pairs.of_requests(requests)
-        return Outcome(pairs, self.grade[rows], _taken(self.is_repeat, rows))
+        return Outcome(pairs, self.grade[rows], _taken(self.is_repeat, rows), _taken(self.day, rows))
 
 
 class OnShelf(NamedTuple):
@@ -234,14 +235,18 @@ class Batch:
 
     def of_outcome(self, name: str | None) -> "Batch":
         """Return the same requests with an outcome's relevant items. None is the relevance itself."""
-        if name is None:
-            return self
-        outcome = self.outcomes[name]
-        return self.with_relevant(outcome.pairs, outcome.grade, outcome.is_repeat)
+        return self if name is None else self.with_relevant(self.outcomes[name])
 
-    def with_relevant(self, pairs: Pairs, grade: Floats, is_repeat: Bools | None = None) -> "Batch":
+    def with_relevant(self, outcome: Outcome) -> "Batch":
         """Return the same requests with other relevant items."""
-        batch = replace(self, relevant=pairs, grade=grade, is_repeat=is_repeat, day=None, outcomes={})
+        batch = replace(
+            self,
+            relevant=outcome.pairs,
+            grade=outcome.grade,
+            is_repeat=outcome.is_repeat,
+            day=outcome.day,
+            outcomes={},
+        )
         vars(batch).update(shelves=self.shelves, unseen=self.unseen)  # They need not be found again.
         return batch
 

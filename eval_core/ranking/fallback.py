@@ -8,6 +8,7 @@ from eval_core.common.arrays import Floats
 from eval_core.ranking.batch import Batch
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Ranker
+from eval_core.ranking.rank import place_eligible
 
 
 class WithFallback:
@@ -15,12 +16,12 @@ class WithFallback:
         self._model, self._fallback = model, fallback
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        model = self._model.place(batch, depth, top)
-        fallback = self._fallback.place(batch, depth, top)
+        model = place_eligible(self._model, batch, depth, top)
+        fallback = place_eligible(self._fallback, batch, depth, top)
         return replace(model.or_else(fallback, batch), on_fallback=~model.served & fallback.served)
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
-        served = self._model.place(batch, depth=1).served
+        served = place_eligible(self._model, batch, depth=1).served
         return np.where(
             served[pairs.request], self._model.score(batch, pairs), self._fallback.score(batch, pairs)
         )

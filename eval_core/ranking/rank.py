@@ -7,13 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from eval_core.common.arrays import grouped
-from eval_core.ranking.batch import Batch
+from eval_core.ranking.batch import Batch, Outcome
 from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Ranker, Top
 
 
 def place_eligible(ranker: Ranker, batch: Batch, depth: int | None, top: int = 0) -> Placements:
     """Return the ranker's placements once each request's ineligible items have left its ranking."""
+    if batch.offer:
+        placed = ranker.place(batch, depth, top)
+        # A user for whom nothing is left has no list, and would get the fallback.
+        return replace(placed, served=placed.served & (placed.length > 0))
     if batch.shelves is None or not len(batch):
         return ranker.place(batch, depth, top)
     above, tied = np.zeros((2, len(batch.relevant)), dtype=np.int32)
@@ -22,7 +26,7 @@ def place_eligible(ranker: Ranker, batch: Batch, depth: int | None, top: int = 0
     counts = Counter[str]()
     tops = []
     for requests, pairs, shelf in batch.by_shelf():
-        placed = ranker.place(shelf, depth, top)
+        placed = place_eligible(ranker, shelf, depth, top)
         above[pairs] = placed.above
         tied[pairs] = placed.tied
         length[requests] = placed.length
@@ -52,7 +56,7 @@ class OutcomePlacer:
             pairs = [of_outcome.relevant for of_outcome in by_outcome.values()]
             request = np.concatenate([some.request for some in pairs])
             union = Pairs.of(request, np.concatenate([some.item for some in pairs]), len(batch))
-            self._whole = batch.with_relevant(union, np.ones(len(union)))
+            self._whole = batch.with_relevant(Outcome(union, np.ones(len(union))))
             self._rows = {
                 outcome: union.rows_of(some.request, some.item)
                 for outcome, some in zip(by_outcome, pairs, strict=True)

@@ -12,7 +12,7 @@ from eval_core.common.ids import Vocabulary
 from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.eligibility import EARLIEST, LATEST, Allowed, Periods
-from eval_core.readers.column_names import is_index_name
+from eval_core.readers.column_names import is_index_name, setting, usual_columns
 from eval_core.readers.tables.checked import CHUNK_ROWS
 from eval_core.readers.tables.layouts import LAYOUTS, PERIOD
 from eval_core.readers.tables.table import Table
@@ -60,13 +60,14 @@ def read_eligibility(
     table: Table, match: Sequence[str], users: Table | None, span: tuple[int, int], where: str | None
 ) -> EligibilityTable:
     """Keep the rows that hold at some time of the span. `where` is the filter that the table was read with."""
+    _refuse_rows_by_user(table)
     columns = list(dict.fromkeys(_matched_column(table, further_columns(table), name) for name in match))
     _refuse_unmatched(table, columns, where or "")
     _refuse_open_repeats(table, columns)
     user_values = _user_values(users, columns) if users and columns else None
 
-    rows = table.rows.with_columns(pl.col(name).cast(pl.String) for name in columns)
-    items = Vocabulary(rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"])
+    rows = _with_row_per_value(table, columns)
+    items = Vocabulary(table.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"])
     if not len(items):
         raise InputError(
             f"{table.name} has no row, so it allows nothing. Check the job that wrote it, and any `where`."
@@ -139,24 +140,53 @@ def _matched_column(table: Table, present: Sequence[str], wanted: str) -> str:
         remedy = suggestion(wanted, present) if present else "Add it."
         raise InputError(
             f"{table.name} has no column '{wanted}', which eligibility matches. Both the table of eligibility "
-            f"and the users' attributes need it. {remedy}"
+            f"and the users' attributes need it, with one value for each user. {remedy}"
         )
     return column
 
 
+def _refuse_rows_by_user(table: Table) -> None:
+    if by_user := usual_columns(further_columns(table), "user"):
+        raise InputError(
+            f"{table.name} has rows by user, in '{by_user[0]}', and eligibility goes by users' attributes. Give "
+            "those who may see the same items one value of an attribute, such as a plan, and make the rows by that. "
+            f'If the column limits nothing, set unused = ["{by_user[0]}"].'
+        )
+
+
 def _refuse_unmatched(table: Table, matched: Sequence[str], where: str) -> None:
-    """Raise for a further column that could limit what a row allows."""
+    """Raise for a further column that could limit what a row allows, unless `where` keeps one of its values."""
     for name in further_columns(table):
-        is_filtered = re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", where)
-        if name in matched or is_filtered or is_index_name(name):
+        if name in matched or is_index_name(name):
             continue
-        if len(table.rows.select(name).unique().head(2).collect(engine="streaming")) > 1:
+        is_filtered = re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", where)
+        if is_filtered and len(table.rows.select(name).unique().head(2).collect(engine="streaming")) < 2:
+            continue
+        as_time = "".join(
+            f" If it is when a row {verb}, set {setting(role, name)}."
+            for role, verb in zip(PERIOD, ("starts", "no longer holds"), strict=True)
+            if role not in table.roles
+        )
+        raise InputError(
+            f"{table.name}: every row allows its item, and the column '{name}' could limit that. If it must "
+            "equal an attribute of the user, name it in `match`, or in Python give `users=` with that column."
+            f"{as_time} To keep only some rows, set `where`. If it limits nothing beyond that, set "
+            f'unused = ["{name}"].'
+        )
+
+
+def _with_row_per_value(table: Table, columns: Sequence[str]) -> pl.LazyFrame:
+    """Return the rows with text in these columns. A list stands for each of its values, and an empty one for none."""
+    rows = table.rows
+    for name in columns:
+        if isinstance(rows.collect_schema()[name], pl.List | pl.Array):
+            rows = rows.explode(name, empty_as_null=False, keep_nulls=True)
+        dtype = rows.collect_schema()[name]
+        if dtype.is_nested():
             raise InputError(
-                f"{table.name}: every row allows its item, and the column '{name}' could limit that. If it must "
-                "equal an attribute of the user, name it in `match`, or in Python give `users=` with that column. "
-                f'If it is a time, name it with columns = {{ from = "{name}" }} or as `until`. To keep only some '
-                f'rows, set `where`. If it limits nothing, set unused = ["{name}"].'
+                f"{table.name}: the column '{name}' holds {dtype}. Give it one value in each row, or a list of values."
             )
+    return rows.with_columns(pl.col(name).cast(pl.String) for name in columns)
 
 
 def _refuse_open_repeats(table: Table, matched: Sequence[str]) -> None:

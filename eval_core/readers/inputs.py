@@ -17,6 +17,7 @@ from eval_core.readers.tables.raw_reading import read_raw
 from eval_core.readers.tables.table import Table, concatenated, open_table
 
 _SHARED_ROLES = ("user", "request", "seed", "item", "rank", "score", "grade", "time", "title")
+_OF_ITEMS = ("catalogue", "eligibility")  # These may be bare ids.
 
 
 class Input:
@@ -85,7 +86,7 @@ class Inputs:
         """Read a source, an `Input`, or a list of them as one table. `name` is for one that has no path."""
         given = source if isinstance(source, Input) else Input(source)
         with _naming_python_settings(), ExitStack() as stack:
-            if isinstance(given.source, list | tuple) and given.source and kind != "catalogue":
+            if isinstance(given.source, list | tuple) and given.source and kind not in _OF_ITEMS:
                 parts = (
                     self._open(part, given.options, kind, f"{name}[{index}]")
                     for index, part in enumerate(given.source)
@@ -116,8 +117,10 @@ class Inputs:
         if isinstance(source, Input):
             options = source.options
             source = source.source
-        if kind == "catalogue":
-            source = _catalogue_table(source)
+        # A dictionary or a matrix would be eligibility by user, and is left to be refused.
+        is_by_user = kind == "eligibility" and (isinstance(source, Mapping) or hasattr(source, "tocoo"))
+        if kind in _OF_ITEMS and not is_by_user:
+            source = _items_table(source)
         shared = {role: column for role, column in self._columns.items() if role not in options.columns}
         options = options.model_copy(update={"columns": shared | options.columns})
         with open_table(source, kind, options, name=name, lenient=shared) as table:
@@ -162,9 +165,9 @@ def _naming_python_settings() -> Iterator[None]:
         raise
 
 
-def _catalogue_table(catalogue: Any) -> Any:
-    """Return a table for a catalogue, which may also be the bare ids."""
-    if isinstance(catalogue, str | PurePath | pl.LazyFrame) or hasattr(catalogue, "columns"):
-        return catalogue
-    ids = catalogue if hasattr(catalogue, "__array__") else list(catalogue)
+def _items_table(given: Any) -> Any:
+    """Return a table for items, which may also be given as their bare ids."""
+    if isinstance(given, str | PurePath | pl.LazyFrame) or hasattr(given, "columns"):
+        return given
+    ids = given if hasattr(given, "__array__") else list(given)
     return pl.Series("item_id", ids, strict=False).to_frame()

@@ -5,7 +5,7 @@ its hit rate has a step between two days. docs/gate.md gives the rule and its me
 """
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
@@ -52,6 +52,7 @@ class Leak:
     boundary: int | None  # the number of days before the step
     days: tuple[DayHits, ...]
     is_recipe: bool = False  # it was given only the history, so a step is no cause to hold it back
+    outcome: str | None = None  # whose pairs were searched; None for the relevance
 
     @property
     def suspected(self) -> bool:
@@ -63,7 +64,8 @@ class Leak:
             return None
         first = "first day" if self.boundary == 1 else f"first {self.boundary} days"
         how = f"{self.ratio:.1f} times" if self.ratio > 1 else f"only {self.ratio:.0%}"
-        rate = f"{how} as often as later ones (z = {self.z:.1f})"
+        graded = f", going by '{self.outcome}'" if self.outcome else ""
+        rate = f"{how} as often as later ones{graded} (z = {self.z:.1f})"
         if self.is_recipe:
             return (
                 f"{model} hits the items of the window's {first} {rate}. A recipe is given only the history, "
@@ -107,11 +109,22 @@ def find_leak(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) ->
     return Leak(has_step, z, ratio, boundary, days, is_recipe)
 
 
+def find_leak_in_any_outcome(hits: pl.DataFrame, tests: int = 1, *, is_recipe: bool = False) -> Leak:
+    """Search the relevance and then each `outcome`, as a leak of a few purchases drowns among many views."""
+    outcomes = [None, *hits["outcome"].drop_nulls().unique().sort()]
+    leaks = []
+    for outcome in outcomes:
+        rows = hits.filter(pl.col("outcome").eq_missing(outcome))
+        leak = find_leak(rows, tests * len(outcomes), is_recipe=is_recipe)
+        leaks.append(replace(leak, outcome=outcome))
+    return next((leak for leak in leaks if leak.has_step), leaks[0])
+
+
 def leak_table(hits: pl.DataFrame, recipes: Collection[str] = ()) -> pl.DataFrame:
-    """Return the `leaks` table, a row per model, from `find_leak`'s columns and `model`."""
+    """Return the `leaks` table, a row per model, from `find_leak`'s columns, `model` and `outcome`."""
     rows = []
     for (model,), model_hits in hits.group_by("model", maintain_order=True):
-        leak = find_leak(model_hits, is_recipe=model in recipes)
+        leak = find_leak_in_any_outcome(model_hits, is_recipe=model in recipes)
         figures = asdict(leak) | {"days": list(map(asdict, leak.days))}
         rows.append({"model": model, "suspected": leak.suspected, "message": leak.describe(model), **figures})
     return pl.DataFrame(rows, _SCHEMA)

@@ -30,9 +30,9 @@ def with_outcomes_apart(batch: Batch, grades: Floats | None, names: Sequence[str
 
     def outcome_of(grade: Floats) -> Outcome:
         rows = np.flatnonzero(grade > 0)
-        return Outcome(
-            batch.relevant[rows], grade[rows], None if batch.is_repeat is None else batch.is_repeat[rows]
-        )
+        is_repeat = None if batch.is_repeat is None else batch.is_repeat[rows]
+        day = None if batch.day is None else batch.day[rows]
+        return Outcome(batch.relevant[rows], grade[rows], is_repeat, day)
 
     relevance = outcome_of(batch.grade)
     return replace(
@@ -40,6 +40,6 @@ def with_outcomes_apart(batch: Batch, grades: Floats | None, names: Sequence[str
         relevant=relevance.pairs,
         grade=relevance.grade,
         is_repeat=relevance.is_repeat,
-        day=None if batch.day is None else batch.day[batch.grade > 0],
+        day=relevance.day,
         outcomes={name: outcome_of(grade) for name, grade in zip(names, grades.T, strict=True)},
     )

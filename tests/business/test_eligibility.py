@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.countries import IN_IRSPACK, Case
 from eval_core import Factors, Input, InputError, Split, TopK, evaluate
-from tests.support import business
+from tests.support import business, tastes
 from tests.support.business import Stock
 from tests.support.project import nightrank
 from tests.support.task_logs import DATE, configure, random_log
@@ -36,11 +36,34 @@ def test_ineligible_items_leave_and_unknown_ones_waste_their_slot():
     assert result.counts.items() >= expected.items()
 
 
+@pytest.mark.parametrize(
+    ("eligibility", "users", "expected"),
+    [
+        (["c", "e"], None, {("ann", "c"), ("bo", "c"), ("cy", "e")}),
+        (np.array(["d"]), None, {("ann", "d")}),
+        (
+            pl.DataFrame({"item_id": list("cde"), "country": [["na", "DE"], [], None]}),
+            USERS,
+            {("ann", "c"), ("bo", "c"), ("cy", "e")},
+        ),
+    ],
+    ids=["ids", "array", "lists of countries"],
+)
+def test_shorter_forms_of_the_table(eligibility, users, expected):
+    truth = Split(TRUTH, eligibility=eligibility, users=users).truth.collect()
+    assert set(truth["user_id", "item_id"].rows()) == expected
+
+
+def test_values_that_no_user_has_are_counted():
+    stock = pl.concat([STOCK, pl.DataFrame({"item_id": ["f", "g"], "country": ["*", "DE,NA"]})])
+    assert Split(TRUTH, eligibility=stock, users=USERS).counts["match_values_without_user"] == 2
+
+
 def test_one_model_has_one_value_in_every_form():
     random = np.random.default_rng(0)
     users, items = np.arange(60), np.arange(1500)
-    tastes, vectors = random.normal(size=(60, 4)), random.normal(size=(1500, 4))
-    scores = tastes @ vectors.T
+    profiles, vectors = random.normal(size=(60, 4)), random.normal(size=(1500, 4))
+    scores = profiles @ vectors.T
     # Few are eligible, so most of them are far down the ranking, and some were never chosen.
     stock = pl.DataFrame({"item_id": random.choice(items, 60), "country": random.integers(3, size=60)})
     truth = pl.DataFrame({"user_id": users.repeat(9), "item_id": random.choice(stock["item_id"][:40], 540)})
@@ -51,7 +74,7 @@ def test_one_model_has_one_value_in_every_form():
         users=pl.DataFrame({"user_id": users, "country": users % 3}),
     )
     forms = {
-        "factors": Factors(users, tastes, items, vectors),
+        "factors": Factors(users, profiles, items, vectors),
         "lists": TopK(users, np.argsort(-scores, axis=1)),
         "pairs": lambda user_ids, item_ids: scores[np.ix_(user_ids, item_ids)],
         "requests": lambda requests: (items, scores[requests["user_id"]]),
@@ -98,6 +121,14 @@ def test_a_period_holds_from_its_start_up_to_its_end(at, eligible):
         ({"eligibility": STOCK[["item_id"]].clear()}, "has no row"),
         ({"eligibility": pl.DataFrame({"item_id": ["a"]})}, "share no item"),
         ({"eligibility": STOCK[["item_id"]], "candidates": "shown"}, "Shown items have no eligibility"),
+        ({"eligibility": STOCK[["item_id"]].with_columns(in_stock=False)}, "'in_stock' could limit"),
+        ({"eligibility": Input(STOCK, where="country <> 'US'")}, "'country' could limit"),
+        ({"eligibility": STOCK.rename({"country": "user_id"})}, "has rows by user"),
+        ({"eligibility": TRUTH}, "a dict is not a table"),
+        (
+            {"eligibility": STOCK.with_columns(country=pl.Series([[["DE"]]] * 5)), "users": USERS},
+            "one value in each row",
+        ),
         ({"users": USERS}, "are for `eligibility`"),
         ({"catalogue": pl.concat([STOCK, STOCK.with_columns(country=pl.lit("FR"))])}, "`eligibility=`"),
     ],
@@ -174,10 +205,18 @@ def rewrite(folder, old, new):
                 ],
                 how="vertical_relaxed",
             ),
-            'where = "\\"left\\" > 0"',
+            'where = "\\"left\\" > 0"\nunused = ["left"]',
+        ),
+        (lambda rows: rows.with_columns(in_stock=True), 'where = "in_stock"'),
+        (
+            lambda rows: rows.with_columns(
+                pl.col("from").dt.to_string("%Y%m%d%H%M%S"),
+                pl.col("until").dt.to_string("%Y%m%d%H%M%S").fill_null("99991231"),
+            ),
+            "",
         ),
     ],
-    ids=["plain", "names", "case", "no end", "dates", "zone", "repeats", "filter"],
+    ids=["plain", "names", "case", "no end", "dates", "zone", "repeats", "filter", "flag", "compact"],
 )
 def test_a_table_as_people_save_it(folder, shop, spelled, settings):
     expected = value(folder)
@@ -311,6 +350,46 @@ def test_explain_marks_what_was_ineligible(folder, task):
     assert "Removed from the list as ineligible: e, d." in printed
     assert "Removed from the relevant items as ineligible: d." in printed
     assert "DCG 0.630930" in printed  # c comes second, behind the unknown item
+
+
+def test_a_list_of_which_nothing_is_left_gets_the_fallback(folder):
+    log = [("old", "a", "2024-03-01"), ("ann", "a", "2024-03-11"), ("bo", "b", "2024-03-11")]
+    folder.write(
+        "log.csv",
+        pl.DataFrame([*log, ("end", "a", "2024-03-18")], ["user_id", "item_id", "time"], orient="row"),
+    )
+    folder.write("stock.csv", ["item_id,until", "a,", "b,", "gone,2024-03-05"])
+    folder.write("lists.csv", ["user_id,item_id,rank", "ann,gone,2", "bo,gone,1", "bo,b,2"])
+    text = f'[log]\npath = "log.csv"\n[eligibility]\npath = "stock.csv"\n{MODEL.replace("parquet", "csv")}'
+    alone = Split.from_configuration(folder.configure(text).config, DATE).evaluate("mine", ["mrr"])
+    assert (alone["mrr"], alone.counts["users_without_list"]) == (0.5, 1)
+    split = Split.from_configuration(folder.configure(text + 'fallback = "popular"').config, DATE)
+    helped = split.evaluate("mine", ["mrr"], sampled=["popular:1"])
+    assert helped.summary["value"].to_list() == [1, 1]
+    assert helped.counts["users_on_fallback"] == 1
+
+
+def test_the_gate_does_not_believe_a_table_that_lost_a_country(folder):
+    tastes.write(
+        folder, '[segments]\nattributes = "users.csv"\n[eligibility]\npath = "stock.csv"\nmatch = ["country"]'
+    )
+    users = tastes.events().select(pl.col("user_id").unique())
+    is_french = pl.col("user_id").str.contains("[012]$")
+    folder.write(
+        "users.csv", users.with_columns(country=pl.when(is_french).then(pl.lit("fr")).otherwise(pl.lit("de")))
+    )
+    folder.write(
+        "new.parquet", pl.concat([tastes.lists().filter(~is_french), tastes.lists(right=0).filter(is_french)])
+    )
+    folder.write("stock.csv", tastes.events().select(pl.col("item_id").unique(), country=pl.lit("de")))
+    verdict = tastes.gate(folder)
+    assert verdict["verdict"] == "invalid"
+    assert "`max_against_eligibility`" in verdict["reasons"][0]
+
+    folder.configure(folder.config.read_text() + "\n[gate]\nmax_against_eligibility = 0.5")
+    believed = tastes.gate(folder)
+    assert believed["verdict"] == "pass"
+    assert "users have a value that no row of eligibility names" in believed["reasons"][-1]
 
 
 def test_by_country_equals_separate_runs_and_irspack(public_data):

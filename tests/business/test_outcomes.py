@@ -9,9 +9,10 @@ import pytest
 from scipy import stats
 
 from benchmarks.gate.errors import REVENUE_AND_HARM, pass_rate
-from eval_core import InputError, Split, evaluate
+from eval_core import Input, InputError, Split, evaluate
 from eval_core.configuration import read_configuration
 from eval_core.gate.checks import Check, measure
+from tests.support import tastes
 from tests.support.project import nightrank
 from tests.support.report import Page
 from tests.support.tastes import DATE, gate
@@ -33,6 +34,7 @@ harm = true
 window = "1d"
 metrics = ["ndcg@1", "{REVENUE}", "{RETURNS}"]
 """
+LINES = pl.DataFrame({"user_id": "ann", "item_id": "a", "paid": [3.5, 3.5]})
 # Of ten users, for how many a model puts first what they click, what they order, and what they return.
 MODELS = {"bait": (7, 1, 1), "seller": (0, 5, 1), "pushy": (0, 6, 4), "steady": (0, 4, 1)}
 
@@ -89,6 +91,14 @@ def test_a_metric_is_a_mean_over_the_users_of_its_outcome():
     )
 
 
+def test_an_outcome_without_amounts_may_repeat_a_pair():
+    outcomes = {"orders": Input(LINES, columns={"grade": ""}), "paid": LINES.with_columns(paid=1)}
+    result = evaluate(
+        {"ann": ["a"]}, {"ann": ["a"]}, ["cg(outcome=orders)", "cg(outcome=paid)"], outcomes=outcomes
+    )
+    assert result.summary["value"].to_list() == [1, 1]
+
+
 def test_a_user_of_an_outcome_alone_is_missed_aloud():
     split = Split({1: ["a"]}, outcomes={"orders": {1: ["a"], 2: ["a"]}})
     result = split.evaluate({1: ["a"]}, ["mrr", "mrr(outcome=orders)"])
@@ -98,7 +108,7 @@ def test_a_user_of_an_outcome_alone_is_missed_aloud():
 
 def test_what_leaves_an_outcome_is_counted():
     stock = pl.DataFrame({"item_id": list("abc")})
-    split = Split({1: ["a"]}, seen={1: ["b"]}, eligibility=stock, outcomes={"orders": {1: list("bcde")}})
+    split = Split({1: ["a", "c"]}, seen={1: ["b"]}, eligibility=stock, outcomes={"orders": {1: list("bcde")}})
     assert (split.counts["outcome_pairs_seen"], split.counts["outcome_pairs_ineligible"]) == (1, 2)
     assert split.evaluate({1: list("bdc")}, ["ndcg(outcome=orders)"])["ndcg(outcome=orders)"] == 1
 
@@ -113,6 +123,11 @@ def test_what_leaves_an_outcome_is_counted():
         ({"outcomes": {"big orders": {"ann": ["a"]}}}, "mrr", "cannot name an outcome"),
         ({"outcomes": {"orders": {"ANN": ["a"]}}}, "mrr", "letter case"),
         ({"outcomes": {"orders": pl.DataFrame({"request_id": [1], "item_id": "a"})}}, "mrr", "other keys"),
+        ({"outcomes": {"returns": {"ann": ["sku-a"]}}}, "mrr", "share no item"),
+        ({"outcomes": {"returns": {"user-ann": ["a"]}}}, "mrr", "share no user"),
+        ({"outcomes": {"revenue": LINES}}, "mrr", "'paid' holds numbers"),
+        ({"outcomes": {"paid": LINES}}, "mrr", "row 2: an earlier row has the same pair"),
+        ({"outcomes": {"paid": LINES.with_columns(-pl.col("paid"))}}, "mrr", "raise what is below 0"),
         ({"outcomes": [{"ann": ["a"]}]}, "mrr", "need names"),
     ],
 )
@@ -129,7 +144,7 @@ def test_python_refuses(options, metric, words):
         ("events = { return = 1 }", "", "outcomes.returns: has no rule"),
         ("return = 1", "retrun = 1", "[outcomes.returns] events names 'retrun'"),
         ("sum(value)", "sum(valeu)", "[outcomes.revenue] sql failed"),
-        ("sum(value)", "-sum(value)", "Set a rule under [outcomes.revenue]"),
+        ("sum(value)", "-sum(value)", 'under [outcomes.revenue], as with sql = "greatest(0, -sum'),
     ],
 )
 def test_bad_settings(shop, old, new, words):
@@ -138,6 +153,20 @@ def test_bad_settings(shop, old, new, words):
     )
     assert result.exit_code == 2
     assert words in result.stderr
+
+
+def test_orders_without_a_price_are_counted(shop):
+    log = pl.read_parquet(shop.path / "log.parquet")
+    has_price = (pl.col("event") == "order") & (pl.col("user_id") >= 30)
+    shop.write("log.parquet", log.with_columns(pl.when(has_price).then("price")))
+    assert Split.from_configuration(shop.config, DATE).counts["events_without_value"] == 30
+
+
+def test_revenue_does_not_guess_whether_two_files_hold_one_order(shop):
+    shop.write("log2.parquet", pl.read_parquet(shop.path / "log.parquet").filter(event="order"))
+    shop.configure(shop.config.read_text().replace("log.parquet", "log*.parquet"))
+    with pytest.raises(InputError, match="adds events up"):
+        Split.from_configuration(shop.config, DATE)
 
 
 def test_the_answer_names_the_winners_on_other_outcomes(shop):
@@ -199,6 +228,41 @@ def test_a_harm_is_no_metric_for_the_gate(shop):
     verdict = gate(with_rules(shop, f'metric = "{RETURNS}"'), model="seller", baseline="steady")
     assert verdict["verdict"] == "invalid"
     assert "make this one a guard" in verdict["reasons"][0]
+
+
+def test_the_gate_names_an_outcome_that_nobody_has(shop):
+    shop.configure(shop.config.read_text().replace("'order'", "'ordre'"))
+    verdict = gate(with_rules(shop, f'metric = "{REVENUE}"'), model="seller", baseline="steady")
+    assert (verdict["verdict"], "Check that outcome's rule" in verdict["reasons"][0]) == ("invalid", True)
+
+
+def test_a_leak_of_one_outcome_is_found(folder):
+    """The relevance is honest, and the lists hold all that was ordered on the window's first two days."""
+    random = np.random.default_rng(1)
+    views = tastes.events().with_columns(event=pl.lit("view"))
+    orders = views.with_columns(
+        item_id=pl.Series(2000 + random.integers(300, size=len(views))), event=pl.lit("order")
+    )
+    guesses = (
+        tastes.lists()
+        .filter(pl.col("rank") <= 10)
+        .with_columns(
+            item_id=pl.Series(2000 + random.integers(300, size=10 * tastes.USERS)), rank=pl.col("rank") + 20
+        )
+    )
+    start = dt.date.fromisoformat(DATE)
+    known = orders.filter(pl.col("time").is_between(start, start + dt.timedelta(days=1)))
+    leaked = known.select("user_id", "item_id", rank=pl.int_range(pl.len()).over("user_id") + 31)
+    folder.write("logs/all.csv", pl.concat([views, orders]))
+    folder.write("old.parquet", pl.concat([tastes.lists(), guesses]))
+    folder.write("new.parquet", pl.concat([tastes.lists(), guesses, leaked]))
+    rules = "[relevance]\nevents = { view = 1 }\n[outcomes.orders]\nevents = { order = 1 }\n[gate]\n"
+    folder.configure(tastes.CONFIG + rules + 'guards = ["recall(outcome=orders)@50"]')
+    verdict = gate(folder)
+    assert verdict["verdict"] == "inconclusive"
+    assert "first 2 days" in verdict["reasons"][0]
+    assert "going by 'orders'" in verdict["reasons"][0]
+    assert gate(folder.configure(tastes.CONFIG + rules))["verdict"] == "pass"
 
 
 def test_a_full_leak_of_revenue_does_not_pass_against_a_baseline(shop):

@@ -71,6 +71,8 @@ def test_the_run_the_command_and_the_report_agree_with_python(folder):
     assert stored["depth"] == 15
     assert [found["headline"] for found in Page(folder).day["stages"]] == [expected.headline]
     assert folder.run(DATE).runs[0].models["new"]["fingerprint"] == plain.models["new"]["fingerprint"]
+    folder.configure(tastes.CONFIG + FUNNEL.replace("15", "16"))
+    assert "other sources or another depth" in folder.command("stages", "new").stderr
 
 
 def test_a_refused_source_costs_only_the_stages(folder):

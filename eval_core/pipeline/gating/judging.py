@@ -16,6 +16,7 @@ from eval_core.pipeline import progress
 from eval_core.pipeline.backtest import Backtest, Evidence
 from eval_core.pipeline.content_key import DIGEST, ContentKey
 from eval_core.pipeline.gating.gate_options import BASELINE, CANDIDATE, REFERENCE, Entry, GateOptions
+from eval_core.pipeline.gating.left_out import left_out_by_eligibility
 from eval_core.pipeline.gating.pairing import RANDOM, WindowEvidence, guard_check, rival_check
 from eval_core.pipeline.gating.perfect import perfect_value
 from eval_core.pipeline.gating.questions import Questions
@@ -24,7 +25,7 @@ from eval_core.pipeline.gating.verdict import Judged, Verdict
 from eval_core.pipeline.project import open_project
 from eval_core.pipeline.scoring.declared import find_entrants
 from eval_core.pipeline.steps import Steps
-from eval_core.stats.leaks import Leak, find_leak
+from eval_core.stats.leaks import Leak, find_leak_in_any_outcome
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,14 @@ def decide_on_windows(
     perfect: float | None,
 ) -> Decision:
     """Apply the rules. `models` are those of the newest window, by role."""
+    left_out = left_out_by_eligibility(windows, rules)
     main, random = rival_check(windows, questions.main, BASELINE)
     reference = None
     if REFERENCE in models:
         reference, _ = rival_check(windows, questions.main, REFERENCE, " beside the reference")
     # A built-in baseline serves even users without a history.
     is_built_in = isinstance(models[BASELINE], BaselineModel)
-    return decide(
+    decision = decide(
         main,
         [guard_check(windows, guard, BASELINE) for guard in questions.guards],
         rules=rules,
@@ -105,9 +107,10 @@ def decide_on_windows(
         served=[window.served(BASELINE, with_history=is_built_in) for window in windows],
         perfect=perfect,
         reference=reference,
-        leaks=dict(_steps_in_hits(windows, models)) if rules.find_leaks else {},
+        leaks=dict(_steps_in_hits(windows, models, questions)) if rules.find_leaks else {},
         could_leak=any(model.could_leak for model in models[CANDIDATE].chain),
     )
+    return replace(decision, reasons=(*decision.reasons, *left_out))
 
 
 def _find_models(
@@ -154,14 +157,17 @@ def _gather(
 
 
 def _steps_in_hits(
-    windows: Sequence[WindowEvidence], models: Mapping[str, Model]
+    windows: Sequence[WindowEvidence], models: Mapping[str, Model], questions: Questions
 ) -> Iterator[tuple[str, Leak]]:
     """Search each model's windows together, and then each alone. A baseline's leak misleads just as well."""
+    # A stored run may hold further outcomes, which must not change the verdict.
+    outcomes = [question.outcome for question in questions.all if question.outcome]
+    is_asked = pl.col("outcome").is_null() | pl.col("outcome").is_in(outcomes)
     for role, model in models.items():
         if isinstance(model, BaselineModel):
             continue
         hits = {
-            evidence.window.date: evidence.models[role].rows("hits").collect()
+            evidence.window.date: evidence.models[role].rows("hits").filter(is_asked).collect()
             for evidence in windows
             if evidence.models[role].run.per_user_files("hits")
         }
@@ -169,7 +175,7 @@ def _steps_in_hits(
         if len(hits) > 1:
             searches |= {f"The {role} of {date}": rows for date, rows in hits.items()}
         for whose, rows in searches.items():
-            leak = find_leak(rows, tests=len(searches), is_recipe=model.is_recipe)
+            leak = find_leak_in_any_outcome(rows, tests=len(searches), is_recipe=model.is_recipe)
             if leak.has_step:
                 yield whose, leak
                 break

@@ -163,12 +163,8 @@ class WindowEvidence:
 
 def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str) -> Check:
     rows = _stacked(windows, lambda window: window.requests(question, role, is_guard=True))
+    _refuse_rare_outcome(rows, question)
     if rows["user"].n_unique() < LEAST_USERS:  # The verdict is published, and must single nobody out.
-        if question.outcome:
-            raise InputError(
-                f"[gate] guards {question.label}, and fewer than {LEAST_USERS} users have a relevant item of "
-                f"'{question.outcome}'. Pool more windows with --windows, or check that outcome's rule."
-            )
         known = suggestion(question.segment, [ALL, *windows[-1].segments()])
         raise InputError(
             f"[gate] guards the segment '{question.segment}', and it has fewer than {LEAST_USERS} scored users. {known}"
@@ -184,6 +180,7 @@ def rival_check(
 ) -> tuple[Check, Floats]:
     """Return the main check against the model in `role`, and the sums of `random` on its users."""
     rows = _stacked(windows, lambda window: window.requests(question, role))
+    _refuse_rare_outcome(rows, question)
     check = _with_parts(
         partial(_metric_check, question=question), rows, question.label + suffix, question.margin
     )
@@ -193,6 +190,14 @@ def rival_check(
         reward_check = partial(_reward_check, curves=windows[-1].other_curves)
         check = replace(check, reward=_with_parts(reward_check, rewards, REWARD + suffix, question.margin))
     return check, _per_user(rows, [RANDOM])[0]
+
+
+def _refuse_rare_outcome(rows: pl.DataFrame, question: Question) -> None:
+    if question.outcome and rows["user"].n_unique() < LEAST_USERS:
+        raise InputError(
+            f"[gate] asks about {question.label}, and fewer than {LEAST_USERS} users have a relevant item of "
+            f"'{question.outcome}'. Check that outcome's rule, or pool more windows with --windows."
+        )
 
 
 def _stacked(

@@ -1,6 +1,7 @@
 """What `diff` and `stages` read from a stored run."""
 
 import datetime as dt
+from dataclasses import replace
 
 from eval_core.configuration import Configuration
 from eval_core.errors import InputError, suggestion
@@ -36,13 +37,18 @@ def stages_of(configuration: Configuration, model: str, date: dt.date | None) ->
     """Return a model's stages in the date's current run, or else in the newest."""
     run = _current_run(configuration, date)
     stages = Results.of_run(run.facts, run).stages if run else {}
+    funnel = funnels_of(configuration).get(model)
+    file = configuration.file.name
     if run and model in stages:
+        if funnel and stages[model].funnel != replace(funnel, sources=tuple(sorted(funnel.sources))):
+            raise InputError(
+                f"The run {run.id} has the stages of '{model}' for other sources or another depth than {file} names. "
+                f"Make them anew with `{_run_command(run.date)}`, or read the table `stages`."
+            )
         return run, stages[model]
 
-    file = configuration.file.name
     if model not in configuration.models:
         raise InputError(f"{file} has no model '{model}'. {suggestion(model, configuration.models)}")
-    funnel = funnels_of(configuration).get(model)
     if not funnel:
         raise InputError(
             f"{file} does not say whose items '{model}' ranks. Under [models.{model}], name those models as "

@@ -139,9 +139,12 @@ def grade_window(
     if counts.pop("bad_grades"):
         user, item, grade = fetch(connection, statement("relevance/bad_grade"), {"largest": MAX_GRADE}).row(0)
         cause = "negative" if grade < 0 else "NaN or infinite"
+        remedy = f"Set a rule under {placed.table} that makes it 0, such as min_rating, or drop such rows with `where`."
+        if rule.sql and grade < 0:
+            remedy = f'Make it 0 in the rule under {placed.table}, as with sql = "greatest(0, {rule.sql})".'
         raise InputError(
-            f"The log gives user '{user}' and item '{item}' a grade of {grade:g}, and a grade cannot be {cause}. "
-            f"Set a rule under {placed.table} that makes it 0, such as min_rating, or drop such rows with `where`."
+            f"The log gives user '{user}' and item '{item}' a grade of {grade:g}, and a grade cannot be "
+            f"{cause}. {remedy}"
         )
     return counts
 

@@ -50,6 +50,12 @@ class StoreQueries:
         self._asked = asked
         counts = self.grade()
         self.counts = {} if asked == "false" else counts  # of what grading dropped
+        # An outcome's rule gives no value to most pairs, so it cannot tell which of them should have had one.
+        if "value" in project.log.columns and not all(
+            rule.events for rule in configuration.outcomes.values()
+        ):
+            query = statement("relevance/events_without_value", asked=asked)
+            self.counts |= fetch(self._connection, query).row(0, named=True)
         assert rules.cutoff is not None
         self._census = Census.of(self._connection, rules.cutoff)
 

@@ -17,8 +17,8 @@ from eval_core.readers.tables.raw import ORIGIN, Scratch
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TIME_TEXT = "nightrank.time"
-# How databases write a period that has no start or no end.
-_OPEN_END = r"(?i)^-?infinity$|^NaT$|^(\d\d?[-/.]\d\d?[-/.])?(9999|0001)\b"
+# How a period without a start or an end is written. The last is the end of 9999, compact and in a spreadsheet.
+_OPEN_END = r"(?i)^-?infinity$|^NaT$|^(\d\d?[-/.]\d\d?[-/.])?(9999|0001)\b|^(99991231(\d{6})?|2958465)\b"
 _CELLS_FOR_NOTATION = 10_000
 
 
@@ -68,7 +68,7 @@ def with_period(draft: Draft, options: FileOptions, zone: str, scratch: Scratch)
     """Return the draft with any `from` and `until` in UTC, and null for an open end."""
     for role in (role for role in PERIOD if role in draft.names):
         dtype = draft.dtype(role)
-        if dtype in TEXT_TYPES:
+        if dtype in TEXT_TYPES or dtype.is_numeric():
             text = pl.col(role).cast(pl.String).str.strip_chars()
             is_open = text.is_in(["", *MISSING]) | text.str.contains(_OPEN_END)
             draft = draft.with_rows(draft.rows.with_columns(pl.when(~is_open).then(text)))

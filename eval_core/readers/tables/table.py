@@ -19,6 +19,7 @@ from eval_core.readers.tables.layouts import Kind as Kind
 from eval_core.readers.tables.one_path import checked_draft
 from eval_core.readers.tables.raw import KEEP, POSITION, Scratch, place_among
 from eval_core.readers.tables.raw_reading import read_raw
+from eval_core.readers.tables.rivals.other_grade import unused_amounts
 
 _ROWS_IN_MEMORY = 2_000_000
 _DEFAULTS = FileOptions()
@@ -34,9 +35,9 @@ class Table:
     place: Callable[[int], str]  # where a row, counted from 0, is in the input; may be slow
     names: dict[str, str]  # by role, the input's own name of the column
     declared: Collection[str] = ()  # the roles that the user named or waived
-    counts: Mapping[str, int] = field(
-        default_factory=dict
-    )  # of what was dropped, by its name in `data_quality`
+    # Of what was dropped, by its name in `data_quality`.
+    counts: Mapping[str, int] = field(default_factory=dict)
+    amounts: Callable[[], list[str]] = list  # the unused columns that hold numbers other than ids and times
 
     @property
     def roles(self) -> list[str]:
@@ -125,6 +126,7 @@ def concatenated(tables: Sequence[Table]) -> Table:
         partial(place_among, tables),
         first.names,
         counts=sum((Counter(table.counts) for table in tables), Counter()),
+        amounts=first.amounts,
     )
 
 
@@ -133,9 +135,12 @@ def _finished(draft: Draft, scratch: Scratch) -> Table:
     raw = draft.raw
     layout_roles = [role for role in LAYOUTS[draft.kind].roles if role in draft.names]
     names = {role: draft.names[role] for role in layout_roles} | draft.names
+    amounts = partial(unused_amounts, draft)
     if draft.is_unchanged and raw.frame is not None:
         columns = pl.DataFrame([raw.frame.get_column(name).alias(role) for role, name in names.items()])
-        return Table(raw.name, columns.lazy(), columns, raw.place, names, draft.declared, draft.counts)
+        return Table(
+            raw.name, columns.lazy(), columns, raw.place, names, draft.declared, draft.counts, amounts
+        )
     rows = draft.untraced.select(list(names))
     frame = None
     is_costly = draft.is_costly or KEEP in raw.schema
@@ -144,4 +149,4 @@ def _finished(draft: Draft, scratch: Scratch) -> Table:
         rows = frame.lazy()
     elif is_costly:
         rows = scratch.saved(rows)
-    return Table(raw.name, rows, frame, draft.place, names, draft.declared, draft.counts)
+    return Table(raw.name, rows, frame, draft.place, names, draft.declared, draft.counts, amounts)

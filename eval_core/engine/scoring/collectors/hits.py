@@ -60,7 +60,7 @@ class _ModelHits:
 
 @dataclass(frozen=True)
 class Hits(Collector):
-    by_model: dict[str, list[_ModelHits]]
+    by_search: dict[tuple[str, str | None], list[_ModelHits]]  # by model and outcome
 
     @staticmethod
     def applies(plan: Plan) -> bool:
@@ -68,27 +68,28 @@ class Hits(Collector):
 
     @classmethod
     def of(cls, part: ScoredPart) -> Self:
-        by_model = {
-            model: [_ModelHits.of(part.sample.batch, placements)]
+        by_search = {
+            (model, outcome): [_ModelHits.of(part.sample.batch.of_outcome(outcome), placements)]
             for model, placements in part.sample.placements.items()
             if part.sample.is_searched_for_leaks(part.scoring.models[model])
+            for outcome in part.plan.outcomes
         }
-        return cls(by_model)
+        return cls(by_search)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        by_model = gathered(part.by_model for part in parts)
+        by_search = gathered(part.by_search for part in parts)
         return cls(
-            {model: [hits for some in of_parts for hits in some] for model, of_parts in by_model.items()}
+            {search: [hits for some in of_parts for hits in some] for search, of_parts in by_search.items()}
         )
 
     def table(self, codes: int) -> pl.DataFrame | None:
-        """Return, by model, user and day: their relevant `pairs`, the `hits`, and those `expected` of others' lists."""
-        tables = [_by_day(model, parts, codes) for model, parts in self.by_model.items()]
+        """Return, by model, outcome, user and day: the relevant `pairs`, the `hits`, and those `expected` of others."""
+        tables = [_by_day(*search, parts, codes) for search, parts in self.by_search.items()]
         return pl.concat(tables) if tables else None
 
 
-def _by_day(model: str, parts: Sequence[_ModelHits], codes: int) -> pl.DataFrame:
+def _by_day(model: str, outcome: str | None, parts: Sequence[_ModelHits], codes: int) -> pl.DataFrame:
     days = pl.concat(part.days for part in parts)
     row = np.repeat(np.arange(len(days)), days["pairs"].to_numpy())
     is_hit = np.concatenate([part.is_hit for part in parts])
@@ -99,6 +100,6 @@ def _by_day(model: str, parts: Sequence[_ModelHits], codes: int) -> pl.DataFrame
         name: np.bincount(row, terms, len(days)).astype(float)
         for name, terms in (("hits", is_hit), ("expected", expected))
     }
-    return days.with_columns(model=pl.lit(model), **sums).select(
-        "model", "user_id", "day", "hits", "idle", "pairs", "expected"
+    return days.with_columns(model=pl.lit(model), outcome=pl.lit(outcome, pl.String), **sums).select(
+        "model", "outcome", "user_id", "day", "hits", "idle", "pairs", "expected"
     )

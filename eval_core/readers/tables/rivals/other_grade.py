@@ -7,6 +7,7 @@ from eval_core.readers.column_names import two_columns
 from eval_core.readers.possible_grades import (
     DISTINCT_CELLS,
     Cells,
+    are_amounts,
     are_flags,
     is_label_name,
     possible_grades,
@@ -23,9 +24,9 @@ def refuse_other_grade(draft: Draft) -> None:
     """Raise if a column of labels is unused where there is no grade, or if it disagrees with the grade."""
     if "grade" in draft.declared:
         return
-    names = [name for name in unused_columns(draft.unused_names, {}) if is_scalar(draft.dtype(unused(name)))]
+    names = _unused_scalars(draft)
     if "grade" not in draft.names:
-        head = {name: draft.head[unused(name)].cast(pl.String).to_list() for name in names}
+        head = {name: _first_cells(draft, name) for name in names}
         found = possible_grades(head, lambda name: _distinct_cells(draft, name))
         refuse_possible_grades(draft.raw.name, "grade", found)
         return
@@ -37,6 +38,19 @@ def refuse_other_grade(draft: Draft) -> None:
         is_rival = is_label_name(name) or (normalised_name(grade_name) == "score" and _is_flag(draft, name))
         if is_rival and draft.has_row(loose_numbers(draft, unused(name)) != loose_numbers(draft, "grade")):
             raise two_columns(draft.raw.name, "grade", grade_name, name)
+
+
+def unused_amounts(draft: Draft) -> list[str]:
+    """Return the unused columns that hold numbers other than ids, times and row numbers."""
+    return [name for name in _unused_scalars(draft) if are_amounts(name, _first_cells(draft, name))]
+
+
+def _unused_scalars(draft: Draft) -> list[str]:
+    return [name for name in unused_columns(draft.unused_names, {}) if is_scalar(draft.dtype(unused(name)))]
+
+
+def _first_cells(draft: Draft, name: str) -> Cells:
+    return draft.head[unused(name)].cast(pl.String).to_list()
 
 
 def _is_flag(draft: Draft, name: str) -> bool:
