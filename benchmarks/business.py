@@ -16,6 +16,7 @@ from eval_core.configuration import read_configuration
 from eval_core.pipeline.project import open_project
 
 COUNTRIES = [f"c{number:02}" for number in range(50)]
+STORES, SHARE_IN_A_STORE = 2000, 0.02
 IN_STOCK, CHANGES_A_DAY = 0.8, 0.02
 NEWS_DATE, NEWS_DAYS, ARTICLES_A_DAY, FACTORS = dt.date(2025, 3, 29), 28, 2000, 32
 DAY = 86_400
@@ -23,6 +24,7 @@ _METRICS = '"ndcg@10", "map@10", "mrr@10", "precision@10", "recall@10", "hit_rat
 _OF_THE_SHOP = {
     "50 countries, a file of stock for the date": '[eligibility]\npath = "stock/{date}.parquet"\nmatch = ["country"]',
     "50 countries, all days' stock as periods": '[eligibility]\npath = "periods.parquet"\nmatch = ["country"]',
+    "2,000 stores": '[eligibility]\npath = "stores.parquet"\nmatch = ["store"]',
     "Two outcomes": (
         "[outcomes.orders]\nevents = { purchase = 1 }\n[outcomes.carts]\nevents = { cart = 1 }\n[evaluation]\n"
         f'metrics = [{_METRICS}, "cg(outcome=orders)@10", "recall(outcome=carts)@10"]'
@@ -45,7 +47,7 @@ trained_until = {NEWS_DATE}
 
 
 def write_shop(project: Project) -> str:
-    """Give the users 50 countries, each with its own stock that changes daily. Return the plain configuration."""
+    """Give the users 50 countries, whose stock changes daily, and stores. Return the plain configuration."""
     shop, folder = project.shop, project.folder
     plain = (folder / "nightrank.toml").read_text().replace("users.parquet", "countries.parquet")
     if (folder / "periods.parquet").exists():
@@ -55,7 +57,14 @@ def write_shop(project: Project) -> str:
     country = pl.Series("country", COUNTRIES).gather(
         random.choice(len(size), shop.users, p=size / size.sum())
     )
-    pl.DataFrame([shop.user_ids, country]).write_parquet(folder / "countries.parquet")
+    store = pl.Series("store", random.integers(STORES, size=shop.users))
+    pl.DataFrame([shop.user_ids, country, store]).write_parquet(folder / "countries.parquet")
+    held = random.integers(shop.items, size=(STORES, round(SHARE_IN_A_STORE * shop.items)))
+    in_stores = {
+        "item_id": shop.item_ids.gather(held.ravel()),
+        "store": np.arange(STORES).repeat(held.shape[1]),
+    }
+    pl.DataFrame(in_stores).write_parquet(folder / "stores.parquet")
 
     periods = pl.concat(
         rows.with_columns(country=pl.lit(name)) for name in COUNTRIES for rows in _periods(project, random)

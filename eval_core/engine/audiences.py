@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Ints
+from eval_core.common.arrays import Ints, stable_order
 from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.engine.catalogue import catalogue_of, with_exclusions
 from eval_core.errors import InputError
@@ -71,6 +71,12 @@ def with_eligibility(
     code = catalogue.items.encode(table.item_ids)
     eligibility = Eligibility(table.allowed, code, scopes, Vocabulary(user_ids), audience)
     return replace(catalogue, eligibility=eligibility), counts
+
+
+def by_audience(catalogue: Catalogue) -> Ints:
+    """Return the users in the order of their audiences. Each is ranked apart, so a batch should have few."""
+    assert catalogue.eligibility
+    return stable_order(catalogue.eligibility.audience_of_user)
 
 
 def _unmatched_users(values: pl.DataFrame, table: EligibilityTable, users: UserValues) -> dict[str, int]:

@@ -11,7 +11,7 @@ import polars as pl
 from eval_core.common.arrays import Bools, Ints, looked_up, mark, stable_order
 from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, common_type, id_runs
 from eval_core.common.parallel import in_parallel
-from eval_core.engine.audiences import eligible_catalogue, with_eligibility
+from eval_core.engine.audiences import by_audience, eligible_catalogue, with_eligibility
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.coded_split import CodedSplit, Keys, with_user
 from eval_core.engine.splitting import BATCH_ROWS, Splitting, outcome_input, shard_bounds
@@ -71,13 +71,17 @@ class GivenSplit:
         }
         rows = self._graded_rows()
         users, user, rows_per_user = _coded(rows[self._role])
-        request_ids = occasion = None
-        if self._role == "user" and "request" in rows.columns:
-            request_ids, occasion = _requests(rows, user)
         catalogue = self._catalogue(rows)
         counts: dict[str, int] = {}
         if self.eligibility:
             catalogue, counts = with_eligibility(catalogue, self.eligibility, users.ids)
+            order = by_audience(catalogue)
+            users = Vocabulary(users.ids.gather(order))
+            user = np.argsort(order).astype(np.int32)[user]
+            rows_per_user = rows_per_user[order]
+        request_ids = occasion = None
+        if self._role == "user" and "request" in rows.columns:
+            request_ids, occasion = _requests(rows, user)
 
         def graded_in(chunk: slice) -> Graded:
             item = catalogue.items.encode(rows["item"][chunk])

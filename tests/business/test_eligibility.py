@@ -87,6 +87,26 @@ def test_one_model_has_one_value_in_every_form():
     assert spread["range"].max() < 1e-12
 
 
+@pytest.mark.parametrize("batch_users", [3, 100])
+def test_requests_keep_their_users_and_their_lists(batch_users):
+    random = np.random.default_rng(1)
+    users = pl.DataFrame({"user_id": range(30), "store": random.integers(4, size=30)})
+    stock = pl.DataFrame({"item_id": range(24), "store": np.arange(24) % 4})
+    requests = pl.DataFrame({"request_id": random.permutation(90), "user_id": np.arange(90) % 30})
+    slots = requests.join(pl.DataFrame({"item_id": range(24)}), how="cross")
+    lists = slots.with_columns(score=random.permutation(len(slots)))
+    truth = slots.sample(700, seed=1)
+    seen = users.select("user_id", item_id=pl.col("user_id") % 24)
+    result = evaluate(
+        lists, truth, ["mrr"], seen=seen, eligibility=stock, users=users, batch_users=batch_users
+    )
+
+    shown = lists.join(users, "user_id").join(stock, ["item_id", "store"]).join(seen, seen.columns, "anti")
+    places = shown.with_columns(place=pl.col("score").rank(descending=True).over("request_id"))
+    expected = places.join(truth, truth.columns).group_by("user_id", "request_id").agg(1 / pl.min("place"))
+    assert sorted(result.per_user["user_id", "request_id", "mrr"].rows()) == sorted(expected.rows())
+
+
 def test_a_ranking_of_all_the_few_eligible_items_is_no_candidate_set():
     users = range(200)
     lists = {user: [(user + place) % 10 for place in range(10)] for user in users}

@@ -14,7 +14,7 @@ def hits(chance, users=2_000, seed=0):
     hit = rng.random(len(user)) < chance(day, idle) * rng.uniform(0.5, 1.5, users)[user]
     rows = pl.DataFrame({"user_id": user, "day": day, "idle": idle, "hits": hit * 1.0})
     return rows.group_by("user_id", "day", "idle").agg(
-        pl.col("hits").sum(), pairs=pl.len(), expected=0.05 * pl.len()
+        pl.col("hits").sum(), pairs=pl.len(), expected=0.05 * pl.len(), outcome=pl.lit(None, pl.String)
     )
 
 

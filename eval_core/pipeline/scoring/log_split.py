@@ -10,7 +10,12 @@ import polars as pl
 from eval_core.common.dates import microseconds
 from eval_core.common.hashes import hash_ids
 from eval_core.common.ids import Vocabulary
-from eval_core.engine.audiences import eligible_catalogue, refuse_nothing_allowed, with_eligibility
+from eval_core.engine.audiences import (
+    by_audience,
+    eligible_catalogue,
+    refuse_nothing_allowed,
+    with_eligibility,
+)
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.coded_split import CodedSplit, Keys
 from eval_core.engine.models import Needs
@@ -94,6 +99,7 @@ def partition_log(
             catalogue, allowed, users["user_id"], is_whole=only_user is None
         )
         counts.append(of_users)
+        users = users[by_audience(catalogue)]
 
     rows = users["rows"].to_numpy()
     bounds = shard_bounds(
