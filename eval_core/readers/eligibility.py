@@ -155,12 +155,13 @@ def _refuse_rows_by_user(table: Table) -> None:
 
 
 def _refuse_unmatched(table: Table, matched: Sequence[str], where: str) -> None:
-    """Raise for a further column that could limit what a row allows, unless `where` keeps one of its values."""
+    """Raise for a further column that could limit what a row allows, unless it is empty or `where` keeps one value."""
     for name in further_columns(table):
         if name in matched or is_index_name(name):
             continue
         is_filtered = re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", where)
-        if is_filtered and len(table.rows.select(name).unique().head(2).collect(engine="streaming")) < 2:
+        values = table.rows.select(name).unique().head(2).collect(engine="streaming")[name]
+        if values.is_null().all() or (is_filtered and len(values) == 1):
             continue
         as_time = "".join(
             f" If it is when a row {verb}, set {setting(role, name)}."

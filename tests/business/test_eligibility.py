@@ -227,6 +227,7 @@ def rewrite(folder, old, new):
             ),
             'where = "\\"left\\" > 0"\nunused = ["left"]',
         ),
+        (lambda rows: rows.with_columns(pl.lit(None).alias("")), ""),
         (lambda rows: rows.with_columns(in_stock=True), 'where = "in_stock"'),
         (
             lambda rows: rows.with_columns(
@@ -236,7 +237,19 @@ def rewrite(folder, old, new):
             "",
         ),
     ],
-    ids=["plain", "names", "case", "no end", "dates", "zone", "repeats", "filter", "flag", "compact"],
+    ids=[
+        "plain",
+        "names",
+        "case",
+        "no end",
+        "dates",
+        "zone",
+        "repeats",
+        "filter",
+        "empty column",
+        "flag",
+        "compact",
+    ],
 )
 def test_a_table_as_people_save_it(folder, shop, spelled, settings):
     expected = value(folder)
