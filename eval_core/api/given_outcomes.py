@@ -37,19 +37,12 @@ def known_harms(harms: Iterable[str], outcomes: Collection[str]) -> tuple[str, .
 
 def _positive_rows(table: Table) -> pl.DataFrame:
     """Return the rows with a grade above 0. That may be money, so unused amounts and repeated pairs are refused."""
-    if "grade" not in table.roles:
-        if "grade" not in table.declared:
-            refuse_possible_grades(table.name, "grade", dict.fromkeys(table.amounts(), "numbers"))
-        return checked.relevance(table)
-
-    is_negative = checked.whole_table(table, "grade")["grade"] < 0
-    checked.refuse_any(
-        table, is_negative, "the grade is negative. Add up each pair's rows, and raise what is below 0 to 0."
-    )
-    rows = checked.relevance(table)
+    if "grade" not in (*table.roles, *table.declared):
+        refuse_possible_grades(table.name, "grade", dict.fromkeys(table.amounts(), "numbers"))
+    rows = checked.relevance(table, if_negative="Add up each pair's rows, and raise what is below 0 to 0.")
     is_positive = pl.col("grade") > 0
-    is_repeat = is_positive & ~pl.struct(pl.exclude("grade"), is_positive).is_first_distinct()
     if not rows["grade"].is_in([0.0, 1.0]).all():  # Flags only say that it happened.
+        is_repeat = is_positive & ~pl.struct(pl.exclude("grade"), is_positive).is_first_distinct()
         checked.refuse_any(
             table,
             rows.select(is_repeat).to_series(),

@@ -110,7 +110,8 @@ class KeyedLists:
             ineligible = _count_ineligible(spans, lists.item, is_ineligible, batch.offer.gaps.changes)
             counts["list_rows_ineligible"] = int(ineligible)
             counts["list_rows_seen"] -= int(ineligible)
-            found.length[found.removed == spans.length] = 0  # Gaps in its ranks are not worth showing.
+            # A list that lost all its items is empty, though gaps in its ranks would give it a length.
+            found.length[found.removed == spans.length] = 0
         return Placements(
             found.above, found.tied, found.length, spans.length > 0, first_items, counts, found.removed
         )

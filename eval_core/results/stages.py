@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from eval_core.engine.scoring import Funnel
 from eval_core.engine.scoring.collectors.stages import POOL, SHARES
 from eval_core.metrics.segments import OTHER
 from eval_core.results import Row
@@ -34,12 +33,6 @@ class Stages:
     def value(self) -> float:
         """The model's own value of the metric."""
         return float(self._pool["value"])
-
-    @property
-    def funnel(self) -> Funnel:
-        """The model, its sources in alphabetical order, and their depth."""
-        sources = sorted(set(self.rows["source"]) - {POOL, OTHER})
-        return Funnel(self._pool["model"], tuple(sources), self._pool["depth"])
 
     @property
     def ranking_loss(self) -> float:

@@ -17,6 +17,8 @@ _TOLD = (_AGAINST, "relevant_pairs_ineligible", "users_without_match_value", "us
 
 def left_out_by_eligibility(windows: Sequence[WindowEvidence], rules: GateRules) -> list[str]:
     """Return the counts of the window whose events most contradict the table. Raise if too many do."""
+    if not windows[-1].configuration.eligibility:
+        return []
     by_date = {evidence.window.date: _counts(evidence) for evidence in reversed(windows)}
     date = max(by_date, key=lambda date: _share_against(by_date[date]))
     counts = by_date[date]

@@ -1,11 +1,12 @@
 """What `diff` and `stages` read from a stored run."""
 
 import datetime as dt
-from dataclasses import replace
 
 from eval_core.configuration import Configuration
+from eval_core.engine.scoring import Funnel
+from eval_core.engine.scoring.collectors.stages import POOL
 from eval_core.errors import InputError, suggestion
-from eval_core.metrics.segments import ALL
+from eval_core.metrics.segments import ALL, OTHER
 from eval_core.pipeline.scoring.planning import funnels_of
 from eval_core.results.differences import Diff
 from eval_core.results.stages import Stages
@@ -40,7 +41,7 @@ def stages_of(configuration: Configuration, model: str, date: dt.date | None) ->
     funnel = funnels_of(configuration).get(model)
     file = configuration.file.name
     if run and model in stages:
-        if funnel and stages[model].funnel != replace(funnel, sources=tuple(sorted(funnel.sources))):
+        if funnel and not _are_of(stages[model], funnel):
             raise InputError(
                 f"The run {run.id} has the stages of '{model}' for other sources or another depth than {file} names. "
                 f"Make them anew with `{_run_command(run.date)}`, or read the table `stages`."
@@ -62,6 +63,11 @@ def stages_of(configuration: Configuration, model: str, date: dt.date | None) ->
         f"No run has the stages of '{model}'. Check the `from` and `until` of it and its sources, and make one with "
         f"`{_run_command(date)}`."
     )
+
+
+def _are_of(stages: Stages, funnel: Funnel) -> bool:
+    sources = set(stages.rows["source"]) - {POOL, OTHER}
+    return sources == set(funnel.sources) and stages.rows["depth"][0] == funnel.depth
 
 
 def _current_run(configuration: Configuration, date: dt.date | None) -> Run | None:

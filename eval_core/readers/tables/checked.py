@@ -38,8 +38,13 @@ def whole_table(table: Table, *roles: str) -> pl.DataFrame:
     return rows
 
 
-def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
-    """Return the keys, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0."""
+def relevance(
+    table: Table, min_rating: float | None = None, *, if_negative: str | None = None
+) -> pl.DataFrame:
+    """Return the keys, `item` and `grade`. Absent, the grade is 1; below `min_rating`, it is 0.
+
+    `if_negative` is the remedy for a negative grade, where a minimum rating is none.
+    """
     rows = whole_table(table, *IDS, "grade")
     if "grade" not in rows.columns:
         if min_rating is not None:
@@ -51,12 +56,11 @@ def relevance(table: Table, min_rating: float | None = None) -> pl.DataFrame:
     if min_rating is not None:
         grade = pl.select(pl.when(grade >= min_rating).then(grade).otherwise(0.0)).to_series()
     if (grade < 0).any():
-        refuse_any(
-            table,
-            grade < 0,
-            "the grade is negative. If that marks padding, leave such rows out with "
+        remedy = if_negative or (
+            "If that marks padding, leave such rows out with "
             f'where = "{sql_name(table.names["grade"])} >= 0". '
-            "If it means not relevant, set a minimum rating to make it 0.",
+            "If it means not relevant, set a minimum rating to make it 0."
         )
+        refuse_any(table, grade < 0, f"the grade is negative. {remedy}")
     refuse_any(table, grade > MAX_GRADE, f"the grade is infinite or above {MAX_GRADE:g}. Fix the row.")
     return rows.with_columns(grade=grade)
