@@ -63,10 +63,10 @@ def read_eligibility(
     _refuse_rows_by_user(table)
     columns = list(dict.fromkeys(_matched_column(table, further_columns(table), name) for name in match))
     _refuse_unmatched(table, columns, where or "")
-    _refuse_open_repeats(table, columns)
+    rows = _with_row_per_value(table, columns)
+    _refuse_open_repeats(table, rows, columns)
     user_values = _user_values(users, columns) if users and columns else None
 
-    rows = _with_row_per_value(table, columns)
     items = Vocabulary(table.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"])
     if not len(items):
         raise InputError(
@@ -190,11 +190,11 @@ def _with_row_per_value(table: Table, columns: Sequence[str]) -> pl.LazyFrame:
     return rows.with_columns(pl.col(name).cast(pl.String) for name in columns)
 
 
-def _refuse_open_repeats(table: Table, matched: Sequence[str]) -> None:
+def _refuse_open_repeats(table: Table, rows: pl.LazyFrame, matched: Sequence[str]) -> None:
     """Raise for a row per day without an end, which would allow an item for ever after its first day."""
     if "from" not in table.roles or "until" in table.roles:
         return
-    starts = table.rows.group_by("item", *matched).agg(pl.col("from").n_unique())
+    starts = rows.group_by("item", *matched).agg(pl.col("from").n_unique())
     repeated = starts.filter(pl.col("from") > 1).sort("item").head(1).collect(engine="streaming")
     if len(repeated):
         raise InputError(

@@ -54,6 +54,13 @@ def test_shorter_forms_of_the_table(eligibility, users, expected):
     assert set(truth["user_id", "item_id"].rows()) == expected
 
 
+def test_lists_of_countries_do_not_hide_rows_without_an_end():
+    days = [dt.date(2024, 3, 1), dt.date(2024, 3, 2)]
+    stock = pl.DataFrame({"item_id": "c", "country": [["DE", "NA"], ["DE"]], "from": days})
+    with pytest.raises(InputError, match="without `until`"):
+        Split(TRUTH, eligibility=stock, users=USERS, eligible_at=days[1])
+
+
 def test_values_that_no_user_has_are_counted():
     stock = pl.concat([STOCK, pl.DataFrame({"item_id": ["f", "g"], "country": ["*", "DE,NA"]})])
     assert Split(TRUTH, eligibility=stock, users=USERS).counts["match_values_without_user"] == 2

@@ -34,6 +34,7 @@ harm = true
 window = "1d"
 metrics = ["ndcg@1", "{REVENUE}", "{RETURNS}"]
 """
+SUMMED = "sql = \"sum(value) filter (event = 'order')\""
 LINES = pl.DataFrame({"user_id": "ann", "item_id": "a", "paid": [3.5, 3.5]})
 # Of ten users, for how many a model puts first what they click, what they order, and what they return.
 MODELS = {"bait": (7, 1, 1), "seller": (0, 5, 1), "pushy": (0, 6, 4), "steady": (0, 4, 1)}
@@ -155,7 +156,10 @@ def test_bad_settings(shop, old, new, words):
     assert words in result.stderr
 
 
-def test_orders_without_a_price_are_counted(shop):
+@pytest.mark.parametrize("rule", [SUMMED, "events = { order = 1 }\nthresholds = [1, 12]"])
+def test_orders_without_a_price_are_counted(shop, rule):
+    assert SUMMED in shop.config.read_text()
+    shop.configure(shop.config.read_text().replace(SUMMED, rule))
     log = pl.read_parquet(shop.path / "log.parquet")
     has_price = (pl.col("event") == "order") & (pl.col("user_id") >= 30)
     shop.write("log.parquet", log.with_columns(pl.when(has_price).then("price")))

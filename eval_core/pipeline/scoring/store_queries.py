@@ -51,9 +51,8 @@ class StoreQueries:
         counts = self.grade()
         self.counts = {} if asked == "false" else counts  # of what grading dropped
         # An outcome's rule gives no value to most pairs, so it cannot tell which of them should have had one.
-        if "value" in project.log.columns and not all(
-            rule.events for rule in configuration.outcomes.values()
-        ):
+        reads_values = any(rule.thresholds or not rule.events for rule in configuration.outcomes.values())
+        if reads_values and "value" in project.log.columns:
             query = statement("relevance/events_without_value", asked=asked)
             self.counts |= fetch(self._connection, query).row(0, named=True)
         assert rules.cutoff is not None
