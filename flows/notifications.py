@@ -9,15 +9,13 @@ from prefect.artifacts import create_table_artifact
 from prefect.events import Event
 from prefect.runtime import flow_run
 
+from eval_core.common.markdown import inert
 from eval_core.configuration import Configuration
 from eval_core.flows.reporting import describe_http_error
 from eval_core.pipeline.gating import Verdict
 from eval_core.pipeline.night.alerts import Alert
 from eval_core.results.view import Results
 from eval_core.warehouse.runs import Run
-
-# Markup, and the starts of bare links. An underscore inside a word is none.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 def project_name(configuration: Configuration) -> str:
@@ -62,4 +60,4 @@ def attach_results(run: Run) -> None:
 
 
 def _without_markup(cell: Any) -> Any:
-    return _MARKDOWN.sub(r"\\\g<0>", cell) if isinstance(cell, str) else cell
+    return inert(cell) if isinstance(cell, str) else cell

@@ -10,12 +10,13 @@ from eval_core.api.options import Options
 from eval_core.api.origins import KeptOrigin
 from eval_core.api.results import Comparison
 from eval_core.engine.driver import score
-from eval_core.engine.entrants import StrictEntrants
+from eval_core.engine.entrants import Entrants, StrictEntrants
 from eval_core.engine.models import BaselineModel, Model, as_model, with_fallbacks
 from eval_core.engine.runners import InMemory
 from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError, suggestion
 from eval_core.readers.inputs import Inputs
+from eval_core.results.scored_run import RunInMemory
 from eval_core.tasks.baselines import RESERVED
 
 # A warning points at the caller of `Split.compare` or its like.
@@ -43,13 +44,10 @@ def compare_on(origin: KeptOrigin, given: Mapping[str, Any], options: Options, p
     if not any(model.could_leak for model in with_fallbacks(models.values())):
         plan = replace(plan, finds_leaks=False)
 
-    with InMemory() as runner:
-        scores = score(origin, StrictEntrants(models, baselines), plan, runner)
+    run = score_in_memory(origin, StrictEntrants(models, baselines), plan)
     inputs.refuse_unused_names()
     comparison = Comparison(
-        scores.scoring,
-        scores.tables,
-        runner.kept["values"],
+        run,
         origin.has_catalogue,
         inputs.readings,
         origin.incomplete_because,
@@ -59,6 +57,11 @@ def compare_on(origin: KeptOrigin, given: Mapping[str, Any], options: Options, p
             if step["suspected"]:
                 warnings.warn(step["message"], stacklevel=_CALLER)
     return comparison
+
+
+def score_in_memory(origin: KeptOrigin, entrants: Entrants, plan: Plan) -> RunInMemory:
+    with InMemory() as runner:
+        return RunInMemory(score(origin, entrants, plan, runner), runner.kept)
 
 
 def _model(origin: KeptOrigin, inputs: Inputs, name: str, given: Any) -> Model:

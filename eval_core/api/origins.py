@@ -1,12 +1,13 @@
 """The origin of a `Split`, which keeps what it has cut from one call to the next."""
 
+import datetime as dt
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 
 from eval_core.api.options import Options
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import Model, Needs
-from eval_core.engine.origin import Origin
+from eval_core.engine.origin import Origin, needs_of
 from eval_core.engine.scoring import Plan
 from eval_core.readers.inputs import Inputs
 
@@ -24,6 +25,11 @@ class KeptOrigin(Origin):
     _split: CodedSplit | None = None
     _held = Needs()
 
+    @property
+    def date(self) -> dt.date | None:
+        """The cutoff, if it is a log's."""
+        return None
+
     def split(self, needs: Needs = Needs()) -> CodedSplit:  # noqa: B008  It cannot change.
         """Return the split. It is cut again only if it lacks something that is needed."""
         wanted = self._held | needs | Needs(frozenset(self.usual_baselines))
@@ -33,7 +39,7 @@ class KeptOrigin(Origin):
         return self._split
 
     def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
-        return self.split(Needs.of(models))
+        return self.split(needs_of(models, plan))
 
     def known_model(self, name: str) -> Model:
         """Return one of `model_names`."""

@@ -7,53 +7,32 @@ from html import escape
 
 import polars as pl
 
-from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Scoring, Tables
 from eval_core.errors import suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
 from eval_core.results.findings import Finding
 from eval_core.results.phrases import TABLE_FORMAT, as_text
+from eval_core.results.scored_run import RunInMemory
 from eval_core.results.view import Results
-from eval_core.tasks import Task
 
 
-def _as_text(table: pl.DataFrame, findings: Sequence[Finding]) -> str:
+def with_findings_as_text(table: pl.DataFrame, findings: Sequence[Finding]) -> str:
     return "\n".join([as_text(table), *map(str, findings)])
 
 
-def _as_html(tables: Sequence[pl.DataFrame], findings: Sequence[Finding]) -> str:
+def with_findings_as_html(tables: Sequence[pl.DataFrame], findings: Sequence[Finding]) -> str:
     with TABLE_FORMAT:
         html = "".join(table._repr_html_() for table in tables)
     items = "".join(f"<li>{escape(str(finding))}</li>" for finding in findings)
     return f"{html}<ul>{items}</ul>" if findings else html
 
 
-@dataclass(frozen=True)
-class _ScoredTables:
-    """Gives the tables of a scoring in memory by their names in the warehouse."""
-
-    tables: Tables
-    task: Task
-
-    def has(self, name: str) -> bool:
-        return name == "data_quality" or getattr(self.tables, name, None) is not None
-
-    def table(self, name: str) -> pl.DataFrame:
-        return (
-            quality_rows(self.tables.counts, self.task)
-            if name == "data_quality"
-            else getattr(self.tables, name)
-        )
-
-
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """Several models on the same users. `comparison["als"]` is one model's `Result`."""
 
-    _scoring: Scoring
-    _tables: Tables
-    _values: Sequence[pl.DataFrame]  # per request: a frame for each batch, model and candidates
+    run: RunInMemory
     has_catalogue: bool  # whether one was given
     readings: dict[str, str]  # by input, how it was read
     incomplete_because: str | None = None  # why the window of a configured split is incomplete
@@ -109,7 +88,7 @@ class Comparison:
         measured = [metric for metric in self._asked if metric in self._tables.metrics["metric"]]
         is_from_log = "window_events" in self.counts
         return Results(
-            _ScoredTables(self._tables, scoring.split.task),
+            self.run,
             metric=(measured or self._asked)[0],
             models=[model for model in scoring.models if model not in scoring.baselines],
             lists=scoring.lists,
@@ -119,6 +98,14 @@ class Comparison:
             has_catalogue=self.has_catalogue,
             harms=scoring.split.rules.harms,
         )
+
+    @property
+    def _scoring(self) -> Scoring:
+        return self.run.scores.scoring
+
+    @property
+    def _tables(self) -> Tables:
+        return self.run.scores.tables
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
@@ -144,10 +131,10 @@ class Comparison:
         return self.by_model[model]
 
     def __repr__(self) -> str:
-        return _as_text(self.summary, self.findings)
+        return with_findings_as_text(self.summary, self.findings)
 
     def _repr_html_(self) -> str:
-        return _as_html([self.summary, self.differences], self.findings)
+        return with_findings_as_html([self.summary, self.differences], self.findings)
 
 
 class Result:
@@ -174,7 +161,8 @@ class Result:
     @cached_property
     def per_user(self) -> pl.DataFrame:
         """user_id, any request_id, candidates, and a column per metric."""
-        frames = [rows for rows in self._comparison._values if len(rows) and rows["model"][0] == self._model]
+        values = self._comparison.run.kept["values"]  # a frame for each batch, model and candidates
+        frames = [rows for rows in values if len(rows) and rows["model"][0] == self._model]
         candidates = list(dict.fromkeys(rows["candidates"][0] for rows in frames))
         frames.sort(key=lambda rows: candidates.index(rows["candidates"][0]))
         return pl.concat(frames).drop("model", "segment")
@@ -204,10 +192,10 @@ class Result:
         return value
 
     def __repr__(self) -> str:
-        return _as_text(self._beside_baselines(), self.findings)
+        return with_findings_as_text(self._beside_baselines(), self.findings)
 
     def _repr_html_(self) -> str:
-        return _as_html([self._beside_baselines()], self.findings)
+        return with_findings_as_html([self._beside_baselines()], self.findings)
 
     def _beside_baselines(self) -> pl.DataFrame:
         if not self.baselines:

@@ -19,6 +19,7 @@ from eval_core.ranking.seen import Seen
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.id_overlap import check_spelling
 from eval_core.readers.impressions import check_impressions, code_impressions, refuse_merged_requests
+from eval_core.readers.shuffled import curve_for
 from eval_core.readers.tables.table import Table, open_table
 from eval_core.stats.exposure import RewardEstimate, RewardTotals
 from eval_core.stats.reweighting import PositionCurve, user_sums
@@ -39,8 +40,10 @@ def estimate_reward(
     recs: a frame or path with `user_id`, `item_id`, and `rank` or `score`.
     impressions: a frame or path with `user_id`, `item_id`, `position` from 1, `reward`, and `request_id` or
         `time`. Its `propensity`, 1 if absent, is the chance that the request showed the item at any position.
-    position_curve: how often each position is looked at; by default 1 / log2(position + 1), and then
-        `curve_low` and `curve_high` give the value's range under curves from flat to position^−1.5.
+        Its `shuffled` is true where the request's order was random.
+    position_curve: how often each position is looked at. By default it is measured on the shuffled requests. With
+        too few, it is 1 / log2(position + 1), and `curve_low` and `curve_high` give the value's range under
+        curves from flat to position^−1.5.
     columns: the names of columns that are not usual ones, by role.
 
     >>> shown = pl.DataFrame({"user_id": range(400), "reward": [0, 1] * 200})
@@ -51,12 +54,14 @@ def estimate_reward(
     >>> never_shown.value, never_shown.low, never_shown.high
     (None, 0.0, 1.0)
     """
-    curve = PositionCurve(k, position_curve)
+    assumed = PositionCurve(k, position_curve)
     options = FileOptions(columns=dict(columns or {}))
     with open_table(impressions, "impressions", options, name="impressions", lenient=True) as log:
-        check_impressions(log, curve)
+        check_impressions(log, assumed)
         rows = log.rows.collect()
         refuse_merged_requests(log.name, rows.lazy())
+    chosen = curve_for(assumed, rows.lazy(), rows.lazy())
+    curve = chosen.curve
     user_ids = rows["user"].unique().sort()
     users = Keys(Vocabulary(user_ids), np.append(np.arange(0, len(user_ids), _BATCH_USERS), len(user_ids)))
     with open_table(recs, "lists", options, name="recs", lenient=True) as lists:
@@ -75,12 +80,19 @@ def estimate_reward(
         top = KeyedLists(stored[number], "user").place(batch, top=k).top
         assert top is not None
         shown = code_impressions(batch_rows, Vocabulary(ids), catalogue.items)
-        return RewardTotals.of(shown, {"recs": user_sums(shown, top, curve)})
+        return RewardTotals.of(shown, {"recs": user_sums(shown, top, curve)}, curve.errors)
 
     batches = rows.with_columns(batch=users.ids.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
     estimate = reduce(add, map(totals, batches)).estimate("recs")
     dropped = log.counts.get("rows_without_id", 0) + lists.counts.get("list_rows_without_id", 0)
-    return replace(estimate, rows_without_id=dropped)
+    return replace(
+        estimate,
+        rows_without_id=dropped,
+        curve=chosen.source,
+        curve_fault=chosen.fault,
+        curve_advice=chosen.advice,
+        position_curve=chosen.table,
+    )
 
 
 def _catalogue(lists: Table, shown: Vocabulary, log_name: str) -> Catalogue:

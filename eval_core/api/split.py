@@ -121,12 +121,11 @@ class Split:
         The configuration's metrics and sampled candidates are the defaults, and its models are known by name.
         `find_leaks=False` spares each call the search for a leak, as in a loop that tunes a model on `history`.
         """
-        from eval_core.api.configured import ConfiguredLog
+        from eval_core.api.configured import ConfiguredLog, SharedLog
         from eval_core.configuration import read_configuration
 
-        log = ConfiguredLog(read_configuration(Path(path)), None if date is None else as_date(date))
-        if not find_leaks:
-            log.defaults = log.defaults.overridden(finds_leaks=False)
+        cutoff = None if date is None else as_date(date)
+        log = ConfiguredLog(SharedLog(read_configuration(Path(path))), cutoff, find_leaks=find_leaks)
         split = cls._of(log)
         if log.incomplete_because:
             warnings.warn(
@@ -134,6 +133,11 @@ class Split:
                 stacklevel=2,
             )
         return split
+
+    @property
+    def date(self) -> dt.date | None:
+        """The cutoff, for a split of a log."""
+        return self._origin.date
 
     @property
     def history(self) -> pl.LazyFrame:

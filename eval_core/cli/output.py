@@ -11,12 +11,17 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_UNLIMITED = 1_000_000
+UNLIMITED = 1_000_000
+
+
+def visible(text: str) -> str:
+    """Return text with control characters spelled out, so that they cannot drive a terminal."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def safe_text(text: str, style: str = "") -> Text:
-    """Return text that is no markup, with control characters spelled out so that they cannot drive the terminal."""
-    return Text(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text), style)
+    """Return text that is no markup."""
+    return Text(visible(text), style)
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
@@ -34,7 +39,7 @@ def print_json(value: Any) -> None:
 def terminal_width() -> int:
     """Return the width that tables must fit. A pipe or a file has no limit."""
     console = Console()
-    return console.width if console.is_terminal else _UNLIMITED
+    return console.width if console.is_terminal else UNLIMITED
 
 
 def print_table(
@@ -46,7 +51,7 @@ def print_table(
         table.add_column(safe_text(header), justify="left" if place in left else "right", no_wrap=True)
     for row in rows:
         table.add_row(*(safe_text(cell) if isinstance(cell, str) else cell for cell in row))
-    Console(width=_UNLIMITED).print(table)
+    Console(width=UNLIMITED).print(table)
 
 
 def number(value: float | None, *, signed: bool = False) -> str:

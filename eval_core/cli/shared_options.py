@@ -36,4 +36,13 @@ Config = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="Th
 Date = Annotated[
     dt.date | None, date_option("--date", "The cutoff. By default, that of the newest complete window.")
 ]
+Markdown = Annotated[
+    Path | None,
+    typer.Option(
+        "--markdown",
+        metavar="FILE",
+        help="Also write the answer there, for a pull request or a chat.",
+        show_default=False,
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

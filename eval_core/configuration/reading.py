@@ -2,6 +2,7 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -21,11 +22,6 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
                 f"{file} is over {_MAX_BYTES:,} bytes, too large for a configuration. Check the path."
             )
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        plugins = settings.get("plugins", [])
-        modules = plugins if isinstance(plugins, list) else [plugins]
-        # They may define what the other settings name.
-        UserCode(str(file.absolute().parent), tuple(map(str, modules))).import_plugins()
-        configuration = Configuration.model_validate(settings)
     except FileNotFoundError:
         raise InputError(
             f"{file}: no such file. Write one with `nightrank init LOG`, or name one with -c."
@@ -34,6 +30,17 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{file} is not TOML in UTF-8: {error}. Correct that and try again.") from None
+    return configuration_of(settings, file)
+
+
+def configuration_of(settings: dict[str, Any], file: Path) -> Configuration:
+    """Check the settings. Messages name `file`, and paths are relative to its folder."""
+    plugins = settings.get("plugins", [])
+    modules = plugins if isinstance(plugins, list) else [plugins]
+    # They may define what the other settings name.
+    UserCode(str(file.absolute().parent), tuple(map(str, modules))).import_plugins()
+    try:
+        configuration = Configuration.model_validate(settings)
     except ValidationError as error:
         raise InputError("\n".join(f"{file}: {describe(fault)}" for fault in error.errors())) from None
     configuration._file = file.absolute()

@@ -3,7 +3,7 @@
 import datetime as dt
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PrivateAttr, ValidationInfo, field_validator, model_validator
 
@@ -94,6 +94,11 @@ class Impressions(FileOptions):
     position_curve: tuple[float, ...] | None = None
 
 
+class Experiments(FileOptions):
+    path: str
+    unit: Literal["share", "percent", "ratio"] | None = None  # of the lifts that have no percent sign
+
+
 class Configuration(Section):
     warehouse: str = "warehouse"
     timezone: value_types.Zone = "UTC"
@@ -111,6 +116,7 @@ class Configuration(Section):
     segments: Segments = Field(default_factory=Segments)
     items: Items | None = None
     impressions: Impressions | None = None
+    experiments: Experiments | None = None
     gate: GateRules = Field(default_factory=GateRules, validate_default=True)
     schedule: Schedule = Field(default_factory=Schedule)
     publish: Publish = Field(default_factory=Publish)

@@ -13,6 +13,7 @@ from eval_core.common.arrays import Ints
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.partitions import Partitions
 from eval_core.ranking.batch import Batch, Catalogue, Scores
+from eval_core.stats.measured_curve import ChosenCurve
 from eval_core.tasks import Task
 from eval_core.tasks.shard import Rules
 
@@ -52,6 +53,7 @@ class CodedSplit:
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
     has_loose_key: bool = False  # whether its one key may mean users as well as requests
     is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack
+    curve: ChosenCurve | None = None  # for the reward estimate, if that was needed
     _held: dict[int, Batch] = field(default_factory=dict, init=False)  # with all that was derived of them
 
     def __len__(self) -> int:

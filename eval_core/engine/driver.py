@@ -6,6 +6,8 @@ Python, `score`, the night, `check` and the gate all call `score`. They differ i
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.entrants import Entrants
 from eval_core.engine.models import BaselineModel, BoundModel, Model
@@ -22,6 +24,13 @@ class Scores:
     scoring: Scoring
     tables: Tables
     user_labels: UserLabels | None  # if users were segmented
+
+    @property
+    def judged_users(self) -> pl.DataFrame:
+        """A row for each user whom some metric judges, with their segments."""
+        split = self.scoring.split
+        labels = self.user_labels or UserLabels.by_activity(split)
+        return labels.rows.filter(split.users["is_judged"])
 
 
 def score(origin: Origin, entrants: Entrants, plan: Plan, runner: Runner) -> Scores:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from eval_core.engine.coded_split import CodedSplit
-from eval_core.engine.models import Declaration, Model
+from eval_core.engine.models import Declaration, Model, Needs
 from eval_core.engine.scoring import Plan
 from eval_core.metrics.segments import activity
 
@@ -21,6 +21,11 @@ class UserLabels:
     @classmethod
     def by_activity(cls, split: CodedSplit) -> "UserLabels":
         return cls(split.users.select("user_id", activity(pl.col("history_items"))))
+
+
+def needs_of(models: Sequence[Model], plan: Plan) -> Needs:
+    """Return what a split must hold for these models to be measured so."""
+    return Needs.of(models) | Needs(curve=plan.position_curve is not None)
 
 
 class Origin(ABC):

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import stdtr
@@ -17,6 +17,14 @@ _BEYOND_LARGEST = 2
 
 Use = Literal["must pass", "must not fail", "shown"]
 Amount = TypeVar("Amount", float, Floats)
+
+
+class ClusterSums(NamedTuple):
+    """A check's sums for each cluster of users that is independent of the others."""
+
+    candidate: Floats
+    baseline: Floats
+    requests: Floats
 
 
 @dataclass(frozen=True)
@@ -34,13 +42,19 @@ class Check:
     subsets: tuple["Check", ...] = ()  # groups of its requests on which it must not fail either
     windows: Mapping[dt.date, "Check"] = field(default_factory=dict)  # its parts, if it pools several
     reward: "Check | None" = None  # the same two models by reward, where impressions give both a value
-    curves: tuple["Check", ...] = ()  # a reward under other position curves, where none is declared
+    curves: tuple["Check", ...] = ()  # a reward under other position curves, where its own is unknown
     has_fixed_margin: bool = False  # a guard that names its margin, which --margin leaves alone
+    by_cluster: ClusterSums | None = None  # where users depend on each other, as through a measured curve
 
     @property
     def requests(self) -> Floats:
         """How many requests each user's sum is over."""
         return np.ones(len(self.candidate)) if self.weights is None else self.weights
+
+    @property
+    def clusters(self) -> ClusterSums:
+        """The sums from which errors are found."""
+        return self.by_cluster or ClusterSums(self.candidate, self.baseline, self.requests)
 
     def with_margin(self, margin: float) -> "Check":
         """Return the check as it would be if the gate had this margin."""
@@ -119,29 +133,36 @@ def measure(check: Check, min_users: int, alpha: float = ALPHA, use: Use = "must
     """
     users = len(check.candidate)
     weights = check.requests
+    clusters = check.clusters
+    cluster_count = len(clusters.requests)
     identical = check.same_lists and bool(np.abs(check.candidate - check.baseline).max() <= ROUNDING)
-    candidate = check.baseline if identical else check.candidate
-    d = _slack(candidate, check.baseline, check.margin, check.lower_is_better)
-    mean, error = clustered_mean(d, weights)
+    candidate = clusters.baseline if identical else clusters.candidate
+    d = _slack(candidate, clusters.baseline, check.margin, check.lower_is_better)
+    mean, error = clustered_mean(d, clusters.requests)
+
+    def with_made_up_user(per_request: float) -> tuple[float, float]:
+        """Return the mean and its error with one more user, who makes the usual number of requests."""
+        requests = weights.mean()
+        return clustered_mean(np.append(d, per_request * requests), np.append(clusters.requests, requests))
 
     loss = worst_loss(check)
-    lower_mean, lower_error = _with_made_up_user(d, weights, -loss)
+    lower_mean, lower_error = with_made_up_user(-loss)
     if users >= min_users:
         upper_mean = mean
         upper_error = error
-        upper_users = users
+        upper_clusters = cluster_count
     else:
-        upper_mean, upper_error = _with_made_up_user(d, weights, loss)
-        upper_users = users + 1
+        upper_mean, upper_error = with_made_up_user(loss)
+        upper_clusters = cluster_count + 1
     return CheckResult(
         label=check.label,
         margin=check.margin,
         users=users,
         candidate=float(check.candidate.sum() / weights.sum()),
         baseline=float(check.baseline.sum() / weights.sum()),
-        low=lower_mean + float(t_quantile(alpha, users + 1)) * lower_error,
-        high=upper_mean - float(t_quantile(alpha, upper_users)) * upper_error,
-        p_loss=_chance_of_no_loss(upper_mean, upper_error, upper_users),
+        low=lower_mean + float(t_quantile(alpha, cluster_count + 1)) * lower_error,
+        high=upper_mean - float(t_quantile(alpha, upper_clusters)) * upper_error,
+        p_loss=_chance_of_no_loss(upper_mean, upper_error, upper_clusters),
         identical=identical,
         alpha=alpha,
         spread=error * users**0.5,
@@ -170,15 +191,9 @@ def unbounded_loss(largest_sum: float, requests: Floats) -> float:
 
 
 def clustered_mean(sums: Floats, weights: Floats) -> tuple[float, float]:
-    """Return Σ sums / Σ weights and its standard error. Each entry is one user's."""
+    """Return Σ sums / Σ weights and its standard error. Each entry is one cluster's, such as a user's."""
     moments = Moments.of(sums, weights)
     return moments.mean.item(), moments.standard_error.item()
-
-
-def _with_made_up_user(sums: Floats, weights: Floats, per_request: float) -> tuple[float, float]:
-    """Return the mean and its error with one more user, who makes the usual number of requests."""
-    requests = weights.mean()
-    return clustered_mean(np.append(sums, per_request * requests), np.append(weights, requests))
 
 
 def _chance_of_no_loss(mean: float, error: float, users: int) -> float:

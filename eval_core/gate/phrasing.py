@@ -3,8 +3,8 @@
 from eval_core.gate.checks import CheckResult
 
 DECLARE_CURVE = (
-    "Say how often each position is looked at, as `position_curve` under [impressions]. To measure that, shuffle "
-    "the order of some requests and take their mean reward at each position."
+    "To have the curve measured, shuffle the order of some requests and mark them as `shuffled` in the impressions. "
+    "If you know it, give it as `position_curve` under [impressions]."
 )
 
 
@@ -39,7 +39,7 @@ def why_unsettled(result: CheckResult, min_users: int) -> str:
         return f"{describe(result)}. `min_users` asks for {min_users:,} users, and it has {result.users:,}."
     bound = f"at worst {_change(result.as_change(result.low), result)}" if result.baseline else ""
     loss = f"A {_beyond_margin(result)} is not ruled out"
-    where = " under every position curve, and none is declared" if result.low > 0 else ""
+    where = " under every position curve, and the real one is unknown" if result.low > 0 else ""
     return f"{describe(result, bound)}. {loss}{where}."
 
 

@@ -124,8 +124,9 @@ def _reward_decides(reward: Check, result: CheckResult, logged: CheckResult, min
 
 def _has_clear_leader(check: Check) -> bool:
     """Return whether the 95% interval of the difference excludes 0, which is how a run orders two models."""
-    mean, error = clustered_mean(check.candidate - check.baseline, check.requests)
-    reach = float(t_quantile((1 + CONFIDENCE) / 2, len(check.candidate))) * error
+    clusters = check.clusters
+    mean, error = clustered_mean(clusters.candidate - clusters.baseline, clusters.requests)
+    reach = float(t_quantile((1 + CONFIDENCE) / 2, len(clusters.requests))) * error
     return abs(mean) - reach > ROUNDING
 
 

@@ -66,6 +66,7 @@ _USUAL = {
     "from": ["from", "validfrom availablefrom"],
     "until": ["until", "validuntil availableuntil"],
     "propensity": ["propensity propensityscore"],
+    "shuffled": ["shuffled isshuffled"],
 }
 _TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL.items()}
 

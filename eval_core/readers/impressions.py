@@ -24,7 +24,8 @@ def check_impressions(table: Table, position_curve: PositionCurve) -> None:
     first_row = 0
     has_reward = False
     for rows in table.rows.collect_batches(chunk_size=CHUNK_ROWS):
-        refuse_missing(table, rows, first_row)
+        # Rows from before a site began to shuffle have no flag.
+        refuse_missing(table, rows.drop("shuffled", strict=False), first_row)
         for role, is_sound, cause in _rules(position_curve):
             if role in rows.columns:
                 is_bad = rows.select(pl.col(role).cast(pl.Float64)).select(~is_sound).to_series()
@@ -79,6 +80,11 @@ def _rules(position_curve: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
             pl.col("propensity").is_between(_MIN_PROPENSITY, 1),
             "the propensity must be above 0 and at most 1. Log the chance that the item was shown.",
         ),
+        (
+            "shuffled",
+            pl.col("shuffled").fill_nan(None).is_in([0.0, 1.0]),
+            'shuffled must be true or false. If the column means something else, set columns = { shuffled = "" }.',
+        ),
     ]
     if position_curve.curve is not None:
         cause = f"the position is past the {len(position_curve.curve)} values of position_curve. Lengthen the curve."
@@ -115,4 +121,5 @@ def code_impressions(rows: pl.DataFrame, users: Vocabulary, items: Vocabulary) -
         propensity=once["propensity"].to_numpy(),
         requests=np.bincount(requesters, minlength=len(users)),
         repeated_rows=len(shown) - len(once),
+        user_ids=users.ids,
     )

@@ -35,6 +35,7 @@ def content(rows: PublishedRows) -> Row:
         "changes": movement.changes(rows),
         "alert": movement.alert_status(rows),
         "verdicts": [_verdict(row) for row in rows.verdicts.rows(named=True)],
+        "experiments": sections.experiments(rows.experiments),
         "days": {str(run.date): _in_full(run, rows) for run in rows.runs},
     }
 
@@ -51,6 +52,7 @@ def _in_full(run: ReportedRun, rows: PublishedRows) -> Row:
         "by_k": sections.by_k(results),
         "sampled": sections.sampled(results),
         "rewards": sections.rewards(results),
+        "curve": sections.position_curve(results),
         "stages": sections.stages(results),
         "quality": sections.quality(run),
     }

@@ -10,6 +10,7 @@ from statistics import median_low
 from eval_core.report.glossary import without_keys
 from eval_core.report.published_rows import PublishedRows, ReportedRun
 from eval_core.results.findings import (
+    CurveNote,
     FewUsersScored,
     IncompleteWindow,
     NotableCount,
@@ -43,6 +44,7 @@ def notices(run: ReportedRun, rows: PublishedRows) -> list[Notice]:
         *(Notice(str(window), "quality") for window in results.found(IncompleteWindow)),
         *(Notice(str(metric), "metrics") for metric in results.found(NoValue)),
         *_counts(results),
+        *_curve_faults(results),
         *_not_above_random(results),
         *_falls(run, rows),
     ]
@@ -83,6 +85,11 @@ def _counts(results: Results) -> Iterator[Notice]:
         if others:
             text += f" This also affects {listed([str(other.model) for other in others], most=2)}."
         yield Notice(text, "quality", largest.level)
+
+
+def _curve_faults(results: Results) -> Iterator[Notice]:
+    faults = (note for note in results.found(CurveNote) if note.level != "routine")
+    yield from (Notice(without_keys(str(fault)), "reward") for fault in faults)
 
 
 def _not_above_random(results: Results) -> Iterator[Notice]:

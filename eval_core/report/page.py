@@ -26,6 +26,8 @@ _SCRIPTS = (
     "over_time.js",
     "comparisons.js",
     "stages.js",
+    "reward.js",
+    "experiments.js",
     "checks.js",
     "main.js",
 )

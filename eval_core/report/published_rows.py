@@ -12,6 +12,7 @@ from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.errors import InputError
 from eval_core.metrics.segments import LEAST_USERS
 from eval_core.results import Row
+from eval_core.results.experiments import Experiments
 from eval_core.results.view import Frames, Results
 from eval_core.stats.exposure import REWARD
 from eval_core.warehouse.querying import published
@@ -26,6 +27,7 @@ _WHOLE_TABLES = (
     "segment_comparisons",
     "list_overlaps",
     "exposure",
+    "position_curves",
     "leaks",
     "stages",
     "data_quality",
@@ -64,6 +66,7 @@ class PublishedRows:
     runs: list[ReportedRun]  # oldest first; the last is that of the page's date
     moved_items: pl.DataFrame
     verdicts: pl.DataFrame
+    experiments: Experiments
 
     def earlier_values(self, run: ReportedRun) -> pl.DataFrame:
         """Return its main metric on the earlier dates that a fall is measured against, oldest first."""
@@ -90,6 +93,7 @@ def read_published(warehouse: Path, asked: dt.date | None) -> PublishedRows:
             runs=_reported_runs(connection, trend_runs.filter(pl.col("date").is_in(dates))),
             moved_items=_query(connection, "moved_items", dates=dates, last=last, most=_ITEMS),
             verdicts=_query(connection, "verdicts", date=asked),
+            experiments=Experiments.read(connection),
         )
 
 

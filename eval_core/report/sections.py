@@ -8,13 +8,15 @@ import polars as pl
 from eval_core.report import glossary
 from eval_core.report.published_rows import ReportedRun
 from eval_core.results import Row
-from eval_core.results.findings import NotableCount, Reversal
+from eval_core.results.experiments import NO_ANSWER, Experiments, KpiAgreement
+from eval_core.results.findings import CurveNote, NotableCount, Reversal
 from eval_core.results.noticing import ties_matter
 from eval_core.results.phrases import listed
 from eval_core.results.view import Results
 
 LARGEST_SEGMENTS = 12  # of each dimension: all that earlier dates and pairs of models show
 ESTIMATE = ("value", "ci_low", "ci_high")
+_NOT_OF_MODEL = ("date", "versus", "run_id", "curve", "curve_fault", "curve_advice")
 
 
 def estimates_by_place(rows: pl.DataFrame, column: str, keys: list[Any]) -> Row:
@@ -91,9 +93,49 @@ def rewards(results: Results) -> list[Row]:
         return row["value"] is not None, row["value"] or 0.0, row["low"], row["model"]
 
     return [
-        {column: cell for column, cell in row.items() if column not in ("date", "versus", "run_id")}
+        {column: cell for column, cell in row.items() if column not in _NOT_OF_MODEL}
         for row in sorted(results.rewards, key=size, reverse=True)
     ]
+
+
+def position_curve(results: Results) -> Row:
+    """Return which curve the rewards rest on, and what shuffled requests show of the real one."""
+    rows = results.tables.table("position_curves").sort("position")
+    return {
+        "source": results.rewards[0]["curve"] if results.rewards else None,
+        "notes": [glossary.without_keys(str(note)) for note in results.found(CurveNote)],
+        "requests": rows["requests"].max(),
+        "measured": rows.select(ESTIMATE).rows(),
+        "assumed": rows["assumed"].to_list(),
+    }
+
+
+def experiments(found: Experiments) -> Row | None:
+    """Return each KPI's answer, and its tests with their offline change on each metric."""
+    if found.tests.is_empty():
+        return None
+    keys = ["experiment", "control", "treatment"]
+
+    def tests_of(kpi: KpiAgreement) -> list[Row]:
+        offline = found.results.filter(kpi=kpi.kpi).select(*keys, "metric", "change").rows_by_key(keys)
+        tests = kpi.tests.select(*keys, "start", "date", "lift", "ci_low", "ci_high").rows(named=True)
+        return [test | {"changes": dict(offline[tuple(test[key] for key in keys)])} for test in tests]
+
+    kpis = [
+        {
+            "kpi": kpi.kpi,
+            "headline": kpi.headline,
+            "details": kpi.details,
+            "metrics": kpi.metrics.drop("kpi").to_dicts(),
+            "tests": tests_of(kpi),
+        }
+        for kpi in found.by_kpi
+    ]
+    return {
+        "kpis": kpis,
+        "no_answer": NO_ANSWER,
+        "lacking": [lacking._asdict() for lacking in found.lacking_runs],
+    }
 
 
 def stages(results: Results) -> list[Row]:

@@ -29,6 +29,10 @@ class Answer:
     def headline(self) -> str:
         return f"{self.title}: {self.gap}." if self.cites_gap else f"{self.title}."
 
+    def about(self, scope: str) -> "Answer":
+        """Return it with a title that says which dates it rests on."""
+        return replace(self, title=f"{self.title} ({scope})")
+
     def with_details(self, *details: str) -> "Answer":
         return replace(self, details=(*self.details, *details))
 
@@ -37,12 +41,17 @@ class Answer:
 
 
 def find_answer(
-    order: Sequence[str], gaps: Sequence[Gap], leaks: Mapping[str, str], baselines: Collection[str] = ()
+    order: Sequence[str],
+    gaps: Sequence[Gap],
+    leaks: Mapping[str, str],
+    baselines: Collection[str] = (),
+    windows: float = 1,
 ) -> Answer:
     """Name the best of the models in `order`, which is best first by the logged metric.
 
     Between two models, a clear gap in reward decides, and otherwise the metric does, unless the reward
     disputes it. `leaks` has the message on each model that is suspected of a leak. Such a model is left out.
+    `windows` is how many the gaps pool.
     """
     suspects = [model for model in order if model in leaks]
     trusted = [model for model in order if model not in leaks]
@@ -71,7 +80,7 @@ def find_answer(
     if best != order[0]:
         details = (f"{order[0]} leads on the logged metric, but a log favours the model that was served.",)
     if reward := _disputing_reward(best, gaps, deciding):
-        return _disputed_answer(deciding[best, reward.versus], reward).with_details(*details)
+        return _disputed_answer(deciding[best, reward.versus], reward, windows).with_details(*details)
     if best in baselines:
         to_best_model = next(gap for gap in to_rivals if gap.versus not in baselines)
         return Answer(f"No model beats {best}", best, is_sure, to_best_model, cites_gap=True)
@@ -84,7 +93,7 @@ def find_answer(
         gap=closest,
         cites_gap=True,
         details=(*details, doubt),
-        next_step=_next_step(closest),
+        next_step=_next_step(closest, windows),
     )
 
 
@@ -118,7 +127,7 @@ def _disputing_reward(best: str, gaps: Sequence[Gap], deciding: GapByPair) -> Ga
     return min(disputing, key=_closeness, default=None)
 
 
-def _disputed_answer(logged: Gap, reward: Gap) -> Answer:
+def _disputed_answer(logged: Gap, reward: Gap, windows: float) -> Answer:
     """Return the answer where the evidence on the two leading models conflicts."""
     title = f"Neither {logged.model} nor {logged.versus} can be called best"
     if reward.difference <= 0:
@@ -133,7 +142,7 @@ def _disputed_answer(logged: Gap, reward: Gap) -> Answer:
         f"Of the two, the log favours {logged.model}: {logged}.",
         f"The reward favours {reward.model}, though that may be noise: {reward}.",
     )
-    return Answer(title, gap=reward, details=details, next_step=_next_step(reward))
+    return Answer(title, gap=reward, details=details, next_step=_next_step(reward, windows))
 
 
 def _closeness(gap: Gap) -> float:
@@ -141,9 +150,10 @@ def _closeness(gap: Gap) -> float:
     return -gap.versus_value / max(gap.value, ROUNDING)
 
 
-def _next_step(gap: Gap) -> str:
+def _next_step(gap: Gap, windows: float) -> str:
     if gap.low is None or gap.high is None:
         return "One user is too few to tell. Lengthen the window."
-    if windows := windows_to_separate(gap.difference, (gap.high - gap.low) / 2):
-        return f"A backtest of about {windows} windows would tell {gap.model} from {gap.versus}."
+    reach_of_one_window = (gap.high - gap.low) / 2 * windows**0.5
+    if needed := windows_to_separate(gap.difference, reach_of_one_window):
+        return f"A backtest of about {needed} windows would tell {gap.model} from {gap.versus}."
     return f"No backtest is likely to tell {gap.model} from {gap.versus}: choose by cost, or by a live test."

@@ -1,7 +1,8 @@
 """Findings: what a reader should know before relying on a run's numbers. `str` gives each as a sentence."""
 
+import datetime as dt
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from eval_core.engine.quality import describe_count
 from eval_core.results.gaps import Gap
@@ -152,6 +153,16 @@ class OtherWinner(Finding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CurveNote(Finding):
+    """The position curve is unknown, or the declared one or the shuffled requests are at fault."""
+
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reversal(Finding):
     """`model` leads `versus` over the full catalogue, and sampled candidates put `versus` ahead."""
 
@@ -207,3 +218,21 @@ class Fall(Finding):
 
     def __str__(self) -> str:
         return f"{self.model} fell to {figure(self.value)}, clearly below its usual {figure(self.usual)}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnDate(Finding):
+    """A finding on one of several windows that are pooled."""
+
+    date: dt.date
+    finding: Finding
+
+    @classmethod
+    def of(cls, date: dt.date, finding: Finding) -> Self:
+        return cls(kind=finding.kind, level=finding.level, model=finding.model, date=date, finding=finding)
+
+    def concerns(self, model: str) -> bool:
+        return self.finding.concerns(model)
+
+    def __str__(self) -> str:
+        return f"{self.date}: {self.finding}"

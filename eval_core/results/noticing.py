@@ -11,6 +11,7 @@ from eval_core.metrics import Metric, ProbabilityMetric, RankingMetric
 from eval_core.ranking.candidates import FULL
 from eval_core.results import Row
 from eval_core.results.findings import (
+    CurveNote,
     NotableCount,
     NotAboveRandom,
     NoValue,
@@ -54,6 +55,15 @@ def step_in_hits(row: Row) -> StepInHits:
     if row["suspected"]:
         return SuspectedLeak(model=row["model"], message=row["message"])
     return StepOfRecipe(model=row["model"], message=row["message"])
+
+
+def curve_findings(rewards: Sequence[Row]) -> Iterator[CurveNote]:
+    """Yield what a run's rows of `exposure` say of its position curve. Those of old runs say nothing."""
+    row = rewards[0] if rewards else {}
+    if fault := row.get("curve_fault"):
+        yield CurveNote(kind="curve_fault", level="fault", message=fault)
+    if advice := row.get("curve_advice"):
+        yield CurveNote(kind="curve_unknown", level="routine", message=advice)
 
 
 def no_value(metric: str) -> NoValue:

@@ -29,6 +29,7 @@ from eval_core.results.gaps import Gap, reward_gaps
 from eval_core.results.named_metrics import is_lower_better, metric_class, outcome_of
 from eval_core.results.stages import Stages
 from eval_core.stats.falls import find_fall
+from eval_core.stats.summaries import Average
 from eval_core.tasks import TASKS, Task
 from eval_core.tasks.user import User
 
@@ -73,6 +74,7 @@ class Results:
     incomplete_because: str | None = None
     has_catalogue: bool = True  # False if it is only the items that happened to be in the tables
     harms: Collection[str] = ()  # the outcomes of which less is better
+    windows: float = 1  # how many its values pool. Days that they share count once
 
     @classmethod
     def of_run(cls, facts: Row, tables: RunTables) -> Self:
@@ -181,7 +183,8 @@ class Results:
         measured = set(self.metrics["metric"])
         findings += (noticing.no_value(metric) for metric in self.asked_metrics if metric not in measured)
         findings += self._not_above_random()
-        findings += self._other_winners
+        findings += self.other_winners
+        findings += noticing.curve_findings(self.rewards)
         findings += noticing.reversals(self.comparisons.filter(metric=self.metric))
         findings += noticing.notable_counts(self.quality, self.task, has_catalogue=self.has_catalogue)
         return findings
@@ -202,7 +205,7 @@ class Results:
     def answer(self) -> Answer:
         """Which model is best, and how sure that is."""
         steps = (step["message"] for step in self.leak_steps if not step["suspected"])
-        return self._by_main_metric.with_details(*steps, *map(str, self._other_winners))
+        return self._by_main_metric.with_details(*steps, *map(str, self.other_winners))
 
     @cached_property
     def _by_main_metric(self) -> Answer:
@@ -213,16 +216,23 @@ class Results:
         rewards = [] if outcome_of(self.metric) else self.reward_gaps
         leaks = {step["model"]: step["message"] for step in self.leak_steps if step["suspected"]}
         baselines = self.standings.keys() - self.models
-        return find_answer(list(self.standings), [*gaps, *rewards], leaks, baselines)
+        return find_answer(list(self.standings), [*gaps, *rewards], leaks, baselines, self.windows)
 
-    @cached_property
-    def _other_winners(self) -> list[OtherWinner]:
-        metrics = [
+    @property
+    def deciding_metrics(self) -> list[str]:
+        """Those that the answer goes by: the main one, and then those of other outcomes."""
+        of_other_outcomes = [
             metric
             for metric in self.asked_metrics
             if outcome_of(metric) != outcome_of(self.metric)
             and issubclass(metric_class(metric) or Metric, RankingMetric)
         ]
+        return [self.metric, *of_other_outcomes]
+
+    @cached_property
+    def other_winners(self) -> list[OtherWinner]:
+        """The models that clearly beat the best one on another outcome."""
+        metrics = self.deciding_metrics[1:]
         best = self._by_main_metric.model if metrics else None
         if not best:
             return []
@@ -258,6 +268,12 @@ def window_days(facts: Row) -> int:
     """Return the length of the window of a row of `runs`. A change of the clocks does not count."""
     days: float = (facts["window_end"] - facts["window_start"]) / dt.timedelta(days=1)
     return round(days)
+
+
+def average_of(facts: Row) -> Average:
+    """Return what counts once in the means of a row of `runs`."""
+    evaluation = json.loads(facts["configuration"]).get("evaluation", {})
+    return "request" if evaluation.get("average") == "request" else "user"
 
 
 def are_falls_judged(facts: Row) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from eval_core.common.arrays import Bools, Ints, Numbers
+from eval_core.simulation.ab_tests import simulate_experiments
 from eval_core.simulation.recommenders import als, item_knn, pure_svd, top_unseen
 from eval_core.simulation.serving import SLOTS, Traffic, serve
 from eval_core.simulation.shop import Shop, Views
@@ -39,7 +40,10 @@ sampled = ["uniform:100"]           # beside the full catalogue, to show what sa
 attributes = "users.csv"            # every metric by country and by device
 
 [impressions]                       # what the shop showed: `knn`, or for 30% of requests a random slate
-path = "impressions/*.parquet"
+path = "impressions/*.parquet"      # the random ones are marked as `shuffled`, and measure the position curve
+
+[experiments]                       # A/B tests, which are simulated like everything else here
+path = "simulated-experiments.csv"
 
 [models.knn]                        # top-50 lists from item-kNN, the recipe that the shop serves
 path = "recs/knn/{date}.parquet"    # a file per date, trained on the events before it
@@ -83,7 +87,7 @@ class _History:
 
 
 def write_demo(folder: Path) -> Demo:
-    """Write logs, impressions, user attributes, model outputs and their nightrank.toml."""
+    """Write logs, impressions, user attributes, model outputs, A/B tests and their nightrank.toml."""
     shop = Shop(users=4_000, items=1_500, events_per_day=5_000, days=_LAST + _WINDOW)
     for name in ("logs", "impressions", "recs/knn", "recs/svd", "recs/als"):
         (folder / name).mkdir(parents=True, exist_ok=True)
@@ -115,6 +119,7 @@ def _run_shop(shop: Shop, folder: Path) -> dict[str, float]:
         last_touch[views.user, views.item] = day
         if day >= _LAST:
             window.append(traffic)
+    simulate_experiments(shop, shop.days, lists).write_csv(folder / "simulated-experiments.csv")
     return {
         model: float(np.concatenate([traffic.true_rewards(top) for traffic in window]).mean())
         for model, top in lists.items()

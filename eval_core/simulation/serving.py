@@ -9,7 +9,7 @@ from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.simulation.shop import SECONDS_PER_DAY, Shop, Views
 
 SLOTS = 10
-LOOKED_AT = 1 / np.log2(np.arange(SLOTS) + 2)  # the chance that a user looks at each position
+LOOKED_AT = np.arange(1, SLOTS + 1) ** -0.7  # the chance that a user looks at each position
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Traffic:
     item: Ints
     clicked: Bools
     propensity: Floats
+    shuffled: Bools
 
     def clicks(self) -> Views:
         request, slot = np.nonzero(self.clicked)
@@ -38,6 +39,7 @@ class Traffic:
                 "position": slot + 1,
                 "reward": self.clicked.ravel().astype(np.int8),
                 "propensity": self.propensity.ravel(),
+                "shuffled": self.shuffled[request],
                 "time": self.shop.times(self.day, self.second[request]),
             }
         )
@@ -51,24 +53,23 @@ def serve(shop: Shop, day: int, lists: Ints, requests: int, randomised: float) -
     """Answer about `requests` requests with each user's row of `lists`, and a share of them at random."""
     random = shop.random("serve", day)
     user = shop.visitors(day, requests, random)
-    item, propensity = slates(
+    item, propensity, shuffled = slates(
         lists[user, :SLOTS], _chance_in_random_slate(shop.appeal(day)), randomised, random
     )
     clicked = random.random(item.shape) < LOOKED_AT * shop.attraction(day, user[:, None], item)
-    return Traffic(
-        shop, day, user, random.integers(SECONDS_PER_DAY, size=len(user)), item, clicked, propensity
-    )
+    second = random.integers(SECONDS_PER_DAY, size=len(user))
+    return Traffic(shop, day, user, second, item, clicked, propensity, shuffled)
 
 
 def slates(
     usual: Ints, chance: Floats, randomised: float, random: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """Replace a share of the `usual` slates by random ones, and return the items and their propensities."""
+) -> tuple[Ints, Floats, Bools]:
+    """Replace a share of the `usual` slates by random ones. Return the items, their propensities, and which."""
     item = usual.copy()
     explores = random.random(len(usual)) < randomised
     item[explores] = _random_slates(chance, int(explores.sum()), random)
     is_usual = (item[:, :, None] == usual[:, None, :]).any(axis=2)
-    return item, np.minimum(randomised * chance[item] + (1 - randomised) * is_usual, 1)
+    return item, np.minimum(randomised * chance[item] + (1 - randomised) * is_usual, 1), explores
 
 
 def _chance_in_random_slate(appeal: Floats) -> Floats:

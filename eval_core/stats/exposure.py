@@ -1,14 +1,16 @@
 """The reward per request that a model would earn, estimated from what another system showed."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from eval_core.common.arrays import Floats
+from eval_core.common.arrays import Floats, Ints
+from eval_core.stats.curve_errors import CurveErrors, groups_of, reward_shifts, sum_by_group
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
 from eval_core.stats.reweighting import Shown, UserSums
 
@@ -37,10 +39,15 @@ class RewardEstimate:
     requests: int
     advice: str | None
     repeated_rows: int  # impressions that were dropped, because their request had shown the item already
-    # The least and the most that `value` is under other position curves. None if a curve was declared.
+    # The least and the most that `value` is under other position curves. None if the curve is known.
     curve_low: float | None = None
     curve_high: float | None = None
     rows_without_id: int = 0  # of the impressions and the lists, dropped for a missing id or as padding
+    curve: str | None = None  # where the position curve comes from: "default", "declared" or "measured"
+    curve_fault: str | None = None  # what is wrong with the declared curve, or with the shuffled requests
+    curve_advice: str | None = None  # how much shuffled traffic would measure it
+    # What shuffled requests show of the curve, whether or not they are enough.
+    position_curve: pl.DataFrame | None = field(default=None, repr=False, compare=False)
 
 
 class _Ratio(NamedTuple):
@@ -67,9 +74,12 @@ class RewardTotals:
     other_rewards: Floats  # per model and other position curve
     largest_reward: float
     repeated_rows: int
+    by_group: Floats | None = (
+        None  # Under a measured curve, groups of users take the users' place in the errors.
+    )
 
     @classmethod
-    def of(cls, shown: Shown, models: Mapping[str, UserSums]) -> Self:
+    def of(cls, shown: Shown, models: Mapping[str, UserSums], errors: CurveErrors | None = None) -> Self:
         """Return the totals of one batch. Users who made no request are left out."""
         parts = [part for sums in models.values() for part in (sums.reward, sums.covered, sums.listed)]
         vectors = np.array([shown.requests, *parts], dtype=np.float64)
@@ -83,6 +93,7 @@ class RewardTotals:
             other_rewards=np.array(other_rewards),
             largest_reward=float(shown.reward.max(initial=0)),
             repeated_rows=shown.repeated_rows,
+            by_group=_by_group(vectors, groups_of(shown.user_ids), models, errors) if errors else None,
         )
 
     def __add__(self, other: "RewardTotals") -> "RewardTotals":
@@ -97,6 +108,7 @@ class RewardTotals:
             self.other_rewards + other.other_rewards,
             max(self.largest_reward, other.largest_reward),
             self.repeated_rows + other.repeated_rows,
+            None if self.by_group is None or other.by_group is None else self.by_group + other.by_group,
         )
 
     def estimate(self, model: str) -> RewardEstimate:
@@ -143,7 +155,7 @@ class RewardTotals:
         estimates = [(model, None, self.estimate(model)) for model in self.models]
         differences = [(*pair, self.difference(*pair)) for pair in combinations(self.models, 2)]
         rows = [
-            {"model": model, "versus": versus, **asdict(row)}
+            {"model": model, "versus": versus, **vars(row)}
             for model, versus, row in (*estimates, *differences)
         ]
         return pl.DataFrame(rows, _SCHEMA)
@@ -164,9 +176,25 @@ class RewardTotals:
         if self.users < 2:
             return _Ratio(value, -np.inf, np.inf)
         residual = numerator - value * denominator
-        squares = max(0.0, float(residual @ self.products @ residual)) * self.users / (self.users - 1)
-        reach = float(t_quantile((1 + CONFIDENCE) / 2, self.users) * np.sqrt(squares) / total)
+        clusters, products = self._clusters
+        squares = max(0.0, float(residual @ products @ residual)) * clusters / (clusters - 1)
+        reach = float(t_quantile((1 + CONFIDENCE) / 2, clusters) * np.sqrt(squares) / total)
         return _Ratio(value, value - reach, value + reach)
+
+    @cached_property
+    def _clusters(self) -> tuple[int, Floats]:
+        """How many independent vectors there are, and their products."""
+        if self.by_group is None:
+            return self.users, self.products
+        return int(self.by_group.any(axis=0).sum()), self.by_group @ self.by_group.T
+
+
+def _by_group(vectors: Floats, group: Ints, models: Mapping[str, UserSums], errors: CurveErrors) -> Floats:
+    """Return each group's vector. Its rewards include what it adds to everyone's through the curve."""
+    by_group = np.array([sum_by_group(group, part) for part in vectors])
+    for rewards, sums in zip(by_group[1::3], models.values(), strict=True):
+        rewards += reward_shifts(errors.parts, [slopes.sum() for slopes in sums.slopes.values()])
+    return by_group
 
 
 def _with_curves(estimate: RewardEstimate, sums: Floats) -> RewardEstimate:

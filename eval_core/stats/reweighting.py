@@ -1,18 +1,22 @@
 """Logged rewards, reweighted to the positions that a model would have given the same items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from eval_core.common.arrays import Floats, Ints, runs
 from eval_core.common.ids import UNKNOWN
 from eval_core.errors import InputError
 from eval_core.ranking.batch import Pairs, pair_keys
 from eval_core.ranking.placements import Top
+from eval_core.stats.curve_errors import CurveErrors
 
-# Where no curve is declared, rewards are also estimated under θ = p^−s, for each of these s.
-EXPONENTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
+# Where the curve is unknown, rewards are also estimated under θ = p^−s. These are the s, by the column that keeps
+# each user's reward under them.
+EXPONENTS = {f"reward_{exponent:g}": exponent for exponent in (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)}
+_NUDGE = 1e-6  # the share by which θ is raised to find how a reward follows it
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class PositionCurve:
     k: int = 10
     curve: Sequence[float] | None = None
     exponent: float | None = None
+    errors: CurveErrors | None = field(default=None, compare=False)  # if `curve` was measured
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, int | np.integer) or self.k < 1:
@@ -48,16 +53,27 @@ class PositionCurve:
         """The curves that may hold instead, by the column that keeps each user's reward under them."""
         if self.curve is not None:
             return {}
-        return {f"reward_{exponent:g}": PositionCurve(self.k, exponent=exponent) for exponent in EXPONENTS}
+        return {column: PositionCurve(self.k, exponent=exponent) for column, exponent in EXPONENTS.items()}
+
+    @property
+    def nudged(self) -> dict[str, "PositionCurve"]:
+        """A measured curve with each of its estimates a little higher, by the column that keeps the slope."""
+        if self.errors is None:
+            return {}
+        measured = np.array(self.curve)
+        return {
+            column: PositionCurve(self.k, (measured * (1 + _NUDGE * (self.errors.pool == pool))).tolist())
+            for pool, column in enumerate(self.errors.columns)
+        }
 
     def at(self, position: Ints) -> Floats:
-        """Return θ at each position, from 1."""
+        """Return θ at each position, from 1. Past the end of a measured curve, it is the last value."""
         if self.exponent is not None:
             return np.asarray(position.astype(np.float64) ** -self.exponent)
         if self.curve is None:
             return np.asarray(1 / np.log2(position + 1.0))
         # Scaled to a peak of 1, so that θ times the largest reward bounds what a position can earn.
-        return np.array(self.curve, dtype=np.float64)[position - 1] / max(self.curve)
+        return np.array(self.curve, dtype=np.float64).take(position - 1, mode="clip") / max(self.curve)
 
     def of_slots(self, slots: "Slots") -> Floats:
         """Return θ for each row. A tie shares its positions evenly among the members that are named."""
@@ -96,6 +112,7 @@ class Shown:
     propensity: Floats
     requests: Ints  # per user of the batch
     repeated_rows: int  # dropped, because they showed an item again
+    user_ids: pl.Series
 
 
 @dataclass(frozen=True)
@@ -107,6 +124,7 @@ class UserSums:
     listed: Floats  # Σ θ of the model's list: what `covered` averages if every item can be shown
     squared_terms: float  # Σ z² over all users
     other_rewards: dict[str, Floats]  # `reward` under each of the curve's alternatives
+    slopes: dict[str, Floats]  # how `reward` follows the logarithm of each estimate of a measured curve
 
 
 def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
@@ -141,5 +159,9 @@ def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
         other_rewards={
             column: per_user(shown.user[rewarded], terms(curve))
             for column, curve in attention.alternatives.items()
+        },
+        slopes={
+            column: per_user(shown.user[rewarded], (terms(curve) - z) / _NUDGE)
+            for column, curve in attention.nudged.items()
         },
     )

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import duckdb
+import polars as pl
 from filelock import BaseFileLock, FileLock
 
 from eval_core.common.files import clear_drafts, move_into_place
@@ -22,7 +23,7 @@ from eval_core.common.sqlfiles import (
     parquet_files,
     statement,
 )
-from eval_core.warehouse import per_user, schema
+from eval_core.warehouse import experiment_tables, per_user, schema
 from eval_core.warehouse.changes import changes
 from eval_core.warehouse.format_version import FORMAT_VERSION
 from eval_core.warehouse.live_parquet import replace_live, wipe_earlier_versions
@@ -31,7 +32,16 @@ from eval_core.warehouse.verdict_files import Verdicts
 
 DATABASE = "metrics.duckdb"
 # Any other table of the schema holds the rows of the current runs' files of its name.
-_DERIVED = ("runs", "metric_revisions", "metrics", "headline", "changes", "verdicts", "publication")
+_DERIVED = (
+    "runs",
+    "metric_revisions",
+    "metrics",
+    "headline",
+    "changes",
+    "verdicts",
+    "publication",
+    *experiment_tables.TABLES,
+)
 # Too large to write anew each night, so only the rows of changed runs are. Nothing may alter a run's rows of these.
 LARGE_TABLES = ("item_metrics",)
 CURRENT_RUNS = "select run_id, finished_at from {schema}runs where is_current"
@@ -57,6 +67,10 @@ class _Record:
         return list(filter(is_whole, Verdicts(self.warehouse).files()))
 
     @cached_property
+    def experiments(self) -> Path | None:
+        return experiment_tables.stored_file(self.warehouse)
+
+    @cached_property
     def newest(self) -> Run | None:
         """The run whose per-user rows are published."""
         dates = sorted({run.date for run in self.runs}, reverse=True)
@@ -77,7 +91,8 @@ class _Record:
     @cached_property
     def fingerprint(self) -> str:
         names = [run.id for run in self.runs] + [file.name for file in self.verdicts]
-        return _digest(names, len(self.committed), self.outdated, self.per_user_fingerprint)
+        experiments = self.experiments and self.experiments.read_bytes()
+        return _digest(names, len(self.committed), self.outdated, self.per_user_fingerprint, experiments)
 
     def faults(self) -> list[str]:
         files = sorted(set(Verdicts(self.warehouse).folder.glob("*.parquet*")) - set(self.verdicts))
@@ -112,6 +127,12 @@ def publish(warehouse: Path, memory_limit: str, *, afresh: bool = False, wait: b
             record = _Record(warehouse)
             _publish(record, memory_limit, afresh)
         return record.faults()
+
+
+def store_experiments(warehouse: Path, rows: pl.DataFrame | None) -> None:
+    """Put these experiments in the record, for the next publishing."""
+    with publishing_lock(warehouse):
+        experiment_tables.store(warehouse, rows)
 
 
 def open_published(warehouse: Path) -> Connection:
@@ -174,8 +195,14 @@ def _build_summaries(connection: Connection, record: _Record, draft: Path, reuse
     _insert_record(connection, record)
     unchanged = {run_id for run_id, _ in current_before & _current_run_versions(connection)}
     _insert_results(connection, current_runs(connection, record.runs), unchanged)
-    changes(fetch(connection, statement("publish/segment_values"))).write_parquet(draft / "changes.parquet")
-    _insert(connection, "changes", [draft / "changes.parquet"])
+    _insert_rows(
+        connection, "changes", changes(fetch(connection, statement("publish/segment_values"))), draft
+    )
+    if record.experiments:
+        _insert(connection, "experiments", [record.experiments])
+        _insert_rows(
+            connection, "experiment_agreement", experiment_tables.compare_with_runs(connection), draft
+        )
     connection.execute("commit")
     for table in summary_tables(large=False):
         connection.execute(f"copy {table.name} to {literal(draft / 'tables' / f'{table.name}.parquet')}")
@@ -227,6 +254,12 @@ def _insert(connection: Connection, table: str, files: list[Path]) -> None:
         declared = ", ".join(map(literal, schema.tables()[table].columns))
         columns = f"columns(lambda name: name in ({declared}))"
         connection.execute(f"insert into {table} by name select {columns} from {parquet_files(files)}")
+
+
+def _insert_rows(connection: Connection, table: str, rows: pl.DataFrame, draft: Path) -> None:
+    file = draft / f"{table}.parquet"
+    rows.write_parquet(file)
+    _insert(connection, table, [file])
 
 
 def _set_aside_unreadable(record: _Record) -> bool:

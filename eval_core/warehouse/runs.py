@@ -186,6 +186,9 @@ class Run:
             return []
         return sorted((self.folder / PER_USER / table).glob("*.parquet"))
 
+    def has_per_user(self, table: str) -> bool:
+        return bool(self.per_user_files(table))
+
     def scan(self, table: str) -> pl.LazyFrame:
         return scan_parquet(self.per_user_files(table))
 

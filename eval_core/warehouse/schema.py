@@ -38,7 +38,9 @@ class Table:
 @cache
 def tables() -> dict[str, Table]:
     """Return every table by name. A column without a remark takes that of its name in `metrics`, or the first."""
-    script = "\n".join(statement(f"publish/schema/{file}") for file in ("results", "record", "verdicts"))
+    script = "\n".join(
+        statement(f"publish/schema/{file}") for file in ("results", "record", "verdicts", "experiments")
+    )
     found = {
         name: (remark, body, dict(_COLUMN.findall(body))) for name, remark, body in _TABLE.findall(script)
     }

@@ -36,7 +36,8 @@ def totals(users=slice(None), lists=LISTS, attention=ATTENTION):
     requests = REQUESTS[users]
     rows = [(user, *row) for user, of_user in enumerate(requests) for request in of_user for row in request]
     columns = map(np.array, zip(*rows, strict=True))
-    shown = Shown(*columns, np.full(len(rows), 0.5), np.array([len(of_user) for of_user in requests]), 0)
+    counts = np.array([len(of_user) for of_user in requests])
+    shown = Shown(*columns, np.full(len(rows), 0.5), counts, 0, pl.Series(range(USERS))[users])
     tops = {}
     for model, by_user in lists.items():
         listed = [

@@ -40,7 +40,9 @@ def demo(
     last = night.runs[-1]
     _print_truth(Results.of_run(last.facts, last), shop.true_reward)
     say(f"\nNext, in {shlex.quote(str(folder))}:", "bold")
-    say('  nightrank sql "select * from headline"\n  nightrank gate als --baseline knn')
+    say(
+        '  nightrank sql "select * from headline"\n  nightrank gate als --baseline knn\n  nightrank experiments'
+    )
 
 
 def _print_truth(results: "Results", truth: dict[str, float]) -> None:

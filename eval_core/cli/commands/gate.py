@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from eval_core.cli.shared_options import CONFIG, Config, Date, Json
+from eval_core.cli.shared_options import CONFIG, Config, Date, Json, Markdown
 from eval_core.errors import InputError
 
 
@@ -58,24 +58,20 @@ def gate(
         str | None, _text_option("--mlflow-run", "ID", "The MLflow run to record the verdict on.")
     ] = None,
     as_json: Json = False,
+    markdown: Markdown = None,
     config: Config = CONFIG,
 ) -> None:
     """Decide whether a retrained model may ship.
 
     Exit status: 0 it may, 2 invalid, 3 failed, 4 inconclusive.
     """
+    from eval_core.cli.markdown_file import error_line, markdown_file, write_markdown
     from eval_core.cli.output import print_error, say
-    from eval_core.cli.printing.verdicts import print_verdict
+    from eval_core.cli.printing.verdicts import print_verdict, verdict_blocks
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
     from eval_core.pipeline.gating import GateOptions, Verdict, issue_verdict, publish_verdict
 
-    try:
-        configuration = read_configuration(config)
-    except InputError as error:
-        verdict = Verdict.invalid(model, baseline, str(error))
-        print_verdict(verdict, as_json=as_json)
-        raise typer.Exit(verdict.exit_status) from None
     options = GateOptions(
         model,
         baseline,
@@ -90,13 +86,21 @@ def gate(
         max_gain=max_gain,
         mlflow_run=mlflow_run,
     )
-    with progress.shown():
-        verdict = issue_verdict(configuration, options)
-    print_verdict(verdict, as_json=as_json)
-    printed = len(verdict.notes)
-    publish_verdict(configuration, verdict)
-    for note in verdict.notes[printed:]:
-        say(note, stderr=True)
+    with markdown_file(markdown):
+        try:
+            configuration = read_configuration(config)
+        except InputError as error:
+            verdict = Verdict.invalid(model, baseline, str(error))
+            print_verdict(verdict, as_json=as_json)
+        else:
+            with progress.shown():
+                verdict = issue_verdict(configuration, options)
+            print_verdict(verdict, as_json=as_json)
+            printed = len(verdict.notes)
+            publish_verdict(configuration, verdict)
+            for note in verdict.notes[printed:]:
+                say(note, stderr=True)
     for fault in verdict.output_faults:
         print_error(fault)
+    write_markdown(markdown, [*verdict_blocks(verdict), *map(error_line, verdict.output_faults)])
     raise typer.Exit(verdict.exit_status)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_core.cli.shared_options import CONFIG, Config, Date, Json, date_option
+from eval_core.cli.shared_options import CONFIG, Config, Date, Json, Markdown, date_option
 
 if TYPE_CHECKING:
     from eval_core.pipeline.night.nightly import Night
@@ -26,13 +26,22 @@ def run(
     scheduled: Annotated[bool, typer.Option("--scheduled", help=_SCHEDULED)] = False,
     no_prefect: Annotated[bool, typer.Option("--no-prefect", help=_NO_PREFECT)] = False,
     as_json: Json = False,
+    markdown: Markdown = None,
     config: Config = CONFIG,
 ) -> None:
-    """Run the nightly flow for one date, or for each date of a range."""
-    night = run_night(config, date, until, every, scheduled=scheduled, prefect=not no_prefect)
+    """Run the nightly flow for one date, or for each date of a range. Those are pooled for the answer."""
+    from eval_core.cli.markdown_file import markdown_file, write_markdown
+
+    with markdown_file(markdown):
+        night = run_night(config, date, until, every, scheduled=scheduled, prefect=not no_prefect)
 
     from eval_core.cli.output import say
-    from eval_core.cli.printing.nights import print_night, print_night_as_json
+    from eval_core.cli.printing.nights import (
+        alert_lines,
+        night_for_markdown,
+        print_night,
+        print_night_as_json,
+    )
     from eval_core.pipeline.night.nightly import FaultyNight
 
     if as_json:
@@ -41,8 +50,9 @@ def run(
         print_night(night)
     for note in night.notes:
         say(note, stderr=True)
-    for alert in night.alerts:
-        say(f"Alert: {alert.message}", "bold yellow", stderr=True)
+    for alert in alert_lines(night):
+        say(*alert, stderr=True)
+    write_markdown(markdown, night_for_markdown(night))
     if night.faults:
         raise FaultyNight(night)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import polars as pl
+
 from eval_core.cli.output import print_table, say
 from eval_core.configuration import Configuration
 from eval_core.engine.quality import describe_count, quality_rows, without_twins
@@ -26,6 +28,17 @@ def print_checked(checked: Checked, configuration: Configuration) -> None:
     if checked.models:
         _print_models(checked, configuration.task)
         _print_gate(checked.models, configuration.gate.metric)
+    if checked.experiments is not None and len(checked.experiments):
+        _print_experiments(checked.experiments)
+
+
+def _print_experiments(rows: pl.DataFrame) -> None:
+    lifts = rows["lift"].to_list()
+    say(
+        f"\nExperiments: {rows['experiment'].n_unique():,}, on {listed(rows['kpi'].unique().sort().to_list())}",
+        "bold",
+    )
+    say(f"Their lifts are read as {min(lifts):+.1%} to {max(lifts):+.1%}.")
 
 
 def _print_few_scored(checked: Checked, task: Task) -> None:

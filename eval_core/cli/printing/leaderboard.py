@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
-from rich.text import Text
 
-from eval_core.cli.output import number, print_table, safe_text, say, terminal_width
+from eval_core.cli.blocks import Block, Grid, GridRow, Line
+from eval_core.cli.output import number
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, is_sampling
 from eval_core.results import Row
@@ -16,23 +16,20 @@ from eval_core.results.noticing import ties_matter
 from eval_core.results.view import Results
 
 
-class _Line(NamedTuple):
+class _MetricLine(NamedTuple):
     label: str
     style: str
     cells: dict[str, str]  # by model
 
 
-def print_findings(
-    findings: Iterable[Finding], *, but: tuple[type[Finding], ...] = (), stderr: bool = False
-) -> None:
-    """Print a line for each finding, but for those of the classes that are told elsewhere."""
-    for finding in findings:
-        if not isinstance(finding, but):
-            say(str(finding), "dim" if finding.level == "routine" else "yellow", stderr=stderr)
+def finding_lines(findings: Iterable[Finding], *, but: tuple[type[Finding], ...] = ()) -> list[Line]:
+    """Return a line for each finding, but for those of the classes that are told elsewhere."""
+    untold = (finding for finding in findings if not isinstance(finding, but))
+    return [Line(str(finding), "dim" if finding.level == "routine" else "yellow") for finding in untold]
 
 
-def print_leaderboard(results: Results, *, every_sampled: bool) -> None:
-    """Print the metrics with a column per model, best first.
+def leaderboard(results: Results, *, every_sampled: bool, width: int) -> list[Block]:
+    """Return the metrics with a column per model, best first, in as many tables as it takes to fit the width.
 
     Without `every_sampled`, only the main metric is shown among sampled candidates.
     """
@@ -46,11 +43,11 @@ def print_leaderboard(results: Results, *, every_sampled: bool) -> None:
     models = rows.filter(metric=main).sort(place, badness, "model")["model"].unique(maintain_order=True)
     if not every_sampled:
         rows = rows.filter((place == 0) | (pl.col("metric") == main))
-    lines: list[_Line] = []
+    lines: list[_MetricLine] = []
     for group in rows.sort(place, maintain_order=True).partition_by("candidates", "metric"):
         is_main = group["metric"][0] == main and group["candidates"][0] == all_candidates[0]
         lines += _lines(group.rows(named=True), results, is_main=is_main)
-    _print_in_blocks(lines, models.to_list())
+    return _fitted(lines, models.to_list(), width)
 
 
 def _overall_or_by_segment(metrics: pl.DataFrame) -> pl.DataFrame:
@@ -60,29 +57,28 @@ def _overall_or_by_segment(metrics: pl.DataFrame) -> pl.DataFrame:
     return metrics.filter(is_overall | ~is_overall.any().over("metric")).with_columns(metric=label)
 
 
-def _print_in_blocks(lines: Sequence[_Line], models: list[str]) -> None:
-    """Print as many tables as it takes to fit the terminal."""
+def _fitted(lines: Sequence[_MetricLine], models: list[str], width: int) -> list[Block]:
     widest_label = max(len(line.label) for line in lines)
     cells = [cell for line in lines for cell in line.cells.values()]
     widest_cell = max(map(len, [*models, *cells]))
-    fitting = max(1, (terminal_width() - widest_label) // (widest_cell + 2))
+    fitting = max(1, (width - widest_label) // (widest_cell + 2))
+    blocks: list[Block] = []
     for first in range(0, len(models), fitting):
         columns = models[first : first + fitting]
-        print_table(["", *columns], (_cells(line, columns) for line in lines))
-        say()
+        blocks += [Grid(["", *columns], [_row(line, columns) for line in lines]), Line()]
+    return blocks
 
 
-def _cells(line: _Line, models: list[str]) -> list[Text]:
-    texts = [line.label, *(line.cells.get(model, "") for model in models)]
-    return [safe_text(text, line.style) for text in texts]
+def _row(line: _MetricLine, models: list[str]) -> GridRow:
+    return GridRow([line.label, *(line.cells.get(model, "") for model in models)], line.style)
 
 
-def _lines(rows: Sequence[Row], results: Results, *, is_main: bool) -> Iterator[_Line]:
+def _lines(rows: Sequence[Row], results: Results, *, is_main: bool) -> Iterator[_MetricLine]:
     """Yield the line of one metric among one kind of candidates, and the lines that go beneath it."""
     metric = rows[0]["metric"]
     candidates = rows[0]["candidates"]
     label = metric if candidates == FULL else f"{metric} among {candidates}"
-    yield _Line(label, "bold" if is_main else "", _numbers(rows, "value"))
+    yield _MetricLine(label, "bold" if is_main else "", _numbers(rows, "value"))
     if is_main:
         yield from _interval_and_lift(rows)
     if is_sampling(candidates):
@@ -92,19 +88,19 @@ def _lines(rows: Sequence[Row], results: Results, *, is_main: bool) -> Iterator[
         cause = "ties"
         with_range = [row for row in rows if is_main and row["model"] in results.models and ties_matter(row)]
     if with_range:
-        yield _Line(f"  {cause} at worst", "dim", _numbers(with_range, "worst"))
-        yield _Line(f"  {cause} at best", "dim", _numbers(with_range, "best"))
+        yield _MetricLine(f"  {cause} at worst", "dim", _numbers(with_range, "worst"))
+        yield _MetricLine(f"  {cause} at best", "dim", _numbers(with_range, "best"))
 
 
-def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_Line]:
+def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_MetricLine]:
     with_interval = [row for row in rows if row["ci_high"] is not None]
     if with_interval:
         reaches = {row["model"]: f"±{number(row['ci_high'] - row['value'])}" for row in with_interval}
-        yield _Line("  95% interval", "dim", reaches)
+        yield _MetricLine("  95% interval", "dim", reaches)
     values = {row["model"]: row["value"] for row in rows}
     if popular := values.pop("popular", None):
         lifts = {model: f"{value / popular - 1:+.0%}" for model, value in values.items()}
-        yield _Line("  lift over popular", "dim", lifts)
+        yield _MetricLine("  lift over popular", "dim", lifts)
 
 
 def _numbers(rows: Sequence[Row], column: str) -> dict[str, str]:

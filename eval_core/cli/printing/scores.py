@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import Any
 
 from eval_core.api.results import Comparison
-from eval_core.cli.output import number, print_json, print_table, say
-from eval_core.cli.printing.leaderboard import print_findings, print_leaderboard
+from eval_core.cli.blocks import show
+from eval_core.cli.output import number, print_json, print_table, say, terminal_width
+from eval_core.cli.printing.leaderboard import finding_lines, leaderboard
 from eval_core.errors import InputError
 from eval_core.metrics.segments import ALL
 from eval_core.results.findings import NoValue
@@ -26,10 +27,11 @@ def print_scores(comparison: Comparison, *, as_json: bool) -> None:
         print_json(_json_rows(results, comparison))
     else:
         _print_sizes(comparison)
-        print_leaderboard(results, every_sampled=True)
+        show(leaderboard(results, every_sampled=True, width=terminal_width()))
         if len(comparison.by_model) > 1:
             _print_differences(results)
-    print_findings(results.findings, stderr=as_json)
+    for line in finding_lines(results.findings):
+        say(*line, stderr=as_json)
 
 
 def _print_sizes(comparison: Comparison) -> None:

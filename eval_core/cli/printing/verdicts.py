@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Iterator
 
-from eval_core.cli.output import number, print_error, print_json, print_table, say
+from eval_core.cli.blocks import Block, Grid, Line, show
+from eval_core.cli.output import number, print_error, print_json
 from eval_core.gate.checks import CheckResult
 from eval_core.gate.decision import Decision
 from eval_core.gate.freshness import FreshCheck
@@ -17,33 +18,33 @@ def print_verdict(verdict: Verdict, *, as_json: bool) -> None:
     if as_json:
         print_json(verdict.as_dict())
     else:
-        _print_text(verdict)
+        show(verdict_blocks(verdict))
     sys.stdout.flush()  # whoever reads a pipe need not wait for publishing
     # Like any refusal, it belongs in the log of a job that keeps its output for itself.
     if verdict.verdict == "invalid" and not sys.stdout.isatty():
         print_error("\n".join(verdict.reasons))
 
 
-def _print_text(verdict: Verdict) -> None:
-    say(verdict.headline, _STYLES[verdict.verdict])
-    for reason in verdict.reasons:
-        say(reason)
+def verdict_blocks(verdict: Verdict) -> Iterator[Block]:
+    yield Line(verdict.headline, _STYLES[verdict.verdict])
+    yield from map(Line, verdict.reasons)
     if verdict.decision.checks:
-        say()
+        yield Line()
         headers = ["", "candidate", "baseline", "change", "at least", "at most", "margin", "users"]
-        print_table(headers, _check_rows(verdict.decision))
+        yield Grid.of(headers, _check_rows(verdict.decision))
     for whose, leak in verdict.decision.leaks.items():
-        say(f"\n{whose}, by day of the window:")
-        print_table(["day", "relevant", "hits", "expected", "hits per expected"], map(_day_cells, leak.days))
+        yield Line(f"\n{whose}, by day of the window:")
+        yield Grid.of(
+            ["day", "relevant", "hits", "expected", "hits per expected"], map(_day_cells, leak.days)
+        )
     if verdict.fresh_checks:
-        say()
-        print_table(
+        yield Line()
+        yield Grid.of(
             ["", "judged", "fresh", "limit", ""], map(_fresh_cells, verdict.fresh_checks), left=(0, 4)
         )
     if verdict.remarks:
-        say()
-    for remark in verdict.remarks:
-        say(remark)
+        yield Line()
+    yield from map(Line, verdict.remarks)
 
 
 def _check_rows(decision: Decision) -> Iterator[list[str]]:

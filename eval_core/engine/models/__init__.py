@@ -5,7 +5,7 @@ from eval_core.engine.models.computed import BaselineModel, FactorsModel, PairFu
 from eval_core.engine.models.declaration import Declaration
 from eval_core.engine.models.listed import ListsModel, RequestFunction
 from eval_core.engine.models.model import Model, Needs, Untrained, with_fallbacks
-from eval_core.engine.models.recognition import Recipe, as_model, function_model
+from eval_core.engine.models.recognition import Recipe, as_model, function_model, is_recipe
 
 __all__ = [
     "BaselineModel",
@@ -21,5 +21,6 @@ __all__ = [
     "Untrained",
     "as_model",
     "function_model",
+    "is_recipe",
     "with_fallbacks",
 ]

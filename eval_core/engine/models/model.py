@@ -27,6 +27,7 @@ class Needs:
 
     baselines: frozenset[str] = frozenset()
     contexts: bool = False  # each request's latest events
+    curve: bool = False  # the position curve, for the reward estimate
 
     @classmethod
     def of(cls, models: Iterable["Model"]) -> "Needs":
@@ -39,10 +40,12 @@ class Needs:
     def covers(self, other: "Needs") -> bool:
         """Return whether a split that meets these needs meets the others too."""
         missing = other.baselines - self.baselines - set(RESERVED)  # Those two can rank any split.
-        return not missing and (self.contexts or not other.contexts)
+        return not missing and (self.contexts or not other.contexts) and (self.curve or not other.curve)
 
     def __or__(self, other: "Needs") -> "Needs":
-        return Needs(self.baselines | other.baselines, self.contexts or other.contexts)
+        return Needs(
+            self.baselines | other.baselines, self.contexts or other.contexts, self.curve or other.curve
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

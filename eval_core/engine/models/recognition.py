@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from eval_core.engine.models.computed import FactorsModel, PairFunction
@@ -34,6 +35,11 @@ class Recipe:
         self.function = function
         self.params = params
 
+    def __repr__(self) -> str:
+        """Return its call, with those of its parameters that are numbers. Others may be long, or secret."""
+        numbers = (f"{key}={value}" for key, value in self.params.items() if isinstance(value, Real))
+        return f"{getattr(self.function, '__name__', 'recipe')}({', '.join(numbers)})"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GivenRecipe(Untrained):
@@ -51,9 +57,14 @@ class GivenRecipe(Untrained):
         return as_model(result, self.label, self.inputs).trained_by(self)
 
 
+def is_recipe(given: Any) -> bool:
+    """Return whether an object is a `Recipe`, or a bare function of the history."""
+    return isinstance(given, Recipe) or (callable(given) and _required_parameters(given) == ["history"])
+
+
 def as_model(given: Any, label: str, inputs: Inputs) -> Model:
     """Return the model that an object or a path stands for. `inputs` reads it if it is a table."""
-    if callable(given) and _required_parameters(given) == ["history"]:
+    if callable(given) and is_recipe(given):
         given = Recipe(given)
     if is_factor_file(given):
         label = redact(str(given))

@@ -21,6 +21,7 @@ from eval_core.metrics import ProbabilityMetric
 from eval_core.metrics.segments import ALL, LEAST_USERS
 from eval_core.stats.comparisons import compare_models
 from eval_core.stats.leaks import leak_table
+from eval_core.stats.measured_curve import ChosenCurve
 from eval_core.stats.summaries import summarise
 
 _METRICS = pl.Schema(
@@ -121,13 +122,31 @@ class Tables:
     @cached_property
     def exposure(self) -> pl.DataFrame | None:
         """The reward estimates, if there were impressions."""
-        curve = self.plan.position_curve
-        totals = self._totals[Rewards].totals if curve else None
-        return totals.table().with_columns(k=curve.k) if curve and totals else None
+        chosen = self._curve
+        totals = self._totals[Rewards].totals if chosen else None
+        if not chosen or not totals:
+            return None
+        facts = {name: pl.lit(text, pl.String) for name, text in chosen.facts.items()}
+        return totals.table().with_columns(k=chosen.curve.k, **facts)
+
+    @property
+    def position_curves(self) -> pl.DataFrame | None:
+        """What shuffled requests show of the position curve, if there were any."""
+        return self._curve.table if self._curve else None
+
+    @property
+    def curve_errors(self) -> pl.DataFrame | None:
+        """Each group of users' part in the error of the curve, if that was measured."""
+        errors = self._curve and self._curve.curve.errors
+        return errors.table() if errors else None
 
     @cached_property
     def stages(self) -> pl.DataFrame | None:
         return self._totals[Stages].table(self.plan) if Stages in self._totals else None
+
+    @property
+    def _curve(self) -> ChosenCurve | None:
+        return self._scoring.split.curve if self.plan.position_curve else None
 
     @cached_property
     def _all_comparisons(self) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """What the gate is asked, and which outputs that names."""
 
 import datetime as dt
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
@@ -72,20 +73,12 @@ class GateOptions:
     def entries(self, configuration: Configuration) -> dict[str, Entry]:
         """Return the models to compare, by role."""
         self._check_options()
-        entries = {BASELINE: _configured(self.baseline, configuration)}
+        entries = {BASELINE: configured_entry(self.baseline, configuration)}
         if self.path is None:
-            entries[CANDIDATE] = _configured(self.candidate, configuration)
+            entries[CANDIDATE] = configured_entry(self.candidate, configuration)
         else:
             entries[CANDIDATE] = self._from_path(self.path, configuration, entries[BASELINE])
-        reference = configuration.gate.reference
-        if reference and reference not in (entry.name for entry in entries.values()):
-            entries[REFERENCE] = _configured(reference, configuration)
-        for role, entry in entries.items():
-            if entry.settings and entry.settings.candidates:
-                raise InputError(
-                    f"The {role} '{entry.name}' scores candidate sets only, and the gate compares rankings of "
-                    "the full catalogue. Give it top-k lists, factors or a scoring function."
-                )
+        entries = with_reference(entries, configuration)
         self._check_fresh(entries[CANDIDATE])
         return entries
 
@@ -142,10 +135,25 @@ def absolute(path: str | Path) -> str:
     return str(path) if is_remote(str(path)) else str(Path(path).expanduser().absolute())
 
 
-def _configured(name: str, configuration: Configuration) -> Entry:
+def configured_entry(name: str, configuration: Configuration) -> Entry:
     if name not in configuration.model_names:
         known = suggestion(name, configuration.model_names)
         raise InputError(
             f"{configuration.file.name} has no model '{name}'. {known} A file is named with --path."
         )
     return Entry(name, configuration.models.get(name))
+
+
+def with_reference(compared: Mapping[str, Entry], configuration: Configuration) -> dict[str, Entry]:
+    """Return the entries by role, with any pinned model. Raise if one cannot be gated."""
+    entries = dict(compared)
+    reference = configuration.gate.reference
+    if reference and reference not in (entry.name for entry in entries.values()):
+        entries[REFERENCE] = configured_entry(reference, configuration)
+    for role, entry in entries.items():
+        if entry.settings and entry.settings.candidates:
+            raise InputError(
+                f"The {role} '{entry.name}' scores candidate sets only, and the gate compares rankings of "
+                "the full catalogue. Give it top-k lists, factors or a scoring function."
+            )
+    return entries

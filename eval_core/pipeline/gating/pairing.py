@@ -12,19 +12,19 @@ from eval_core.configuration import Configuration
 from eval_core.engine.scoring.stored_rows import digest_column
 from eval_core.errors import InputError, suggestion
 from eval_core.events.calendar import Window
-from eval_core.gate.checks import Check
+from eval_core.gate.checks import Check, ClusterSums
 from eval_core.gate.validity import Served
 from eval_core.metrics.segments import ACTIVITY, ALL, LEAST_USERS
-from eval_core.pipeline.backtest import Evidence
 from eval_core.pipeline.gating.gate_options import CANDIDATE
 from eval_core.pipeline.gating.questions import Question
-from eval_core.pipeline.scoring.served import position_curve_of
 from eval_core.pipeline.scoring.user_attributes import attribute_labels
+from eval_core.pipeline.stored_backtest import Evidence
+from eval_core.results.scored_run import cluster_of, optional_table, request_keys
 from eval_core.stats.exposure import REWARD
 from eval_core.stats.intervals import ROUNDING
+from eval_core.stats.pooled_rewards import CHOSEN, WindowRewards, pool_rewards
 
 RANDOM = "random"
-REQUEST_KEYS = ("user_id", "request_id")  # the second only for tasks with several requests per user
 
 
 @dataclass(frozen=True)
@@ -56,36 +56,27 @@ class WindowEvidence:
             rows = rows.drop_nulls("other").with_columns(pl.col("candidate").fill_null(at_worst))
         else:  # A value for one model only leaves NaN, which makes the verdict invalid.
             rows = rows.filter(pl.any_horizontal(pl.col("candidate", "other").is_not_null()))
-        user = pl.coalesce(pl.col(self._keys).cast(pl.String))  # A request without one is its own cluster.
+        user = cluster_of(self._keys)
         by_user = self.configuration.evaluation.average == "user"
         weight = 1 / pl.len().over(user) if by_user and len(self._keys) > 1 else pl.lit(1.0)
         return rows.with_columns(values.fill_null(float("nan")) * weight, user=user, weight=weight).collect()
 
-    def rewards(self, role: str) -> pl.DataFrame:
-        """Return the same for the reward, with a row per user who made a request."""
-
-        def side(model: str, name: str) -> pl.LazyFrame:
-            others = {f"{name} {column}": column for column in self.other_curves}
-            return (
-                self.models[model].rows("rewards").select("user_id", "requests", **{name: "reward"}, **others)
-            )
-
+    def requesters(self, role: str) -> pl.DataFrame:
+        """Return a row per user who has impressions, and whether the candidate and the other model both serve them."""
         # Only scored users are known to lack a list.
         served = self._lists(role).group_by("user_id").agg(pl.col("both_serve").all())
+        users = self.models[CANDIDATE].rows("rewards").select("user_id")
         return (
-            side(CANDIDATE, "candidate")
-            .join(side(role, "other").drop("requests"), "user_id", nulls_equal=True)
-            .with_columns(weight=pl.col("requests").cast(pl.Float64))
-            .join(served, "user_id", "left")
-            .with_columns(pl.col("both_serve").fill_null(True), user="user_id", same_list=False)
-            .collect()
+            users.join(served, "user_id", "left").with_columns(pl.col("both_serve").fill_null(True)).collect()
         )
 
-    @property
-    def other_curves(self) -> list[str]:
-        """The columns of `rewards` that hold the estimates under other position curves."""
-        curve = position_curve_of(self.configuration)
-        return list(curve.alternatives) if curve else []
+    def rewards(self, role: str, requesters: pl.DataFrame) -> WindowRewards:
+        """Return these users' rewards, with the candidate and the other model named by their roles."""
+        sides = (
+            self.models[side].rows("rewards").with_columns(model=pl.lit(side)) for side in (CANDIDATE, role)
+        )
+        rows = pl.concat(sides).join(requesters.lazy(), "user_id", "semi")
+        return WindowRewards(rows, optional_table(self.models[CANDIDATE].run, "curve_errors"))
 
     def served(self, role: str, *, with_history: bool) -> Served:
         """Count whom each model serves: everyone, or those whose user or whose seed item has a history."""
@@ -117,7 +108,7 @@ class WindowEvidence:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [key for key in REQUEST_KEYS if key in self.models[CANDIDATE].rows("values").collect_schema()]
+        return request_keys(self.models[CANDIDATE].rows("values"))
 
     def _has_digests(self, role: str, depth: int) -> bool:
         schemas = (self.models[model].rows("lists").collect_schema() for model in (CANDIDATE, role))
@@ -186,9 +177,9 @@ def rival_check(
     )
     estimates = [window.models[model].reward_estimate for window in windows for model in (CANDIDATE, role)]
     if not question.outcome and all(estimate and estimate["value"] is not None for estimate in estimates):
-        rewards = _stacked(windows, lambda window: window.rewards(role))
-        reward_check = partial(_reward_check, curves=windows[-1].other_curves)
-        check = replace(check, reward=_with_parts(reward_check, rewards, REWARD + suffix, question.margin))
+        requesters = _stacked(windows, lambda window: window.requesters(role))
+        reward_check = partial(_reward_check, windows=windows, role=role)
+        check = replace(check, reward=_with_parts(reward_check, requesters, REWARD + suffix, question.margin))
     return check, _per_user(rows, [RANDOM])[0]
 
 
@@ -216,30 +207,43 @@ def _with_parts(
         for (date,), window_rows in (by_date.items() if len(by_date) > 1 else ())
     }
     subsets = [windows[max(windows)]] if windows else []
-    if not rows["both_serve"].all():
+    if 0 < rows["both_serve"].sum() < len(rows):
         subsets.append(check_of(rows.filter("both_serve"), f"{label} where both serve", margin))
     return replace(check_of(rows, label, margin), subsets=tuple(subsets), windows=windows)
 
 
-def _check(rows: pl.DataFrame, label: str, margin: float) -> Check:
-    candidate, other, weights = _per_user(rows, ["candidate", "other", "weight"])
-    return Check(label, candidate, other, margin, weights, rows["same_list"].fill_null(False).all())
-
-
 def _metric_check(rows: pl.DataFrame, label: str, margin: float, question: Question) -> Check:
-    return replace(
-        _check(rows, label, margin), is_share=question.is_share, lower_is_better=question.lower_is_better
+    candidate, other, weights = _per_user(rows, ["candidate", "other", "weight"])
+    return Check(
+        label,
+        candidate,
+        other,
+        margin,
+        weights,
+        same_lists=rows["same_list"].fill_null(False).all(),
+        is_share=question.is_share,
+        lower_is_better=question.lower_is_better,
     )
 
 
-def _reward_check(rows: pl.DataFrame, label: str, margin: float, curves: Sequence[str]) -> Check:
-    check = replace(_check(rows, label, margin), is_share=False)
-    if not curves:
-        return check
-    sums = _per_user(rows, [f"{side} {column}" for column in curves for side in ("candidate", "other")])
-    pairs = zip(sums[::2], sums[1::2], strict=True)
-    others = [replace(check, candidate=candidate, baseline=other) for candidate, other in pairs]
-    return replace(check, curves=tuple(others))
+def _reward_check(
+    requesters: pl.DataFrame, label: str, margin: float, windows: Sequence[WindowEvidence], role: str
+) -> Check:
+    by_date = requesters.partition_by("date", as_dict=True)
+    evidence = {window.window.date: window for window in windows}
+    pooled = pool_rewards(
+        [evidence[date].rewards(role, users) for (date,), users in by_date.items()], (CANDIDATE, role)
+    )
+
+    def under(curve: str) -> Check:
+        by_cluster = ClusterSums(
+            pooled.clustered(CANDIDATE, curve), pooled.clustered(role, curve), pooled.clustered_requests
+        )
+        candidate = pooled.by_user[CANDIDATE, curve]
+        other = pooled.by_user[role, curve]
+        return Check(label, candidate, other, margin, pooled.requests, is_share=False, by_cluster=by_cluster)
+
+    return replace(under(CHOSEN), curves=tuple(map(under, pooled.other_curves)))
 
 
 def _per_user(rows: pl.DataFrame, columns: Sequence[str]) -> list[Floats]:

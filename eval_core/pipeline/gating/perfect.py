@@ -1,24 +1,19 @@
 """The value that a full leak would get, against which a gain on a built-in baseline is judged."""
 
-from pathlib import Path
-
 import numpy as np
 
-from eval_core.engine.models import Needs
-from eval_core.events.calendar import Window
+from eval_core.engine.coded_split import CodedSplit
 from eval_core.metrics import Metric
 from eval_core.metrics.grader import Grader
-from eval_core.pipeline.project import Project
-from eval_core.pipeline.scoring.log_split import split_log
 from eval_core.ranking.placements import Placements
-from eval_core.stats.summaries import Clusters
+from eval_core.stats.summaries import Average, Clusters
 
 
-def perfect_value(project: Project, window: Window, folder: Path, name: str) -> float:
+def perfect_value(split: CodedSplit, name: str, average: Average) -> float:
     """Return the mean for lists of exactly the relevant items, in any order. For precision it is far below 1."""
     metric = Metric.parse(name)
     total = weight = 0.0
-    for whole_batch in split_log(project, window, folder, Needs()):
+    for whole_batch in split:
         batch = whole_batch.of_outcome(metric.graded_by)
         relevant = batch.relevant
         served = np.ones(len(batch), dtype=bool)
@@ -27,7 +22,7 @@ def perfect_value(project: Project, window: Window, folder: Path, name: str) -> 
         )
         grader = Grader.of(relevant, batch.grade, [metric], batch.catalogue, metric.graded_by)
         [values] = grader.grade(in_one_tie, batch.negatives, extremes=False).value
-        weights = Clusters.of(batch.user, project.configuration.evaluation.average).weights(values)
+        weights = Clusters.of(batch.user, average).weights(values)
         total += float(np.nansum(values * weights))
         weight += float(weights.sum())
     return total / weight if weight else np.inf

@@ -12,6 +12,7 @@ from eval_core.events.calendar import Window, utc_now
 from eval_core.gate.checks import CheckResult
 from eval_core.gate.decision import Decision, Outcome
 from eval_core.gate.freshness import FreshCheck
+from eval_core.pipeline.gating.gate_options import BASELINE, CANDIDATE, REFERENCE
 
 _EXIT_STATUS = {"invalid": 2, "fail": 3, "inconclusive": 4}
 _FIGURES = ("users", "candidate", "baseline", "change", "change_low", "change_high", "low", "high")
@@ -36,8 +37,10 @@ class Judged:
             self.fingerprint = model.fingerprint
 
 
-@dataclass
+@dataclass(repr=False)
 class Verdict:
+    """Whether a candidate may replace a baseline, and why. It is true only if the candidate may ship."""
+
     model: Judged
     baseline: Judged
     decision: Decision = field(default_factory=lambda: Decision("invalid", ()))
@@ -52,7 +55,7 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     output_faults: list[str] = field(default_factory=list)  # of sending it on; they do not change it
     issued_at: dt.datetime = field(default_factory=utc_now)
-    _suffix: str = field(default_factory=lambda: secrets.token_hex(4), repr=False)
+    _suffix: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @classmethod
     def invalid(cls, candidate: str, baseline: str, cause: str) -> "Verdict":
@@ -62,6 +65,12 @@ class Verdict:
     @property
     def id(self) -> str:
         return f"{self.issued_at:%Y%m%dT%H%M%S%f}-{self._suffix}"
+
+    @property
+    def by_role(self) -> dict[str, Judged]:
+        """The models that are compared."""
+        roles = {CANDIDATE: self.model, BASELINE: self.baseline, REFERENCE: self.reference}
+        return {role: judged for role, judged in roles.items() if judged}
 
     @property
     def verdict(self) -> Outcome:
@@ -98,9 +107,8 @@ class Verdict:
     def remarks(self) -> list[str]:
         """The override, and each model's training cutoff: fresher data alone can win a comparison."""
         lines = [f"Overridden: {self.override}"] if self.override else []
-        roles = {"candidate": self.model, "baseline": self.baseline, "reference": self.reference}
-        for role, judged in roles.items():
-            if judged and judged.trained_until:
+        for role, judged in self.by_role.items():
+            if judged.trained_until:
                 lines.append(f"The {role} was trained until {judged.trained_until:%Y-%m-%d %H:%M} UTC.")
         return lines + self.notes
 
@@ -147,7 +155,10 @@ class Verdict:
         row = self.row() | {"rules": self.rules and self.rules.model_dump()}
         return dict(json.loads(json.dumps(row, default=lambda moment: moment.isoformat())))
 
-    def __str__(self) -> str:
+    def __bool__(self) -> bool:
+        return self.may_ship
+
+    def __repr__(self) -> str:
         return "\n".join([self.headline, *self.reasons, *self.remarks])
 
 

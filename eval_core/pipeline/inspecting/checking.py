@@ -19,6 +19,7 @@ from eval_core.events.loading import LoadReport
 from eval_core.gate.checks import unbounded_loss
 from eval_core.gate.power import Advice, advise, smallest_detectable_loss
 from eval_core.metrics.names import Metric, parse_metrics
+from eval_core.pipeline.experiment_input import read_experiments
 from eval_core.pipeline.gating.questions import Questions
 from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.scoring.declared import expected_on, find_entrants
@@ -59,6 +60,7 @@ class Checked:
     outcomes: dict[str, OutcomeSize] = field(default_factory=dict)
     attributes: list[str] = field(default_factory=list)  # of the items
     models: dict[str, ModelCheck] = field(default_factory=dict)
+    experiments: pl.DataFrame | None = None
     faults: list[str] = field(default_factory=list)
 
 
@@ -86,6 +88,10 @@ def check_inputs(configuration: Configuration, date: dt.date | None) -> Checked:
             _check_date(checked, project, project.window(date), workspace)
         except InputError as error:
             checked.faults.append(str(error))
+    try:
+        checked.experiments = read_experiments(configuration)
+    except InputError as error:
+        checked.faults.append(str(error))
     return checked
 
 

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -15,6 +16,7 @@ from eval_core.engine.entrants import Entrants, describe_refusals
 from eval_core.errors import InputError
 from eval_core.events.calendar import Window
 from eval_core.pipeline import progress
+from eval_core.pipeline.experiment_input import read_experiments
 from eval_core.pipeline.night.alerts import Alert, log_alerts, model_alerts
 from eval_core.pipeline.night.revisions import NightlyDate, refusals_of
 from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
@@ -23,7 +25,11 @@ from eval_core.pipeline.project import Project, open_project
 from eval_core.pipeline.publication import publish_report, publish_tables
 from eval_core.pipeline.scoring.declared import expected_on, find_entrants
 from eval_core.pipeline.steps import Steps
+from eval_core.results.answer import Answer
 from eval_core.results.phrases import counted
+from eval_core.results.pooling import Pooled, ScoredWindow
+from eval_core.results.view import Results, average_of, window_days
+from eval_core.warehouse.publishing import store_experiments
 from eval_core.warehouse.runs import Run, Runs
 
 MAX_DATES = 3660
@@ -39,6 +45,30 @@ class Night:
     notes: list[str] = field(default_factory=list)  # worth knowing, and no cause to fail
     alerts: list[Alert] = field(default_factory=list)  # about the last date
     report: Path | None = None
+    looked_back: int = 0  # how many of `runs` are of earlier dates
+
+    @cached_property
+    def results(self) -> dict[Run, Results]:
+        return {run: Results.of_run(run.facts, run) for run in self.runs}
+
+    @cached_property
+    def pooled(self) -> Pooled | None:
+        """The complete windows among the dates that were asked for, if there are several and none is pruned."""
+        complete = [run for run in self.runs[self.looked_back :] if run.facts["complete"]]
+        if len(complete) < 2 or not all(run.has_per_user("values") for run in complete):
+            return None
+        windows = [ScoredWindow(run.date, self.results[run], run) for run in complete]
+        facts = complete[-1].facts
+        return Pooled(windows, window_days(facts), average_of(facts), only_for_answer=True)
+
+    @property
+    def answer(self) -> Answer:
+        """That of the pooled windows, or else of the last date."""
+        if self.pooled:
+            return self.pooled.answer
+        last = self.runs[-1]
+        answer = self.results[last].answer
+        return answer.about(f"on {last.date} alone") if len(self.runs) > 1 else answer
 
 
 class FaultyNight(InputError):
@@ -137,6 +167,10 @@ def _is_aborted(project: Project) -> bool:
 
 
 def _publish(configuration: Configuration, steps: Steps, night: Night) -> None:
+    try:
+        store_experiments(configuration.warehouse_folder, read_experiments(configuration))
+    except InputError as error:  # The results do not rest on them.
+        night.faults.append(f"[experiments] was not read. {error}")
     night.notes += publish_tables(configuration, steps)
     try:
         night.report = publish_report(configuration, steps)
@@ -174,6 +208,7 @@ def _look_back(project: Project, date: dt.date, night: Night) -> None:
         return
     if run != current:
         night.runs.append(run)
+        night.looked_back += 1
         night.notes.append(f"{date} was {done}. {describe_refusals(refusals_of(run))}".strip())
 
 

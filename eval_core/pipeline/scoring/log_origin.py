@@ -9,8 +9,8 @@ import polars as pl
 
 from eval_core.common.digests import digest
 from eval_core.engine.coded_split import CodedSplit
-from eval_core.engine.models import Declaration, Model, Needs
-from eval_core.engine.origin import Origin, UserLabels
+from eval_core.engine.models import Declaration, Model
+from eval_core.engine.origin import Origin, UserLabels, needs_of
 from eval_core.engine.scoring import Plan
 from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
@@ -27,7 +27,7 @@ class LogOrigin(Origin):
     folder: Path  # for this date's files
 
     def split_for(self, models: Sequence[Model], plan: Plan) -> CodedSplit:
-        return split_log(self.project, self.window, self.folder, Needs.of(models))
+        return split_log(self.project, self.window, self.folder, needs_of(models, plan))
 
     def history(self) -> pl.LazyFrame:
         return scan_history(self._history_file(self.window.start))

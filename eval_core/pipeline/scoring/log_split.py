@@ -27,7 +27,7 @@ from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring import memory, side_inputs
 from eval_core.pipeline.scoring.grading import drop_grades
-from eval_core.pipeline.scoring.served import Impressions, stage_impressions
+from eval_core.pipeline.scoring.served import Impressions, stage_impressions, uses_impressions
 from eval_core.pipeline.scoring.store_queries import StoreQueries
 from eval_core.pipeline.scoring.workspace import Shared
 from eval_core.ranking.batch import Catalogue
@@ -47,6 +47,12 @@ def split_log(
     project.timeline.refuse_empty(window)
     configuration = project.configuration
     rules = _rules(project, window, needs)
+    shown = None
+    if uses_impressions(configuration):
+        file = folder / "impressions.parquet"
+        shown = project.steps.run(
+            "Reading the impressions", stage_impressions, project, window, file, only_user, needs.curve
+        )
     splitting, counts = project.steps.run(
         f"Splitting at {window.date}",
         partition_log,
@@ -54,6 +60,7 @@ def split_log(
         window,
         folder,
         rules,
+        shown,
         only_user,
         watch=project.store.connection,
     )
@@ -62,9 +69,8 @@ def split_log(
         "Cutting requests", cut_batch, shared, len(splitting), memory.workers_for(configuration), list
     )
     split = splitting.finish("the log's window")
-    split = replace(split, is_one_user=only_user is not None).with_counts(
-        {"window_events": window.events, "window_pairs": split.graded_pairs}, *counts
-    )
+    split = replace(split, is_one_user=only_user is not None, curve=shown.curve if shown else None)
+    split = split.with_counts({"window_events": window.events, "window_pairs": split.graded_pairs}, *counts)
     if not split.counts["users"] and only_user is None:
         raise InputError(_nobody_to_score(window, split))
     return split
@@ -75,7 +81,12 @@ def cut_batch(splitting: Shared[Splitting], number: int) -> None:
 
 
 def partition_log(
-    project: Project, window: Window, folder: Path, rules: Rules, only_user: str | None
+    project: Project,
+    window: Window,
+    folder: Path,
+    rules: Rules,
+    shown: Impressions | None,
+    only_user: str | None,
 ) -> tuple[Splitting, list[Mapping[str, int]]]:
     """Grade the window, and partition its grades and the history by shard of users.
 
@@ -83,7 +94,6 @@ def partition_log(
     """
     configuration = project.configuration
     store = StoreQueries(project, window, rules, only_user)
-    shown = stage_impressions(project, window, folder / "impressions.parquet", only_user)
     listed = side_inputs.read_catalogue(configuration, window.date)
     items = side_inputs.read_items(project, window.date)
     allowed = side_inputs.read_allowed(configuration, window)

@@ -6,7 +6,6 @@ import polars as pl
 
 from eval_core.common.parallel import in_parallel
 from eval_core.engine.driver import Scores
-from eval_core.engine.origin import UserLabels
 from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Tables
 from eval_core.pipeline.scoring.workspace import Workspace
@@ -42,6 +41,8 @@ def summary_tables(
         "segment_comparisons": lambda: tables.segment_comparisons,
         "data_quality": lambda: quality_rows(all_counts, scores.scoring.split.task),
         "exposure": lambda: tables.exposure,
+        "position_curves": lambda: tables.position_curves,
+        "curve_errors": lambda: tables.curve_errors,
         "stages": lambda: tables.stages,
     }
     if tables.plan.diagnoses:
@@ -52,9 +53,7 @@ def summary_tables(
 
 
 def _keep_users(scores: Scores, workspace: Workspace) -> None:
-    split = scores.scoring.split
-    labels = scores.user_labels or UserLabels.by_activity(split)
-    labels.rows.filter(split.users["is_judged"]).write_parquet(workspace.per_user_file("users", "all"))
+    scores.judged_users.write_parquet(workspace.per_user_file("users", "all"))
 
 
 def _keep_items(scores: Scores, workspace: Workspace) -> None:

@@ -15,6 +15,8 @@ from eval_core.events.calendar import Window
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.side_inputs import open_dated
 from eval_core.readers.impressions import check_impressions, refuse_merged_requests
+from eval_core.readers.shuffled import curve_for
+from eval_core.stats.measured_curve import POOLED_DAYS, ChosenCurve
 from eval_core.stats.reweighting import PositionCurve
 from eval_core.warehouse.forgotten import Forgotten
 
@@ -26,6 +28,7 @@ class Impressions(NamedTuple):
     name: str
     rows: pl.LazyFrame
     counts: Mapping[str, int]  # of what was dropped when they were read
+    curve: ChosenCurve | None  # if one was needed
 
 
 def position_curve_of(configuration: Configuration) -> PositionCurve | None:
@@ -36,29 +39,36 @@ def position_curve_of(configuration: Configuration) -> PositionCurve | None:
     return PositionCurve(settings.k, settings.position_curve)
 
 
+def uses_impressions(configuration: Configuration) -> bool:
+    return configuration.task.graded_from == "impression" or position_curve_of(configuration) is not None
+
+
 def stage_impressions(
-    project: Project, window: Window, file: Path, only_user: str | None
-) -> Impressions | None:
-    """Copy the window's impressions to a file, if the task has a use for them."""
+    project: Project, window: Window, file: Path, only_user: str | None, needs_curve: bool
+) -> Impressions:
+    """Copy the window's impressions to a file, and choose their position curve."""
     configuration = project.configuration
     settings = configuration.impressions
+    assert settings
     are_requests = configuration.task.graded_from == "impression"
-    if not settings or not (are_requests or position_curve_of(configuration)):
-        return None
+    assumed = PositionCurve(settings.k, settings.position_curve)
     with open_dated(configuration, settings.path, "impressions", settings, window.date) as table:
-        check_impressions(table, PositionCurve(settings.k, settings.position_curve))
-        rows = Forgotten.read(configuration.warehouse_folder).without_users(table.rows, "user")
+        check_impressions(table, assumed)
+        rows = recent = Forgotten.read(configuration.warehouse_folder).without_users(table.rows, "user")
         if "time" in table.roles:
+            days = max(POOLED_DAYS, project.calendar.window_days)
+            since = project.calendar.start(window.last_day, 1 - days)
+            recent = rows.filter(pl.col("time").is_between(since, window.read_until, closed="left"))
             rows = rows.filter(pl.col("time").is_between(window.start, window.read_until, closed="left"))
         elif are_requests:
             _refuse_undated(table.name, settings)
-        rows = rows.cast({"user": pl.String, "item": pl.String})
+        rows = rows.drop("shuffled", strict=False).cast({"user": pl.String, "item": pl.String})
         if only_user is not None:
             rows = rows.filter(user=only_user)
         rows.sink_parquet(file, compression="lz4")
-        staged = Impressions(
-            table.name, pl.scan_parquet(file, glob=False, hive_partitioning=False), table.counts
-        )
+        rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        curve = curve_for(assumed, rows, recent) if needs_curve else None
+        staged = Impressions(table.name, rows, table.counts, curve)
     refuse_merged_requests(staged.name, staged.rows)
     if are_requests and only_user is None and not window.incomplete_because:
         _refuse_missing_days(staged, project, window)

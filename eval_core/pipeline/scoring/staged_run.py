@@ -1,7 +1,6 @@
 """One date's run, scored into a workspace. It is no part of the warehouse until it is committed."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -33,8 +32,8 @@ class StagedRun:
     def table(self, name: str) -> pl.DataFrame:
         return self.tables[name]
 
-    def per_user_files(self, table: str) -> list[Path]:
-        return self.workspace.per_user_files(table)
+    def has_per_user(self, table: str) -> bool:
+        return bool(self.workspace.per_user_files(table))
 
     def scan(self, table: str) -> pl.LazyFrame:
         return self.workspace.scan(table)

@@ -22,7 +22,7 @@ _VALUE_ROLES = ("rank", "score", "grade")
 
 def holds_lists(draft: Draft, options: FileOptions) -> bool:
     """Return whether the item column has a list in each cell, as a list or as text."""
-    if draft.kind in ("items", "attributes", "scored"):
+    if draft.kind in ("items", "attributes", "scored", "experiments"):
         return False
     dtype = draft.dtype("item")
     if isinstance(dtype, pl.List | pl.Array):

@@ -1,6 +1,8 @@
 """Convert a draft's columns to numbers, times and attributes, or raise for the first cell that is none."""
 
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 import polars.selectors as cs
@@ -12,7 +14,7 @@ from eval_core.readers.parsing import notations
 from eval_core.readers.parsing.notations import NotTimesError
 from eval_core.readers.possible_grades import TRUTH_VALUES
 from eval_core.readers.tables.draft import Draft
-from eval_core.readers.tables.layouts import IDS, LAYOUTS, PERIOD
+from eval_core.readers.tables.layouts import EXPERIMENT_NAMES, IDS, LAYOUTS, LIFTS, PERIOD
 from eval_core.readers.tables.raw import ORIGIN, Scratch
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
@@ -22,11 +24,12 @@ _OPEN_END = r"(?i)^-?infinity$|^NaT$|^(\d\d?[-/.]\d\d?[-/.])?(9999|0001)\b|^(999
 _CELLS_FOR_NOTATION = 10_000
 
 
-def with_numbers(draft: Draft, decimal: str | None) -> Draft:
-    """Return the draft with its ranks, scores, grades and rewards as integers or floats."""
-    roles = [role for role in draft.names if role not in (*IDS, "time")]
+def with_numbers(draft: Draft, decimal: str | None, roles: Collection[str] = ()) -> Draft:
+    """Return the draft with these roles, or else its ranks, scores, grades and rewards, as integers or floats."""
+    roles = roles or [role for role in draft.names if role not in (*IDS, "time")]
     numbers = {role: _numbers(draft, role, decimal) for role in roles if not _is_number(draft.dtype(role))}
-    return draft.with_rows(draft.rows.with_columns(**numbers)) if numbers else draft
+    has_text = any(draft.dtype(role) in TEXT_TYPES for role in numbers)
+    return draft.with_rows(draft.rows.with_columns(**numbers), is_costly=has_text) if numbers else draft
 
 
 def with_attributes(draft: Draft, options: FileOptions) -> Draft:
@@ -84,6 +87,29 @@ def with_period(draft: Draft, options: FileOptions, zone: str, scratch: Scratch)
         cause = f"its '{last}' is before its '{first}'. Correct the row, or name the columns with `columns`."
         draft.refuse_any(pl.col("until") < pl.col("from"), "until", cause)
     return draft
+
+
+def with_lifts(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> Draft:
+    """Return a draft of experiments in its types. A further column says which numbers had a percent sign."""
+    for role in EXPERIMENT_NAMES:
+        if draft.dtype(role).is_nested():
+            raise wrong_type(draft, role, "text")
+    texts = {role: pl.col(role).cast(pl.String).str.strip_chars() for role in EXPERIMENT_NAMES}
+    signs = {}
+    for role in LIFTS:
+        signs[percent_sign(role)] = pl.lit(False)
+        if draft.dtype(role) in TEXT_TYPES:
+            text = pl.col(role).cast(pl.String).str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
+            signs[percent_sign(role)] = text.str.ends_with("%").fill_null(False)
+            texts[role] = text.str.strip_suffix("%")
+    draft = draft.with_rows(draft.rows.with_columns(**texts, **signs))
+    draft = replace(draft, names=draft.names | {name: name for name in signs})
+    return with_times(with_numbers(draft, options.decimal, LIFTS), "start", options, zone, scratch)
+
+
+def percent_sign(role: str) -> str:
+    """Return the name of the column that says where a role's number had one."""
+    return f"nightrank.percent.{role}"
 
 
 def loose_numbers(draft: Draft, column: str) -> pl.Expr:

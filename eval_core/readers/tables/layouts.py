@@ -13,12 +13,24 @@ from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.raw import POSITION, RawTable
 
 Kind = Literal[
-    "lists", "relevance", "scored", "pairs", "catalogue", "items", "attributes", "impressions", "eligibility"
+    "lists",
+    "relevance",
+    "scored",
+    "pairs",
+    "catalogue",
+    "items",
+    "attributes",
+    "impressions",
+    "eligibility",
+    "experiments",
 ]
 
 KEYS = ("user", "request", "seed")  # the roles that say whose list a row is in
 IDS = (*KEYS, "item")
 PERIOD = ("from", "until")
+EXPERIMENT_NAMES = ("experiment", "control", "treatment", "kpi")
+LIFTS = ("lift", "ci_low", "ci_high")
+EXPERIMENT_ROLES = (*EXPERIMENT_NAMES, "start", *LIFTS)
 # By role, the column's name in the tables that nightrank writes.
 ID_COLUMNS = {"user": "user_id", "request": "request_id", "seed": "seed_item_id", "item": "item_id"}
 
@@ -52,9 +64,10 @@ LAYOUTS: dict[Kind, Layout] = {
     "items": Layout(("item", "title"), ("item",), {"item": "single item"}, keeps_other_columns=True),
     "attributes": Layout(("user",), ("user",), keeps_other_columns=True),
     "impressions": Layout(
-        ("user", "item", "position", "reward", "time", "request", "propensity"),
+        ("user", "item", "position", "reward", "time", "request", "propensity", "shuffled"),
         ("user", "item", "position", "reward"),
     ),
+    "experiments": Layout(EXPERIMENT_ROLES, EXPERIMENT_ROLES),
 }
 ROLES = frozenset(role for layout in LAYOUTS.values() for role in layout.roles)
 

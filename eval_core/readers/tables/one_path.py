@@ -47,6 +47,8 @@ def _typed(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) -> D
     """Return the draft with each column in its role's type, and without the rows that stand for nothing."""
     if draft.kind == "eligibility":
         draft = columns.with_period(draft, options, zone, scratch)
+    elif draft.kind == "experiments":
+        draft = columns.with_lifts(draft, options, zone, scratch)
     elif LAYOUTS[draft.kind].keeps_other_columns:
         draft = columns.with_attributes(draft, options)
     else:

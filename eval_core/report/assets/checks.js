@@ -24,46 +24,6 @@ function leaks({ day, date }) {
   );
 }
 
-function reward({ day, date }) {
-  if (!day?.rewards.length) return null;
-  const rows = new Map(day.rewards.map(row => [row.model, row]));
-  const names = [...rows.keys()];
-  const { k, requests } = day.rewards[0];
-  const advice = [...new Set(day.rewards.map(row => row.advice).filter(Boolean))];
-  const hasCurves = day.rewards.some(row => row.curve_low != null);
-  const range = row => (row.curve_low == null ? null : `${figure(row.curve_low)} to ${figure(row.curve_high)}`);
-  return [
-    table(
-      `${capital(REWARD)}, ${date}`,
-      [
-        modelColumn(),
-        bars("Reward", model => ["value", "low", "high"].map(key => rows.get(model)[key]), names),
-        column(
-          "Support",
-          model => rows.get(model).support,
-          value => decimals(value, 2),
-        ),
-        column("Effective size", model => rows.get(model).effective_size, count),
-        hasCurves && words("Under other curves", model => range(rows.get(model))),
-      ],
-      names,
-    ),
-    paragraph(
-      "note",
-      `For the top ${k}, from ${count(requests)} requests, with 95% intervals. Support is the share of a model's lists that the log could show.`,
-      hasCurves && " No position curve is declared, so the last column tries curves from flat to steep.",
-      advice.length > 0 && " Where there is no value, the range and the hatched bar are bounds.",
-    ),
-    advice.map(text =>
-      paragraph(
-        "finding",
-        names.filter(model => rows.get(model).advice === text).map(model => [name(model), " "]),
-        text,
-      ),
-    ),
-  ];
-}
-
 function verdicts() {
   if (!data.verdicts.length) return empty("None yet. Ask for one with", "nightrank gate MODEL --baseline MODEL");
   const trained = (role, time) => time && ` The ${role} was trained until ${moment(time)}.`;

@@ -7,6 +7,7 @@ const data = JSON.parse(document.getElementById("data").textContent, (_, value) 
 );
 const models = new Map(data.models.map(model => [model.name, model]));
 const REWARD = "estimated reward per request";
+const MEASURED = "measured curve";
 
 // Makes an element from "tag.class.class". Strings only ever become text, so no name is read as HTML.
 function h(selector, attributes, ...children) {
@@ -50,7 +51,7 @@ const span = (low, high, format = figure) => (low == null || low === high ? "" :
 const moment = time => time.slice(0, 16).replace("T", " ").replace(" 00:00", "");
 const capital = text => text[0].toUpperCase() + text.slice(1);
 
-const colour = model => `--colour: var(--${models.get(model)?.colour ?? "random"})`;
+const colour = model => `--colour: var(--${models.get(model)?.colour ?? (model === MEASURED ? "ink" : "random")})`;
 const isBaseline = model => Boolean(models.get(model)?.baseline);
 const name = model => h("span.model", { style: colour(model) }, h("bdi", null, model));
 // Keeps a line from breaking within a date.
@@ -70,6 +71,7 @@ const meaning = (term, text) => text && h("li", null, h("b", null, term), ` is $
 const tag = (tone, text) => h(`span.tag.${tone}`, null, text);
 const command = text => h("code.command", null, text);
 const folded = (summary, ...content) => h("details", null, h("summary", null, summary), content);
+const captioned = (title, chart) => h("figure", null, h("figcaption", null, h("span", null, title)), chart);
 const empty = (text, code) => h("p.empty", null, text, code && [" ", h("code", null, code)]);
 
 // `options` are values, or pairs of a value and its text.

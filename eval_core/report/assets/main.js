@@ -61,6 +61,12 @@ const SECTIONS = [
     about: "The log holds feedback only on what was shown. This estimate corrects for that.",
   },
   {
+    id: "experiments",
+    title: "Experiments",
+    build: experiments,
+    about: "Which offline metric has predicted your A/B tests. Each is set against the last window before it began.",
+  },
+  {
     id: "verdicts",
     title: "Verdicts",
     build: verdicts,
@@ -75,7 +81,15 @@ const SECTIONS = [
 ];
 
 const DEFAULT_SPAN = 31; // dates
-const state = { date: data.dates.at(-1).date, metric: null, since: null, moved: null, pair: null };
+const state = {
+  date: data.dates.at(-1).date,
+  metric: null,
+  since: null,
+  moved: null,
+  pair: null,
+  kpi: null,
+  predictor: null,
+};
 
 const choose = key => value => {
   state[key] = value;

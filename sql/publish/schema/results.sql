@@ -158,8 +158,22 @@ create table exposure ( -- One row is a model's estimated reward per request fro
     effective_size double, -- How many equally weighted rewards the estimate is worth.
     requests bigint, -- The requests in the window.
     advice varchar, -- Without a value: why, and what logging would mend that.
-    curve_low double, -- The least that value is under position curves from flat to p^-1.5. Null if a curve is declared.
+    curve_low double, -- The least that value is under position curves from flat to p^-1.5. Null if the curve is known.
     curve_high double, -- The most that it is under those curves.
+    curve varchar, -- Where the position curve comes from: default, declared or measured. Null in old runs.
+    curve_fault varchar, -- What is wrong with the declared curve, or with the shuffled requests.
+    curve_advice varchar, -- Under the default curve: how much shuffled traffic would measure the real one.
+    run_id varchar
+);
+
+create table position_curves ( -- One row is how often a position is looked at, as shuffled requests show it.
+    date date,
+    position integer, -- From 1.
+    value double, -- Its reward over that of position 1, in the shuffled requests of the 28 days that end with the window.
+    ci_low double,
+    ci_high double,
+    assumed double, -- The same under the declared curve, or else the default. exposure.curve says which was used.
+    requests bigint, -- The shuffled requests.
     run_id varchar
 );
 

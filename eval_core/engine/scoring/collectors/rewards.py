@@ -28,10 +28,10 @@ class Rewards(Collector):
     @classmethod
     def of(cls, part: ScoredPart) -> Self:
         batch = part.batch
-        curve = part.plan.position_curve
-        assert curve
-        if batch.impressions is None:
+        chosen = part.scoring.split.curve
+        if batch.impressions is None or not chosen:
             return cls(None)
+        curve = chosen.curve
         shown = code_impressions(batch.impressions, Vocabulary(batch.user_ids), batch.catalogue.items)
         part.shared_counts["impressions"] = len(shown.user) + shown.repeated_rows
         part.shared_counts["impressions_repeated"] = shown.repeated_rows
@@ -42,10 +42,14 @@ class Rewards(Collector):
         }
         for model, sums in by_model.items():
             rows = part.keys.with_columns(
-                model=pl.lit(model), requests=shown.requests, reward=sums.reward, **sums.other_rewards
+                model=pl.lit(model),
+                requests=shown.requests,
+                reward=sums.reward,
+                **sums.other_rewards,
+                **sums.slopes,
             )
             part.keep("rewards", rows.filter(pl.col("requests") > 0))
-        return cls(RewardTotals.of(shown, by_model))
+        return cls(RewardTotals.of(shown, by_model, curve.errors))
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:

@@ -16,6 +16,8 @@ from eval_core.pipeline.content_key import ContentKey
 from eval_core.pipeline.project import Project
 from eval_core.pipeline.scoring.staged_run import StagedRun, stage_run
 from eval_core.pipeline.scoring.workspace import Workspace
+from eval_core.results import Row
+from eval_core.results.scored_run import ScoredRun
 from eval_core.results.view import IS_UNSAMPLED
 from eval_core.warehouse.runs import GATE, Run
 
@@ -24,7 +26,7 @@ from eval_core.warehouse.runs import GATE, Run
 class Evidence:
     """Where one model's rows for one window are."""
 
-    run: Run | StagedRun
+    run: ScoredRun
     name: str  # in that run, where it may have had another
 
     def rows(self, table: str) -> pl.LazyFrame:
@@ -36,20 +38,20 @@ class Evidence:
         return self.rows("values").filter(IS_UNSAMPLED, stored == segment)
 
     @property
-    def reward_estimate(self) -> dict[str, str | float | None] | None:
+    def reward_estimate(self) -> Row | None:
         """Its row of `exposure`, if there were impressions."""
-        if not (self.run.has("exposure") and self.run.per_user_files("rewards")):
+        if not (self.run.has("exposure") and self.run.has_per_user("rewards")):
             return None
         rows = self.run.table("exposure").filter(pl.col("versus").is_null(), model=self.name)
         return rows.row(0, named=True) if len(rows) else None
 
 
-class Backtest:
+class StoredBacktest:
     """The complete windows that end with `last` and do not overlap. It adds nothing until `commit`."""
 
     def __init__(self, project: Project, last: Window, windows: int, workspace: Workspace) -> None:
         self.project = project
-        self.windows = _windows(project, last, windows)
+        self.windows = windows_ending_with(project, last, windows)
         self._workspace = workspace
         self._staged: list[StagedRun] = []
         self._committed: dict[StagedRun, Run] = {}
@@ -60,7 +62,7 @@ class Backtest:
         for run in reversed(self.project.runs.of_date(window.date)):
             for name in models.keys() - found.keys():
                 stored_name = key.stored_as(run, models[name])
-                if stored_name and run.per_user_files("values"):  # It may be pruned or damaged.
+                if stored_name and run.has_per_user("values"):  # It may be pruned or damaged.
                     found[name] = Evidence(run, stored_name)
         return found
 
@@ -89,11 +91,11 @@ class Backtest:
     def run_id(self, evidence: Evidence) -> str | None:
         """Return the id of the run that holds the evidence, once that is committed."""
         run = self._committed.get(evidence.run) if isinstance(evidence.run, StagedRun) else evidence.run
-        return run.id if run else None
+        return run.id if isinstance(run, Run) else None
 
 
-def _windows(project: Project, last: Window, count: int) -> list[Window]:
-    """Return them oldest first."""
+def windows_ending_with(project: Project, last: Window, count: int) -> list[Window]:
+    """Return so many complete windows that do not overlap, oldest first."""
     days = project.configuration.evaluation.window
     most = max(1, (last.date - project.timeline.first_day).days // days)
     if count > most:
