@@ -17,7 +17,7 @@ from eval_core.ranking.candidates import FULL, SHOWN
 from eval_core.results import Row
 from eval_core.results.answer import Answer
 from eval_core.results.findings import Finding, OnDate, OtherWinner
-from eval_core.results.phrases import listed
+from eval_core.results.phrases import counted
 from eval_core.results.scored_run import ScoredRun, cluster_of, optional_table, request_keys
 from eval_core.results.view import IS_UNSAMPLED, Frames, Results
 from eval_core.stats.comparisons import compare_models
@@ -47,7 +47,7 @@ class _UserSums(NamedTuple):
 
 @dataclass(frozen=True)
 class Pooled:
-    """The results of the models that every window has."""
+    """The results of the newest window's models, which every other window must have too."""
 
     windows: Sequence[ScoredWindow]  # oldest first
     window_days: int
@@ -83,10 +83,10 @@ class Pooled:
         first, last = self.windows[0].date, self.windows[-1].date
         if first != last:
             answer = answer.about(f"{len(self.windows)} windows pooled, {first} to {last}")
-        everyone = dict.fromkeys(model for window in self.windows for model in window.results.models)
-        if left_out := [model for model in everyone if model not in self._models]:
+        _, rewarded = self._rewarded
+        if 0 < len(rewarded) < len(self.windows):
             return answer.with_details(
-                f"This leaves out {listed(left_out, most=None)}, which some dates lack."
+                f"Rewards are from {counted(len(rewarded), 'window')}: the others lack an estimate."
             )
         return answer
 
@@ -102,12 +102,8 @@ class Pooled:
 
     @cached_property
     def _models(self) -> list[str]:
-        """Those that have a value of the main metric in every window, baselines too."""
-        scored = [
-            window.results.overall.filter(metric=window.results.metric)["model"] for window in self.windows
-        ]
-        newest = scored[-1].unique(maintain_order=True)
-        return [model for model in newest if all(model in models for models in scored)]
+        """Those of the newest window, baselines too."""
+        return self.windows[-1].results.overall["model"].unique(maintain_order=True).to_list()
 
     @cached_property
     def _means(self) -> pl.DataFrame:
@@ -176,18 +172,33 @@ class Pooled:
             rows = rows.with_columns(ci_low=None, ci_high=None, users=None)
         return rows.select(*_KEYS, "value", "ci_low", "ci_high", "worst", "best", "users", "requests")
 
-    def _exposure(self) -> pl.DataFrame:
-        """Return the rewards of the models that have an estimate in every window, and their differences."""
+    @cached_property
+    def _rewarded(self) -> tuple[list[str], list[ScoredWindow]]:
+        """The models that mostly have a reward estimate, and the windows in which they all do.
+
+        Without rewards the logged metric would decide, so one window that lacks an estimate must not void them.
+        """
         estimated = [
             {row["model"] for row in window.results.rewards if row["value"] is not None}
             for window in self.windows
         ]
-        models = [model for model in self._models if all(model in names for names in estimated)]
+        models = [
+            model
+            for model in self._models
+            if 2 * sum(model in names for names in estimated) >= len(estimated)
+        ]
+        windows = [
+            window for window, names in zip(self.windows, estimated, strict=True) if names >= set(models)
+        ]
+        return (models, windows) if models and windows else ([], [])
+
+    def _exposure(self) -> pl.DataFrame:
+        """Return the models' rewards and their differences."""
+        models, windows = self._rewarded
         if not models:
             return pl.DataFrame(schema=_EXPOSURE)
         by_window = [
-            WindowRewards(run.scan("rewards"), optional_table(run, "curve_errors"))
-            for _, _, run in self.windows
+            WindowRewards(run.scan("rewards"), optional_table(run, "curve_errors")) for _, _, run in windows
         ]
         rewards = pool_rewards(by_window, models)
         pairs = [*product(models, [None]), *combinations(models, 2)]

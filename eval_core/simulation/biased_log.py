@@ -44,14 +44,14 @@ def biased_log(
     }
     item, propensity, shuffled = slates(tops["old"], np.full(items, SLOTS / items), randomised, random)
     clicked = random.random(item.shape) < looked_at * np.take_along_axis(attraction, item, axis=1)
-    impressions = _rows(item, "position").with_columns(
+    impressions = long_rows(item, "position").with_columns(
         request_id="user_id", reward=clicked.ravel().astype(np.int8), propensity=propensity.ravel()
     )
     if exponent is not None:
         impressions = impressions.with_columns(shuffled=np.repeat(shuffled, SLOTS))
     return BiasedLog(
         impressions,
-        {model: _rows(top, "rank") for model, top in tops.items()},
+        {model: long_rows(top, "rank") for model, top in tops.items()},
         {
             model: float((np.take_along_axis(attraction, top, axis=1) @ looked_at).mean())
             for model, top in tops.items()
@@ -59,6 +59,7 @@ def biased_log(
     )
 
 
-def _rows(item: Ints, position_name: str) -> pl.DataFrame:
+def long_rows(item: Ints, position_name: str) -> pl.DataFrame:
+    """Return a row for each user and slot of a matrix of items."""
     user, slot = np.divmod(np.arange(item.size), SLOTS)
     return pl.DataFrame({"user_id": user, "item_id": item.ravel(), position_name: slot + 1})

@@ -20,7 +20,7 @@ _FIRST = 28  # the first day that is evaluated; those before it are history
 _LAST = _FIRST + _NIGHTS - 1
 _POPULAR_DAYS = 28
 _LIST_LENGTH = 50
-_REQUESTS_PER_DAY = 8_000
+_REQUESTS_PER_DAY = 16_000
 _RANDOMISED = 0.3
 
 _CONFIG = """\

@@ -9,7 +9,7 @@ from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.simulation.shop import SECONDS_PER_DAY, Shop, Views
 
 SLOTS = 10
-LOOKED_AT = np.arange(1, SLOTS + 1) ** -0.7  # the chance that a user looks at each position
+LOOKED_AT = np.arange(1, SLOTS + 1) ** -0.9  # the chance that a user looks at each position
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from eval_core.events.calendar import Window
 from eval_core.pipeline import progress
 from eval_core.pipeline.experiment_input import read_experiments
 from eval_core.pipeline.night.alerts import Alert, log_alerts, model_alerts
-from eval_core.pipeline.night.revisions import NightlyDate, refusals_of
+from eval_core.pipeline.night.revisions import NightlyDate, refusals_of, scored_in
 from eval_core.pipeline.night.schedule import earlier_dates, refuse_overwritten
 from eval_core.pipeline.outputs import send_outputs
 from eval_core.pipeline.project import Project, open_project
@@ -53,22 +53,31 @@ class Night:
 
     @cached_property
     def pooled(self) -> Pooled | None:
-        """The complete windows among the dates that were asked for, if there are several and none is pruned."""
+        """The complete windows of the dates asked for that have the last one's models, if there are several."""
         complete = [run for run in self.runs[self.looked_back :] if run.facts["complete"]]
-        if len(complete) < 2 or not all(run.has_per_user("values") for run in complete):
+        if len(complete) < 2:
             return None
-        windows = [ScoredWindow(run.date, self.results[run], run) for run in complete]
-        facts = complete[-1].facts
-        return Pooled(windows, window_days(facts), average_of(facts), only_for_answer=True)
+        last = complete[-1]
+        windows = [
+            ScoredWindow(run.date, self.results[run], run)
+            for run in complete
+            if scored_in(run) >= scored_in(last) and run.has_per_user("values")
+        ]
+        if len(windows) < 2 or windows[-1].date != last.date:
+            return None
+        return Pooled(windows, window_days(last.facts), average_of(last.facts), only_for_answer=True)
 
     @property
     def answer(self) -> Answer:
         """That of the pooled windows, or else of the last date."""
-        if self.pooled:
-            return self.pooled.answer
         last = self.runs[-1]
-        answer = self.results[last].answer
-        return answer.about(f"on {last.date} alone") if len(self.runs) > 1 else answer
+        if not self.pooled:
+            answer = self.results[last].answer
+            return answer.about(f"on {last.date} alone") if len(self.runs) > 1 else answer
+        if left_out := len(self.runs) - self.looked_back - len(self.pooled.windows):
+            note = f"This leaves out {counted(left_out, 'date')}: provisional, pruned, or without one of the models."
+            return self.pooled.answer.with_details(note)
+        return self.pooled.answer
 
 
 class FaultyNight(InputError):

@@ -41,7 +41,7 @@ class NightlyDate:
         looks_the_same = (
             key.without(LOGGED_ITEMS) == stored.without(LOGGED_ITEMS)
             and run.models.keys() == entrants.names
-            and _scored(run).isdisjoint(entrants.refusals)
+            and scored_in(run).isdisjoint(entrants.refusals)
             and not self._has_new_output(run)
         )
         # No key covers what users' code reads, or whatever kept a file from being read.
@@ -89,7 +89,7 @@ class NightlyDate:
 
     def _refuse_lost_models(self, run: Run) -> None:
         refusals = self._entrants.refusals
-        lost = sorted(_scored(run) - (self._entrants.models.keys() - refusals.keys()))
+        lost = sorted(scored_in(run) - (self._entrants.models.keys() - refusals.keys()))
         if lost:
             cause = refusals.get(lost[0], "The configuration no longer expects it on that date.")
             raise InputError(
@@ -101,7 +101,8 @@ def refusals_of(run: Run) -> dict[str, str]:
     return {name: row["refused"] for name, row in run.models.items() if row["refused"]}
 
 
-def _scored(run: Run) -> set[str]:
+def scored_in(run: Run) -> set[str]:
+    """Return the models that a run has and did not refuse."""
     return run.models.keys() - refusals_of(run).keys()
 
 
