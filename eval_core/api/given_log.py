@@ -7,9 +7,10 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from eval_core.api.configured import SharedLog
+from eval_core.configuration import Configuration
 from eval_core.configuration.evaluation import Evaluation
 from eval_core.configuration.reading import configuration_of
-from eval_core.errors import InputError
+from eval_core.errors import InputError, suggestion
 from eval_core.readers.inputs import Input
 from eval_core.readers.tables.frames import as_frame
 
@@ -23,6 +24,9 @@ def given_log(events: Any, settings: Mapping[str, Any]) -> SharedLog:
         raise InputError(
             "A Backtest of events keeps no warehouse. Leave that out, or use `from_configuration`."
         )
+    known = [*Configuration.known_keys(), *Evaluation.known_keys()]
+    if unknown := [key for key in settings if key not in known]:
+        raise InputError(f"Backtest has no setting '{unknown[0]}'. {suggestion(unknown[0], known)}")
     scratch = TemporaryDirectory(prefix="nightrank-")
     folder = Path(scratch.name)
     tables = {key: _as_setting(value, key, folder) for key, value in settings.items()}

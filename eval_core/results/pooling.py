@@ -1,6 +1,7 @@
 """Several windows' results as one. A user's window counts once, and errors are clustered by user, as in the gate."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,6 +37,11 @@ class ScoredWindow(NamedTuple):
     date: dt.date
     results: Results
     run: ScoredRun
+
+    @property
+    def with_reward(self) -> set[str]:
+        """The models that have a reward estimate."""
+        return {row["model"] for row in self.results.rewards if row["value"] is not None}
 
 
 class _UserSums(NamedTuple):
@@ -83,7 +89,7 @@ class Pooled:
         first, last = self.windows[0].date, self.windows[-1].date
         if first != last:
             answer = answer.about(f"{len(self.windows)} windows pooled, {first} to {last}")
-        _, rewarded = self._rewarded
+        rewarded = self._rewarded
         if 0 < len(rewarded) < len(self.windows):
             return answer.with_details(
                 f"Rewards are from {counted(len(rewarded), 'window')}: the others lack an estimate."
@@ -173,29 +179,22 @@ class Pooled:
         return rows.select(*_KEYS, "value", "ci_low", "ci_high", "worst", "best", "users", "requests")
 
     @cached_property
-    def _rewarded(self) -> tuple[list[str], list[ScoredWindow]]:
-        """The models that mostly have a reward estimate, and the windows in which they all do.
+    def _rewarded(self) -> list[ScoredWindow]:
+        """The windows that have a reward estimate of each of the user's models which mostly has one.
 
         Without rewards the logged metric would decide, so one window that lacks an estimate must not void them.
         """
-        estimated = [
-            {row["model"] for row in window.results.rewards if row["value"] is not None}
-            for window in self.windows
-        ]
-        models = [
-            model
-            for model in self._models
-            if 2 * sum(model in names for names in estimated) >= len(estimated)
-        ]
-        windows = [
-            window for window, names in zip(self.windows, estimated, strict=True) if names >= set(models)
-        ]
-        return (models, windows) if models and windows else ([], [])
+        estimates = Counter(model for window in self.windows for model in window.with_reward)
+        usual = {
+            model for model in self.windows[-1].results.models if 2 * estimates[model] >= len(self.windows)
+        }
+        return [window for window in self.windows if window.with_reward >= usual]
 
     def _exposure(self) -> pl.DataFrame:
         """Return the models' rewards and their differences."""
-        models, windows = self._rewarded
-        if not models:
+        windows = self._rewarded
+        models = [model for model in self._models if all(model in window.with_reward for window in windows)]
+        if not windows or not models:
             return pl.DataFrame(schema=_EXPOSURE)
         by_window = [
             WindowRewards(run.scan("rewards"), optional_table(run, "curve_errors")) for _, _, run in windows

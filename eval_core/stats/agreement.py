@@ -75,7 +75,7 @@ def experiments_needed(tests: int) -> int:
     `tests` is the number of pairs of a KPI and a metric that share the error rate.
 
     >>> experiments_needed(1), experiments_needed(10)
-    (18, 30)
+    (18, 32)
     """
     for experiments in range(1, _MOST_EXPERIMENTS):
         agreed = np.arange(experiments + 1)

@@ -70,7 +70,25 @@ def twelve(tmp_path_factory):
     """Twelve models and 30 segments on two dates, with names that are long, HTML, formulas or JavaScript's own."""
     folder = Folder(tmp_path_factory.mktemp("twelve"))
     models = {MARKUP: 190, FORMULA: 150, "constructor": 120, "__proto__": 110} | dict.fromkeys(LONG, 100)
-    shop(folder, models, ATTRIBUTES + '[items]\npath = "items.parquet"\n', users=200)
+    shop(
+        folder,
+        models,
+        ATTRIBUTES + '[items]\npath = "items.parquet"\n[experiments]\npath = "tests.parquet"\n',
+        users=200,
+    )
+    tests = {
+        "experiment": [MARKUP, FORMULA, "early"],
+        "kpi": [MARKUP, "__proto__", MARKUP],
+        "start": [*DAYS[2:4], DATE],
+    }
+    results = {
+        "control": "constructor",
+        "treatment": MARKUP,
+        "lift": 0.03,
+        "ci_low": [0.01, -0.01, 0],
+        "ci_high": 0.07,
+    }
+    folder.write("tests.parquet", pl.DataFrame(tests | results))
     folder.write(
         "items.parquet",
         pl.DataFrame({"item_id": [f"{item // 20}-{item % 20}" for item in range(40)], "title": TITLE}),
@@ -352,3 +370,17 @@ def test_stages_have_a_section(visit, folder):
         "ranker: Ranking loses 0.25 of ndcg@10 and retrieval 0.25."
     )
     assert copied(page, "Sources of ranker")[2][:2] == [MARKUP, "0.75"]
+
+
+def test_experiments_are_plotted_by_kpi_and_metric(visit, twelve):
+    page = visit(twelve)
+    section = page.locator("#experiments")
+    pick(page, "Offline metric", "ndcg@10")
+    expect(section.locator("circle:not(.hollow)")).to_have_count(1)
+    expect(section.locator("svg title")).to_have_text(f"{MARKUP}: +58.3% offline, +3.0% live")
+    pick(page, "KPI", "__proto__")
+    expect(section.locator(".finding")).to_have_text("Cannot tell yet which metric predicts __proto__.")
+    expect(section.locator("circle.hollow")).to_have_count(1)
+    expect(section.locator("code")).to_have_text(
+        ["nightrank run --date 2024-03-09", "nightrank run --date 2024-03-12"]
+    )

@@ -1,14 +1,18 @@
-"""A position curve that nobody declared decides no verdict."""
+"""Only a position curve that is declared or measured decides a verdict."""
 
 import datetime as dt
 
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+from eval_core import Backtest
+from eval_core.simulation.reordered_log import reordered_log
+from tests.support.report import Page
 from tests.support.tastes import DATE, gate
 
-USERS, SLOTS, ITEMS = 40_000, 10, 500
+USERS, SLOTS = 40_000, 10
 CONFIG = f"""
 [log]
 path = "log.parquet"
@@ -27,47 +31,117 @@ path = "shown.parquet"
 """
 
 
-def write_shop(folder, exponent, appeal):
-    """`old` shows each user ten items, whose appeal is given by position. `new` reverses them."""
-    rng = np.random.default_rng(0)
-    user, slot = np.divmod(np.arange(USERS * SLOTS), SLOTS)
-    looked_at = np.arange(1, SLOTS + 1) ** -exponent
-    rows = pl.DataFrame({"user_id": user, "item_id": (user * SLOTS + slot) % ITEMS})
-    seconds = rng.integers(86_400, size=USERS)[user].astype("timedelta64[s]")
-    shown = rows.with_columns(
-        position=slot + 1,
-        reward=(rng.random(len(rows)) < (looked_at * appeal)[slot]).astype(int),
-        time=np.datetime64(DATE, "us") + seconds,
-    )
-    clicks = shown.filter(reward=1).select("user_id", "item_id", "time")
-    around = [
-        clicks.with_columns(pl.col("user_id") + USERS, pl.col("time") + dt.timedelta(days=days))
-        for days in (-1, 1)
-    ]
-    folder.write("log.parquet", pl.concat([clicks, *around]))
-    folder.write("shown.parquet", shown)
-    folder.write("old.parquet", rows.with_columns(rank=slot + 1))
-    folder.write("new.parquet", rows.with_columns(rank=SLOTS - slot))
-    true_change = appeal[::-1] @ looked_at / (appeal @ looked_at) - 1
-    return looked_at.tolist(), true_change
-
-
-@pytest.mark.parametrize(
+EXAMPLES = pytest.mark.parametrize(
     ("exponent", "appeal", "change", "verdict"),
     [(0.25, (0.12, 0.08), -0.043, "fail"), (1.4, (0.05, 0.16), 0.98, "pass")],
     ids=["a loss that looks like a gain", "a gain that looks like a loss"],
 )
-def test_only_a_declared_curve_decides(folder, exponent, appeal, change, verdict):
-    curve, true_change = write_shop(folder, exponent, np.linspace(*appeal, SLOTS))
-    assert true_change == pytest.approx(change, abs=0.005)
 
-    undeclared = gate(folder.configure(CONFIG))
+
+def write_days(folder, logs):
+    """Write a day for each log, the last of which is DATE. `old` is served, and `new` reverses it."""
+    rng = np.random.default_rng(0)
+    days = []
+    for back, log in enumerate(reversed(logs)):
+        seconds = np.repeat(rng.integers(86_400, size=len(log.impressions) // SLOTS), SLOTS)
+        time = np.datetime64(DATE, "us") + (seconds - 86_400 * back).astype("timedelta64[s]")
+        days.append(log.impressions.with_columns(pl.col("request_id") + USERS * back, time=time))
+    shown = pl.concat(days)
+    clicks = shown.filter(reward=1).select("user_id", "item_id", "time")
+    around = [
+        clicks.with_columns(pl.col("user_id") + USERS, pl.col("time") + dt.timedelta(days=days))
+        for days in (-len(logs), len(logs))
+    ]
+    folder.write("log.parquet", pl.concat([clicks, *around]))
+    folder.write("shown.parquet", shown)
+    for name, lists in logs[0].lists.items():
+        folder.write(f"{name}.parquet", lists)
+    return folder.configure(CONFIG)
+
+
+@EXAMPLES
+def test_an_unknown_curve_decides_nothing_and_a_declared_one_does(folder, exponent, appeal, change, verdict):
+    log = reordered_log(exponent, appeal, shuffled=0)
+    assert log.true_reward["new"] / log.true_reward["old"] - 1 == pytest.approx(change, abs=0.005)
+
+    undeclared = gate(write_days(folder, [log]))
     assert (undeclared["verdict"], undeclared["status"]) == ("inconclusive", 4), undeclared["reasons"]
-    assert undeclared["checks"][0]["change"] * true_change < 0
+    assert undeclared["checks"][0]["change"] * change < 0
     assert "`position_curve`" in undeclared["reasons"][-1]
     printed = folder.command("run", "--no-prefect", "--date", DATE).stdout
     assert "Neither old nor new can be called best." in printed
+    assert "shuffled requests in 28 days would measure it" in printed
 
+    curve = (np.arange(1, SLOTS + 1) ** -exponent).tolist()
     declared = gate(folder.configure(f"{CONFIG}position_curve = {curve}"))
     assert declared["verdict"] == verdict
-    assert declared["checks"][0]["change"] == pytest.approx(true_change, rel=0.25)
+    assert declared["checks"][0]["change"] == pytest.approx(change, rel=0.25)
+
+
+@EXAMPLES
+def test_shuffled_requests_decide_rightly_also_against_a_wrong_declaration(
+    folder, exponent, appeal, change, verdict
+):
+    write_days(folder, [reordered_log(exponent, appeal, shuffled=0.4)])
+    measured = gate(folder)
+    [reward] = [check for check in measured["checks"] if check["label"] == "estimated reward per request"]
+    assert measured["verdict"] == verdict
+    assert reward["change"] == pytest.approx(change, abs=reward["change_high"] - reward["change_low"])
+    assert reward["change"] * change > 0
+
+    default = (1 / np.log2(np.arange(2, SLOTS + 2))).tolist()
+    folder.configure(f"{CONFIG}position_curve = {default}")
+    printed = folder.command("gate", "new", "--baseline", "old", "--date", DATE).stdout
+    assert printed.startswith(verdict.upper())
+    assert "Shuffled requests contradict `position_curve`" in printed
+
+
+def test_windows_pool_their_shuffled_requests_and_every_path_gives_one_interval(folder):
+    """The first day has too few, so its curve is unknown. The later ones have enough between them."""
+    logs = [reordered_log(0.5, (0.1, 0.3), shuffled=0.15, users=2_000, seed=seed) for seed in range(3)]
+    write_days(folder, logs)
+    folder.configure(
+        CONFIG.replace(DATE, "2025-03-01").replace("sampled = []", 'sampled = []\nseen = "keep"')
+    )
+    dates = [dt.date.fromisoformat(DATE) - dt.timedelta(days=back) for back in (2, 1, 0)]
+    night = folder.run(*dates)
+
+    stored = folder.sql(
+        "select distinct date, curve, position_curves.requests "
+        "from exposure join position_curves using (date) order by date"
+    )
+    assert stored["curve"].to_list() == ["default", "measured", "measured"]
+    shuffled = [log.impressions["shuffled"].sum() // SLOTS for log in logs]
+    assert stored["requests"].to_list() == np.cumsum(shuffled).tolist()
+    assert Page(folder).day["curve"]["measured"][0] == [1, 1, 1]
+
+    backtest = Backtest.from_configuration(folder.config, DATE, windows=3)
+    in_python = backtest.gate("new", "old").as_dict()["checks"]
+    for check, expected in zip(in_python, gate(folder, "--windows", 3)["checks"], strict=True):
+        assert check == pytest.approx(expected)
+    pooled = backtest.compare().rewards
+    assert_frame_equal(pooled, night.pooled.results.tables.table("exposure"))
+    assert pooled["curve_low"].null_count() == 0
+
+    [of_last] = (
+        Backtest.from_configuration(folder.config, DATE)
+        .compare()
+        .rewards.filter(model="old", versus="new")
+        .to_dicts()
+    )
+    [of_night] = night.runs[-1].table("exposure").filter(model="old", versus="new").to_dicts()
+    assert of_last == pytest.approx({column: of_night[column] for column in of_last})
+    reward = Backtest.from_configuration(folder.config, DATE).gate("old", "new", margin=0).decision.checks[0]
+    assert (reward.label, reward.high) == ("estimated reward per request", pytest.approx(of_night["high"]))
+
+
+def test_a_window_without_an_estimate_does_not_hand_the_pooled_answer_to_the_logged_metric(folder):
+    write_days(folder, [reordered_log(0.5, (0.1, 0.3), 0.4, users=3_000, seed=seed) for seed in range(3)])
+    shown = pl.read_parquet(folder.path / "shown.parquet")
+    folder.write("shown.parquet", shown.filter((pl.col("time").dt.day() != 29) | (pl.col("user_id") < 50)))
+    folder.configure(
+        CONFIG.replace(DATE, "2025-03-01").replace("sampled = []", 'sampled = []\nseen = "keep"')
+    )
+    answer = folder.run("2025-03-28", "2025-03-29", DATE).answer
+    assert (answer.gap.evidence, answer.model) == ("estimated reward per request", "new")
+    assert "Rewards are from 2 windows: the others lack an estimate." in answer.details
