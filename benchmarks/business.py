@@ -139,13 +139,13 @@ def night(folder: Path, configuration: str, date: object) -> Measurement:
     return time_command([NIGHTRANK, "run", "--date", str(date), "--no-prefect", "-c", file], cwd=folder)
 
 
-def compared(folder: Path, plain: str, additions: dict[str, str], date: object, turns: int) -> Iterator[list]:
-    """Yield a row for each addition. They take turns with the plain night, and the ratio is the median."""
-    texts = [plain, *(f"{plain}\n{addition}" for addition in additions.values())]
+def compared(folder: Path, plain: str, variants: dict[str, str], date: object, turns: int) -> Iterator[list]:
+    """Yield a row for each other configuration. They take turns with the plain one, and the ratio is the median."""
+    texts = [plain, *variants.values()]
     without, *others = zip(
         *([night(folder, text, date) for text in texts] for _ in range(turns)), strict=True
     )
-    for label, nights in zip(additions, others, strict=True):
+    for label, nights in zip(variants, others, strict=True):
         ratio = median(one.seconds / other.seconds for one, other in zip(nights, without, strict=True))
         figures = [
             (median(one.seconds for one in some), max(one.peak_gb for one in some))
@@ -162,14 +162,16 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     project = Project(0.4 * options.scale).prepare()
-    rows = list(compared(project.folder, write_shop(project), _OF_THE_SHOP, project.date, options.turns))
+    plain = write_shop(project)
+    variants = {label: f"{plain}\n{addition}" for label, addition in _OF_THE_SHOP.items()}
+    rows = list(compared(project.folder, plain, variants, project.date, options.turns))
 
     folder = WORKSPACE / "news"
     write_news(folder, round(1_000_000 * options.scale))
     alive = '[eligibility]\npath = "alive.parquet"'
     only_lists = _NEWS.partition("[models.factors]")[0]
     for label, plain in (("News, lists", only_lists), ("News, lists and factors", _NEWS)):
-        rows += compared(folder, plain, {label: alive}, NEWS_DATE, options.turns)
+        rows += compared(folder, plain, {label: f"{plain}\n{alive}"}, NEWS_DATE, options.turns)
     print_table(["Night", "Seconds", "GB", "Without", "GB", "Ratio"], rows)
 
 

@@ -3,29 +3,14 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from benchmarks.experiments import PREDICTIVE, named, simulated
 from eval_core.stats.agreement import agreement, experiments_needed, kendall_tau, wilson
-
-
-def simulated(rng, experiments, predicts, kpis=2, metrics=4):
-    """Rows of experiments whose true effects the first metric sees through noise, if it `predicts`."""
-    effect = rng.normal(0, 0.03, (kpis, 1, experiments))
-    lift = effect + rng.normal(0, 0.01, effect.shape)
-    change = rng.normal(0, 0.02, (kpis, metrics, experiments))
-    change[0, 0] += predicts * effect[0, 0]
-    kpi, metric, _ = np.indices(change.shape).reshape(3, -1).astype(str)
-    lift = np.broadcast_to(lift, change.shape).ravel()
-    columns = {"kpi": kpi, "metric": metric, "difference": change.ravel(), "change": change.ravel()}
-    return pl.DataFrame(columns | {"lift": lift, "ci_low": lift - 0.0196, "ci_high": lift + 0.0196})
 
 
 def test_a_metric_that_predicts_is_named_and_others_rarely_are():
     rng = np.random.default_rng(0)
-    tables = [agreement(simulated(rng, 60, predicts=True)) for _ in range(20)]
-    assert (
-        sum(table.filter("is_predictive")["kpi", "metric"].rows() == [("0", "0")] for table in tables) >= 18
-    )
-    named = sum(agreement(simulated(rng, 25, predicts=False))["is_predictive"].any() for _ in range(200))
-    assert named <= 10
+    assert sum(named(simulated(rng, 60, predicts=True, metrics=4)) == [PREDICTIVE] for _ in range(20)) >= 18
+    assert sum(bool(named(simulated(rng, 25, predicts=False, metrics=4))) for _ in range(200)) <= 10
 
 
 def test_three_experiments_show_nothing_however_well_they_correlate():
@@ -52,4 +37,4 @@ def test_the_experiments_needed_have_the_promised_power():
         for agreed in range(needed + 1)
         if stats.binomtest(agreed, needed, alternative="greater").pvalue < 0.005
     ]
-    assert 0.8 <= stats.binom.pmf(named, needed, 0.8).sum() < 0.9
+    assert 0.8 <= stats.binom.pmf(enough, needed, 0.8).sum() < 0.9
