@@ -32,7 +32,7 @@ def test_tau_and_the_interval_match_scipy(seed):
 
 def test_the_experiments_needed_have_the_promised_power():
     needed = experiments_needed(10)
-    named = [
+    enough = [
         agreed
         for agreed in range(needed + 1)
         if stats.binomtest(agreed, needed, alternative="greater").pvalue < 0.005
