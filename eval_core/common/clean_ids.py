@@ -20,7 +20,8 @@ _ZERO_FRACTION = r"\.0+$"
 ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"  # 4.00638E+12, as a spreadsheet shows a barcode
 # How programs write a missing value of any type.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
-USUAL_MARKERS = (*MISSING, "(not set)", "undefined", "-1")
+_SPREADSHEET_ERRORS = ("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+USUAL_MARKERS = (*MISSING, *_SPREADSHEET_ERRORS, "(not set)", "undefined", "-1")
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 _NEGATIVE = r"^-\d+(\.0+)?$"
 _WORD = r"^\D+$"

@@ -16,13 +16,14 @@ from eval_core.ranking.factors import Factors
 from eval_core.readers.sources.file import File
 from eval_core.readers.sources.remote import is_remote
 
+_SUFFIXES = (".npz", ".npz.zip")
 _NAMES = [field.name for field in fields(Factors)]
 _DAMAGE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, ValueError, RuntimeError)
 _HOW_TO_SAVE = "numpy.savez(path, user_ids=..., user_factors=..., item_ids=..., item_factors=...)"
 
 
 def is_factor_file(source: object) -> bool:
-    return isinstance(source, str | PurePath) and str(source).lower().endswith(".npz")
+    return isinstance(source, str | PurePath) and str(source).lower().endswith(_SUFFIXES)
 
 
 def read_factors(path: str) -> Factors:

@@ -17,6 +17,7 @@ class FileOptions(Section):
     query: str | None = None  # a SQL query of the user's, for nested files and DuckDB files
     time_format: str | None = None  # a strptime format, or an epoch unit such as "seconds"
     timezone: str | None = None  # of times that carry none, if it is not the zone of the days
+    sheet: str | None = Field(default=None, min_length=1)  # of a workbook
     header: bool | None = None
     separator: str | None = Field(default=None, min_length=1, max_length=4)
     list_separator: str | None = Field(default=None, min_length=1)  # between the items of one cell

@@ -34,6 +34,7 @@ class Input:
         source: Any,
         *,
         columns: Mapping[str, str | int] | None = None,
+        sheet: str | None = None,
         separator: str | None = None,
         list_separator: str | None = None,
         header: bool | None = None,
@@ -50,6 +51,7 @@ class Input:
         try:
             self.options = FileOptions(
                 columns=dict(columns or {}),
+                sheet=sheet,
                 separator=separator,
                 list_separator=list_separator,
                 header=header,

@@ -111,7 +111,7 @@ def test_catalogue(tmp_path, text):
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (zstd.compress(CLEAN.encode())[:-4], "cut short"),
         (b"PAR1 and no more", "cut short"),
-        (b"PK\x03\x04", "Excel"),
+        (b"PK\x03\x04", "cut short"),
         ("x" * 3_000_000, "line 1: the line is longer than the limit"),
         (CLEAN + "1,a,1\n" * 20_000 + "x" * 3_000_000 + ",a,1\n", "longer than the limit"),
         ('{"user": ' + "[" * 100_000, "nested deeper than the limit"),

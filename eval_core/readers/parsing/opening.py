@@ -15,6 +15,7 @@ from eval_core.readers.parsing.dialect import MAX_LINE_BYTES, detect_dialect
 from eval_core.readers.parsing.jsonfiles import JsonScan, looks_like_json
 from eval_core.readers.parsing.scans import Malformed, Scan, parquet_reader, parquet_scan, refusing_sql_errors
 from eval_core.readers.parsing.text import plain_text
+from eval_core.readers.sources.arrow_files import with_arrow_as_parquet
 from eval_core.readers.sources.file import File, unused_path
 from eval_core.readers.sources.formats import format_of
 
@@ -47,7 +48,7 @@ def scratch_connection(scratch: Path, database: str = ":memory:") -> Connection:
 @contextmanager
 def open_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Iterator[Scan]:
     """Yield the file's rows. A DuckDB error inside this context becomes an `InputError`."""
-    file = file.unpacked(scratch)
+    file = with_arrow_as_parquet(file.unpacked(scratch), scratch)
     with refusing_sql_errors(file.name, "Fix the file, or the settings that read it."):
         if options.query and not file.is_queried:
             yield _query_scan(connection, file, options, scratch)
@@ -59,32 +60,36 @@ def _file_scan(connection: Connection, file: File, options: FileOptions, scratch
     match format_of(file):
         case "parquet":
             return parquet_scan(connection, file)
+        case "workbook":
+            return _sheet_scan(connection, file, options, scratch)
         case "duckdb":
             raise InputError(
                 f'{file.name}: a DuckDB file needs a query, as in query = "select * from events".'
             )
-        case "text":
+        case _:
             return _text_scan(connection, file, options, scratch)
+
+
+def _sheet_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
+    from eval_core.readers.parsing import sheets  # Other formats need not wait for its library.
+
+    path = unused_path(scratch)
+    sheets.write_as_csv(file, options, path)
+    lines = _lines(_head(path, file.name), file.name)
+    dialect = detect_dialect(lines, options.model_copy(update={"separator": ","}), file.name)
+    return sheets.SheetScan(connection, file, path, dialect)
 
 
 def _text_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:
     path = plain_text(file, options.encoding, scratch)
-    with path.open(encoding="utf-8", errors="replace") as text:
-        head = text.read(_HEAD_CHARACTERS) + text.readline(MAX_LINE_BYTES)
-    if not head.strip():
-        raise EmptyFileError(f"{file.name}: the file is empty. Export it again.")
+    head = _head(path, file.name)
     if "\0" in head:
         raise InputError(
             f"{file.name}: it has NUL bytes, so it is not plain text. If it is UTF-16, set `encoding`."
         )
     if looks_like_json(head):
         return JsonScan(connection, file, path, head)
-    lines = [f"{line}\n" for line in head.removesuffix("\n").split("\n")]
-    if len(lines[-1]) > MAX_LINE_BYTES:
-        raise InputError(
-            f"{file.name}, line {len(lines)}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
-            "Check the file's line ends."
-        )
+    lines = _lines(head, file.name)
     # A separator together with positions says that this is ordinary delimited text.
     if not options.separator or (options.separator.isspace() and not options.by_position):
         if dialect := svmlight.svmlight_dialect(lines):
@@ -93,6 +98,25 @@ def _text_scan(connection: Connection, file: File, options: FileOptions, scratch
             copy = trec.write_with_tabs(path, dialect, unused_path(scratch))
             return DelimitedScan(connection, file, copy, dialect)
     return DelimitedScan(connection, file, path, detect_dialect(lines, options, file.name))
+
+
+def _head(path: Path, name: str) -> str:
+    """Return the first lines of a plain text file, or raise if it is empty."""
+    with path.open(encoding="utf-8", errors="replace") as text:
+        head = text.read(_HEAD_CHARACTERS) + text.readline(MAX_LINE_BYTES)
+    if not head.strip():
+        raise EmptyFileError(f"{name}: the file is empty. Export it again.")
+    return head
+
+
+def _lines(head: str, name: str) -> list[str]:
+    lines = [f"{line}\n" for line in head.removesuffix("\n").split("\n")]
+    if len(lines[-1]) > MAX_LINE_BYTES:
+        raise InputError(
+            f"{name}, line {len(lines)}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
+            "Check the file's line ends."
+        )
+    return lines
 
 
 def _query_scan(connection: Connection, file: File, options: FileOptions, scratch: Path) -> Scan:

@@ -25,10 +25,6 @@ class Fetched(File, ABC):
     def write(self, target: Path) -> None:
         """Write the rows as Parquet."""
 
-    @property
-    def needs_unpacking(self) -> bool:
-        return True
-
     def stamp(self) -> str:
         return hash_of(self.name, self.content())
 

@@ -13,12 +13,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, cast
 from urllib.parse import unquote
+from zipfile import BadZipFile
 
 import xxhash
 
 from eval_core.errors import InputError
 from eval_core.readers.sources import remote
 from eval_core.readers.sources.remote import is_remote
+from eval_core.readers.sources.zips import ZIP, unzipped
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -48,11 +50,6 @@ class File:
     download: Path | None = None  # where a remote file's bytes are kept until it is unpacked
 
     @property
-    def needs_unpacking(self) -> bool:
-        """Whether it must be copied to this machine to be read."""
-        return is_remote(self.location)
-
-    @property
     def partitions(self) -> dict[str, str | None]:
         """The values that folders such as date=2026-03-01/ give to every row below them."""
         path = self.full_name or self.name
@@ -73,16 +70,26 @@ class File:
 
     def head(self, size: int) -> bytes:
         """Return the first bytes, as stored. A remote file is downloaded whole, so unpack it first."""
-        with _refusing_faults(self.name), self._stored() as stream:
+        with self.open_stored() as stream:
             return stream.read(size)
+
+    @contextmanager
+    def open_stored(self) -> Iterator[IO[bytes]]:
+        """Yield the bytes as they are stored."""
+        with _refusing_faults(self.name), ExitStack() as stack:
+            path = self._downloaded(stack) if is_remote(self.location) else Path(self.location)
+            if path.is_fifo() or path.is_char_device():
+                raise InputError(f"{self.name}: a pipe can be read only once. Save it to a file first.")
+            yield stack.enter_context(path.open("rb"))
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Yield the content, decompressed."""
-        with _refusing_faults(self.name), ExitStack() as stack:
-            stream = stack.enter_context(self._stored())
-            magic = stream.read(4)
-            stream.seek(0)
+        with ExitStack() as stack:
+            stream = stack.enter_context(self.open_stored())
+            if _magic(stream) in ZIP:
+                stream = unzipped(stream, self.name, stack)
+            magic = _magic(stream)
             if magic.startswith(_GZIP):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
             elif magic.startswith(_ZSTD):
@@ -106,8 +113,8 @@ class File:
         return hash_of(content.hexdigest(), partitions)
 
     def unpacked(self, scratch: Path) -> "File":
-        """Return the file itself if it is local and not compressed, or else such a copy of it."""
-        if not is_remote(self.location) and not self.head(4).startswith((_GZIP, _ZSTD)):
+        """Return the file itself if it is local and not compressed or zipped, or else such a copy of it."""
+        if not is_remote(self.location) and not self.head(4).startswith((_GZIP, _ZSTD, *ZIP)):
             return self
         copy = unused_path(scratch)
         with copy.open("wb") as target, self.open() as stream:
@@ -115,14 +122,6 @@ class File:
         if self.download:
             self.download.unlink(missing_ok=True)
         return File(self.name, str(copy), full_name=self.full_name)
-
-    @contextmanager
-    def _stored(self) -> Iterator[IO[bytes]]:
-        with ExitStack() as stack:
-            path = self._downloaded(stack) if is_remote(self.location) else Path(self.location)
-            if path.is_fifo() or path.is_char_device():
-                raise InputError(f"{self.name}: a pipe can be read only once. Save it to a file first.")
-            yield stack.enter_context(path.open("rb"))
 
     def _downloaded(self, stack: ExitStack) -> Path:
         path = self.download
@@ -142,12 +141,22 @@ def unused_path(scratch: Path) -> Path:
     return scratch / os.urandom(8).hex()
 
 
+def _magic(stream: IO[bytes]) -> bytes:
+    magic = stream.read(4)
+    stream.seek(0)
+    return magic
+
+
+def damaged(name: str, error: BaseException) -> InputError:
+    return InputError(f"{name}: the file is cut short or damaged ({error}). Export it again.")
+
+
 @contextmanager
 def _refusing_faults(name: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
-        raise InputError(f"{name}: the file is cut short or damaged ({error}). Export it again.") from error
+    except (EOFError, gzip.BadGzipFile, BadZipFile, zlib.error, zstd.ZstdError) as error:
+        raise damaged(name, error) from error
     except FileNotFoundError as error:
         raise InputError(f"{name}: there is no such file. Check the path.") from error
     except (PermissionError, IsADirectoryError) as error:

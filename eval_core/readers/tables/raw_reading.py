@@ -1,4 +1,4 @@
-"""Open files and frames as a `RawTable`. polars reads Parquet itself, and DuckDB reads the rest."""
+"""Open files and frames as a `RawTable`. polars reads Parquet and Arrow itself, and DuckDB reads the rest."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,8 @@ import polars as pl
 from eval_core.errors import InputError
 from eval_core.hiding import redact
 from eval_core.readers.file_options import FileOptions
-from eval_core.readers.sources.file import File, unused_path
+from eval_core.readers.sources.arrow_files import with_arrow_as_parquet
+from eval_core.readers.sources.file import File, damaged, unused_path
 from eval_core.readers.sources.paths import require_files
 from eval_core.readers.tables.frames import as_frame
 from eval_core.readers.tables.layouts import LAYOUTS, Kind
@@ -42,7 +43,7 @@ def read_raw(
 
 
 def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, scratch: Scratch) -> RawTable:
-    files = [file.unpacked(scratch.folder) if file.needs_unpacking else file for file in files]
+    files = [with_arrow_as_parquet(file.unpacked(scratch.folder), scratch.folder) for file in files]
     parts = []
     if not options.where and not options.query and all(file.head(4) == b"PAR1" for file in files):
         parts = [_parquet_part(file) for file in files]
@@ -76,9 +77,7 @@ def _parquet_part(file: File) -> Part:
     try:
         schema = rows.collect_schema()
     except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"{file.name}: the file is cut short or damaged ({error}). Export it again."
-        ) from error
+        raise damaged(file.name, error) from error
     constants = [
         pl.lit(value, pl.String).alias(key) for key, value in file.partitions.items() if key not in schema
     ]
