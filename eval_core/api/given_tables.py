@@ -21,6 +21,7 @@ from eval_core.errors import InputError
 from eval_core.ranking.candidates import CATALOGUE, FULL, SHOWN, SHOWN_ITEMS
 from eval_core.readers.inputs import Inputs
 from eval_core.readers.tables import checked
+from eval_core.readers.tables.frames import as_sparse
 from eval_core.readers.tables.items import item_rows
 from eval_core.readers.tables.table import Kind, Table
 from eval_core.tasks.baselines import BASELINES, RESERVED, baselines_for
@@ -136,14 +137,16 @@ class GivenTables(KeptOrigin):
 
 
 def matrix_shape(truth: Any, seen: Any) -> tuple[int, int] | None:
-    """Return the users and items of a sparse truth, which has a row for each user and a column for each item."""
-    if not hasattr(truth, "tocoo"):
+    """Return the users and items of a truth that is a matrix, with a row per user and a column per item."""
+    truth = as_sparse(truth)
+    if truth is None:
         return None
-    if any(len(matrix.shape) != 2 for matrix in (truth, seen) if hasattr(matrix, "tocoo")):
+    seen = as_sparse(seen)
+    if any(len(matrix.shape) != 2 for matrix in (truth, seen) if matrix is not None):
         raise InputError(
             "A sparse truth or history needs two dimensions: a row per user, and a column per item."
         )
-    if not hasattr(seen, "tocoo"):
+    if seen is None:
         return truth.shape[0], truth.shape[1]
     _refuse_transposed(truth.shape, seen.shape, f"seen has shape {seen.shape}")
     return max(truth.shape[0], seen.shape[0]), max(truth.shape[1], seen.shape[1])

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eval_core.common.tensors import without_tensors
+
 WHOLE_NUMBER = r"^(-?\d+)(?:\.0+)?$"
 _ZERO_FRACTION = r"\.0+$"
 ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"  # 4.00638E+12, as a spreadsheet shows a barcode
@@ -82,7 +84,8 @@ def id_series(array: np.ndarray[Any, Any]) -> pl.Series:
     """Return a flat array as a series for the rule, with null for objects that are neither numbers nor text."""
     if array.dtype.kind != "O":
         return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
-    return pl.Series([_number_or_text(cell) for cell in array], strict=False)
+    cells = without_tensors(array.tolist())
+    return pl.Series([_number_or_text(cell) for cell in cells], strict=False)
 
 
 def may_change(ids: pl.Series, missing_ids: MissingIds = None) -> pl.Series:

@@ -14,9 +14,10 @@ import polars as pl
 
 from eval_core.common.arrays import Bools, Numbers
 from eval_core.common.clean_ids import clean_ids, id_series
+from eval_core.common.tensors import without_tensors
 from eval_core.errors import USER_FAULTS, InputError, described
 from eval_core.readers.tables.orders import PADDING_SCORE
-from eval_core.readers.tables.python_lists import FlatLists, NoListError, flat_lists
+from eval_core.readers.tables.python_lists import FlatLists, NoListError, flat_lists, series_of
 from eval_core.readers.tables.raw import POSITION
 from eval_core.readers.tables.rivals.other_order import score_change
 
@@ -92,7 +93,7 @@ def _answer(
             "If it trains a model, give it as a recipe."
         ) from error
     try:
-        return _as_rows(answer, keys, candidates, ineligible)
+        return _as_rows(without_tensors(answer), keys, candidates, ineligible)
     except (TypeError, ValueError, IndexError, OverflowError, pl.exceptions.PolarsError) as error:
         cause = f"a request has {error}" if isinstance(error, NoListError) else str(error).splitlines()[0]
         wanted = (
@@ -171,7 +172,7 @@ def _from_frame(frame: Any, keys: pl.DataFrame) -> pl.DataFrame:
     columns = [*join_columns, "item_id", order]
     if missing := [column for column in columns if column not in frame.columns]:
         raise ValueError(f"it has no column {missing[0]}")
-    rows = pl.DataFrame({column: pl.Series(frame[column].to_list(), strict=False) for column in columns})
+    rows = pl.DataFrame({column: series_of(frame[column].to_list()) for column in columns})
     return keys.join(rows.cast({column: keys.schema[column] for column in join_columns}), join_columns)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from eval_core.common.arrays import Numbers
 from eval_core.common.clean_ids import clean_ids, id_series, is_inexact
+from eval_core.common.tensors import without_tensors
 from eval_core.errors import InputError
 from eval_core.ranking.factors import distinct_ids
 from eval_core.readers.file_options import FileOptions
@@ -50,6 +51,7 @@ class TopK:
             )
         [role] = roles
         keys = distinct_ids(f"{role}_ids", ids_by_role[role]).alias(role)
+        item_ids, scores, padding = without_tensors((item_ids, scores, padding))
         matrix = np.asarray(item_ids, dtype=None if hasattr(item_ids, "dtype") else object)
         if matrix.ndim != 2 or len(matrix) != len(keys) or not matrix.size:
             raise InputError(

@@ -8,6 +8,7 @@ import polars as pl
 
 from eval_core.common.arrays import Numbers
 from eval_core.common.clean_ids import clean_ids, id_series
+from eval_core.common.tensors import without_tensors
 from eval_core.errors import InputError
 
 # Sums of products of numbers up to this size stay finite in float64.
@@ -62,6 +63,7 @@ class Factors:
 def distinct_ids(name: str, given: Any) -> pl.Series:
     """Return an id for each row of a matrix."""
     if not isinstance(given, pl.Series):
+        given = without_tensors(given)
         # Left to itself, NumPy would round a list's large integers and spell its NaN as text.
         array = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
         if array.ndim != 1:
@@ -87,6 +89,7 @@ def distinct_ids(name: str, given: Any) -> pl.Series:
 
 def _numbers(name: str, given: Any, ids: pl.Series, dimensions: int) -> Numbers:
     """The narrowest of float32 and float64 that holds the values, with one row per id."""
+    given = without_tensors(given)
     try:
         array = np.asarray(given)
     except (ValueError, TypeError, RuntimeError) as error:

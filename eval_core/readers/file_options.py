@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator
 
 from eval_core.common.settings import Section
+from eval_core.common.tensors import without_tensors
 
 
 class FileOptions(Section):
@@ -26,6 +27,11 @@ class FileOptions(Section):
     # The values that stand for no id, in place of the usual markers.
     missing_ids: list[str | int] | None = None
     unused: list[str] = Field(default_factory=list)  # columns without a role that are to stop nothing
+
+    @field_validator("missing_ids", mode="before")
+    @classmethod
+    def _take_tensors(cls, ids: object) -> object:
+        return without_tensors(ids)
 
     @field_validator("timezone")
     @classmethod

@@ -9,8 +9,11 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import ValidationError
 
+from eval_core.common.clean_ids import id_series
+from eval_core.common.tensors import without_tensors
 from eval_core.errors import InputError
 from eval_core.readers.file_options import FileOptions
+from eval_core.readers.tables.frames import as_sparse
 from eval_core.readers.tables.layouts import Kind, raw_roles
 from eval_core.readers.tables.raw import Scratch
 from eval_core.readers.tables.raw_reading import read_raw
@@ -120,7 +123,7 @@ class Inputs:
             options = source.options
             source = source.source
         # A dictionary or a matrix would be eligibility by user, and is left to be refused.
-        is_by_user = kind == "eligibility" and (isinstance(source, Mapping) or hasattr(source, "tocoo"))
+        is_by_user = kind == "eligibility" and (isinstance(source, Mapping) or as_sparse(source) is not None)
         if kind in _OF_ITEMS and not is_by_user:
             source = _items_table(source)
         shared = {role: column for role, column in self._columns.items() if role not in options.columns}
@@ -171,5 +174,7 @@ def _items_table(given: Any) -> Any:
     """Return a table for items, which may also be given as their bare ids."""
     if isinstance(given, str | PurePath | pl.LazyFrame) or hasattr(given, "columns"):
         return given
+    if hasattr(given, "isna") and not hasattr(given, "name"):  # a pandas array, as `unique` gives
+        given = id_series(given.to_numpy(dtype=object))
     ids = given if hasattr(given, "__array__") else list(given)
-    return pl.Series("item_id", ids, strict=False).to_frame()
+    return pl.Series("item_id", without_tensors(ids), strict=False).to_frame()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
@@ -160,3 +161,8 @@ def test_rows_that_may_be_negatives_are_not_taken_as_relevant(truth):
 def test_a_dense_matrix_is_no_truth(tmp_path):
     with pytest.raises(InputError, match="a row for each user and item"):
         read(write(tmp_path / "f", "0 0 4 0 1 0 0\n2 0 0 5 0 0 3\n"), "relevance")
+
+
+@pytest.mark.parametrize(("ids", "dtype"), [(["007", "a"], "string"), ([2**60 + 1, 7], "Int64")])
+def test_a_catalogue_may_be_the_unique_values_of_a_pandas_column(ids, dtype):
+    assert read(pd.Series([*ids, None], dtype=dtype).unique(), "catalogue") == {"item": ids}

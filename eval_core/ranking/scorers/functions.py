@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from eval_core.common.arrays import Floats, Ints, Numbers, slices_of_weight
+from eval_core.common.tensors import without_tensors
 from eval_core.errors import USER_FAULTS, InputError, described
 from eval_core.ranking.batch import Batch, Catalogue, Pairs
 from eval_core.ranking.placements import Placements, in_parts
@@ -86,7 +87,7 @@ class FunctionRanker:
         shape = (len(user_ids), len(item_ids))
         self.pairs_asked += shape[0] * shape[1]
         try:
-            scores = np.asarray(self._function(user_ids.copy(), item_ids.copy()))
+            scores = np.asarray(without_tensors(self._function(user_ids.copy(), item_ids.copy())))
         except USER_FAULTS as error:
             raise InputError(
                 f"{name} raised {described(error)}. It was given users such as {user_ids[0]} "

@@ -10,6 +10,7 @@ import polars as pl
 
 from eval_core.common.arrays import Ints, ranges
 from eval_core.common.clean_ids import id_series
+from eval_core.common.tensors import without_tensors
 from eval_core.readers.column_names import names_an_item
 from eval_core.readers.tables.raw import POSITION
 
@@ -79,7 +80,7 @@ def series_of(cells: Iterable[Any]) -> pl.Series:
     """Return Python objects as a series, with NumPy's and PyTorch's scalars as plain numbers."""
     cells = list(cells)
     if any(hasattr(cell_type, "item") for cell_type in set(map(type, cells))):
-        cells = [cell.item() if hasattr(cell, "item") else cell for cell in cells]
+        cells = [cell.item() if hasattr(cell, "item") else cell for cell in without_tensors(cells)]
     return pl.Series(cells, strict=False)
 
 
@@ -90,6 +91,7 @@ def _entry(index: int, given: Any, *, needs_order: bool) -> _Entry:
         return _Entry(_DICTIONARY, given.keys(), given.values())
     if hasattr(given, "iloc") and not hasattr(given, "columns"):
         return _series_entry(index, given)
+    given = without_tensors(given)
     if not _is_sequence(given):
         raise NoListError(index, f"{given!r:.80}. Give a list of items, or a dictionary of their scores")
     if isinstance(given, Set):
