@@ -8,7 +8,7 @@ EVERYTHING := '.[dev,dask,s3,postgres,delta,iceberg,mlflow]'
 PYTEST := pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
 LOWEST := .venv-lowest
 
-.PHONY: install demo test test-lowest wheel-check bench pins
+.PHONY: install demo test test-lowest wheel-check bench libraries pins
 
 install: .venv/installed
 
@@ -31,9 +31,13 @@ wheel-check: .venv/installed-for-tests
 	bash .ci/check-wheel
 
 # PARTS picks among the benchmarks, as in `make bench PARTS="lists factors"`.
-PARTS ?= lists factors metrics tasks loading postgres interfaces night team_sql business limits report
+PARTS ?= lists factors metrics tasks loading formats postgres interfaces night team_sql business limits report
 bench: .venv/installed-for-tests
 	for part in $(PARTS); do $(BIN)/python -m benchmarks.$$part || exit 1; done
+
+# Runs each example of docs/libraries.md in its library's own environment, and compares the NDCG.
+libraries: .venv/installed
+	$(BIN)/python -m benchmarks.libraries
 
 # Needs uv.
 pins:

@@ -1,14 +1,17 @@
 """The examples of the README, the docs and data/, as they stand there."""
 
+import ast
 import re
 import shlex
 import shutil
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
+from benchmarks.libraries import write_data
 from eval_core.cli.main import app
 from eval_core.configuration import Configuration
 from tests.support.project import Folder, nightrank
@@ -32,6 +35,14 @@ def examples(language):
     ]
 
 
+def imported_packages(code):
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.partition(".")[0]
+
+
 def commands():
     for _, code in blocks("sh"):
         for line in re.findall(r'(?m)^(?:\S*/)?nightrank ((?:"[^"]*"|\\\n|[^\n<])*)', code):
@@ -45,6 +56,7 @@ def commands():
 def evaluated(demo):
     folder = Folder(demo.config.parent)
     assert not folder.run(demo.last_date).faults
+    write_data(folder.path)
     return folder
 
 
@@ -52,6 +64,8 @@ def evaluated(demo):
 @pytest.mark.parametrize("code", examples("python"))
 def test_python_runs(code, evaluated, monkeypatch):
     monkeypatch.chdir(evaluated.path)
+    if absent := sorted({package for package in imported_packages(code) if not find_spec(package)}):
+        pytest.skip(f"it needs {', '.join(absent)}; `make libraries` runs it")
     exec(code, {})
 
 
