@@ -96,7 +96,7 @@ def test_one_of_several_sheets_must_be_named(book):
     write_workbook(
         book, Truth=[["user", "item"], [1, "b"]], Empty=[], Lists=[HEADER, [1, "a", 2], [1, "b", 1]]
     )
-    with pytest.raises(InputError, match="2 sheets hold data: 'Truth', 'Lists'"):
+    with pytest.raises(InputError, match=r'2 sheets hold data\. Set sheet = "Truth" or sheet = "Lists",'):
         read(book)
     with pytest.raises(InputError, match=r"no sheet 'list'\. Did you mean 'Lists'"):
         read(book, sheet="list")

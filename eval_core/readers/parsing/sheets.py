@@ -78,10 +78,9 @@ def _only_sheet(workbook: CalamineWorkbook, file_name: str) -> CalamineSheet | N
     sheets = [_load(workbook, name) for name in _worksheets(workbook)]
     filled = [sheet for sheet in sheets if sheet.start]
     if len(filled) > 1:
-        names = ", ".join(f"'{sheet.name}'" for sheet in filled)
+        choices = " or ".join(f'sheet = "{sheet.name}"' for sheet in filled)
         raise InputError(
-            f"{file_name}: {len(filled)} sheets hold data: {names}. "
-            f'Name one, as in sheet = "{filled[0].name}", or save it as a file of its own.'
+            f"{file_name}: {len(filled)} sheets hold data. Set {choices}, or save one as a file of its own."
         )
     return filled[0] if filled else None
 
