@@ -31,7 +31,7 @@ wheel-check: .venv/installed-for-tests
 	bash .ci/check-wheel
 
 # PARTS picks among the benchmarks, as in `make bench PARTS="lists factors"`.
-PARTS ?= lists factors metrics tasks loading formats postgres interfaces night team_sql business limits report
+PARTS ?= lists factors metrics tasks loading formats postgres interfaces night team_sql business decisions limits report
 bench: .venv/installed-for-tests
 	for part in $(PARTS); do $(BIN)/python -m benchmarks.$$part || exit 1; done
 

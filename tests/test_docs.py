@@ -65,7 +65,7 @@ def evaluated(demo):
 def test_python_runs(code, evaluated, monkeypatch):
     monkeypatch.chdir(evaluated.path)
     if absent := sorted({package for package in imported_packages(code) if not find_spec(package)}):
-        pytest.skip(f"it needs {', '.join(absent)}; `make libraries` runs it")
+        pytest.skip(f"it needs {', '.join(absent)}")
     exec(code, {})
 
 

@@ -1,7 +1,7 @@
 """Several windows of a log that are prepared once, and then compare and gate any number of models."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -20,7 +20,8 @@ from eval_core.configuration import read_configuration
 from eval_core.errors import InputError
 from eval_core.pipeline.gating import Verdict
 from eval_core.pipeline.scoring.served import position_curve_of
-from eval_core.results.pooling import Pooled, ScoredWindow
+from eval_core.results.pooling import Pooled
+from eval_core.results.scored_run import ScoredWindow
 from eval_core.stats.summaries import Average
 
 
@@ -42,11 +43,11 @@ class Backtest:
     ) -> None:
         """Cut a log of events, with no configuration.
 
-        events: a frame, a path or an `Input`, with `user_id`, `item_id`, `time`, and any `event` or `value`.
+        events: a frame, a path or an `Input`, with `user_id`, `item_id`, `time`, and any `event` or `rating`.
         date: the newest window's cutoff. By default, that of the newest complete window.
         windows: how many. By default, those of `gate`, which are 1.
         find_leaks: False spares `compare` and the splits the search for a leak. The gate's rules stay.
-        settings: any table of nightrank.toml as a dictionary, or any key of `[evaluation]`, such as
+        settings: any table of nightrank.toml as a dictionary, or any key of `[evaluation]` or `[log]`, such as
             `window="14d"` or `relevance={"events": {"purchase": 1}}`. A frame may stand for a table's file.
         """
         self._windows = Windows(given_log(events, settings), date, windows, find_leaks=find_leaks)
@@ -98,6 +99,8 @@ class Backtest:
             baselines = True if baselines is None else baselines
         if not isinstance(models, Mapping):
             raise InputError('The models need names. Give a dictionary, such as {"als": Recipe(train)}.')
+        if isinstance(baselines, Iterator):  # Each window reads them.
+            baselines = list(baselines)
         options = windows.newest.defaults.overridden(
             metrics=metrics,
             sampled=sampled,

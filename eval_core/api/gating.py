@@ -7,6 +7,7 @@ from typing import Any
 
 from eval_core.api.comparing import score_in_memory
 from eval_core.api.windows import Windows, knows_its_dates
+from eval_core.configuration import Configuration
 from eval_core.engine.entrants import Entrants
 from eval_core.engine.models import Model, Recipe, as_model
 from eval_core.errors import InputError
@@ -52,39 +53,51 @@ def _judge(windows: Windows, given: Mapping[str, Any], verdict: Verdict) -> Deci
     configuration = windows.configuration
     assert verdict.rules
     questions = Questions.of(verdict.rules, configuration)
-    named = {
-        role: model for role, model in given.items() if isinstance(model, str) and not knows_its_dates(model)
+    by_date = {role: _by_date(windows, model, role) for role, model in given.items()}
+    # Every window is looked over before any is scored.
+    models = {
+        window.date: _find_models({role: by_date[role][window.date] for role in given}, configuration, window)
+        for window in windows.all
     }
-    if CANDIDATE in named and named[CANDIDATE] == named.get(BASELINE):
-        raise InputError(f"'{named[CANDIDATE]}' cannot be its own baseline. Name another model.")
-    entries = {role: configured_entry(name, configuration) for role, name in named.items()}
-    entries = with_reference(entries, configuration)
-    if REFERENCE in entries:
-        verdict.reference = Judged(entries[REFERENCE].name)
-    objects = {role: _by_date(windows, model, role) for role, model in given.items() if role not in named}
-
-    models = {window.date: find_models(entries, configuration, window) for window in windows.all}
-    for date, of_date in models.items():
-        # An object would be served in the place of the model that it is compared with.
-        fallback = next((of_date[role].fallback for role in named), None)
-        for role, by_date in objects.items():
-            of_date[role] = replace(as_model(by_date[date], f"the {role}", Inputs()), fallback=fallback)
     newest = models[windows.newest.date]
+    if REFERENCE in newest:
+        verdict.reference = Judged(newest[REFERENCE].name)
     for role, judged in verdict.by_role.items():
         judged.note(newest[role], windows.all[-1])
 
-    windows.prepare([*given.values(), *(entry.name for entry in entries.values())])
+    windows.prepare([*given.values(), configuration.gate.reference])
     evidence = [_gather(windows, window, models[window.date], questions) for window in windows.all]
     return conclude(evidence, newest, questions, verdict, windows.newest.split, Steps())
 
 
 def _by_date(windows: Windows, given: Any, role: str) -> dict[dt.date, Any]:
-    if not knows_its_dates(given):
-        raise InputError(
-            f"Nothing says where the {role}'s training data ends, so a leak could not be ruled out. Give a Recipe, "
-            "or a model for each date that was trained on its history: {split.date: model}."
-        )
-    return windows.by_date(given, f"The {role}")
+    if knows_its_dates(given):
+        return windows.by_date(given, f"The {role}")
+    if isinstance(given, str):  # a name, which the command takes whatever its `from` and `until`
+        configured_entry(given, windows.configuration)
+        return dict.fromkeys(windows.origins, given)
+    raise InputError(
+        f"Nothing says where the {role}'s training data ends, so a leak could not be ruled out. Give a Recipe, "
+        "or a model for each date that was trained on its history: {split.date: model}."
+    )
+
+
+def _find_models(given: Mapping[str, Any], configuration: Configuration, window: Window) -> dict[str, Model]:
+    """Return by role what the command would score, with each object in the place of a named model."""
+    named = {
+        role: name
+        for role, name in given.items()
+        if isinstance(name, str) and name in configuration.model_names
+    }
+    if len(set(named.values())) < len(named):
+        raise InputError(f"'{named[CANDIDATE]}' cannot be its own baseline. Name another model.")
+    entries = {role: configured_entry(name, configuration) for role, name in named.items()}
+    models = find_models(with_reference(entries, configuration), configuration, window)
+    # An object would be served in the place of the model that it is compared with.
+    fallback = next((models[role].fallback for role in named), None)
+    for role in given.keys() - named.keys():
+        models[role] = replace(as_model(given[role], f"the {role}", Inputs()), fallback=fallback)
+    return models
 
 
 def _gather(

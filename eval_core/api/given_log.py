@@ -6,9 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
+import polars as pl
+
 from eval_core.api.configured import SharedLog
 from eval_core.configuration import Configuration
 from eval_core.configuration.evaluation import Evaluation
+from eval_core.configuration.log import LogOptions
 from eval_core.configuration.reading import configuration_of
 from eval_core.errors import InputError, suggestion
 from eval_core.readers.inputs import Input
@@ -19,39 +22,54 @@ _FILE_KEYS = {"segments": "attributes"}
 
 
 def given_log(events: Any, settings: Mapping[str, Any]) -> SharedLog:
-    """Load the events into a temporary warehouse. The keys of `[evaluation]` may stand among the `settings`."""
+    """Load the events into a temporary warehouse, under these tables of a configuration or keys of them."""
     if "warehouse" in settings:
         raise InputError(
             "A Backtest of events keeps no warehouse. Leave that out, or use `from_configuration`."
         )
-    known = [*Configuration.known_keys(), *Evaluation.known_keys()]
-    if unknown := [key for key in settings if key not in known]:
-        raise InputError(f"Backtest has no setting '{unknown[0]}'. {suggestion(unknown[0], known)}")
     scratch = TemporaryDirectory(prefix="nightrank-")
     folder = Path(scratch.name)
-    tables = {key: _as_setting(value, key, folder) for key, value in settings.items()}
-    evaluation = {key: tables.pop(key) for key in Evaluation.known_keys() if key in tables}
-    tables["evaluation"] = tables.get("evaluation", {}) | evaluation
-    log = _as_setting(events if isinstance(events, Input) else Input(events), "events", folder)
-    tables["log"] = log | tables.get("log", {})
-    shared = SharedLog(
-        configuration_of(tables | {"warehouse": str(folder / "warehouse")}, Path("Backtest")), scratch
+    tables = _in_tables(settings)
+    tables["log"] = {"path": events if isinstance(events, Input) else Input(events)} | tables.get("log", {})
+    as_in_toml = {name: _as_setting(table, name, folder) for name, table in tables.items()}
+    configuration = configuration_of(as_in_toml | {"warehouse": str(folder / "warehouse")}, Path("Backtest"))
+    log = SharedLog(configuration, scratch)
+    with log.kept_open():
+        log.project.store.commit()
+    return log
+
+
+def _in_tables(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings with each loose key of `[evaluation]` or `[log]` in its table."""
+    table_of = dict.fromkeys(LogOptions.known_keys(), "log") | dict.fromkeys(
+        Evaluation.known_keys(), "evaluation"
     )
-    with shared.kept_open():
-        shared.project.store.commit()
-    return shared
+    top_level = Configuration.known_keys()
+    tables = {key: value for key, value in settings.items() if key in top_level}
+    for key in settings.keys() - tables.keys():
+        if key not in table_of:
+            raise InputError(f"Backtest has no setting '{key}'. {suggestion(key, [*top_level, *table_of])}")
+        tables[table_of[key]] = {**tables.get(table_of[key], {}), key: settings[key]}
+    return tables
 
 
-def _as_setting(given: Any, name: str, folder: Path) -> Any:
-    """Return a setting as TOML would give it. A frame becomes a table that names its file."""
-    if isinstance(given, Mapping):
-        return {key: _as_setting(value, name, folder) for key, value in given.items()}
-    if hasattr(given, "columns"):
-        given = Input(given)
-    if isinstance(given, Input):
-        options = given.options.model_dump(exclude_defaults=True)
-        return options | {_FILE_KEYS.get(name, "path"): _as_path(given.source, name, folder)}
-    return str(given) if isinstance(given, PathLike) else given
+def _as_setting(given: Any, table: str, folder: Path) -> Any:
+    """Return a setting as TOML would give it. A frame becomes a file, and an `Input` also its keys for reading."""
+    file_key = _FILE_KEYS.get(table, "path")
+    if _is_input(given):
+        given = {file_key: given}
+    if not isinstance(given, Mapping):
+        return str(given) if isinstance(given, PathLike) else given
+    file = given.get(file_key)
+    if not _is_input(file):
+        return {key: _as_setting(value, table, folder) for key, value in given.items()}
+    opened = file if isinstance(file, Input) else Input(file)
+    options = opened.options.model_dump(exclude_defaults=True)
+    return {**options, **given, file_key: _as_path(opened.source, table, folder)}
+
+
+def _is_input(given: Any) -> bool:
+    return isinstance(given, Input | pl.LazyFrame) or hasattr(given, "columns")
 
 
 def _as_path(source: Any, name: str, folder: Path) -> str:

@@ -39,7 +39,7 @@ class PooledComparison:
 
     @property
     def rewards(self) -> pl.DataFrame:
-        """The estimated rewards and their differences, over the windows in which each model has one."""
+        """The estimated rewards and their differences, each over the `windows` that have those estimates."""
         return self._pooled.results.tables.table("exposure")
 
     @cached_property

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.ids import Vocabulary
+from eval_core.common.tensors import without_tensors
 from eval_core.engine.catalogue import catalogue_of
 from eval_core.engine.coded_split import Keys
 from eval_core.engine.list_reader import ListReader
@@ -54,7 +55,7 @@ def estimate_reward(
     >>> never_shown.value, never_shown.low, never_shown.high
     (None, 0.0, 1.0)
     """
-    assumed = PositionCurve(k, position_curve)
+    assumed = PositionCurve(k, without_tensors(position_curve))
     options = FileOptions(columns=dict(columns or {}))
     with open_table(impressions, "impressions", options, name="impressions", lenient=True) as log:
         check_impressions(log, assumed)

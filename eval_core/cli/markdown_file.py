@@ -16,14 +16,20 @@ _UNFINISHED = Line("nightrank has not finished, so there is no answer. See its l
 @contextmanager
 def markdown_file(file: Path | None) -> Iterator[None]:
     """Replace whatever answer the file holds before the work starts, and write any refusal into it."""
-    if file and file.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{file} must end in .md, so that --markdown cannot replace another kind of file.")
-    write_markdown(file, [_UNFINISHED])
+    withdraw_answer(file)
     try:
         yield
     except InputError as error:
         write_markdown(file, [error_line(str(error))])
         raise
+
+
+def withdraw_answer(file: Path | None) -> None:
+    """Say in the file that there is no answer, so that an earlier one is not taken for this command's."""
+    if file and file.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{file} must end in .md, so that --markdown cannot replace another kind of file.")
+    if file and not (file.is_fifo() or file.is_char_device()):
+        write_markdown(file, [_UNFINISHED])
 
 
 def write_markdown(file: Path | None, blocks: Iterable[Block]) -> None:

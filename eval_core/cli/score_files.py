@@ -1,5 +1,6 @@
 """Tell which of the files given to `score` is the truth and which are models, and name the models."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
@@ -60,7 +61,7 @@ def _model_names(paths: list[str], taken: set[str]) -> list[str]:
     """Name each model after its file, with as much of the path as tells the models apart."""
     if len(set(paths)) < len(paths):
         raise InputError("One file is named twice among the models. Name each once.")
-    files = [PurePath(path.partition("?")[0].removesuffix(".gz").removesuffix(".zst")) for path in paths]
+    files = [PurePath(re.sub(r"\.(gz|zst|zip)$", "", path.partition("?")[0])) for path in paths]
     for names in ([file.stem for file in files], [file.name for file in files]):
         if len(set(names) - taken) == len(paths) and not any("*" in name for name in names):
             return names

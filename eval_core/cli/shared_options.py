@@ -2,22 +2,51 @@
 
 import datetime as dt
 from collections import Counter
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from eval_core.errors import InputError
+
+_MARKDOWN = "--markdown"
+
 
 class StrictCommand(TyperCommand):
     """A command that refuses an option given twice, unless the option takes every value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        markdown = _markdown_among(args)
+        try:
+            return self._parse_strictly(ctx, args)
+        except typer.Exit:  # as for --help
+            raise
+        except Exception:
+            from eval_core.cli.markdown_file import withdraw_answer
+
+            if any(_MARKDOWN in option.opts for option in self.params):
+                with suppress(InputError):
+                    withdraw_answer(markdown)
+            raise
+
+    def _parse_strictly(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and not option.multiple:
                 ctx.fail(f"{max(option.opts, key=len)} is given {times} times. Give it once.")
         return super().parse_args(ctx, args)
+
+
+def _markdown_among(args: list[str]) -> Path | None:
+    """Return the file of --markdown, also from a line that cannot be parsed."""
+    for argument, following in pairwise([*args, ""]):
+        name, _, attached = argument.partition("=")
+        if name == _MARKDOWN:
+            return Path(attached or following)
+    return None
 
 
 def _date(text: str) -> dt.date:
@@ -39,7 +68,7 @@ Date = Annotated[
 Markdown = Annotated[
     Path | None,
     typer.Option(
-        "--markdown",
+        _MARKDOWN,
         metavar="FILE",
         help="Also write the answer there, for a pull request or a chat.",
         show_default=False,

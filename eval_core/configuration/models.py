@@ -8,6 +8,7 @@ from pydantic import Field, Strict, field_validator, model_validator
 
 from eval_core.configuration import value_types
 from eval_core.metrics.names import MAX_K, SOURCE_DEPTH
+from eval_core.readers.factor_files import is_factor_file
 from eval_core.readers.file_options import FileOptions
 
 
@@ -59,7 +60,7 @@ class ModelSettings(FileOptions):
                 "does not say where its training data ends, so a leak could not be ruled out. "
                 "Add `trained_until = YYYY-MM-DD`, or put {date} or {trained} in its path."
             )
-        if self.candidates and (not self.path or self.fallback or str(self.path).lower().endswith(".npz")):
+        if self.candidates and (not self.path or self.fallback or is_factor_file(self.path)):
             raise ValueError("has `candidates`, which is for a file of scored pairs with no `fallback`.")
         if "source_depth" in self.model_fields_set and not self.sources:
             raise ValueError("has `source_depth`, and no `sources`. Name them, or remove it.")

@@ -96,7 +96,7 @@ class Impressions(FileOptions):
 
 class Experiments(FileOptions):
     path: str
-    unit: Literal["share", "percent", "ratio"] | None = None  # of the lifts that have no percent sign
+    unit: Literal["share", "percent", "ratio"] | None = None  # of the lifts
 
 
 class Configuration(Section):

@@ -21,7 +21,7 @@ Unit = Literal["share", "percent", "ratio"]
 
 
 def experiment_rows(table: Table, unit: Unit | None) -> pl.DataFrame:
-    """Return a row per experiment, treatment and KPI. `unit` is that of the numbers without a percent sign."""
+    """Return a row per experiment, treatment and KPI."""
     rows = table.rows.head(MAX_ROWS + 1).collect()
     if len(rows) > MAX_ROWS:
         raise InputError(
@@ -52,8 +52,8 @@ def _refuse_unsure_unit(table: Table, rows: pl.DataFrame) -> None:
 
 def _as_share(role: str, unit: Unit | None) -> pl.Expr:
     number = pl.col(role)
-    bare = {"percent": number / 100, "ratio": number - 1}.get(unit or "share", number)
-    return pl.when(percent_sign(role)).then(number / 100).otherwise(bare).alias(role)
+    number = pl.when(pl.col(percent_sign(role)) | (unit == "percent")).then(number / 100).otherwise(number)
+    return (number - 1 if unit == "ratio" else number).alias(role)
 
 
 def _rules() -> list[tuple[pl.Expr, str]]:

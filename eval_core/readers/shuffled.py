@@ -1,5 +1,7 @@
 """Sum an impressions log by position, which is all that measuring the position curve needs."""
 
+import math
+
 import numpy as np
 import polars as pl
 from scipy.special import chdtrc
@@ -9,7 +11,7 @@ from eval_core.stats.measured_curve import ChosenCurve, LoggedTraffic, ShuffledT
 from eval_core.stats.reweighting import PositionCurve
 
 _DEEPEST = 1000  # Positions further than this past k count as one.
-_ROWS_TO_TEST = 200_000  # of the shuffled requests, for whether their order is random
+_REQUESTS_TO_TEST = 20_000  # for whether their order is random
 _FALSE_ALARMS = 1e-9  # far below what is needed, as the test is rough where there are few items
 
 
@@ -65,17 +67,25 @@ def _shuffled_traffic(rows: pl.LazyFrame, k: int) -> ShuffledTraffic | None:
         np.bincount(group * depth + position - 1, column, GROUPS * depth).astype(float).reshape(GROUPS, depth)
         for column in rewarded["reward", "first_reward"]
     )
-    return ShuffledTraffic(len(firsts), rewards, first_rewards, _is_random(rows, request))
+    return ShuffledTraffic(len(firsts), rewards, first_rewards, _is_random(rows, firsts[request]))
 
 
-def _is_random(rows: pl.LazyFrame, request: list[str]) -> bool:
+def _is_random(rows: pl.LazyFrame, requests: pl.DataFrame) -> bool:
     """Return False if some items are clearly above or below the middle of their requests, user after user."""
     position = pl.col("position")
     offset = pl.col("offset")
-    sample = rows.select(*request, "item", "position").head(_ROWS_TO_TEST).collect(engine="streaming")
+    request = requests.columns
+    # Evenly from all, since a flag can go wrong on any day.
+    tested = requests.sort(request).gather_every(math.ceil(len(requests) / _REQUESTS_TO_TEST))
+    sample = (
+        rows.select(*request, "item", "position")
+        .join(tested.lazy(), request, "semi")
+        .collect(engine="streaming")
+    )
     by_item = (
         sample.with_columns(offset=position - position.mean().over(request))
         .filter(offset != 0)
+        .sort(request)
         .unique(["user", "item"], keep="first")  # A site may keep one random order for each user.
         .group_by("item")
         .agg(squared_z=offset.sum() ** 2 / (offset**2).sum(), users=pl.len())

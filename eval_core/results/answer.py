@@ -111,7 +111,8 @@ def _best(models: Sequence[str], deciding: GapByPair) -> str:
         for gap in deciding.values()
         if gap.evidence == REWARD and gap.winner == gap.model and gap.model in models
     }
-    return next(model for model in models if model not in earning_less)
+    # Pooled over different windows, each may earn less than another.
+    return next((model for model in models if model not in earning_less), models[0])
 
 
 def _disputing_reward(best: str, gaps: Sequence[Gap], deciding: GapByPair) -> Gap | None:

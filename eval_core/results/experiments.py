@@ -12,7 +12,7 @@ from eval_core.results import Row
 from eval_core.results.phrases import counted, listed
 from eval_core.stats.agreement import IS_DECISIVE, USEFUL_AGREEMENT, experiments_needed
 
-NO_ANSWER = "Cannot tell yet: no experiment has an earlier run."
+NO_ANSWER = "Cannot tell yet: there is no experiment with an earlier run."
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ class Experiments:
     def lacking_runs(self) -> list[LackingRuns]:
         """The experiments that no run precedes, and those that only an old one does."""
         kinds = {
-            "These experiments are left out, as no complete window before their start has both models:": (
+            "These experiments are left out, as no complete window before their start has both models, free of a "
+            "suspected leak. If the log and the models reach back so far, these runs would give one:": (
                 pl.col("date").is_null()
             ),
             "These experiments are set against an old window, when their models may have been others:": (

@@ -73,7 +73,10 @@ def reward_gaps(exposure: Iterable[Row]) -> list[Gap]:
         if versus is None:
             continue
         winner = clear_winner(model, versus, row["low"], row["high"])
-        gap = Gap(REWARD, model, versus, rewards[model], rewards[versus], row["low"], row["high"], winner)
+        versus_value = row.get("versus_value", rewards[versus])  # A pooled pair has windows of its own.
+        gap = Gap(
+            REWARD, model, versus, versus_value + row["value"], versus_value, row["low"], row["high"], winner
+        )
         # A flat curve makes every reordering equal, so only a reversal counts against the winner.
         worst_lead = (row.get("curve_low") or 0) if winner == model else -(row.get("curve_high") or 0)
         if winner and worst_lead < -ROUNDING:

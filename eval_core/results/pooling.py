@@ -1,11 +1,10 @@
 """Several windows' results as one. A user's window counts once, and errors are clustered by user, as in the gate."""
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,29 +18,15 @@ from eval_core.results import Row
 from eval_core.results.answer import Answer
 from eval_core.results.findings import Finding, OnDate, OtherWinner
 from eval_core.results.phrases import counted
-from eval_core.results.scored_run import ScoredRun, cluster_of, optional_table, request_keys
+from eval_core.results.pooled_exposure import pooled_exposure, windows_with_rewards
+from eval_core.results.scored_run import ScoredRun, ScoredWindow, cluster_of, request_keys
 from eval_core.results.view import IS_UNSAMPLED, Frames, Results
 from eval_core.stats.comparisons import compare_models
 from eval_core.stats.intervals import Moments
-from eval_core.stats.pooled_rewards import CHOSEN, PooledRewards, WindowRewards, pool_rewards
 from eval_core.stats.summaries import Average, Columns, Tally, summarise
 
 _KEYS = ["model", "candidates", "segment", "metric"]
-_EXPOSURE = pl.Schema(
-    {"model": pl.String, "versus": pl.String}
-    | dict.fromkeys(("value", "low", "high", "curve_low", "curve_high"), pl.Float64)
-)
-
-
-class ScoredWindow(NamedTuple):
-    date: dt.date
-    results: Results
-    run: ScoredRun
-
-    @property
-    def with_reward(self) -> set[str]:
-        """The models that have a reward estimate."""
-        return {row["model"] for row in self.results.rewards if row["value"] is not None}
+_OF_INTERVALS = pl.Schema({"ci_low": pl.Float64, "ci_high": pl.Float64, "users": pl.Int64})
 
 
 class _UserSums(NamedTuple):
@@ -58,9 +43,8 @@ class Pooled:
     windows: Sequence[ScoredWindow]  # oldest first
     window_days: int
     average: Average
-    only_for_answer: bool = (
-        False  # whether just the metrics that the answer goes by are pooled, without sampling
-    )
+    # Whether just the metrics that the answer goes by are pooled, and without sampling.
+    only_for_answer: bool = False
 
     @cached_property
     def results(self) -> Results:
@@ -70,13 +54,13 @@ class Pooled:
         differences = Tally()
         for (candidates,), rows in self._means.partition_by("candidates", as_dict=True).items():
             self._tally(candidates, rows, means, differences)
-        metrics = list(map(Metric.parse, self._means["metric"].unique(maintain_order=True)))
+        metrics = list(map(Metric.parse, {newest.metric, *self._means["metric"]}))
         tables = {
             "metrics": self._with_intervals(means),
             "comparisons": compare_models(
                 differences.frame() if differences else None, metrics, newest.harms
             ),
-            "exposure": self._exposure(),
+            "exposure": pooled_exposure(self.windows, self._models),
             "leaks": pl.DataFrame(self._leak_steps()),
         }
         days = {window.date + dt.timedelta(day) for window in self.windows for day in range(self.window_days)}
@@ -86,13 +70,15 @@ class Pooled:
     def answer(self) -> Answer:
         """Which model is best over all the windows, and how sure that is."""
         answer = self.results.answer
+        gap = answer.gap
         first, last = self.windows[0].date, self.windows[-1].date
         if first != last:
             answer = answer.about(f"{len(self.windows)} windows pooled, {first} to {last}")
-        rewarded = self._rewarded
-        if 0 < len(rewarded) < len(self.windows):
+        rewarded = windows_with_rewards(self.windows, [gap.model, gap.versus]) if gap else []
+        if gap and 0 < len(rewarded) < len(self.windows):
             return answer.with_details(
-                f"Rewards are from {counted(len(rewarded), 'window')}: the others lack an estimate."
+                f"The rewards of {gap.model} and {gap.versus} are from {counted(len(rewarded), 'window')}, as the "
+                "others lack an estimate."
             )
         return answer
 
@@ -121,8 +107,9 @@ class Pooled:
             deciding = self.windows[-1].results.deciding_metrics
             rows = rows.filter(IS_UNSAMPLED, pl.col("metric").is_in(deciding))
         weight = pl.col("users" if self.average == "user" else "requests")
+        figures = pl.col("value", "worst", "best")
         means = rows.group_by(_KEYS, maintain_order=True).agg(
-            *((pl.col(name).dot(weight) / weight.sum()) for name in ("value", "worst", "best")),
+            pl.when(figures.count() > 0).then((figures * weight).sum() / weight.sum()),
             pl.sum("requests"),
             is_whole=pl.len() == len(self.windows),
         )
@@ -172,36 +159,11 @@ class Pooled:
     def _with_intervals(self, means: Tally) -> pl.DataFrame:
         rows = self._means
         if means:
-            intervals = summarise(means.frame()).select(*_KEYS, "ci_low", "ci_high", "users")
+            intervals = summarise(means.frame()).select(*_KEYS, *_OF_INTERVALS)
             rows = rows.join(intervals, _KEYS, "left", maintain_order="left")
         else:
-            rows = rows.with_columns(ci_low=None, ci_high=None, users=None)
+            rows = rows.with_columns(ci_low=None, ci_high=None, users=None).cast(_OF_INTERVALS)
         return rows.select(*_KEYS, "value", "ci_low", "ci_high", "worst", "best", "users", "requests")
-
-    @cached_property
-    def _rewarded(self) -> list[ScoredWindow]:
-        """The windows that have a reward estimate of each of the user's models which mostly has one.
-
-        Without rewards the logged metric would decide, so one window that lacks an estimate must not void them.
-        """
-        estimates = Counter(model for window in self.windows for model in window.with_reward)
-        usual = {
-            model for model in self.windows[-1].results.models if 2 * estimates[model] >= len(self.windows)
-        }
-        return [window for window in self.windows if window.with_reward >= usual]
-
-    def _exposure(self) -> pl.DataFrame:
-        """Return the models' rewards and their differences."""
-        windows = self._rewarded
-        models = [model for model in self._models if all(model in window.with_reward for window in windows)]
-        if not windows or not models:
-            return pl.DataFrame(schema=_EXPOSURE)
-        by_window = [
-            WindowRewards(run.scan("rewards"), optional_table(run, "curve_errors")) for _, _, run in windows
-        ]
-        rewards = pool_rewards(by_window, models)
-        pairs = [*product(models, [None]), *combinations(models, 2)]
-        return pl.DataFrame([_reward_row(rewards, model, versus) for model, versus in pairs], _EXPOSURE)
 
     def _leak_steps(self) -> list[Row]:
         """Return the newest step in each model's hits. A leak into one window flatters the pooled value too."""
@@ -223,26 +185,3 @@ def _is_mean_over_users(metric: str) -> bool:
 
 def _moments(sums: Floats, weights: Floats) -> Columns:
     return Moments.of(sums, weights).columns() | {"requests": weights.sum(keepdims=True).astype(np.int64)}
-
-
-def _reward_row(rewards: PooledRewards, model: str, versus: str | None) -> Row:
-    """Return a row of `exposure`: a model's reward, or that less the reward of `versus`."""
-
-    def moments(curve: str) -> Moments:
-        sums = rewards.clustered(model, curve)
-        if versus:
-            sums = sums - rewards.clustered(versus, curve)
-        return Moments.of(sums, rewards.clustered_requests)
-
-    chosen = moments(CHOSEN)
-    low, high = chosen.interval()
-    under_others = [moments(curve).mean.item() for curve in rewards.other_curves]
-    return {
-        "model": model,
-        "versus": versus,
-        "value": chosen.mean.item(),
-        "low": low.item(),
-        "high": high.item(),
-        "curve_low": min(under_others, default=None),
-        "curve_high": max(under_others, default=None),
-    }

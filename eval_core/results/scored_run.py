@@ -1,15 +1,16 @@
 """A run's tables and its rows per user, whether it is stored, staged or only in memory."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import polars as pl
 import polars.selectors as cs
 
 from eval_core.engine.driver import Scores
 from eval_core.engine.quality import quality_rows
-from eval_core.results.view import RunTables
+from eval_core.results.view import Results, RunTables
 
 REQUEST_KEYS = ("user_id", "request_id")  # the second only for tasks with several requests per user
 
@@ -20,6 +21,14 @@ class ScoredRun(RunTables, Protocol):
     def has_per_user(self, table: str, /) -> bool: ...
 
     def scan(self, table: str, /) -> pl.LazyFrame: ...
+
+
+class ScoredWindow(NamedTuple):
+    """One of several windows that are pooled."""
+
+    date: dt.date
+    results: Results
+    run: ScoredRun
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,9 @@ def slates(
 
 def _chance_in_random_slate(appeal: Floats) -> Floats:
     """Return each item's chance of being shown. Better sellers get more, which costs fewer clicks."""
+    root = np.sqrt(appeal)  # Otherwise one click on a rare item would outweigh hundreds.
     # With as many items at the cap as there are slots, no chance can exceed 1.
-    weight: Floats = np.minimum(appeal, np.sort(appeal)[-SLOTS])
+    weight: Floats = np.minimum(root, np.sort(root)[-SLOTS])
     return SLOTS * weight / float(weight.sum())
 
 

@@ -173,7 +173,7 @@ def _advice(k: int, logged: LoggedTraffic, measurement: _Measurement | None) -> 
     if not measurement:
         return (
             f"No position curve is declared or measured. About {_rounded_up(enough):,} shuffled requests in "
-            f"{POOLED_DAYS} days would measure it. Mark them in a column `shuffled` of the impressions."
+            f"{POOLED_DAYS} days would measure it. Shuffle from position 1 on, and mark those rows as `shuffled`."
         )
     requests = measurement.traffic.requests
     scarcest = int(measurement.effective_rewards.argmin())

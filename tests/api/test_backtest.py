@@ -80,7 +80,7 @@ def test_a_recipe_in_python_is_judged_as_the_same_one_in_the_configuration(proje
     of_command = gate(project, "--windows", 3, "--margin", 0.2, model="shelf", baseline="new")
     assert len(of_command["checks"]) > 3
     by_date = {split.date: shelf(split.history, 15) for split in backtest.splits}
-    for candidate in (Recipe(shelf, length=15), by_date, "shelf"):
+    for candidate in (Recipe(shelf, length=15), by_date, dict.fromkeys(DATES, "shelf")):
         assert_same_verdict(backtest.gate(candidate, "new", margin=0.2).as_dict(), of_command)
     assert "shelf(length=15) against new over 3 windows" in repr(
         backtest.gate(Recipe(shelf, length=15), "new")
@@ -137,6 +137,7 @@ def test_pooled_values_and_intervals_are_those_of_each_users_windows(backtest):
     assert difference == pytest.approx(clustered(pl.col("new") - pl.col("old")))
     coverages = [result["coverage@10"] for result in comparison["new"].by_date.values()]
     assert comparison["new"]["coverage@10"] == pytest.approx(np.mean(coverages), rel=0.01)
+    assert comparison.summary.filter(metric="coverage@10")["worst"].is_null().all()
     assert str(comparison.answer) in repr(comparison)
 
 
@@ -174,6 +175,26 @@ def test_a_frame_of_events_needs_no_configuration(backtest, tmp_path, monkeypatc
     verdict = given.gate(models["short"], models["long"])
     assert (verdict.verdict, verdict.rules.margin) == ("fail", 0.1)
     assert not list(tmp_path.iterdir())
+
+
+def test_frames_stand_for_the_files_of_other_tables():
+    events = tastes.events().rename({"item_id": "what"}).with_columns(event=pl.lit("view"))
+    stock = pl.DataFrame({"item_id": range(200), "is_sold": True})
+    backtest = Backtest(
+        events,
+        columns={"item": "what"},
+        catalogue={"path": stock.lazy(), "where": "item_id < 100"},
+        segments=events.select("user_id", plan=pl.lit("gold")).unique(),
+        outcomes={"nothing": {"sql": "0 * count(*)"}},
+    )
+    assert len(backtest.splits[0].catalogue) == 100
+    comparison = backtest.compare(
+        {"shelf": Recipe(shelf)}, ["cg(outcome=nothing)@10"], baselines=iter(["popular"])
+    )
+    assert ("No two models can be compared" in repr(comparison), comparison.findings[0].kind) == (
+        True,
+        "no_value",
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,10 @@ def test_a_refusal_replaces_an_earlier_answer(folder, command):
     assert folder.configure("[lgo]").command(*command, "--markdown", file).exit_code == 2
     assert "unknown key 'lgo'" in " ".join(rendered(file))
     assert "PASS" not in file.read_text()
+    for mistake in (["--date", "2026-13-02"], ["--dtae"]):
+        file.write_text("PASS")
+        assert folder.command(*command, *mistake, f"--markdown={file}").exit_code == 2
+        assert "no answer" in file.read_text()
     refused = folder.command(*command, "--markdown", folder.config)
     assert (refused.exit_code, folder.config.read_text()) == (2, "[lgo]")
 

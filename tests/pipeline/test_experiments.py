@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 from eval_core import InputError
 from eval_core.configuration import read_configuration
 from eval_core.pipeline.experiment_input import read_experiments
+from tests.pipeline.gating.test_recipes import knowing_two_days
+from tests.support import tastes
 from tests.support.project import Folder
 from tests.support.report import DATE, Page, shop
 
@@ -110,7 +112,7 @@ def read(folder, lines, settings=""):
     ("lines", "settings"),
     [
         ([HEADER, ROW.replace("0.03,0.01,0.05", "3,1,5")], 'unit = "percent"'),
-        ([HEADER, ROW.replace("0.03,0.01,0.05", "1.03,1.01,1.05")], 'unit = "ratio"'),
+        ([HEADER, ROW.replace("0.03,0.01,0.05", "103%,1.01,1.05")], 'unit = "ratio"'),
         ([HEADER, ROW.replace("0.03,0.01,0.05", "+3%,1.0%,0.05")], 'unit = "share"'),
         ([HEADER.title().replace(",", ";"), "a;weak; strong ;12 Mar 2024;clicks;3,0 %;1%;5%"], ""),
         ([HEADER.replace("kpi", "goal"), ROW], 'columns = { kpi = "goal" }'),
@@ -145,3 +147,13 @@ def test_a_bad_row_is_refused_with_its_line(folder, row, words):
 def test_percent_signs_beside_bare_numbers_need_a_unit(folder):
     with pytest.raises(InputError, match="line 2: the ci_low has no percent sign"):
         read(folder, [HEADER, ROW.replace("0.03", "3%")])
+
+
+def test_a_run_with_a_suspected_leak_says_nothing_of_any_metric(folder):
+    tastes.write(folder, TABLE).write("new.parquet", knowing_two_days())
+    folder.write(
+        "tests.csv",
+        [HEADER, "a,old,new,2025-04-06,clicks,3%,1%,5%", "b,popular,old,2025-04-06,clicks,3%,1%,5%"],
+    )
+    assert "may have seen the window" in folder.run(tastes.DATE).answer.title
+    assert folder.sql("select distinct experiment from experiment_differences").rows() == [("b",)]

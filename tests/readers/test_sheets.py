@@ -118,6 +118,17 @@ def test_a_log_keeps_its_times_and_its_malformed_rows(book):
     assert ask(book.parent, "select line, text from malformed_rows") == [(6, "3,x,#VALUE!")]
 
 
+def test_init_takes_a_sheet(book):
+    write_workbook(book, Notes=[["for the team"]], Log=LOG)
+    config = book.with_name("nightrank.toml")
+    assert (
+        'sheet = "Notes" or sheet = "Log", or for `init` give --sheet'
+        in nightrank("init", book, "-c", config).stderr
+    )
+    assert nightrank("init", book, "--sheet", "Log", "-c", config).exit_code == 0
+    assert 'sheet = "Log"' in config.read_text()
+
+
 @pytest.mark.parametrize("name", ["log.xls", "log.ods"])
 def test_other_spreadsheets(name):
     assert read(SAMPLES / name, "pairs") == [(user, str(item), time) for user, item, time in LOG[1:]]

@@ -1,10 +1,12 @@
 import datetime as dt
 import tomllib
 
+import numpy as np
 import polars as pl
 import pytest
 
 from eval_core import compare, estimate_reward
+from eval_core.simulation.serving import LOOKED_AT
 from tests.support.project import Folder
 from tests.support.report import Page
 
@@ -51,9 +53,15 @@ def test_the_gate_and_the_first_line_follow_the_reward(demo):
     assert statuses == [0, 3]
 
 
-def test_no_night_calls_a_model_the_one_to_ship_against_its_reward(demo):
+def test_the_demo_measures_its_curve_and_has_simulated_experiments(demo):
     folder = Folder(demo.config.parent)
-    folder.run(demo.last_date - dt.timedelta(days=1))
-    answer = Page(folder, demo.last_date - dt.timedelta(days=1)).answer
-    assert answer["title"] == "Neither svd nor als can be called best"
-    assert "would tell als from svd" in answer["advice"]
+    assert not folder.run(demo.last_date).faults
+    page = Page(folder)
+    values, _, highs = np.array(page.day["curve"]["measured"]).T
+    assert values == pytest.approx(LOOKED_AT, rel=0.15)
+    assert (page.day["curve"]["source"], highs[-1] < page.day["curve"]["assumed"][-1]) == ("measured", True)
+    [clicks] = page.data["experiments"]["kpis"]
+    assert clicks["headline"] == "Cannot tell yet which metric predicts clicks."
+    assert [test["experiment"] for test in clicks["tests"]] == [
+        f"simulated {number}" for number in range(1, 5)
+    ]

@@ -121,6 +121,12 @@ def test_requests_that_are_not_really_shuffled_measure_nothing(flag):
     assert "not in a random order" in estimate.curve_fault
 
 
+def test_a_flag_that_goes_wrong_late_in_a_long_log_is_noticed():
+    shown = reordered_log(1, APPEAL, shuffled=0.5, users=50_000).impressions
+    late = shown.with_columns(pl.col("shuffled") | (pl.col("request_id") > 44_000))
+    assert "not in a random order" in estimate_reward(NEW, late).curve_fault
+
+
 def test_one_random_order_for_each_user_is_still_random():
     again = [SHOWN.with_columns(pl.col("request_id") + 10_000 * visit) for visit in range(8)]
     assert estimate_reward(NEW, pl.concat(again).sort("user_id")).curve == "measured"

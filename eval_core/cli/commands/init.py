@@ -15,6 +15,9 @@ def init(
     table: Annotated[
         str | None, typer.Option(metavar="NAME", help="The table of a log in a database.", show_default=False)
     ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of a log in a workbook.", show_default=False)
+    ] = None,
     config: Config = CONFIG,
 ) -> None:
     """Write a commented nightrank.toml from a look at the log."""
@@ -23,7 +26,7 @@ def init(
 
     if config.exists():
         raise InputError(f"{config} exists already. Remove it, or name another file with -c.")
-    text = draft_configuration(log, config.absolute().parent, table)
+    text = draft_configuration(log, config.absolute().parent, table, sheet)
     try:
         config.write_text(text, encoding="utf-8")
     except OSError as error:

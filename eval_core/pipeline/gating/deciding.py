@@ -15,6 +15,7 @@ from eval_core.pipeline.gating.pairing import WindowEvidence, guard_check, rival
 from eval_core.pipeline.gating.perfect import perfect_value
 from eval_core.pipeline.gating.questions import Questions
 from eval_core.pipeline.gating.verdict import Verdict
+from eval_core.pipeline.scoring.served import position_curve_of
 from eval_core.pipeline.steps import Steps
 from eval_core.stats.leaks import Leak, find_leak_in_any_outcome
 
@@ -94,6 +95,8 @@ def _steps_in_hits(
 def _why_no_reward(windows: Sequence[WindowEvidence]) -> list[str]:
     """Return a note on the newest window in which a model has no reward estimate, if there is one."""
     for evidence in reversed(windows):
+        if position_curve_of(evidence.configuration) and not evidence.models[CANDIDATE].run.has("exposure"):
+            return [f"The window {evidence.window} has no impressions, and so no reward estimate."]
         for role in (CANDIDATE, BASELINE):
             estimate = evidence.models[role].reward_estimate
             if estimate and estimate["advice"]:

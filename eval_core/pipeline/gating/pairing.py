@@ -61,6 +61,11 @@ class WindowEvidence:
         weight = 1 / pl.len().over(user) if by_user and len(self._keys) > 1 else pl.lit(1.0)
         return rows.with_columns(values.fill_null(float("nan")) * weight, user=user, weight=weight).collect()
 
+    def has_rewards(self, role: str) -> bool:
+        """Return whether the candidate and the other model both have a reward estimate."""
+        estimates = (self.models[side].reward_estimate for side in (CANDIDATE, role))
+        return all(estimate and estimate["value"] is not None for estimate in estimates)
+
     def requesters(self, role: str) -> pl.DataFrame:
         """Return a row per user who has impressions, and whether the candidate and the other model both serve them."""
         # Only scored users are known to lack a list.
@@ -175,11 +180,17 @@ def rival_check(
     check = _with_parts(
         partial(_metric_check, question=question), rows, question.label + suffix, question.margin
     )
-    estimates = [window.models[model].reward_estimate for window in windows for model in (CANDIDATE, role)]
-    if not question.outcome and all(estimate and estimate["value"] is not None for estimate in estimates):
-        requesters = _stacked(windows, lambda window: window.requesters(role))
-        reward_check = partial(_reward_check, windows=windows, role=role)
-        check = replace(check, reward=_with_parts(reward_check, requesters, REWARD + suffix, question.margin))
+    rewarded = [window for window in windows if window.has_rewards(role)]
+    if rewarded and not question.outcome:
+        requesters = _stacked(rewarded, lambda window: window.requesters(role))
+        reward_check = partial(_reward_check, windows=rewarded, role=role)
+        if len(rewarded) == len(windows):
+            check = replace(
+                check, reward=_with_parts(reward_check, requesters, REWARD + suffix, question.margin)
+            )
+        else:  # It says nothing of the other windows, so it can fail a candidate but not pass one.
+            in_part = reward_check(requesters, f"{REWARD}{suffix} where both have one", question.margin)
+            check = replace(check, subsets=(*check.subsets, in_part))
     return check, _per_user(rows, [RANDOM])[0]
 
 

@@ -29,18 +29,20 @@ margin = 0.02  # a retrained model may be worse by this share and still pass
 """
 
 
-def draft_configuration(log_path: str, folder: Path, table: str | None = None) -> str:
+def draft_configuration(
+    log_path: str, folder: Path, table: str | None = None, sheet: str | None = None
+) -> str:
     """Return a configuration to be saved in `folder`. The log's path is as the user typed it."""
     if redact(log_path) != log_path:
         raise InputError(
             f"{redact(log_path)} may hold a secret, which should not be saved in the configuration. Put the URL "
             "in an environment variable, and name that in single quotes: nightrank init '${SHOP_DATABASE}'"
         )
-    survey = survey_log(log_path, table)
+    survey = survey_log(log_path, table, sheet)
     events = grade_events(survey.events)
     path = _path_from(folder, log_path)
     tables = [
-        _log_lines(survey, path),
+        _log_lines(survey, path, sheet),
         _items_lines(survey, path),
         relevance_lines(survey, events),
         outcome_lines(events),
@@ -50,8 +52,10 @@ def draft_configuration(log_path: str, folder: Path, table: str | None = None) -
     return "\n".join([_OPENING, *texts, _CLOSING])
 
 
-def _log_lines(survey: Survey, path: str) -> list[str]:
+def _log_lines(survey: Survey, path: str, sheet: str | None) -> list[str]:
     lines = ["[log]", setting("path", path)]
+    if sheet:
+        lines.append(setting("sheet", sheet))
     if survey.first_day and survey.query:
         lines.append("# It is fetched a day at a time, so the time column needs an index.")
         lines.append(setting("query", survey.query))

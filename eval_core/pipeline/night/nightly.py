@@ -27,7 +27,8 @@ from eval_core.pipeline.scoring.declared import expected_on, find_entrants
 from eval_core.pipeline.steps import Steps
 from eval_core.results.answer import Answer
 from eval_core.results.phrases import counted
-from eval_core.results.pooling import Pooled, ScoredWindow
+from eval_core.results.pooling import Pooled
+from eval_core.results.scored_run import ScoredWindow
 from eval_core.results.view import Results, average_of, window_days
 from eval_core.warehouse.publishing import store_experiments
 from eval_core.warehouse.runs import Run, Runs

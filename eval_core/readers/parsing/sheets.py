@@ -80,7 +80,7 @@ def _only_sheet(workbook: CalamineWorkbook, file_name: str) -> CalamineSheet | N
     if len(filled) > 1:
         choices = " or ".join(f'sheet = "{sheet.name}"' for sheet in filled)
         raise InputError(
-            f"{file_name}: {len(filled)} sheets hold data. Set {choices}, or save one as a file of its own."
+            f"{file_name}: {len(filled)} sheets hold data. Set {choices}, or for `init` give --sheet."
         )
     return filled[0] if filled else None
 

@@ -3,7 +3,7 @@
 import posixpath
 from contextlib import ExitStack
 from typing import IO, Literal
-from zipfile import ZipFile, ZipInfo, is_zipfile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo, is_zipfile
 
 from eval_core.errors import InputError
 
@@ -60,6 +60,8 @@ def _only_file(archive: ZipFile, name: str) -> ZipInfo:
         )
     if files[0].flag_bits & _ENCRYPTED:
         raise InputError(f"{name}: the zip has a password. Unpack it first.")
+    if files[0].compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise InputError(f"{name}: the zip is compressed with another method than deflate. Unpack it first.")
     refuse_large(name, files, MAX_FILE_BYTES, "Unpack it first.")
     return files[0]
 

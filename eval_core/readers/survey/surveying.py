@@ -88,14 +88,14 @@ class _Totals:
             self.days += _extremes(scan, f"({reading.sql})::date")
 
 
-def survey_log(path: str, table: str | None = None) -> Survey:
+def survey_log(path: str, table: str | None = None, sheet: str | None = None) -> Survey:
     """Survey the log's last files, in order of name, or the newest rows of a database's table."""
     if source_of(path).needs_query != bool(table):
         raise InputError("A log in a database needs --table, as in --table events. Any other log takes none.")
     if table:
         return _survey_table(path, table)
     files = require_files(path)
-    return _survey_files(path, files, is_whole_log=len(files) <= _FILES_LOOKED_AT)
+    return _survey_files(path, files, sheet=sheet, is_whole_log=len(files) <= _FILES_LOOKED_AT)
 
 
 def _survey_table(path: str, table: str) -> Survey:
@@ -123,36 +123,40 @@ def _survey_table(path: str, table: str) -> Survey:
     return survey
 
 
-def _survey_files(path: str, files: list[File], *, is_whole_log: bool = False) -> Survey:
+def _survey_files(
+    path: str, files: list[File], *, sheet: str | None = None, is_whole_log: bool = False
+) -> Survey:
     with (
         TemporaryDirectory(prefix="nightrank-") as folder,
         closing(scratch_connection(Path(folder))) as connection,
     ):
-        scans, query = _open_newest(connection, files, Path(folder))
+        scans, query = _open_newest(connection, files, sheet, Path(folder))
         if not scans:
             raise _empty(path)
         with refusing_sql_errors(path, "Fix the file, or write [log] by hand."):
             return _survey_scans(path, scans, query, is_whole_log=is_whole_log)
 
 
-def _open_newest(connection: Connection, files: list[File], scratch: Path) -> tuple[list[Scan], str | None]:
+def _open_newest(
+    connection: Connection, files: list[File], sheet: str | None, scratch: Path
+) -> tuple[list[Scan], str | None]:
     """Return the rows of the last files that are not empty, and the query that flattens them, if one is needed."""
     scans: list[Scan] = []
     query = None
     for file in files[::-1][:_FILES_LOOKED_AT]:
         with suppress(EmptyFileError):
-            scan = _scan_of(connection, file, query, scratch)
+            scan = _scan_of(connection, file, query, sheet, scratch)
             if not scans:  # The newest file decides for all.
                 query = _flattening_query(scan)
                 if query:
-                    scan = _scan_of(connection, file, query, scratch)
+                    scan = _scan_of(connection, file, query, sheet, scratch)
             scans.append(scan)
     return scans, query
 
 
-def _scan_of(connection: Connection, file: File, query: str | None, scratch: Path) -> Scan:
+def _scan_of(connection: Connection, file: File, query: str | None, sheet: str | None, scratch: Path) -> Scan:
     """Return a file's rows, which can be read for as long as the scratch folder lasts."""
-    with open_scan(connection, file, FileOptions(query=query), scratch) as scan:
+    with open_scan(connection, file, FileOptions(query=query, sheet=sheet), scratch) as scan:
         return scan
 
 

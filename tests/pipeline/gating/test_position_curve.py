@@ -70,6 +70,7 @@ def test_an_unknown_curve_decides_nothing_and_a_declared_one_does(folder, expone
     assert "`position_curve`" in undeclared["reasons"][-1]
     printed = folder.command("run", "--no-prefect", "--date", DATE).stdout
     assert "Neither old nor new can be called best." in printed
+    assert Page(folder).answer["title"] == "Neither old nor new can be called best"
     assert "shuffled requests in 28 days would measure it" in printed
 
     curve = (np.arange(1, SLOTS + 1) ** -exponent).tolist()
@@ -121,7 +122,7 @@ def test_windows_pool_their_shuffled_requests_and_every_path_gives_one_interval(
         assert check == pytest.approx(expected)
     pooled = backtest.compare().rewards
     assert_frame_equal(pooled, night.pooled.results.tables.table("exposure"))
-    assert pooled["curve_low"].null_count() == 0
+    assert pooled.filter(windows=3)["curve_low"].is_not_null().to_list() == [True] * 3
 
     [of_last] = (
         Backtest.from_configuration(folder.config, DATE)
@@ -130,18 +131,30 @@ def test_windows_pool_their_shuffled_requests_and_every_path_gives_one_interval(
         .to_dicts()
     )
     [of_night] = night.runs[-1].table("exposure").filter(model="old", versus="new").to_dicts()
-    assert of_last == pytest.approx({column: of_night[column] for column in of_last})
+    compared = ("value", "low", "high", "curve_low")
+    assert {column: of_last[column] for column in compared} == pytest.approx(
+        {column: of_night[column] for column in compared}
+    )
     reward = Backtest.from_configuration(folder.config, DATE).gate("old", "new", margin=0).decision.checks[0]
     assert (reward.label, reward.high) == ("estimated reward per request", pytest.approx(of_night["high"]))
 
 
-def test_a_window_without_an_estimate_does_not_hand_the_pooled_answer_to_the_logged_metric(folder):
-    write_days(folder, [reordered_log(0.5, (0.1, 0.3), 0.4, users=3_000, seed=seed) for seed in range(3)])
+@pytest.mark.parametrize(
+    ("users", "note"), [(0, "has no impressions"), (50, "no reward estimate on 2025-03-29")]
+)
+def test_a_window_without_an_estimate_does_not_hand_the_decision_to_the_logged_metric(folder, users, note):
+    write_days(folder, [reordered_log(1, (0.2, 0.4), 0.3, users=4_000, seed=seed) for seed in range(2)])
     shown = pl.read_parquet(folder.path / "shown.parquet")
-    folder.write("shown.parquet", shown.filter((pl.col("time").dt.day() != 29) | (pl.col("user_id") < 50)))
+    folder.write("shown.parquet", shown.filter((pl.col("time").dt.day() != 29) | (pl.col("user_id") < users)))
     folder.configure(
         CONFIG.replace(DATE, "2025-03-01").replace("sampled = []", 'sampled = []\nseen = "keep"')
     )
-    answer = folder.run("2025-03-28", "2025-03-29", DATE).answer
+    backtest = Backtest.from_configuration(folder.config, DATE, windows=2, find_leaks=False)
+    answer = backtest.compare().answer
     assert (answer.gap.evidence, answer.model) == ("estimated reward per request", "new")
-    assert "Rewards are from 2 windows: the others lack an estimate." in answer.details
+    assert "The rewards of new and old are from 1 window, as the others lack an estimate." in answer.details
+
+    verdict = backtest.gate("old", "new")
+    assert verdict.decision.checks[0].change_low > 0  # The logged metric alone would pass it.
+    assert (verdict.verdict, note in str(verdict)) == ("fail", True), verdict
+    assert not backtest.gate("new", "old")
