@@ -5,6 +5,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # pip compiles what it installs, but not an editable project.
 COMPILE := $(BIN)/python -m compileall -q eval_core flows
 EVERYTHING := '.[dev,dask,s3,postgres,delta,iceberg,mlflow]'
+# Two workers fill both cores, so a library's idle threads must not spin.
+test test-lowest: export OMP_WAIT_POLICY := passive
+test test-lowest: export OPENBLAS_THREAD_TIMEOUT := 4
 PYTEST := pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
 LOWEST := .venv-lowest
 

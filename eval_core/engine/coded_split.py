@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,11 @@ from eval_core.common.arrays import Ints
 from eval_core.common.ids import Vocabulary
 from eval_core.engine.partitions import Partitions
 from eval_core.ranking.batch import Batch, Catalogue, Scores
-from eval_core.stats.measured_curve import ChosenCurve
 from eval_core.tasks import Task
 from eval_core.tasks.shard import Rules
+
+if TYPE_CHECKING:
+    from eval_core.stats.measured_curve import ChosenCurve
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class CodedSplit:
     requests_need_user: bool = False  # whether two users have one request id, so that a key holds both
     has_loose_key: bool = False  # whether its one key may mean users as well as requests
     is_one_user: bool = False  # whether it was cut for one user, whom a sound model may lack
-    curve: ChosenCurve | None = None  # for the reward estimate, if that was needed
+    curve: "ChosenCurve | None" = None  # for the reward estimate, if that was needed
     _held: dict[int, Batch] = field(default_factory=dict, init=False)  # with all that was derived of them
 
     def __len__(self) -> int:

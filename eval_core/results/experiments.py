@@ -84,8 +84,11 @@ class Experiments:
 
     @classmethod
     def read(cls, connection: Connection) -> Self:
+        tests = fetch(connection, statement("report/experiments"))
+        if tests.is_empty():
+            return cls.without_runs(tests)
         return cls(
-            fetch(connection, statement("report/experiments")),
+            tests,
             fetch(connection, statement("publish/experiment_results")),
             fetch(
                 connection, "from experiment_agreement order by kpi, p_value, ci_low desc, tau desc, metric"

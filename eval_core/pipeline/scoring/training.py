@@ -7,13 +7,12 @@ import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eval_core.common.streams import make_streams_forgiving
 from eval_core.common.user_code import user_object
-from eval_core.engine.models import Declaration
 from eval_core.engine.top_k import TopK
 from eval_core.errors import USER_FAULTS, InputError
 from eval_core.pipeline.scoring.watchdog import watched_process
@@ -22,6 +21,9 @@ from eval_core.readers.column_names import DICTIONARY_KEY
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.tables.layouts import ID_COLUMNS
 from eval_core.readers.tables.table import open_table
+
+if TYPE_CHECKING:  # Each recipe's process imports this module, and would wait for the engine.
+    from eval_core.engine.models import Declaration
 
 FUNCTION_SUFFIX = ".pickle"
 _PACKAGE = Path(__file__).parents[2]
@@ -32,7 +34,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_EXIT = 10
 
 
-def train_recipe(recipe: Declaration, history: Path, folder: Path) -> Path:
+def train_recipe(recipe: "Declaration", history: Path, folder: Path) -> Path:
     """Return the model's file in `folder`: Parquet for lists, .npz for factors, a pickle for a function."""
     timeout = recipe.settings.timeout
     fault = folder / _FAULT
