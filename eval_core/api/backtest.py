@@ -88,9 +88,9 @@ class Backtest:
         baselines: bool | Iterable[str] | None = None,
         fallback: Any = None,
     ) -> PooledComparison:
-        """Score named models on every window, and pool the results. Without any, score the configuration's.
+        """Score named models on every window, and pool the results.
 
-        The keywords are those of `Split.compare`.
+        Without any, score those of the configuration that are expected on every date. The keywords are those of `Split.compare`.
         """
         windows = self._windows
         configuration = windows.configuration

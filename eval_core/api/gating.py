@@ -35,14 +35,15 @@ def gate_on(
     windows: Windows, candidate: Any, baseline: Any, names: tuple[str, str] | None, **rules: Any
 ) -> Verdict:
     """Return the verdict. `rules` are those of `[gate]` that the call sets."""
+    configuration = windows.configuration
     given = {CANDIDATE: candidate, BASELINE: baseline}
     names = names or (_name_of(candidate, CANDIDATE), _name_of(baseline, BASELINE))
+    options = GateOptions(*names, windows=len(windows.all), **rules)
     verdict = Verdict(Judged(names[0]), Judged(names[1]), date=windows.newest.date)
     try:
-        verdict.rules = GateOptions(*names, windows=len(windows.all), **rules).rules(
-            windows.configuration.gate
-        )
-        verdict.decision = _judge(windows, given, verdict)
+        verdict.rules = options.rules(configuration.gate)
+        with configuration.user_code.fresh_scorers():
+            verdict.decision = _judge(windows, given, verdict)
     except InputError as error:
         verdict.decision = Decision("invalid", (str(error),))
     verdict.issued_at = utc_now()

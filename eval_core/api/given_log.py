@@ -41,9 +41,8 @@ def given_log(events: Any, settings: Mapping[str, Any]) -> SharedLog:
 
 def _in_tables(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings with each loose key of `[evaluation]` or `[log]` in its table."""
-    table_of = dict.fromkeys(LogOptions.known_keys(), "log") | dict.fromkeys(
-        Evaluation.known_keys(), "evaluation"
-    )
+    table_of = dict.fromkeys(LogOptions.known_keys(), "log")
+    table_of |= dict.fromkeys(Evaluation.known_keys(), "evaluation")
     top_level = Configuration.known_keys()
     tables = {key: value for key, value in settings.items() if key in top_level}
     for key in settings.keys() - tables.keys():

@@ -4,6 +4,7 @@ from typing import Literal
 
 import polars as pl
 
+from eval_core.common.categories import one_spelling
 from eval_core.errors import InputError
 from eval_core.readers.tables.checked import refuse_any, refuse_missing
 from eval_core.readers.tables.columns import percent_sign
@@ -28,7 +29,10 @@ def experiment_rows(table: Table, unit: Unit | None) -> pl.DataFrame:
             f"{table.name} has over {MAX_ROWS:,} rows. Give one for each experiment and KPI, with its final result."
         )
     rows = rows.with_columns(pl.col(EXPERIMENT_NAMES).replace("", None), pl.col(LIFTS).cast(pl.Float64))
+    rows = rows.with_columns(one_spelling(rows["kpi"]), pl.col(LIFTS).fill_nan(None))
     refuse_missing(table, rows)
+    is_infinite = rows.select(pl.any_horizontal(pl.col(LIFTS).is_infinite())).to_series()
+    refuse_any(table, is_infinite, "a number is infinite. Give a two-sided interval.")
     if unit is None:
         _refuse_unsure_unit(table, rows)
     rows = rows.with_columns(_as_share(role, unit) for role in LIFTS).select(EXPERIMENT_ROLES)
@@ -60,7 +64,6 @@ def _rules() -> list[tuple[pl.Expr, str]]:
     """Return each fault as the rows that have it, and its message."""
     lift, low, high = map(pl.col, LIFTS)
     return [
-        (pl.any_horizontal(pl.col(LIFTS).is_infinite()), "a number is infinite. Give a two-sided interval."),
         (
             ~lift.is_between(low, high),
             "the lift lies outside its interval. Give lift, ci_low and ci_high in one unit, each as the "

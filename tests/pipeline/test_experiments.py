@@ -136,7 +136,8 @@ def test_every_spelling_gives_shares(folder, lines, settings):
         ("b,weak,strong,2024-03-12,clicks,,0.01,0.05", "lift is missing"),
         ("b,weak,strong,,clicks,0.03,0.01,0.05", "start is missing"),
         ("b,weak,weak,2024-03-12,clicks,0.03,0.01,0.05", "the control is the treatment"),
-        (ROW, "an earlier row has the same experiment"),
+        ("b,weak,strong,2024-03-12,clicks,0.03,0.01,inf", "a number is infinite"),
+        (ROW.replace("clicks", "Clicks"), "an earlier row has the same experiment"),
     ],
 )
 def test_a_bad_row_is_refused_with_its_line(folder, row, words):

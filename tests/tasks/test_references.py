@@ -2,6 +2,7 @@
 
 import datetime as dt
 import gzip
+from functools import cache
 
 import polars as pl
 import pytest
@@ -36,11 +37,8 @@ def test_next_item_on_movietweetings(folder, public_data, average, expected):
     assert (rows[0]["users"], rows[0]["requests"]) == (2617, 7205)
 
 
-@pytest.mark.parametrize(
-    ("average", "expected"), [("user", [0.154360, 0.207452]), ("request", [0.203324, 0.241943])]
-)
-def test_related_items_on_online_retail(folder, public_data, average, expected):
-    log = public_data / "online-retail/onlineretail.csv.gz"
+@cache
+def bought_together(log):
     lines = (
         pl.read_csv(log, infer_schema=False).drop_nulls("CustomerID").filter(pl.col("Quantity").cast(int) > 0)
     )
@@ -58,12 +56,17 @@ def test_related_items_on_online_retail(folder, public_data, average, expected):
         .sort("len", "item_id", descending=[True, False])
         .drop("len")
     )
-    folder.write(
-        "mine.parquet",
-        ranked.group_by("seed_item_id")
-        .head(10)
-        .with_columns(rank=pl.int_range(1, pl.len() + 1).over("seed_item_id")),
-    )
+    best = ranked.group_by("seed_item_id").head(10)
+    return best.with_columns(rank=pl.int_range(1, pl.len() + 1).over("seed_item_id"))
+
+
+@pytest.mark.xdist_group("bought together")
+@pytest.mark.parametrize(
+    ("average", "expected"), [("user", [0.154360, 0.207452]), ("request", [0.203324, 0.241943])]
+)
+def test_related_items_on_online_retail(folder, public_data, average, expected):
+    log = public_data / "online-retail/onlineretail.csv.gz"
+    folder.write("mine.parquet", bought_together(log))
     folder.configure(
         f'[log]\npath = "{log}"\ncolumns = {{ session = "InvoiceNo" }}\nwhere = "Quantity > 0"\n'
         f'[evaluation]\ntask = "related_items"\naverage = "{average}"\nsampled = []\n'
