@@ -90,7 +90,8 @@ class Backtest:
     ) -> PooledComparison:
         """Score named models on every window, and pool the results.
 
-        Without any, score those of the configuration that are expected on every date. The keywords are those of `Split.compare`.
+        Without any, score those of the configuration that are expected on every date.
+        The keywords are those of `Split.compare`.
         """
         windows = self._windows
         configuration = windows.configuration
