@@ -11,7 +11,7 @@ test test-lowest: export OPENBLAS_THREAD_TIMEOUT := 4
 PYTEST := pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
 LOWEST := .venv-lowest
 
-.PHONY: install demo test test-lowest wheel-check bench libraries pins
+.PHONY: install demo test mypy pytest test-lowest wheel-check bench libraries pins
 
 install: .venv/installed
 
@@ -21,8 +21,14 @@ demo: .venv/installed
 test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports --config imports.toml --no-cache
+	@$(MAKE) --no-print-directory --jobs 2 mypy pytest
+
+# Alone, mypy would leave a core idle.
+mypy:
+	$(BIN)/mypy
+
+pytest:
 	$(BIN)/$(PYTEST)
 
 # Runs the tests on the lowest versions that pyproject.toml allows. What those need in turn is the newest.

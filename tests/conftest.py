@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from eval_core.common.garbage import collect_rarely
 from eval_core.common.loops import Allowance
 from eval_core.simulation.demo_shop import write_demo
 from tests.support import postgres
@@ -15,12 +16,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+collect_rarely()
 
 
 def pytest_collection_finish():
-    """Spare the garbage collector the libraries' objects, as the command does."""
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # No later search need look at the libraries' objects.
 
 
 @pytest.fixture(scope="session")

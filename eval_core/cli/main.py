@@ -1,7 +1,5 @@
 """The entry point: the commands, and how a refusal becomes a message and an exit status."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -28,6 +26,7 @@ from eval_core.cli.commands import (
     stages,
 )
 from eval_core.cli.shared_options import StrictCommand
+from eval_core.common.garbage import collect_rarely
 from eval_core.common.streams import make_streams_forgiving
 from eval_core.errors import InputError
 
@@ -120,8 +119,6 @@ for _command in _COMMANDS:
 
 
 def main() -> None:
-    # Searching the libraries' objects for garbage, as they load and again at exit, is a third of a small command.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     make_streams_forgiving()
     app(prog_name="nightrank")

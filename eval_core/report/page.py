@@ -7,6 +7,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +17,8 @@ from eval_core.common.files import replacing
 from eval_core.common.machine import describe_machine_fault
 from eval_core.errors import InputError
 from eval_core.report.content import content
-from eval_core.report.published_rows import PublishedRows, is_superseded, read_published
+from eval_core.report.published_rows import PublishedRows, read_published
+from eval_core.warehouse.publishing import DATABASE
 
 _SCRIPTS = (
     "elements.js",
@@ -38,6 +40,7 @@ def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> Non
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} must end in .html, so that the report cannot replace another kind of file.")
     while True:
+        publication = _publication(warehouse)
         rows = read_published(warehouse, date)
         page = render(rows, dt.datetime.now(dt.UTC))
         try:
@@ -49,7 +52,7 @@ def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> Non
                 cause = describe_machine_fault(OSError(error.errno, error.strerror))
             raise InputError(f"{out} cannot be written: {cause}") from None
         # Another process may have published since, and this page replaced its newer one.
-        if not is_superseded(rows, warehouse):
+        if _publication(warehouse) == publication:
             return
 
 
@@ -69,6 +72,14 @@ def render(rows: PublishedRows, now: dt.datetime) -> str:
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),  # no other script may run
     )
+
+
+def _publication(warehouse: Path) -> tuple[int, int] | None:
+    """Return what tells the published file from any that replaces it."""
+    with suppress(OSError):  # Reading it names the fault.
+        status = (warehouse / DATABASE).stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
 
 
 def _asset(name: str) -> str:

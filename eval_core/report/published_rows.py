@@ -59,7 +59,6 @@ class ReportedRun:
 class PublishedRows:
     """All that one page needs from the warehouse."""
 
-    fingerprint: str  # of the publication that they were read from
     newest: dt.date  # the warehouse's newest date, which may be after the page's
     trend_runs: pl.DataFrame  # the rows of `runs` for the dates in the trend, oldest first
     history: pl.DataFrame  # the overall values on those dates
@@ -86,7 +85,6 @@ def read_published(warehouse: Path, asked: dt.date | None) -> PublishedRows:
         trend_runs = current_runs.filter(pl.col("date") <= last).tail(_STEPS_BACK[-1] + 1)
         dates = _told_in_full(trend_runs)
         return PublishedRows(
-            fingerprint=_fingerprint(connection),
             newest=known_dates[-1],
             trend_runs=trend_runs,
             history=_query(connection, "history", first=dates[0], last=last, reward=REWARD),
@@ -95,12 +93,6 @@ def read_published(warehouse: Path, asked: dt.date | None) -> PublishedRows:
             verdicts=_query(connection, "verdicts", date=asked),
             experiments=Experiments.read(connection),
         )
-
-
-def is_superseded(rows: PublishedRows, warehouse: Path) -> bool:
-    """Return whether the warehouse was published anew since the rows were read."""
-    with published(warehouse) as connection:
-        return _fingerprint(connection) != rows.fingerprint
 
 
 def _reported_runs(connection: Connection, runs: pl.DataFrame) -> list[ReportedRun]:
@@ -140,10 +132,6 @@ def _told_in_full(runs: pl.DataFrame) -> list[dt.date]:
     alike = len(list(takewhile(lambda definition: definition == definitions[0], definitions)))
     steps_back = (*_STEPS_BACK, alike - 1)
     return sorted({newest_first["date"][min(back, len(runs) - 1)] for back in steps_back})
-
-
-def _fingerprint(connection: Connection) -> str:
-    return str(fetch(connection, "select record_fingerprint from publication").item())
 
 
 def _chosen_date(date: dt.date | None, dates: list[dt.date], warehouse: Path) -> dt.date:

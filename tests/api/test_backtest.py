@@ -1,6 +1,7 @@
 """`Backtest`: the command's numbers and verdict, in Python."""
 
 import datetime as dt
+import json
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from eval_core import Backtest, Input, InputError, Recipe
 from eval_core.api import configured
 from tests.pipeline.gating.test_tasks import with_task
 from tests.support import tastes
-from tests.support.project import Folder
+from tests.support.project import Folder, nightrank
 from tests.support.tastes import DATE, gate
 
 pytestmark = pytest.mark.xdist_group("backtest")
@@ -28,15 +29,14 @@ def shelf(history, length=20):
 """
 MORE = """
 fallback = "popular"
-[models.shelf]
-recipe = "backtest_recipes:shelf"
-params = { length = 15 }
-fallback = "popular"
 [evaluation]
 metrics = ["ndcg@10", "recall@20", "coverage@10"]
 [gate]
 guards = ["recall@20", { metric = "ndcg@10", segment = "popularity=tail", margin = 0.3 }]
 """
+DECLARED = (
+    '[models.shelf]\nrecipe = "backtest_recipes:shelf"\nparams = { length = 15 }\nfallback = "popular"\n'
+)
 namespace = {}
 exec(RECIPE, namespace)
 shelf = namespace["shelf"]
@@ -76,15 +76,17 @@ def test_the_gate_equals_the_command(project, backtest, candidate, baseline, ver
     )
 
 
-def test_a_recipe_in_python_is_judged_as_the_same_one_in_the_configuration(project, backtest):
-    of_command = gate(project, "--windows", 3, "--margin", 0.2, model="shelf", baseline="new")
+def test_a_recipe_in_python_is_judged_as_the_same_one_in_the_configuration(project):
+    file = project.write("with_recipe.toml", [project.config.read_text(), DECLARED])
+    options = ("--date", DATE, "--windows", 2, "--margin", 0.2, "--json", "-c", file)
+    of_command = json.loads(nightrank("gate", "shelf", "--baseline", "new", *options).stdout)
     assert len(of_command["checks"]) > 3
+    backtest = Backtest.from_configuration(file, DATE, windows=2)
     by_date = {split.date: shelf(split.history, 15) for split in backtest.splits}
-    for candidate in (Recipe(shelf, length=15), by_date, dict.fromkeys(DATES, "shelf")):
-        assert_same_verdict(backtest.gate(candidate, "new", margin=0.2).as_dict(), of_command)
-    assert "shelf(length=15) against new over 3 windows" in repr(
-        backtest.gate(Recipe(shelf, length=15), "new")
-    )
+    for candidate in (by_date, dict.fromkeys(DATES, "shelf"), Recipe(shelf, length=15)):
+        verdict = backtest.gate(candidate, "new", margin=0.2)
+        assert_same_verdict(verdict.as_dict(), of_command)
+    assert "shelf(length=15) against new over 2 windows" in repr(verdict)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from eval_core.common.garbage import collect_rarely
 from eval_core.common.streams import make_streams_forgiving
 from eval_core.common.user_code import user_object
 from eval_core.engine.top_k import TopK
@@ -78,6 +79,7 @@ def _ending(status: int | None, timeout: int) -> str:
 def _main() -> None:
     import polars as pl
 
+    collect_rarely()
     make_streams_forgiving()
     recipe, code, params, history, folder = pickle.load(sys.stdin.buffer)
     try:
