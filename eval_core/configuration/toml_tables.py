@@ -3,7 +3,7 @@
 import datetime as dt
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, NonNegativeFloat, PrivateAttr, ValidationInfo, field_validator, model_validator
 
@@ -20,7 +20,7 @@ from eval_core.errors import suggestion
 from eval_core.metrics import Metric
 from eval_core.metrics.names import check_outcomes, outcome_names, parse_metrics
 from eval_core.ranking.candidates import is_sampling
-from eval_core.readers.file_options import FileOptions
+from eval_core.readers.file_options import FileOptions, LiftUnit
 from eval_core.readers.sources.database_files import database_file, seen_from
 from eval_core.readers.sources.remote import is_remote
 from eval_core.readers.sources.variables import expand
@@ -96,7 +96,7 @@ class Impressions(FileOptions):
 
 class Experiments(FileOptions):
     path: str
-    unit: Literal["share", "percent", "ratio"] | None = None  # of the lifts
+    unit: LiftUnit | None = None
 
 
 class Configuration(Section):

@@ -1,11 +1,10 @@
 """Check a table of A/B tests, and turn its lifts into shares."""
 
-from typing import Literal
-
 import polars as pl
 
 from eval_core.common.categories import one_spelling
 from eval_core.errors import InputError
+from eval_core.readers.file_options import LiftUnit
 from eval_core.readers.tables.checked import refuse_any, refuse_missing
 from eval_core.readers.tables.columns import percent_sign
 from eval_core.readers.tables.layouts import EXPERIMENT_NAMES, EXPERIMENT_ROLES, LIFTS
@@ -18,10 +17,8 @@ _UNITS = (
     'or unit = "ratio" for 1.03.'
 )
 
-Unit = Literal["share", "percent", "ratio"]
 
-
-def experiment_rows(table: Table, unit: Unit | None) -> pl.DataFrame:
+def experiment_rows(table: Table, unit: LiftUnit | None) -> pl.DataFrame:
     """Return a row per experiment, treatment and KPI."""
     rows = table.rows.head(MAX_ROWS + 1).collect()
     if len(rows) > MAX_ROWS:
@@ -54,7 +51,7 @@ def _refuse_unsure_unit(table: Table, rows: pl.DataFrame) -> None:
         )
 
 
-def _as_share(role: str, unit: Unit | None) -> pl.Expr:
+def _as_share(role: str, unit: LiftUnit | None) -> pl.Expr:
     number = pl.col(role)
     number = pl.when(pl.col(percent_sign(role)) | (unit == "percent")).then(number / 100).otherwise(number)
     return (number - 1 if unit == "ratio" else number).alias(role)

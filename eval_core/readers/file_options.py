@@ -8,6 +8,8 @@ from pydantic import Field, field_validator
 from eval_core.common.settings import Section
 from eval_core.common.tensors import without_tensors
 
+LiftUnit = Literal["share", "percent", "ratio"]  # how a table of experiments writes its lifts
+
 
 class FileOptions(Section):
     """How to read a file. A setting that is left out is detected, if the file leaves no doubt."""

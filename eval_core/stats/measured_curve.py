@@ -20,8 +20,6 @@ _MOST_UNMEASURED = 0.01  # the share of the rewards that may lie deeper than the
 _TOLERANCE = 1.05  # A declared θ is contradicted only if it is clearly off by more than this factor.
 _FALSE_ALARMS = 0.001  # The curve is tested every night.
 
-Source = Literal["default", "declared", "measured"]
-
 
 class ShuffledTraffic(NamedTuple):
     """Rewards of the shuffled requests that show position 1, by group of users and position."""
@@ -45,7 +43,7 @@ class ChosenCurve:
     """The curve that rewards are estimated under, and what to tell of it."""
 
     curve: PositionCurve
-    source: Source
+    source: Literal["default", "declared", "measured"]
     fault: str | None = None  # what is wrong with the declared curve, or with the shuffled requests
     advice: str | None = None  # what it would take to measure one, if the default is used
     table: pl.DataFrame | None = None  # `position_curves`, if there are shuffled requests

@@ -95,6 +95,15 @@ def test_the_night_publishes_them_and_survives_a_bad_table(project):
     assert project.sql("from experiment_agreement").is_empty()
 
 
+def test_a_start_and_a_window_are_in_the_configured_zone(folder):
+    shop(folder, {"strong": 30, "weak": 10}, TABLE).write(
+        "tests.csv", [HEADER, ROW.replace("03-12", "03-11")]
+    )
+    folder.configure(f'timezone = "Asia/Tokyo"\n{folder.config.read_text()}').run(DATE)
+    assert folder.sql("select date from experiments").item() == DATE
+    assert "nightrank run" not in folder.command("experiments").stdout
+
+
 def test_without_results_the_command_names_the_runs_and_makes_no_warehouse(folder):
     shop(folder, {"strong": 30, "weak": 10}, TABLE).write("tests.csv", [HEADER, ROW])
     printed = folder.command("experiments").stdout
