@@ -69,7 +69,7 @@ def score(
         list[str] | None,
         typer.Option(
             metavar="[FILE:]KEY=VALUE",
-            help="A setting such as sheet, separator, header, decimal, encoding, missing_ids or where.",
+            help="A setting such as sheet, separator, header, decimal, encoding, list_separator, missing_ids or where.",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="For popular:M.")] = 0,
