@@ -86,14 +86,7 @@ def estimate_reward(
     batches = rows.with_columns(batch=users.ids.encode(rows["user"]) // _BATCH_USERS).partition_by("batch")
     estimate = reduce(add, map(totals, batches)).estimate("recs")
     dropped = log.counts.get("rows_without_id", 0) + lists.counts.get("list_rows_without_id", 0)
-    return replace(
-        estimate,
-        rows_without_id=dropped,
-        curve=chosen.source,
-        curve_fault=chosen.fault,
-        curve_advice=chosen.advice,
-        position_curve=chosen.table,
-    )
+    return replace(estimate, rows_without_id=dropped, position_curve=chosen.table, **chosen.facts)
 
 
 def _catalogue(lists: Table, shown: Vocabulary, log_name: str) -> Catalogue:

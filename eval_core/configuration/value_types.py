@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, ByteSize, TypeAdapter
 
 from eval_core.metrics.names import parse_metrics
-from eval_core.ranking.candidates import FULL, SHOWN, Sampling, is_sampling, parse_samplings
+from eval_core.ranking.candidates import UNSAMPLED, Sampling, is_sampling, parse_samplings
 
 MAX_DAYS = 3660
 _LEAST_MEMORY = 500_000_000
@@ -55,7 +55,7 @@ def _as_list(given: Any) -> Any:
 
 def _candidate_sets(name: str) -> str:
     name = name.strip().lower()
-    if name in (FULL, SHOWN) or not re.fullmatch(r"[a-z][\w-]*(:[0-9]{1,4})?|(uniform|popular):.*", name):
+    if name in UNSAMPLED or not re.fullmatch(r"[a-z][\w-]*(:[0-9]{1,4})?|(uniform|popular):.*", name):
         raise ValueError(f"'{name}' cannot name candidate sets. Use popular:100, or a word of your own.")
     return str(Sampling.parse(name)) if is_sampling(name) else name
 

@@ -15,6 +15,7 @@ from eval_core.ranking.matching import KeyedLists
 from eval_core.ranking.placements import Placements, Ranker
 
 FULL, SHOWN = "full", "shown"
+UNSAMPLED = (FULL, SHOWN)
 MAX_NEGATIVES = 10_000
 
 

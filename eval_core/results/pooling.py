@@ -13,7 +13,7 @@ import polars as pl
 from eval_core.common.arrays import Floats
 from eval_core.metrics import Metric, RankingMetric, TopMetric
 from eval_core.metrics.segments import ALL
-from eval_core.ranking.candidates import FULL, SHOWN
+from eval_core.ranking.candidates import UNSAMPLED
 from eval_core.results import Row
 from eval_core.results.answer import Answer
 from eval_core.results.findings import Finding, OnDate, OtherWinner
@@ -125,7 +125,7 @@ class Pooled:
             for model, (sums, weights) in by_model.items():
                 means.add(_moments(sums, weights), [metric], model=model, candidates=candidates)
             # Among sampled candidates a list has only a range, which its rows per user do not hold.
-            for model, versus in combinations(models, 2) if candidates in (FULL, SHOWN) else ():
+            for model, versus in combinations(models, 2) if candidates in UNSAMPLED else ():
                 weights = by_model[model].weights
                 if np.array_equal(weights, by_model[versus].weights):
                     columns = _moments(by_model[model].sums - by_model[versus].sums, weights)

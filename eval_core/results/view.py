@@ -12,7 +12,7 @@ import polars as pl
 
 from eval_core.metrics import Metric, RankingMetric
 from eval_core.metrics.segments import ALL
-from eval_core.ranking.candidates import FULL, SHOWN
+from eval_core.ranking.candidates import UNSAMPLED
 from eval_core.results import Row, noticing
 from eval_core.results.answer import Answer, find_answer
 from eval_core.results.few_scored import few_scored
@@ -34,7 +34,7 @@ from eval_core.tasks import TASKS, Task
 from eval_core.tasks.user import User
 
 # Rows among what a model is judged on: the catalogue, or the items that were shown.
-IS_UNSAMPLED = pl.col("candidates").is_in([FULL, SHOWN])
+IS_UNSAMPLED = pl.col("candidates").is_in(UNSAMPLED)
 
 Kind = TypeVar("Kind", bound=Finding)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints
-from eval_core.simulation.serving import LOOKED_AT, SLOTS
+from eval_core.simulation.serving import SLOTS, draw_clicks
 from eval_core.simulation.shop import Shop
 from eval_core.stats.intervals import CONFIDENCE, Moments, t_quantile
 
@@ -22,7 +22,7 @@ def simulate_experiments(shop: Shop, day: int, lists: Mapping[str, Ints]) -> pl.
         user = shop.visitors(day, _REQUESTS, random)
         is_treated = random.random(shop.users) < 0.5
         item = np.where(is_treated[:, None], lists[treatment][:, :SLOTS], lists[control][:, :SLOTS])[user]
-        clicked = random.random(item.shape) < LOOKED_AT * shop.attraction(day, user[:, None], item)
+        clicked = draw_clicks(shop, day, user, item, random)
         clicks = np.bincount(user, clicked.sum(axis=1), shop.users).astype(float)
         requests = np.bincount(user, minlength=shop.users)
         before, after = (Moments.of(clicks[arm], requests[arm]) for arm in (~is_treated, is_treated))

@@ -56,9 +56,14 @@ def serve(shop: Shop, day: int, lists: Ints, requests: int, randomised: float) -
     item, propensity, shuffled = slates(
         lists[user, :SLOTS], _chance_in_random_slate(shop.appeal(day)), randomised, random
     )
-    clicked = random.random(item.shape) < LOOKED_AT * shop.attraction(day, user[:, None], item)
+    clicked = draw_clicks(shop, day, user, item, random)
     second = random.integers(SECONDS_PER_DAY, size=len(user))
     return Traffic(shop, day, user, second, item, clicked, propensity, shuffled)
+
+
+def draw_clicks(shop: Shop, day: int, user: Ints, item: Ints, random: np.random.Generator) -> Bools:
+    """Return which slots of each request its user both looks at and likes."""
+    return random.random(item.shape) < LOOKED_AT * shop.attraction(day, user[:, None], item)
 
 
 def slates(

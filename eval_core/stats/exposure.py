@@ -74,9 +74,8 @@ class RewardTotals:
     other_rewards: Floats  # per model and other position curve
     largest_reward: float
     repeated_rows: int
-    by_group: Floats | None = (
-        None  # Under a measured curve, groups of users take the users' place in the errors.
-    )
+    # Under a measured curve, groups of users take the users' place in the errors.
+    by_group: Floats | None = None
 
     @classmethod
     def of(cls, shown: Shown, models: Mapping[str, UserSums], errors: CurveErrors | None = None) -> Self:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -49,7 +49,7 @@ class ChosenCurve:
     table: pl.DataFrame | None = None  # `position_curves`, if there are shuffled requests
 
     @property
-    def facts(self) -> dict[str, str | None]:
+    def facts(self) -> dict[str, Any]:
         """Its columns of `exposure`."""
         return {"curve": self.source, "curve_fault": self.fault, "curve_advice": self.advice}
 

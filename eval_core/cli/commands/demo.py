@@ -26,7 +26,6 @@ def demo(
     from eval_core.cli.printing.nights import print_night
     from eval_core.pipeline import progress
     from eval_core.pipeline.night.nightly import FaultyNight
-    from eval_core.results.view import Results
     from eval_core.simulation.demo_shop import write_demo
 
     _claim(folder)
@@ -37,8 +36,7 @@ def demo(
     print_night(night)
     if night.faults:
         raise FaultyNight(night)
-    last = night.runs[-1]
-    _print_truth(Results.of_run(last.facts, last), shop.true_reward)
+    _print_truth(night.results[night.runs[-1]], shop.true_reward)
     say(f"\nNext, in {shlex.quote(str(folder))}:", "bold")
     say(
         '  nightrank sql "select * from headline"\n  nightrank gate als --baseline knn\n  nightrank experiments'

@@ -30,7 +30,7 @@ def diff_models(
         raise InputError(f"Both models are '{model}'. Name two different ones.")
     if fault := run.per_user_fault:
         raise InputError(fault)
-    per_user = run.scan("values").filter(segment=ALL) if run.per_user_files("values") else None
+    per_user = run.scan("values").filter(segment=ALL) if run.has_per_user("values") else None
     return run, Diff.of(results, model, versus, per_user)
 
 

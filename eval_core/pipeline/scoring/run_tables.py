@@ -79,7 +79,7 @@ def _list_overlaps(tables: Tables, previous: Run | None) -> pl.DataFrame | None:
         return None
     overlaps = tables.list_overlaps.with_columns(previous_date=pl.lit(None, pl.Date))
     # Only a user is the same request on two dates.
-    if previous and lists.are_by_user and previous.per_user_files("tops"):
+    if previous and lists.are_by_user and previous.has_per_user("tops"):
         since = lists.since(previous.scan("tops").collect())
         overlaps = pl.concat([overlaps, since.with_columns(previous_date=previous.date)])
     return overlaps.with_columns(k=tables.plan.top_k)
