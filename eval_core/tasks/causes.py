@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Cause:
+    """A reason why users go unscored, with the count that shows it and its remedy."""
+
     name: str  # as in "The main cause is ..."
     count: str  # the count of `data_quality` that it raises
     remedy: str
@@ -16,12 +18,12 @@ RELEVANCE = Cause(
     count="pairs_not_relevant",
     effect="have grade 0",
     remedy=(
-        "Let more events count under [relevance], or if the `value` column of [log] is no rating, set it "
-        'to "".'
+        "Give more kinds of event a grade under [relevance]. If the log's `value` column is not a rating, "
+        'set that column to "" under [log].'
     ),
 )
 SEEN = Cause(
-    name="the setting `seen`",
+    name="the removal of items that users had seen before",
     count="relevant_pairs_seen",
     effect="were seen before",
     remedy='If users come back to the same items, set `seen` to "keep" under [evaluation].',
@@ -30,5 +32,5 @@ ELIGIBILITY = Cause(
     name="eligibility",
     count="relevant_pairs_ineligible",
     effect="were not eligible",
-    remedy="Check the items, the times and the matched values of the table of eligibility.",
+    remedy="Check the item ids, the times and the `match` columns of the eligibility table.",
 )

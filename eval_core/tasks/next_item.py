@@ -26,22 +26,30 @@ _NO_CONTEXT = Cause(
     count="steps_without_context",
     effect="steps follow no earlier event",
     remedy=(
-        "If a session is one moment, as an invoice is, remove the `session` column from [log]. Otherwise "
-        "lengthen any `session_gap`, and check that the log's times are fine enough to order events."
+        "If all events of a session have the same time, as on an invoice, remove the `session` column from "
+        "[log]. Otherwise lengthen any `session_gap`, and check that the log's times are fine enough to order events."
     ),
 )
 _RELOADS = Cause(
     name="reloads",
     count="steps_reloaded",
-    effect="steps repeat the one before",
+    effect="steps repeat the step before",
     remedy='If such repeats are real choices, set `reloads` to "keep" under [evaluation].',
 )
 _COUNTS = {
-    "steps": Count("steps fall in the window"),
-    "steps_without_context": Count("steps follow no earlier event, and are no requests", "steps", "routine"),
-    "steps_reloaded": Count("steps only repeat the one before, and are no requests", "steps", "routine"),
-    "steps_with_nothing_relevant": Count("steps have no relevant item, and are no requests", "steps"),
-    "steps_not_drawn": Count("steps were passed over, as one is drawn per user", "steps"),
+    "steps": Count("{steps|step} (a user's events at one moment) {fall|falls} in the window"),
+    "steps_without_context": Count(
+        "{steps|step} {follow|follows} no earlier event and {are|is} not scored", "steps", "routine"
+    ),
+    "steps_reloaded": Count(
+        "{steps|step} only {repeat|repeats} the step before and {are|is} not scored", "steps", "routine"
+    ),
+    "steps_with_nothing_relevant": Count(
+        "{steps|step} {have|has} no relevant item and {are|is} not scored", "steps"
+    ),
+    "steps_not_drawn": Count(
+        "{steps|step} {are|is} not scored, because only one step per user is drawn", "steps"
+    ),
 }
 
 
@@ -77,8 +85,8 @@ class NextItem(Task):
         if self.requests == "one":
             return None
         return (
-            'With requests = "all", the context of a user\'s later request holds the answer to their earlier one. '
-            'Use requests = "one", or a function of requests, which is never shown that.'
+            'With requests = "all", the context of a user\'s later request holds the answer to their earlier request. '
+            'Set requests = "one", or give the model as a function of requests, which is never shown an answer.'
         )
 
     def request_times(self, shard: Shard) -> Ints:

@@ -37,13 +37,15 @@ _LARGE_BASKETS = Cause(
     name="large baskets",
     count="baskets_too_large",
     effect="baskets hold more than `max_basket` items",
-    remedy="Raise that setting under [evaluation], or check the `session` column of [log].",
+    remedy="Raise `max_basket` under [evaluation], or check the `session` column of [log].",
 )
 _COUNTS = {
-    "baskets": Count("baskets fall in the window"),
-    "baskets_of_one": Count("baskets hold one item, and give no request", "baskets"),
+    "baskets": Count("{baskets|basket} {fall|falls} in the window"),
+    "baskets_of_one": Count("{baskets|basket} {hold|holds} only one item and {are|is} not scored", "baskets"),
     "baskets_too_large": Count(
-        "baskets hold more than `max_basket` items, and give no request", "baskets", "fault"
+        "{baskets|basket} {hold|holds} more than `max_basket` items and {are|is} not scored",
+        "baskets",
+        "fault",
     ),
 }
 

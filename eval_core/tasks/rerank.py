@@ -18,7 +18,7 @@ from eval_core.tasks.task import Task
 from eval_core.tasks.user import cut_shown
 
 _NO_REWARD = Cause(
-    name="slates without a reward",
+    name="requests without a reward",
     count="pairs_not_relevant",
     effect="have grade 0",
     remedy="Check that [impressions] has rewards in the window.",
@@ -82,7 +82,9 @@ class Logged(Baseline):
 
 class _ServedOrder:
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
-        raise NotImplementedError("It orders shown items, and no catalogue.")
+        raise NotImplementedError(
+            "The baseline `logged` orders the shown items, and cannot rank a catalogue."
+        )
 
     def score(self, batch: Batch, pairs: Pairs) -> Floats:
         assert batch.shown

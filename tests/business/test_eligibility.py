@@ -429,7 +429,7 @@ def test_the_gate_does_not_believe_a_table_that_lost_a_country(folder):
     folder.configure(folder.config.read_text() + "\n[gate]\nmax_against_eligibility = 0.5")
     believed = tastes.gate(folder)
     assert believed["verdict"] == "pass"
-    assert "users have a value that no row of eligibility names" in believed["reasons"][-1]
+    assert "have an attribute value that the eligibility table does not name" in believed["reasons"][-1]
 
 
 def test_by_country_equals_separate_runs_and_irspack(public_data):

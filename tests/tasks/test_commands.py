@@ -134,7 +134,7 @@ def test_a_function_that_remembers_all_that_it_was_shown_never_learns_of_the_fut
         ("related_items", BY_USER, "is lists by user, and the task 'related_items' takes a neighbours table"),
         ("user", NEIGHBOURS, "is a neighbours table, and the task 'user' takes lists by user"),
         ("rerank", NEIGHBOURS, "is a neighbours table, and the task 'rerank' takes scores by request"),
-        ("next_item", BY_USER.rename({"user_id": "request_id"}), "Request ids differ by date"),
+        ("next_item", BY_USER.rename({"user_id": "request_id"}), "Request ids depend on the date"),
         (
             "user",
             pl.DataFrame({"user_id": "0", "request_id": [1, 2], "item_id": "a", "rank": 1}),
@@ -157,7 +157,7 @@ def test_requests_of_another_date_are_refused(folder):
     ids = export(project(folder, "next_item", 'requests = "all"'), "requests", "--allow-answers").select(
         "request_id", item_id=pl.lit("a"), rank=1
     )
-    with pytest.raises(InputError, match="Request ids differ by date"):
+    with pytest.raises(InputError, match="Request ids depend on the date"):
         Split.from_configuration(folder.config, "2024-03-11").evaluate(ids)
 
 
