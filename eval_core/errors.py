@@ -40,9 +40,16 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     'Choose from: window, metrics.'
     """
     by_lower_case = {name.lower(): name for name in known}
+    if not by_lower_case:
+        return "There is nothing to choose from."
     if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def first_line(error: BaseException) -> str:
+    """Return the first line of a library's error, without a final stop, to be quoted within a sentence."""
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def described(error: BaseException) -> str:

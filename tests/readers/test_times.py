@@ -1,13 +1,16 @@
 from datetime import UTC, date, datetime, timedelta, timezone
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import feather, parquet
 
 from eval_core.errors import InputError
-from tests.support.reading import read
+from tests.support.reading import ask, load, read
 
 NOON = datetime(2026, 3, 14, 13, 5)
 
@@ -108,3 +111,27 @@ def test_a_spreadsheets_serial_dates_must_be_declared():
     with pytest.raises(InputError, match='time_format = "spreadsheet"'):
         times([serial])
     assert times([f"{serial:.8f}"], time_format="spreadsheet", timezone="Europe/Paris") == [NOON]
+
+
+def save_as(form, rows, folder):
+    if form == "Arrow table":
+        return rows
+    if form == "pandas":
+        return rows.to_pandas()
+    write = parquet.write_table if form == "Parquet" else feather.write_feather
+    write(rows, folder / "rows")
+    return folder / "rows"
+
+
+@pytest.mark.parametrize("form", ["Parquet", "Feather", "Arrow table", "pandas"])
+@pytest.mark.parametrize("offset", ["+05:30", "-03:30"])
+def test_a_column_whose_zone_is_an_offset(form, offset, tmp_path):
+    time = pa.array([NOON.replace(tzinfo=UTC)], pa.timestamp("us", offset))
+    source = save_as(form, pa.table({"user": [1], "item": [2], "time": time}), tmp_path)
+
+    assert read(source, "pairs", timezone="Asia/Tokyo") == [(1, 2, NOON)]
+    assert read(source, "pairs", where="item = 2") == [(1, 2, NOON)]
+    assert read(source, "attributes") == [(1, "2", "2026-03-14 13:05:00.000000+00:00")]
+    if isinstance(source, Path):
+        load(tmp_path, source.name, timezone="Asia/Tokyo")
+        assert ask(tmp_path, "select time from events") == [(NOON,)]

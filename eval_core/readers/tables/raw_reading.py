@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from eval_core.errors import InputError
+from eval_core.errors import InputError, first_line
 from eval_core.hiding import redact
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.sources.arrow_files import with_arrow_as_parquet
@@ -31,7 +31,7 @@ def read_raw(
         files = require_files(str(source), query=options.query)
         return _read_files(redact(str(source)), files, kind, options, scratch)
     uses_sql = bool(options.where or options.query)
-    frame = as_frame(source, kind, name, list if uses_sql else needed)
+    frame = _with_offsets_as_utc(as_frame(source, kind, name, list if uses_sql else needed))
     if uses_sql:
         copy = unused_path(scratch.folder)
         frame.lazy().sink_parquet(copy)
@@ -57,8 +57,9 @@ def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, 
         rows = pl.concat([part.rows for part in parts], how="diagonal_relaxed")
         rows.collect_schema()
     except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{name}: its files differ in form ({cause}). Name files of one form.") from error
+        raise InputError(
+            f"{name}: its files differ in form ({first_line(error)}). Name files of one form."
+        ) from error
     return RawTable(name, parts, rows)
 
 
@@ -72,12 +73,23 @@ def _has_int96(files: list[File], parts: list[Part]) -> bool:
     return has_int96(files)
 
 
+def _with_offsets_as_utc(rows: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame | pl.LazyFrame:
+    """Return the same moments in UTC where a column's zone is an offset, in which polars cannot write times."""
+    in_utc = [
+        pl.nth(index).cast(pl.Datetime(dtype.time_unit, "UTC"))
+        for index, dtype in enumerate(rows.collect_schema().dtypes())
+        if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-"))
+    ]
+    return rows.with_columns(in_utc) if in_utc else rows
+
+
 def _parquet_part(file: File) -> Part:
     rows = pl.scan_parquet(file.location, glob=False, hive_partitioning=False)
     try:
         schema = rows.collect_schema()
     except pl.exceptions.PolarsError as error:
         raise damaged(file.name, error) from error
+    rows = _with_offsets_as_utc(rows).lazy()
     constants = [
         pl.lit(value, pl.String).alias(key) for key, value in file.partitions.items() if key not in schema
     ]
