@@ -58,7 +58,7 @@ def main(port: int | None) -> None:
 
 
 def _exit_with_parent(running: list[Any]) -> None:
-    """The pipe closes however the parent ends, SIGKILL included."""
+    """Stop the server once standard input closes, which it does however the parent ends, SIGKILL included."""
     os.read(sys.stdin.fileno(), 1)
     for server in running:
         server.should_exit = True

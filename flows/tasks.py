@@ -28,7 +28,8 @@ class PrefectSteps(Steps):
 
     def __init__(self, cluster: Cluster | None, retries: Schedule | None) -> None:
         super().__init__()
-        self._cluster, self._retries = cluster, retries
+        self._cluster = cluster
+        self._retries = retries
 
     def _call(self, label: str, step: Callable[..., Done], arguments: tuple[Any, ...], retry: bool) -> Done:
         step_task = _task(step.__name__, self._retries if retry else None)

@@ -1,6 +1,7 @@
 """Dates as users give them."""
 
 import datetime as dt
+from zoneinfo import ZoneInfo
 
 from eval_core.errors import InputError
 
@@ -13,8 +14,15 @@ def as_date(given: dt.date | str) -> dt.date:
         raise InputError(f"'{given}' is no date. Write it as YYYY-MM-DD.") from None
 
 
+def zone_name(name: str) -> str:
+    """Return the name of a time zone, or raise a `ValueError` for a setting's validator."""
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"'{name}' is not a time zone. Use a name such as UTC or Europe/Berlin.") from None
+
+
 def microseconds(moment: dt.datetime) -> int:
     """Return a time in UTC, which has no zone, as microseconds since 1970."""
-    return (moment.replace(tzinfo=dt.UTC) - dt.datetime.fromtimestamp(0, dt.UTC)) // dt.timedelta(
-        microseconds=1
-    )
+    since_1970 = moment.replace(tzinfo=dt.UTC) - dt.datetime.fromtimestamp(0, dt.UTC)
+    return since_1970 // dt.timedelta(microseconds=1)

@@ -5,6 +5,6 @@ import gc
 
 
 def collect_rarely() -> None:
-    """Spare the searches of the libraries' objects as they load and at exit, which are a third of a small command."""
+    """Collect less often, and not at exit. Searching the libraries' objects takes a third of a small command."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

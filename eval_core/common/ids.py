@@ -26,7 +26,7 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
 
 
 def normalised(ids: pl.Series) -> pl.Series:
-    """Return text ids without what a program may lose of them: case, padding, leading zeros, the form of accents."""
+    """Return text ids in lower case, without padding or leading zeros, and with accents in one Unicode form."""
     plain = pl.first().str.normalize().str.strip_chars().str.to_lowercase().str.strip_chars_start("0")
     return ids.to_frame().lazy().select(plain).collect(engine="streaming").to_series()  # on all cores
 
@@ -150,7 +150,7 @@ class _RangeTable:
 
 @loop
 def _encode_in_range(ids: Ints, lowest: int, code_by_offset: Ints, codes: Ints) -> None:
-    """Both ends of the table say UNKNOWN, and every id outside it is moved to an end."""
+    """Look up each id's code. An id outside the table is moved to one of its ends, which both say UNKNOWN."""
     highest = lowest + len(code_by_offset) - 1
     for row in range(len(ids)):
         codes[row] = code_by_offset[np.uint32(min(max(int(ids[row]), lowest), highest) - lowest)]

@@ -6,6 +6,8 @@ import os
 import duckdb
 import polars as pl
 
+from eval_core.errors import first_line
+
 _MEMORY = "Free some memory, or change `memory_limit`, and run again."
 _SPACE = "Free some space, as `nightrank prune` does, and run again."
 _PERMISSIONS = "Check the permissions, and run again."
@@ -29,7 +31,7 @@ def describe_machine_fault(error: BaseException) -> str | None:
     'warehouse: Permission denied. Check the permissions, and run again.'
     >>> describe_machine_fault(KeyError("x"))
     """
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    cause = first_line(error)
     if isinstance(error, OSError) and error.strerror:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError | duckdb.OutOfMemoryException):

@@ -15,6 +15,15 @@ def normalised_name(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.lower())
 
 
+def mentions(sql: str | None, column: str) -> bool:
+    """Return whether a condition in SQL holds the column's name as a whole word, in any case.
+
+    >>> mentions("Quantity > 0", "quantity"), mentions("in_stock", "stock")
+    (True, False)
+    """
+    return re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", sql or "") is not None
+
+
 def mapped_column(columns: Sequence[str], wanted: str | int) -> str | None:
     """Return the column that a setting names, by its position from 1 or in any spelling."""
     if isinstance(wanted, int):

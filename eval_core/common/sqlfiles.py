@@ -42,7 +42,12 @@ def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def exact_path(path: Path | str) -> str:
+    """Return a path as SQL that DuckDB does not take for a glob."""
+    return literal(glob.escape(str(path)))
+
+
 def parquet_files(paths: Iterable[Path]) -> str:
     """Return SQL that reads exactly these files, whatever characters their paths hold."""
-    names = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    names = ", ".join(map(exact_path, paths))
     return f"read_parquet([{names}], hive_partitioning = false, union_by_name = true)"

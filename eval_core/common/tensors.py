@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from eval_core.errors import InputError
+from eval_core.errors import InputError, first_line
 
 
 def without_tensors(given: Any, *, keep_sparse: bool = False) -> Any:
@@ -19,9 +19,8 @@ def without_tensors(given: Any, *, keep_sparse: bool = False) -> Any:
         try:
             return _from_tensor(given, keep_sparse)
         except (TypeError, RuntimeError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
             raise InputError(
-                f"A tensor cannot be read ({cause}). Pass one that holds plain numbers."
+                f"A tensor cannot be read ({first_line(error)}). Pass one that holds plain numbers."
             ) from error
     if not isinstance(given, list | tuple):
         return given

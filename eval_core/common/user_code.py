@@ -71,9 +71,8 @@ def look_in(folder: str) -> None:
         sys.path.remove(folder)
     sys.path.insert(0, folder)
     for name in _imported_from(_FOLDERS - {folder}):
-        if any(
-            file.exists() for file in _files_of(name, folder)
-        ):  # Another project has a module of that name.
+        # Another project may have a module of the same name.
+        if any(file.exists() for file in _files_of(name, folder)):
             del sys.modules[name]
     _FOLDERS.add(folder)
 

@@ -44,7 +44,7 @@ class RelevanceRule(Section):
 
     @property
     def rules(self) -> list[str]:
-        """The keys that it grades by."""
+        """The keys of the rules that are set."""
         return sorted(self.model_fields_set & RelevanceRule.model_fields.keys())
 
     @model_validator(mode="after")
@@ -82,9 +82,8 @@ class Segments(FileOptions):
 
 class Items(FileOptions):
     path: str | None = None  # left out: the log's
-    attributes: value_types.Names | None = (
-        None  # left out: every other column of a file, and none of the log's
-    )
+    # Left out: every other column of a file of items, and no column of the log.
+    attributes: value_types.Names | None = None
     segments: value_types.Names = ()  # attributes by which relevant items are segmented
 
 
@@ -139,13 +138,13 @@ class Configuration(Section):
 
     @field_validator("outcomes")
     @classmethod
-    def _as_metrics_name_them(cls, given: dict[str, OutcomeRule]) -> dict[str, OutcomeRule]:
+    def _normalise_outcome_names(cls, given: dict[str, OutcomeRule]) -> dict[str, OutcomeRule]:
         return dict(zip(outcome_names(given), given.values(), strict=True))
 
     @field_validator("gate")
     @classmethod
     def _gate_on_the_main_metric(cls, given: GateRules, info: ValidationInfo) -> GateRules:
-        """Unless it names its own, the gate judges by the metric that the leaderboard does, if it can."""
+        """Give the gate the main metric, unless it names its own or the main metric can be negative."""
         main = info.data["evaluation"].metrics[0] if "evaluation" in info.data else given.metric
         inherits = "metric" not in given.model_fields_set and Metric.parse(main).bounds[0] >= 0
         return given.model_copy(update={"metric": main}) if inherits else given
@@ -207,9 +206,15 @@ class Configuration(Section):
             usable = [known for known in self.model_names if known not in chain]
             scores_given_sets = fallback in self.models and self.models[fallback].candidates
             if fallback not in usable or scores_given_sets:
+                if fallback in chain:
+                    cause = "the fallbacks would form a loop"
+                elif scores_given_sets:
+                    cause = "that model only scores candidate sets"
+                else:
+                    cause = "no model or baseline has that name"
                 others = [known for known in usable if known != fallback]
                 raise ValueError(
-                    f"models.{name}.fallback cannot be '{fallback}'. {suggestion(fallback, others)}"
+                    f"models.{name}.fallback cannot be '{fallback}', as {cause}. {suggestion(fallback, others)}"
                 )
             chain.append(fallback)
             name = fallback
@@ -229,7 +234,7 @@ class Configuration(Section):
 
     @property
     def baselines(self) -> tuple[str, ...]:
-        """Those that are scored, with any that is a model's source. One gives way to a model of its name."""
+        """The baselines to score, with those that are a model's sources. A model replaces a baseline of its name."""
         names = self.evaluation.baselines
         if names is None:
             names = self.task.default_baselines(repeats_count=self.evaluation.repeats_count)
@@ -255,7 +260,7 @@ class Configuration(Section):
 
     @property
     def samplings(self) -> tuple[str, ...]:
-        """Those asked for, and those of models that score candidate sets, which need others to compare with."""
+        """The samplings in `sampled`, and those that a model has scored, so that other models can be compared."""
         if not self.task.candidates.is_catalogue:
             return ()
         declared = (model.candidates or "" for model in self.models.values())

@@ -2,10 +2,10 @@
 
 import re
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, TypeAdapter
 
+from eval_core.common.dates import zone_name
 from eval_core.metrics.names import parse_metrics
 from eval_core.ranking.candidates import UNSAMPLED, Sampling, is_sampling, parse_samplings
 
@@ -32,13 +32,6 @@ def _seconds(given: Any) -> int:
     return int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[match[2][0]]
 
 
-def _zone(name: str) -> str:
-    try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"'{name}' is not a time zone. Use a name such as UTC or Europe/Berlin.") from None
-
-
 def _bytes(given: Any) -> int:
     try:
         size = int(TypeAdapter(ByteSize).validate_python(given))
@@ -61,13 +54,13 @@ def _candidate_sets(name: str) -> str:
 
 
 def event_name(text: str) -> str:
-    """Event names match whatever their case and padding."""
+    """Return an event's name in lower case and without padding, as names are compared."""
     return text.strip().lower()
 
 
 Days = Annotated[int, BeforeValidator(_days)]
 Seconds = Annotated[int, BeforeValidator(_seconds)]
-Zone = Annotated[str, AfterValidator(_zone)]
+Zone = Annotated[str, AfterValidator(zone_name)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 EventNames = Annotated[Names, AfterValidator(lambda names: tuple(sorted(set(map(event_name, names)))))]

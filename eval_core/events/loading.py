@@ -229,18 +229,18 @@ def _check_parts(connection: Connection, log: LogOptions, zone: str) -> StoredPa
 
 
 def _refuse_mixed_roles(stored: list[StoredPart]) -> None:
-    """Usual names are found file by file, so a renamed column could silently give its role to another."""
+    """Raise if the files disagree on a role's column, as they do after a column is renamed."""
     layouts = {(part.columns, part.unused): part for part in stored}.values()
     for one, other in permutations(layouts, 2):
-        its_columns = json.loads(other.columns)
+        other_columns = json.loads(other.columns)
         for role, name in json.loads(one.columns).items():
-            if role not in its_columns:
+            if role not in other_columns:
                 raise InputError(
                     f"{other.name} has no {role} column, while {one.name} has '{name}'. Give all of the log's files "
                     f'the same columns, or do without that one: columns = {{ {role} = "" }} under [log].'
                 )
             if normalised_name(name) in map(normalised_name, json.loads(other.unused)):
                 raise InputError(
-                    f"The {role} would be '{name}' in {one.name}, but '{its_columns[role]}' in {other.name}, which has "
+                    f"The {role} would be '{name}' in {one.name}, but '{other_columns[role]}' in {other.name}, which has "
                     f'both. Give the files the same columns, or choose under [log]: columns = {{ {role} = "{name}" }}.'
                 )

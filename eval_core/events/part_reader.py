@@ -1,7 +1,6 @@
 """Read new parts of the log into the store. Malformed rows are kept aside, up to a share."""
 
 import json
-from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +58,8 @@ class PartReader:
         first_fault = None
         waiting = []
         waiting_rows = 0
-        with closing(self._stage_all(new)) as results:
+        # DuckDB reads a small file on one core, so parts are staged on all. Closing waits for the threads.
+        with closing(in_parallel(self._stage, new, most=len(new))) as results:
             for staged in filter(None, results):
                 loaded.append(staged.record)
                 waiting.append(staged.part)
@@ -77,10 +77,6 @@ class PartReader:
         if first_fault:
             self._refuse_many_malformed(loaded, first_fault)
         return loaded
-
-    def _stage_all(self, new: list[NewPart]) -> Generator[_Staged | None, None, None]:
-        """Stage parts on all cores, as DuckDB reads a small file on one. Closing this waits for the threads."""
-        yield from in_parallel(self._stage, new, most=len(new))
 
     def _stage(self, part: NewPart) -> _Staged | None:
         """Stage a part, unless it is empty. This runs in any thread, and does not touch the store."""

@@ -52,6 +52,7 @@ _TABLES_BY_PART = (
     "malformed_rows",
 )
 HAS_STORED_ROWS = "outcome in ('events', 'rows_repeated')"
+HAS_REPEATS = "outcome = 'rows_repeated'"
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def drop(connection: Connection, ids: Collection[int]) -> None:
 
 def compare_repeats_again(connection: Connection) -> None:
     """Have the next load look at every repeat again, since the copy that counted may be gone."""
-    repeating = "select part from part_counts where outcome = 'rows_repeated'"
+    repeating = f"select part from part_counts where {HAS_REPEATS}"
     connection.execute(f"update parts set is_compared = false where id in ({repeating})")
 
 

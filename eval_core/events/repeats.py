@@ -7,14 +7,12 @@ from eval_core.common.sqlfiles import Connection, statement
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
 from eval_core.events import parts
-from eval_core.events.parts import HAS_STORED_ROWS, id_list
-
-_REPEATING = "outcome = 'rows_repeated'"
+from eval_core.events.parts import HAS_REPEATS, HAS_STORED_ROWS, id_list
 
 
 def mark_repeats(connection: Connection, log: LogOptions) -> None:
     """Bring `is_repeat` up to date for the events of parts that are new, or whose counted copies may be gone."""
-    repeating = parts.ids_where(connection, _REPEATING)
+    repeating = parts.ids_where(connection, HAS_REPEATS)
     if log.duplicates == "keep":
         connection.execute(f"update event_rows set is_repeat = false where part in ({id_list(repeating)})")
         connection.execute("update parts set is_compared = false where is_compared")
@@ -42,7 +40,7 @@ def mark_repeats(connection: Connection, log: LogOptions) -> None:
 
 def refuse_repeats(connection: Connection) -> None:
     """Raise if two files hold the same event, and no id says whether it happened once or twice."""
-    repeating = parts.ids_where(connection, _REPEATING)
+    repeating = parts.ids_where(connection, HAS_REPEATS)
     if not repeating:
         return
     pairs = connection.execute(statement("load/repeated_parts", parts=id_list(repeating))).fetchall()
@@ -57,7 +55,7 @@ def refuse_repeats(connection: Connection) -> None:
 
 def drop_repeats(connection: Connection, gone: Collection[int]) -> None:
     """Delete the repeats of parts that are gone, or a nightly export of the whole log would pile up."""
-    if ids := set(gone) & set(parts.ids_where(connection, _REPEATING)):
+    if ids := set(gone) & set(parts.ids_where(connection, HAS_REPEATS)):
         [(deleted,)] = connection.execute(statement("load/drop_repeats", parts=id_list(ids))).fetchall()
         if deleted:
             connection.execute(f"update parts set is_partial = true where id in ({id_list(ids)})")

@@ -1,6 +1,5 @@
 """Read a table of eligibility, and the attributes of users that it is matched with."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import mark
+from eval_core.common.clean_ids import WHOLE_NUMBER
 from eval_core.common.ids import Vocabulary
-from eval_core.common.spelling import mapped_column
+from eval_core.common.spelling import mapped_column, mentions
 from eval_core.errors import InputError, suggestion
 from eval_core.ranking.eligibility import EARLIEST, LATEST, Allowed, Periods
 from eval_core.readers.column_names import is_index_name, setting, usual_columns
@@ -25,7 +25,7 @@ _NO_VALUE = ["", "\\N", "NULL", "null", "NaN", "nan", "<NA>"]  # NA is a country
 
 @dataclass(frozen=True)
 class UserValues:
-    """What each user has in the columns that are matched."""
+    """Each user's values of the attributes that eligibility matches."""
 
     name: str
     user_ids: pl.Series
@@ -37,7 +37,7 @@ class EligibilityTable:
     name: str
     item_ids: pl.Series  # of all its rows, whatever their time
     scopes: pl.DataFrame  # a column for each that is matched, in one spelling. Null matches everything
-    allowed: Allowed  # the rows that bear on the span that was read, by their places in those two
+    allowed: Allowed  # the rows that overlap the span that was read, as indices into `item_ids` and `scopes`
     users: UserValues | None
     counts: Mapping[str, int]
 
@@ -62,7 +62,7 @@ def read_eligibility(
     """Keep the rows that hold at some time of the span. `where` is the filter that the table was read with."""
     _refuse_rows_by_user(table)
     columns = list(dict.fromkeys(_matched_column(table, further_columns(table), name) for name in match))
-    _refuse_unmatched(table, columns, where or "")
+    _refuse_unmatched(table, columns, where)
     rows = _with_row_per_value(table, columns)
     _refuse_open_repeats(table, rows, columns)
     user_values = _user_values(users, columns) if users and columns else None
@@ -103,7 +103,7 @@ def _chunks(rows: pl.LazyFrame, items: Vocabulary, span: tuple[int, int]) -> Ite
 
 
 def _merged(chunks: Iterator[Periods]) -> Periods:
-    """Merge rows as they come, so that a row for each day takes no more room than one for each spell."""
+    """Merge adjoining periods as they come, so that a row per day takes no more room than one long period."""
     held = [Periods(*np.empty((3, 0), dtype=np.int64))]
 
     def merged() -> Periods:
@@ -127,10 +127,10 @@ def _user_values(users: Table, columns: Sequence[str]) -> UserValues:
 
 
 def _one_spelling(values: pl.Series) -> pl.Series:
-    """Return text whatever its case and padding, a whole number without decimals, and null for an empty cell."""
+    """Return text in lower case and without padding, with 7.0 as 7, and with null for an empty cell."""
     distinct = values.unique().drop_nulls()
     text = distinct.str.strip_chars().replace(_NO_VALUE, None)
-    plain = text.str.normalize().str.to_lowercase().str.replace(r"^(-?\d+)\.0+$", "$1")
+    plain = text.str.normalize().str.to_lowercase().str.replace(WHOLE_NUMBER, "${1}")
     return values.replace_strict(distinct, plain, return_dtype=pl.String) if len(distinct) else values
 
 
@@ -154,14 +154,13 @@ def _refuse_rows_by_user(table: Table) -> None:
         )
 
 
-def _refuse_unmatched(table: Table, matched: Sequence[str], where: str) -> None:
+def _refuse_unmatched(table: Table, matched: Sequence[str], where: str | None) -> None:
     """Raise for a further column that could limit what a row allows, unless it is empty or `where` keeps one value."""
     for name in further_columns(table):
         if name in matched or is_index_name(name):
             continue
-        is_filtered = re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", where)
         values = table.rows.select(name).unique().head(2).collect(engine="streaming")[name]
-        if values.is_null().all() or (is_filtered and len(values) == 1):
+        if values.is_null().all() or (mentions(where, name) and len(values) == 1):
             continue
         as_time = "".join(
             f" If it is when a row {verb}, set {setting(role, name)}."

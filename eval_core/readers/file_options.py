@@ -1,10 +1,10 @@
 """The settings for reading one input."""
 
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
+from eval_core.common.dates import zone_name
 from eval_core.common.settings import Section
 from eval_core.common.tensors import without_tensors
 
@@ -28,7 +28,7 @@ class FileOptions(Section):
     encoding: str | None = None
     # The values that stand for no id, in place of the usual markers.
     missing_ids: list[str | int] | None = None
-    unused: list[str] = Field(default_factory=list)  # columns without a role that are to stop nothing
+    unused: list[str] = Field(default_factory=list)  # columns that the reader should ignore
 
     @field_validator("missing_ids", mode="before")
     @classmethod
@@ -38,10 +38,7 @@ class FileOptions(Section):
     @field_validator("timezone")
     @classmethod
     def _refuse_unknown_zone(cls, zone: str | None) -> str | None:
-        try:
-            return zone and ZoneInfo(zone).key
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"'{zone}' is no time zone. Use a name such as UTC or Europe/Paris") from None
+        return zone and zone_name(zone)
 
     @property
     def by_position(self) -> bool:

@@ -69,7 +69,7 @@ class Input:
             )
         except ValidationError as error:
             first = error.errors()[0]
-            cause = first["msg"].removeprefix("Value error, ")
+            cause = first["msg"].removeprefix("Value error, ").rstrip(".")
             raise InputError(f"{first['loc'][0]} cannot be {first['input']!r}: {cause}.") from None
 
 
@@ -159,7 +159,7 @@ def holds_scored_rows(given: Input, shared_columns: Mapping[str, str | int]) -> 
 
 @contextmanager
 def _naming_python_settings() -> Iterator[None]:
-    """Add a note to an error that advises a setting, since it does so in the configuration's words."""
+    """Add a note on Python's spelling to an error that advises a setting, as messages spell those in TOML."""
     try:
         yield
     except InputError as error:

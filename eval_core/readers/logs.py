@@ -2,6 +2,7 @@
 
 import re
 
+from eval_core.common.spelling import mentions
 from eval_core.common.sqlfiles import identifier
 from eval_core.errors import InputError
 from eval_core.readers.column_names import assign_roles
@@ -41,8 +42,7 @@ def possible_values(scan: Scan, names: dict[str, str], where: str | None) -> dic
     unused = [
         column
         for column in unused_columns(scan.types, names)
-        if not is_nested(scan.types[column])
-        and not re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", where or "")
+        if not is_nested(scan.types[column]) and not mentions(where, column)
     ]
     if not unused:
         return {}

@@ -1,4 +1,4 @@
-"""Find columns without a role that hold labels. One may be the grade of a truth, or the value of a log."""
+"""Find unused columns that hold labels, and so may be the grade of a truth or the value of a log."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -41,9 +41,8 @@ def with_repeats_apart(table: Table) -> Table:
 
 def scores_of(table: Table) -> Table:
     """Return the table as a model's lists, without its labels."""
-    frame = pl.DataFrame(
-        [column for column in table.collect() if column.name != "grade"]
-    )  # `drop` would copy
+    # `drop` would copy the other columns.
+    frame = pl.DataFrame([column for column in table.collect() if column.name != "grade"])
     return Table(table.name, frame.lazy(), frame, table.place, table.names)
 
 

@@ -72,10 +72,10 @@ class Forgotten:
         return found
 
 
-def redact(text: str, user_ids: Collection[str]) -> str:
+def without_ids(text: str, user_ids: Collection[str]) -> str:
     """Replace each id where it is a word of its own, and not a part of a number or a date.
 
-    >>> redact("user '12' or 12.0, not u12, 0.12 or 2026-12-01", ["12"])
+    >>> without_ids("user '12' or 12.0, not u12, 0.12 or 2026-12-01", ["12"])
     "user '[forgotten]' or [forgotten], not u12, 0.12 or 2026-12-01"
     """
     if not user_ids:
@@ -128,5 +128,5 @@ class Redactor:
 
     def _without_ids(self, text: str) -> str:
         if text not in self._done:
-            self._done[text] = redact(text, self._forgotten.named_in(text))
+            self._done[text] = without_ids(text, self._forgotten.named_in(text))
         return self._done[text]

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from eval_core.common.sqlfiles import Connection, identifier, literal, statement
+from eval_core.common.sqlfiles import Connection, exact_path, identifier, literal, statement
 from eval_core.errors import InputError
 from eval_core.readers.parsing.dialect import MAX_COLUMNS, MAX_LINE_BYTES, Dialect, split_rows
-from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan, exact_path
+from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan
 from eval_core.readers.sources.file import File
 
 T = TypeVar("T")

@@ -27,9 +27,8 @@ _NUMERIC_ROLES = ("rank", "score", "grade", "value", "time", "position", "reward
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?ids?)|[a-z]+I[dD]")
 
 Row = list[str]
-Standard = Literal[
-    "run", "qrels", "svmlight"
-]  # the formats that fix their own columns; the first two are TREC's
+# The formats that fix their own columns. The first two are TREC's.
+Standard = Literal["run", "qrels", "svmlight"]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from itertools import accumulate
 from pathlib import Path
 
-from eval_core.common.sqlfiles import Connection, identifier, literal
+from eval_core.common.sqlfiles import Connection, exact_path, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.parsing.delimited import pick, read_lines
-from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan, column_types, exact_path
+from eval_core.readers.parsing.scans import MAX_MALFORMED_ROWS, Malformed, Scan, column_types
 from eval_core.readers.sources.file import File
 
 MAX_NESTING = 16

@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from eval_core.common.sqlfiles import Connection, identifier, literal
+from eval_core.common.sqlfiles import Connection, exact_path, identifier, literal
 from eval_core.errors import InputError
 from eval_core.readers.parsing.notations import notation_of
 from eval_core.readers.sources.file import File
@@ -114,11 +114,6 @@ class Scan:
 
 def column_types(connection: Connection, rows: str) -> dict[str, str]:
     return {name: sql_type for name, sql_type, *_ in connection.execute(f"describe from {rows}").fetchall()}
-
-
-def exact_path(path: Path | str) -> str:
-    """Return a path as SQL that DuckDB does not take for a glob."""
-    return literal(re.sub(r"([*?\[])", r"[\1]", str(path)))
 
 
 def parquet_reader(path: Path | str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from eval_core.errors import InputError
+from eval_core.errors import InputError, first_line
 from eval_core.readers.sources.file import File, unused_path
 from eval_core.readers.sources.formats import format_of
 
@@ -26,9 +26,8 @@ def with_arrow_as_parquet(file: File, scratch: Path) -> File:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         if "No space left" in str(error):  # a fault of the machine
             raise
-        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{file.name}: the Arrow data is cut short, damaged or of a type that cannot be read ({cause}). "
-            "Export it again, or as Parquet."
+            f"{file.name}: the Arrow data is cut short, damaged or of a type that cannot be read "
+            f"({first_line(error)}). Export it again, or save it as Parquet."
         ) from error
     return replace(file, location=str(copy))

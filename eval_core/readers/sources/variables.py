@@ -19,8 +19,7 @@ def expand(path: str) -> str:
     expanded = _filled(path, values)
     for variable, value in values.items():
         _remember_unless_word(value, variable)
-    for credential in credentials_in(expanded):
-        _remember_unless_word(credential, "***")
+    _remember_credentials(expanded)
     if is_remote(expanded):
         if values:  # This also covers the values that are too ordinary to hide by themselves.
             remember_secret(expanded, path)
@@ -43,8 +42,7 @@ def expand_params(setting: Any) -> Any:
     for variable, value in values.items():
         remember_secret(value, variable)
     expanded = _filled(setting, values)
-    for credential in credentials_in(expanded):
-        _remember_unless_word(credential, "***")
+    _remember_credentials(expanded)
     return expanded
 
 
@@ -75,6 +73,11 @@ def _values(text: str, subject: str) -> dict[str, str]:
 
 def _filled(text: str, values: dict[str, str]) -> str:
     return _VARIABLE.sub(lambda variable: values[variable[0]], text)
+
+
+def _remember_credentials(url: str) -> None:
+    for credential in credentials_in(url):
+        _remember_unless_word(credential, "***")
 
 
 def _remember_unless_word(value: str, stand_in: str) -> None:

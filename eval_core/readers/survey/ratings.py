@@ -1,4 +1,4 @@
-"""Guess which column is a rating. A wrong one leaves most events irrelevant, so in doubt there is none."""
+"""Guess which column is a rating. A wrong guess makes most events irrelevant, so in doubt none is taken."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""Convert a draft's columns to numbers, times and attributes, or raise for the first cell that is none."""
+"""Convert a draft's columns to numbers, times and attributes, or raise for the first cell that does not convert."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,10 +12,10 @@ from eval_core.errors import InputError
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.parsing import notations
 from eval_core.readers.parsing.notations import NotTimesError
-from eval_core.readers.possible_grades import TRUTH_VALUES
-from eval_core.readers.tables.draft import Draft
+from eval_core.readers.possible_grades import TRUTH_VALUES, unused_columns
+from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.layouts import EXPERIMENT_NAMES, IDS, LAYOUTS, LIFTS, PERIOD
-from eval_core.readers.tables.raw import ORIGIN, Scratch
+from eval_core.readers.tables.raw import ORIGIN, POSITION, Scratch
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TIME_TEXT = "nightrank.time"
@@ -108,7 +108,7 @@ def with_lifts(draft: Draft, options: FileOptions, zone: str, scratch: Scratch) 
 
 
 def percent_sign(role: str) -> str:
-    """Return the name of the column that says where a role's number had one."""
+    """Return the name of the column that says which of a role's numbers had a percent sign."""
     return f"nightrank.percent.{role}"
 
 
@@ -124,6 +124,12 @@ def loose_numbers(draft: Draft, column: str) -> pl.Expr:
 def is_scalar(dtype: pl.DataType) -> bool:
     """Return whether a column holds numbers, flags or text."""
     return dtype.is_numeric() or dtype in (pl.Boolean, *TEXT_TYPES)
+
+
+def unused_scalars(draft: Draft) -> list[str]:
+    """Return the unused columns that could hold a grade or a score, by their names and types."""
+    names = unused_columns([name for name in draft.unused_names if name != POSITION], {})
+    return [name for name in names if is_scalar(draft.dtype(unused(name)))]
 
 
 def wrong_type(draft: Draft, role: str, wanted: str) -> InputError:

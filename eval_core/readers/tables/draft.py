@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from eval_core.errors import InputError
-from eval_core.readers.possible_grades import HEAD_ROWS
+from eval_core.readers.possible_grades import HEAD_ROWS, Cells
 from eval_core.readers.tables.layouts import KEYS, Kind
 from eval_core.readers.tables.raw import KEEP, ORIGIN, RawTable
 
@@ -95,6 +95,10 @@ class Draft:
         """Return the first values that are not null."""
         values = self.untraced.select(value).drop_nulls().head(count)
         return values.collect(engine="streaming").to_series().to_list()
+
+    def first_cells(self, name: str) -> Cells:
+        """Return the first cells of an unused column, as text."""
+        return self.head[unused(name)].cast(pl.String).to_list()
 
     def has_row(self, condition: pl.Expr) -> bool:
         """Return whether a row meets the condition. A Parquet file's footer can often tell."""

@@ -12,7 +12,7 @@ import polars as pl
 from eval_core.common.arrays import Numbers
 from eval_core.common.spelling import normalised_name
 from eval_core.common.tensors import without_tensors
-from eval_core.errors import InputError
+from eval_core.errors import InputError, first_line
 from eval_core.readers.column_names import DICTIONARY_KEY, USUAL_NAMES
 from eval_core.readers.tables.layouts import Kind
 from eval_core.readers.tables.python_lists import NoListError, flat_lists, series_of
@@ -88,9 +88,8 @@ def _from_dictionary(dictionary: Mapping[Any, Any], kind: Kind, name: str) -> pl
     except NoListError as error:
         raise InputError(f"{name}: user {list(dictionary)[error.index]} has {error}.") from None
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        cause = str(error).splitlines()[0]
         raise InputError(
-            f"{name}: its lists cannot be read ({cause}). Give ids as integers or text."
+            f"{name}: its lists cannot be read ({first_line(error)}). Give ids as integers or text."
         ) from error
     if lists.is_ordered:
         _refuse_second_list(users.to_series(), name)

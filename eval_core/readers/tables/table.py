@@ -13,6 +13,7 @@ from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
 from eval_core.readers.column_names import DICTIONARY_KEY, QUERY_NAMES
 from eval_core.readers.file_options import FileOptions
+from eval_core.readers.sources.file import damaged
 from eval_core.readers.tables.draft import Draft
 from eval_core.readers.tables.layouts import KEYS, LAYOUTS, ROLES, needed_columns
 from eval_core.readers.tables.layouts import Kind as Kind
@@ -49,7 +50,7 @@ class Table:
 
     @property
     def has_loose_key(self) -> bool:
-        """Whether its one key may mean users as well as requests, as a `query_id` does."""
+        """Whether the table's only key could be users or requests, as a `query_id` or a dictionary's keys can."""
         return self.is_dictionary or self._has_query_key
 
     @property
@@ -101,7 +102,7 @@ def open_table(
                 raise OSError(errno.ENOSPC, "No space left on device") from error
             # Damage in the body of a file shows only when its rows are read.
             if raw.frame is None and "parquet" in str(error).lower():
-                raise InputError(f"{raw.name}: the file is damaged ({error}). Export it again.") from error
+                raise damaged(raw.name, error) from error
             raise
 
 

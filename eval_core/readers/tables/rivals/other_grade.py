@@ -12,9 +12,8 @@ from eval_core.readers.possible_grades import (
     is_label_name,
     possible_grades,
     refuse_possible_grades,
-    unused_columns,
 )
-from eval_core.readers.tables.columns import is_scalar, loose_numbers
+from eval_core.readers.tables.columns import loose_numbers, unused_scalars
 from eval_core.readers.tables.draft import Draft, unused
 
 _PLAIN_GRADES = ("grade", "relevance", "rel")
@@ -24,9 +23,9 @@ def refuse_other_grade(draft: Draft) -> None:
     """Raise if a column of labels is unused where there is no grade, or if it disagrees with the grade."""
     if "grade" in draft.declared:
         return
-    names = _unused_scalars(draft)
+    names = unused_scalars(draft)
     if "grade" not in draft.names:
-        head = {name: _first_cells(draft, name) for name in names}
+        head = {name: draft.first_cells(name) for name in names}
         found = possible_grades(head, lambda name: _distinct_cells(draft, name))
         refuse_possible_grades(draft.raw.name, "grade", found)
         return
@@ -42,15 +41,7 @@ def refuse_other_grade(draft: Draft) -> None:
 
 def unused_amounts(draft: Draft) -> list[str]:
     """Return the unused columns that hold numbers other than ids, times and row numbers."""
-    return [name for name in _unused_scalars(draft) if are_amounts(name, _first_cells(draft, name))]
-
-
-def _unused_scalars(draft: Draft) -> list[str]:
-    return [name for name in unused_columns(draft.unused_names, {}) if is_scalar(draft.dtype(unused(name)))]
-
-
-def _first_cells(draft: Draft, name: str) -> Cells:
-    return draft.head[unused(name)].cast(pl.String).to_list()
+    return [name for name in unused_scalars(draft) if are_amounts(name, draft.first_cells(name))]
 
 
 def _is_flag(draft: Draft, name: str) -> bool:

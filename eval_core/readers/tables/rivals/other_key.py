@@ -137,7 +137,7 @@ def refuse_several_dates(draft: Draft) -> None:
 
 
 def _possible_keys(draft: Draft) -> list[str]:
-    """Return the unused columns, less those that hold what their names say of an item."""
+    """Return the unused columns that could tell rankings apart, which titles, labels, scores and ranks cannot."""
     names = [name for name in draft.unused_names if name not in (POSITION, draft.passed_over)]
     dtypes = {name: draft.dtype(unused(name)) for name in names}
     names = [name for name, dtype in dtypes.items() if is_scalar(dtype) or dtype.is_temporal()]
@@ -273,14 +273,18 @@ def _could_be_ids(cells: pl.Series) -> bool:
     return not clean_ids(cells, missing_ids=()).has_nulls()
 
 
-def _choice_of_one(draft: Draft, name: str) -> str:
+def _example_filter(draft: Draft, name: str) -> str:
     value = _first_text(draft, name).replace("'", "''")
     return f"where = \"{sql_name(name)} = '{value}'\""
 
 
+def _either(choices: list[str]) -> str:
+    return f"Either {'; '.join(choices[:-1])}; or {choices[-1]}."
+
+
 def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputError:
     key = draft.keys[-1]
-    readings = [f"keep one value's rows, as with {_choice_of_one(draft, name)}"]
+    readings = [f"keep one value's rows, as with {_example_filter(draft, name)}"]
     if "request" not in draft.names:
         readings.append(f"merge them with {setting('request', '')}")
     else:
@@ -289,10 +293,9 @@ def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputE
         readings.insert(0, f"score each as a ranking of its own with {setting('request', name)}")
     elif "request" in draft.names:
         readings.insert(0, f"give each a '{draft.names['request']}' of its own")
-    choices = f"{'; '.join(readings[:-1])}; or {readings[-1]}"
     return InputError(
         f"{draft.raw.name}: column '{name}' cuts the rows of {draft.names[key]} '{rankings[key][0]}' into what "
-        f"may be several rankings, such as those of several requests, models or dates. Either {choices}."
+        f"may be several rankings, such as those of several requests, models or dates. {_either(readings)}"
     )
 
 
@@ -306,11 +309,10 @@ def _no_key(draft: Draft, name: str | None, *, may_be_one_list: bool) -> InputEr
     readings = [
         f"name it with {setting('user', name)} or {setting('request', name)}",
         f"read the rows as neighbours with {as_neighbour} or {as_seed}",
-        f"keep one value's rows, as with {_choice_of_one(draft, name)}",
+        f"keep one value's rows, as with {_example_filter(draft, name)}",
     ]
     if names_an_item(name):
         readings[:2] = reversed(readings[:2])
     if may_be_one_list:
         readings.append(f"read them as one list for everyone with {setting('user', '')}")
-    choices = f"{'; '.join(readings[:-1])}; or {readings[-1]}"
-    return InputError(f"{draft.raw.name}: no user column, unless that is '{name}'. Either {choices}.")
+    return InputError(f"{draft.raw.name}: no user column, unless that is '{name}'. {_either(readings)}")

@@ -7,8 +7,8 @@ import polars as pl
 from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
 from eval_core.readers.column_names import setting, trust_in_name, two_columns, usual_names
-from eval_core.readers.possible_grades import are_amounts, unused_columns
-from eval_core.readers.tables.columns import is_scalar, loose_numbers
+from eval_core.readers.possible_grades import Cells, are_amounts
+from eval_core.readers.tables.columns import is_scalar, loose_numbers, unused_scalars
 from eval_core.readers.tables.draft import Draft, unused
 from eval_core.readers.tables.raw import POSITION
 
@@ -22,7 +22,7 @@ class UnsortedListError(InputError):
 
 
 class Steps(NamedTuple):
-    """In how many rankings a score does what, somewhere, as one goes down another order."""
+    """Down another order, the number of rankings in which a score falls, rises or stays at least once."""
 
     falls: int
     rises: int
@@ -93,13 +93,13 @@ def _refuse_other_score(draft: Draft) -> None:
     score_name = draft.names["score"]
     is_rating = not trust_in_name(score_name, "estimate")
     order = -pl.col("score").cast(pl.Float64)
-    for name in _numeric_columns(draft):
+    for name in unused_scalars(draft):
         if normalised_name(name) in usual_names("estimate") or (
-            is_rating and are_amounts(name, _cells(draft, name))
+            is_rating and are_amounts(name, draft.first_cells(name))
         ):
             steps = _steps_of(draft, name, order)
             differs = steps.rises or (steps.splits_tie and (is_rating or _is_zero_or_one(draft)))
-        elif _are_floats(name, _cells(draft, name)) and _is_zero_or_one(draft):
+        elif _are_floats(name, draft.first_cells(name)) and _is_zero_or_one(draft):
             steps = _steps_of(draft, name, order)
             differs = steps.rises or steps.splits_tie
         else:
@@ -110,8 +110,8 @@ def _refuse_other_score(draft: Draft) -> None:
 
 def _refuse_score_beside_position(draft: Draft) -> None:
     rank_name = draft.names["rank"]
-    for name in _numeric_columns(draft):
-        if not _are_floats(name, _cells(draft, name)):
+    for name in unused_scalars(draft):
+        if not _are_floats(name, draft.first_cells(name)):
             continue
         steps = _steps_of(draft, name, pl.col("rank"))
         # A number that is the same throughout each ranking describes its user, unless it was listed by item.
@@ -125,16 +125,7 @@ def _refuse_score_beside_position(draft: Draft) -> None:
             )
 
 
-def _numeric_columns(draft: Draft) -> list[str]:
-    names = unused_columns([name for name in draft.unused_names if name != POSITION], {})
-    return [name for name in names if is_scalar(draft.dtype(unused(name)))]
-
-
-def _cells(draft: Draft, name: str) -> list[str | None]:
-    return draft.head[unused(name)].cast(pl.String).to_list()
-
-
-def _are_floats(name: str, cells: list[str | None]) -> bool:
+def _are_floats(name: str, cells: Cells) -> bool:
     return any(set(cell or "") & set(".,eE") for cell in cells) and are_amounts(name, cells)
 
 
