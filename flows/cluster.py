@@ -32,7 +32,8 @@ class Cluster(ExitStack):
         if address != LOCAL and not is_loopback(address) and (not server or is_loopback(server)):
             raise InputError(
                 f"The workers of the cluster {address} report to Prefect, and cannot reach a server on this "
-                'machine\'s loopback. Set PREFECT_API_URL to one that they can reach, or use cluster = "local".'
+                "machine's loopback. Set PREFECT_API_URL to a server that they can reach, or use cluster = "
+                '"local".'
             )
         self._address = address
         self._runner: DaskTaskRunner | None = None
@@ -56,7 +57,9 @@ class Cluster(ExitStack):
                 yield futures[0].result()
                 _release(futures.popleft())
         except KilledWorker:
-            raise MemoryError("One batch killed several workers, probably for want of memory") from None
+            raise MemoryError(
+                "One batch killed several workers, probably because they ran out of memory"
+            ) from None
         except CancelledError:
             self._is_lost = True
             raise ConnectionError(f"The cluster {self._address} was lost. Check it, and run again.") from None
@@ -78,7 +81,7 @@ class Cluster(ExitStack):
             runner.client  # noqa: B018  It connects on first use.
         except ValueError as error:
             raise InputError(
-                f'cluster: \'{self._address}\' is no address ({error}). Write "local" or "tcp://HOST:PORT".'
+                f'cluster: \'{self._address}\' is not an address ({error}). Write "local" or "tcp://HOST:PORT".'
             ) from None
         except OSError as error:
             raise ConnectionError(

@@ -86,8 +86,8 @@ def _cron(configuration: Configuration) -> Schedule:
         return Cron(schedule.cron, timezone=schedule.timezone or configuration.timezone)
     except ValueError:
         raise InputError(
-            f"{configuration.file}: schedule.cron: '{schedule.cron}' is no cron expression. "
-            'Write minute, hour, day, month and weekday, such as "0 3 * * *".'
+            f"{configuration.file}: schedule.cron: '{schedule.cron}' is not a cron expression. Write minute, "
+            'hour, day, month and weekday, such as "0 3 * * *".'
         ) from None
 
 

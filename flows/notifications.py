@@ -48,7 +48,7 @@ def _send_event(configuration: Configuration, name: str, payload: dict[str, Any]
             client.request("POST", "/events", json=[event.model_dump(mode="json")])
     except httpx.HTTPError as error:
         raise ConnectionError(
-            f"Prefect did not take the event {name} ({describe_http_error(error)})"
+            f"Prefect did not accept the event {name} ({describe_http_error(error)})"
         ) from None
 
 

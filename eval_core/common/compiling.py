@@ -15,10 +15,10 @@ from eval_core.common.digests import digest
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _WHY_THE_WAIT = {
-    True: "Compiling nightrank's loops for this machine. It takes a few seconds, and only the first time.",
+    True: "Compiling nightrank's loops for this machine. This takes a few seconds, and happens only once.",
     False: (
-        "Compiling nightrank's loops, which takes a few seconds. No folder can be written to keep them for the "
-        "next time: name one in the variable NUMBA_CACHE_DIR."
+        "Compiling nightrank's loops, which takes a few seconds. There is no writable folder to keep them in for "
+        "next time. Name such a folder in the variable NUMBA_CACHE_DIR."
     ),
 }
 _is_cached: dict[object, bool] = {}  # by compiled function

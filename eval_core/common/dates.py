@@ -11,7 +11,7 @@ def as_date(given: dt.date | str) -> dt.date:
     try:
         return dt.date.fromisoformat(str(given))
     except ValueError:
-        raise InputError(f"'{given}' is no date. Write it as YYYY-MM-DD.") from None
+        raise InputError(f"'{given}' is not a date. Write it as YYYY-MM-DD.") from None
 
 
 def zone_name(name: str) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 from eval_core.errors import first_line
 
 _MEMORY = "Free some memory, or change `memory_limit`, and run again."
-_SPACE = "Free some space, as `nightrank prune` does, and run again."
+_SPACE = "Free some space, for example with `nightrank prune`, and run again."
 _PERMISSIONS = "Check the permissions, and run again."
 _REMEDIES = {
     errno.ENOSPC: _SPACE,

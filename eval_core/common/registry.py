@@ -15,6 +15,7 @@ def register(registry: dict[str, Registered], name: str, cls: Registered, noun: 
     """Add a class under its name. A user may define theirs again, but none may replace a built-in one."""
     if name in registry and is_built_in(registry[name]):
         raise InputError(
-            f"The {noun} class {cls.__qualname__} is named '{name}', as a built-in {noun} is. Choose another name."
+            f"The {noun} class {cls.__qualname__} is named '{name}', which is the name of a built-in {noun}. "
+            "Choose another name."
         )
     registry[name] = cls

@@ -20,7 +20,7 @@ def without_tensors(given: Any, *, keep_sparse: bool = False) -> Any:
             return _from_tensor(given, keep_sparse)
         except (TypeError, RuntimeError) as error:
             raise InputError(
-                f"A tensor cannot be read ({first_line(error)}). Pass one that holds plain numbers."
+                f"A tensor cannot be read ({first_line(error)}). Pass a tensor that holds plain numbers."
             ) from error
     if not isinstance(given, list | tuple):
         return given

@@ -53,7 +53,7 @@ class Evaluation(Section):
             return given
         if given not in ("exclude", "keep"):
             raise ValueError(
-                'must be "exclude", "keep", or such as { events = ["purchase"], within = "30d" }.'
+                'the value must be "exclude", "keep", or a table such as { events = ["purchase"], within = "30d" }.'
             )
         return {} if given == "exclude" else None
 
@@ -82,7 +82,7 @@ class Evaluation(Section):
             unused.append("session_gap")
         if unused:
             raise ValueError(
-                f"has `{unused[0]}`, which the task '{self.task}' does not use. Remove it, or set `task`."
+                f"the task '{self.task}' does not use `{unused[0]}`. Remove that key, or set another `task`."
             )
         for name in self.baselines or ():
             if name not in self.possible_baselines:
@@ -92,8 +92,8 @@ class Evaluation(Section):
         main = Metric.parse(self.metrics[0])
         if not isinstance(main, RankingMetric) or not main.higher_is_better:
             raise ValueError(
-                f"has {main} as its first metric, by which models are put in order. Put one first that rises as "
-                "relevant items do, such as ndcg@10 or auc."
+                f"{main} cannot be the first metric, since that metric decides which model is best. Start with a "
+                "metric that rises when relevant items rank higher, such as ndcg@10 or auc."
             )
         return self
 

@@ -51,7 +51,7 @@ class GateRules(Section):
     @classmethod
     def _expand_names(cls, given: Any) -> Any:
         if not isinstance(given, list | tuple):
-            raise ValueError('must be a list, such as ["recall@20"]')
+            raise ValueError('the value must be a list, such as ["recall@20"].')
         return [{"metric": guard} if isinstance(guard, str) else guard for guard in given]
 
     def margin_of(self, guard: Guard) -> float:

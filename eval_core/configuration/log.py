@@ -23,7 +23,8 @@ def _closure(given: object) -> str:
         dates = [dt.date.fromisoformat(date) for date in (first, last or first)]
     except ValueError:
         raise ValueError(
-            f'\'{given}\' is no weekday, date or range. Write it as "Saturday", 2026-12-25 or "2026-12-24/2027-01-03"'
+            f"'{given}' is not a weekday, a date or a range of dates. Write it as \"Saturday\", 2026-12-25 or "
+            '"2026-12-24/2027-01-03".'
         ) from None
     return f"{min(dates)}/{max(dates)}"
 
@@ -54,7 +55,9 @@ class LogOptions(FileOptions):
     @model_validator(mode="after")
     def _one_rule_for_duplicates(self) -> Self:
         if self.duplicates == "keep" and self.columns.get("id"):
-            raise ValueError('the `id` column says which rows are one event, so remove duplicates = "keep"')
+            raise ValueError(
+                'the `id` column already says which rows are the same event, so remove duplicates = "keep".'
+            )
         return self
 
     @property

@@ -36,7 +36,7 @@ class ModelSettings(FileOptions):
         try:
             return (dt.date if len(str(given)) == 10 else dt.datetime).fromisoformat(given)
         except (TypeError, ValueError):
-            raise ValueError(f"{given!r} is no date. Write 2026-03-01 or 2026-03-01T04:00:00Z.") from None
+            raise ValueError(f"{given!r} is not a date. Write 2026-03-01 or 2026-03-01T04:00:00Z.") from None
 
     @property
     def is_dated(self) -> bool:
@@ -47,21 +47,29 @@ class ModelSettings(FileOptions):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if sum(given is not None for given in (self.path, self.scorer, self.recipe)) != 1:
-            raise ValueError("needs either `path` or `scorer` or `recipe`.")
+            raise ValueError("the model needs exactly one of `path`, `scorer` and `recipe`.")
         for key, name in (("scorer", self.scorer), ("recipe", self.recipe)):
             if name and not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", name):
-                raise ValueError(f"has the {key} '{name}'. Write it as \"package:function\", without .py.")
+                raise ValueError(
+                    f"the {key} '{name}' does not name a function. Write it as \"package:function\", without .py."
+                )
         if not self.recipe and (unused := sorted({"params", "retrain", "timeout"} & self.model_fields_set)):
-            raise ValueError(f"has `{unused[0]}`, which is for a `recipe`. Remove it.")
+            raise ValueError(f"`{unused[0]}` applies only to a model with a `recipe`. Remove that key.")
         if self.recipe and self.trained_until:
-            raise ValueError("has a `recipe`, which is trained up to each date. Remove `trained_until`.")
+            raise ValueError(
+                "a `recipe` is trained up to each date that is evaluated. Remove `trained_until`."
+            )
         if self.trained_until is None and not self.is_dated:
             raise ValueError(
-                "does not say where its training data ends, so a leak could not be ruled out. "
-                "Add `trained_until = YYYY-MM-DD`, or put {date} or {trained} in its path."
+                "the model does not say where its training data ends, so a leak could not be ruled out. Add "
+                "`trained_until = YYYY-MM-DD`, or put {date} or {trained} in its path."
             )
         if self.candidates and (not self.path or self.fallback or is_factor_file(self.path)):
-            raise ValueError("has `candidates`, which is for a file of scored pairs with no `fallback`.")
+            raise ValueError(
+                "`candidates` applies only to a file of scored pairs, and cannot be combined with `fallback`."
+            )
         if "source_depth" in self.model_fields_set and not self.sources:
-            raise ValueError("has `source_depth`, and no `sources`. Name them, or remove it.")
+            raise ValueError(
+                "`source_depth` is set without `sources`. Name the sources, or remove `source_depth`."
+            )
         return self

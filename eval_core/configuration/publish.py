@@ -18,5 +18,7 @@ class Publish(Section):
     def _fits_postgres(cls, name: str) -> str:
         size = len(name.encode())
         if size > _LONGEST_NAME:
-            raise ValueError(f"has {size} bytes in UTF-8, and Postgres allows {_LONGEST_NAME}. Shorten it.")
+            raise ValueError(
+                f"the name has {size} bytes in UTF-8, and Postgres allows {_LONGEST_NAME}. Shorten it."
+            )
         return name

@@ -1,5 +1,6 @@
 """Read the configuration file into checked settings, or name each key that is at fault."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -24,12 +25,12 @@ def read_configuration(path: Path | str = "nightrank.toml") -> Configuration:
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise InputError(
-            f"{file}: no such file. Write one with `nightrank init LOG`, or name one with -c."
+            f"{file}: no such file. Write a configuration with `nightrank init LOG`, or name yours with -c."
         ) from None
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{file} is not TOML in UTF-8: {error}. Correct that and try again.") from None
+        raise InputError(f"{file} is not valid TOML in UTF-8: {error}. Correct the file.") from None
     return configuration_of(settings, file)
 
 
@@ -57,4 +58,5 @@ def describe(fault: ErrorDetails) -> str:
         return f"{key}: {cause}" if key else cause
     if fault["type"] == "model_type":
         return f"{key} must be a table, written as [{key}]."
-    return f"{key} is {fault['input']!r}. {fault['msg']}."
+    cause = re.sub(r"^\w+ should ", "It should ", fault["msg"]).removesuffix(".")
+    return f"{key} is {fault['input']!r}. {cause}."

@@ -39,7 +39,9 @@ class RelevanceRule(Section):
     def _one_spelling(cls, given: dict[str, float]) -> dict[str, float]:
         grades = {value_types.event_name(name): grade for name, grade in sorted(given.items())}
         if len(grades) < len(given):
-            raise ValueError("names an event twice. Case and padding do not tell events apart.")
+            raise ValueError(
+                "an event is named twice. Names that differ only in case or padding are the same event."
+            )
         return grades
 
     @property
@@ -51,9 +53,11 @@ class RelevanceRule(Section):
     def _one_rule(self) -> Self:
         rules = self.rules
         if len(rules) > 1 and rules != ["events", "thresholds"]:
-            raise ValueError(f"has both {rules[0]} and {rules[1]}. Keep one, or combine them in `sql`.")
+            raise ValueError(
+                f"both `{rules[0]}` and `{rules[1]}` are set. Keep one rule, or combine them in `sql`."
+            )
         if any(low >= high for low, high in pairwise(self.thresholds or ())):
-            raise ValueError("needs thresholds that rise, such as [1, 5, 20].")
+            raise ValueError("the thresholds must rise, such as [1, 5, 20].")
         return self
 
 
@@ -64,7 +68,7 @@ class OutcomeRule(RelevanceRule):
     def _has_a_rule(self) -> Self:
         if not self.rules:
             raise ValueError(
-                "has no rule. Give it one, as under [relevance], such as events = { purchase = 1 }."
+                "the outcome has no rule. Give it any rule of [relevance], such as events = { purchase = 1 }."
             )
         return self
 
@@ -126,14 +130,14 @@ class Configuration(Section):
     @classmethod
     def _whole_minute(cls, given: dt.time) -> dt.time:
         if given.second or given.microsecond or given.tzinfo:
-            raise ValueError('must be a whole minute in the configured zone, such as "04:00".')
+            raise ValueError('the time must be a whole minute in the configured zone, such as "04:00".')
         return given
 
     @field_validator("models")
     @classmethod
     def _no_baseline_names(cls, given: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
         if taken := [name for name in given if name.lower() in RESERVED]:
-            raise ValueError(f"has a model called '{taken[0]}', as a baseline is. Give it another name.")
+            raise ValueError(f"'{taken[0]}' is the name of a baseline. Give the model another name.")
         return given
 
     @field_validator("outcomes")
@@ -174,8 +178,8 @@ class Configuration(Section):
             )
         if eligibility.match and not self.segments.attributes:
             raise ValueError(
-                f"[eligibility] matches '{eligibility.match[0]}' with each user's, and no file has the users' "
-                "attributes. Name one under [segments], as `attributes`."
+                f"[eligibility] matches users by '{eligibility.match[0]}', but there is no file of users' "
+                "attributes. Name that file with `attributes` under [segments]."
             )
 
     def _check_sources(self, name: str) -> None:
@@ -183,20 +187,21 @@ class Configuration(Section):
         sources = self.models[name].sources
         if name in sources:
             raise ValueError(
-                f"models.{name}.sources names the model itself. Name those whose items it ranks."
+                f"models.{name}.sources names the model itself. Name the models whose items it ranks."
             )
         for source in sources:
             if source not in self.model_names:
                 others = [known for known in self.model_names if known != name]
                 raise ValueError(
-                    f"models.{name}.sources has no model or baseline '{source}'. {suggestion(source, others)}"
+                    f"models.{name}.sources names '{source}', which is not a model or a baseline. "
+                    f"{suggestion(source, others)}"
                 )
         for member in (name, *sources) if sources else ():
             has_given_sets = member in self.models and self.models[member].candidates
             if has_given_sets or not self.task.candidates.is_catalogue:
                 raise ValueError(
-                    f"models.{name}.sources needs rankings of the catalogue, and '{member}' orders given candidates. "
-                    "Remove `sources`."
+                    f"models.{name}.sources needs rankings of the catalogue, but '{member}' only orders given "
+                    "candidates. Remove `sources`."
                 )
 
     def _check_fallbacks(self, name: str) -> None:

@@ -19,7 +19,7 @@ def _days(given: Any) -> int:
         raise ValueError(f'{given!r} is not a number of days or weeks. Write it like "7d" or "2w".')
     days = int(match[1]) * (7 if match[2].startswith("w") else 1)
     if not 1 <= days <= MAX_DAYS:
-        raise ValueError(f"{given!r} must come to between 1 and {MAX_DAYS:,} days.")
+        raise ValueError(f"{given!r} must be between 1 and {MAX_DAYS:,} days.")
     return days
 
 

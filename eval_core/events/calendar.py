@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from eval_core.common.plurals import counted
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.configuration import Configuration
 from eval_core.configuration.log import Closure, is_closed
@@ -95,7 +96,9 @@ class Timeline:
         past = self._rows_before(self._horizon)
         if not past:
             cause = (
-                "only events dated in the future. Check its times" if len(minutes) else "no event. Check it"
+                "only events dated in the future. Check its times"
+                if len(minutes)
+                else "no events. Check its files"
             )
             raise InputError(f"The log holds {cause}, and any `where` under [log].")
         self.first_day = calendar.date_of(minutes["minute"][0])
@@ -125,8 +128,8 @@ class Timeline:
             date -= _DAY
         raise InputError(
             f"The log runs from {self.first_day} to {self.last_day}, and holds no complete window of "
-            f"{self._calendar.window_days} days. Shorten `window` under [evaluation], list any days without trade "
-            "in `closed` under [log], or name a date with --date."
+            f"{counted(self._calendar.window_days, 'day')}. Shorten `window` under [evaluation], list the days "
+            "on which no events are expected in `closed` under [log], or name a date with --date."
         )
 
     def refuse_empty(self, window: Window) -> None:
@@ -144,7 +147,7 @@ class Timeline:
             return f"the log ends on {self.last_day}"
         if usual.rules_out(events):
             like = "its weekday" if usual.weekdays else "a day"
-            return f"{day} has {events:,} events, and {like} usually has {usual.count:,.0f}"
+            return f"{day} has {counted(events, 'event')}, while {like} usually has {usual.count:,.0f}"
         return None
 
     def events_on(self, day: dt.date) -> int:
@@ -173,7 +176,9 @@ class Timeline:
             gap = list(group)
             usual = Usual.total(self._usual_events(day, date) for day in gap)
             if usual.rules_out(0):
-                return f"{gap[0]} to {gap[-1]} have no events, and such days usually have {usual.count:,.0f}"
+                return (
+                    f"{gap[0]} to {gap[-1]} have no events, while such days usually have {usual.count:,.0f}"
+                )
         return None
 
     def _early_end(self, date: dt.date, last_day: dt.date) -> str | None:
@@ -194,7 +199,10 @@ class Timeline:
         goes_on = self._rows_before(self._horizon) - self._rows_before(end) >= usual.count
         if usual.rules_out(0) and not goes_on:
             local = local_moment(last_minute, self._calendar.zone.key)
-            return f"the log stops at {local:%H:%M} on {local:%Y-%m-%d}, and usually goes on later"
+            return (
+                f"the log stops at {local:%H:%M} on {local:%Y-%m-%d}, while events usually go on until later in "
+                "the day"
+            )
         return None
 
     def _is_quiet(self, day: dt.date, usual: Usual) -> bool:

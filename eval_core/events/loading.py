@@ -38,8 +38,9 @@ class LoadReport:
         for role, rows_by_marker in self.markers.items():
             listed = ", ".join(f"{marker} ({rows:,})" for marker, rows in rows_by_marker.items())
             notes.append(
-                f"Log rows were dropped whose {role} is a marker of a missing value: {listed}. "
-                "If one is a real id, list the others in `missing_ids` under [log]."
+                f"Rows of the log were dropped because their {role} is a marker of a missing value: {listed}. If "
+                "such a value is a real id, set `missing_ids` under [log] to only the values that mean a missing "
+                "id."
             )
         return notes
 
@@ -117,8 +118,9 @@ def _by_state(
             by_state.unnamed.append(part)
         else:
             raise InputError(
-                f"{part.name} is gone, and `path` no longer names it, so its events would be lost. Add a glob "
-                f"for it to `path` to keep them, or drop them with `nightrank forget --file {part.name}`."
+                f"{part.name} is gone, and `path` no longer names it, so its events would be lost. To keep them, "
+                "add a glob to `path` that matches the file. To drop them, run `nightrank forget --file "
+                f"{part.name}`."
             )
     return by_state
 
@@ -217,8 +219,9 @@ def _check_parts(connection: Connection, log: LogOptions, zone: str) -> StoredPa
         raise InputError(f"{', '.join(log.paths)}: every file is empty or forgotten. Check the path.")
     if stale := [part for part in stored if not _is_current(part, log, zone)]:
         first = stale[0]
+        others = f" (one of {len(stale):,} such files)" if len(stale) > 1 else ""
         raise InputError(
-            f"How the log is read has changed, but {first.name} ({len(stale)} in all) is gone or overwritten and "
+            f"The settings for reading the log have changed, but {first.name}{others} is gone or overwritten and "
             f"cannot be read again. It was read with {first.settings} in zone {first.zone or zone}. Restore the "
             f"file or those settings, or drop its events with `nightrank forget --file {first.name}`."
         )
@@ -236,11 +239,12 @@ def _refuse_mixed_roles(stored: list[StoredPart]) -> None:
         for role, name in json.loads(one.columns).items():
             if role not in other_columns:
                 raise InputError(
-                    f"{other.name} has no {role} column, while {one.name} has '{name}'. Give all of the log's files "
-                    f'the same columns, or do without that one: columns = {{ {role} = "" }} under [log].'
+                    f"{other.name} has no {role} column, while {one.name} has '{name}'. Give all of the log's "
+                    f'files the same columns, or ignore that column with columns = {{ {role} = "" }} under [log].'
                 )
             if normalised_name(name) in map(normalised_name, json.loads(other.unused)):
                 raise InputError(
-                    f"The {role} would be '{name}' in {one.name}, but '{other_columns[role]}' in {other.name}, which has "
-                    f'both. Give the files the same columns, or choose under [log]: columns = {{ {role} = "{name}" }}.'
+                    f"The {role} would be '{name}' in {one.name}, but '{other_columns[role]}' in {other.name}, "
+                    "which has both columns. Give the files the same columns, or choose under [log]: columns = { "
+                    f'{role} = "{name}" }}.'
                 )

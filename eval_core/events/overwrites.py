@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from eval_core.common.plurals import counted
 from eval_core.common.sqlfiles import Connection, statement
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -25,7 +26,7 @@ def apply_overwrites(
     ).fetchall()
     if missing and not log.on_overwrite:
         name, events, first, last = missing[0]
-        others = f" So have {len(missing) - 1:,} more." if len(missing) > 1 else ""
+        others = f" The same holds for {counted(len(missing) - 1, 'other path')}." if len(missing) > 1 else ""
         is_read_anew = any(part.overwrite_unit == name and not part.was_read_with(log) for part in old)
         settings = ", as have the settings that read it," if is_read_anew else ""
         raise InputError(

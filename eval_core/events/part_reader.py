@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eval_core.common.parallel import in_parallel
+from eval_core.common.plurals import counted
 from eval_core.common.sqlfiles import Connection
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -119,6 +120,7 @@ class PartReader:
         rows = counts["rows_read"]
         if malformed > self.log.max_malformed * rows:
             raise InputError(
-                f"{first_fault}. {malformed:,} of {rows:,} new rows are malformed, more than "
-                f"max_malformed = {self.log.max_malformed:g}. Fix the file or the settings, or raise that share."
+                f"{first_fault}. {malformed:,} of {counted(rows, 'new row')} cannot be read, a larger share than "
+                f"max_malformed = {self.log.max_malformed:g}. Fix the file or the settings, or raise "
+                "`max_malformed` under [log]."
             )

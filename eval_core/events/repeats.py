@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from eval_core.common.plurals import counted
 from eval_core.common.sqlfiles import Connection, statement
 from eval_core.configuration.log import LogOptions
 from eval_core.errors import InputError
@@ -47,9 +48,10 @@ def refuse_repeats(connection: Connection) -> None:
     if pairs:
         [(first, second, events, time)] = pairs
         raise InputError(
-            f"{second} repeats {events:,} events of {first}, the first at {time} (UTC), and a rule of "
-            'relevance or of an outcome adds events up. Under [log], set duplicates = "drop" if such rows are one '
-            'event or "keep" if they are two, or name the column that tells them apart: columns = { id = "..." }.'
+            f"{second} repeats {counted(events, 'event')} of {first}, starting at {time} (UTC). That matters, "
+            'since a rule of relevance or of an outcome adds events up. Under [log], set duplicates = "drop" if '
+            'such rows are one event or "keep" if they are two, or name the column that tells them apart: '
+            'columns = { id = "..." }.'
         )
 
 

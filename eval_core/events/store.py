@@ -119,7 +119,10 @@ class EventStore:
             except FileNotFoundError:  # The writer before us took its new folder back just now.
                 stack.enter_context(FileLock(self._lock))
         except OSError as error:
-            raise InputError(f"{self._warehouse}: cannot write there ({error}). Set `warehouse`.") from error
+            raise InputError(
+                f"{self._warehouse}: cannot write there ({error}). Check the permissions, or set `warehouse` to "
+                "another folder."
+            ) from error
         if not self._path.exists():
             stack.callback(self._remove_unless_committed, made)
 
@@ -148,7 +151,7 @@ class EventStore:
     def _damaged(self, error: BaseException) -> InputError:
         return InputError(
             f"{self._path} cannot be read ({error}). Restore it from a backup, or delete it: the next run then "
-            "loads the log again, and says if any events are lacking. Forgotten users stay forgotten."
+            "loads the log again, and reports any events that are missing. Forgotten users stay forgotten."
         )
 
     @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
+from eval_core.common.plurals import counted
 from eval_core.common.spelling import mapped_column, normalised_name
 from eval_core.errors import InputError, suggestion
 
@@ -108,7 +109,9 @@ def assign_roles(
         elif role not in shared and not (wanted == "" and role in optional):
             raise _bad_mapping(input_name, columns, roles, role, wanted)
     if len(set(found.values())) < len(found):
-        raise InputError(f"{input_name}: `columns` gives one column two roles. Give each role its own.")
+        raise InputError(
+            f"{input_name}: `columns` gives one column two roles. Give each role its own column."
+        )
     for role in roles:
         if role in found:
             continue
@@ -200,9 +203,11 @@ def _bad_mapping(
         )
     if isinstance(wanted, int):
         return InputError(
-            f"{input_name}: no column {wanted} for {role}. Positions run from 1 to {len(columns)}."
+            f"{input_name}: there is no column {wanted} for the {role}. Positions run from 1 to {len(columns)}."
         )
-    return InputError(f"{input_name}: no column '{wanted}' for {role}. {suggestion(wanted, columns)}")
+    return InputError(
+        f"{input_name}: there is no column '{wanted}' for the {role}. {suggestion(wanted, columns)}"
+    )
 
 
 def _ambiguous(input_name: str, columns: Sequence[str], role: str) -> InputError:
@@ -223,8 +228,8 @@ def missing_column(
     """Return the refusal of an input without a required role. `given` is the column named for all inputs."""
     if isinstance(given, int):
         return InputError(
-            f"{input_name}: it has {len(columns)} columns, so no column {given} for the {role}. "
-            "Give this input positions of its own, or set its `separator`."
+            f"{input_name}: it has only {counted(len(columns), 'column')}, so column {given} cannot be the "
+            f"{role}. Give the positions for this input separately, or set its `separator`."
         )
     if columns[:1] == numbered(1):
         return InputError(
@@ -233,6 +238,6 @@ def missing_column(
         )
     settings = " or ".join(setting(name, "...") for name in (role, *other_roles))
     return InputError(
-        f"{input_name}: no {role} column among {', '.join(columns[:30]) or 'no columns'}. "
-        f"Name {'the one of this input' if given else 'it'} with {settings}."
+        f"{input_name}: no {role} column was found among {', '.join(columns[:30]) or 'its columns'}. Name "
+        f"{'the column for this input' if given else 'it'} with {settings}."
     )

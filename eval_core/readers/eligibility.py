@@ -70,7 +70,7 @@ def read_eligibility(
     items = Vocabulary(table.rows.select(pl.col("item").unique().sort()).collect(engine="streaming")["item"])
     if not len(items):
         raise InputError(
-            f"{table.name} has no row, so it allows nothing. Check the job that wrote it, and any `where`."
+            f"{table.name} has no rows, so it allows nothing. Check the job that wrote it, and any `where`."
         )
     spellings = rows.select(columns).unique().collect(engine="streaming")
     in_one_spelling = spellings.select(_one_spelling(column) for column in spellings)
@@ -139,8 +139,8 @@ def _matched_column(table: Table, present: Sequence[str], wanted: str) -> str:
     if column is None:
         remedy = suggestion(wanted, present) if present else "Add it."
         raise InputError(
-            f"{table.name} has no column '{wanted}', which eligibility matches. Both the table of eligibility "
-            f"and the users' attributes need it, with one value for each user. {remedy}"
+            f"{table.name} has no column '{wanted}', by which eligibility matches users. Both the table of "
+            f"eligibility and the users' attributes need that column, with one value for each user. {remedy}"
         )
     return column
 
@@ -148,9 +148,10 @@ def _matched_column(table: Table, present: Sequence[str], wanted: str) -> str:
 def _refuse_rows_by_user(table: Table) -> None:
     if by_user := usual_columns(further_columns(table), "user"):
         raise InputError(
-            f"{table.name} has rows by user, in '{by_user[0]}', and eligibility goes by users' attributes. Give "
-            "those who may see the same items one value of an attribute, such as a plan, and make the rows by that. "
-            f'If the column limits nothing, set unused = ["{by_user[0]}"].'
+            f"{table.name} has the user column '{by_user[0]}', but eligibility is set by users' attributes, and "
+            "not user by user. Give users who may see the same items the same value of an attribute, such as a "
+            "plan, and write the rows for those values. If the column limits nothing, set unused = "
+            f'["{by_user[0]}"].'
         )
 
 
@@ -168,10 +169,10 @@ def _refuse_unmatched(table: Table, matched: Sequence[str], where: str | None) -
             if role not in table.roles
         )
         raise InputError(
-            f"{table.name}: every row allows its item, and the column '{name}' could limit that. If it must "
-            "equal an attribute of the user, name it in `match`, or in Python give `users=` with that column."
-            f"{as_time} To keep only some rows, set `where`. If it limits nothing beyond that, set "
-            f'unused = ["{name}"].'
+            f"{table.name}: each row makes its item eligible, and it is unclear whether the column '{name}' "
+            "limits that. If the column must equal an attribute of the user, name it in `match`, or in Python "
+            f"give `users=` with that column.{as_time} To keep only some rows, set `where`. If the column limits "
+            f'nothing else, set unused = ["{name}"].'
         )
 
 
@@ -197,6 +198,6 @@ def _refuse_open_repeats(table: Table, rows: pl.LazyFrame, matched: Sequence[str
     repeated = starts.filter(pl.col("from") > 1).sort("item").head(1).collect(engine="streaming")
     if len(repeated):
         raise InputError(
-            f"{table.name}: the item '{repeated['item'][0]}' has rows from several times, and without `until` each "
-            "holds for ever. Add a column `until`, with the time at which each row ends."
+            f"{table.name}: the item '{repeated['item'][0]}' has rows with different start times, and without "
+            "`until` each row holds for ever. Add a column `until`, with the time at which each row ends."
         )

@@ -23,7 +23,8 @@ def experiment_rows(table: Table, unit: LiftUnit | None) -> pl.DataFrame:
     rows = table.rows.head(MAX_ROWS + 1).collect()
     if len(rows) > MAX_ROWS:
         raise InputError(
-            f"{table.name} has over {MAX_ROWS:,} rows. Give one for each experiment and KPI, with its final result."
+            f"{table.name} has over {MAX_ROWS:,} rows. Give one row for each experiment and KPI, with its final "
+            "result."
         )
     rows = rows.with_columns(pl.col(EXPERIMENT_NAMES).replace("", None), pl.col(LIFTS).cast(pl.Float64))
     rows = rows.with_columns(one_spelling(rows["kpi"]), pl.col(LIFTS).fill_nan(None))
@@ -43,9 +44,7 @@ def _refuse_unsure_unit(table: Table, rows: pl.DataFrame) -> None:
     for role in LIFTS:
         size = rows[role].abs().set(rows[percent_sign(role)], 0)
         if has_percent_signs:
-            refuse_any(
-                table, size > 0, f"the {role} has no percent sign, and other numbers have one. {_UNITS}"
-            )
+            refuse_any(table, size > 0, f"the {role} has no percent sign, but other numbers do. {_UNITS}")
         refuse_any(
             table, size >= _LARGEST_SURE_SHARE, f"the {role} could be a percentage or a share. {_UNITS}"
         )
@@ -69,8 +68,8 @@ def _rules() -> list[tuple[pl.Expr, str]]:
         (lift < -1, f"the lift is a loss of over 100%. {_UNITS}"),
         (
             pl.col("control") == pl.col("treatment"),
-            "the control is the treatment, so no offline metric can tell them apart. Give each its model's name, "
-            'or leave A/A tests out with where = "control != treatment".',
+            "the control and the treatment are the same model, so no offline metric can tell them apart. Name "
+            'the model of each, or leave A/A tests out with where = "control != treatment".',
         ),
         (
             ~pl.struct(EXPERIMENT_NAMES).is_first_distinct(),

@@ -39,7 +39,8 @@ def read_factors(path: str) -> Factors:
             raise InputError(f"{file.name}: {error}") from error
         except _DAMAGE as error:
             raise InputError(
-                f"{file.name}: is damaged, or is not an .npz file ({error}). Write it again with {_HOW_TO_SAVE}."
+                f"{file.name}: the file is damaged, or is not an .npz file ({error}). Write it again with "
+                f"{_HOW_TO_SAVE}."
             ) from error
 
 
@@ -48,13 +49,16 @@ def _check_names(found: list[str]) -> None:
     needed = [f"{side}_{part}" for side in sides for part in ("ids", "factors")]
     if missing := [name for name in needed if name not in found]:
         raise InputError(
-            f"has no array named {', '.join(missing)}; it holds {', '.join(found) or 'nothing'}. "
-            f"Write it with {_HOW_TO_SAVE}."
+            f"the file has no array named {', '.join(missing)}; it holds {', '.join(found) or 'nothing'}. Write "
+            f"it with {_HOW_TO_SAVE}."
         )
     # A bias under another name would silently go unused, and change every ranking.
     biases = [name for name in found if "bias" in name.lower() and "item" in name.lower()]
     if biases and "item_bias" not in biases:
-        raise InputError(f"has an array named '{biases[0]}'. {suggestion(biases[0], ['item_bias'])}")
+        raise InputError(
+            f"the file has an array named '{biases[0]}', which would not be used. "
+            f"{suggestion(biases[0], ['item_bias'])}"
+        )
 
 
 def _array(archive: NpzFile, name: str) -> Numbers:

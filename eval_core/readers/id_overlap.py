@@ -46,9 +46,9 @@ class MatchedIds:
             example = loose_matches.sort().head(1)
             twin = known_text.filter(known.normalised == normalised(example).item())[0]
             raise InputError(
-                f"{name}: {role} ids match those of {known_name} only without {_difference(twin, example.item())}: "
-                f"'{example.item()}' here, '{twin}' there. Ids are compared as text, so save both sides with the "
-                "ids as text, spelled alike."
+                f"{name}: {role} ids differ from those of {known_name} only in "
+                f"{_difference(twin, example.item())}: '{example.item()}' here, '{twin}' there. Ids are compared "
+                "as text, so save the ids of both inputs as text, with the same spelling."
             )
 
     def check_shared(self, role: str, name: str, known_name: str) -> None:

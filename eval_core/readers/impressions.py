@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.ids import UNKNOWN, Vocabulary
+from eval_core.common.plurals import counted
 from eval_core.errors import InputError
 from eval_core.readers.tables.checked import CHUNK_ROWS, MAX_RANK, refuse_any, refuse_missing
 from eval_core.readers.tables.table import Table
@@ -87,7 +88,10 @@ def _rules(position_curve: PositionCurve) -> list[tuple[str, pl.Expr, str]]:
         ),
     ]
     if position_curve.curve is not None:
-        cause = f"the position is past the {len(position_curve.curve)} values of position_curve. Lengthen the curve."
+        cause = (
+            f"the position is beyond position_curve, which has {counted(len(position_curve.curve), 'value')}. "
+            "Lengthen the curve."
+        )
         rules.append(("position", position <= len(position_curve.curve), cause))
     return rules
 

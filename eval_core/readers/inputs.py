@@ -79,7 +79,7 @@ class Inputs:
     def __init__(self, columns: Mapping[str, str | int] | None = None) -> None:
         if unknown := [role for role in columns or {} if role not in _SHARED_ROLES]:
             raise InputError(
-                f"A column is named for '{unknown[0]}', which is no role. Use {', '.join(_SHARED_ROLES)}."
+                f"A column is named for '{unknown[0]}', which is not a role. Use {', '.join(_SHARED_ROLES)}."
             )
         self._columns = dict(columns or {})
         self._found_roles: set[str] = set()  # the roles whose named column some input has
@@ -111,8 +111,8 @@ class Inputs:
         for role, name in self._columns.items():
             if isinstance(name, int) and role not in self._found_roles:
                 raise InputError(
-                    f"No input takes column {name} as the {role}: a position for all inputs does not overrule "
-                    "the names in a header. Give it to the one input that it is for."
+                    f"No input takes column {name} as the {role}: a position that is given for all inputs does "
+                    "not overrule the names in a header. Give the position only for the input that needs it."
                 )
             if name and role not in self._found_roles:
                 raise InputError(f"No input has the {role} column '{name}'. Check its spelling.")

@@ -65,8 +65,9 @@ def refuse_possible_grades(input_name: str, role: str, found: Mapping[str, str])
     also = "".join(f", and so may '{other}'" for other in others)
     settings = " or ".join(setting(role, column) for column in found)
     raise InputError(
-        f"{input_name}: column '{first}' holds {found[first]}, so it may be the {role}{also}. Without one, every "
-        f"row counts alike. Use it with {settings}, or do without with {setting(role, '')}."
+        f"{input_name}: column '{first}' holds {found[first]}, so it may be the {role}{also}. Without a {role}, "
+        f"every row counts the same. To use the column, set {settings}. To count every row, set "
+        f"{setting(role, '')}."
     )
 
 

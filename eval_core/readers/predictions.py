@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Ints
+from eval_core.common.plurals import counted
 from eval_core.errors import InputError
 from eval_core.readers.inputs import Input, read_ahead
 from eval_core.readers.sources.paths import matching
@@ -29,8 +30,8 @@ def labelled_queries(svmlight: RawTable, path: str) -> pl.DataFrame:
         sizes = _query_sizes(groups.source)
         if sizes.sum() != len(labels):
             raise InputError(
-                f"{groups.source.name}: its queries add up to {sizes.sum():,} lines, and {svmlight.name} has "
-                f"{len(labels):,}. Write both files from the same rows."
+                f"{groups.source.name}: its queries add up to {counted(int(sizes.sum()), 'line')}, but "
+                f"{svmlight.name} has {len(labels):,}. Write both files from the same rows."
             )
     return labels.with_columns(qid=np.repeat(np.arange(1, len(sizes) + 1), sizes))
 
@@ -46,12 +47,13 @@ def with_predictions(svmlight: RawTable, labels: pl.DataFrame, predictions: RawT
     if len(scores) == len(labels) + 1:  # pandas writes the header 0
         raise InputError(
             f"{predictions.name}: it has one line more than the {len(labels):,} of {svmlight.name}. If its first "
-            "line is a header, say so with header = true. Otherwise predict that file, line for line."
+            "line is a header, say so with header = true. Otherwise write one prediction for each line of "
+            f"{svmlight.name}."
         )
     if len(scores) != len(labels):
         raise InputError(
-            f"{predictions.name} has {len(scores):,} predictions, and {svmlight.name} has {len(labels):,} lines. "
-            "Predict that file, and keep the order of its lines."
+            f"{predictions.name} has {counted(len(scores), 'prediction')}, but {svmlight.name} has "
+            f"{counted(len(labels), 'line')}. Write one prediction for each line, in the same order."
         )
 
     def place(row: int) -> str:
@@ -67,7 +69,9 @@ def _query_sizes(groups: RawTable) -> Ints:
     is_bad = ~(sizes.is_finite() & (sizes >= 0) & (sizes == sizes.floor())).fill_null(False)
     if is_bad.any():
         origin, text = lines.filter(is_bad).row(0)
-        raise InputError(f"{groups.place(origin)}: '{text}' is no number of lines. Give each query's size.")
+        raise InputError(
+            f"{groups.place(origin)}: '{text}' is not a number of lines. Give each query's size."
+        )
     return sizes.cast(pl.Int64).to_numpy()
 
 

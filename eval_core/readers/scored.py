@@ -70,11 +70,11 @@ def _refuse_other_labels(first_table: Table, first: pl.DataFrame, name: str, fra
     """Raise unless two tables have the same requests, and in each the same items and labels, in any order."""
     first_name = first_table.name
     remedy = (
-        "Score the same rows with each model. To take the first as the truth alone, read it with "
-        f'columns = {{ grade = "{first_table.names["grade"]}", score = "" }}.'
+        f"Score the same rows with each model. To use {first_name} only as the truth, read it with columns = {{ "
+        f'grade = "{first_table.names["grade"]}", score = "" }}.'
     )
     if _keys(frame) != _keys(first):
-        raise InputError(f"{first_name}: its requests are not keyed as those of {name} are. {remedy}")
+        raise InputError(f"{first_name}: it identifies requests by other columns than {name} does. {remedy}")
     columns = _labels(first).columns
     types = dict.fromkeys(columns, pl.String) | {"grade": pl.Float64}
     signed = [

@@ -13,6 +13,8 @@ def one_row_per_user(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         return rows
     disagrees = rows.select(pl.struct(pl.all()).is_first_distinct() & ~pl.col("user").is_first_distinct())
     refuse_any(
-        table, disagrees.to_series(), "this user has other attributes on an earlier row. Keep one row each."
+        table,
+        disagrees.to_series(),
+        "this user has different attributes on an earlier row. Keep one row for each user.",
     )
     return rows.unique("user")

@@ -22,7 +22,7 @@ def catch_up(warehouse: Path) -> list[str]:
     try:
         return publish(warehouse, _MEMORY_LIMIT, wait=False)
     except Timeout:
-        return ["Newer results are being published. These are the last that were."]
+        return ["Newer results are being published. You are seeing the last published results."]
     except (OSError, duckdb.Error) as error:  # An analyst may have no right to write.
         cause = describe_machine_fault(error) or str(error)
         return [f"These results may lack the newest runs and verdicts, which could not be published. {cause}"]

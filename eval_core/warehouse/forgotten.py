@@ -42,7 +42,8 @@ class Forgotten:
             return cls()
         except (ValueError, KeyError, TypeError):
             raise InputError(
-                f"{warehouse / FILE} is damaged. Restore it, or delete it if events.duckdb is there, which has a copy."
+                f"{warehouse / FILE} is damaged. Restore it. If events.duckdb is there, you can delete the file "
+                "instead, since events.duckdb holds a copy."
             ) from None
 
     def write(self, warehouse: Path) -> None:

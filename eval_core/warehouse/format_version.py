@@ -15,7 +15,9 @@ def check_format(warehouse: Path) -> None:
         return
     version = file.read_text(errors="replace").strip()
     if not version.isdecimal():
-        raise InputError(f"{file} holds no number. Delete it, and the next run writes it again.")
+        raise InputError(
+            f"{file} should hold a version number, but does not. Delete it, and the next run writes it again."
+        )
     refuse_newer(warehouse, int(version))
 
 

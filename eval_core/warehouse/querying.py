@@ -73,7 +73,7 @@ def query(
 def _open(warehouse: Path) -> Connection:
     check_format(warehouse)
     if not (warehouse / DATABASE).exists():
-        raise InputError(f"{warehouse / DATABASE}: no results yet. Make some with `nightrank run`.")
+        raise InputError(f"{warehouse / DATABASE}: there are no results yet. Start with `nightrank run`.")
     try:
         return open_published(warehouse)
     except duckdb.Error as error:

@@ -47,8 +47,9 @@ def read_parquet(
         if "os error" in str(error) and not isinstance(error, FileNotFoundError):  # the machine's fault
             raise
         raise DamagedFileError(
-            f"{files if isinstance(files, Path) else files[0].parent} is damaged ({error}). Restore it or, if it is "
-            "a run's, withdraw its date with `nightrank forget --date` and run that again."
+            f"{files if isinstance(files, Path) else files[0].parent} is damaged ({error}). Restore it or, if it "
+            "belongs to a run, withdraw the run's date with `nightrank forget --date` and evaluate that date "
+            "again."
         ) from None
 
 
@@ -175,9 +176,9 @@ class Run:
         if not file:
             return None
         return (
-            f"{file} is damaged or missing, so the per-user rows of run {self.id} are left out. Restore it, drop "
-            f"them with `nightrank prune --before {self.date + dt.timedelta(days=1)}`, or withdraw the date with "
-            f"`nightrank forget --date {self.date}` and run it again."
+            f"{file} is damaged or missing, so the per-user rows of run {self.id} are left out. Restore the "
+            f"file, drop those rows with `nightrank prune --before {self.date + dt.timedelta(days=1)}`, or "
+            f"withdraw the date with `nightrank forget --date {self.date}` and run it again."
         )
 
     def per_user_files(self, table: str) -> list[Path]:
@@ -239,7 +240,9 @@ class Runs:
         strays = sorted({run.folder for run in self.folders()} - {run.folder for run in committed})
         suspects = (run for run in committed if (run.folder / PER_USER / _SUSPECT).exists())
         faults = [run.per_user_fault for run in suspects if run.per_user_fault]
-        faults += [f"{folder} is no run, and is ignored. Move it out of the warehouse." for folder in strays]
+        faults += [
+            f"{folder} is not a run, and is ignored. Move it out of the warehouse." for folder in strays
+        ]
         faults += [
             f"{run.damage}, so {run.date} has no results. Restore it, evaluate the date again with "
             f"`nightrank run --date {run.date}`, or withdraw it with `nightrank forget --date {run.date}`."

@@ -35,7 +35,8 @@ def refuse_writing(connection: Connection, sql: str) -> None:
             raise InputError(f"`nightrank sql` only reads, and {first.upper()} does not start a query.")
     if "copy" in words:
         raise InputError(
-            '`nightrank sql` only reads, so it has no COPY. Use --csv, or quote a column named "copy".'
+            "`nightrank sql` only reads, so COPY is not allowed. To save the result, use --csv or --out. If you "
+            'mean a column named "copy", quote its name.'
         )
     called = {word.strip('"`') for word, following in pairwise(words) if following == "("}
     if not called:
@@ -43,7 +44,9 @@ def refuse_writing(connection: Connection, sql: str) -> None:
     query = "select function_name from duckdb_functions() where function_type = 'table'"
     for name in called.intersection(fetch(connection, query).to_series()):
         if not _READING_FUNCTIONS.fullmatch(name):
-            raise InputError(f"`nightrank sql` only reads, and the function {name} could do more.")
+            raise InputError(
+                f"`nightrank sql` only reads, and the function {name} is not known to be read-only."
+            )
 
 
 def _words(sql: str) -> list[str]:

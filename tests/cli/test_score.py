@@ -77,10 +77,10 @@ REFUSED = {
     "negative grade": (f"{GRADED} k,p,1 k,q,-1", f"{RANKS} k,p,1", "the grade is negative"),
     "infinite grade": (f"{GRADED} k,p,inf", f"{RANKS} k,p,1", "the grade is infinite"),
     "play counts as exponents": (f"{GRADED} k,p,5000", f"{RANKS} k,p,1", "2^grade overflows"),
-    "lost zeros": (f"{BINARY} k,08 k,09", f"{RANKS} k,8,1 k,9,2", "only without leading zeros"),
-    "lost case": (f"{BINARY} k,AB k,CD", f"{RANKS} k,ab,1 k,cd,2", "only without letter case"),
+    "lost zeros": (f"{BINARY} k,08 k,09", f"{RANKS} k,8,1 k,9,2", "only in leading zeros"),
+    "lost case": (f"{BINARY} k,AB k,CD", f"{RANKS} k,ab,1 k,cd,2", "only in letter case"),
     "accents written apart": (f"{BINARY} k,é", f"{RANKS} k,e\u0301,1", "accents"),
-    "users lost zeros": (f"{BINARY} 01,p 02,p 10,p", f"{RANKS} 1,p,1 2,p,1 10,p,1", "user ids match"),
+    "users lost zeros": (f"{BINARY} 01,p 02,p 10,p", f"{RANKS} 1,p,1 2,p,1 10,p,1", "user ids differ"),
     "no shared user": (f"{BINARY} k,p", f"{RANKS} 0,p,1", "share no user"),
     "nothing relevant": (f"{GRADED} k,p,0", f"{RANKS} k,p,1", "no row with a grade above 0"),
 }
@@ -203,7 +203,7 @@ def test_names_stay_text_in_the_terminal(folder):
 
 @pytest.mark.parametrize(
     ("column", "cause"),
-    [("grades=points", "'grades', which is no role"), ("grade=pionts", "column 'pionts'")],
+    [("grades=points", "'grades', which is not a role"), ("grade=pionts", "column 'pionts'")],
 )
 def test_a_misspelt_column_is_refused_rather_than_ignored(folder, column, cause):
     truth = folder.write("truth.csv", ["user_id,item_id,points", "k,p,0", "k,q,2"])

@@ -89,10 +89,10 @@ def test_the_negative_class_of_an_svmlight_file_is_not_relevant(tmp_path):
     [
         ({"test": "1 qid:1 1:2\n0 qid:1 1:3"}, "holds no scores"),
         ({"test": "1 1:2\n0 1:3", "model": "1\n2"}, "neither test.query nor test.group"),
-        ({"test": "1 1:2\n0 1:3", "model": "1\n2", "test.query": "3"}, "add up to 3 lines, and test has 2"),
+        ({"test": "1 1:2\n0 1:3", "model": "1\n2", "test.query": "3"}, "add up to 3 lines, but test has 2"),
         ({"test": "1 1:2\n0 1:3", "model": "1\n2", "test.group": "1\nx"}, "test.group, line 2: 'x'"),
         ({"test": "1 qid:1 1:2\n0 1:3", "model": "1\n2"}, "test, line 2"),
-        ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "1"}, "has 1 predictions, and test has 2"),
+        ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "1"}, "has 1 prediction, but test has 2 lines"),
         ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "0\n1\n2"}, "--read model:header=true"),
         ({"test": "1 1:2\n0 1:3", "model": "1 1:2\n0 1:3", "test.query": "2"}, "labels and no predictions"),
         ({"test": "1 qid:1 1:2\n0 qid:1 1:3", "model": "1\t2\n3\t4"}, "it has 2 columns"),

@@ -36,7 +36,7 @@ def test_the_readmes_example_does_not_import_numba():
 
 
 def test_the_first_large_call_says_why_it_waits_and_later_ones_do_not_wait(tmp_path):
-    assert said_by(LARGE_CALL, NUMBA_CACHE_DIR=str(tmp_path)).count("only the first time") == 1
+    assert said_by(LARGE_CALL, NUMBA_CACHE_DIR=str(tmp_path)).count("happens only once") == 1
     assert said_by(LARGE_CALL, NUMBA_CACHE_DIR=str(tmp_path)) == ""
 
 
@@ -51,7 +51,7 @@ def test_a_loop_is_compiled_anew_when_a_helper_in_another_file_changes(tmp_path)
     for weight in (2, 30):
         (tmp_path / "weighing.py").write_text(f"def weight():\n    return {weight}\n")
         call = f"import numpy, summing; assert summing.total(numpy.ones(1_000_000)) == {weight}_000_000"
-        assert "only the first time" in said_by(call, PYTHONPATH=str(tmp_path))
+        assert "happens only once" in said_by(call, PYTHONPATH=str(tmp_path))
 
 
 @pytest.mark.skipif(
@@ -64,7 +64,7 @@ def test_a_large_call_works_where_no_folder_can_be_written(tmp_path):
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
         "NUMBA_CACHE_DIR": f"{tmp_path}/file/cache",
     }
-    assert "name one in the variable NUMBA_CACHE_DIR" in said_by(LARGE_CALL, **places)
+    assert "Name such a folder in the variable NUMBA_CACHE_DIR" in said_by(LARGE_CALL, **places)
 
 
 def test_a_long_list_that_many_requests_share_is_not_walked_as_python(monkeypatch):

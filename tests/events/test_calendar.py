@@ -25,7 +25,7 @@ def steady(count, days=40, last=dt.date(2024, 2, 9)):
 
 @pytest.mark.parametrize(
     ("usual", "on_the_day", "cause"),
-    [(100, 49, "2024-02-06 has 49 events, and its weekday usually has 100"), (100, 50, None), (3, 0, None)],
+    [(100, 49, "2024-02-06 has 49 events, while its weekday usually has 100"), (100, 50, None), (3, 0, None)],
 )
 def test_a_thin_day_makes_results_provisional(folder, usual, on_the_day, cause):
     facts = run(folder, steady(usual) | {dt.date(2024, 2, 6): on_the_day}, "2024-02-05")

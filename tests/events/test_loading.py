@@ -118,7 +118,7 @@ def test_every_row_is_accounted_for(tmp_path):
     ]
     write(tmp_path / "logs/1.csv", "\n".join(lines))
     where = "user is distinct from 'bot'"
-    with pytest.raises(InputError, match=r"1.csv, line 4: fewer than 4 fields. 3 of 7"):
+    with pytest.raises(InputError, match=r"1.csv, line 4: the row has fewer than 4 fields. 3 of 7"):
         load(tmp_path, where=where)
     assert load(tmp_path, where=where, max_malformed=0.5)[0].counts == {
         "rows_read": 7,
@@ -144,9 +144,9 @@ def test_a_broken_json_line_is_kept_aside(tmp_path):
     )
     report, events = load(tmp_path, max_malformed=0.7)
     assert (events, report.counts["rows_read"]) == ([A], 3)
-    assert ask(tmp_path, "select line, reason[:6] from kept_aside order by 1") == [
-        (2, "not a "),
-        (4, "column"),
+    assert ask(tmp_path, "select line, reason[:29] from kept_aside order by 1") == [
+        (2, "the line is not a JSON object"),
+        (4, "column 'ts' is empty or not a"),
     ]
 
 

@@ -118,7 +118,7 @@ def test_zipping_a_file_does_not_change_it(tmp_path):
         (saved(np.savez, items=[1]), "NumPy's archive"),
         (FORMS["zip"][:-30], "cut short"),
         (with_stated(8, b"\1"), "has a password"),
-        (with_stated(10, b"\x09"), "another method than deflate"),
+        (with_stated(10, b"\x09"), "a method other than deflate"),
         (with_stated(16, b"\0\0\0\0"), "damaged"),
         (with_stated(24, b"\x10"), "damaged"),
         (FORMS["Arrow file"][:-20], "cut short"),

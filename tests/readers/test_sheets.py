@@ -138,7 +138,7 @@ def test_a_damaged_workbook_is_refused(book):
     whole = write_workbook(book, Lists=[HEADER, *ROWS]).read_bytes()
     with pytest.raises(InputError, match="cut short"):
         read(write(book, whole[:-100]))
-    with pytest.raises(InputError, match="not readable as a workbook"):
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
         read(write(book, (SAMPLES / "log.xls").read_bytes()[:600]))
 
 

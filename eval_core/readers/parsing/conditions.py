@@ -76,8 +76,8 @@ class _Rewriter:
         self.visit(list(node.values()))
         if node.get("class") == "SUBQUERY":
             raise InputError(
-                f"{self.scan.name}, where: it cannot hold a subquery, since a change to what that reads would go "
-                "unnoticed. List the values, as in user_id not in ('a', 'b')."
+                f"{self.scan.name}, where: the condition cannot hold a subquery, since a change in the "
+                "subquery's data would go unnoticed. List the values, as in user_id not in ('a', 'b')."
             )
         if "class" in node:
             operands = [node[key] for key in ("left", "right", "input", "lower", "upper") if key in node]

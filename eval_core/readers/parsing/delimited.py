@@ -13,10 +13,10 @@ from eval_core.readers.sources.file import File
 T = TypeVar("T")
 
 _REASONS = {
-    "MISSING COLUMNS": "fewer than {width} fields",
-    "TOO MANY COLUMNS": "more than {width} fields",
+    "MISSING COLUMNS": "the row has fewer than {width} fields",
+    "TOO MANY COLUMNS": "the row has more than {width} fields",
     "UNQUOTED VALUE": "a quote is not closed",
-    "INVALID ENCODING": "bytes that are not UTF-8",
+    "INVALID ENCODING": "the row has bytes that are not UTF-8",
     "LINE SIZE OVER MAXIMUM": f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes",
 }
 
@@ -27,7 +27,9 @@ class DelimitedScan(Scan):
 
     def __init__(self, connection: Connection, file: File, path: Path, dialect: Dialect) -> None:
         if len(dialect.columns) > MAX_COLUMNS:
-            raise InputError(f"{file.name}: more than the limit of {MAX_COLUMNS:,} columns. Export fewer.")
+            raise InputError(
+                f"{file.name}: the file has more than the limit of {MAX_COLUMNS:,} columns. Export fewer columns."
+            )
         self.path = path
         self.dialect = dialect
         self._rejected: set[int] = set()  # DuckDB's numbers, which count a row of several lines once

@@ -56,7 +56,7 @@ class JsonScan(Scan):
         query = f"select number - 1 from {records} where record is null or not starts_with(record, '{{')"
         rows = [row for (row,) in self.connection.execute(f"{query} limit {MAX_MALFORMED_ROWS}").fetchall()]
         texts = self.texts(self.lines(rows).values())
-        return [Malformed(line, "not a JSON object", text) for line, text in texts.items()]
+        return [Malformed(line, "the line is not a JSON object", text) for line, text in texts.items()]
 
     def texts(self, lines: Collection[int]) -> dict[int, str]:
         return read_lines(self.path, lines) if self.has_lines else {}
@@ -73,5 +73,5 @@ def _refuse_deep_nesting(name: str, head: str) -> None:
         brackets = re.findall(r"[\[\]{}]", re.sub(_STRING, "", line))
         if any(depth > MAX_NESTING for depth in accumulate(1 if mark in "[{" else -1 for mark in brackets)):
             raise InputError(
-                f"{name}: JSON nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
+                f"{name}: the JSON is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
             )

@@ -45,7 +45,7 @@ def notation_of(cells: Iterable[str], decimal: str | None) -> Notation | None:
 
 def number_remedy(cell: str) -> str:
     return (
-        'Set decimal = "," or decimal = "." to say how it is meant.'
+        'Set decimal = "," or decimal = "." to say which is the decimal mark.'
         if "," in cell
         else "Correct or remove it."
     )

@@ -143,8 +143,8 @@ def _query_scan(connection: Connection, file: File, options: FileOptions, scratc
                 )
             except duckdb.PermissionException:
                 raise InputError(
-                    f"{file.name}: `query` may read only this file, since a change to another would go unnoticed. "
-                    "Join them beforehand, or put both in one DuckDB file as tables."
+                    f"{file.name}: `query` may read only this file, since a change to another file would go "
+                    "unnoticed. Join the files beforehand, or put both in one DuckDB file as tables."
                 ) from None
     queried = QueryScan(connection, file.name, parquet_reader(result), file.partitions)
     queried.unread = tuple(unread)

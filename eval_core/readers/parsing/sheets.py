@@ -57,7 +57,7 @@ def _read_rows(file: File, name: str | None) -> list[list[Any]]:
         raise InputError(f"{file.name}: the workbook has a password. Save it without one.") from error
     except CalamineError as error:
         raise InputError(
-            f"{file.name}: not readable as a workbook ({error}). Save it again, or as CSV."
+            f"{file.name}: the file cannot be read as a workbook ({error}). Save it again, or save it as CSV."
         ) from error
     if not sheet or not sheet.start:
         return []

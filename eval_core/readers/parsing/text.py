@@ -26,7 +26,9 @@ def plain_text(file: File, encoding: str | None, scratch: Path) -> Path:
             target.write(text.read(1).removeprefix("\ufeff"))
             shutil.copyfileobj(text, target, CHUNK)
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"{file.name}: not readable as {encoding} ({error}). Set `encoding`.") from error
+        raise InputError(
+            f"{file.name}: the file cannot be read as {encoding} ({error}). Set `encoding`."
+        ) from error
     return copy
 
 
@@ -37,4 +39,6 @@ def _encoding(file: File) -> str:
         sample += b"" if b"\0" in sample else stream.readline(CHUNK)
     if matches := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False):
         return min((match.encoding for match in matches), key=_ENCODINGS.index)
-    raise InputError(f"{file.name}: not UTF-8, UTF-16 or Windows-1252 text. If it is text, set `encoding`.")
+    raise InputError(
+        f"{file.name}: the file is not UTF-8, UTF-16 or Windows-1252 text. If it is text, set `encoding`."
+    )

@@ -73,7 +73,7 @@ def time_reading(scan: Scan, column: str, given: str | None, zone: str) -> TimeR
         return _written(text, date, zone)
     if sample and not any(re.match(r"\d{4}[-/.]", cell) for cell in sample):
         raise InputError(
-            f"{scan.name}: column '{column}' holds '{sample[0][:80]}', which is no usual spelling of a time. "
+            f"{scan.name}: column '{column}' holds '{sample[0][:80]}', which is not a usual spelling of a time. "
             "Set time_format, or name another column."
         )
     return TimeReading(ISO, _iso(f"{cell}::varchar", zone), True)
@@ -114,8 +114,8 @@ def _numeric_reading(scan: Scan, column: str, numbers: list[str], zone: str) -> 
             f'dates, set time_format = "{_SPREADSHEET}". Otherwise export real times.'
         )
     raise NotTimesError(
-        f"{scan.name}: column '{column}' holds numbers such as {numbers[0]}, which are no times in any "
-        'usual unit. Export real times, or name the unit, as in time_format = "seconds".'
+        f"{scan.name}: column '{column}' holds numbers such as {numbers[0]}, which are not times in any usual "
+        'unit. Export real times, or name the unit, as in time_format = "seconds".'
     )
 
 

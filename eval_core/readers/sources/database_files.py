@@ -60,4 +60,6 @@ def _parsed(url: str) -> "URL":
     try:
         return make_url(url)
     except ValueError:
-        raise InputError(f"{url} is no URL of a file. Write it as sqlite:///shop.db.") from None
+        raise InputError(
+            f"{url} is not a valid URL for a database file. Write it as sqlite:///shop.db."
+        ) from None

@@ -169,5 +169,8 @@ class _DayResult(Fetched):
 
     def write(self, target: Path) -> None:
         if not self._file:
-            raise InputError(f"{self.name} had rows, and has none now. Raise `refetch` to take in that day.")
+            raise InputError(
+                f"{self.name} had rows when it was last fetched, and now has none. Raise `refetch` so that this "
+                "day is fetched again."
+            )
         shutil.move(self._file, target)

@@ -29,7 +29,10 @@ def open_table(location: str) -> tuple[str, list[LiveFile]]:
 
     table = DeltaTable(location)
     if unknown := set(table.protocol().reader_features or ()) - _FEATURES:
-        raise InputError(f"{location} uses the Delta feature {min(unknown)}. Export its rows as Parquet.")
+        raise InputError(
+            f"{location} uses the Delta feature {min(unknown)}, which nightrank cannot read. Export its rows as "
+            "Parquet."
+        )
     return f"version {table.version()}", list(_live_files(table))
 
 

@@ -160,4 +160,6 @@ def _refusing_faults(name: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise InputError(f"{name}: there is no such file. Check the path.") from error
     except (PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{name}: cannot be read ({error}). Check the path and its permissions.") from error
+        raise InputError(
+            f"{name}: the file cannot be read ({error}). Check the path and its permissions."
+        ) from error

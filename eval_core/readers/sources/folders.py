@@ -26,7 +26,11 @@ def refuse_table_files(locations: Iterable[str]) -> None:
     folders = {posixpath.dirname(location) for location in locations if location.endswith(".parquet")}
     for folder in sorted({above for parent in folders for above in _upwards(parent)}):
         if name := table_format(folder):
-            remedy = "Export its current rows as Parquet." if name == "Hudi" else "Name that folder itself."
+            remedy = (
+                "Export its current rows as Parquet."
+                if name == "Hudi"
+                else "Name the table's folder, and not the files in it."
+            )
             raise InputError(
                 f"{redact(folder)} is a table in {name} format, whose files also hold deleted and "
                 f"replaced rows. {remedy}"

@@ -18,7 +18,6 @@ _FORMATS: dict[bytes, Format] = {
 _UNSUPPORTED = {
     b"BZh91AY": "compressed with bzip2",
     b"\xfd7zXZ": "compressed with xz",
-    b"SQLite format": "a SQLite database",
     b"FEA1\0\0\0\0": "a Feather file of version 1, and only version 2 is read",
     b"Obj\x01": "an Avro file",
     b"\x93NUMPY": "a NumPy array",
@@ -34,6 +33,10 @@ def format_of(file: File) -> Format:
     for magic, file_format in _FORMATS.items():
         if head.startswith(magic):
             return file_format
+    if head.startswith(b"SQLite format"):
+        raise InputError(
+            f"{file.name}: this is a SQLite database. Name it by a URL such as sqlite:///shop.db, with a `query`."
+        )
     for magic, what in _UNSUPPORTED.items():
         if head.startswith(magic):
             raise InputError(f"{file.name}: this is {what}. {_REMEDY}")
@@ -50,8 +53,8 @@ def _refuse_unless_workbook(file: File) -> None:
                 zips.refuse_large(file.name, archive.infolist(), zips.MAX_WORKBOOK_BYTES, _REMEDY)
             case "npz":
                 raise InputError(
-                    f"{file.name}: this is NumPy's archive of arrays, and no table. {_REMEDY} "
-                    "A model's factors are read from a file whose name ends in .npz or .npz.zip."
+                    f"{file.name}: this is NumPy's archive of arrays, and not a table. {_REMEDY} A model's "
+                    "factors are read from a file whose name ends in .npz or .npz.zip."
                 )
             case "files":
                 raise InputError(f"{file.name}: this is a zip inside another archive. Unpack it first.")

@@ -15,7 +15,7 @@ from eval_core.readers.sources.live_files import LiveFile
 CATALOGUE = "iceberg://"
 METADATA_SUFFIX = ".metadata.json"
 _NUMBERED_METADATA = re.compile(r"v?(\d+).*\.metadata\.json")
-_NAME_IT = f"Name the current one, or the table as {CATALOGUE}CATALOGUE/NAMESPACE.TABLE."
+_NAME_IT = f"Name the current metadata file, or name the table as {CATALOGUE}CATALOGUE/NAMESPACE.TABLE."
 
 
 def open_table(location: str) -> tuple[str, list[LiveFile]]:
@@ -101,9 +101,9 @@ def _refuse_later_table(folder: str, table: Any, versions: dict[str, int]) -> No
         is_another_table = other.metadata.table_uuid != table.metadata.table_uuid
         if is_another_table and other.metadata.last_updated_ms > table.metadata.last_updated_ms:
             raise InputError(
-                f"{folder}/metadata holds the files of more than one table, as when one is dropped and created "
-                f"again. {posixpath.basename(table.metadata_location)} seems current, but {name} is of another "
-                f"table and was written later. {_NAME_IT}"
+                f"{folder}/metadata holds the files of more than one table, as happens when a table is dropped "
+                f"and created again. {posixpath.basename(table.metadata_location)} seems current, but {name} "
+                f"belongs to another table and was written later. {_NAME_IT}"
             )
         passed |= _names_in_log(other)
 

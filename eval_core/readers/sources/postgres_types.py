@@ -14,7 +14,7 @@ _CASTS = {b"money": "numeric", b"bpchar": "text"}
 def with_readable_types(query: str, schema: Any) -> str:
     """Return a query for the same rows, given the schema in which they would arrive."""
     if len(set(schema.names)) < len(schema.names):
-        raise InputError("`query` gives two columns one name. Rename one of them.")
+        raise InputError("`query` gives two columns the same name. Rename one of them.")
     cells = [f"{_readable_cell(field)} as {identifier(field.name)}" for field in schema]
     return f"select {', '.join(cells)} from ({query}) typed"
 

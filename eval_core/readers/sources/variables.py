@@ -25,7 +25,7 @@ def expand(path: str) -> str:
             remember_secret(expanded, path)
     elif redact(path) != path or (values and possible_passwords(expanded)):
         raise InputError(
-            f"{path} holds a password, but is no URL. Write it as postgresql://user:…@host/name."
+            f"{path} holds a password, but is not a URL. Write it as postgresql://user:…@host/name."
         )
     return expanded
 

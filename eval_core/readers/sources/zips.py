@@ -55,13 +55,13 @@ def _only_file(archive: ZipFile, name: str) -> ZipInfo:
         named = ", ".join(entry.filename for entry in files[:_MOST_NAMED])
         more = ", …" if len(files) > _MOST_NAMED else ""
         raise InputError(
-            f"{name}: the zip holds {len(files):,} files ({named}{more}), and only a zip of one is read. "
-            "Unpack it, and name the file or the folder."
+            f"{name}: the zip holds {len(files):,} files ({named}{more}), and only a zip of one file can be "
+            "read. Unpack it, and name the file or the folder."
         )
     if files[0].flag_bits & _ENCRYPTED:
         raise InputError(f"{name}: the zip has a password. Unpack it first.")
     if files[0].compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-        raise InputError(f"{name}: the zip is compressed with another method than deflate. Unpack it first.")
+        raise InputError(f"{name}: the zip is compressed with a method other than deflate. Unpack it first.")
     refuse_large(name, files, MAX_FILE_BYTES, "Unpack it first.")
     return files[0]
 

@@ -47,7 +47,8 @@ def guess_event(sample: Sample, taken: Collection[str], user: str, item: str) ->
     chosen, *others = (column.name for column in possible)
     if others:
         doubt = (
-            f"{' or '.join(others)} could be the event too. If so, grade its values under [relevance.events]."
+            f"{' or '.join(others)} could also be the event column. If you choose it, grade its values under "
+            "[relevance.events]."
         )
     elif not trust_in_name(chosen, "event"):
         doubt = "no column has a usual name for the event, so this is a guess."

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from eval_core.common.clean_ids import without_zero_fraction
+from eval_core.common.plurals import counted
 from eval_core.common.spelling import normalised_name
 from eval_core.common.sqlfiles import literal
 from eval_core.readers.parsing.scans import Scan
@@ -49,10 +50,13 @@ def _without_returns(sample: Sample, scans: Sequence[Scan]) -> Guess:
     if 0 < negative <= positive:
         condition = f"coalesce({sample.in_sql(name)}, 0) >= 0"  # A view has no quantity, and must stay.
         return Guess(
-            Option(condition), doubt=f"{negative:,} rows have a negative {name}. A return is not a hit."
+            Option(condition),
+            doubt=f"{name} is negative in {counted(negative, 'row')}. Such rows are taken as returns, and left out.",
         )
     if not sample.columns[name].is_numeric:
-        return Guess(doubt=f"not every {name} is a plain number. If the others are returns, set `where`.")
+        return Guess(
+            doubt=f"not every {name} is a plain number. If the other values mark returns, leave them out with `where`."
+        )
     return Guess()
 
 

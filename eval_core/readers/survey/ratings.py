@@ -33,7 +33,7 @@ def guess_value(sample: Sample, taken: Collection[str], item: str, *, has_events
         return Guess(Option(ratings[0].name), others)
     if ratings:
         chosen = Option(ratings[0].name, _effect_as_value(ratings[0]))
-        return Guess(chosen, [no_value, *others], "this should say how much a user liked the item.")
+        return Guess(chosen, [no_value, *others], "this column should say how much a user liked the item.")
     if others:
         return Guess(no_value, others, "another column may say how much a user liked the item.")
     # Without this, a flag in any file of the log would stop the load.
@@ -71,4 +71,4 @@ def _effect_as_value(column: Column) -> str:
     if column.lowest is None:
         return "only the rows where it is true count"
     positive_share = (column.filled - column.zeros) / column.rows
-    return f"from {column.lowest:g} to {column.highest:g}; only rows above 0 count, which are {positive_share:.1%}"
+    return f"from {column.lowest:g} to {column.highest:g}; only values above 0 count ({positive_share:.1%} of the rows)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from eval_core.common.plurals import counted
 from eval_core.common.spelling import normalised_name
 from eval_core.errors import InputError
 from eval_core.readers.column_names import NAMES_WITHOUT_VALUES, trust_in_name, usual_columns, usual_names
@@ -96,7 +97,10 @@ def _prefer_a_fuller_user(sample: Sample, guesses: dict[str, Guess]) -> None:
         chosen, *others = sorted(stand_ins, key=lambda column: column.distinct)
         guesses["user"] = _id_guess(chosen, [user, *others], f"most rows have no {user.name}.")
     elif user.identified_share < user.filled_share:
-        guesses["user"].doubt = f"most rows have the same {user.name}. If it stands for nobody, set `where`."
+        doubt = (
+            f"most rows have the same {user.name}. If that means an unknown user, leave it out with `where`."
+        )
+        guesses["user"].doubt = doubt
 
 
 def _is_short_lived_id(name: str) -> bool:
@@ -144,7 +148,7 @@ def _is_another_time(sample: Sample, column: Column, time: str) -> bool:
 
 def _id_guess(chosen: Column, others: list[Column], doubt: str) -> Guess:
     def option(column: Column) -> Option:
-        remark = f"{column.distinct:,} different, in {column.identified_share:.0%} of the rows looked at"
+        remark = f"{counted(column.distinct, 'distinct value')}, in {column.identified_share:.0%} of the sampled rows"
         return Option(column.name, remark if doubt else "")
 
     return Guess(option(chosen), [option(column) for column in others], doubt)
@@ -180,9 +184,9 @@ def _time(sample: Sample, ids: list[str]) -> Guess:
     if trust and not others:
         return Guess(Option(chosen.name))
     chosen_option, *options = (
-        Option(column.name, f"{column.distinct:,} different times") for column in (chosen, *others)
+        Option(column.name, f"{counted(column.distinct, 'distinct time')}") for column in (chosen, *others)
     )
-    return Guess(chosen_option, options, "this should be when the event happened.")
+    return Guess(chosen_option, options, "this column should say when the event happened.")
 
 
 def _can_replace(sample: Sample, other: Column, time: Column) -> bool:
@@ -193,6 +197,6 @@ def _can_replace(sample: Sample, other: Column, time: Column) -> bool:
 
 def _missing(sample: Sample, role: str) -> InputError:
     return InputError(
-        f"{sample.name}: no {role} column among {', '.join(list(sample.types)[:30])}. A log needs a user, an item "
-        "and a time. For a ready-made split without times, use `nightrank score`."
+        f"{sample.name}: no {role} column was found among {', '.join(list(sample.types)[:30])}. A log needs a "
+        "user, an item and a time. For a ready-made split without times, use `nightrank score`."
     )

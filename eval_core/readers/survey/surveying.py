@@ -91,7 +91,9 @@ class _Totals:
 def survey_log(path: str, table: str | None = None, sheet: str | None = None) -> Survey:
     """Survey the log's last files, in order of name, or the newest rows of a database's table."""
     if source_of(path).needs_query != bool(table):
-        raise InputError("A log in a database needs --table, as in --table events. Any other log takes none.")
+        raise InputError(
+            "A log in a database needs --table, as in --table events. Leave that option out for any other log."
+        )
     if table:
         return _survey_table(path, table)
     files = require_files(path)

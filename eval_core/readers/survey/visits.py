@@ -34,7 +34,7 @@ def survey_visits(sample: Sample, user: str, item: str, time: str, window_days: 
     session = named[0]
     if has_sequences(user) and not has_sequences(user, session):
         # A step must follow another in its session, so orders as sessions would leave next to none.
-        offer = Option(session, 'few of these last beyond a moment, so it does not suit "next_item"')
+        offer = Option(session, 'most of these sessions have only one time, which does not suit "next_item"')
         return Visits(Guess(others=[offer]), True, has_baskets(user, time), new_item_share)
     return Visits(
         Guess(Option(session)), has_sequences(user, session), has_baskets(user, session), new_item_share

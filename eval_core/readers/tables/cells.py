@@ -92,11 +92,11 @@ def _as_lists(draft: Draft, column: str, name: str, options: FileOptions) -> pl.
 def _with_checked_lengths(draft: Draft, length: pl.Expr, parallel_roles: list[str]) -> Draft:
     """Refuse lists that are too long or differ in length from their scores, and count the empty ones."""
     faults = {
-        f"the list has more than the limit of {MAX_LIST_ITEMS:,} items. Cut it.": length > MAX_LIST_ITEMS
+        f"the list has more than the limit of {MAX_LIST_ITEMS:,} items. Shorten it.": length > MAX_LIST_ITEMS
     }
     if parallel_roles:
         is_uneven = pl.any_horizontal(pl.col(parallel_roles).list.len().fill_null(0) != length)
-        faults["the parallel lists differ in length. Export them again."] = is_uneven
+        faults["the parallel lists differ in length. Give each item one score, rank or grade."] = is_uneven
     empty_lists, *has_fault = draft.measure(
         (length == 0).sum(), *(is_bad.any() for is_bad in faults.values())
     )

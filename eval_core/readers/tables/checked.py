@@ -26,7 +26,7 @@ def refuse_missing(table: Table, rows: pl.DataFrame, first_row: int = 0) -> None
             cause = f"the {column.name} is missing (empty or null). Fill it in, or remove the row."
             refuse_any(table, column.is_null(), cause, first_row)
         if column.dtype.is_float():
-            cause = f"the {column.name} is NaN, which has no place in an order. Fix it, or remove the row."
+            cause = f"the {column.name} is NaN. Give it a number, or remove the row."
             refuse_any(table, column.is_nan(), cause, first_row)
 
 
@@ -49,7 +49,8 @@ def relevance(
     if "grade" not in rows.columns:
         if min_rating is not None:
             raise InputError(
-                f"{table.name} has no rating for the minimum rating to apply to. Name its column as the grade."
+                f"{table.name} has no rating column, so the minimum rating cannot be applied. Name the rating "
+                "column as the grade."
             )
         return rows.with_columns(grade=1.0)
     grade = rows["grade"].cast(pl.Float64)

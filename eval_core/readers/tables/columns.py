@@ -135,7 +135,7 @@ def unused_scalars(draft: Draft) -> list[str]:
 def wrong_type(draft: Draft, role: str, wanted: str) -> InputError:
     return InputError(
         f"{draft.raw.name}: column '{draft.names[role]}' holds {draft.dtype(role)}, but the {role} must be "
-        f"{wanted}. Convert it, or name another with `columns`."
+        f"{wanted}. Convert it, or name another column with `columns`."
     )
 
 

@@ -26,7 +26,8 @@ _ADVICE_FOR_MATRIX: dict[Kind, str] = {
     "lists": " For a matrix of item ids, pass TopK(user_ids, item_ids).",
     **dict.fromkeys(
         _OF_MATRICES,
-        " Make a matrix with a column per item sparse. For rows of item ids, pass dict(zip(user_ids, rows)).",
+        " If the matrix has a column per item, pass it as a sparse matrix. For rows of item ids, pass "
+        "dict(zip(user_ids, rows)).",
     ),
 }
 

@@ -54,8 +54,8 @@ def without_missing_ids(draft: Draft) -> Draft:
     if dropped == rows:
         lacking = " or ".join(empty_roles or roles)
         raise InputError(
-            f"{draft.raw.name}: every row lacks its {lacking} id, or has a marker such as NULL or -1 for it. "
-            "Check the job that wrote it. If the markers are ids, say so with missing_ids = []."
+            f"{draft.raw.name}: every row lacks its {lacking} id, or has a marker such as NULL or -1 in its "
+            "place. Check the job that wrote it. If the markers are ids, say so with missing_ids = []."
         )
     count = "list_rows_without_id" if draft.kind == "lists" else "rows_without_id"
     return draft.with_rows(draft.rows.filter(~lacks_id)).counting(count, dropped)

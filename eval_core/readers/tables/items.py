@@ -34,7 +34,7 @@ def _column_of(table: Table, present: list[str], attribute: str) -> str:
     column = mapped_column(present, attribute)
     if column is None:
         raise InputError(
-            f"{table.name}: no column '{attribute}' for an attribute. {suggestion(attribute, present)}"
+            f"{table.name}: there is no column for the attribute '{attribute}'. {suggestion(attribute, present)}"
         )
     return column
 
@@ -43,6 +43,6 @@ def _refuse_several_values(table: Table, counts: pl.LazyFrame, attribute: str) -
     items = counts.filter(pl.col("item").is_duplicated()).collect()["item"].sort()
     if len(items):
         raise InputError(
-            f"{table.name}: the item '{items[0]}' has several values of '{attribute}'. Keep one row for each item, "
-            "with a list in the cell where it has several."
+            f"{table.name}: the item '{items[0]}' has several values of '{attribute}'. Keep one row for each "
+            "item, and put several values in one cell as a list."
         )

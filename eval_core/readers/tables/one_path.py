@@ -70,6 +70,6 @@ def _refuse_swapped_trec(raw: RawTable, kind: Kind) -> None:
     if (kind, raw.standard) in (("relevance", "run"), ("lists", "qrels")):
         raise InputError(
             f"{raw.name}: its lines have the form of a TREC {raw.standard} file, which cannot be the "
-            f"{'truth' if kind == 'relevance' else 'lists'}. Check the order of the inputs. A table needs a row "
-            "for each user and item."
+            f"{'truth' if kind == 'relevance' else 'lists'}. Check the order of the inputs. If this is not a "
+            "TREC file, give it a row for each user and item."
         )

@@ -19,9 +19,9 @@ def with_one_order(draft: Draft) -> Draft:
     """Return the draft with a rank or a score. If it had both, the other is passed over."""
     if "rank" not in draft.names and "score" not in draft.names:
         raise InputError(
-            f"{draft.raw.name}: no rank or score column, and the order of rows is not trusted. "
-            'Add one, or name it with columns = { score = "..." } if higher is better, '
-            'or with columns = { rank = "..." } if 1 is best.'
+            f"{draft.raw.name}: there is no rank or score column, and the order of the rows is not used as a "
+            'ranking. Add such a column, or name it with columns = { score = "..." } if higher is better, or '
+            'with columns = { rank = "..." } if 1 is best.'
         )
     if "rank" not in draft.names or "score" not in draft.names:
         return draft
@@ -108,9 +108,9 @@ def _refuse_mixed_first_ranks(draft: Draft) -> None:
     if ones:
         name = sql_name(draft.names["rank"])
         raise InputError(
-            f"{draft.raw.name}: its lists disagree on where ranks start: {zeros:,} at 0 and {ones:,} at 1. "
-            "Number them all alike. If all count from 0 and some have lost their first item, keep that gap with "
-            f'query = "select * replace ({name}::int + 1 as {name}) from source".'
+            f"{draft.raw.name}: its lists disagree on where ranks start: {zeros:,} at 0 and {ones:,} at 1. Start "
+            "every list at the same rank. If all count from 0 and some have lost their first item, keep that gap "
+            f'with query = "select * replace ({name}::int + 1 as {name}) from source".'
         )
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from eval_core.common.arrays import Ints, ranges
 from eval_core.common.clean_ids import id_series
+from eval_core.common.plurals import counted
 from eval_core.common.tensors import without_tensors
 from eval_core.readers.column_names import names_an_item
 from eval_core.readers.tables.raw import POSITION
@@ -101,7 +102,10 @@ def _entry(index: int, given: Any, *, needs_order: bool) -> _Entry:
     if isinstance(given, tuple) and len(given) == 2 and all(map(_is_half_of_pair, given)):
         items, values = map(_as_list, given)
         if len(items) != len(values):
-            raise NoListError(index, f"{len(items):,} ids and {len(values):,} scores. Give each id a score")
+            raise NoListError(
+                index,
+                f"{counted(len(items), 'id')} and {counted(len(values), 'score')}. Give each id a score",
+            )
         return _Entry(_PAIR, items, values)
     return _list_entry(index, _as_list(given))
 
@@ -140,7 +144,7 @@ def _one_form(entries: list[_Entry]) -> str:
             first_of_form.setdefault(entry.form, index)
     form, *others = first_of_form or [_LIST]
     if others:
-        raise NoListError(first_of_form[form], f"{form}, and others {others[0]}. Use one form")
+        raise NoListError(first_of_form[form], f"{form}, while another has {others[0]}. Use one form for all")
     return form
 
 

@@ -58,7 +58,8 @@ def _read_files(name: str, files: list[File], kind: Kind, options: FileOptions, 
         rows.collect_schema()
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"{name}: its files differ in form ({first_line(error)}). Name files of one form."
+            f"{name}: its files have columns of incompatible types ({first_line(error)}). Give every file the "
+            "same types."
         ) from error
     return RawTable(name, parts, rows)
 

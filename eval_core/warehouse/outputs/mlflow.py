@@ -96,7 +96,7 @@ def _report_untagged(errors: dict[str, Any], url: str) -> None:
     if errors and all(map(_is_temporary, errors.values())):
         raise ConnectionError(causes)
     if errors:
-        raise InputError(f"{causes} Check --mlflow-run, and the right to edit that run.")
+        raise InputError(f"{causes} Check --mlflow-run, and that you may edit that run.")
 
 
 def metric_name(candidates: str, metric: str) -> str:

@@ -43,7 +43,7 @@ _ROWS_BY_RUN = """
     join {table} using (run_id)
     group by run_id, finished_at
 """
-_REMEDY = "Check `postgres` under [publish], and that user's rights."
+_REMEDY = "Check `postgres` under [publish], and the privileges of its user."
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,9 @@ class _Schema:
     def _claim(self, tables: set[str]) -> None:
         if taken := tables & {table.name for table in summary_tables()}:
             raise InputError(
-                f"The Postgres schema '{self._name}' has a table '{min(taken)}', but not nightrank's `publication`, "
-                "so its rows may be someone else's. Drop it, or set another `postgres_schema` under [publish]."
+                f"The Postgres schema '{self._name}' has a table '{min(taken)}', but lacks nightrank's table "
+                f"`publication`, so the rows may be someone else's. Drop '{min(taken)}', or set another "
+                "`postgres_schema` under [publish]."
             )
         # `if not exists` would need the right to create schemas even where there is one.
         if not self._rows("select 1 from pg_namespace where nspname = $1", self._name):

@@ -22,8 +22,8 @@ def refuse_several_catalogues(draft: Draft) -> None:
         if len(varying):
             item, values = varying.row(0)
             raise InputError(
-                f"{draft.raw.name}: the item '{item}' has rows for {values:,} values of '{name}', and a catalogue "
-                "is the same for every user and time. If that column says where or when an item may be shown, give "
-                "the table as [eligibility], or as `eligibility=` in Python. To keep one value's rows, set `where`. "
-                f'If it says neither, set unused = ["{name}"].'
+                f"{draft.raw.name}: the item '{item}' has rows for {values:,} values of '{name}', but a "
+                "catalogue is the same for every user and time. If that column says where or when an item may be "
+                "shown, give the table as [eligibility], or as `eligibility=` in Python. To keep one value's "
+                f'rows, set `where`. To ignore the column, set unused = ["{name}"].'
             )

@@ -133,7 +133,9 @@ def refuse_several_dates(draft: Draft) -> None:
     """Raise if the files are named for several dates. A date in a key=value folder is a column instead."""
     dates = {tuple(re.findall(r"(?<![=\d])\d{4}-\d\d-\d\d", part.name)) for part in draft.raw.parts}
     if len(dates) > 1:
-        raise InputError(f"{draft.raw.name}: the files are named for several dates. Name those of one date.")
+        raise InputError(
+            f"{draft.raw.name}: the files are named for several dates. Name only the files of one date."
+        )
 
 
 def _possible_keys(draft: Draft) -> list[str]:
@@ -290,12 +292,12 @@ def _several_rankings(draft: Draft, name: str, rankings: pl.DataFrame) -> InputE
     else:
         readings.append(f'merge them with query = "select * exclude ({sql_name(name)}) from source"')
     if draft.keys == ["user"] and _could_be_ids(rankings[unused(name)]):
-        readings.insert(0, f"score each as a ranking of its own with {setting('request', name)}")
+        readings.insert(0, f"score each ranking separately with {setting('request', name)}")
     elif "request" in draft.names:
-        readings.insert(0, f"give each a '{draft.names['request']}' of its own")
+        readings.insert(0, f"give each ranking its own '{draft.names['request']}'")
     return InputError(
-        f"{draft.raw.name}: column '{name}' cuts the rows of {draft.names[key]} '{rankings[key][0]}' into what "
-        f"may be several rankings, such as those of several requests, models or dates. {_either(readings)}"
+        f"{draft.raw.name}: column '{name}' cuts the rows of {draft.names[key]} '{rankings[key][0]}' into groups "
+        f"that may be separate rankings, such as those of several requests, models or dates. {_either(readings)}"
     )
 
 
@@ -315,4 +317,7 @@ def _no_key(draft: Draft, name: str | None, *, may_be_one_list: bool) -> InputEr
         readings[:2] = reversed(readings[:2])
     if may_be_one_list:
         readings.append(f"read them as one list for everyone with {setting('user', '')}")
-    return InputError(f"{draft.raw.name}: no user column, unless that is '{name}'. {_either(readings)}")
+    return InputError(
+        f"{draft.raw.name}: no user column was found, but '{name}' may say whose list each row is in. "
+        f"{_either(readings)}"
+    )

@@ -119,7 +119,7 @@ def _refuse_score_beside_position(draft: Draft) -> None:
         if steps.rises or steps.splits_tie or shows_ties:
             in_cell = rank_name == POSITION
             raise InputError(
-                f"{draft.raw.name}: '{name}' may be the score, and it departs from the order of "
+                f"{draft.raw.name}: '{name}' may be the score, and it disagrees with the order of "
                 f"{'each list' if in_cell else repr(rank_name)}. Order by it with {setting('score', name)}, or "
                 f"keep that order with {setting('score', '') if in_cell else setting('rank', rank_name)}."
             )
