@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from eval_core.stats.mix import split_change
+from eval_core.stats.mix import split_change, with_remainders
 
 _SERIES = ["date", "previous_date", "model", "metric", "dimension"]
 
 
-def changes(segments: pl.DataFrame) -> pl.DataFrame:
-    """Return the table, given each segment's `users` and `value` by date, model, metric and dimension."""
+def changes(published: pl.DataFrame) -> pl.DataFrame:
+    """Return the table, given the `users` and `value` of "all" and of each published segment."""
+    segments = with_remainders(published, _SERIES[:-1])
     steps = segments.select(_SERIES).drop_nulls().unique()
     earlier = segments.drop("previous_date").rename({"date": "previous_date"})
     before = steps.join(earlier, _SERIES[1:])

@@ -163,6 +163,7 @@ create table exposure ( -- One row is a model's estimated reward per request fro
     curve varchar, -- Where the position curve comes from: default, declared or measured. Null in old runs.
     curve_fault varchar, -- What is wrong with the declared curve, or with the shuffled requests.
     curve_advice varchar, -- Under the default curve: how much shuffled traffic would measure the real one.
+    metric_from_rewarded double, -- The part of the model's main metric that is earned on items which their user was shown and rewarded in the window. Null for a difference, and in old runs.
     run_id varchar
 );
 
