@@ -1,4 +1,8 @@
-"""nightrank: offline evaluation for recommenders. See `evaluate` to start."""
+"""nightrank: offline evaluation for recommenders.
+
+`evaluate` and `compare` score models against a truth that you give. A `Split` does so for many models in turn, and a
+`Backtest` for several windows of a log. docs/api.md describes every name.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

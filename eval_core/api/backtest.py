@@ -26,10 +26,25 @@ from eval_core.stats.summaries import Average
 
 
 class Backtest:
-    """Complete windows that do not overlap, each with its own history. It adds nothing to any warehouse.
+    """Several windows of a log, prepared once to compare and gate many models.
 
-    A model is a `Recipe`, which is trained for each window; the name of a configured model or of a baseline; a
-    path with `{date}`; or a dictionary that has a model of any kind for each of `dates`.
+    The windows are complete and do not overlap, and each has its own history. Nothing is added to any warehouse.
+
+    A model is a `Recipe`, which is trained for each window; the name of a baseline or of a model of the
+    configuration; a path with `{date}`; or a dictionary with a model of any kind for each of `dates`. Any other model
+    is the same in every window.
+
+    Args:
+        events: The log: a frame, a path or an `Input`, with `user_id`, `item_id`, `time`, and any `event` or `rating`.
+        date: The cutoff of the newest window. By default it is that of the log's newest complete window.
+        windows: How many windows to pool. By default it is `windows` of `[gate]`, which is 1 unless it is set.
+        find_leaks: False skips the search for a leak in `Backtest.compare` and in the splits. The gate follows its
+            own rules either way.
+        settings: Any table of nightrank.toml as a dictionary, such as `relevance={"events": {"purchase": 1}}`, or any
+            key of `[evaluation]` or `[log]`, such as `window="14d"`. A frame may stand for a table or for its file.
+
+    Raises:
+        InputError: A setting is invalid, the log cannot be read, or it has too few complete windows.
     """
 
     def __init__(
@@ -41,15 +56,6 @@ class Backtest:
         find_leaks: bool = True,
         **settings: Any,
     ) -> None:
-        """Cut a log of events, with no configuration.
-
-        events: a frame, a path or an `Input`, with `user_id`, `item_id`, `time`, and any `event` or `rating`.
-        date: the newest window's cutoff. By default, that of the newest complete window.
-        windows: how many. By default, those of `gate`, which are 1.
-        find_leaks: False spares `compare` and the splits the search for a leak. The gate's rules stay.
-        settings: any table of nightrank.toml as a dictionary, or any key of `[evaluation]` or `[log]`, such as
-            `window="14d"` or `relevance={"events": {"purchase": 1}}`. A frame may stand for a table's file.
-        """
         self._windows = Windows(given_log(events, settings), date, windows, find_leaks=find_leaks)
 
     @classmethod
@@ -61,7 +67,15 @@ class Backtest:
         windows: int | None = None,
         find_leaks: bool = True,
     ) -> Self:
-        """Return the windows that `nightrank gate --date DATE --windows N` pools, with the configuration's rules."""
+        """Return the windows that `nightrank gate` would pool, with the configuration's log, models and rules.
+
+        Args:
+            path: The configuration file.
+            date, windows, find_leaks: As for `Backtest`.
+
+        Raises:
+            InputError: The configuration or the log cannot be read, or the log has too few complete windows.
+        """
         backtest = cls.__new__(cls)
         log = SharedLog(read_configuration(Path(path)))
         backtest._windows = Windows(log, date, windows, find_leaks=find_leaks)
@@ -69,12 +83,12 @@ class Backtest:
 
     @property
     def dates(self) -> list[dt.date]:
-        """The cutoffs, oldest first."""
+        """The cutoff of each window, oldest first."""
         return list(self._windows.origins)
 
     @cached_property
     def splits(self) -> list[Split]:
-        """Each window's split, oldest first."""
+        """Each window's `Split`, oldest first."""
         return [Split._of(origin) for origin in self._windows.origins.values()]
 
     def compare(
@@ -90,8 +104,16 @@ class Backtest:
     ) -> PooledComparison:
         """Score named models on every window, and pool the results.
 
-        Without any, score those of the configuration that are expected on every date.
-        The keywords are those of `Split.compare`.
+        Args:
+            models: The models by name. By default they are the baselines, and the configuration's models that are
+                expected on every date.
+            metrics, sampled, seed, average, baselines, fallback: As for `Split.compare`.
+
+        Returns:
+            A `PooledComparison`.
+
+        Raises:
+            InputError: A model is missing for some date, cannot be read or does not fit, or an argument is invalid.
         """
         windows = self._windows
         configuration = windows.configuration
@@ -131,9 +153,21 @@ class Backtest:
         max_gain: float | None = None,
         names: tuple[str, str] | None = None,
     ) -> Verdict:
-        """Return the verdict that `nightrank gate` gives on these windows, without recording it.
+        """Decide whether a candidate may replace a baseline, as `nightrank gate` would on these windows.
 
-        As there, a bad model gives the verdict `invalid`. `names` are what the verdict calls the two.
+        The verdict is not recorded, and no fresh artifact is checked. A bad model raises no error: it makes the
+        verdict `invalid`. So does a model that is the same in every window, as nothing says where its training ends.
+
+        Args:
+            candidate: The model that is to ship.
+            baseline: The model that it would replace.
+            margin: The share of the baseline's value that the candidate may lose. By default it is that of `[gate]`.
+            max_gain: The largest gain, as a share of the baseline's value, that is not taken for a leak. By default
+                it is that of `[gate]`.
+            names: What the verdict calls the two models.
+
+        Returns:
+            A `Verdict`, which is true only if the candidate may ship.
         """
         return gate_on(self._windows, candidate, baseline, names, margin=margin, max_gain=max_gain)
 

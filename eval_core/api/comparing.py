@@ -93,7 +93,9 @@ def _fallback(origin: KeptOrigin, inputs: Inputs, given: Any, models: Mapping[st
         known = [*models, *origin.model_names, *origin.possible_baselines]
         looks_like_a_path = "." in given or "/" in given
         if given not in known and not looks_like_a_path:
-            raise InputError(f"The fallback cannot be '{given}'. {suggestion(given, known)}")
+            raise InputError(
+                f"The fallback '{given}' is neither a model nor a baseline. {suggestion(given, known)}"
+            )
     return _model(origin, inputs, "fallback", given)
 
 

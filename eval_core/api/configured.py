@@ -52,7 +52,7 @@ class SharedLog:
         return self._project
 
     def new_folder(self) -> Path:
-        """Return an empty folder that lasts as long as this does."""
+        """Return an empty folder that lasts as long as this object does."""
         return Path(mkdtemp(dir=self._scratch.name))
 
 
@@ -121,7 +121,7 @@ class ConfiguredLog(KeptOrigin):
             window = project.window(self._date)
             events = project.timeline.digest(window.read_until)
             if self._events not in (None, events):
-                raise InputError("The log has changed since this Split was made. Make it again.")
+                raise InputError("The log has changed since this Split was made. Make a new Split.")
             self._date = window.date
             self._events = events
             yield LogOrigin(project, window, self._log.new_folder())

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from eval_core.common.ids import UNKNOWN
+from eval_core.common.plurals import counted
 from eval_core.engine.catalogue import extended
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import BaselineModel, FactorsModel, Model, PairFunction, with_fallbacks
@@ -21,7 +21,7 @@ def with_factors_items(split: CodedSplit, models: Sequence[Model], plan: Plan) -
     """Take the items of factors into the catalogue. Raise if one model's items would change another's result."""
     links = with_fallbacks(models)
     if any(isinstance(model, PairFunction) for model in links):
-        raise InputError(f"A scoring function needs to know what to rank. {_REMEDY}")
+        raise InputError(f"A scoring function needs a catalogue of items to rank. {_REMEDY}")
     given = [model for model in links if not isinstance(model, BaselineModel)]
     further = {model.label: _further_items(model, split.catalogue) for model in given}
     widest = max(further, key=lambda label: len(further[label]), default=None)
@@ -35,8 +35,8 @@ def with_factors_items(split: CodedSplit, models: Sequence[Model], plan: Plan) -
     has_baselines = len(given) < len(links)
     if not is_shared and (has_baselines or _depends_on_catalogue(plan)):
         raise InputError(
-            f"{widest} has {len(further[widest]):,} items that are in neither the truth nor the history, such as "
-            f"'{further[widest][0]}', and these results depend on whether they count. {_REMEDY}"
+            f"{widest} has {counted(len(further[widest]), 'item')} in neither the truth nor the history, such as "
+            f"'{further[widest][0]}'. The results depend on whether such items are in the catalogue. {_REMEDY}"
         )
     return replace(split, catalogue=catalogue, counts=split.counts | {"catalogue_items": catalogue.size})
 
@@ -45,8 +45,7 @@ def _further_items(model: Model, catalogue: Catalogue) -> pl.Series:
     if not isinstance(model, FactorsModel):
         return pl.Series([])
     item_ids = model.load().item_ids
-    code = catalogue.items.encode(item_ids)
-    return item_ids.filter((code == UNKNOWN) | (code >= catalogue.size))
+    return item_ids.filter(~catalogue.is_inside(catalogue.items.encode(item_ids)))
 
 
 def _depends_on_catalogue(plan: Plan) -> bool:

@@ -78,8 +78,8 @@ def _by_date(windows: Windows, given: Any, role: str) -> dict[dt.date, Any]:
         configured_entry(given, windows.configuration)
         return dict.fromkeys(windows.origins, given)
     raise InputError(
-        f"Nothing says where the {role}'s training data ends, so a leak could not be ruled out. Give a Recipe, "
-        "or a model for each date that was trained on its history: {split.date: model}."
+        f"Nothing says where the {role}'s training data ends, so a leak cannot be ruled out. Give a Recipe, or "
+        "train a model on each split's history and give them by date: {split.date: model}."
     )
 
 

@@ -26,7 +26,7 @@ def given_eligibility(
     if eligibility is None:
         if users is not None or eligible_at is not None:
             raise InputError(
-                "`users` and `eligible_at` are for `eligibility`. Give that table, or leave them out."
+                "`users` and `eligible_at` have no effect without `eligibility`. Pass `eligibility`, or leave them out."
             )
         return None
     with ExitStack() as stack:
@@ -37,13 +37,13 @@ def given_eligibility(
         ]
         if attributes and not match:
             raise InputError(
-                f"{attributes.name} and {table.name} share no column to match. Give both one of the same name, "
-                "such as country, with one value for each user."
+                f"{attributes.name} and {table.name} share no column to match. Give both tables a column of the "
+                "same name, such as country, in which each user has one value."
             )
         if eligible_at is None and set(PERIOD) & set(table.roles):
             raise InputError(
-                f"{table.name} allows items from or until some time, and nothing says when the requests were made. "
-                "Give that time as `eligible_at`."
+                f"{table.name} has a `from` or `until` column, but nothing says when the requests were made. "
+                "Give the time of the requests as `eligible_at`."
             )
         time = 0 if eligible_at is None else microseconds(_in_utc(eligible_at))
         where = eligibility.options.where if isinstance(eligibility, Input) else None
@@ -60,6 +60,6 @@ def _in_utc(given: Moment) -> dt.datetime:
         moment = given if isinstance(given, dt.datetime) else dt.datetime.fromisoformat(str(given))
     except ValueError:
         raise InputError(
-            f"eligible_at cannot be {given!r}. Write 2026-03-01 or 2026-03-01T04:00:00Z."
+            f"eligible_at cannot be {given!r}. Write it like 2026-03-01 or 2026-03-01T04:00:00Z."
         ) from None
     return moment.astimezone(dt.UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -22,10 +22,10 @@ _FILE_KEYS = {"segments": "attributes"}
 
 
 def given_log(events: Any, settings: Mapping[str, Any]) -> SharedLog:
-    """Load the events into a temporary warehouse, under these tables of a configuration or keys of them."""
+    """Load the events into a temporary warehouse. `settings` holds tables of a configuration, or keys of them."""
     if "warehouse" in settings:
         raise InputError(
-            "A Backtest of events keeps no warehouse. Leave that out, or use `from_configuration`."
+            "A Backtest of events keeps no warehouse. Leave `warehouse` out, or use `Backtest.from_configuration`."
         )
     scratch = TemporaryDirectory(prefix="nightrank-")
     folder = Path(scratch.name)

@@ -36,16 +36,17 @@ def known_harms(harms: Iterable[str], outcomes: Collection[str]) -> tuple[str, .
 
 
 def _positive_rows(table: Table) -> pl.DataFrame:
-    """Return the rows with a grade above 0. That may be money, so unused amounts and repeated pairs are refused."""
+    """Return the rows with a grade above 0. A grade may be money, so unused amounts and repeated pairs are refused."""
     if "grade" not in (*table.roles, *table.declared):
         refuse_possible_grades(table.name, "grade", dict.fromkeys(table.amounts(), "numbers"))
-    rows = checked.relevance(table, if_negative="Add up each pair's rows, and raise what is below 0 to 0.")
+    rows = checked.relevance(table, if_negative="Add up each pair's rows, and replace a negative sum by 0.")
     is_positive = pl.col("grade") > 0
     if not rows["grade"].is_in([0.0, 1.0]).all():  # Flags only say that it happened.
         is_repeat = is_positive & ~pl.struct(pl.exclude("grade"), is_positive).is_first_distinct()
         checked.refuse_any(
             table,
             rows.select(is_repeat).to_series(),
-            "an earlier row has the same pair, and their grades could be added up or not. Give each pair one row.",
+            "an earlier row has the same pair, and it is unclear whether to add up their grades. "
+            "Give each pair one row.",
         )
     return rows.filter(is_positive)

@@ -11,6 +11,7 @@ from eval_core.api.given_eligibility import Moment, given_eligibility
 from eval_core.api.given_outcomes import given_outcomes, known_harms
 from eval_core.api.options import Options
 from eval_core.api.origins import KeptOrigin
+from eval_core.common.plurals import counted
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import FactorsModel, Model, Needs, with_fallbacks
 from eval_core.engine.requests import CONTEXT_EVENTS
@@ -60,8 +61,8 @@ class GivenTables(KeptOrigin):
             raise InputError(f"batch_users is {batch_users}. Make it 1 or more.")
         if candidates == SHOWN and (eligibility is not None or outcomes):
             raise InputError(
-                "Shown items have no eligibility and no outcomes: each was shown, and has one label. Leave those "
-                "out, and make a Split for each label."
+                "Shown items have no eligibility and no outcomes, so candidates='shown' takes neither. Leave "
+                "`eligibility` and `outcomes` out. To judge by several labels, make a Split for each label."
             )
         if shape and catalogue is None:
             catalogue = range(shape[1])
@@ -106,13 +107,16 @@ class GivenTables(KeptOrigin):
         counts_history = any(BASELINES[name].needs_history for name in needs.baselines)
         draws_by_popularity = any(sampling.kind == "popular" for sampling in plan.samplings)
         if (counts_history or draws_by_popularity) and not self._tables.history:
-            raise InputError(f"Popularity comes from the history, and none was given. {PASS_HISTORY}")
+            raise InputError(
+                "Sampling by popularity, and every baseline but `random`, needs a history, and none was given. "
+                f"{PASS_HISTORY}"
+            )
         for model in with_fallbacks(models):
             if self._shape and isinstance(model, FactorsModel):
                 factors = model.load()
                 users = len(factors.user_ids)
                 items = len(factors.item_ids)
-                described = f"{model.label} has {users:,} users and {items:,} items"
+                described = f"{model.label} has {counted(users, 'user')} and {counted(items, 'item')}"
                 _refuse_transposed(self._shape, (users, items), described)
         split = self.split(needs)
         return split if self.has_catalogue else with_factors_items(split, models, plan)
@@ -155,5 +159,6 @@ def matrix_shape(truth: Any, seen: Any) -> tuple[int, int] | None:
 def _refuse_transposed(truth: tuple[int, int], other: tuple[int, int], described: str) -> None:
     if truth != other and truth == other[::-1]:
         raise InputError(
-            f"truth has shape {truth}, and {described}. Transpose one: rows are users, and columns items."
+            f"truth has shape {truth}, but {described}. Transpose one of the two, so that rows are users and "
+            "columns are items."
         )

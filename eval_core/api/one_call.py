@@ -42,10 +42,25 @@ def evaluate(
     fallback: Any = None,
     segments: bool = False,
 ) -> Result:
-    """Score one model. `Split` and `Split.compare` describe the keywords.
+    """Score one model against a truth that you give.
 
-    `recs` has `user_id`, `item_id`, and `rank` or `score`, or is a model of any other kind. Without `truth`, it
-    is one table that holds a label and a score for each item that a request showed.
+    It makes a `Split` and scores the model on it. To score several models in turn, make the `Split` yourself.
+
+    Args:
+        recs: The model. Usually a table of `user_id`, `item_id`, and `rank` or `score`, or a dictionary such as
+            `{user: [items]}` or `{user: {item: score}}`. It may also be a `TopK`, `Factors`, a `Recipe` or a function.
+        truth: The relevant items, as for `Split`. Without a truth, `recs` is one table with a label and a score for
+            each item that a request showed.
+        metrics: Names such as "ndcg@10" or "recall(over=min)@20". The first is the main metric.
+        seen, keep_seen, catalogue, items, eligibility, users, eligible_at, outcomes, harms: As for `Split`.
+        min_rating, candidates, columns, batch_users: As for `Split`.
+        sampled, seed, average, baselines, fallback, segments: As for `Split.compare`.
+
+    Returns:
+        The model's `Result`.
+
+    Raises:
+        InputError: An input cannot be read, or the model does not fit the truth.
 
     >>> import polars as pl
     >>> truth = pl.DataFrame({"user_id": "u", "item_id": list("abcde"), "grade": [3, 2, 3, 0, 1]})
@@ -107,10 +122,26 @@ def compare(
     fallback: Any = None,
     segments: bool = False,
 ) -> Comparison:
-    """Score several named models on the same users, with their paired differences.
+    """Score several named models on the same users, with the paired difference of each two.
 
-    Without `truth`, each model is a table of labels and scores, and all must have the same requests and labels.
-    `Split` and `Split.compare` describe the keywords.
+    Args:
+        models: The models by name. Each is in any form that `evaluate` takes.
+        truth: The relevant items, as for `Split`. Without a truth, each model is a table of labels and scores, and all
+            the tables must have the same requests and labels.
+        metrics: As for `evaluate`.
+        seen, keep_seen, catalogue, items, eligibility, users, eligible_at, outcomes, harms: As for `Split`.
+        min_rating, candidates, columns, batch_users: As for `Split`.
+        sampled, seed, average, baselines, fallback, segments: As for `Split.compare`.
+
+    Returns:
+        A `Comparison`.
+
+    Raises:
+        InputError: An input cannot be read, or a model does not fit the truth.
+
+    >>> both = compare({"old": {"ann": ["a", "b"]}, "new": {"ann": ["b", "a"]}}, {"ann": ["b"]}, ["mrr@10"])
+    >>> both["old"]["mrr@10"], both["new"]["mrr@10"]
+    (0.5, 1.0)
     """
     split_options: dict[str, Any] = {
         "seen": seen,
@@ -168,7 +199,7 @@ def _refuse_metrics_of_items(name: str, metrics: Metrics) -> None:
     for metric in parse_metrics(metrics):
         if metric.attributes or not isinstance(metric, RankingMetric | ProbabilityMetric):
             raise InputError(
-                f"{name} shows an item more than once in one request. Each row is an impression of its own, and "
-                f"'{metric}' would count those as different items. Leave that metric out, name the column of "
-                'requests with columns = { request = "..." }, or keep one row for each item.'
+                f"{name} shows an item more than once in one request. Each row is an impression of its own, so "
+                f"'{metric}' would count the repeats as different items. Leave that metric out, name the "
+                'request column with columns = { request = "..." }, or keep one row for each item.'
             )

@@ -27,7 +27,7 @@ class KeptOrigin(Origin):
 
     @property
     def date(self) -> dt.date | None:
-        """The cutoff, if it is a log's."""
+        """The cutoff, if the split comes from a log."""
         return None
 
     def split(self, needs: Needs = Needs()) -> CodedSplit:  # noqa: B008  It cannot change.

@@ -17,34 +17,43 @@ from eval_core.results.pooling import Pooled
 
 @dataclass(frozen=True, repr=False)
 class PooledComparison:
-    """Several models over several windows. `comparison["als"]["ndcg@10"]` is a pooled value."""
+    """Several models' results, pooled over several windows. `comparison["als"]` is that model's `PooledResult`.
+
+    Printing it shows the answer, the summary and the findings.
+
+    Attributes:
+        by_date: Each window's own `Comparison`, by its cutoff.
+    """
 
     by_date: dict[dt.date, Comparison]
     _pooled: Pooled
 
     @property
     def answer(self) -> Answer:
-        """Which model is best, and how sure that is: what `nightrank run` says first of these dates."""
+        """The `Answer`: which model is best, and how sure that is. `nightrank run` says the same of these dates."""
         return self._pooled.answer
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        """model, candidates, metric, value, ci_low, ci_high, worst, best, users, and any requests."""
+        """The pooled values, with the columns of `Comparison.summary`."""
         return self._pooled.results.metrics.select(self._newest.summary.columns)
 
     @property
     def differences(self) -> pl.DataFrame:
-        """The paired difference of each pair of models, without sampling."""
+        """The pooled difference of each two models without sampling, with the columns of `Comparison.differences`."""
         return self._pooled.results.comparisons.drop("segment")
 
     @property
     def rewards(self) -> pl.DataFrame:
-        """The estimated rewards and their differences, each over the `windows` that have those estimates."""
+        """The estimated reward per request of each `model`, and its difference from each `versus`.
+
+        `low` and `high` are the 95% interval of `value`. `windows` says how many windows have the estimate.
+        """
         return self._pooled.results.tables.table("exposure")
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
-        """`date`, and then the columns of each window's `per_user`."""
+        """The rows of all windows: `date`, and then the columns of `Comparison.per_user`."""
         return pl.concat(
             comparison.per_user.select(pl.lit(date).alias("date"), pl.all())
             for date, comparison in self.by_date.items()
@@ -52,7 +61,7 @@ class PooledComparison:
 
     @property
     def findings(self) -> list[Finding]:
-        """What to know before relying on the numbers. Each kind is told for the newest date that has it."""
+        """Each kind of `Finding`, for the newest date that has it."""
         return self._pooled.findings
 
     @property
@@ -73,7 +82,12 @@ class PooledComparison:
 
 @dataclass(frozen=True, repr=False)
 class PooledResult:
-    """One model's metrics over several windows. `result["ndcg@10"]` is the pooled mean, without sampling."""
+    """One model's metrics over several windows. `result["ndcg@10"]` is the pooled mean, without sampling.
+
+    Attributes:
+        summary: The pooled values, with the columns of `Result.summary`.
+        by_date: The model's `Result` in each window, by its cutoff.
+    """
 
     summary: pl.DataFrame
     by_date: dict[dt.date, Result]

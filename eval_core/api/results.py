@@ -11,35 +11,47 @@ from eval_core.engine.scoring import Scoring, Tables
 from eval_core.errors import suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
-from eval_core.results.findings import Finding
+from eval_core.results.findings import Finding, one_per_kind
 from eval_core.results.phrases import TABLE_FORMAT, as_text
 from eval_core.results.scored_run import RunInMemory
 from eval_core.results.view import Results
 
 
 def with_findings_as_text(table: pl.DataFrame, findings: Sequence[Finding]) -> str:
-    return "\n".join([as_text(table), *map(str, findings)])
+    return "\n".join([as_text(table), *_lines(findings)])
 
 
 def with_findings_as_html(tables: Sequence[pl.DataFrame], findings: Sequence[Finding]) -> str:
     with TABLE_FORMAT:
         html = "".join(table._repr_html_() for table in tables)
-    items = "".join(f"<li>{escape(str(finding))}</li>" for finding in findings)
+    items = "".join(f"<li>{escape(line)}</li>" for line in _lines(findings))
     return f"{html}<ul>{items}</ul>" if findings else html
+
+
+def _lines(findings: Sequence[Finding]) -> list[str]:
+    """Return a line for each kind of finding, however many models have it."""
+    return [summary.text for summary in one_per_kind(findings)]
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """Several models on the same users. `comparison["als"]` is one model's `Result`."""
+    """Several models' results on the same users. `comparison["als"]` is that model's `Result`.
+
+    Printing it shows the summary and the findings. An unknown model's name raises `KeyError`.
+
+    Attributes:
+        readings: By input, which columns were taken for which role.
+        incomplete_because: Why the window of a split from a configuration is incomplete, and otherwise None.
+    """
 
     run: RunInMemory
-    has_catalogue: bool  # whether one was given
-    readings: dict[str, str]  # by input, how it was read
-    incomplete_because: str | None = None  # why the window of a configured split is incomplete
+    has_catalogue: bool  # whether a catalogue was given
+    readings: dict[str, str]
+    incomplete_because: str | None = None
 
     @property
     def counts(self) -> dict[str, int]:
-        """The counts that all models share."""
+        """The split's counts, which all models share. Each `Result` adds those of its model."""
         return self._tables.counts[None]
 
     @property
@@ -50,22 +62,26 @@ class Comparison:
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        """`model`, and then the columns of each model's summary."""
+        """A row per model, candidates and metric: `model`, and then the columns of `Result.summary`."""
         return self._rows.filter(segment=ALL).drop("segment")
 
     @cached_property
     def segments(self) -> pl.DataFrame:
-        """The same by `segment`: those asked for with `segments=True`, and the groups of `exposure`."""
+        """`model`, and then the columns of `Result.segments`."""
         return self._rows.filter(pl.col("segment") != ALL)
 
     @property
     def differences(self) -> pl.DataFrame:
-        """The paired difference of each pair of models, with its interval and Holm-adjusted p-value."""
+        """A row per pair of models, candidates and metric, with the columns of the warehouse's `comparisons`.
+
+        `difference` is `model` less `versus`, and `ci_low` and `ci_high` are its 95% interval. `p_value` is
+        Holm-adjusted, and `winner` is null unless it is under 0.05. `reversed` marks an order that sampling reverses.
+        """
         return self._tables.comparisons
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
-        """`model`, and then the columns of each model's `per_user`."""
+        """`model`, and then the columns of `Result.per_user`."""
         return pl.concat(
             result.per_user.select(pl.lit(model).alias("model"), pl.all())
             for model, result in self.by_model.items()
@@ -73,11 +89,12 @@ class Comparison:
 
     @property
     def findings(self) -> list[Finding]:
-        """What to know before relying on the numbers, such as unserved users or a suspected leak."""
+        """Each `Finding` to know before relying on the numbers, such as unserved users or a suspected leak."""
         return self.view.findings
 
     @property
     def by_model(self) -> dict[str, "Result"]:
+        """The `Result` of each model and baseline, by name."""
         # Kept here, these would make a cycle, which holds every list in memory until the next garbage collection.
         return {model: Result(self, model) for model in self._scoring.models}
 
@@ -128,7 +145,10 @@ class Comparison:
         return means
 
     def __getitem__(self, model: str) -> "Result":
-        return self.by_model[model]
+        by_model = self.by_model
+        if model not in by_model:
+            raise KeyError(f"'{model}' was not among the models compared. {suggestion(str(model), by_model)}")
+        return by_model[model]
 
     def __repr__(self) -> str:
         return with_findings_as_text(self.summary, self.findings)
@@ -138,29 +158,42 @@ class Comparison:
 
 
 class Result:
-    """One model's metrics. `result["ndcg@10"]` is the mean, among all the candidates that the model ranked."""
+    """One model's metrics. `result["ndcg@10"]` is the mean, without sampling.
+
+    Printing it shows the summary and the findings. A metric that was not asked for, or that has no overall value,
+    raises `KeyError`.
+    """
 
     def __init__(self, comparison: Comparison, model: str) -> None:
         self._comparison = comparison
         self._model = model
-        self.counts = comparison.counts | comparison._tables.counts[model]
-        """Rows and users that were dropped, merged, unserved or unknown."""
-        self.readings = comparison.readings
-        """By input, how it was read."""
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The split's counts and the model's: what was dropped, merged, unserved or unknown."""
+        return self._comparison.counts | self._comparison._tables.counts[self._model]
+
+    @property
+    def readings(self) -> dict[str, str]:
+        """By input, which columns were taken for which role."""
+        return self._comparison.readings
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        """candidates, metric, value, ci_low, ci_high, worst, best, users, and any requests."""
+        """A row per `candidates` and `metric`, with its `value`, and the `users` and any `requests` behind it.
+
+        `ci_low` and `ci_high` are the 95% interval. `worst` and `best` are the values if every tie went badly or well.
+        """
         return self._comparison.summary.filter(model=self._model).drop("model")
 
     @cached_property
     def segments(self) -> pl.DataFrame:
-        """The same by `segment`."""
+        """The summary by `segment`. It has rows with `segments=True`, and for the groups of the metric `exposure`."""
         return self._comparison.segments.filter(model=self._model).drop("model")
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
-        """user_id, any request_id, candidates, and a column per metric."""
+        """A row per request and candidates: `user_id`, any `request_id`, `candidates`, and a column per metric."""
         values = self._comparison.run.kept["values"]  # a frame for each batch, model and candidates
         frames = [rows for rows in values if len(rows) and rows["model"][0] == self._model]
         candidates = list(dict.fromkeys(rows["candidates"][0] for rows in frames))
@@ -169,12 +202,12 @@ class Result:
 
     @property
     def findings(self) -> list[Finding]:
-        """The comparison's findings that concern this model."""
+        """Each `Finding` that concerns this model."""
         return [finding for finding in self._comparison.findings if finding.concerns(self._model)]
 
     @property
     def baselines(self) -> dict[str, "Result"]:
-        """The results of the baselines that were scored beside it, by name."""
+        """The `Result` of each baseline that was scored beside this model, by name."""
         return {
             name: self._comparison[name]
             for name in self._comparison._scoring.baselines

@@ -14,8 +14,9 @@ from eval_core.engine.catalogue import catalogue_of
 from eval_core.engine.coded_split import Keys
 from eval_core.engine.list_reader import ListReader
 from eval_core.errors import InputError
-from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.matching import KeyedLists
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.readers.file_options import FileOptions
 from eval_core.readers.id_overlap import check_spelling
@@ -36,17 +37,27 @@ def estimate_reward(
     position_curve: Sequence[float] | None = None,
     columns: Mapping[str, str | int] | None = None,
 ) -> RewardEstimate:
-    """The reward per request that the top `k` of `recs` would have earned on the logged requests.
+    """Estimate the reward per request that a model's top k would have earned on the logged requests.
 
-    recs: a frame or path with `user_id`, `item_id`, and `rank` or `score`.
-    impressions: a frame or path with `user_id`, `item_id`, `position` from 1, `reward`, and `request_id` or
-        `time`. Its `propensity`, 1 if absent, is the chance that the request showed the item at any position.
-        Its `shuffled` is true where the request's order was random.
-    position_curve: how often each position is looked at. By default it is measured on the shuffled requests. With
-        too few, it is 1 / log2(position + 1), and `curve_low` and `curve_high` give the value's range under
-        curves from flat to position^−1.5.
-    columns: the names of columns that are not usual ones, by role.
+    The lists are taken as they are, with no seen items removed. Both inputs are held in memory.
 
+    Args:
+        recs: A frame or a path with `user_id`, `item_id`, and `rank` or `score`.
+        impressions: A frame or a path with `user_id`, `item_id`, `position` from 1, `reward`, and `request_id` or
+            `time`. `propensity`, which is 1 if it is absent, is the chance that the request showed the item at any
+            position. `shuffled` is true where the request's order was random.
+        k: How many items a request shows.
+        position_curve: How often each position is looked at, from position 1. By default it is measured on the
+            shuffled requests, and if those are too few it is 1 / log2(position + 1).
+        columns: Column names that are not the usual ones, by role, such as `{"reward": "clicked"}`.
+
+    Returns:
+        A `RewardEstimate`. Where the log cannot support a value, it has only bounds, and advice.
+
+    Raises:
+        InputError: An input cannot be read or has an impossible value, or the two share no user.
+
+    >>> import polars as pl
     >>> shown = pl.DataFrame({"user_id": range(400), "reward": [0, 1] * 200})
     >>> shown = shown.with_columns(request_id="user_id", item_id=7, position=1)
     >>> estimate_reward(shown.select("user_id", "item_id", rank=1), shown).value
@@ -67,7 +78,9 @@ def estimate_reward(
     users = Keys(Vocabulary(user_ids), np.append(np.arange(0, len(user_ids), _BATCH_USERS), len(user_ids)))
     with open_table(recs, "lists", options, name="recs", lenient=True) as lists:
         if "user" not in lists.roles:
-            raise InputError(f"{lists.name} has no user column. Give lists by user.")
+            raise InputError(
+                f"{lists.name} has no user column. The reward estimate needs a list for each user."
+            )
         catalogue = _catalogue(lists, Vocabulary(rows["item"].unique()), log.name)
         reader = ListReader(lists, "user", users, catalogue.items, log.name)
         stored = reader.read(None)

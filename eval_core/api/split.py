@@ -30,7 +30,37 @@ from eval_core.results.stages import Stages
 
 
 class Split:
-    """Requests, their relevant items, the history and the catalogue.
+    """Requests with their relevant items, the history and the catalogue, prepared once to score many models.
+
+    A table is a path, an `Input`, a polars, pandas or Arrow frame, a dictionary such as `{user: [items]}` or
+    `{user: {item: grade}}`, or a sparse matrix whose row and column numbers are the ids.
+
+    Args:
+        truth: A table of `user_id`, `item_id` and `grade`. Without that column, every grade is 1. With a `request_id`,
+            each request is a ranking. With a `seed_item_id` in place of the user, each seed item is a ranking.
+        seen: The history: a table of `user_id`, `item_id` and, optionally, `time`. A user's seen items leave their
+            relevant items and their list. Baselines count the history, and recipes train on it.
+        keep_seen: True leaves seen items among the relevant items and in the lists.
+        catalogue: The ids of the items that may be recommended, as a table or a sequence. Give it whenever you sample.
+            By default it is every item of `truth`, `seen` and any `Factors`, or every column of a matrix.
+        items: A table with a row per item, which has its `title` and any attributes that metrics read.
+        eligibility: A table whose rows each allow an `item_id`, optionally `from` and `until` some time. Other items
+            leave the lists and the truth.
+        users: A table with a row per user. In each column that it shares with `eligibility`, a row of `eligibility`
+            must have the user's value, or be empty, to apply to that user.
+        eligible_at: The time of all the requests. It is required if `eligibility` has times.
+        outcomes: Further tables like `truth`, by name, for metrics such as "recall(outcome=orders)@10".
+        harms: The names of the outcomes of which less is better.
+        min_rating: Grades below this count as 0.
+        candidates: "full" ranks the whole catalogue. "shown" ranks only each request's rows of `truth`, including
+            those of grade 0.
+        columns: Column names that are not the usual ones, by role, such as `{"user": "member"}`. They apply to every
+            table, and a name that no table has is refused.
+        batch_users: How many users are scored at once. It changes no result.
+        sampled, seed, average, baselines, fallback: The defaults for `Split.evaluate` and `Split.compare`.
+
+    Raises:
+        InputError: A table cannot be read, the tables do not fit each other, or no user has a relevant item.
 
     >>> split = Split({"ann": ["b"], "bo": ["c"]}, seen={"ann": ["a"]}, catalogue=list("abcd"))
     >>> split.evaluate({"ann": ["a", "b"], "bo": ["d", "c"]}, ["mrr@10"])["mrr@10"]
@@ -60,28 +90,6 @@ class Split:
         baselines: bool | Iterable[str] = False,
         fallback: Any = None,
     ) -> None:
-        """Read the tables, and code them once.
-
-        A table is a path, an `Input`, a polars, pandas or Arrow frame, a dictionary or a sparse matrix.
-
-        truth: `user_id`, `item_id` and, optionally, `grade`. With a `request_id`, each request is a ranking.
-            With a `seed_item_id` in place of the user, each seed item is.
-        seen: the history. Its items leave each user's relevance and list, unless `keep_seen`.
-        catalogue: item ids. Left out, it is every item of `truth` and `seen`, or every column of a matrix.
-        items: a row per item, with its `title` and any attributes that metrics read.
-        eligibility: rows that each allow an `item_id`, perhaps `from` and `until` some time. Other items leave
-            the lists and the truth.
-        users: a row per user. A column that `eligibility` has too must be equal there, or empty.
-        eligible_at: the time of the requests, if `eligibility` has times.
-        outcomes: by name, further tables like `truth`, for metrics such as "recall(outcome=orders)@10".
-        harms: the outcomes of which less is better.
-        min_rating: lower grades count as 0.
-        candidates: "shown" ranks only each request's rows of `truth`, those of grade 0 included.
-        columns: the names of columns that are not usual ones, by role.
-        batch_users: how many users are scored at once. It changes no result.
-
-        The other keywords are defaults for those of `compare`.
-        """
         inputs = Inputs(columns)
         shape = matrix_shape(truth, seen)
         defaults = Options(
@@ -116,10 +124,18 @@ class Split:
         *,
         find_leaks: bool = True,
     ) -> Self:
-        """Return exactly the night's split: that of `date`, or of the log's newest complete window.
+        """Return exactly the split that `nightrank run` would make, for any task. It needs no earlier run.
 
-        The configuration's metrics and sampled candidates are the defaults, and its models are known by name.
-        `find_leaks=False` spares each call the search for a leak, as in a loop that tunes a model on `history`.
+        The configuration's metrics and sampled candidates become the defaults, and its models are known by name.
+        An incomplete window gives a warning.
+
+        Args:
+            path: The configuration file.
+            date: The cutoff. By default it is that of the log's newest complete window.
+            find_leaks: False skips the search for a leak in each call, which saves time in a tuning loop.
+
+        Raises:
+            InputError: The configuration or the log cannot be read, or the window has no user to score.
         """
         from eval_core.api.configured import ConfiguredLog, SharedLog
         from eval_core.configuration import read_configuration
@@ -136,34 +152,40 @@ class Split:
 
     @property
     def date(self) -> dt.date | None:
-        """The cutoff, for a split of a log."""
+        """The cutoff of a split that was made from a log, and otherwise None."""
         return self._origin.date
 
     @property
     def history(self) -> pl.LazyFrame:
-        """The events to train on: `user_id`, `item_id` and, where known, `time`, `event`, `value` and `session`."""
+        """The events to train on: `user_id`, `item_id` and, where known, `time`, `event`, `value` and `session`.
+
+        Ids from a log are text. A split without a history raises `InputError`.
+        """
         return self._origin.history()
 
     @cached_property
     def truth(self) -> pl.LazyFrame:
-        """`user_id` or `seed_item_id`, any `request_id`, `item_id` and `grade` of each relevant item."""
+        """A row per relevant item: `user_id` or `seed_item_id`, any `request_id`, `item_id` and `grade`."""
         rows = pl.concat(map(truth_rows, self._coded)).lazy()
         return rows.rename({"user_id": self._coded.task.user_column})
 
     @cached_property
     def requests(self) -> pl.LazyFrame:
-        """What a model may know of each request. Those of one user can give away one another's answers."""
+        """What a model may know of each request, as `nightrank export requests` writes it.
+
+        Where a user has several requests, the context of a later one can hold the answer to an earlier one.
+        """
         split = self._origin.split(Needs(contexts=self._coded.task.has_contexts))
         return pl.concat(Requests(split).in_slices()).lazy()
 
     @property
     def catalogue(self) -> pl.Series:
-        """The item ids."""
+        """The ids of the items that may be recommended."""
         return self._coded.catalogue.items.ids[: self._coded.catalogue.size].alias("item_id")
 
     @property
     def counts(self) -> dict[str, int]:
-        """What was kept, dropped and merged."""
+        """How many rows, users and items were kept, dropped and merged, by the names of `data_quality`."""
         return dict(self._coded.counts)
 
     def evaluate(
@@ -178,7 +200,19 @@ class Split:
         fallback: Any = None,
         segments: bool = False,
     ) -> Result:
-        """Score one model: lists, `TopK`, neighbours, `Factors`, a function, a recipe, or a known model's name."""
+        """Score one model.
+
+        Args:
+            model: Lists, neighbours, a `TopK`, `Factors`, a function or a `Recipe`; or the name of a baseline or of a
+                model of the configuration.
+            metrics, sampled, seed, average, baselines, fallback, segments: As for `Split.compare`.
+
+        Returns:
+            The model's `Result`.
+
+        Raises:
+            InputError: The model cannot be read or does not fit the split, or an argument is invalid.
+        """
         options = self._origin.defaults.overridden(
             metrics=metrics,
             sampled=sampled,
@@ -202,13 +236,29 @@ class Split:
         fallback: Any = None,
         segments: bool = False,
     ) -> Comparison:
-        """Score several named models, with their paired differences. Without any, score the configuration's.
+        """Score several named models, with the paired difference of each two.
 
-        sampled: further candidates to score among, such as "uniform:100" or "popular:100" (drawn from `seed`).
-        average: whether each user counts once, or each request. Errors are clustered by user either way.
-        baselines: True for the usual ones, or their names.
-        fallback: a model, or a baseline's name, that serves the requests which a model does not. False for none.
-        segments: also give each metric by segment of users and of relevant items.
+        An argument that is None takes the split's default. On a split from a configuration, a suspected leak gives a
+        warning.
+
+        Args:
+            models: The models by name, each in any form that `Split.evaluate` takes. By default they are the
+                configuration's models and baselines.
+            metrics: Names such as "ndcg@10". The first is the main metric.
+            sampled: Sampled candidates to score among as well, such as `["uniform:100", "popular:100"]`.
+            seed: The seed from which `popular:M` draws its negatives.
+            average: "user" counts each user once, and "request" each request. Errors are clustered by user either way.
+            baselines: True scores the usual baselines too, and a list of names scores those. On a split of your own the
+                usual ones are `popular`, `random` and, with `keep_seen`, `repeat`.
+            fallback: A model, or a model's or baseline's name, that serves the requests which a model has no list for.
+                False gives no model a fallback, not even the one that the configuration declares.
+            segments: True also gives each metric by segment of users and of relevant items.
+
+        Returns:
+            A `Comparison`.
+
+        Raises:
+            InputError: A model cannot be read or does not fit the split, or an argument is invalid.
         """
         if models is None:
             models = {name: name for name in self._origin.model_names}
@@ -232,17 +282,33 @@ class Split:
         *,
         names: tuple[str, str] | None = None,
     ) -> Diff:
-        """Say where `model` gains on `versus`: by segment, by item, and for which users."""
+        """Find where one model gains on another: in which segments, on which items and for which users.
+
+        Args:
+            model, versus: The two models, in any form that `Split.evaluate` takes.
+            metric: A ranking metric for which higher is better. By default it is the split's main metric.
+            names: What to call the two models. By default a model that is given by name keeps that name.
+
+        Returns:
+            A `Diff`.
+
+        Raises:
+            InputError: A model is invalid, the two have one name or rank different candidates, or the metric is unfit.
+        """
         options = self._origin.defaults.overridden(
             metrics=metric and [metric], sampled=(), baselines=False, segments=True
         )
         plan = options.plan()
         main = plan.metrics[0]
         first, second = names or (_name_of(model, "model"), _name_of(versus, "versus"))
-        if first == second or not isinstance(main, RankingMetric) or not main.higher_is_better:
+        if first == second:
             raise InputError(
-                "A diff needs two models with different names, and a metric of relevant items for which higher is "
-                "better, such as ndcg@10."
+                f"A diff needs two models with different names, but both are called '{first}'. "
+                "Pass another model, or two `names`."
+            )
+        if not isinstance(main, RankingMetric) or not main.higher_is_better:
+            raise InputError(
+                f"A diff cannot use {main}. It needs a ranking metric for which higher is better, such as ndcg@10."
             )
         plan = replace(plan, metrics=(main,), describes_top=True, diagnoses=True)
         compared = compare_on(self._origin, {first: model, second: versus}, options, plan)
@@ -257,17 +323,28 @@ class Split:
         depth: int | None = None,
         metric: str | Metric | None = None,
     ) -> Stages:
-        """Say what `model` loses in retrieval and in ranking, and what each of its sources adds.
+        """Find what a two-stage model loses in retrieval and in ranking, and what each of its sources adds.
 
-        sources: the models whose first `depth` items it ranks, by name, or the names of known models and baselines.
-            For a model of the configuration, they and the depth are by default those that it declares.
+        Args:
+            model: The final ranking, in any form that `Split.evaluate` takes.
+            sources: The models whose first items it ranks: a dictionary by name, or the names of baselines and of the
+                configuration's models. A model of the configuration has its declared `sources` by default.
+            depth: How many of each source's items the model is given. By default it is the model's `source_depth`, or
+                else 100.
+            metric: A ranking metric for which higher is better. By default it is the split's main metric.
+
+        Returns:
+            The model's `Stages`.
+
+        Raises:
+            InputError: A model is invalid or orders only given candidates, there is no source, or the metric is unfit.
         """
         options = self._origin.defaults.overridden(metrics=metric and [metric], sampled=(), baselines=False)
         return stages_on(self._origin, model, sources, depth, options)
 
     def __repr__(self) -> str:
         counts = self._coded.counts
-        requests = counts.get("requests", counts["users"])
+        requests = self._coded.scored_requests
         sizes = f"users={counts['users']}, requests={requests}, items={counts['catalogue_items']}"
         state = ", incomplete" if self._origin.incomplete_because else ""
         return f"Split(task={self._coded.task.name!r}, {sizes}{state})"

@@ -35,15 +35,15 @@ def stages_on(
     for source, given in by_name.items():
         if given is model or source in (name, POOL, OTHER) or (isinstance(given, str) and given == name):
             raise InputError(
-                f"The source '{source}' is the model itself, or has a name that is taken. Give the other models "
-                "whose items it ranks, each under a name of its own."
+                f"The source '{source}' is the model itself, or has a reserved name. The sources must be the other "
+                f"models whose items are ranked, and none may be called '{name}', '{POOL}' or '{OTHER}'."
             )
 
     plan = options.plan()
     main = plan.metrics[0]
     if not isinstance(main, RankingMetric) or not main.higher_is_better:
         raise InputError(
-            "Stages need a metric of relevant items for which higher is better, such as ndcg@10."
+            f"Stages cannot use {main}. They need a ranking metric for which higher is better, such as ndcg@10."
         )
     plan = replace(plan, metrics=(main,), funnels=(Funnel(name, tuple(by_name), depth),))
     view = compare_on(origin, {name: model, **by_name}, options, plan).view

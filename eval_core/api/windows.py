@@ -28,7 +28,8 @@ class Windows:
         count = self.configuration.gate.windows if count is None else count
         if not isinstance(count, Integral) or count < 1:
             raise InputError(
-                f"windows is {count!r}. Give how many to pool, such as 4. Their length is `window`."
+                f"windows is {count!r}. Give the number of windows to pool, such as 4. "
+                "The setting `window` is their length."
             )
         needs = Needs(curve=position_curve_of(self.configuration) is not None)
         with log.kept_open():
@@ -47,7 +48,7 @@ class Windows:
 
     @property
     def model_names(self) -> list[str]:
-        """Those of the configuration's models that are expected on every date."""
+        """The names of the configuration's models that are expected on every date."""
         origins = self.origins.values()
         return [
             name for name in self.newest.model_names if all(name in origin.model_names for origin in origins)
@@ -65,7 +66,8 @@ class Windows:
             return {date: dated(str(given), date) for date in self.origins}
         if isinstance(given, str) and given in self.configuration.models and given not in self.model_names:
             raise InputError(
-                f"The `from` and `until` of the model '{given}' leave out some of these dates. Choose other windows."
+                f"The `from` and `until` of the model '{given}' leave out some of the backtest's dates. "
+                "Choose another `date` or fewer `windows`."
             )
         return dict.fromkeys(self.origins, given)
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from eval_core.common.arrays import Bools, Numbers
 from eval_core.common.clean_ids import clean_ids, id_series
+from eval_core.common.plurals import counted
 from eval_core.common.tensors import without_tensors
 from eval_core.errors import USER_FAULTS, InputError, described
 from eval_core.readers.tables.orders import PADDING_SCORE
@@ -21,7 +22,7 @@ from eval_core.readers.tables.python_lists import FlatLists, NoListError, flat_l
 from eval_core.readers.tables.raw import POSITION
 from eval_core.readers.tables.rivals.other_order import score_change
 
-RequestFunction = Callable[[pl.DataFrame], Any]
+_Function = Callable[[pl.DataFrame], Any]
 # Takes requests and item ids, and says which items leave each request's list as ineligible.
 Ineligible = Callable[[pl.DataFrame, pl.Series], Bools]
 _IneligibleItems = Callable[[pl.Series], Bools]  # the same, for the requests of one call
@@ -29,11 +30,12 @@ _IneligibleItems = Callable[[pl.Series], Bools]  # the same, for the requests of
 KEPT_SCORES = 1000
 _CALLS_PER_FILE = 256
 _KEY_COLUMNS = ("request_id", "user_id", "seed_item_id")
+_UNEQUAL_LENGTHS = "the number of scores differs from the number of items"
 
 
 @contextmanager
 def answered(
-    function: RequestFunction, name: str, calls: Iterable[pl.DataFrame], ineligible: Ineligible
+    function: _Function, name: str, calls: Iterable[pl.DataFrame], ineligible: Ineligible
 ) -> Iterator[pl.LazyFrame]:
     """Call a function on each frame of requests, and yield all its answers as rows of lists."""
     with TemporaryDirectory(prefix="nightrank-") as scratch:
@@ -48,7 +50,7 @@ def answered(
 
 
 def _answers(
-    function: RequestFunction, name: str, calls: Iterable[pl.DataFrame], ineligible: Ineligible
+    function: _Function, name: str, calls: Iterable[pl.DataFrame], ineligible: Ineligible
 ) -> Iterator[pl.DataFrame]:
     """Yield the rows of each call. Scores need not be sorted, but those that only ever rise may be distances."""
     has_fallen = False
@@ -81,7 +83,7 @@ def _key_columns(rows: pl.DataFrame) -> list[str]:
 
 
 def _answer(
-    function: RequestFunction, name: str, requests: pl.DataFrame, ineligible: _IneligibleItems
+    function: _Function, name: str, requests: pl.DataFrame, ineligible: _IneligibleItems
 ) -> pl.DataFrame:
     keys = requests[_key_columns(requests)]
     candidates = requests.get_column("candidates", default=None)
@@ -89,8 +91,8 @@ def _answer(
         answer = function(requests.clone())
     except USER_FAULTS as error:
         raise InputError(
-            f"{name} raised {described(error)}. It must answer every request. "
-            "If it trains a model, give it as a recipe."
+            f"{name} raised {described(error)}. The function must answer every request. "
+            "If its job is to train a model, give it as a recipe."
         ) from error
     try:
         return _as_rows(without_tensors(answer), keys, candidates, ineligible)
@@ -100,9 +102,9 @@ def _answer(
             "a list of item ids, best first" if candidates is None else "a score for each of its candidates"
         )
         raise InputError(
-            f"{name} returned a {type(answer).__name__} that does not answer its {len(keys):,} requests "
-            f"({cause}). Return, for each request in order, {wanted}; or (item_ids, scores); "
-            f"or a frame of {keys.columns[0]}, item_id and score."
+            f"{name} returned a {type(answer).__name__} that does not answer its "
+            f"{counted(len(keys), 'request')}: {cause.rstrip('.')}. Return, for each request in order, {wanted}. Or return "
+            f"(item_ids, scores), or a frame of {keys.columns[0]}, item_id and score."
         ) from error
 
 
@@ -114,14 +116,14 @@ def _as_rows(
     if hasattr(answer, "columns"):
         return _from_frame(answer, keys)
     if isinstance(answer, Mapping):
-        raise TypeError("a dictionary has no row for each request")
+        raise TypeError("a dictionary does not have a row for each request")
     if isinstance(answer, tuple):
         item_ids, scores = answer
         lists = _from_pair(item_ids, scores, ineligible)
     else:
         lists = flat_lists(answer, needs_order=True)
     if len(lists.lengths) != len(keys):
-        raise ValueError(f"it has {len(lists.lengths):,} rows")
+        raise ValueError(f"it has {counted(len(lists.lengths), 'row')}")
     if candidates is not None:
         lists = _among_candidates(lists, flat_lists(candidates, needs_order=True))
     if lists.values is not None:
@@ -140,7 +142,7 @@ def _from_pair(item_ids: Any, scores: Any, ineligible: _IneligibleItems) -> Flat
 
 def _with_scores(lists: FlatLists, scores: FlatLists) -> FlatLists:
     if not np.array_equal(lists.lengths, scores.lengths):
-        raise ValueError("it has more or fewer scores than items")
+        raise ValueError(_UNEQUAL_LENGTHS)
     return replace(lists, values=scores.items)
 
 
@@ -161,7 +163,7 @@ def _names_items(lists: FlatLists, candidates: FlatLists) -> bool:
     if not cells.cast(pl.String).is_in(candidates.items.cast(pl.String).implode()).all():
         return False
     if (cells <= lists.lengths.max()).all():
-        raise ValueError("its whole numbers could be item ids or scores, and scores must be floats")
+        raise ValueError("its whole numbers could be item ids or scores, so give scores as floats")
     return True
 
 
@@ -179,7 +181,7 @@ def _from_frame(frame: Any, keys: pl.DataFrame) -> pl.DataFrame:
 def _best_of(items: Numbers, scores: Numbers, ineligible: _IneligibleItems) -> FlatLists:
     """Keep each row's best eligible scores. A tie that does not fit is left out whole, so that no id is favoured."""
     if scores.shape[1] != len(items):
-        raise ValueError("it has more or fewer scores than items")
+        raise ValueError(_UNEQUAL_LENGTHS)
     is_kept = np.ones(scores.shape, dtype=bool)
     if len(items) > KEPT_SCORES:
         leaves = ineligible(clean_ids(id_series(items), missing_ids=()))

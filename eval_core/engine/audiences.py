@@ -28,8 +28,8 @@ def eligible_catalogue(
 ) -> Catalogue:
     """Return the catalogue of the items that some request of the span may be shown.
 
-    Any other item of the table, of the `declared` catalogue or among the `known` is excluded. `further` ones only
-    get a code.
+    Any other item of the table, of the `declared` catalogue or among the `known` ids is excluded. The `further` ids
+    only get a code.
     """
     inside = table.items_during(*span)
     known = [*known, table.item_ids]
@@ -38,7 +38,7 @@ def eligible_catalogue(
         known.append(declared)
         if inside.is_empty():
             raise InputError(
-                f"{table.name} allows no item of the catalogue. Check that both hold the same ids."
+                f"{table.name} allows no item of the catalogue. Check that the two use the same item ids."
             )
     return with_exclusions(catalogue_of([inside], [*known, *further]), known)
 
@@ -54,9 +54,9 @@ def refuse_nothing_allowed(table: EligibilityTable, time: int, when: str) -> Non
 def with_eligibility(
     catalogue: Catalogue, table: EligibilityTable, user_ids: pl.Series, *, is_whole: bool = True
 ) -> tuple[Catalogue, dict[str, int]]:
-    """Return the catalogue with what these users may be shown, and the counts of those whom no row names.
+    """Return the catalogue with what these users may be shown, and the counts of users whom no row matches.
 
-    Unless they are the `whole` split's users, they say nothing of whether the tables fit.
+    `is_whole` says that these are all the split's users. Only then are tables that share no user refused.
     """
     counts = dict(table.counts)
     scopes = Sets(np.array([0, 1]), np.zeros(1, dtype=np.uint32))
@@ -74,13 +74,13 @@ def with_eligibility(
 
 
 def by_audience(catalogue: Catalogue) -> Ints:
-    """Return the users in the order of their audiences. Each is ranked apart, so a batch should have few."""
+    """Return the users sorted by audience. Each audience is ranked apart, so a batch should hold few of them."""
     assert catalogue.eligibility
     return stable_order(catalogue.eligibility.audience_of_user)
 
 
 def _unmatched_users(values: pl.DataFrame, table: EligibilityTable, users: UserValues) -> dict[str, int]:
-    """Count the users and the table's values that match nothing. Raise if that may be their spelling."""
+    """Count the users and the table's values that match nothing. Raise if their spelling may be the cause."""
     is_unlisted = []
     values_without_user = 0
     for column in values:
@@ -90,10 +90,10 @@ def _unmatched_users(values: pl.DataFrame, table: EligibilityTable, users: UserV
         values_without_user += len(nobody_has)
         if is_unlisted[-1].any() and len(nobody_has):
             raise InputError(
-                f"{table.name} has rows for a {column.name} that no user of {users.name} has, such as "
-                f"{examples(nobody_has)}, and none for one that users have, such as "
-                f"{examples(column.filter(is_unlisted[-1]).unique())}. Spell them alike or, if they do differ, leave "
-                "out the rows that are for nobody with `where`."
+                f"{table.name} and {users.name} may spell the values of '{column.name}' differently. Only the first "
+                f"has {examples(nobody_has)}, and only the second has "
+                f"{examples(column.filter(is_unlisted[-1]).unique())}. Spell the values alike. If they really are "
+                "different values, use `where` to leave out the eligibility rows that match no user."
             )
     counts = pl.select(
         users_without_match_value=pl.any_horizontal(column.is_null() for column in values).sum(),

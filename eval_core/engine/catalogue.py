@@ -13,6 +13,10 @@ from eval_core.errors import InputError, suggestion
 from eval_core.ranking.batch import Catalogue
 from eval_core.readers.id_overlap import check_shared
 
+_GIVE_ITEMS = (
+    "Give a table of items: [items] in the configuration, `items=` in Python, or --items on the command line."
+)
+
 
 def catalogue_of(inside: Sequence[pl.Series], outside: Sequence[pl.Series] = ()) -> Catalogue:
     """Code the distinct ids of each column, those `inside` the catalogue first. Popularity is still 0."""
@@ -46,7 +50,8 @@ def with_attributes(catalogue: Catalogue, rows: pl.DataFrame, name: str, known_n
 def extended(catalogue: Catalogue, ids: pl.Series, *, inside: bool) -> Catalogue:
     """Return the catalogue with further items, inside it or outside.
 
-    Items outside it may get other codes, so `inside` needs a split in which none of those is relevant or seen.
+    Items outside the catalogue may get other codes. So `inside` needs a split in which no such item is relevant or
+    seen.
     """
     known = catalogue.items.ids
     size = catalogue.size
@@ -74,10 +79,10 @@ def check_attributes(catalogue: Catalogue, wanted: Iterable[str], reader: str) -
     known = catalogue.attributes.columns
     for name in wanted:
         if mapped_column(known, name) is None:
-            remedy = (
-                suggestion(name, known) if known else "Give a table of items: [items], `items=` or --items."
+            remedy = suggestion(name, known) if known else _GIVE_ITEMS
+            raise InputError(
+                f"{reader} needs the item attribute '{name}', which the items do not have. {remedy}"
             )
-            raise InputError(f"{reader} needs the item attribute '{name}', and there is none. {remedy}")
 
 
 def _union(ids: Sequence[pl.Series]) -> pl.Series:

@@ -33,13 +33,15 @@ class Keys:
 
     @cached_property
     def batch_of(self) -> Ints:
-        """By code."""
+        """The batch of each id, by its code."""
         sizes = np.diff(self.bounds)
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
 
 @dataclass(frozen=True)
 class CodedSplit:
+    """The requests of one split, in batches, with what all the batches share."""
+
     name: str  # what messages call it
     task: Task
     rules: Rules
@@ -85,13 +87,18 @@ class CodedSplit:
         return self.task.candidates.name
 
     @property
+    def scored_requests(self) -> int:
+        """How many requests are scored. Without request ids, each user is one request."""
+        return self.counts.get("requests", self.counts["users"])
+
+    @property
     def user_keys(self) -> Keys:
-        """The clusters of the statistics. Without users, those are the requests."""
+        """The ids of the users, by whom errors are clustered. A split without users has its requests instead."""
         return self.keys.get("user") or self.keys["request"]
 
     @property
     def request_keys(self) -> Keys:
-        """Without request ids, each user is one request."""
+        """The ids of the requests. Without request ids, each user is one request."""
         return self.keys.get("request") or self.keys["user"]
 
 

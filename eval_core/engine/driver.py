@@ -21,6 +21,8 @@ from eval_core.metrics.segments import without_small_segments
 
 @dataclass(frozen=True)
 class Scores:
+    """All that one call of `score` gives."""
+
     scoring: Scoring
     tables: Tables
     user_labels: UserLabels | None  # if users were segmented
@@ -116,14 +118,15 @@ def read_model(model: Model, split: CodedSplit, folder_for: FolderFor) -> BoundM
     """Bind a model to a split, without its fallback."""
     if model.declaration and model.candidates and not split.task.candidates.is_catalogue:
         raise InputError(
-            f"It has `candidates`, and those of the task '{split.task.name}' are what was shown. Remove that key."
+            f"The model declares `candidates`, but under the task '{split.task.name}' the candidates are the items "
+            "that were shown. Remove `candidates` from the model's settings."
         )
     bound = model.bind(split, folder_for)
     return replace(bound, candidates=model.candidates, sampled=model.sampled, is_recipe=model.is_recipe)
 
 
 def _reviewed(bound: dict[str, BoundModel], totals: Totals, entrants: Entrants) -> dict[str, BoundModel]:
-    """Return the models that stand after what scoring showed of them, each as it is to be scored."""
+    """Refuse the models whose faults showed during scoring, and return the others as they are to be scored."""
     for name, error in totals.refusals.items():
         if name not in entrants.models:
             raise error

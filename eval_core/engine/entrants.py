@@ -11,7 +11,7 @@ from eval_core.errors import InputError
 
 @dataclass
 class Entrants:
-    """A broken model is set aside with its cause, and the others go on."""
+    """The models to score. A broken model is set aside with its cause, and the others go on."""
 
     models: dict[str, Model] = field(default_factory=dict)
     baselines: tuple[str, ...] = ()  # are scored beside them, unless a model has the name
@@ -28,7 +28,7 @@ class Entrants:
 
     @property
     def names(self) -> set[str]:
-        """Those of all the models, refused or not."""
+        """The names of all the models, refused or not."""
         return self.models.keys() | self.refusals.keys()
 
     def refuse(self, name: str, error: InputError) -> None:

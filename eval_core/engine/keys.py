@@ -29,14 +29,15 @@ def key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
         if table.has_loose_key or split.has_loose_key:
             return allowed[0], given[0]
         raise InputError(
-            f"{table.name} has lists by {given[0]} ('{table.names[given[0]]}'), and {split.name} has no {given[0]} "
-            "column. Give both sides the same key, or name it with `columns`."
+            f"{table.name} has lists by {given[0]} ('{table.names[given[0]]}'), but {split.name} has no {given[0]} "
+            "column. Give both sides the same key column, or name that column with `columns`."
         )
     if role is None:
         raise wrong_form(table.name, _FORMS[given[-1]], split)
     if role == "request" and split.requests_need_user and "user" not in given:
         raise InputError(
-            f"{table.name} has no user column, and several users of {split.name} share a request id. Add it."
+            f"{table.name} has no user column, but several users of {split.name} share a request id. "
+            "Add the user column to the lists."
         )
     if role == "user" and "request" in given:
         requests = table.rows.group_by("user").agg(pl.col("request").n_unique()).filter(pl.col("request") > 1)
@@ -44,7 +45,7 @@ def key_roles(table: Table, split: CodedSplit) -> tuple[str, str | None]:
         if len(first):
             user, count = first.row(0)
             raise InputError(
-                f"{table.name}: the user '{user}' has {count} lists, by '{table.names['request']}', and "
+                f"{table.name}: the user '{user}' has {count} lists, one for each '{table.names['request']}', but "
                 f"{split.name} has one request per user. Give both sides a request id, or choose another task."
             )
     return role, "user" if table.is_dictionary else role
@@ -60,7 +61,7 @@ def _role_of_keys(table: Table, split: CodedSplit, allowed: Sequence[str]) -> st
     if len(fitting) > 1:
         raise InputError(
             f"{table.name} is a dictionary, which could be {' or '.join(_FORMS[role] for role in fitting)}. "
-            "Give a table or TopK, whose names say which."
+            "Give a table or a TopK instead, so that a column or argument name says what the keys are."
         )
     return (fitting or allowed)[0]
 
@@ -72,12 +73,14 @@ def check_keys(reader: ListReader, role: str, name: str, split: CodedSplit) -> N
         return
     advice = split.task.where_request_ids_come_from
     if role == "request" and advice and not reader.has_list.any():
-        raise InputError(f"{name} has no request of {split.name}: it has {examples(unknown_keys)}. {advice}")
+        raise InputError(
+            f"{name} has no request of {split.name}. Its request ids include {examples(unknown_keys)}. {advice}"
+        )
     reader.keys_found.check_shared("item" if role == "seed" else role, name, split.name)
 
 
 def wrong_form(name: str, form: str, split: CodedSplit) -> InputError:
     return InputError(
-        f"{name} is {form}, and the task '{split.task.name}' takes {split.task.forms}. "
-        "Give the model in such a form, or set another `task` under [evaluation]."
+        f"{name} is given as {form}, but the task '{split.task.name}' takes {split.task.forms}. "
+        "Give the model in one of those forms, or set another `task` under [evaluation]."
     )

@@ -11,6 +11,7 @@ from eval_core.common.arrays import Indices, Ints, Numbers, looked_up, ranges, t
 from eval_core.common.ids import UNKNOWN, Vocabulary, are_scattered, blocks, id_runs
 from eval_core.common.loops import loop
 from eval_core.common.parallel import in_parallel
+from eval_core.common.plurals import counted
 from eval_core.engine.coded_split import Keys
 from eval_core.engine.partitions import Partitions, by_batch
 from eval_core.errors import InputError
@@ -136,7 +137,10 @@ class ListReader:
         return MatchedIds(known, known.ids.filter(self.has_list), self.unknown_keys)
 
     def check_items(self, *, knows_all: bool) -> None:
-        """Refuse lists that name almost no known item. Unless it `knows_all` items, a few rows may all miss."""
+        """Refuse lists that name almost no known item.
+
+        `knows_all` says that every real item is known. Otherwise a small table may name no known item by chance.
+        """
         name = self._table.name
         known_rows = sum(self._known_rows)
         sample = pl.concat(self._item_samples)
@@ -148,9 +152,9 @@ class ListReader:
         if is_rare or (knows_all and not known_rows):
             unknown = sample.filter(self._items.encode(sample) == UNKNOWN).unique()
             raise InputError(
-                f"{name} names almost no known item: only {known_rows:,} of its {self.item_count:,} rows do. It "
-                f"has {examples(unknown)}, and {self._known_name} has {examples(self._items.ids)}. Check that both "
-                "hold the same kind of item id, not a model's own indices."
+                f"{name} names almost no known item ({known_rows:,} of {counted(self.item_count, 'row')}). Its item "
+                f"ids include {examples(unknown)}, while {self._known_name} has {examples(self._items.ids)}. Check "
+                "that both hold the same kind of item id, not a model's own indices."
             )
 
     def _chunks(self) -> Iterator[tuple[int, pl.DataFrame]]:

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Bools, Ints, distinct, ranges
-from eval_core.common.ids import UNKNOWN
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.ranking.batch import Batch, Catalogue, Contexts
 
 CONTEXT_EVENTS = 200
 _CALL_REQUESTS = 1024
+_SLICE_REQUESTS = 20_000
 
 
 class Requests:
@@ -50,12 +50,12 @@ class Requests:
             rows = rows.with_columns(context_times=_as_lists(_as_times(contexts.time[events]), lengths))
         return rows
 
-    def in_slices(self, size: int = 20_000) -> Iterator[pl.DataFrame]:
-        for first in range(0, len(self), size):
-            yield self[np.arange(first, min(first + size, len(self)))]
+    def in_slices(self) -> Iterator[pl.DataFrame]:
+        for first in range(0, len(self), _SLICE_REQUESTS):
+            yield self[np.arange(first, min(first + _SLICE_REQUESTS, len(self)))]
 
     def in_calls(self) -> Iterator[pl.DataFrame]:
-        """Yield groups in the order of time. No event in one is as late as any request of it, or of a later one."""
+        """Yield the requests in time order, in groups whose events all precede every request still to be answered."""
         order, bounds = self._rounds()
         for first, end in pairwise(bounds):
             for start in range(first, end, _CALL_REQUESTS):
@@ -104,15 +104,15 @@ def ineligible_cells(split: CodedSplit, requests: pl.DataFrame, item_ids: pl.Ser
         audience = eligibility.audiences(requests["user_id"])
         time = requests["time"].dt.epoch("us").to_numpy() if "time" in requests.columns else 0 * audience
         examples, alike = distinct(audience, np.unique(time, return_inverse=True)[1])
-        inside = np.flatnonzero((code != UNKNOWN) & (code < catalogue.size))
+        inside = np.flatnonzero(catalogue.is_inside(code))
         leaves[:, inside] = ~eligibility.matrix(audience[examples], time[examples], code[inside])[alike]
     return leaves
 
 
 def _every_seed(catalogue: Catalogue) -> pl.DataFrame:
-    """Return every item as a request, as the window's seeds would tell which items share a basket.
+    """Return every item as a request, because the window's own seeds would tell which items share a basket.
 
-    That takes in the excluded items: they are never recommended, but their pages still ask.
+    Excluded items are among them: they are never recommended, but their pages still need recommendations.
     """
     ids = catalogue.items.ids
     excluded = ids.gather(catalogue.excluded_rows(np.arange(len(ids))))

@@ -87,7 +87,7 @@ class Splitting:
         return len(self.users.bounds) - 1
 
     def partition_by_shard(self, name: str, chunks: Iterable[Rows], asked: Ints, codes: int) -> None:
-        """Store events or grades. Their users have codes below `codes`, and `asked` has those of `users`."""
+        """Store events or grades by shard. All user codes are below `codes`, and `asked` has the codes of `users`."""
         bounds = self.users.bounds
         # Other users are dealt out evenly, with indices past those of any user who is asked about.
         index, shard = np.divmod(np.arange(codes, dtype=np.int32), len(self))
@@ -112,7 +112,7 @@ class Splitting:
         self._store("impressions", map(pieces_of, chunks))
 
     def cut(self, number: int) -> None:
-        """Make one shard's batch. A repeat overwrites its results, and touches no others."""
+        """Make one shard's batch. Calling it again overwrites that shard's results, and touches no others."""
         shard = self._shard(number)
         graded_pairs = int(np.count_nonzero(shard.graded.grade != UNGRADED))
         shard, of_eligibility = without_ineligible(shard, self.task)

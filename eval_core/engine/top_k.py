@@ -8,6 +8,7 @@ import polars as pl
 
 from eval_core.common.arrays import Numbers
 from eval_core.common.clean_ids import clean_ids, id_series, is_inexact
+from eval_core.common.plurals import counted
 from eval_core.common.tensors import without_tensors
 from eval_core.errors import InputError
 from eval_core.ranking.factors import distinct_ids
@@ -23,13 +24,27 @@ _NAME = "TopK"
 
 
 class TopK:
-    """A row of item ids for each user, best first. Give `request_ids` or `seed_item_ids` for rows of those instead.
+    """A model's lists as a matrix: a row of item ids for each user, best first.
 
-    Equal `scores` tie. A slot is empty if it holds `padding` or a missing id, such as None or NaN, or if its score is
-    -inf or the lowest float. `missing_ids` replaces the usual markers of a missing id.
+    A slot is empty if it holds `padding` or a missing id, such as None or NaN, or if its score is -inf or the lowest
+    float32. No later item moves up into an empty slot. Arrays may also be PyTorch tensors.
 
-    >>> TopK(user_ids=["ann", "bo"], item_ids=[[7, 5], [5, -1]]).table("als").rows.collect().rows()
-    [('ann', 7, 1), ('ann', 5, 2), ('bo', 5, 1)]
+    Args:
+        user_ids: The user of each row.
+        item_ids: The matrix of item ids. Its rows have equal length.
+        scores: A score for each slot, which must not rise along a row. Equal scores tie.
+        padding: The value that fills a short row.
+        missing_ids: The values that stand for no id, in place of the usual markers such as NULL.
+        request_ids: In place of `user_ids`, the request of each row.
+        seed_item_ids: In place of `user_ids`, the item whose neighbours each row holds.
+
+    Raises:
+        InputError: The shapes do not fit, an id of a row is missing or repeated, or a row is not best first.
+
+    >>> from eval_core import evaluate
+    >>> top = TopK(user_ids=["ann", "bo"], item_ids=[[7, 5], [5, -1]])
+    >>> evaluate(top, {"ann": [5], "bo": [5]}, ["mrr@10"])["mrr@10"]
+    0.75
     """
 
     def __init__(
@@ -47,7 +62,7 @@ class TopK:
         roles = [role for role, ids in ids_by_role.items() if ids is not None]
         if len(roles) != 1:
             raise InputError(
-                "TopK needs one of user_ids, request_ids and seed_item_ids, with an id for each row."
+                "TopK needs exactly one of user_ids, request_ids and seed_item_ids, with an id for each row."
             )
         [role] = roles
         keys = distinct_ids(f"{role}_ids", ids_by_role[role]).alias(role)
@@ -55,7 +70,7 @@ class TopK:
         matrix = np.asarray(item_ids, dtype=None if hasattr(item_ids, "dtype") else object)
         if matrix.ndim != 2 or len(matrix) != len(keys) or not matrix.size:
             raise InputError(
-                f"item_ids has shape {matrix.shape}, and must have {len(keys):,} rows of one length. "
+                f"item_ids has shape {matrix.shape}, but needs {counted(len(keys), 'row')} of equal length. "
                 f"Fill short rows with {padding!r}, or pass a dictionary of lists."
             )
         score_matrix = None if scores is None else _score_matrix(scores, matrix.shape)
@@ -75,7 +90,11 @@ class TopK:
         self._counts = {"list_rows_without_id": len(cells) - len(self._rows)} if lists is None else {}
 
     def table(self, name: str) -> Table:
-        """Return the lists. Where no slot is empty, each row holds a whole list, as an array."""
+        """Return the lists as a checked table. Where no slot is empty, each row holds a whole list, as an array.
+
+        >>> TopK(user_ids=["ann", "bo"], item_ids=[[7, 5], [5, -1]]).table("als").rows.collect().rows()
+        [('ann', 7, 1), ('ann', 5, 2), ('bo', 5, 1)]
+        """
         rows = self._rows
         return Table(
             name, rows.lazy(), rows, lambda row: f"{name}, row {row + 1}", self._names, counts=self._counts
@@ -97,7 +116,7 @@ def _cells(matrix: Numbers) -> pl.Series:
     cells = id_series(matrix.ravel()).alias("item")
     if cells.dtype.is_float() and cells.to_frame().select(is_inexact(pl.first(), cells.dtype).any()).item():
         raise InputError(
-            "item_ids holds numbers that are no exact ids. Check that it was not swapped with the scores."
+            "item_ids holds numbers that are not exact whole numbers. Check that it was not swapped with the scores."
         )
     return cells
 
@@ -105,7 +124,9 @@ def _cells(matrix: Numbers) -> pl.Series:
 def _score_matrix(scores: Any, shape: tuple[int, ...]) -> Numbers:
     matrix = np.asarray(scores)
     if matrix.shape != shape:
-        raise InputError(f"scores has shape {matrix.shape}, and item_ids {shape}. Give a score per item.")
+        raise InputError(
+            f"scores has shape {matrix.shape}, but item_ids has shape {shape}. Give a score per item."
+        )
     return matrix if matrix.dtype == np.float32 else matrix.astype(float, copy=False)
 
 
@@ -168,7 +189,7 @@ def _filled_slots(
             refuse_missing(table, rows)
     except UnsortedListError as error:
         raise InputError(
-            f"{error.place}: its score is above the one before it, and rows must be best first. "
+            f"{error.place}: its score is above the score before it, but rows must be best first. "
             "If higher is better, sort each row. If these are distances, negate them. "
             "To keep the rows' order, leave the scores out."
         ) from None

@@ -130,7 +130,7 @@ class GivenSplit:
             return GivenSeeds() if self._role == "seed" else GivenRequests()
         if self._role == "seed":
             raise InputError(
-                f"{self.relevance.name} is by seed item, and shown items belong to a request. "
+                f"{self.relevance.name} has a ranking for each seed item, but shown items must belong to a request. "
                 "Name the seed column as the request, or leave `candidates` out."
             )
         return GivenSlates()
@@ -144,8 +144,8 @@ class GivenSplit:
         for table in self.outcomes.values():
             if table.rows.columns != relevance.rows.columns:
                 raise InputError(
-                    f"{table.name} has other keys than {relevance.name}, whose rows are by {' and '.join(ids)}. "
-                    "Give both the same."
+                    f"{table.name} does not have the same id columns as {relevance.name}, whose rows are by "
+                    f"{' and '.join(ids)}. Give both tables the same id columns."
                 )
             for role in ids:
                 known = Vocabulary.of(relevance.rows[role])
@@ -204,7 +204,7 @@ class GivenSplit:
 
 
 def _in_chunks(make: Callable[[slice], Chunk], rows: int, first: int = 0) -> list[Chunk]:
-    """Make something of each chunk of so many rows from the `first` on, on all cores."""
+    """Call `make` on each chunk of `rows` rows from the row `first` on, on all cores."""
     end = first + rows
     chunks = [slice(start, min(start + CHUNK_ROWS, end)) for start in range(first, end, CHUNK_ROWS)]
     return list(in_parallel(make, chunks, most=len(chunks)))
@@ -236,7 +236,7 @@ def _requests(rows: pl.DataFrame, user: Ints) -> tuple[pl.Series, Ints]:
 
 
 def _end_of(moments: Ints) -> int:
-    """Return the time of the last event that is neither in the future nor astray."""
+    """Return the time of the last event that is neither in the future nor among a few strays long after the rest."""
     past = moments[moments <= time.time() * 1e6 + DAY]
     past = past if len(past) else moments
     kept = len(past) - len(past) // 100 - 1
@@ -250,6 +250,7 @@ def _nothing_relevant(name: str, counts: dict[str, int]) -> str:
     if counts.get("relevant_pairs_seen"):
         return (
             f"Every relevant item of {name} is in the history, so nobody can be scored. "
-            "Pass only the training rows as the history, or keep seen items."
+            "Pass only the training rows as the history, or keep seen items: `keep_seen=True` in Python, or "
+            "--keep-seen on the command line."
         )
     return f"{name} has no row with a grade above 0, so nobody can be scored. Check its grades and any minimum rating."

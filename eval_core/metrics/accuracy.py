@@ -74,7 +74,7 @@ class Ndcg(Dcg):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.ideal == "k" and self.k is None:
-            raise InputError(f"is measured against k, so it needs a cutoff, such as {self}@10.")
+            raise self._needs_cutoff()
 
     def value(self, sums: Sums) -> pl.Expr:
         if self.ideal == "k" and self.k:

@@ -104,7 +104,7 @@ class Gini(CatalogueMetric):
 
 
 class Personalisation(CatalogueMetric):
-    """1 − the catalogue items that two requests' top k share on average, over those that one holds."""
+    """1 − the share of their top k that two requests have in common, on average. Only catalogue items count."""
 
     name, bounds, higher_is_better = "personalisation", (0.0, 1.0), True
 

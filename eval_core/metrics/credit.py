@@ -49,14 +49,14 @@ class Credit(ABC):
 
 
 class Hit(Credit):
-    """1."""
+    """The item earns 1."""
 
     def expected(self, shapes: Shapes) -> Floats:
         return shapes.within(self.k)[1] / shapes.tied
 
 
 class HitWithinRelevant(Credit):
-    """1 if p is at most the number of relevant items."""
+    """The item earns 1 if p is at most the number of relevant items."""
 
     needs_relevant = True
 
@@ -66,7 +66,7 @@ class HitWithinRelevant(Credit):
 
 @dataclass(frozen=True)
 class Discounted(Credit):
-    """`discount(p)`, for any function of an array of positions."""
+    """The item earns `discount(p)`, which may be any function of an array of positions."""
 
     discount: Callable[[Floats], Floats]
 
@@ -87,21 +87,21 @@ def max_discount(position: Floats) -> Floats:
 
 
 class Position(Credit):
-    """p itself."""
+    """The item earns its position p."""
 
     def expected(self, shapes: Shapes) -> Floats:
         return shapes.above + (shapes.tied + 1) / 2
 
 
 class OthersAbove(Credit):
-    """How many items that are not relevant come before it."""
+    """The item earns the number of items above it that are not relevant."""
 
     def expected(self, shapes: Shapes) -> Floats:
         return np.asarray(shapes.above - shapes.relevant_above + (shapes.tied - shapes.relevant_tied) / 2)
 
 
 class PrecisionAtHit(Credit):
-    """The precision at p."""
+    """The item earns the precision at p."""
 
     def expected(self, shapes: Shapes) -> Floats:
         above, inside = shapes.within(self.k)
@@ -113,7 +113,7 @@ class PrecisionAtHit(Credit):
 
 
 class FirstHit(Credit):
-    """1, if no relevant item is above it."""
+    """The item earns 1 if no relevant item is above it."""
 
     def expected(self, shapes: Shapes) -> Floats:
         inside = shapes.within(self.k)[1] * (shapes.relevant_above == 0)
@@ -121,7 +121,7 @@ class FirstHit(Credit):
 
 
 class ReciprocalOfFirstHit(Credit):
-    """1 / p, if no relevant item is above it."""
+    """The item earns 1 / p if no relevant item is above it."""
 
     def expected(self, shapes: Shapes) -> Floats:
         above, inside = shapes.within(self.k)

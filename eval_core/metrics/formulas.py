@@ -99,7 +99,7 @@ def _gains(
         if not highest[kind] <= (_MAX_GAIN if metric.is_share else _MAX_SQUARED_GAIN):
             raise InputError(
                 f"{metric} cannot be computed: with a grade of {grade[gains[kind].argmax()]:g}, a gain such as "
-                "2^grade overflows. Use the linear gain, or turn counts into a few grades (`thresholds` under "
-                "[relevance])."
+                "2^grade overflows. Use the linear gain, or turn counts into a few grades with `thresholds` under "
+                "[relevance]."
             )
     return np.stack(gains), kinds

@@ -72,7 +72,7 @@ class Grader:
 
     @property
     def rows(self) -> list[int]:
-        """Those of the metrics that it grades."""
+        """The row numbers of the metrics that it grades."""
         return [row for group in self.groups for row in group.rows]
 
     def best_first(self, is_listed: Bools) -> Placements:
@@ -198,7 +198,7 @@ class _Group:
 
     @cached_property
     def _ideal(self) -> Sets:
-        """`pairs`, for just the requests that it numbers."""
+        """`pairs`, for just the requests that have a relevant pair."""
         return Sets(np.append(self.pairs.starts.take(self.requests), len(self.pairs.item)), self.pairs.item)
 
     @cached_property

@@ -46,14 +46,18 @@ class Metric(_Declared):
 
     def __post_init__(self) -> None:
         if self.k is None and self.cutoff == "required":
-            raise InputError(f"is measured against k, so it needs a cutoff, such as {self}@10.")
+            raise self._needs_cutoff()
         if self.k is not None and self.cutoff == "none":
             raise InputError(f"takes no cutoff. Write it without @{self.k}.")
         if self.k is not None and not 1 <= self.k <= MAX_K:
             raise InputError(f"needs a cutoff from 1 to {MAX_K:,}.")
 
+    def _needs_cutoff(self) -> InputError:
+        return InputError(f"is measured against k, so it needs a cutoff, such as {self}@10.")
+
     @staticmethod
     def parse(name: "str | Metric") -> "Metric":
+        """Return the metric of this name. The errors of `__post_init__` get the name as their subject."""
         if isinstance(name, Metric):
             return name
         try:
@@ -113,8 +117,8 @@ def check_outcomes(metrics: Sequence[Metric], outcomes: Collection[str], harms: 
             )
     if metrics[0].graded_by in harms:
         raise InputError(
-            f"The main metric cannot be {metrics[0]}: '{metrics[0].graded_by}' is a harm, and a broken model does "
-            "no harm at all. Put another metric first. In the gate, make this one a guard."
+            f"The main metric cannot be {metrics[0]}: '{metrics[0].graded_by}' is a harm, so a broken model that "
+            f"finds nothing would win. Put another metric first. In the gate, make {metrics[0]} a guard."
         )
 
 
@@ -124,8 +128,8 @@ def outcome_names(given: Iterable[str]) -> list[str]:
     for name in names:
         if not re.fullmatch(r"\w[\w-]{0,62}", name) or names.count(name) > 1:
             raise InputError(
-                f"'{name}' cannot name an outcome. Use a word of letters, digits and _, "
-                "and each only once, whatever its case."
+                f"'{name}' cannot name an outcome. A name is one word of letters, digits and _, "
+                "and must differ from the other outcomes' names by more than its case."
             )
     return names
 
@@ -184,7 +188,7 @@ def _option(option: str, text: str, hint: Any) -> Any:
     except (KeyError, ValueError):
         value = ""
     if value == "" or (kind is float and not math.isfinite(value)):
-        raise InputError(f"cannot have {option} '{text}'. Give it a value of type {kind.__name__}.")
+        raise InputError(f"cannot have {option} '{text}'. Give {option} a value of type {kind.__name__}.")
     return value
 
 

@@ -8,7 +8,7 @@ from eval_core.common.arrays import Floats, Ints
 from eval_core.common.ids import UNKNOWN
 from eval_core.common.loops import loop
 
-PERSISTENCE = 0.9
+_PERSISTENCE = 0.9
 
 
 class PlacedLists(NamedTuple):
@@ -19,7 +19,7 @@ class PlacedLists(NamedTuple):
     position: Ints  # from 1
 
 
-def overlap(one: PlacedLists, other: PlacedLists, p: float = PERSISTENCE) -> tuple[Floats, Floats]:
+def overlap(one: PlacedLists, other: PlacedLists) -> tuple[Floats, Floats]:
     """Return `shared` and `rbo` for each request that has a list in both.
 
     `shared` is the share of the longer list that the other holds too. `rbo` is extrapolated rank-biased overlap
@@ -29,6 +29,7 @@ def overlap(one: PlacedLists, other: PlacedLists, p: float = PERSISTENCE) -> tup
     >>> np.round(overlap(one, one._replace(item=np.array([1, 0, 5, 2, 6]))), 6).tolist()
     [[0.6], [0.592335]]
     """
+    p = _PERSISTENCE
     depths = np.arange(1, max(one.position.max(initial=0), other.position.max(initial=0)) + 1)
     running = np.append(0, np.cumsum(p**depths / depths))
     codes = int(max(one.item.max(initial=0), other.item.max(initial=0))) + 1

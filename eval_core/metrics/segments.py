@@ -33,10 +33,10 @@ def activity(history_items: pl.Expr) -> pl.Expr:
     return pl.coalesce(*levels, pl.lit("cold")).alias(ACTIVITY)
 
 
-def commonest(values: pl.Series, most: int, least: int = 1) -> pl.Series:
-    """Return the values as labels. The `most` commonest keep their names, if they occur `least` times."""
+def commonest(values: pl.Series, most: int) -> pl.Series:
+    """Return the values as labels. The `most` commonest keep their names, and the rest become `(other)`."""
     labels = values.cast(pl.String).alias("label").str.strip_chars().replace("", None).fill_null(NONE)
-    counts = labels.value_counts().filter(pl.col("count") >= least)
+    counts = labels.value_counts()
     named = counts.sort("count", "label", descending=[True, False])["label"][:most]
     return pl.select(pl.when(labels.is_in(named.implode())).then(labels).otherwise(pl.lit(OTHER))).to_series()
 

@@ -40,7 +40,7 @@ class LogLoss(ProbabilityMetric):
 
 
 class Calibration(ProbabilityMetric):
-    """Σ predicted / Σ observed. 1 is right, and more is too hopeful."""
+    """Σ predicted / Σ observed. 1 is right, and above 1 the model predicts too many rewards."""
 
     name, bounds, higher_is_better = "calibration", (0.0, math.inf), None
 

@@ -11,15 +11,13 @@ import polars as pl
 from eval_core.common.arrays import Bools, Floats, Ints, runs, slices_of_weight, starts_run
 from eval_core.common.categories import one_spelling
 from eval_core.common.hashes import Bits, hash_ids
-from eval_core.common.ids import Vocabulary
+from eval_core.common.ids import UNKNOWN, Vocabulary
 from eval_core.common.spelling import mapped_column
 from eval_core.errors import InputError
 from eval_core.ranking.eligibility import Eligibility
-from eval_core.ranking.pairs import Pairs, pair_keys
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 from eval_core.ranking.shelves import Offer, Shelf, Shelves
-
-__all__ = ["Batch", "Catalogue", "Contexts", "Pairs", "Scores", "Slates", "pair_keys"]
 
 _Column = TypeVar("_Column", Ints, Bools, pl.Series, "Contexts")
 
@@ -42,6 +40,11 @@ class Catalogue:
     is_excluded: Bools | None = None
     eligibility: Eligibility | None = None
     _respelled: dict[str, pl.Series] = field(default_factory=dict, init=False)  # by attribute
+
+    def is_inside(self, code: Ints) -> Bools:
+        """Return whether each code, which may be UNKNOWN, is that of an item of the catalogue proper."""
+        is_inside: Bools = (code != UNKNOWN) & (code < self.size)
+        return is_inside
 
     def excluded_rows(self, item: Ints) -> Ints:
         """Return the rows of `item` that hold an excluded item, which may not be recommended."""
@@ -81,8 +84,8 @@ class Catalogue:
         if (bad := given.is_not_null() & ~(numbers.is_finite() & (numbers >= 0)).fill_null(False)).any():
             row = bad.arg_true()[0]
             raise InputError(
-                f"The item '{self.items.ids[int(item[row])]}' has the {name} '{given[row]}', and a weight must be "
-                "a number of 0 or more. Correct it, or leave such rows out of the items with `where`."
+                f"The item '{self.items.ids[int(item[row])]}' has the {name} '{given[row]}', but a weight must be "
+                "a number of 0 or more. Correct the value, or leave such items out of their table with `where`."
             )
         return numbers.fill_null(0)
 
@@ -110,7 +113,7 @@ class Slates(Scores):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The pairs that are relevant by one rule. The arrays are as those of a `Batch`."""
+    """The pairs that are relevant by one rule. The arrays have an entry per pair, as in a `Batch`."""
 
     pairs: Pairs
     grade: Floats
@@ -221,7 +224,7 @@ class Batch:
 
     @cached_property
     def shelves(self) -> Shelves | None:
-        """Its requests by what they may be shown, unless that is the whole catalogue or it is one shelf."""
+        """The requests grouped by what they may be shown. None without eligibility, or if the batch is one shelf."""
         eligibility = self.catalogue.eligibility
         if eligibility is None or self.eligible_at is None:
             return None

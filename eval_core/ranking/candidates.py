@@ -9,9 +9,10 @@ import numpy as np
 
 from eval_core.common.arrays import Bools, Floats, Ints
 from eval_core.errors import InputError
-from eval_core.ranking.batch import Batch, Pairs
+from eval_core.ranking.batch import Batch
 from eval_core.ranking.lists import Lists
 from eval_core.ranking.matching import KeyedLists
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Ranker
 
 FULL, SHOWN = "full", "shown"
@@ -72,7 +73,7 @@ def parse_samplings(names: str | Iterable[str]) -> tuple[Sampling, ...]:
 
 
 def with_negatives(batch: Batch, negatives: Pairs) -> Pairs:
-    """Each request's candidate set."""
+    """Return each request's candidate set: its relevant items and these negatives."""
     return Pairs.from_keys(np.sort(np.concatenate([batch.relevant.keys, negatives.keys])), len(batch))
 
 
@@ -116,12 +117,12 @@ class AmongShown:
 
 
 def others_listed(batch: Batch, placements: Placements) -> Ints:
-    """Per request, the slots of their list that hold no relevant item."""
+    """Return, per request, how many slots of its list hold no relevant item."""
     return placements.length - batch.relevant.sets.count_where(placements.tied > 0)
 
 
 def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Placements:
-    """Scored candidate sets in which each negative that was left out counts as ranked first.
+    """Return placements in scored candidate sets, with each negative that was left out ranked first.
 
     Otherwise a model would gain from every negative that it failed to score.
     """
@@ -134,7 +135,7 @@ def charged_for_missing(batch: Batch, placements: Placements, size: int) -> Plac
 
 
 def count_popular_negatives(batch: Batch, lists: KeyedLists, drawn: Pairs, served: Bools) -> dict[str, int]:
-    """Whether scored sets are of the declared kind shows in how many of their negatives are popular items.
+    """Count the popular items among the scored negatives and among drawn ones, to check the declared kind of draw.
 
     The sets themselves cannot be compared: one late event changes the weights, and so every draw.
     """

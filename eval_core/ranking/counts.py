@@ -201,13 +201,13 @@ class ByCounts:
             return single
         several = keys[~is_single[keys.request]]
         pairs, rows = rankings.pairs.of_requests(several.item)
-        sums = summed(several.request[pairs.request], pairs.item, rankings.counts[rows], len(batch))
+        sums = _summed(several.request[pairs.request], pairs.item, rankings.counts[rows], len(batch))
         added = CountedRankings(sums, batch.catalogue.size).place(batch, np.arange(len(batch)), top)
         top_of_single = single.top and single.top[is_single[single.top.request]]
         return replace(single, served=is_single, top=top_of_single).or_else(added, batch)
 
 
-def summed(key: Ints, item: Ints, count: Floats, keys: int) -> Scores:
+def _summed(key: Ints, item: Ints, count: Floats, keys: int) -> Scores:
     """Return the sum of the counts of each distinct key and item."""
     pair, row = np.unique(pair_keys(key, item), return_inverse=True)
     return Scores(Pairs.from_keys(pair, keys), np.bincount(row, count, len(pair)).astype(np.float64))

@@ -11,7 +11,8 @@ import numpy as np
 from eval_core.common.arrays import Ints, ranges, slices_of_weight, starts_run
 from eval_core.common.hashes import Bits, hash_ids, splitmix64
 from eval_core.common.parallel import in_parallel
-from eval_core.ranking.batch import Batch, Catalogue, Pairs, pair_keys
+from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.ranking.pairs import Pairs, pair_keys
 
 _PAIRS_AT_ONCE = 1 << 16  # so that the working arrays stay in the processor's cache
 _ITEM_BITS = (1 << 32) - 1

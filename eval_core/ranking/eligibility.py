@@ -27,7 +27,7 @@ class Periods(NamedTuple):
     end: Ints
 
     def merged(self) -> "Periods":
-        """Return them by key and start, with those of one key that meet or overlap as one."""
+        """Return the periods sorted by key and start. Periods of one key that meet or overlap become one."""
         order = as_indices(order_within(self.key, self.start))
         key, start, end = (looked_up(column.astype(np.int64, copy=False), order) for column in self)
         count = _merge(key=key, start=start, end=end)

@@ -8,6 +8,7 @@ import polars as pl
 
 from eval_core.common.arrays import Numbers
 from eval_core.common.clean_ids import clean_ids, id_series
+from eval_core.common.plurals import counted
 from eval_core.common.tensors import without_tensors
 from eval_core.errors import InputError
 
@@ -17,10 +18,20 @@ _LARGEST = 1e150
 
 @dataclass(frozen=True, eq=False, init=False)
 class Factors:
-    """A vector per user and per item, and optionally a bias per item. Row i belongs to id i.
+    """A model given as vectors. An item's score for a user is the dot product of their vectors, plus any item bias.
 
-    Ids are lists, arrays or series of whole numbers or text. Contiguous float32 and float64 matrices
-    are used where they are, not copied. Without users, items are ranked by the vectors of a request's seed items.
+    Ids are lists, arrays or series of whole numbers or text, and row i of a matrix belongs to id i. Contiguous
+    float32 and float64 matrices are not copied. Each argument is kept as an attribute of the same name.
+
+    Args:
+        user_ids: The id of each user. Without users, items are ranked by the summed vectors of a request's seed items.
+        user_factors: A matrix with a row per user.
+        item_ids: The id of each item.
+        item_factors: A matrix with a row per item, and as many columns as `user_factors`.
+        item_bias: A number for each item, which is added to its scores.
+
+    Raises:
+        InputError: The shapes do not fit, an id is missing or repeated, or a number is not finite or is beyond ±1e150.
 
     >>> Factors(["ann"], [[1.0, 2.0]], [7.0, 8.0], [[1, 0], [0, 1]]).item_ids.to_list()
     [7, 8]
@@ -55,7 +66,7 @@ class Factors:
         )
         if self.user_factors.shape[1] != self.item_factors.shape[1]:
             raise InputError(
-                f"user_factors has {self.user_factors.shape[1]} columns and item_factors has "
+                f"user_factors has {counted(self.user_factors.shape[1], 'column')} and item_factors has "
                 f"{self.item_factors.shape[1]}. Take both from the same model, and pass a bias as item_bias."
             )
 
@@ -88,7 +99,7 @@ def distinct_ids(name: str, given: Any) -> pl.Series:
 
 
 def _numbers(name: str, given: Any, ids: pl.Series, dimensions: int) -> Numbers:
-    """The narrowest of float32 and float64 that holds the values, with one row per id."""
+    """Return the values as the narrowest of float32 and float64 that holds them, with one row per id."""
     given = without_tensors(given)
     try:
         array = np.asarray(given)

@@ -20,9 +20,9 @@ _ENOUGH_ROWS = 50  # Fewer rows could all be judged ones by chance.
 
 @dataclass(frozen=True)
 class ListPattern:
-    """Lists by their length as given, and those that hold all of a request's relevant items by their other items.
+    """Counts of lists by their length, and of lists that hold every relevant item by their number of other items.
 
-    A seen item may have been a negative or a positive of its set, so the others are a least and a most.
+    A seen item may have been a negative or a positive of its set, so that number has a least and a most value.
     """
 
     lengths: Counter[int] = field(default_factory=Counter)
@@ -82,7 +82,7 @@ class ListPattern:
         )
 
     def candidate_sets(self) -> tuple[int, int] | None:
-        """If the lists plainly are such sets: how many of them fit, and their number of negatives."""
+        """Return how many lists look like scored candidate sets, and their number of negatives, if they plainly do."""
         requests = self.lengths.total()
         if requests < _ENOUGH_TO_TELL or not self.most_others:
             return None

@@ -117,13 +117,16 @@ def in_parts(batch: Batch, rows: Ints, place: Callable[[Batch], Placements]) -> 
         for part, start in zip(parts, starts, strict=False)
         if part.top
     ]
+    counts = Counter[str]()
+    for part in parts:
+        counts.update(part.counts)  # Unlike `+`, this keeps a count of 0.
     return Placements(
         np.concatenate([part.above for part in parts]),
         np.concatenate([part.tied for part in parts]),
         np.concatenate([part.length for part in parts]),
         np.concatenate([part.served for part in parts]),
         Top.joined(tops) if tops else None,
-        dict(sum((Counter(part.counts) for part in parts), Counter[str]())),
+        dict(counts),
         np.concatenate([np.broadcast_to(part.removed, len(part.served)) for part in parts]),
     )
 

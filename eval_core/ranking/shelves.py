@@ -57,7 +57,7 @@ class Shelves:
 
     @cached_property
     def kept(self) -> list[Shelf] | None:
-        """All of them, unless they are too large to keep."""
+        """All the shelves, or None if they are too large to keep."""
         shelves = []
         numbers = 0
         for shelf in self._made():

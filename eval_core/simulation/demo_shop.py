@@ -13,12 +13,12 @@ from eval_core.simulation.ab_tests import simulate_experiments
 from eval_core.simulation.recommenders import als, item_knn, pure_svd, top_unseen
 from eval_core.simulation.serving import SLOTS, Traffic, serve
 from eval_core.simulation.shop import Shop, Views
+from eval_core.tasks.baselines import POPULAR_DAYS
 
 _NIGHTS = 5
 _WINDOW = 7  # days
 _FIRST = 28  # the first day that is evaluated; those before it are history
 _LAST = _FIRST + _NIGHTS - 1
-_POPULAR_DAYS = 28
 _LIST_LENGTH = 50
 _REQUESTS_PER_DAY = 16_000
 _RANDOMISED = 0.3
@@ -107,7 +107,7 @@ def _run_shop(shop: Shop, folder: Path) -> dict[str, float]:
     lists: dict[str, Ints] = {}
     window: list[Traffic] = []
     for day in range(shop.days):
-        history = _History(last_touch >= 0, (last_touch >= max(0, day - _POPULAR_DAYS)).sum(axis=0))
+        history = _History(last_touch >= 0, (last_touch >= max(0, day - POPULAR_DAYS)).sum(axis=0))
         if day and day % 7 == 0:  # the shop starts to recommend after a week, and retrains weekly
             served = history.lists(item_knn(history.touched), SLOTS)
         if _FIRST <= day <= _LAST:

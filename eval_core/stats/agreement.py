@@ -86,5 +86,5 @@ def experiments_needed(tests: int) -> int:
 
 
 def _chance_of_a_coin(agreed: Ints, experiments: Ints | int) -> Floats:
-    """Return how often a coin agrees with at least so many."""
+    """Return the chance that tossing a coin agrees with at least `agreed` of the experiments."""
     return np.asarray(bdtrc(agreed - 1, experiments, 0.5))

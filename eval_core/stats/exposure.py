@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Floats, Ints
+from eval_core.common.plurals import counted
 from eval_core.stats.curve_errors import CurveErrors, groups_of, reward_shifts, sum_by_group
 from eval_core.stats.intervals import CONFIDENCE, t_quantile
 from eval_core.stats.reweighting import Shown, UserSums
@@ -29,24 +30,39 @@ _SCHEMA = pl.Schema(
 
 @dataclass(frozen=True)
 class RewardEstimate:
-    """A reward per request with its 95% interval, or only bounds, and then `advice` says why."""
+    """An estimated reward per request with its 95% interval, or only bounds where the log cannot support a value.
+
+    Attributes:
+        value: The reward per request, or None, and then `advice` says why.
+        low, high: The 95% interval of `value`, or the bounds where there is no value.
+        support: The share of the lists, weighted by position, that the logged requests could have shown.
+        effective_size: How many equally weighted rewards the estimate is worth.
+        requests: How many requests were logged.
+        advice: Why there is no value, and what to log instead.
+        repeated_rows: How many impressions were dropped because their request had shown the item already.
+        curve_low, curve_high: The least and the most that `value` is under position curves from flat to
+            position^−1.5. They are None if the curve is known.
+        rows_without_id: How many rows of the impressions and the lists were dropped as padding or for a missing id.
+        curve: Where the position curve comes from: "default", "declared" or "measured".
+        curve_fault: What is wrong with the declared curve, or with the shuffled requests.
+        curve_advice: How much shuffled traffic would measure the curve.
+        position_curve: What the shuffled requests show of the curve, whether or not there are enough of them.
+    """
 
     value: float | None
     low: float
     high: float
-    support: float  # the share of the lists' attention that falls on items the log could show
-    effective_size: float  # how many equally weighted rewards the estimate is worth
+    support: float
+    effective_size: float
     requests: int
     advice: str | None
-    repeated_rows: int  # impressions that were dropped, because their request had shown the item already
-    # The least and the most that `value` is under other position curves. None if the curve is known.
+    repeated_rows: int
     curve_low: float | None = None
     curve_high: float | None = None
-    rows_without_id: int = 0  # of the impressions and the lists, dropped for a missing id or as padding
-    curve: str | None = None  # where the position curve comes from: "default", "declared" or "measured"
-    curve_fault: str | None = None  # what is wrong with the declared curve, or with the shuffled requests
-    curve_advice: str | None = None  # how much shuffled traffic would measure it
-    # What shuffled requests show of the curve, whether or not they are enough.
+    rows_without_id: int = 0
+    curve: str | None = None
+    curve_fault: str | None = None
+    curve_advice: str | None = None
     position_curve: pl.DataFrame | None = field(default=None, repr=False, compare=False)
 
 
@@ -209,20 +225,25 @@ def _advice(users: int, has_lists: bool, support: _Ratio, effective_size: float)
     if users < 2:
         return "The impressions hold fewer than two users. Log the requests of more users."
     if not has_lists:
-        return "The model has no list for any user in the impressions. Check that both use the same user ids."
+        return (
+            "The model has no list for any user in the impressions. Check that the lists and the impressions "
+            "use the same user ids."
+        )
     if support.high < MIN_SUPPORT:
         return (
-            f"Only {support.value:.0%} of the model's lists, weighted by position, is items that the log can "
-            "show. Serve a share of requests at random, or from this model, and log each item's propensity."
+            f"Only {support.value:.0%} of the model's recommendations, weighted by position, could have been shown in "
+            "the logged requests. Serve a share of requests at random, or from this model, and log each item's "
+            "propensity."
         )
     if support.low > MAX_SUPPORT:
         return (
-            f"Support is {support.value:.2f}, so the logged propensities are too small. "
-            "Log the chance that the request showed the item at any position, not at the one it had."
+            f"The logged propensities are too small: weighted by them, the impressions cover {support.value:.0%} of "
+            "the model's recommendations, where at most 100% is possible. Log the chance that the request showed "
+            "the item at any position, not just at the position that it had."
         )
     if effective_size < MIN_EFFECTIVE_SIZE:
         return (
-            f"The estimate rests on an effective sample of {int(effective_size)} rewards, and needs "
-            f"{MIN_EFFECTIVE_SIZE}. Log more requests, or serve a larger share at random or from this model."
+            f"The estimate rests on an effective sample of {counted(int(effective_size), 'reward')}, and needs "
+            f"{MIN_EFFECTIVE_SIZE}. Log more requests, or serve a larger share of them at random or from this model."
         )
     return None

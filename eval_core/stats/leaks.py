@@ -63,16 +63,16 @@ class Leak:
         if not (self.has_step and self.ratio):
             return None
         first = "first day" if self.boundary == 1 else f"first {self.boundary} days"
-        how = f"{self.ratio:.1f} times" if self.ratio > 1 else f"only {self.ratio:.0%}"
-        graded = f", going by '{self.outcome}'" if self.outcome else ""
-        rate = f"{how} as often as later ones{graded} (z = {self.z:.1f})"
+        how = f"{self.ratio:.1f} times" if self.ratio > 1 else f"only {self.ratio:.0%} of"
+        graded = f" for the outcome '{self.outcome}'" if self.outcome else ""
+        step = f"its hit rate{graded} there is {how} its rate on later days (z = {self.z:.1f})"
         if self.is_recipe:
             return (
-                f"{model} hits the items of the window's {first} {rate}. A recipe is given only the history, "
-                "so that is no leak unless its code reads other data."
+                f"{model} does unusually {'well' if self.ratio > 1 else 'badly'} on the window's {first}: {step}. "
+                "A recipe is given only the history, so this is not a leak unless the recipe reads other data."
             )
         return (
-            f"{model} may have been trained on the window's {first}: it hits those items {rate}. "
+            f"{model} may have been trained on the window's {first}: {step}. "
             "Check where its training data ends."
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Floats, Ints
+from eval_core.common.plurals import counted
 from eval_core.stats.curve_errors import GROUPS, CurveErrors
 from eval_core.stats.intervals import CONFIDENCE, ROUNDING, t_quantile
 from eval_core.stats.reweighting import PositionCurve
@@ -40,7 +41,7 @@ class LoggedTraffic(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ChosenCurve:
-    """The curve that rewards are estimated under, and what to tell of it."""
+    """The curve that rewards are estimated under, and what a user should know about it."""
 
     curve: PositionCurve
     source: Literal["default", "declared", "measured"]
@@ -50,7 +51,7 @@ class ChosenCurve:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """Its columns of `exposure`."""
+        """The curve's columns of the table `exposure`."""
         return {"curve": self.source, "curve_fault": self.fault, "curve_advice": self.advice}
 
 
@@ -62,8 +63,9 @@ def choose_curve(
     if shuffled and not shuffled.is_random:
         shuffled = None
         fault = (
-            "The requests marked as shuffled are not in a random order: some items keep to the top of them. They "
-            "measure no position curve. Mark only requests in which every order was equally likely."
+            "The requests marked as shuffled are not in a random order: the same items keep appearing at the top. "
+            "These requests are not used to measure the position curve. Mark only requests in which every order was "
+            "equally likely."
         )
     measurement = _Measurement(shuffled, assumed.k) if shuffled else None
     table = measurement.table(assumed) if measurement else None
@@ -87,7 +89,7 @@ class _Measurement:
 
     @cached_property
     def pool(self) -> Ints:
-        """By position, which estimate it has. Past k, neighbours share one until it has enough rewards."""
+        """The number of each position's estimate. Past k, neighbours share one until it has enough rewards."""
         rewards = self.traffic.rewards
         ends = list(range(1, self.k + 1))
         for end in range(self.k + 1, rewards.shape[1] + 1):
@@ -101,12 +103,12 @@ class _Measurement:
 
     @cached_property
     def effective_rewards(self) -> Floats:
-        """Those at each of the first k positions."""
+        """The effective number of rewards at each of the first k positions."""
         return np.array([_effective(rewards) for rewards in self.traffic.rewards.T[: self.k]])
 
     @cached_property
     def values(self) -> Floats:
-        """By estimate. It is NaN without a reward at position 1."""
+        """Each estimate of θ. It is NaN without a reward at position 1."""
         rewards, first_rewards = self._sums
         return _shares(rewards.sum(axis=0), first_rewards.sum(axis=0))
 
@@ -149,8 +151,9 @@ class _Measurement:
         if not factor_off[worst] > _TOLERANCE:
             return None
         return (
-            f"Shuffled requests contradict `position_curve`, so it is not used: position {worst + 1} is looked at "
-            f"{self.values[worst]:.2f} times as often as the first, and not {theta[worst]:.2f}. Remove that setting."
+            f"Shuffled requests contradict `position_curve`, so the declared curve is not used. Position {worst + 1} "
+            f"is looked at {self.values[worst]:.2f} times as often as the first, not {theta[worst]:.2f} times as "
+            "declared. Remove `position_curve`."
         )
 
     @cached_property
@@ -166,12 +169,16 @@ def _advice(k: int, logged: LoggedTraffic, measurement: _Measurement | None) -> 
     """Return what shuffled traffic is lacking, or None if there is enough."""
     if not logged.shown[k - 1] and logged.shown.any() and not (measurement and measurement.values[k - 1] > 0):
         deepest = np.flatnonzero(logged.shown[:k]).max(initial=0) + 1
-        return f"No position curve can be measured, as k is {k} and requests end at position {deepest}. Lower `k`."
+        return (
+            f"No position curve can be measured, as k is {k} and requests end at position {deepest}. "
+            f"Lower `k` to {deepest}."
+        )
     enough = _requests_needed(k, logged)
     if not measurement:
         return (
             f"No position curve is declared or measured. About {_rounded_up(enough):,} shuffled requests in "
-            f"{POOLED_DAYS} days would measure it. Shuffle from position 1 on, and mark those rows as `shuffled`."
+            f"{POOLED_DAYS} days would measure it. Shuffle each of those requests from position 1 on, and mark its "
+            "rows in a column `shuffled`."
         )
     requests = measurement.traffic.requests
     scarcest = int(measurement.effective_rewards.argmin())
@@ -179,16 +186,18 @@ def _advice(k: int, logged: LoggedTraffic, measurement: _Measurement | None) -> 
     if rewards < MIN_REWARDS or not np.all(measurement.values > 0):
         enough = max(enough, requests * MIN_REWARDS / np.clip(rewards, 1, MIN_REWARDS))
         return (
-            f"Too few requests are shuffled to measure the position curve: those {requests:,} have about "
-            f"{int(rewards)} of the {MIN_REWARDS} rewards needed at position {scarcest + 1}. About "
-            f"{_rounded_up(enough):,} in {POOLED_DAYS} days would be enough, if they show that position."
+            f"Too few requests are shuffled to measure the position curve: {counted(requests, 'shuffled request')} "
+            f"gave about {int(rewards)} of the {MIN_REWARDS} rewards needed at position {scarcest + 1}. About "
+            f"{_rounded_up(enough):,} shuffled requests in {POOLED_DAYS} days would be enough, if they show that "
+            "position."
         )
     depth = len(measurement.pool)
     unmeasured = logged.rewards[depth:].sum()
     if unmeasured > _MOST_UNMEASURED * logged.rewards.sum():
         return (
             f"Shuffled requests measure the position curve only down to position {depth}, and "
-            f"{unmeasured / logged.rewards.sum():.0%} of the rewards lie deeper. Shuffle more of the long requests."
+            f"{unmeasured / logged.rewards.sum():.0%} of the rewards are at lower positions. Shuffle more of the "
+            "requests that show those positions."
         )
     return None
 
@@ -216,7 +225,7 @@ def _relative(curve: PositionCurve, positions: Ints) -> Floats:
 
 
 def _rounded_up(count: float) -> int:
-    """Return a count with two digits that are not 0.
+    """Round a count up to two significant digits.
 
     >>> _rounded_up(12_345)
     13000

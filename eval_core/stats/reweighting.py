@@ -8,8 +8,9 @@ import polars as pl
 
 from eval_core.common.arrays import Floats, Ints, runs
 from eval_core.common.ids import UNKNOWN
+from eval_core.common.plurals import counted
 from eval_core.errors import InputError
-from eval_core.ranking.batch import Pairs, pair_keys
+from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.placements import Top
 from eval_core.stats.curve_errors import CurveErrors
 
@@ -41,7 +42,8 @@ class PositionCurve:
             return
         if len(self.curve) < self.k:
             raise InputError(
-                f"position_curve has {len(self.curve)} values, and k is {self.k}. Give one for each position."
+                f"position_curve has {counted(len(self.curve), 'value')}, but k is {self.k}. "
+                "Give a value for each position."
             )
         if not all(0 < value < np.inf for value in self.curve):
             raise InputError(
@@ -127,10 +129,10 @@ class UserSums:
     slopes: dict[str, Floats]  # how `reward` follows the logarithm of each estimate of a measured curve
 
 
-def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
+def user_sums(shown: Shown, top: Top, assumed: PositionCurve) -> UserSums:
     """Sum each user's reweighted rewards. A user without a list earns nothing."""
     users = len(shown.requests)
-    slots = Slots.of(top, attention.k)
+    slots = Slots.of(top, assumed.k)
     coded = np.flatnonzero(top.item != UNKNOWN)
     coded = coded[np.argsort(pair_keys(top.request[coded], top.item[coded]))]
     known = np.flatnonzero(shown.item != UNKNOWN)
@@ -149,8 +151,8 @@ def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
     def per_user(user: Ints, values: Floats) -> Floats:
         return np.bincount(user, values, minlength=users).astype(np.float64)
 
-    theta = attention.of_slots(slots)
-    z = terms(attention)
+    theta = assumed.of_slots(slots)
+    z = terms(assumed)
     return UserSums(
         reward=per_user(shown.user[rewarded], z),
         covered=per_user(shown.user[rows], theta[top_rows] / shown.propensity[rows]),
@@ -158,10 +160,10 @@ def user_sums(shown: Shown, top: Top, attention: PositionCurve) -> UserSums:
         squared_terms=float(z @ z),
         other_rewards={
             column: per_user(shown.user[rewarded], terms(curve))
-            for column, curve in attention.alternatives.items()
+            for column, curve in assumed.alternatives.items()
         },
         slopes={
             column: per_user(shown.user[rewarded], (terms(curve) - z) / _NUDGE)
-            for column, curve in attention.nudged.items()
+            for column, curve in assumed.nudged.items()
         },
     )

@@ -63,7 +63,7 @@ class Clusters:
 
     @property
     def without_denominators(self) -> "Clusters":
-        """The same users, for other rows than those that the denominators belong to."""
+        """The same clusters, for tallying values other than the plan's metrics."""
         return Clusters(self.first, self.average)
 
     def tally(self, value: Floats, groups: UserGroups = EVERYONE) -> Columns:

@@ -10,13 +10,11 @@ class Cause:
     name: str  # as in "The main cause is ..."
     count: str  # the count of `data_quality` that it raises
     remedy: str
-    effect: str = ""  # follows that count's number, where nobody can be scored
 
 
 RELEVANCE = Cause(
     name="the relevance rule",
     count="pairs_not_relevant",
-    effect="have grade 0",
     remedy=(
         "Give more kinds of event a grade under [relevance]. If the log's `value` column is not a rating, "
         'set that column to "" under [log].'
@@ -25,12 +23,10 @@ RELEVANCE = Cause(
 SEEN = Cause(
     name="the removal of items that users had seen before",
     count="relevant_pairs_seen",
-    effect="were seen before",
     remedy='If users come back to the same items, set `seen` to "keep" under [evaluation].',
 )
 ELIGIBILITY = Cause(
     name="eligibility",
     count="relevant_pairs_ineligible",
-    effect="were not eligible",
     remedy="Check the item ids, the times and the `match` columns of the eligibility table.",
 )

@@ -9,7 +9,7 @@ from eval_core.tasks.task import Task
 
 
 def without_ineligible(shard: Shard, task: Task) -> tuple[Shard, dict[str, int]]:
-    """Return the shard less the grades that its requests could not have earned, and the counts of those."""
+    """Return the shard without the grades of ineligible items, and the counts of what was removed."""
     eligibility = shard.catalogue.eligibility
     if eligibility is None:
         return shard, {}

@@ -164,7 +164,7 @@ def _summarise(events: Sets, asked: int, codes: int) -> _Summary:
 
 
 def without_times(events: Events, rules: Rules) -> Events:
-    """Return the events with what their times mean, in place of those."""
+    """Return the events with the flags `makes_seen` and `is_recent` in place of their times."""
     time = events.time
     if time is None:
         return events

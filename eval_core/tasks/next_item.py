@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _NO_CONTEXT = Cause(
     name="users or sessions with a single step",
     count="steps_without_context",
-    effect="steps follow no earlier event",
     remedy=(
         "If all events of a session have the same time, as on an invoice, remove the `session` column from "
         "[log]. Otherwise lengthen any `session_gap`, and check that the log's times are fine enough to order events."
@@ -33,7 +32,6 @@ _NO_CONTEXT = Cause(
 _RELOADS = Cause(
     name="reloads",
     count="steps_reloaded",
-    effect="steps repeat the step before",
     remedy='If such repeats are real choices, set `reloads` to "keep" under [evaluation].',
 )
 _COUNTS = {

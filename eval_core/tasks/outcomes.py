@@ -24,7 +24,10 @@ def with_outcomes(graded: Graded, by_outcome: Sequence[Graded]) -> Graded:
 
 
 def with_outcomes_apart(batch: Batch, grades: Floats | None, names: Sequence[str]) -> Batch:
-    """Sort out a batch whose pairs are relevant by any rule. `grades` has a row per pair and a column per outcome."""
+    """Separate a batch's pairs into the relevance and each outcome.
+
+    The batch holds the pairs that any rule grades. `grades` has a row per pair and a column per outcome.
+    """
     if grades is None:
         return batch
 

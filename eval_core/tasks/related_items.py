@@ -27,7 +27,6 @@ MAX_BASKET = 2000
 _SMALL_BASKETS = Cause(
     name="small baskets",
     count="baskets_of_one",
-    effect="baskets hold one item",
     remedy=(
         "A basket needs two relevant items. Say which events belong together, with a `session` column under "
         "[log] or a `session_gap` under [evaluation]."
@@ -36,7 +35,6 @@ _SMALL_BASKETS = Cause(
 _LARGE_BASKETS = Cause(
     name="large baskets",
     count="baskets_too_large",
-    effect="baskets hold more than `max_basket` items",
     remedy="Raise `max_basket` under [evaluation], or check the `session` column of [log].",
 )
 _COUNTS = {

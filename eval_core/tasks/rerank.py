@@ -20,7 +20,6 @@ from eval_core.tasks.user import cut_shown
 _NO_REWARD = Cause(
     name="requests without a reward",
     count="pairs_not_relevant",
-    effect="have grade 0",
     remedy="Check that [impressions] has rewards in the window.",
 )
 

@@ -92,7 +92,7 @@ class Graded(Rows):
         }
 
     def outcome_count(self, name: str, is_counted: Bools) -> dict[str, int]:
-        """Return how many grades above 0 some rows have by any outcome, under this name, if there are outcomes."""
+        """Return `{name: count}` of these rows' grades above 0 in all outcomes, or nothing without outcomes."""
         return {} if self.outcomes is None else {name: int(np.count_nonzero(self.outcomes[is_counted]))}
 
     def merged(self) -> "Graded":

@@ -39,3 +39,12 @@ def test_the_parts_add_up_to_a_full_sort(monkeypatch, model, limit):
     assert_frame_equal(result.per_user, at_once.per_user)
     assert result["mrr"] == pytest.approx(np.mean(1 / np.array(first_hits)), abs=1e-12)
     assert result["coverage@1"] == pytest.approx(len({ranking[0] for ranking in rankings}) / ITEMS)
+
+
+def test_lists_in_parts_keep_their_counts_of_0(monkeypatch):
+    split = Split(TRUTH, catalogue=range(ITEMS))
+    lists = dict(enumerate(SHUFFLED))
+    at_once = split.evaluate(lists, ["coverage@2"]).counts
+    monkeypatch.setattr(placements, "_ROWS_AT_ONCE", 5)
+    assert at_once["list_rows_seen"] == 0
+    assert split.evaluate(lists, ["coverage@2"]).counts == at_once

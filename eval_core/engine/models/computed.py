@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from eval_core.common.ids import UNKNOWN
 from eval_core.common.registry import is_built_in
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.keys import wrong_form
@@ -36,8 +35,7 @@ class FactorsModel(Model):
             check_shared("user", factors.user_ids, self.label, split.user_keys.ids, split.name)
         catalogue = split.catalogue
         check_shared("item", factors.item_ids, self.label, catalogue.items, split.name)
-        codes = catalogue.items.encode(factors.item_ids)
-        with_vector = int(np.count_nonzero((codes != UNKNOWN) & (codes < catalogue.size)))
+        with_vector = int(np.count_nonzero(catalogue.is_inside(catalogue.items.encode(factors.item_ids))))
         counts = {"items_without_vector": catalogue.size - with_vector}
         return BoundModel("factors", SharedRanker(_factor_ranker, self.load, by_seeds), counts)
 

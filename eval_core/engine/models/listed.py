@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eval_core.common.plurals import counted
 from eval_core.engine.answers import answered
 from eval_core.engine.catalogue import extended
 from eval_core.engine.coded_split import CodedSplit, Keys, with_user
@@ -35,12 +36,11 @@ _MOST_DRIFT = 0.05
 
 
 class _Listed(Model):
-    """Lists may turn out to be scored candidate sets, which would pass for a very good ranking."""
+    """A model of lists, which is checked for being scored candidate sets: those would pass for a very good ranking."""
 
     def reviewed(self, bound: BoundModel, pattern: ListPattern, counts: Mapping[str, int]) -> BoundModel:
-        if (
-            not self.declaration
-        ):  # With nowhere to declare its sets, it keeps its value under a name for them.
+        if not self.declaration:
+            # A Python call has nowhere to declare candidate sets, so their values are kept under another name.
             return (
                 replace(bound, candidates=pattern.candidates, fallback=None) if pattern.candidates else bound
             )
@@ -153,9 +153,9 @@ def _refuse_undeclared_sets(path: str, pattern: ListPattern) -> None:
     if found := pattern.candidate_sets():
         users, size = found
         raise InputError(
-            f"{path} holds scored candidates, not a ranking of the full catalogue: {users:,} of its "
-            f"lists are all of that user's relevant items and {size:,} others. Declare its sets, "
-            f'as candidates = "popular:{size}" or "uniform:{size}", and it will get sampled results only.'
+            f"{path} holds scored candidates, not a ranking of the full catalogue: {users:,} of its lists each hold "
+            f"all of the user's relevant items and {counted(size, 'other item')}. Declare how the candidates were "
+            f'drawn, with candidates = "popular:{size}" or "uniform:{size}". The model then gets sampled results only.'
         )
 
 
@@ -166,12 +166,14 @@ def _refuse_other_sets(path: str, declared: str, counts: Mapping[str, int]) -> N
     if short > _MOST_SHORT_SETS * sets:
         raise InputError(
             f"{path} has fewer negatives than {declared} calls for in {short:,} of its "
-            f"{sets:,} sets. Score every pair of `nightrank export candidates` for this date."
+            f"{counted(sets, 'candidate set')}. Score every pair that `nightrank export candidates` writes for "
+            "this date."
         )
     listed = counts.get("popular_negatives", 0)
     due = counts.get("popular_negatives_due", 0)
     if abs(listed - due) > _MOST_DRIFT * due + 6 * math.sqrt(listed + due):
         raise InputError(
-            f"{path} does not hold {declared} sets: {listed:,} of its negatives are popular "
-            f"items, where such a draw gives {due:,}. Declare the kind that was exported, or a name of your own."
+            f"{path} does not hold {declared} sets: it has {counted(listed, 'popular item')} among its negatives, "
+            f"where a {declared} draw has {due:,}. Set `candidates` to the kind of draw that was exported or, for "
+            "sets that you drew yourself, to a name of your own."
         )

@@ -63,7 +63,7 @@ class Model(ABC):
 
     @abstractmethod
     def bind(self, split: CodedSplit, folder_for: FolderFor) -> BoundModel:
-        """Check it against a split, without its fallback. Raise `InputError` if it does not fit."""
+        """Check the model against a split, without its fallback. Raise `InputError` if it does not fit."""
 
     def trained(self, origin: "Origin") -> "Model":
         """Return what a recipe makes of the history, and any other model as it is."""
@@ -74,7 +74,7 @@ class Model(ABC):
         return bound
 
     def key(self, task: Task) -> str:
-        """Return what it gives a list for: "user", "request" or "seed"."""
+        """Return what the model gives a list for: "user", "request" or "seed"."""
         return "user" if "user" in task.keys else "seed"
 
     @property
@@ -104,12 +104,12 @@ class Model(ABC):
 
     @property
     def chain(self) -> list["Model"]:
-        """Itself, and the models that it falls back on."""
+        """The model, and then each model that it falls back on."""
         return [self, *(self.fallback.chain if self.fallback else ())]
 
     @property
     def is_repeatable(self) -> bool:
-        """Whether stored results with its fingerprint are those that it would get again."""
+        """Whether scoring the model again would give the results that are stored under its fingerprint."""
         return not any(link.runs_code for link in self.chain)
 
     @property

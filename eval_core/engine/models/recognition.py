@@ -25,10 +25,23 @@ if TYPE_CHECKING:
 
 
 class Recipe:
-    """`function(history, **params)` returns a model of any kind.
+    """A way to train a model, which nightrank calls on each split's history.
 
-    It is given no more than the history, so it cannot leak. A bare function is taken for a recipe too, if
-    its one required parameter is named `history`.
+    A recipe is given nothing but the history, so it cannot leak. A bare function counts as a recipe too, if its one
+    required parameter is named `history`. Each argument is kept as an attribute of the same name.
+
+    Args:
+        function: Called as `function(history, **params)`, where `history` is the lazy frame `Split.history`. It
+            returns a model of any other kind.
+        params: The function's further arguments.
+
+    >>> import polars as pl
+    >>> from eval_core import Split
+    >>> def bestsellers(history, k):
+    ...     return history.group_by("item_id").agg(score=pl.len()).top_k(k, by="score")
+    >>> split = Split({"ann": ["b"]}, seen={"ann": ["a"], "bo": ["a", "b"]})
+    >>> split.evaluate(Recipe(bestsellers, k=2))["mrr@10"]
+    1.0
     """
 
     def __init__(self, function: Callable[..., Any], /, **params: Any) -> None:

@@ -4,8 +4,9 @@ from eval_core.engine.scoring.scoring import Scoring
 from eval_core.metrics import Metric
 from eval_core.metrics.grader import Grader
 from eval_core.metrics.values import Values
-from eval_core.ranking.batch import Batch, Pairs
+from eval_core.ranking.batch import Batch
 from eval_core.ranking.candidates import Sampling, place_among, with_negatives
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Ranker
 
 

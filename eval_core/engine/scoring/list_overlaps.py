@@ -61,7 +61,7 @@ class SampledLists:
 
 
 def _key_runs(tops: pl.DataFrame) -> tuple[pl.Series, Ints]:
-    """Return a number for the request of each run of rows, and the runs' lengths. It holds within one process."""
+    """Return a hash of the request of each run of rows, and the runs' lengths. Hashes hold within one process."""
     keys = tops.select(name for name in ("user_id", "request_id") if name in tops.columns)
     _, lengths = id_runs(keys.hash_rows().reinterpret(signed=True))
     # Ids that are numbers on one date may be text on the next.

@@ -33,7 +33,7 @@ class ScoredPart:
     """A part of a batch that holds all the requests of its users, and is small enough to score at once."""
 
     def __init__(self, scoring: Scoring, batch: Batch, number: int, keep: Keep) -> None:
-        """`number` is that of the whole batch."""
+        """Take some users of a batch. `number` is the number of the whole batch."""
         self.scoring = scoring
         self.plan = scoring.plan
         self.batch = batch
@@ -71,7 +71,7 @@ class ScoredPart:
 
     @cached_property
     def user_groups(self) -> UserGroups | None:
-        """Its users by segment, if they are segmented."""
+        """The part's users by segment, if users are segmented."""
         if self.scoring.labels is None:
             return None
         first, last = self.batch.users[[0, -1]].tolist()

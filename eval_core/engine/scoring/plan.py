@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from eval_core.common.plurals import counted
 from eval_core.engine.catalogue import check_attributes
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.errors import InputError
@@ -47,7 +48,7 @@ class Plan:
     cells: int = 50_000_000  # how many values are held at once
 
     def for_split(self, split: CodedSplit) -> "Plan":
-        """Return the plan less what has no meaning for this split, or raise if that was asked for."""
+        """Return the plan without the parts that do not apply to this split. Raise if a metric does not apply."""
         check_outcomes(self.metrics, split.rules.outcomes, split.rules.harms)
         for metric in self.metrics:
             check_attributes(split.catalogue, sorted(metric.attributes), f"The metric '{metric}'")
@@ -78,12 +79,12 @@ class Plan:
 
     @cached_property
     def names(self) -> list[str]:
-        """The names of those metrics."""
+        """The names of the metrics of `per_request`."""
         return list(map(str, self.per_request))
 
     @cached_property
     def outcomes(self) -> list[str | None]:
-        """Those that its metrics are graded by, and first None for the relevance."""
+        """None for the relevance, and then each outcome that a metric names."""
         return list(dict.fromkeys([None, *(metric.graded_by for metric in self.metrics)]))
 
     @cached_property
@@ -135,10 +136,10 @@ class Plan:
 def _refuse_nothing_to_order(split: CodedSplit, metric: Metric) -> None:
     """Raise if nine in ten scored requests give every model the same value."""
     alike = split.counts.get("requests_without_choice", 0)
-    scored = split.counts.get("requests", split.counts["users"])
+    scored = split.scored_requests
     if alike >= 0.9 * scored > 0 and not split.is_one_user:
         raise InputError(
-            f"In {alike:,} of the {scored:,} scored requests of {split.name}, all items have the same reward, so any "
-            f"order gets the same {metric}. Include the items that were shown and ignored, and give the rows of one "
-            "request the same request id."
+            f"In {alike:,} of the {counted(scored, 'scored request')} of {split.name}, all items have the same reward, "
+            f"so any order gets the same {metric}. Include the items that were shown and ignored, and give the rows "
+            "of one request the same request id."
         )

@@ -141,13 +141,13 @@ class BatchScorer:
         return counts
 
     def _add_top_metrics(self, scored: Scored) -> None:
-        """Fill in their rows, which the grader leaves out. They have no sampled values."""
+        """Fill in the values of the metrics of the top k, which the grader leaves out. They are never sampled."""
         for row, metric in enumerate(self._plan.per_request):
             if isinstance(metric, TopMetric) and (top := self.top(scored, metric.k or 0)):
                 _fill(scored.unsampled, row, np.where(self._batch.is_scored, metric.per_request(top), np.nan))
 
     def _add_probability_metrics(self, scored: Scored) -> None:
-        """Fill in their rows with each request's numerator, and note its denominator."""
+        """Fill in each request's numerator of the metrics of probabilities, and note its denominator."""
         metrics = {
             row: metric
             for row, metric in enumerate(self._plan.per_request)
@@ -194,6 +194,6 @@ def _check_bounds(metric: Metric, values: Floats) -> None:
     outside = values[(values < low - 1e-9) | (values > high + 1e-9)]
     if len(outside) and not isinstance(metric, ProbabilityMetric):
         raise InputError(
-            f"The metric '{metric}' gives a request {outside[0]:g}, outside its `bounds` of {low:g} to {high:g}. "
-            "Correct one or the other."
+            f"The metric '{metric}' gives a request the value {outside[0]:g}, outside its `bounds` of {low:g} to "
+            f"{high:g}. Correct the metric's formula or its `bounds`."
         )

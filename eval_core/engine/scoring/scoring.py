@@ -15,6 +15,8 @@ from eval_core.ranking.draws import Sampler
 
 @dataclass(frozen=True)
 class Scoring:
+    """A split, the models that are bound to it, and what to measure."""
+
     split: CodedSplit
     models: dict[str, BoundModel]
     plan: Plan
@@ -38,7 +40,7 @@ class Scoring:
 
     @property
     def funnels(self) -> list[Funnel]:
-        """Those of the plan whose stages can be measured."""
+        """The plan's two-stage models whose stages can be measured."""
         return [funnel for funnel in self.plan.funnels if not self.not_ranking(funnel.model, *funnel.sources)]
 
     def not_ranking(self, *names: str) -> list[str]:

@@ -5,10 +5,10 @@ from functools import cached_property
 import polars as pl
 
 from eval_core.engine.scoring.collectors import (
-    Curves,
     Hits,
     ItemShares,
     Means,
+    NdcgByCutoff,
     Rewards,
     Stages,
     TopCounts,
@@ -85,7 +85,7 @@ class Tables:
 
     @cached_property
     def ndcg_by_k(self) -> pl.DataFrame:
-        return self._totals[Curves].table()
+        return self._totals[NdcgByCutoff].table()
 
     @cached_property
     def item_metrics(self) -> pl.DataFrame:

@@ -58,7 +58,6 @@ class UserSample:
 
 
 def _sampled_share(scoring: Scoring) -> float:
-    counts = scoring.split.counts
-    requests = counts.get("requests", counts["users"])
-    rows_per_model = max(counts["relevant_pairs"], requests * scoring.plan.described_depth)
+    requests = scoring.split.scored_requests
+    rows_per_model = max(scoring.split.counts["relevant_pairs"], requests * scoring.plan.described_depth)
     return min(_SAMPLE_REQUESTS / requests, _SAMPLE_ROWS / (len(scoring.models) * rows_per_model))

@@ -1,6 +1,6 @@
 """Models that can score any pair: factors and scoring functions. Importing this imports Numba."""
 
 from eval_core.ranking.scorers.factor_ranker import FactorRanker
-from eval_core.ranking.scorers.functions import FunctionRanker, ScoringFunction
+from eval_core.ranking.scorers.functions import FunctionRanker
 
-__all__ = ["FactorRanker", "FunctionRanker", "ScoringFunction"]
+__all__ = ["FactorRanker", "FunctionRanker"]

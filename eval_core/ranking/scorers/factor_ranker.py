@@ -9,8 +9,9 @@ import polars as pl
 
 from eval_core.common.arrays import Floats, Ints, Numbers, runs
 from eval_core.common.ids import UNKNOWN, Vocabulary
-from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.batch import Batch, Catalogue
 from eval_core.ranking.factors import Factors
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, in_parts
 from eval_core.ranking.scorers import kernel
 from eval_core.ranking.scorers.simd import LANES, PANEL, ROWS
@@ -32,7 +33,7 @@ class FactorRanker:
         self._factors, self._by_seeds = factors, by_seeds
         self._keys = Vocabulary(factors.item_ids if by_seeds else factors.user_ids)
         code = catalogue.items.encode(factors.item_ids)
-        self._items = _Items.of(factors, np.flatnonzero((code != UNKNOWN) & (code < catalogue.size)))
+        self._items = _Items.of(factors, np.flatnonzero(catalogue.is_inside(code)))
         self._sweep = Sweep(catalogue, code[self._items.rows])
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:

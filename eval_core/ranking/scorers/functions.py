@@ -14,7 +14,8 @@ import numpy as np
 from eval_core.common.arrays import Floats, Ints, Numbers, slices_of_weight
 from eval_core.common.tensors import without_tensors
 from eval_core.errors import USER_FAULTS, InputError, described
-from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, in_parts
 from eval_core.ranking.scorers import kernel
 from eval_core.ranking.scorers.noise import Noise
@@ -40,7 +41,6 @@ class FunctionRanker:
         self._catalogue = catalogue
         self._item_ids = catalogue.items.ids[: catalogue.size].to_numpy()
         self._prepared: tuple[Sweep, Noise] | None = None
-        self.pairs_asked = 0
 
     def place(self, batch: Batch, depth: int | None, top: int = 0) -> Placements:
         def place(part: Batch) -> Placements:
@@ -85,7 +85,6 @@ class FunctionRanker:
     def _call(self, user_ids: Numbers, item_ids: Numbers) -> Numbers:
         name = f"The scoring function {getattr(self._function, '__name__', type(self._function).__name__)}"
         shape = (len(user_ids), len(item_ids))
-        self.pairs_asked += shape[0] * shape[1]
         try:
             scores = np.asarray(without_tensors(self._function(user_ids.copy(), item_ids.copy())))
         except USER_FAULTS as error:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from eval_core.common.arrays import Bools, Floats, Ints, Numbers, order_within, ranges, runs, starts_run
-from eval_core.ranking.batch import Pairs, pair_keys
+from eval_core.ranking.pairs import Pairs, pair_keys
 from eval_core.ranking.placements import Top
 
 

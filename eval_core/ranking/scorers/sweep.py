@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from eval_core.common.arrays import Bools, Floats, Ints
-from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Placements, Top
 from eval_core.ranking.scorers import kernel
 from eval_core.ranking.scorers.state import Hidden, Leaders, Levels, Standings
@@ -30,7 +31,7 @@ class Scorer(Protocol):
         """Hand these requests' scores for these columns to the kernel."""
 
     def ceiling(self, requests: Ints, first_column: int) -> Floats | float:
-        """No score of these requests from this column on is higher."""
+        """Return a bound that no score of these requests exceeds, from this column on."""
 
 
 @dataclass(frozen=True)

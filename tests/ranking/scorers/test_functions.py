@@ -110,9 +110,14 @@ def test_a_shallow_depth_asks_for_few_pairs(popularity_known):
     popularity = rng.integers(0, 1000, 4000)
     batch = random_batch(rng, 800, 4000, popularity=popularity * popularity_known)
     scores = popularity + 50 * rng.standard_normal((800, 4000))
-    ranker = FunctionRanker(lookup(scores), batch.catalogue)
-    assert_ranks_like(ranker, scores, batch, depth=10)
-    assert ranker.pairs_asked < 0.1 * scores.size
+    pairs_asked = []
+
+    def counting(user_ids, item_ids):
+        pairs_asked.append(len(user_ids) * len(item_ids))
+        return lookup(scores)(user_ids, item_ids)
+
+    assert_ranks_like(FunctionRanker(counting, batch.catalogue), scores, batch, depth=10)
+    assert 0 < sum(pairs_asked) < 0.1 * scores.size
 
 
 def test_score_gives_its_scores_and_nan_for_the_unranked():

@@ -2,9 +2,9 @@
 
 from eval_core.engine.scoring.collectors.by_item import ItemShares, TopCounts
 from eval_core.engine.scoring.collectors.collector import Collector
-from eval_core.engine.scoring.collectors.curves import Curves
 from eval_core.engine.scoring.collectors.hits import Hits
 from eval_core.engine.scoring.collectors.means import Means
+from eval_core.engine.scoring.collectors.ndcg_by_cutoff import NdcgByCutoff
 from eval_core.engine.scoring.collectors.rewards import Rewards
 from eval_core.engine.scoring.collectors.soundness import Counts, Patterns
 from eval_core.engine.scoring.collectors.stages import Stages
@@ -14,7 +14,7 @@ COLLECTORS: tuple[type[Collector], ...] = (
     Means,
     TopCounts,
     ItemShares,
-    Curves,
+    NdcgByCutoff,
     Tops,
     Hits,
     Rewards,
@@ -27,10 +27,10 @@ __all__ = [
     "COLLECTORS",
     "Collector",
     "Counts",
-    "Curves",
     "Hits",
     "ItemShares",
     "Means",
+    "NdcgByCutoff",
     "Patterns",
     "Rewards",
     "Stages",

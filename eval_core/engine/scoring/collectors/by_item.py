@@ -51,7 +51,7 @@ class TopCounts(Collector):
     def metric_rows(
         self, scoring: Scoring, counts: Mapping[str | None, Mapping[str, int]]
     ) -> Iterator[dict[str, object]]:
-        """Yield rows of `metrics` for those that are no means over users, and so have no interval."""
+        """Yield rows of `metrics` for the metrics of the whole catalogue, which have no interval."""
         for model, metric in product(scoring.models, scoring.plan.of_catalogue):
             of_model = Counter(counts[model])
             users = of_model["users_served"] + of_model["users_on_fallback"]

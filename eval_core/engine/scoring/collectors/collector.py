@@ -34,7 +34,7 @@ class Collector(ABC):
 
     @property
     def rows(self) -> int:
-        """How many rows it holds that merging would free."""
+        """How many rows the collector holds that merging would free."""
         return 0
 
 

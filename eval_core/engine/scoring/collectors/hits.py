@@ -84,7 +84,7 @@ class Hits(Collector):
         )
 
     def table(self, codes: int) -> pl.DataFrame | None:
-        """Return, by model, outcome, user and day: the relevant `pairs`, the `hits`, and those `expected` of others."""
+        """Return, by model, outcome, user and day: the relevant `pairs`, the `hits`, and the `expected` hits."""
         tables = [_by_day(*search, parts, codes) for search, parts in self.by_search.items()]
         return pl.concat(tables) if tables else None
 

@@ -55,8 +55,9 @@ class Means(Collector):
         )
         if rows.is_empty():
             raise InputError(
-                f"No request has a value of {main}, the main metric: each lacks what it needs, such as a weight, "
-                "a relevant item of its outcome or an item that is not relevant. Put another metric first."
+                f"No request has a value of {main}, the main metric. Every request lacks something that the metric "
+                "needs, such as a weight, a relevant item of the metric's outcome, or an item that is not relevant. "
+                "Put another metric first."
             )
         return dict(rows["model", "weight"].rows())
 

@@ -16,7 +16,7 @@ _CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
 @dataclass(frozen=True)
-class Curves(Collector):
+class NdcgByCutoff(Collector):
     tally: pl.DataFrame | None  # rows of moments, whose metric is the cutoff
 
     @staticmethod
