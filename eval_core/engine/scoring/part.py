@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eval_core.common.arrays import Floats, Indices
 from eval_core.engine.models import BoundModel
 from eval_core.engine.scoring.scorer import BatchScorer, Scored
 from eval_core.engine.scoring.scoring import Scoring
 from eval_core.engine.scoring.user_sample import UserSample
 from eval_core.ranking.batch import Batch
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.placements import Ranker
 from eval_core.stats.summaries import UserGroups
 
@@ -77,6 +79,18 @@ class ScoredPart:
         first, last = self.batch.users[[0, -1]].tolist()
         earlier_users = int(self.scoring.split.user_keys.bounds[self._number])
         return UserGroups.of(self.scoring.labels.slice(earlier_users + first, last - first + 1))
+
+    @property
+    def main_pairs(self) -> Pairs:
+        """The relevant pairs by which the main metric is graded."""
+        return self.scorer.judges[self.plan.metrics[0].graded_by].batch.relevant
+
+    def contributions(self, scored: Scored) -> tuple[Indices, Floats]:
+        """Return the rows of `main_pairs` that earn a model something, and what each adds to the metric's sum."""
+        outcome = self.plan.metrics[0].graded_by
+        values = scored.unsampled.value[0]
+        weights = self.scorer.clusters.weights(values)
+        return self.scorer.judges[outcome].grader.contributions(scored.by_outcome[outcome], values, weights)
 
     @property
     def unsampled(self) -> dict[str, Scored]:

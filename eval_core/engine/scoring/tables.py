@@ -127,7 +127,17 @@ class Tables:
         if not chosen or not totals:
             return None
         facts = {name: pl.lit(text, pl.String) for name, text in chosen.facts.items()}
-        return totals.table().with_columns(k=chosen.curve.k, **facts)
+        rows = totals.table().with_columns(k=chosen.curve.k, **facts)
+        return rows.with_columns(metric_from_rewarded=self._from_rewarded) if self.plan.diagnoses else rows
+
+    @property
+    def _from_rewarded(self) -> pl.Expr:
+        """For a model's row of `exposure`, the part of its main metric that rewarded items earn."""
+        weights = self._totals[Means].main_weights(self._scoring)
+        sums = self._totals[Rewards].from_rewarded
+        parts = {model: sums.get(model, 0.0) / weight for model, weight in weights.items()}
+        part = pl.col("model").replace_strict(parts, default=None, return_dtype=pl.Float64)
+        return pl.when(pl.col("versus").is_null()).then(part)
 
     @property
     def position_curves(self) -> pl.DataFrame | None:

@@ -91,16 +91,11 @@ class ItemShares(Collector):
     def of(cls, part: ScoredPart) -> Self:
         relevant = part.batch.relevant
         is_repeat = part.batch.is_repeat
-        outcome = part.plan.metrics[0].graded_by
-        judge = part.scorer.judges[outcome]
         of_hits = {}
         contributions = {}
         for model, scored in part.unsampled.items():
             placements = scored.placements
-            main = scored.unsampled.value[0]
-            earning, shares = judge.grader.contributions(
-                scored.by_outcome[outcome], main, part.scorer.clusters.weights(main)
-            )
+            earning, shares = part.contributions(scored)
             near = np.flatnonzero((placements.above < part.plan.top_k) & (placements.tied > 0))
             tied = placements.tied.take(near)
             hits = np.minimum(part.plan.top_k - placements.above.take(near), tied) / tied
@@ -110,7 +105,7 @@ class ItemShares(Collector):
                 scored.counts["repeat_pairs_found"] = int(found_are_repeats.sum())
                 scored.counts["new_pairs_found"] = int((~found_are_repeats).sum())
             of_hits[model] = ItemSums.of(relevant.item.take(near), hits=hits)
-            contributions[model] = ItemSums.of(judge.batch.relevant.item.take(earning), contribution=shares)
+            contributions[model] = ItemSums.of(part.main_pairs.item.take(earning), contribution=shares)
         return cls(of_hits, contributions)
 
     @classmethod
