@@ -86,13 +86,15 @@ class InputSettings:
             if ":" in key:
                 name = key.rpartition(":")[0]
                 raise InputError(
-                    redact(f"{option} {text}: '{name}' is no input table. {suggestion(name, self._paths)}")
+                    redact(
+                        f"{option} {text}: '{name}' is not one of the input files. {suggestion(name, self._paths)}"
+                    )
                 )
             if not equals:
                 example = "user=customer" if option == "--column" else "header=false"
                 raise InputError(redact(f"{option} {text} lacks a value. Write it as in {option} {example}."))
             if found.setdefault(path, {}).setdefault(key.strip().lower(), value) != value:
                 raise InputError(
-                    f"{option} sets {key} twice. Name the input of each, as in {option} FILE:{key}=...."
+                    f"{option} sets {key} twice. Name the input of each, as in {option} FILE:{key}=VALUE."
                 )
         return found

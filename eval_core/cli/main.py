@@ -33,7 +33,11 @@ from eval_core.errors import InputError
 BAD_INPUT = 2
 
 app = typer.Typer(
-    help="Offline evaluation for recommenders: how good each model's ranking is, and whether a new one may ship.",
+    help=(
+        "Offline evaluation for recommenders: how good each model's ranking is, and whether a new one may ship.\n\n"
+        "Try `nightrank demo`. On your own log, use `init`, `check`, `run` and `gate`, in that order. "
+        "`nightrank COMMAND --help` explains each."
+    ),
     epilog="Exit status: 0 done or passed, 2 bad input, 3 gate failed, 4 gate inconclusive.",
     no_args_is_help=True,
     add_completion=False,
@@ -101,16 +105,16 @@ _COMMANDS: list[Callable[..., None]] = [
     init.init,
     check.check,
     run.run,
-    serve.serve,
     gate.gate,
-    sql.sql,
     score.score,
+    sql.sql,
     diff.diff,
     stages.stages,
     explain.explain,
     experiments.experiments,
     export.export,
     report.report,
+    serve.serve,
     prune.prune,
     forget.forget,
 ]

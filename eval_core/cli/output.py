@@ -51,7 +51,11 @@ def print_table(
         table.add_column(safe_text(header), justify="left" if place in left else "right", no_wrap=True)
     for row in rows:
         table.add_row(*(safe_text(cell) if isinstance(cell, str) else cell for cell in row))
-    Console(width=UNLIMITED).print(table)
+    console = Console(width=UNLIMITED)
+    with console.capture() as captured:
+        console.print(table)
+    # Padding after the last cell would make a terminal wrap lines that fit.
+    print(re.sub(r" +(\x1b\[0m)?$", r"\1", captured.get(), flags=re.MULTILINE), end="")
 
 
 def number(value: float | None, *, signed: bool = False) -> str:

@@ -53,7 +53,7 @@ def _date(text: str) -> dt.date:
     try:
         return dt.date.fromisoformat(text)
     except ValueError:
-        raise typer.BadParameter(f"'{text}' is no date. Write it as YYYY-MM-DD.") from None
+        raise typer.BadParameter(f"'{text}' is not a date. Write it as YYYY-MM-DD.") from None
 
 
 def date_option(name: str, description: str) -> object:
@@ -61,17 +61,28 @@ def date_option(name: str, description: str) -> object:
 
 
 CONFIG = Path("nightrank.toml")
-Config = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The configuration.")]
+Config = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The project's configuration.")]
 Date = Annotated[
-    dt.date | None, date_option("--date", "The cutoff. By default, that of the newest complete window.")
+    dt.date | None,
+    date_option(
+        "--date",
+        "The first day of the window that judges the models. By default, that of the newest complete window.",
+    ),
+]
+StoredDate = Annotated[
+    dt.date | None, date_option("--date", "The date of a stored run. By default, the newest.")
 ]
 Markdown = Annotated[
     Path | None,
     typer.Option(
         _MARKDOWN,
         metavar="FILE",
-        help="Also write the answer there, for a pull request or a chat.",
+        help="Also write the output to this .md file, for a pull request or a chat.",
         show_default=False,
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts. Remarks go to standard error.")]
+
+
+def verbose_option(additions: str) -> object:
+    return typer.Option("--verbose", "-v", help=f"Also print {additions}.")

@@ -11,7 +11,7 @@ from eval_core.gate import phrasing, validity
 from eval_core.gate.checks import Check, CheckResult, measure
 from eval_core.gate.power import MOST_WINDOWS, windows_to_settle
 from eval_core.gate.validity import Served
-from eval_core.gate.weighing import Weighing, each_window, passes, smallest_passing_margin, weigh
+from eval_core.gate.weighing import Status, Weighing, each_window, passes, smallest_passing_margin, weigh
 from eval_core.stats.leaks import Leak
 
 Outcome = Literal["invalid", "fail", "pass", "inconclusive"]
@@ -28,6 +28,8 @@ class Decision:
     leaks: Mapping[str, Leak] = field(default_factory=dict)  # those suspected, by whose they are
     windows_needed: int | None = None  # about how many in all would settle an inconclusive verdict
     margin_supported: float | None = None  # the smallest at which an inconclusive verdict would be a pass
+    # What became of each of `checks`. Empty where their values cannot be trusted, as beside a leak.
+    statuses: tuple[Status, ...] = ()
     lacks_only_data: bool = False  # it is inconclusive, and neither for a leak nor for the position curve
 
     def may_ship(self, rules: GateRules) -> bool:
@@ -68,7 +70,11 @@ def decide(
     remarks += map(phrasing.describe_conflict, weighing.conflicts)
 
     def verdict(outcome: Outcome, reasons: Sequence[str]) -> Decision:
-        return Decision(outcome, (*reasons, *remarks), weighing.results, windows, suspected)
+        is_trusted = outcome != "invalid" and not suspected
+        statuses = tuple(map(weighing.status, weighing.results)) if is_trusted else ()
+        return Decision(
+            outcome, (*reasons, *remarks), weighing.results, windows, suspected, statuses=statuses
+        )
 
     if reasons := _broken_rivals(rivals, random):
         return verdict("invalid", reasons)
@@ -90,7 +96,7 @@ def decide(
         reasons = tuple(map(phrasing.why_curve_matters, weighing.resting_on_curve))
         return verdict("inconclusive", (*reasons, phrasing.DECLARE_CURVE))
     if weighing.passes:
-        return verdict("pass", list(map(phrasing.why_passed, weighing.binding)))
+        return verdict("pass", _why_passed(weighing))
     margin = smallest_passing_margin(list(rivals.values()), guards, rules.min_users)
     needed = _windows_needed(weighing, rules)
     unsettled = verdict("inconclusive", _why_unsettled(weighing, margin, needed, rules))
@@ -126,19 +132,31 @@ def _windows_needed(weighing: Weighing, rules: GateRules) -> int | None:
     return None if None in to_pass else max(filter(None, to_pass))
 
 
+def _why_passed(weighing: Weighing) -> list[str]:
+    deciding, *others = weighing.binding
+    reasons = [phrasing.why_passed(deciding)]
+    if others:
+        reasons.append(phrasing.others_pass(len(others)))
+    return reasons
+
+
 def _why_unsettled(
     weighing: Weighing, margin: float | None, windows: int | None, rules: GateRules
 ) -> list[str]:
     reasons = [phrasing.why_unsettled(result, rules.min_users) for result in weighing.unsettled]
-    if margin:
-        reasons.append(f"It would pass at a margin of {phrasing.percent(margin)} (--margin {margin:g}).")
     if windows:
         reasons.append(
-            f"About {windows} windows would settle it (--windows {windows}). Choose the number once."
+            f"About {windows} windows would settle it. Set `windows` (--windows {windows}), and do not keep "
+            "adding windows until it passes."
         )
     else:
         most = max(MOST_WINDOWS, rules.windows)
         reasons.append(f"The candidate is too near the margin for even {most} windows to settle it.")
+    if margin:
+        reasons.append(
+            f"It would pass now if you accepted a loss of {phrasing.percent(margin)} as the `margin` "
+            f"(--margin {margin:g})."
+        )
     if any(result.curves and result.low > 0 for result in weighing.unsettled):
         reasons.append(phrasing.DECLARE_CURVE)
     return reasons

@@ -20,11 +20,20 @@ _SHUFFLES = 10
 _BEYOND_SHUFFLED = "overlap beyond shuffled users"
 _MISMATCHED = "mismatched users"
 _FAULTS = {
-    "users served": "It still serves only {fresh:,.0f} of {judged:,.0f} sampled active users. Check that it is whole.",
-    "list length": "It ranks {fresh:,.1f} items a user, not {judged:,.1f}. Check that it is whole.",
-    "unknown items": "{fresh:.1%} of its items are not in the log, not {judged:.1%}. Check its item ids.",
+    "users served": (
+        "It serves only {fresh:,.0f} of the {judged:,.0f} sampled active users whom the judged one serves. "
+        "Check that it is whole."
+    ),
+    "list length": (
+        "It ranks {fresh:,.1f} items for each user, and the judged one {judged:,.1f}. Check that it is whole."
+    ),
+    "unknown items": (
+        "{fresh:.1%} of its items are not in the log, against {judged:.1%} of the judged one's. Check its item ids."
+    ),
     "overlap": "The two share only {fresh:.1%} of a user's first items. Check its id maps.",
-    _BEYOND_SHUFFLED: "They share hardly more of a user's first items than two users do. Check its id maps.",
+    _BEYOND_SHUFFLED: (
+        "The two lists of one user are hardly more alike than the lists of two different users. Check its id maps."
+    ),
     _MISMATCHED: "About {fresh:.0%} of users seem to have another user's list. Check its map of user ids.",
 }
 

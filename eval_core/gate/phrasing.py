@@ -1,68 +1,71 @@
 """A check's figures in words."""
 
+from eval_core.common.figures import figure, signed_percent
 from eval_core.gate.checks import CheckResult
 
 DECLARE_CURVE = (
-    "To have the curve measured, shuffle the order of some requests and mark them as `shuffled` in the impressions. "
-    "If you know it, give it as `position_curve` under [impressions]."
+    "To measure the position curve, shuffle the order of some requests and mark them as `shuffled` in the "
+    "impressions. If you know the curve already, set `position_curve` under [impressions]."
 )
 
 
-def describe(result: CheckResult, bound: str = "") -> str:
-    """Return the change and the two values, with any words on a bound of the change in brackets."""
-    values = f"{result.candidate:.4g} against {result.baseline:.4g}"
+def describe(result: CheckResult, *, with_bounds: bool = False) -> str:
+    """Return how the candidate's value compares with the baseline's, as a sentence without its full stop."""
+    values = f"{figure(result.candidate)} against {figure(result.baseline)}"
     if result.change is None:
-        return f"{result.label} is {values}"
-    brackets = f" ({bound})" if bound else ""
-    return f"{result.label} is {_change(result.change, result)}{brackets}: {values}"
+        return f"The candidate's {result.label} is {values}"
+    brackets = f" ({bounds(result)})" if with_bounds else ""
+    return f"The candidate's {result.label} is {_change(result.change, result)}{brackets}: {values}"
+
+
+def bounds(result: CheckResult) -> str:
+    """Return the lower and the upper bound of the change, or nothing if the baseline's value is 0."""
+    ends = (result.change_low, result.change_high)
+    return " to ".join(signed_percent(end) for end in ends if end is not None)
 
 
 def why_passed(result: CheckResult) -> str:
     if result.identical:
-        return f"{result.label}: every user's list is the same."
-    if not result.baseline:
-        return f"{describe(result)}."
-    least = result.as_change(result.low)
-    if _is_gain(least, result):
-        return f"{describe(result, f'at least {abs(least):,.1%}')}."
-    bound = f"at worst {_change(least, result)}"
-    return f"{describe(result, bound)}. That is within the {percent(result.margin)} margin."
+        return f"Both models give every user the same list, so their {result.label} is the same."
+    return f"{describe(result, with_bounds=True)}. A {_beyond_margin(result)} is ruled out."
+
+
+def others_pass(count: int) -> str:
+    return "The other check passes too." if count == 1 else f"The other {count:,} checks pass too."
 
 
 def why_failed(result: CheckResult) -> str:
-    bound = f"at least {abs(result.as_change(result.high)):.1%}" if result.baseline else ""
-    return f"{describe(result, bound)}. That is clearly a {_beyond_margin(result)}."
+    return f"{describe(result, with_bounds=True)}. That is clearly a {_beyond_margin(result)}."
 
 
 def why_unsettled(result: CheckResult, min_users: int) -> str:
     if result.users < min_users:
-        return f"{describe(result)}. `min_users` asks for {min_users:,} users, and it has {result.users:,}."
-    bound = f"at worst {_change(result.as_change(result.low), result)}" if result.baseline else ""
+        return f"{describe(result)}. That rests on {result.users:,} users, and `min_users` asks for {min_users:,}."
     loss = f"A {_beyond_margin(result)} is not ruled out"
-    where = " under every position curve, and the real one is unknown" if result.low > 0 else ""
-    return f"{describe(result, bound)}. {loss}{where}."
+    where = " under every position curve, and the real curve is unknown" if result.low > 0 else ""
+    return f"{describe(result, with_bounds=True)}. {loss}{where}."
 
 
 def why_curve_matters(result: CheckResult) -> str:
     changes = [curve.change for curve in result.curves if curve.change is not None] or [0.0]
     return (
-        f"{describe(result)}, under the default position curve. Under others, from flat to steep, it is from "
-        f"{_change(min(changes), result)} to {_change(max(changes), result)}, so the curve would decide."
+        f"{describe(result)}. That assumes the default position curve. Under other curves, from flat to steep, it "
+        f"is between {_change(min(changes), result)} and {_change(max(changes), result)}, so the curve would decide."
     )
 
 
 def describe_conflict(reward: CheckResult) -> str:
-    return f"The reward points the other way, though that may be noise: {describe(reward)}."
+    return f"The reward points the other way, though that may be noise. {describe(reward)}."
 
 
 def why_unbelievable(gain: str, *, has_limit: bool) -> str:
     remedy = " If it does, raise `max_gain` (--max-gain)." if has_limit else ""
-    return f"{gain}. Check that the candidate's training data ends before the date.{remedy}"
+    return f"{gain}. That looks like a leak: check that the candidate's training data ends before the date.{remedy}"
 
 
 def why_believable(gain: str) -> str:
     return (
-        f"{gain}. That is no leak unless the candidate's code reads more than the history that it was given."
+        f"{gain}. A recipe is given only the history, so that is not a leak unless its code reads other data."
     )
 
 
@@ -71,12 +74,10 @@ def percent(share: float) -> str:
 
 
 def _beyond_margin(result: CheckResult) -> str:
-    return f"{'rise' if result.lower_is_better else 'loss'} of more than the {percent(result.margin)} margin"
-
-
-def _is_gain(share: float, result: CheckResult) -> bool:
-    return share < 0 if result.lower_is_better else share > 0
+    kind = "rise" if result.lower_is_better else "loss"
+    return f"{kind} of over {percent(result.margin)}" if result.margin else kind
 
 
 def _change(share: float, result: CheckResult) -> str:
-    return f"{abs(share):,.1%} {'worse' if _is_gain(-share, result) else 'better'}"
+    is_worse = share > 0 if result.lower_is_better else share < 0
+    return f"{abs(share):,.1%} {'worse' if is_worse else 'better'}"

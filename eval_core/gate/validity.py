@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eval_core.common.arrays import Floats
+from eval_core.common.figures import figure
 from eval_core.configuration.gate_rules import GateRules
 from eval_core.gate.checks import Check, CheckResult
 from eval_core.gate.phrasing import describe, percent
@@ -30,8 +31,8 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
     users = len(checks[0].candidate)
     if users < rules.min_users:
         yield (
-            f"`min_users` asks for {rules.min_users:,} scored users, and the data has {users:,}. "
-            "Pool several windows with --windows, or lengthen the window."
+            f"Too few users are scored: {users:,}, where `min_users` asks for {rules.min_users:,}. "
+            "Pool several `windows` (--windows), or lengthen the window."
         )
         return
     for check in checks:
@@ -44,8 +45,8 @@ def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -
             yield f"{check.label}: fewer than two users were scored. Check the segment's name."
         elif partly_missing := int(np.isnan(compared).any(axis=0).sum()):
             yield (
-                f"{check.label} leaves {partly_missing:,} users out for one ranking and not for another, so the "
-                "means cannot be compared. Use a metric for which that does not depend on the ranking."
+                f"{check.label} has a value from one model and none from another for {partly_missing:,} of the "
+                "users, so the means cannot be compared. Use a metric that covers the same users for every model."
             )
         elif not all(_are_in_bounds(sums, check) for sums in compared):
             fault = "outside 0 to 1" if check.is_share else "negative or infinite"
@@ -60,11 +61,14 @@ def not_above_random(role: str, sums: Floats, random: Floats, check: Check) -> I
     lead = required_lead(random_value, (0.0, 1.0 if check.is_share else np.inf))
     excess = Moments.of(sums - random - lead * weights)
     if not is_lead_shown(excess.mean.item(), excess.standard_error.item(), len(sums)):
-        leak = " A model that was trained past the date, and leaves out what it has seen, also scores 0."
-        yield (
-            f"The {role} ({value:.4g}) is not clearly above `random` ({random_value:.4g}). "
-            f"Check its output and its ids, or if it is built in, choose another.{'' if value else leak}"
-        )
+        remedy = "Check its output and its ids."
+        if role != "candidate":
+            remedy = f"Check its output and its ids, or choose another {role}."
+        if not value:
+            remedy += (
+                " A model also scores 0 if it was trained past the date and leaves out what it has seen."
+            )
+        yield f"The {role} is not clearly above `random`: {figure(value)} against {figure(random_value)}. {remedy}"
 
 
 def large_gain(
@@ -76,7 +80,7 @@ def large_gain(
         if gain is None or gain <= rules.max_gain:
             continue
         if perfect is None:
-            return f"{describe(result)}, beyond the {percent(rules.max_gain)} that `max_gain` believes"
+            return f"{describe(result)}, a larger gain than the {percent(rules.max_gain)} of `max_gain`"
         if result.candidate >= _NEARLY_PERFECT * perfect:
             return f"{describe(result)}, which is nearly perfect"
     return None
@@ -88,7 +92,8 @@ def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]
         if served.candidate < rules.min_served * served.baseline:
             yield (
                 f"Of the {served.users}, the candidate serves {served.candidate:,} and the baseline "
-                f"{served.baseline:,}; `min_served` asks for {percent(rules.min_served)} as many."
+                f"{served.baseline:,}. `min_served` asks for {percent(rules.min_served)} as many as the baseline. "
+                "Check that the candidate's output is whole."
             )
 
 

@@ -4,7 +4,7 @@ import datetime as dt
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from eval_core.gate.checks import ALPHA, Check, CheckResult, clustered_mean, mea
 from eval_core.gate.power import MARGINS
 from eval_core.stats.comparisons import holm
 from eval_core.stats.intervals import CONFIDENCE, ROUNDING, t_quantile
+
+Status = Literal["passes", "fails", "unsettled", "no clear loss", "does not decide"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,16 @@ class Weighing:
     @property
     def passes(self) -> bool:
         return not (self.losses or self.resting_on_curve or self.unsettled)
+
+    def status(self, result: CheckResult) -> Status:
+        """Return what became of one of `results`."""
+        if result in self.losses:
+            return "fails"
+        if result in self.unsettled or result in self.resting_on_curve:
+            return "unsettled"
+        if result in self.binding:
+            return "passes"
+        return "does not decide" if result.use == "shown" else "no clear loss"
 
 
 class _Against(NamedTuple):

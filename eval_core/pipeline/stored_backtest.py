@@ -100,8 +100,8 @@ def windows_ending_with(project: Project, last: Window, count: int) -> list[Wind
     most = max(1, (last.date - project.timeline.first_day).days // days)
     if count > most:
         raise InputError(
-            f"{count} windows of {days} days that end with that of {last.date} need more log: it starts on "
-            f"{project.timeline.first_day}. Ask for at most {most}."
+            f"The log starts on {project.timeline.first_day}, too late for {count} windows of {days} days up to "
+            f"{last.date}. Ask for at most {most}."
         )
     windows = [
         project.window(last.date - dt.timedelta(days=earlier * days)) for earlier in reversed(range(count))

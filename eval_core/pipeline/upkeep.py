@@ -53,7 +53,7 @@ def prune(configuration: Configuration, before: dt.date) -> Pruned:
     """Drop the per-user rows of earlier dates. Summaries, verdicts and events stay."""
     warehouse = configuration.warehouse_folder
     if not has_warehouse(warehouse):
-        raise InputError(f"{warehouse}: no warehouse is there, so there is nothing to prune.")
+        raise InputError(f"There is no warehouse at {warehouse}, so there is nothing to prune.")
     size = _size(warehouse)
     with _changing(configuration) as (_, runs):
         dropped = sum(

@@ -6,6 +6,7 @@ from typing import Self
 
 import polars as pl
 
+from eval_core.common.figures import figure
 from eval_core.metrics.segments import ALL, NEW, OTHER, REPEAT
 from eval_core.results import Row
 from eval_core.results.view import IS_UNSAMPLED, Results, from_both_sides
@@ -16,17 +17,27 @@ _EXAMPLE_USERS = 3
 
 @dataclass(frozen=True)
 class Diff:
-    """Two models side by side. Every `difference` is `model`'s value less `versus`'s."""
+    """Two models side by side. Every `difference` is the value of `model` less that of `versus`.
+
+    Attributes:
+        model, versus: The names of the two models.
+        metric: The metric on which they are compared.
+        segments: A row per `segment`, "all" first, with `value`, `versus_value`, `difference`, `ci_low`, `ci_high`,
+            `winner` and `users`.
+        items: A row per `item_id`, largest gain first, with `title`, `relevant`, `hits`, `versus_hits` and `difference`.
+        users: The users on whom each model gains most: `user_id`, `value`, `versus_value` and `difference`.
+        overlap: How alike the two models' top lists are: the `shared` part, and the rank-biased overlap `rbo`.
+        counts: The counts of `data_quality` by model, and under None those that both models share.
+    """
 
     model: str
     versus: str
     metric: str
-    # "all" first: segment, value, versus_value, difference, ci_low, ci_high, winner, users
     segments: pl.DataFrame
-    items: pl.DataFrame  # largest gain first: item_id, title, relevant, hits, versus_hits, difference
-    users: pl.DataFrame  # those on whom each model gains most: user_id, value, versus_value, difference
-    overlap: dict[str, float] | None  # `shared` and `rbo`
-    counts: dict[str | None, dict[str, int]]  # by model, and under None for both
+    items: pl.DataFrame
+    users: pl.DataFrame
+    overlap: dict[str, float] | None
+    counts: dict[str | None, dict[str, int]]
 
     @classmethod
     def of(cls, results: Results, model: str, versus: str, per_user: pl.LazyFrame | None) -> Self:
@@ -81,7 +92,7 @@ class Pair:
         leader, other = self._leader_first
         values = {self.model: whole["value"], self.versus: whole["versus_value"]}
         verb = "is clearly ahead of" if whole["winner"] else "is not clearly different from"
-        return f"{leader} {verb} {other} on {self.metric}: {values[leader]:.4f} to {values[other]:.4f}."
+        return f"{leader} {verb} {other} on {self.metric}: {figure(values[leader])} against {figure(values[other])}."
 
     def describe_reasons(self, items: Sequence[Row], counts: Counts) -> list[str]:
         """Return what lies behind the gap. `items` have `item_id`, `title` and `difference`."""
@@ -104,7 +115,7 @@ class Pair:
         if new_pairs and None not in found.values():
             yield (
                 f"Of {new_pairs:,} relevant items that are new to their user, "
-                f"{leader} finds {found[leader]:,} and {other} {found[other]:,}, luck in ties aside."
+                f"{leader} finds {found[leader]:,} and {other} {found[other]:,}, not counting lucky ties."
             )
 
     def _best_item(self, items: Sequence[Row]) -> Iterator[str]:
@@ -115,7 +126,7 @@ class Pair:
         gain = self._sign * best["difference"]
         gap = self._sign * (self.segments[ALL]["value"] - self.segments[ALL]["versus_value"])
         if gain > 0:
-            yield f"{leader} gains most on the item {item_label(best)}: {gain:.4f} of a gap of {gap:z.4f}."
+            yield f"{leader} gains most on the item {item_label(best)}: {gain:.4f}, where the whole gap is {gap:z.4f}."
 
 
 def list_overlaps(results: Results) -> dict[frozenset[str], dict[str, float]]:

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from eval_core.common.plurals import counted
 from eval_core.common.sqlfiles import Connection, fetch, statement
 from eval_core.results import Row
-from eval_core.results.phrases import counted, listed
+from eval_core.results.phrases import listed
 from eval_core.stats.agreement import IS_DECISIVE, USEFUL_AGREEMENT, experiments_needed
 
 NO_ANSWER = "Cannot tell yet: there is no experiment with an earlier run."
@@ -52,20 +53,23 @@ class KpiAgreement:
         wins = len(self.decisive.filter(pl.col("lift") > 0))
         if max(wins, decisive - wins) / decisive >= predictive["agreed"][0] / predictive["experiments"][0]:
             details.append(
-                f"The treatment won {wins:,} of the {decisive:,} decisive experiments, so always giving the "
-                "same answer would agree as often."
+                f"The treatment won {wins:,} of the {decisive:,} decisive experiments, so always guessing "
+                "the same side would agree as often."
             )
         return details
 
     def _how_many_would_tell(self) -> str:
         decisive = len(self.decisive)
-        have = f"Of {counted(len(self.tests), 'experiment')}, {decisive:,} {'is' if decisive == 1 else 'are'} decisive."
+        verb = "is" if decisive == 1 else "are"
+        have = f"Of {counted(len(self.tests), 'experiment')}, {decisive:,} {verb} decisive (the interval excludes 0)."
         useful = f"a metric that agrees with {USEFUL_AGREEMENT:.0%} of them"
         if decisive >= self.needed:
             return f"{have} That would usually be enough to show {useful}."
         in_all = ""
         if 0 < decisive < len(self.tests):
-            in_all = f" At this rate that is {math.ceil(self.needed * len(self.tests) / decisive):,} in all."
+            in_all = (
+                f" At this rate that is {math.ceil(self.needed * len(self.tests) / decisive):,} experiments."
+            )
         return f"{have} It takes about {self.needed} decisive ones to show {useful}.{in_all}"
 
 
@@ -118,13 +122,12 @@ class Experiments:
     def lacking_runs(self) -> list[LackingRuns]:
         """The experiments that no run precedes, and those that only an old one does."""
         kinds = {
-            "These experiments are left out, as no complete window before their start has both models, free of a "
-            "suspected leak. If the log and the models reach back so far, these runs would give one:": (
+            "These experiments are left out. Each needs a run of both its models, on a complete window before its "
+            "start and with no suspected leak. If the log and the models reach back that far, use:": (
                 pl.col("date").is_null()
             ),
-            "These experiments are set against an old window, when their models may have been others:": (
-                pl.col("is_stale")
-            ),
+            "These experiments are set against an old run, and their models may have changed since. "
+            "For a newer run, use:": (pl.col("is_stale")),
         }
         command = pl.format("nightrank run --date {}", "wanted_date")
         lacking = []

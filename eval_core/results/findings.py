@@ -1,14 +1,18 @@
 """Findings: what a reader should know before relying on a run's numbers. `str` gives each as a sentence."""
 
 import datetime as dt
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self, get_args
 
+from eval_core.common.figures import figure
+from eval_core.common.plurals import counted
 from eval_core.engine.quality import describe_count
 from eval_core.results.gaps import Gap
-from eval_core.results.phrases import counted, figure
+from eval_core.results.phrases import listed, with_others
 
-# A fault needs mending. With a doubt the data is sound, and a number may mislead. Healthy runs have routine ones.
+# The weightiest comes first.
 Level = Literal["fault", "doubt", "routine"]
 
 _ADVICE_IF_MOST = {
@@ -18,14 +22,47 @@ _ADVICE_IF_MOST = {
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One thing to know about a run. Each subclass adds the figures behind it."""
+    """One thing to know about a run. `str` gives it as a sentence, and each kind adds the figures behind it."""
 
-    kind: str
-    level: Level = "fault"
+    kind: str  # such as "not_above_random"
+    level: Level = "fault"  # "fault" needs mending, "doubt" may mislead, and healthy runs have "routine" ones
     model: str | None = None  # None if it concerns every model
 
     def concerns(self, model: str) -> bool:
+        """Return whether the finding bears on one model's numbers.
+
+        Args:
+            model: The model's name.
+        """
         return self.model in (None, model)
+
+    @classmethod
+    def summary(cls, findings: Sequence[Self]) -> str:
+        """Return one line for several findings of one kind."""
+        first, *others = findings
+        if first.model is None:
+            return " ".join(map(str, findings))
+        return with_others(str(first), [str(finding.model) for finding in others])
+
+
+class Summary(NamedTuple):
+    """All the findings of one kind, in one line."""
+
+    kind: str
+    level: Level
+    text: str
+
+
+def one_per_kind(findings: Iterable[Finding]) -> list[Summary]:
+    """Return a line for each kind among the findings, at the level of its weightiest."""
+    by_kind: dict[tuple[str, type[Finding]], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_kind[finding.kind, type(finding)].append(finding)
+    summaries = []
+    for (kind, finding_class), alike in by_kind.items():
+        level = min((finding.level for finding in alike), key=get_args(Level).index)
+        summaries.append(Summary(kind, level, finding_class.summary(alike)))
+    return summaries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +76,12 @@ class FewUsersScored(Finding):
 
     def __str__(self) -> str:
         if self.in_window is None:
-            opening = f"This scores only {counted(self.scored, 'user')}, and leaves out most of the log."
+            opening = (
+                f"Most of the log is left out, so the scores rest on only {counted(self.scored, 'user')}."
+            )
         else:
             share = self.scored / self.in_window
-            opening = (
-                f"This scores only {self.scored:,} of the window's {self.in_window:,} users ({share:.1%})."
-            )
+            opening = f"The scores rest on only {self.scored:,} of the window's {self.in_window:,} users ({share:.1%})."
         return f"{opening} {self.explanation}" if self.explanation else opening
 
 
@@ -56,7 +93,7 @@ class Refused(Finding):
     model: str
 
     def __str__(self) -> str:
-        return f"{self.model} was refused, and so not scored."
+        return f"{self.model} was refused, so it has no scores."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +143,10 @@ class NoValue(Finding):
     outcome: str | None = None
 
     def __str__(self) -> str:
-        cause = "No request has what it needs, such as a weight, two listed items, or an item that is not relevant."
+        cause = (
+            "No request has what that metric needs, such as a weight, two listed items, or an item that is not "
+            "relevant."
+        )
         if self.outcome:
             cause = (
                 f"No request has a relevant item of '{self.outcome}'. Check its rule, and the setting `seen`."
@@ -151,6 +191,34 @@ class OtherWinner(Finding):
         verb = "does less harm than" if self.is_harm else "beats"
         return f"On {self.outcome or 'relevance'}, {self.model} clearly {verb} {self.gap.versus}: {self.gap}."
 
+    @classmethod
+    def summary(cls, findings: Sequence[Self]) -> str:
+        return " ".join(map(str, findings))  # Each is about another outcome.
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoReward(Finding):
+    """The impressions cannot estimate a model's reward, so only the logged metric places it."""
+
+    kind: str = "no_reward"
+    level: Level = "doubt"
+    model: str
+    advice: str  # the cause and its remedy
+
+    def __str__(self) -> str:
+        return f"{self.model} has no reward estimate, so it is judged by the log alone. {self.advice}"
+
+    @classmethod
+    def summary(cls, findings: Sequence[Self]) -> str:
+        first, *others = findings
+        if not others:
+            return str(first)
+        models = listed([finding.model for finding in findings], most=None)
+        return (
+            f"{models} have no reward estimate, so they are judged by the log alone. "
+            f"For {first.model}: {first.advice}"
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class CurveNote(Finding):
@@ -178,12 +246,32 @@ class Reversal(Finding):
     def concerns(self, model: str) -> bool:
         return model in (self.model, self.versus)
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether both orders are beyond noise."""
+        return self.is_clear_in_full and self.is_clear_in_sample
+
     def __str__(self) -> str:
-        verb = "beats" if self.is_clear_in_full else "leads"
-        doubt = "" if self.is_clear_in_full and self.is_clear_in_sample else " (this may be noise)"
+        return f"Sampling reverses the order: {self._orders}.{'' if self.is_clear else ' That may be noise.'}"
+
+    @classmethod
+    def summary(cls, findings: Sequence[Self]) -> str:
+        pairs = {(finding.model, finding.versus) for finding in findings}
+        clear = [finding for finding in findings if finding.is_clear]
+        example = (clear or findings)[0]
+        if len(pairs) == 1:
+            return str(example)
+        opening = f"Sampling reverses the order of {len(pairs):,} pairs of models"
+        if not clear:
+            return f"{opening} on {example.metric}, but each of those reversals may be noise."
+        clear_pairs = {(finding.model, finding.versus) for finding in clear}
+        return f"{opening}, {len(clear_pairs):,} of them clearly: {example._orders}."
+
+    @property
+    def _orders(self) -> str:
         return (
-            f"Sampling reverses the order: {self.model} {verb} {self.versus} on {self.metric} over the full "
-            f"catalogue, but {self.candidates} puts {self.versus} ahead{doubt}. Trust the full catalogue."
+            f"on {self.metric}, {self.model} is ahead of {self.versus} over the full catalogue, but behind it "
+            f"among {self.candidates}"
         )
 
 
@@ -204,6 +292,16 @@ class NotableCount(Finding):
         whose = f"{self.model}: " if self.model else ""
         advice = _ADVICE_IF_MOST.get(self.kind, "") if self.is_most else ""
         return whose + describe_count(self.count, self.out_of, self.meaning) + advice
+
+    @classmethod
+    def summary(cls, findings: Sequence[Self]) -> str:
+        largest, *others = sorted(findings, key=lambda finding: -finding.count)
+        if not others:
+            return str(largest)
+        names = [finding.model or "the run" for finding in others]
+        if any(finding.count != largest.count for finding in others):
+            names = [f"{name} ({finding.count:,})" for name, finding in zip(names, others, strict=True)]
+        return with_others(str(largest), names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,3 +334,10 @@ class OnDate(Finding):
 
     def __str__(self) -> str:
         return f"{self.date}: {self.finding}"
+
+    @classmethod
+    def summary(cls, findings: Sequence[Self]) -> str:
+        by_date: dict[dt.date, list[Finding]] = defaultdict(list)
+        for dated in findings:
+            by_date[dated.date].append(dated.finding)
+        return " ".join(f"{date}: {type(alike[0]).summary(alike)}" for date, alike in by_date.items())

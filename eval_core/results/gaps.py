@@ -3,28 +3,56 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from eval_core.common.figures import figure, signed_percent
 from eval_core.results import Row
+from eval_core.results.named_metrics import within_bounds
 from eval_core.stats.exposure import REWARD
 from eval_core.stats.intervals import ROUNDING
 
 
 @dataclass(frozen=True)
 class Gap:
-    """One model's value beside another's, with the interval of their difference."""
+    """One model's value beside another's, with the interval of their difference.
 
-    evidence: str  # a metric's name, or REWARD
+    Attributes:
+        evidence: A metric's name, or "estimated reward per request".
+        model, versus: The names of the two models.
+        value, versus_value: Their values.
+        low, high: The 95% interval of `difference`. None for a single user.
+        winner: The better model. None if the gap may be noise, or rests on the position curve.
+        rests_on_curve: Whether a gap in reward is clear under the default curve, but another curve reverses it.
+    """
+
+    evidence: str
     model: str
     versus: str
     value: float
     versus_value: float
-    low: float | None  # the 95% interval of `difference`; None for a single user
+    low: float | None
     high: float | None
-    winner: str | None  # None if the gap may be noise, or rests on the position curve
-    rests_on_curve: bool = False  # a reward is clear under the default curve, and another curve reverses it
+    winner: str | None
+    rests_on_curve: bool = False
 
     @property
     def difference(self) -> float:
+        """`value` less `versus_value`."""
         return self.value - self.versus_value
+
+    @property
+    def change(self) -> float | None:
+        """`difference` as a share of `versus_value`, unless that is 0."""
+        return self.difference / self.versus_value if self.versus_value else None
+
+    @property
+    def change_interval(self) -> tuple[float, float] | None:
+        """The 95% interval of `change`, cut to the values that `model` could have."""
+        if not self.versus_value or self.low is None or self.high is None:
+            return None
+        low, high = (
+            within_bounds(self.evidence, self.versus_value + end) / self.versus_value - 1
+            for end in (self.low, self.high)
+        )
+        return low, high
 
     def reversed(self) -> "Gap":
         """Return the same gap, seen from the side of `versus`."""
@@ -39,15 +67,14 @@ class Gap:
         )
 
     def __str__(self) -> str:
-        opening = f"its {self.evidence} is {self.value:.4g}"
+        opening = f"its {self.evidence} is {figure(self.value)}"
         if abs(self.difference) <= ROUNDING:
             return f"{opening}, the same as that of {self.versus}"
-        if not self.versus_value or self.low is None or self.high is None:
-            return f"{opening}, against {self.versus_value:.4g} for {self.versus}"
-        change = self.difference / self.versus_value
-        side = "above" if change > 0 else "below"
-        interval = f"{self.low / self.versus_value:+,.1%} to {self.high / self.versus_value:+,.1%}"
-        return f"{opening}, {abs(change):,.1%} {side} that of {self.versus} (95% interval {interval})"
+        if self.change is None or self.change_interval is None:
+            return f"{opening}, against {figure(self.versus_value)} for {self.versus}"
+        side = "above" if self.difference > 0 else "below"
+        interval = " to ".join(map(signed_percent, self.change_interval))
+        return f"{opening}, {abs(self.change):,.1%} {side} that of {self.versus} (95% interval {interval})"
 
 
 def both_ways(gaps: Iterable[Gap]) -> list[Gap]:

@@ -12,6 +12,7 @@ from eval_core.ranking.candidates import FULL
 from eval_core.results import Row
 from eval_core.results.findings import (
     CurveNote,
+    NoReward,
     NotableCount,
     NotAboveRandom,
     NoValue,
@@ -66,6 +67,13 @@ def curve_findings(rewards: Sequence[Row]) -> Iterator[CurveNote]:
         yield CurveNote(kind="curve_unknown", level="routine", message=advice)
 
 
+def no_rewards(rewards: Sequence[Row], models: Collection[str]) -> Iterator[NoReward]:
+    """Yield a finding for each of these models whose row of `exposure` has only bounds."""
+    for row in rewards:
+        if row["value"] is None and row["model"] in models:
+            yield NoReward(model=row["model"], advice=row["advice"])
+
+
 def no_value(metric: str) -> NoValue:
     needs_probabilities = issubclass(metric_class(metric) or Metric, ProbabilityMetric)
     return NoValue(metric=metric, needs_probabilities=needs_probabilities, outcome=outcome_of(metric))
@@ -95,7 +103,7 @@ def reversals(comparisons: pl.DataFrame) -> Iterator[Reversal]:
         full = in_full[pair]
         lead = -full["difference"] if is_lower_better(sampled["metric"]) else full["difference"]
         better, worse = pair if lead > 0 else reversed(pair)
-        yield Reversal(
+        reversal = Reversal(
             model=better,
             versus=worse,
             metric=sampled["metric"],
@@ -103,6 +111,7 @@ def reversals(comparisons: pl.DataFrame) -> Iterator[Reversal]:
             is_clear_in_full=bool(full["winner"]),
             is_clear_in_sample=bool(sampled["winner"]),
         )
+        yield reversal if reversal.is_clear else replace(reversal, level="routine")
 
 
 def other_winners(

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from eval_core.common.figures import figure, signed_percent  # noqa: F401
+from eval_core.common.plurals import counted  # noqa: F401
+
 TABLE_FORMAT = pl.Config(
     tbl_rows=-1,
     tbl_cols=-1,
@@ -20,25 +23,6 @@ def as_text(table: pl.DataFrame) -> str:
         return str(table)
 
 
-def counted(number: int, noun: str) -> str:
-    """Return a number with its noun.
-
-    >>> counted(1, "user"), counted(1200, "user")
-    ('1 user', '1,200 users')
-    """
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def figure(value: float) -> str:
-    """Return four decimals, or more if that would show a value as 0.
-
-    >>> figure(0.37661), figure(0.00002), figure(1e-17)
-    ('0.3766', '0.00002', '0.0000')
-    """
-    enough_places = (places for places in range(4, 13) if round(value, places))
-    return f"{value:z,.{next(enough_places, 4)}f}"
-
-
 def listed(names: Sequence[str], most: int | None = 3) -> str:
     """Join names with commas and "and". Beyond `most`, the last ones are only counted.
 
@@ -49,3 +33,12 @@ def listed(names: Sequence[str], most: int | None = 3) -> str:
         names = [*names[: most - 1], f"{len(names) - most + 1} others"]
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def with_others(sentence: str, others: Sequence[str]) -> str:
+    """Return a sentence about one model, and name the others that have a finding of the same kind.
+
+    >>> with_others("a has no list.", ["b", "c"])
+    'a has no list. The same goes for b and c.'
+    """
+    return f"{sentence} The same goes for {listed(others, most=None)}." if others else sentence

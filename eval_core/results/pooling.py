@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.arrays import Floats
+from eval_core.common.plurals import counted
 from eval_core.metrics import Metric, RankingMetric, TopMetric
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import UNSAMPLED
 from eval_core.results import Row
 from eval_core.results.answer import Answer
 from eval_core.results.findings import Finding, OnDate, OtherWinner
-from eval_core.results.phrases import counted
 from eval_core.results.pooled_exposure import pooled_exposure, windows_with_rewards
 from eval_core.results.scored_run import ScoredRun, ScoredWindow, cluster_of, request_keys
 from eval_core.results.view import IS_UNSAMPLED, Frames, Results
@@ -77,8 +77,8 @@ class Pooled:
         rewarded = windows_with_rewards(self.windows, [gap.model, gap.versus]) if gap else []
         if gap and 0 < len(rewarded) < len(self.windows):
             return answer.with_details(
-                f"The rewards of {gap.model} and {gap.versus} are from {counted(len(rewarded), 'window')}, as the "
-                "others lack an estimate."
+                f"The rewards of {gap.model} and {gap.versus} are from only {counted(len(rewarded), 'window')}, as "
+                "the other windows lack an estimate."
             )
         return answer
 

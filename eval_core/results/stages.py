@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from eval_core.common.figures import figure
 from eval_core.engine.scoring.collectors.stages import POOL, SHARES
 from eval_core.metrics.segments import OTHER
 from eval_core.results import Row
-from eval_core.results.phrases import as_text, figure
+from eval_core.results.phrases import as_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,11 +28,12 @@ class Stages:
 
     @property
     def metric(self) -> str:
+        """The name of the metric that the ceilings and losses are measured in."""
         return str(self._pool["metric"])
 
     @property
     def value(self) -> float:
-        """The model's own value of the metric."""
+        """What the model scores on the metric."""
         return float(self._pool["value"])
 
     @property
@@ -41,7 +43,7 @@ class Stages:
 
     @property
     def retrieval_loss(self) -> float:
-        """What a pool of every relevant item would add to that."""
+        """What a pool of every relevant item would add to the pool's ceiling."""
         return float(self._pool["ideal"] - self._pool["ceiling"])
 
     @property
@@ -50,23 +52,26 @@ class Stages:
         losses = {"ranking": self.ranking_loss, "retrieval": self.retrieval_loss}
         larger, smaller = sorted(losses, key=losses.__getitem__, reverse=True)
         sentence = (
-            f"{larger.capitalize()} loses {_rounded(losses[larger])} of {self.metric} "
-            f"and {smaller} {_rounded(losses[smaller])}"
+            f"{larger.capitalize()} loses {_rounded(losses[larger])} of {self.metric}, "
+            f"and {smaller} loses {_rounded(losses[smaller])}"
         )
         sources = self.table.filter(~pl.col("source").is_in([POOL, OTHER]))
         if len(sources) < 2:
             return f"{sentence}."
         least = sources.sort("ceiling_without", descending=True, maintain_order=True).row(0, named=True)
         fall = self._pool["ceiling"] - least["ceiling_without"]
-        return f"{sentence}; without {least['source']} the ceiling falls by {_rounded(fall)}."
+        return (
+            f"{sentence}. The source {least['source']} adds least: without it, the ceiling falls by "
+            f"{_rounded(fall)}."
+        )
 
     @property
     def scope(self) -> str:
         """What the figures rest on."""
         pool = self._pool
         return (
-            f"{pool['model']} scores {figure(self.value)}. A ceiling is the {self.metric} of a perfect order of the "
-            f"relevant items among a source's first {pool['depth']:,}."
+            f"{pool['model']} scores {figure(self.value)}. A ceiling is the {self.metric} that a perfect ranker would "
+            f"reach with a source's first {pool['depth']:,} items."
         )
 
     def __repr__(self) -> str:

@@ -24,6 +24,7 @@ from eval_core.results.findings import (
     NotAboveRandom,
     OtherWinner,
     Refused,
+    one_per_kind,
 )
 from eval_core.results.gaps import Gap, reward_gaps
 from eval_core.results.named_metrics import is_lower_better, metric_class, outcome_of
@@ -184,6 +185,8 @@ class Results:
         findings += (noticing.no_value(metric) for metric in self.asked_metrics if metric not in measured)
         findings += self._not_above_random()
         findings += self.other_winners
+        if not outcome_of(self.metric):
+            findings += noticing.no_rewards(self.rewards, self.models)
         findings += noticing.curve_findings(self.rewards)
         findings += noticing.reversals(self.comparisons.filter(metric=self.metric))
         findings += noticing.notable_counts(self.quality, self.task, has_catalogue=self.has_catalogue)
@@ -204,14 +207,15 @@ class Results:
     @cached_property
     def answer(self) -> Answer:
         """Which model is best, and how sure that is."""
-        steps = (step["message"] for step in self.leak_steps if not step["suspected"])
-        return self._by_main_metric.with_details(*steps, *map(str, self.other_winners))
+        steps = [noticing.step_in_hits(step) for step in self.leak_steps if not step["suspected"]]
+        about_steps = (summary.text for summary in one_per_kind(steps))
+        return self._by_main_metric.with_details(*about_steps, *map(str, self.other_winners))
 
     @cached_property
     def _by_main_metric(self) -> Answer:
         gaps = self._gaps(self.metric)
         if not gaps:
-            return Answer(f"No two models can be compared on {self.metric}")
+            return Answer(f"No two models can be compared on {self.metric}", order=tuple(self.standings))
         # A reward counts other things than an outcome does, and so must not overrule one.
         rewards = [] if outcome_of(self.metric) else self.reward_gaps
         leaks = {step["model"]: step["message"] for step in self.leak_steps if step["suspected"]}

@@ -30,7 +30,8 @@ def test_a_clear_lead():
     found = find_answer(ORDER, CLEAR, {}, ["popular"])
     assert (found.model, found.is_sure, found.next_step) == ("a", True, None)
     assert (
-        str(found) == "a is best: its ndcg@10 is 0.3, 50.0% above that of b (95% interval +45.0% to +55.0%)."
+        str(found)
+        == "a is best: its ndcg@10 is 0.3000, 50.0% above that of b (95% interval +45.0% to +55.0%)."
     )
 
 
@@ -53,7 +54,7 @@ def test_an_unclear_reward_that_disagrees_leaves_neither_best(baselines):
         "Neither a nor b can be called best.",
     )
     assert "The reward favours b, though that may be noise" in str(found)
-    assert "windows would tell b from a" in found.next_step
+    assert "windows would show whether b beats a" in found.next_step
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,9 @@ def test_a_reward_that_another_curve_reverses_decides_nothing(difference, curves
     assert (found.model, "`position_curve`" in str(found)) == (best, best is None)
 
 
-@pytest.mark.parametrize(("value", "words"), [(0.21, "about 9 windows"), (0.2001, "No backtest")])
+@pytest.mark.parametrize(
+    ("value", "words"), [(0.21, "about 9 windows"), (0.2001, "too close for a backtest")]
+)
 def test_an_unclear_lead_says_what_to_do(value, words):
     found = find_answer(["a", "b"], [gap("a", "b", value, 0.2, 0.02)], {})
     assert (found.is_sure, words in found.next_step) == (False, True)
@@ -92,7 +95,7 @@ def test_a_suspect_is_never_the_answer():
 
 def test_a_baseline_that_wins_is_set_beside_the_best_model():
     assert find_answer(ORDER, CLEAR, {}, ["a", "b"]).headline.startswith(
-        "No model beats a: its ndcg@10 is 0.3, 200.0%"
+        "No model beats a: its ndcg@10 is 0.3000, 200.0%"
     )
 
 
@@ -138,3 +141,38 @@ def test_the_gate_never_contradicts_a_sure_answer():
             verdict = decide(main, rules=GateRules(), random=np.zeros(users)).verdict
             verdicts.add((new == found.model, verdict))
     assert verdicts - {(True, "inconclusive"), (False, "inconclusive")} == {(True, "pass"), (False, "fail")}
+
+
+def test_the_order_follows_clear_rewards_and_then_the_metric():
+    found = find_answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.1, REWARD), *CLEAR], {}, ["popular"])
+    assert found.order == ("b", "a", "popular")
+    assert [(lead.model, lead.versus, lead.evidence) for lead in found.leads] == [
+        ("b", "a", REWARD),
+        ("b", "popular", "ndcg@10"),
+    ]
+
+
+def test_a_disputed_lead_is_not_listed_as_clear():
+    found = find_answer(ORDER, [gap("a", "b", 0.4, 0.6, 0.3, REWARD), *CLEAR], {}, ["popular"])
+    assert [(lead.evidence, lead.winner) for lead in found.leads] == [(REWARD, None), ("ndcg@10", "a")]
+
+
+def test_suspects_come_last_and_share_one_sentence():
+    found = find_answer(ORDER, CLEAR, {"a": "a may have leaked.", "b": "b too."}, ["popular"])
+    assert (found.order, found.details) == (
+        ("popular", "a", "b"),
+        ("a may have leaked. The same goes for b.",),
+    )
+
+
+def test_the_closest_rival_is_cited_also_where_lower_is_better():
+    losses = {"a": 0.3, "b": 0.4, "c": 0.9}
+    gaps = [
+        Gap("log_loss", model, versus, losses[model], losses[versus], -0.7, -0.05, model)
+        for model, versus in (("a", "b"), ("a", "c"), ("b", "c"))
+    ]
+    assert find_answer(list(losses), gaps, {}).gap.versus == "b"
+
+
+def test_an_interval_of_a_change_stays_within_what_a_share_can_be():
+    assert gap("a", "b", 0.5, 0.25, 3.05).change_interval == (-1.0, 3.0)

@@ -48,14 +48,24 @@ def first_line(result):
     return result.stdout.splitlines()[0]
 
 
-ONE_OF_40 = "This scores only 1 of the window's 40 users (2.5%). The main cause is "
+ONE_OF_40 = "The scores rest on only 1 of the window's 40 users (2.5%). The main cause is "
 
 
 @pytest.mark.parametrize(
     ("columns", "evaluation", "cause", "remedy"),
     [
-        ({"value": "returned"}, "", ONE_OF_40 + "the relevance rule. 78 (97.5%) pairs", "[relevance]"),
-        ({"item": "staple"}, "", ONE_OF_40 + "the setting `seen`. 78 (97.5%)", '`seen` to "keep"'),
+        (
+            {"value": "returned"},
+            "",
+            ONE_OF_40 + "the relevance rule. 78 user-item pairs (97.5%)",
+            "[relevance]",
+        ),
+        (
+            {"item": "staple"},
+            "",
+            ONE_OF_40 + "the removal of items that users had seen before. 78 relevant items (97.5%)",
+            '`seen` to "keep"',
+        ),
         (
             {"session": "invoice"},
             'task = "next_item"',
@@ -69,7 +79,12 @@ ONE_OF_40 = "This scores only 1 of the window's 40 users (2.5%). The main cause 
             ONE_OF_40 + "reloads",
             '`reloads` to "keep"',
         ),
-        ({"user": "login"}, "", "only 1 user, and leaves out most of the log.", "`user` column"),
+        (
+            {"user": "login"},
+            "",
+            "Most of the log is left out, so the scores rest on only 1 user.",
+            "`user` column",
+        ),
     ],
 )
 def test_few_scored_users_are_told_first_with_cause_and_remedy(folder, columns, evaluation, cause, remedy):
@@ -85,7 +100,7 @@ def test_a_backfill_names_the_date_that_it_warns_of(folder):
     write_log(folder, {"value": "returned"})
     result = folder.command("run", "--no-prefect", "--date", "2026-03-02", "--until", DATE)
     assert first_line(result).startswith(f"{DATE}: {ONE_OF_40}")
-    assert result.stdout.count("This scores only") == 1
+    assert result.stdout.count("The scores rest on only") == 1
 
 
 def test_a_run_without_a_task_or_the_later_counts_is_still_told():
@@ -99,18 +114,18 @@ def test_a_run_without_a_task_or_the_later_counts_is_still_told():
     assert str(few_scored(counts, task=None)).startswith(ONE_OF_40)
     assert (
         str(few_scored(counts, task="no_longer_there"))
-        == "This scores only 1 of the window's 40 users (2.5%)."
+        == "The scores rest on only 1 of the window's 40 users (2.5%)."
     )
 
 
 @pytest.mark.parametrize("config", SAMPLES, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_the_samples_get_no_warning(config, tmp_path):
     copy = shutil.copytree(config.parent, tmp_path / "sample", ignore=shutil.ignore_patterns("warehouse"))
-    assert first_line(nightrank("check", "-c", copy / config.name)).startswith("Log: ")
+    assert first_line(nightrank("check", "-c", copy / config.name)).startswith("Ready to run: ")
 
 
 def test_json_output_stays_json_and_the_warning_goes_beside_it(folder):
     write_log(folder, {"user": "user", "item": "item", "time": "time", "value": "returned"})
     result = folder.command("run", "--no-prefect", "--date", DATE, "--json")
     assert json.loads(result.stdout)
-    assert "This scores only 1 of the window's 40 users" in result.stderr
+    assert "The scores rest on only 1 of the window's 40 users" in result.stderr

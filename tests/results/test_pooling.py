@@ -21,7 +21,7 @@ def test_the_pool_decides_and_not_the_last_date(folder):
     folder.write(f"1/{DAYS[2]}.parquet", pl.DataFrame(rows, ["user_id", "item_id", "rank"], orient="row"))
     answer = first_lines(folder)
     assert answer.startswith(
-        f"steady is best (3 windows pooled, {DATE} to {DAYS[2]}): its ndcg@10 is 0.75, 80.0% above"
+        f"steady is best (3 windows pooled, {DATE} to {DAYS[2]}): its ndcg@10 is 0.7500, 80.0% above"
     )
     assert folder.command("run", "--date", DAYS[2], "--no-prefect").stdout.startswith("lucky is best:")
 

@@ -19,21 +19,42 @@ class What(StrEnum):
 
 
 def export(
-    what: Annotated[What, typer.Argument(metavar="history|truth|requests|candidates", show_default=False)],
-    out: Annotated[Path, typer.Argument(help="A .parquet or .csv file.")],
+    what: Annotated[
+        What,
+        typer.Argument(metavar="WHAT", help="What to write.", show_default=False),
+    ],
+    out: Annotated[Path, typer.Argument(metavar="FILE", help="The .parquet or .csv file to write.")],
     date: Date = None,
     sampled: Annotated[
         str | None,
         typer.Option(
-            "--candidates", "--sampled", metavar="KIND:M", help="By default, those of the configuration."
+            "--candidates",
+            "--sampled",
+            metavar="KIND:M",
+            help="For `candidates`: uniform:M or popular:M, with M sampled items. By default, as configured.",
         ),
     ] = None,
     allow_answers: Annotated[
-        bool, typer.Option("--allow-answers", help='Export requests = "all", whose contexts hold answers.')
+        bool,
+        typer.Option(
+            "--allow-answers",
+            help='Export `requests` under requests = "all", although later ones reveal earlier answers.',
+        ),
     ] = False,
     config: Config = CONFIG,
 ) -> None:
-    """Write training data up to the cutoff, the relevance, or requests or candidate sets to answer."""
+    """Write training data, the truth, or requests to answer.
+
+    `history` is every event before the date: a model that is trained on it cannot have seen the window. `truth` is
+    the window's relevant items. `requests` is what a model may know of each request, for a program of yours to
+    answer. `candidates` is each request's relevant items among sampled others, for a model that can score only a
+    few.
+
+    \b
+    Examples:
+      nightrank export history train.parquet --date 2026-03-01
+      nightrank export candidates pairs.csv --candidates uniform:100
+    """
     from eval_core.cli.output import say
     from eval_core.configuration import read_configuration
     from eval_core.pipeline import progress
@@ -46,9 +67,7 @@ def export(
     with progress.shown():
         if what is What.history:
             done = exports.export_history(configuration, out, date)
-            told = (
-                f"events before {done.date}. Declare a model trained on them as trained_until = {done.date}."
-            )
+            told = f"events before {done.date}. For a model trained on them, set trained_until = {done.date}."
         elif what is What.truth:
             done = exports.export_truth(configuration, out, date)
             told = f"relevant items for {done.date}. Keep them away from training."

@@ -10,7 +10,8 @@ from eval_core.errors import InputError
 
 def init(
     log: Annotated[
-        str, typer.Argument(help="The log: a file, a folder, a quoted glob, or a database's URL.")
+        str,
+        typer.Argument(metavar="LOG", help="The log: a file, a folder, a quoted glob, or a database's URL."),
     ],
     table: Annotated[
         str | None, typer.Option(metavar="NAME", help="The table of a log in a database.", show_default=False)
@@ -20,7 +21,18 @@ def init(
     ] = None,
     config: Config = CONFIG,
 ) -> None:
-    """Write a commented nightrank.toml from a look at the log."""
+    """Write a commented nightrank.toml from a look at the log.
+
+    The log needs a row per event, with a user, an item and a time. It may be CSV, Parquet, JSON lines, a workbook
+    or a database table. Read the lines marked CHECK and YOUR CHOICE in the new file, add your models, and then use
+    `check`.
+
+    \b
+    Examples:
+      nightrank init events.csv
+      nightrank init "logs/*.parquet"
+      nightrank init '${SHOP_DATABASE}' --table events
+    """
     from eval_core.cli.output import say
     from eval_core.pipeline.init import draft_configuration
 
@@ -33,4 +45,4 @@ def init(
         raise InputError(
             f"{config} cannot be written: {error.strerror}. Name another file with -c."
         ) from None
-    say(f"Wrote {config}. Read its comments, then try `nightrank check` and `nightrank run`.")
+    say(f"Wrote {config}. Read its comments and add your models, then try `nightrank check`.")

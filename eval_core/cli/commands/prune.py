@@ -4,15 +4,23 @@ import datetime as dt
 from typing import Annotated
 
 from eval_core.cli.shared_options import CONFIG, Config, date_option
+from eval_core.common.plurals import counted
 from eval_core.errors import InputError
-from eval_core.results.phrases import counted
 
 
 def prune(
     before: Annotated[dt.date, date_option("--before", "The first date whose per-user rows are kept.")],
     config: Config = CONFIG,
 ) -> None:
-    """Drop old per-user rows. Summaries, verdicts and events stay."""
+    """Free space by dropping the per-user rows of old runs.
+
+    Their metrics, verdicts and events stay. Those dates can then no longer be pooled or give example users, and the
+    gate scores them anew.
+
+    \b
+    Example:
+      nightrank prune --before 2026-01-01
+    """
     from rich.filesize import decimal
 
     from eval_core.cli.output import say

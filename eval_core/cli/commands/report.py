@@ -1,22 +1,28 @@
 """The command `nightrank report`."""
 
-import datetime as dt
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from eval_core.cli.shared_options import CONFIG, Config, date_option
+from eval_core.cli.shared_options import CONFIG, Config, StoredDate
 
 
 def report(
-    out: Annotated[Path, typer.Argument(help="An .html file.")] = Path("report.html"),
-    date: Annotated[
-        dt.date | None, date_option("--date", "The date to report on. By default, the newest with results.")
-    ] = None,
+    out: Annotated[Path, typer.Argument(metavar="FILE", help="The .html file to write.")] = Path(
+        "report.html"
+    ),
+    date: StoredDate = None,
     config: Config = CONFIG,
 ) -> None:
-    """Write the results as one self-contained HTML page."""
+    """Write the results as one HTML page that works offline.
+
+    Every run also writes warehouse/report.html. Use this command for a copy elsewhere, or for an earlier date.
+
+    \b
+    Example:
+      nightrank report march.html --date 2026-03-01
+    """
     from eval_core.cli.output import say
     from eval_core.configuration import read_configuration
     from eval_core.report.page import write_report

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_core.cli.shared_options import CONFIG, Config, Date, Json, Markdown, date_option
+from eval_core.cli.shared_options import CONFIG, Config, Date, Json, Markdown, date_option, verbose_option
 
 if TYPE_CHECKING:
     from eval_core.pipeline.night.nightly import Night
 
-_EVERY = "The step from --date to --until, such as 7d."
-_SCHEDULED = "For cron: take the date from the clock, catch up, restate and retry, as `serve` does."
-_NO_PREFECT = "Run the same steps in this process alone: seconds sooner, with no retries, events or cluster."
+_EVERY = "The step between dates from --date to --until, such as 7d."
+_SCHEDULED = (
+    "For cron: take the date from the clock, and also run earlier dates that were missed or have changed."
+)
+_NO_PREFECT = "Run without Prefect. It starts sooner, but has no retries, events or cluster."
 
 
 def run(
@@ -25,11 +27,22 @@ def run(
     every: Annotated[str, typer.Option("--every", metavar="DAYS", help=_EVERY)] = "1d",
     scheduled: Annotated[bool, typer.Option("--scheduled", help=_SCHEDULED)] = False,
     no_prefect: Annotated[bool, typer.Option("--no-prefect", help=_NO_PREFECT)] = False,
+    verbose: Annotated[bool, verbose_option("every metric, each date and the routine counts")] = False,
     as_json: Json = False,
     markdown: Markdown = None,
     config: Config = CONFIG,
 ) -> None:
-    """Run the nightly flow for one date, or for each date of a range. Those are pooled for the answer."""
+    """Score every model, and say which is best.
+
+    Models may know the log before the date, and are judged on the window of days that starts with it. Several dates
+    are pooled into one answer. The results go to the warehouse, for `sql`, and to warehouse/report.html. If a model
+    is refused, the others are still scored, and the exit status is 2.
+
+    \b
+    Examples:
+      nightrank run --no-prefect
+      nightrank run --date 2026-03-01 --until 2026-03-29 --every 7d
+    """
     from eval_core.cli.markdown_file import markdown_file, write_markdown
 
     with markdown_file(markdown):
@@ -45,14 +58,14 @@ def run(
     from eval_core.pipeline.night.nightly import FaultyNight
 
     if as_json:
-        print_night_as_json(night)
+        print_night_as_json(night, verbose=verbose)
     else:
-        print_night(night)
+        print_night(night, verbose=verbose)
     for note in night.notes:
         say(note, stderr=True)
     for alert in alert_lines(night):
         say(*alert, stderr=True)
-    write_markdown(markdown, night_for_markdown(night))
+    write_markdown(markdown, night_for_markdown(night, verbose=verbose))
     if night.faults:
         raise FaultyNight(night)
 

@@ -15,18 +15,26 @@ def score(
     truth: Annotated[
         str,
         typer.Argument(
-            help="Relevance (user, item, and optionally a grade), TREC qrels or an SVMlight file; "
-            "or rows with a label and a score."
+            metavar="TRUTH",
+            help="The relevant items, as a table, TREC qrels or an SVMlight file. A table with a label and a score "
+            "in each row needs no further file.",
         ),
     ],
     recs: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Each model's lists, TREC run, factors as .npz, scored rows, or predictions for SVMlight."
+            metavar="MODELS",
+            help="A file for each model: lists, a TREC run, factors as .npz, scored rows, or SVMlight predictions.",
         ),
     ] = None,
     metric: Annotated[
-        list[str] | None, typer.Option("--metric", "-m", help="Such as ndcg@10. Repeat it for more.")
+        list[str] | None,
+        typer.Option(
+            "--metric",
+            "-m",
+            metavar="METRIC",
+            help="Such as ndcg@10, recall@20, map@10 or mrr@10. Repeatable.",
+        ),
     ] = None,
     history: Annotated[
         list[str] | None,
@@ -34,48 +42,74 @@ def score(
             "--history",
             "--seen",
             metavar="FILE",
-            help="The training rows, whose items count as seen. Repeatable.",
+            help="The training rows. Items that a user has there leave their truth and their lists. Repeatable.",
         ),
     ] = None,
     keep_seen: Annotated[
-        bool, typer.Option("--keep-seen", help="Leave seen items in relevance and lists.")
+        bool, typer.Option("--keep-seen", help="Keep the items of --history in the truth and the lists.")
     ] = False,
-    min_rating: Annotated[float | None, typer.Option(help="Lower ratings are not relevant.")] = None,
+    min_rating: Annotated[
+        float | None, typer.Option(metavar="GRADE", help="Rows of TRUTH with a lower grade are not relevant.")
+    ] = None,
     catalogue: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="The items. By default, those of TRUTH and the history."),
+        typer.Option(
+            metavar="FILE",
+            help="The items that may be recommended. By default, those of TRUTH and --history.",
+        ),
     ] = None,
     items: Annotated[
         str | None, typer.Option(metavar="FILE", help="A row per item, with attributes that metrics read.")
     ] = None,
     candidates: Annotated[
-        Literal["full", "shown"], typer.Option(help="shown ranks only each request's rows of TRUTH.")
+        Literal["full", "shown"],
+        typer.Option(help="Rank the full catalogue, or only the items that TRUTH shows for each request."),
     ] = "full",
     average: Annotated[
-        Literal["user", "request"], typer.Option(help="What counts once, where a user has several requests.")
+        Literal["user", "request"],
+        typer.Option(
+            help="Where a user has several requests, give each user or each request the same weight."
+        ),
     ] = "user",
     baselines: Annotated[bool, typer.Option("--baselines", help="Also score popular and random.")] = False,
     sampled: Annotated[
-        list[str] | None, typer.Option(metavar="KIND:M", help="Also score among uniform:100 or popular:100.")
+        list[str] | None,
+        typer.Option(
+            metavar="KIND:M",
+            help="Also rank each relevant item among M sampled ones, as in uniform:100 or popular:100.",
+        ),
     ] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(
             metavar="[FILE:]ROLE=NAME",
-            help="The name or position of the user, request, item, rank, score, grade or time column; empty for none.",
+            help="Say which column has a role: user, request, item, rank, score, grade or time. Give its name, "
+            "its position, or nothing if there is none. With FILE:, it holds for that file alone.",
         ),
     ] = None,
     read: Annotated[
         list[str] | None,
         typer.Option(
             metavar="[FILE:]KEY=VALUE",
-            help="A setting such as sheet, separator, header, decimal, encoding, list_separator, missing_ids or where.",
+            help="Say how to read the files, or one FILE. The keys include sheet, separator, header, decimal, "
+            "encoding, list_separator, missing_ids and where.",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(help="For popular:M.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the draws for --sampled popular:M.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """Files in, metrics out, with no configuration. Several models are compared."""
+    """Score files that you split and ranked yourself.
+
+    It needs no configuration. TRUTH has a row for each user and relevant item, and optionally a grade. Each further
+    file is one model, named after the file: rows of user, item, and rank or score. Usual column names are found
+    without help. Several models are also compared in pairs.
+
+    \b
+    Examples:
+      nightrank score test.csv als.parquet
+      nightrank score test.csv als.parquet knn.csv --history train.csv --baselines -m ndcg@20
+      nightrank score test.csv als.csv --column user=customer --read als.csv:separator=';'
+    """
     from eval_core.api.one_call import compare
     from eval_core.cli.input_settings import InputSettings
     from eval_core.cli.printing.scores import print_scores
@@ -129,8 +163,8 @@ def _say_who_was_not_sampled(comparison: "Comparison", *, as_json: bool) -> None
     }
     if others:
         say(
-            f"--sampled does not apply to {', '.join(others)}: only given candidates are ranked, and no catalogue "
-            "is there to draw others from.",
+            f"--sampled does not apply to {', '.join(others)}: only given candidates are ranked there, so "
+            "there is no catalogue to sample from.",
             "yellow",
             stderr=as_json,
         )

@@ -6,7 +6,15 @@ from eval_core.cli.shared_options import CONFIG, Config
 
 
 def serve(config: Config = CONFIG) -> None:
-    """Keep the nightly flow and the retraining check deployed."""
+    """Run the night on a schedule, until it is stopped.
+
+    It deploys the nightly flow, at the time that [schedule] sets, and the retraining check, which runs the gate
+    whenever a training job announces a model. It uses the Prefect server of PREFECT_API_URL, or else starts one.
+
+    \b
+    Example:
+      nightrank serve -c /srv/shop/nightrank.toml
+    """
     from eval_core.cli.output import say
     from eval_core.configuration import read_configuration
 

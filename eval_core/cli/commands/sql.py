@@ -10,20 +10,39 @@ from eval_core.errors import InputError
 
 
 def sql(
-    query: Annotated[str, typer.Argument(help="A DuckDB query, or - to read it from standard input.")],
+    query: Annotated[
+        str, typer.Argument(metavar="QUERY", help="A DuckDB query, or - to read it from standard input.")
+    ],
     as_json: Json = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")] = False,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the exact values as .parquet or .csv.", show_default=False),
+        typer.Option(
+            metavar="FILE",
+            help="Write all rows, with exact values, to a .parquet or .csv file.",
+            show_default=False,
+        ),
     ] = None,
     join: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="A file of yours, as a table named after it.", show_default=False),
+        typer.Option(
+            metavar="FILE",
+            help="Add a file of yours as a table that is named after the file. Repeatable.",
+            show_default=False,
+        ),
     ] = None,
     config: Config = CONFIG,
 ) -> None:
-    """Query the results. `show tables` lists them."""
+    """Query the results with DuckDB's SQL.
+
+    `show tables` lists the tables, and `describe metrics` the columns of one. Start with `headline`, which has each
+    model's main metric. A table is printed up to its first 1,000 rows.
+
+    \b
+    Examples:
+      nightrank sql "from headline"
+      nightrank sql "from metrics where model = 'als'" --out als.parquet
+    """
     import sys
 
     from eval_core.cli.output import say

@@ -68,4 +68,4 @@ def _print_users(diff: Diff, run: Run) -> None:
     print_table(["user", diff.model, diff.versus], rows)
     user = str(diff.users["user_id"][0])
     arguments = [user, "--model", diff.model, "--model", diff.versus, "--date", str(run.date)]
-    say(f"See one with: nightrank explain {shlex.join(arguments)}", "dim")
+    say(f"To see the first user's lists: nightrank explain {shlex.join(arguments)}", "dim")

@@ -6,8 +6,8 @@ from typing import Any
 from rich.text import Text
 
 from eval_core.cli.output import item_name, number, print_table, safe_text, say
+from eval_core.common.plurals import counted
 from eval_core.pipeline.inspecting.explaining import Explanation, Ranking
-from eval_core.results.phrases import counted
 
 _HEADERS = ["position", "item", "grade", "gain", "discount", "gain × discount"]
 _MOST_NAMED = 30
@@ -22,7 +22,9 @@ def print_explanation(explanation: Explanation, user: str) -> None:
     request = f", request {explanation.request}" if explanation.request else ""
     say(f"User {user}{request}, model {' and '.join(rankings)}, window {explanation.window}", "bold")
     _print_values(explanation)
-    _print_names("Neighbours are those of", [item_name(row) for row in explanation.seeds.rows(named=True)])
+    _print_names(
+        "The list holds the neighbours of", [item_name(row) for row in explanation.seeds.rows(named=True)]
+    )
     if any(len(ranking.slots) for ranking in rankings.values()):
         _print_lists(rankings)
     _print_ideal(explanation)
@@ -108,7 +110,7 @@ def _print_history(explanation: Explanation) -> None:
     if explanation.seen_items is None:
         say("Seen items stay in the lists and can be relevant.")
     else:
-        say(f"Seen before, and so ranked nowhere: {counted(explanation.seen_items, 'item')}.")
+        say(f"Left out of every list as already seen: {counted(explanation.seen_items, 'item')}.")
     for name, ranking in explanation.rankings.items():
         source = "the list" if len(explanation.rankings) == 1 else name
         _print_names(f"Removed from {source} as seen", ranking.removed)

@@ -1,6 +1,6 @@
-"""Results for a person: one table of models and metrics, and then whatever they should know about it."""
+"""The table of every metric for every model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -10,8 +10,7 @@ from eval_core.cli.output import number
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, is_sampling
 from eval_core.results import Row
-from eval_core.results.findings import Finding
-from eval_core.results.named_metrics import is_lower_better
+from eval_core.results.named_metrics import is_lower_better, within_bounds
 from eval_core.results.noticing import ties_matter
 from eval_core.results.view import Results
 
@@ -22,16 +21,10 @@ class _MetricLine(NamedTuple):
     cells: dict[str, str]  # by model
 
 
-def finding_lines(findings: Iterable[Finding], *, but: tuple[type[Finding], ...] = ()) -> list[Line]:
-    """Return a line for each finding, but for those of the classes that are told elsewhere."""
-    untold = (finding for finding in findings if not isinstance(finding, but))
-    return [Line(str(finding), "dim" if finding.level == "routine" else "yellow") for finding in untold]
+def leaderboard(results: Results, width: int, order: Sequence[str] = ()) -> list[Block]:
+    """Return the metrics with a column per model, in as many tables as it takes to fit the width.
 
-
-def leaderboard(results: Results, *, every_sampled: bool, width: int) -> list[Block]:
-    """Return the metrics with a column per model, best first, in as many tables as it takes to fit the width.
-
-    Without `every_sampled`, only the main metric is shown among sampled candidates.
+    The models of `order` come first, and then the others by the main metric.
     """
     rows = _overall_or_by_segment(results.metrics)
     main = results.metric if results.metric in rows["metric"] else rows["metric"][0]
@@ -40,14 +33,13 @@ def leaderboard(results: Results, *, every_sampled: bool, width: int) -> list[Bl
     )
     place = pl.col("candidates").replace_strict(all_candidates, range(len(all_candidates)))
     badness = pl.col("value") if is_lower_better(results.metric) else -pl.col("value")
-    models = rows.filter(metric=main).sort(place, badness, "model")["model"].unique(maintain_order=True)
-    if not every_sampled:
-        rows = rows.filter((place == 0) | (pl.col("metric") == main))
+    by_metric = rows.filter(metric=main).sort(place, badness, "model")["model"].to_list()
+    models = list(dict.fromkeys([*(model for model in order if model in by_metric), *by_metric]))
     lines: list[_MetricLine] = []
     for group in rows.sort(place, maintain_order=True).partition_by("candidates", "metric"):
         is_main = group["metric"][0] == main and group["candidates"][0] == all_candidates[0]
         lines += _lines(group.rows(named=True), results, is_main=is_main)
-    return _fitted(lines, models.to_list(), width)
+    return _fitted(lines, models, width)
 
 
 def _overall_or_by_segment(metrics: pl.DataFrame) -> pl.DataFrame:
@@ -65,7 +57,7 @@ def _fitted(lines: Sequence[_MetricLine], models: list[str], width: int) -> list
     blocks: list[Block] = []
     for first in range(0, len(models), fitting):
         columns = models[first : first + fitting]
-        blocks += [Grid(["", *columns], [_row(line, columns) for line in lines]), Line()]
+        blocks += [Line(), Grid(["", *columns], [_row(line, columns) for line in lines])]
     return blocks
 
 
@@ -88,15 +80,16 @@ def _lines(rows: Sequence[Row], results: Results, *, is_main: bool) -> Iterator[
         cause = "ties"
         with_range = [row for row in rows if is_main and row["model"] in results.models and ties_matter(row)]
     if with_range:
-        yield _MetricLine(f"  {cause} at worst", "dim", _numbers(with_range, "worst"))
-        yield _MetricLine(f"  {cause} at best", "dim", _numbers(with_range, "best"))
+        yield _MetricLine(f"  worst case for {cause}", "dim", _numbers(with_range, "worst"))
+        yield _MetricLine(f"  best case for {cause}", "dim", _numbers(with_range, "best"))
 
 
 def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_MetricLine]:
     with_interval = [row for row in rows if row["ci_high"] is not None]
     if with_interval:
-        reaches = {row["model"]: f"±{number(row['ci_high'] - row['value'])}" for row in with_interval}
-        yield _MetricLine("  95% interval", "dim", reaches)
+        for label, end in (("  95% interval from", "ci_low"), ("  95% interval to", "ci_high")):
+            ends = {row["model"]: number(within_bounds(row["metric"], row[end])) for row in with_interval}
+            yield _MetricLine(label, "dim", ends)
     values = {row["model"]: row["value"] for row in rows}
     if popular := values.pop("popular", None):
         lifts = {model: f"{value / popular - 1:+.0%}" for model, value in values.items()}

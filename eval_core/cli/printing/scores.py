@@ -6,11 +6,13 @@ from typing import Any
 from eval_core.api.results import Comparison
 from eval_core.cli.blocks import show
 from eval_core.cli.output import number, print_json, print_table, say, terminal_width
-from eval_core.cli.printing.leaderboard import finding_lines, leaderboard
+from eval_core.cli.printing.findings import line_per_kind
+from eval_core.cli.printing.leaderboard import leaderboard
+from eval_core.common.plurals import counted
 from eval_core.errors import InputError
 from eval_core.metrics.segments import ALL
 from eval_core.results.findings import NoValue
-from eval_core.results.phrases import counted
+from eval_core.results.named_metrics import within_range
 from eval_core.results.view import Results
 
 _SMALLEST_P = 0.0001  # that is printed as a number
@@ -27,10 +29,12 @@ def print_scores(comparison: Comparison, *, as_json: bool) -> None:
         print_json(_json_rows(results, comparison))
     else:
         _print_sizes(comparison)
-        show(leaderboard(results, every_sampled=True, width=terminal_width()))
+        show(leaderboard(results, terminal_width()))
         if len(comparison.by_model) > 1:
             _print_differences(results)
-    for line in finding_lines(results.findings):
+        if results.findings:
+            say()
+    for line in line_per_kind(results.findings):
         say(*line, stderr=as_json)
 
 
@@ -41,7 +45,7 @@ def _print_sizes(comparison: Comparison) -> None:
     else:
         sizes = {"request": counts.get("requests", counts["users"])}
     sizes["relevant pair"] = counts["relevant_pairs"]
-    say(", ".join(counted(size, noun) for noun, size in sizes.items() if size) + "\n", "bold")
+    say(", ".join(counted(size, noun) for noun, size in sizes.items() if size), "bold")
 
 
 def _print_differences(results: Results) -> None:
@@ -52,14 +56,15 @@ def _print_differences(results: Results) -> None:
     for row in differences.rows(named=True):
         interval = ""
         if row["ci_low"] is not None:
-            interval = f"{number(row['ci_low'], signed=True)} to {number(row['ci_high'], signed=True)}"
+            ends = (within_range(results.metric, row[end]) for end in ("ci_low", "ci_high"))
+            interval = " to ".join(number(end, signed=True) for end in ends)
         p_value = f"<{_SMALLEST_P}" if row["p_value"] < _SMALLEST_P else number(row["p_value"])
         pair = f"{row['model']} − {row['versus']}"
         rows.append(
             [pair, number(row["difference"], signed=True), interval, p_value, row["winner"] or "unclear"]
         )
-    print_table([results.metric, "difference", "95% interval", "p (Holm)", "better"], rows, left=(0, 4))
     say()
+    print_table([results.metric, "difference", "95% interval", "p (Holm)", "better"], rows, left=(0, 4))
 
 
 def _json_rows(results: Results, comparison: Comparison) -> list[dict[str, Any]]:

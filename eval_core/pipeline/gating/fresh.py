@@ -47,7 +47,8 @@ def compare_fresh(
     key = key_of(judged, task)
     if key_of(fresh, task) != key:
         raise InputError(
-            f"{judged.label} ranks items by {key}, and {fresh.label} does not. Give one of the same form."
+            f"{judged.label} has a list for each {key}, and {fresh.label} does not, so the two cannot be compared. "
+            "Give a fresh artifact of the same form as the candidate."
         )
     sample = draw_sample(project, key, window.start)
     before, after = (

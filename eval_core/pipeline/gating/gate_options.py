@@ -85,14 +85,18 @@ class GateOptions:
     def _check_fresh(self, candidate: Entry) -> None:
         if self.fresh is not None and not candidate.settings:
             raise InputError(
-                f"--fresh is compared with the candidate's output, and '{candidate.name}' has none."
+                f"--fresh is compared with the candidate's output, and the built-in '{candidate.name}' has none. "
+                "Leave --fresh out."
             )
         if self.write_fresh is None:
             return
         if self.fresh is not None:
             raise InputError("--write-fresh trains the artifact that --fresh would name. Give one of them.")
         if not (candidate.settings and candidate.settings.recipe):
-            raise InputError(f"--write-fresh trains a `recipe`, and '{self.candidate}' is none. Use --fresh.")
+            raise InputError(
+                f"--write-fresh needs a model with a `recipe`, and '{self.candidate}' has none. "
+                "Name its newest file with --fresh."
+            )
         if is_remote(str(self.write_fresh)) or Path(absolute(self.write_fresh)).is_dir():
             raise InputError("--write-fresh needs the name of a local file, such as serving.npz.")
 
@@ -139,7 +143,7 @@ def configured_entry(name: str, configuration: Configuration) -> Entry:
     if name not in configuration.model_names:
         known = suggestion(name, configuration.model_names)
         raise InputError(
-            f"{configuration.file.name} has no model '{name}'. {known} A file is named with --path."
+            f"{configuration.file.name} has no model '{name}'. {known} To judge a file, name it with --path."
         )
     return Entry(name, configuration.models.get(name))
 

@@ -41,7 +41,7 @@ def issue_verdict(configuration: Configuration, options: GateOptions, steps: Ste
         verdict = _recorded_verdict(Trial(configuration, options, steps or Steps(), Path(folder), was_there))
         if verdict.may_ship and options.write_fresh is not None:
             shipment.write_fresh(Path(folder), options.write_fresh)
-            verdict.notes.append(f"The model that was trained on the whole log is in {options.write_fresh}.")
+            verdict.notes.append(f"Wrote {options.write_fresh}: the candidate, trained on the whole log.")
     return verdict
 
 

@@ -28,9 +28,10 @@ def left_out_by_eligibility(windows: Sequence[WindowEvidence], rules: GateRules)
     told = f"In the window of {date}: {' '.join(sentences)}"
     if _share_against(counts) > rules.max_against_eligibility:
         raise InputError(
-            f"Users chose more ineligible items than the {percent(rules.max_against_eligibility)} that "
-            "`max_against_eligibility` believes. Check that the table and the users' attributes are whole. For "
-            f"items that arrive during a window, give the table `from` and `until`, or raise that setting. {told}"
+            f"Over {percent(rules.max_against_eligibility)} of the relevant items were not eligible when users chose "
+            "them, so [eligibility] looks wrong. Check that its table and the users' attributes are whole. If items "
+            "arrive during a window, give the table the columns `from` and `until`, or raise "
+            f"`max_against_eligibility`. {told}"
         )
     return [told]
 

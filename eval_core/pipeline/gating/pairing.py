@@ -163,7 +163,7 @@ def guard_check(windows: Sequence[WindowEvidence], question: Question, role: str
     if rows["user"].n_unique() < LEAST_USERS:  # The verdict is published, and must single nobody out.
         known = suggestion(question.segment, [ALL, *windows[-1].segments()])
         raise InputError(
-            f"[gate] guards the segment '{question.segment}', and it has fewer than {LEAST_USERS} scored users. {known}"
+            f"[gate] guards the segment '{question.segment}', which has fewer than {LEAST_USERS} scored users. {known}"
         )
     return replace(
         _metric_check(rows, question.label, question.margin, question),
@@ -198,7 +198,7 @@ def _refuse_rare_outcome(rows: pl.DataFrame, question: Question) -> None:
     if question.outcome and rows["user"].n_unique() < LEAST_USERS:
         raise InputError(
             f"[gate] asks about {question.label}, and fewer than {LEAST_USERS} users have a relevant item of "
-            f"'{question.outcome}'. Check that outcome's rule, or pool more windows with --windows."
+            f"'{question.outcome}'. Check that outcome's rule, or pool more `windows` (--windows)."
         )
 
 

@@ -57,7 +57,7 @@ class Questions:
         check_outcomes(metrics, configuration.outcomes, configuration.harms)
         if not isinstance(metrics[0], RankingMetric):
             raise InputError(
-                f"[gate] has the metric {rules.metric}, which says nothing of relevant items. Make it a guard."
+                f"[gate] cannot judge by {rules.metric}, which ignores what is relevant. List it under `guards`."
             )
         main, *guards = (
             _question(guard, rules, configuration.harms)
@@ -65,7 +65,7 @@ class Questions:
         )
         if main.lower_is_better:
             raise InputError(
-                f"[gate] has the metric {rules.metric}, which is better when it is lower. Make it a guard."
+                f"[gate] cannot judge by {rules.metric}, on which lower is better. List it under `guards`."
             )
         return cls(main, tuple(guards))
 
@@ -110,7 +110,11 @@ def _question(guard: Guard, rules: GateRules, harms: Collection[str]) -> Questio
 
 def _unfit_because(metric: Metric) -> str | None:
     if not isinstance(metric, RankingMetric | TopMetric):
-        return "is no mean over users"
+        return "is not a mean over users"
     if metric.higher_is_better is None:
-        return "is neither better nor worse when it is higher"
-    return "can be negative, so a margin is no share of it" if metric.bounds[0] < 0 else None
+        return "has no better direction"
+    return (
+        "can be negative, while the margin is a share of the baseline's value"
+        if metric.bounds[0] < 0
+        else None
+    )

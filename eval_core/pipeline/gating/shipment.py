@@ -61,8 +61,8 @@ class Shipment:
         artifact = trained.declared.artifact
         if target is not None and artifact and Path(target).suffix != artifact.suffix:
             raise InputError(
-                f"What the recipe '{trained.label}' returns is saved as {artifact.suffix}. "
-                f"Give --write-fresh a name that ends so, not {target}."
+                f"The model of the recipe '{trained.label}' is saved as {artifact.suffix}, and --write-fresh names "
+                f"{target}. Give a name that ends in {artifact.suffix}."
             )
 
 

@@ -41,20 +41,20 @@ class Judged:
 class Verdict:
     """Whether a candidate may replace a baseline, and why. It is true only if the candidate may ship."""
 
-    model: Judged
-    baseline: Judged
-    decision: Decision = field(default_factory=lambda: Decision("invalid", ()))
+    model: Judged  # the candidate
+    baseline: Judged  # the model that it would replace
+    decision: Decision = field(default_factory=lambda: Decision("invalid", ()))  # has each check's figures
     rules: GateRules | None = None  # None if the configuration could not be read
-    reference: Judged | None = None
-    date: dt.date | None = None
-    data_fingerprint: str | None = None
-    fresh: Judged | None = None
-    fresh_checks: tuple[FreshCheck, ...] = ()
-    override: str | None = None  # set only where it made the difference
+    reference: Judged | None = None  # the pinned model of [gate], if there is one
+    date: dt.date | None = None  # the cutoff of the newest window
+    data_fingerprint: str | None = None  # a hash of that window's split
+    fresh: Judged | None = None  # the artifact that will ship, if one was checked
+    fresh_checks: tuple[FreshCheck, ...] = ()  # how that artifact compares with the judged one
+    override: str | None = None  # the reason for shipping anyway, if it made the difference
     mlflow_run: str | None = None  # the training run that it is about
-    notes: list[str] = field(default_factory=list)
-    output_faults: list[str] = field(default_factory=list)  # of sending it on; they do not change it
-    issued_at: dt.datetime = field(default_factory=utc_now)
+    notes: list[str] = field(default_factory=list)  # worth knowing, and without bearing on the verdict
+    output_faults: list[str] = field(default_factory=list)  # outputs of [publish] that failed
+    issued_at: dt.datetime = field(default_factory=utc_now)  # in UTC
     _suffix: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @classmethod
@@ -64,6 +64,7 @@ class Verdict:
 
     @property
     def id(self) -> str:
+        """Its `verdict_id` in the table `verdicts`."""
         return f"{self.issued_at:%Y%m%dT%H%M%S%f}-{self._suffix}"
 
     @property
@@ -74,24 +75,29 @@ class Verdict:
 
     @property
     def verdict(self) -> Outcome:
+        """One of "pass", "fail", "inconclusive" and "invalid"."""
         return self.decision.verdict
 
     @property
     def reasons(self) -> tuple[str, ...]:
+        """Why, in sentences."""
         return self.decision.reasons
 
     @property
     def may_ship(self) -> bool:
+        """Whether the candidate may ship: after a pass, an override, or under `ship_inconclusive`."""
         return self.override is not None or (self.rules is not None and self.decision.may_ship(self.rules))
 
     @property
     def exit_status(self) -> int:
+        """What `nightrank gate` exits with: 0 if it may ship, 2 invalid, 3 failed, 4 inconclusive."""
         if not self.may_ship:
             return _EXIT_STATUS[self.verdict]
         return _EXIT_STATUS["invalid"] if self.output_faults else 0
 
     @property
     def headline(self) -> str:
+        """The first line that `nightrank gate` prints."""
         when = f" on {self.date}" if self.date else ""
         if self.date and self.rules and self.rules.windows > 1:
             when = f" over {self.rules.windows} windows to {self.date}"
@@ -106,11 +112,23 @@ class Verdict:
     @property
     def remarks(self) -> list[str]:
         """The override, and each model's training cutoff: fresher data alone can win a comparison."""
-        lines = [f"Overridden: {self.override}"] if self.override else []
-        for role, judged in self.by_role.items():
-            if judged.trained_until:
-                lines.append(f"The {role} was trained until {judged.trained_until:%Y-%m-%d %H:%M} UTC.")
-        return lines + self.notes
+        overridden = [f"Overridden: {self.override}"] if self.override else []
+        return [*overridden, *self._training_cutoffs, *self.notes]
+
+    @property
+    def _training_cutoffs(self) -> list[str]:
+        cutoffs = {
+            role: f"{judged.trained_until:%Y-%m-%d %H:%M} UTC"
+            for role, judged in self.by_role.items()
+            if judged.trained_until
+        }
+        if not cutoffs:
+            return []
+        if len(cutoffs) > 1 and len(set(cutoffs.values())) == 1:
+            return [f"The models were trained until {cutoffs[CANDIDATE]}."]
+        first, *others = cutoffs
+        later_clauses = "".join(f", and the {role} until {cutoffs[role]}" for role in others)
+        return [f"The {first} was trained until {cutoffs[first]}{later_clauses}."]
 
     def row(self) -> dict[str, Any]:
         """Return its row of the `verdicts` table."""

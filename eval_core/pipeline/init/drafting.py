@@ -15,7 +15,7 @@ from eval_core.tasks.shard import SMALL_SHARE
 
 _OPENING = """\
 # Paths are relative to this file. `nightrank check` shows how everything is read.
-# A commented setting is another reading: uncomment it, and remove any other line that sets the same key.
+# A commented setting is an alternative. To use it, uncomment it and remove any other line that sets its key.
 warehouse = "warehouse"
 timezone = "UTC"  # where your days start, and the zone of times that carry none
 """
@@ -84,7 +84,7 @@ def _items_lines(survey: Survey, path: str) -> list[str]:
             '#   query = "select item_id, title, category from products"',
         ]
     lines = [
-        "# Titles and attributes. Without a path they come from the log, and each item gets its commonest.",
+        "# Titles and attributes. Without a path they come from the log, where an item's commonest value counts.",
         "[items]",
     ]
     item = survey.columns["item"]
@@ -97,7 +97,7 @@ def _evaluation_lines(survey: Survey, events: list[GradedEvent]) -> list[str]:
     return [
         "[evaluation]",
         *_task_lines(survey),
-        setting("window", f"{survey.window_days}d", "relevance comes from this long after each date"),
+        setting("window", f"{survey.window_days}d", "models are judged on what users do in this many days"),
         'metrics = ["ndcg@10", "map@10", "mrr@10", "precision@10", "recall@10", "hit_rate@10"]',
         *_seen_lines(survey, events),
     ]
@@ -115,19 +115,22 @@ def _task_lines(survey: Survey) -> list[str]:
 
 
 def _seen_lines(survey: Survey, events: list[GradedEvent]) -> list[str]:
-    opening = "# YOUR CHOICE: which items of a user's history leave their relevance and their list."
+    opening = (
+        "# YOUR CHOICE: whether items that a user has already seen can be recommended, and count as hits."
+    )
     if survey.visits.new_item_share < SMALL_SHARE:
-        remark = f"none, as only {survey.visits.new_item_share:.0%} of a window's users meet a new item"
+        remark = f"they count, as only {survey.visits.new_item_share:.0%} of a window's users try a new item"
         return [opening, setting("seen", "keep", remark)]
     lines = [
         opening,
-        setting("seen", "exclude", "all, which suits films and articles"),
-        alternative("seen", "keep", "none, where people buy the same things again"),
+        setting("seen", "exclude", "only new items count, which suits films and articles"),
+        alternative("seen", "keep", "seen items count too, for shops where people buy the same things again"),
     ]
     if not events:
-        return [*lines, '# seen = { within = "30d" }  # the recent ones']
+        return [*lines, '# seen = { within = "30d" }  # only those seen lately are excluded']
     strongest = toml_value([max(events, key=lambda event: event.grade).name])
-    return [*lines, f'# seen = {{ events = {strongest}, within = "30d" }}  # those with such an event lately']
+    remark = "only those with such an event lately are excluded"
+    return [*lines, f'# seen = {{ events = {strongest}, within = "30d" }}  # {remark}']
 
 
 def _path_from(folder: Path, path: str) -> str:

@@ -12,6 +12,7 @@ from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.driver import score
 from eval_core.engine.entrants import describe_refusals
 from eval_core.engine.models import Declaration, Model
+from eval_core.engine.quality import quality_rows
 from eval_core.engine.scoring import Plan
 from eval_core.errors import InputError
 from eval_core.events.calendar import Timeline, Window
@@ -27,15 +28,21 @@ from eval_core.pipeline.scoring.log_origin import LogOrigin
 from eval_core.pipeline.scoring.on_disk import OnDisk
 from eval_core.pipeline.scoring.planning import nightly_plan, plan_for
 from eval_core.pipeline.scoring.workspace import Workspace
+from eval_core.results.few_scored import few_scored
+from eval_core.results.findings import Finding, IncompleteWindow, StepInHits
+from eval_core.results.noticing import notable_counts, step_in_hits
 from eval_core.results.view import IS_UNSAMPLED
+from eval_core.tasks import Task
 
 
 @dataclass(frozen=True)
 class ModelCheck:
+    """How one model was read, and what a gate could detect against it."""
+
     declaration: Declaration | None  # None for a baseline
     counts: dict[str, int]
-    reading: str | None
-    leak: str | None  # the step that the search found
+    reading: str | None  # which column has which role
+    value: float  # about its mean of the gate's metric
     detectable_loss: float | None  # as a baseline of the gate, on one window
     advice: Advice | None
 
@@ -60,8 +67,28 @@ class Checked:
     outcomes: dict[str, OutcomeSize] = field(default_factory=dict)
     attributes: list[str] = field(default_factory=list)  # of the items
     models: dict[str, ModelCheck] = field(default_factory=dict)
+    refused: list[str] = field(default_factory=list)  # the models that could not be read
+    steps_in_hits: list[StepInHits] = field(default_factory=list)  # what the search for leaks found
+    gate_metric: str | None = None  # None if [gate] is at fault
     experiments: pl.DataFrame | None = None
     faults: list[str] = field(default_factory=list)
+
+    @property
+    def log_counts(self) -> dict[str, int]:
+        return self.log.counts | {"events_in_future": self.timeline.events_in_future}
+
+    def findings(self, task: Task) -> list[Finding]:
+        """Return what a night would say of these inputs, the routine counts too."""
+        findings: list[Finding] = []
+        if self.counts and (few := few_scored(task, self.log_counts | self.counts)):
+            findings.append(few)
+        findings += self.steps_in_hits
+        if self.window and self.window.incomplete_because:
+            findings.append(IncompleteWindow(because=self.window.incomplete_because))
+        counts: dict[str | None, dict[str, int]] = {None: self.log_counts | self.counts}
+        counts |= {name: model.counts for name, model in self.models.items() if model.declaration}
+        quality = quality_rows(counts, task)
+        return [*findings, *notable_counts(quality, type(task), has_catalogue=True)]
 
 
 @dataclass(frozen=True)
@@ -82,6 +109,7 @@ class _CheckedOrigin(LogOrigin):
 
 
 def check_inputs(configuration: Configuration, date: dt.date | None) -> Checked:
+    """Read the log and every model as a night would, and keep nothing."""
     with open_project(configuration) as project, project.workspace() as workspace:
         checked = Checked(project.log, project.timeline, project.event_kinds)
         try:
@@ -102,6 +130,7 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     metric = configuration.gate.metric
     try:
         Questions.of(configuration.gate, configuration)
+        checked.gate_metric = metric
     except InputError as error:  # The models can still be looked over.
         checked.faults.append(str(error))
         metric = configuration.evaluation.metrics[0]
@@ -110,7 +139,10 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     scores = score(origin, entrants, plan, OnDisk(project, workspace))
 
     tables = scores.tables
-    leaks = {} if tables.leaks is None else dict(tables.leaks["model", "message"].rows())
+    leaks = [] if tables.leaks is None else tables.leaks.rows(named=True)
+    checked.steps_in_hits = [
+        step_in_hits(row) for row in leaks if row["message"] and row["model"] in entrants.models
+    ]
     value = pl.nth(-1)
     by_user = (
         workspace.scan("values")
@@ -122,10 +154,11 @@ def _check_date(checked: Checked, project: Project, window: Window, workspace: W
     )
     for name, model in scores.scoring.models.items():
         declaration = entrants.models[name].declaration if name in entrants.models else None
-        loss, advice = _power(by_user.filter(model=name), plan.metrics[0], project, window)
-        checked.models[name] = ModelCheck(
-            declaration, tables.counts[name], model.reading, leaks.get(name), loss, advice
-        )
+        rows = by_user.filter(model=name)
+        mean = float(rows["sum"].sum()) / max(1, int(rows["requests"].sum()))
+        loss, advice = _power(rows, plan.metrics[0], project, window)
+        checked.models[name] = ModelCheck(declaration, tables.counts[name], model.reading, mean, loss, advice)
+    checked.refused = list(entrants.refusals)
     if entrants.refusals:
         checked.faults.append(describe_refusals(entrants.refusals))
 
@@ -144,9 +177,8 @@ def _power(
         sums = sums / requests
     else:
         weights = requests
-    if (
-        not metric.is_share and sums.any()
-    ):  # The advice counts in units of what the gate's made-up user loses.
+    if not metric.is_share and sums.any():
+        # The advice counts in units of what the gate's made-up user loses.
         sums = sums / unbounded_loss(sums.max(), np.ones(1) if weights is None else weights)
     windows = (window.date - project.timeline.first_day).days // configuration.evaluation.window
     advice = advise(sums, weights, configuration.gate.margin, windows)

@@ -160,7 +160,8 @@ def _chosen_metric(configuration: Configuration, name: str | None) -> Ndcg:
             check_outcomes([metric], configuration.outcomes, harms=())
             return metric
     raise InputError(
-        f"`explain` shows the arithmetic of NDCG against the user's ideal list, not of '{name}'."
+        f"`explain` cannot show the arithmetic of '{name}'. "
+        "Name an NDCG without `weight` or `ideal=k`, such as ndcg@10."
     )
 
 
@@ -184,7 +185,9 @@ def _request_of(
     scored = np.flatnonzero(batch.is_scored)
     ids = [] if batch.request_ids is None else batch.request_ids.gather(scored).cast(pl.String).to_list()
     if request is not None and request not in ids:
-        raise InputError(f"The user '{user}' has no scored request '{request}'. Leave it out to see theirs.")
+        raise InputError(
+            f"The user '{user}' has no scored request '{request}'. Leave out --request to see their ids."
+        )
     chosen = 0 if request is None else ids.index(request)
     return batch.of_requests(scored[[chosen]]), ids[:chosen] + ids[chosen + 1 :]
 

@@ -70,7 +70,7 @@ def export_candidates(
     task = configuration.task
     if not task.candidates.is_catalogue or task.keys == ("seed",):
         raise InputError(
-            f"The task '{task.name}' has no candidate sets to score. See `nightrank export requests`."
+            f"The task '{task.name}' has no candidate sets to score. Use `nightrank export requests`."
         )
 
     def sets(split: CodedSplit) -> Iterator[pl.DataFrame]:
@@ -117,7 +117,9 @@ def _export(
             whole.sink_parquet(draft)
     caution = None
     if window.incomplete_because:
-        caution = f"The window is incomplete, as {window.incomplete_because}, so these rows will not last."
+        caution = (
+            f"The window is incomplete, as {window.incomplete_because}, so these rows will still change."
+        )
     return Exported(window.date, rows, caution)
 
 

@@ -20,7 +20,9 @@ def diff_models(
     """Compare them on the date's current run, or else on the newest."""
     run = _current_run(configuration, date)
     if not run or not run.has("item_metrics"):
-        raise InputError(f"No run has results by item. Make one with `{_run_command(date)}`.")
+        raise InputError(
+            f"There is no stored run to compare models on. Make one with `{_run_command(date)}`."
+        )
     results = Results.of_run(run.facts, run)
     for name in (model, versus):
         if name not in results.standings:
@@ -43,8 +45,8 @@ def stages_of(configuration: Configuration, model: str, date: dt.date | None) ->
     if run and model in stages:
         if funnel and not _are_of(stages[model], funnel):
             raise InputError(
-                f"The run {run.id} has the stages of '{model}' for other sources or another depth than {file} names. "
-                f"Make them anew with `{_run_command(run.date)}`, or read the table `stages`."
+                f"The `sources` or `source_depth` of '{model}' in {file} have changed since the run {run.id}. "
+                f"Measure the stages again with `{_run_command(run.date)}`, or read the table `stages`."
             )
         return run, stages[model]
 
@@ -60,8 +62,8 @@ def stages_of(configuration: Configuration, model: str, date: dt.date | None) ->
         if cause := run.models.get(name, {}).get("refused"):
             raise InputError(f"The run {run.id} has no stages of '{model}', as '{name}' was refused. {cause}")
     raise InputError(
-        f"No run has the stages of '{model}'. Check the `from` and `until` of it and its sources, and make one with "
-        f"`{_run_command(date)}`."
+        f"No run has the stages of '{model}'. Check that the date lies within the `from` and `until` of the model "
+        f"and of its sources, and then use `{_run_command(date)}`."
     )
 
 

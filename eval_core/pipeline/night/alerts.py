@@ -37,7 +37,7 @@ class Alert:
 
 
 def log_alerts(project: Project, window: Window) -> list[Alert]:
-    """Return an alert for each spell of missing or thin days that touches the window."""
+    """Return an alert for each stretch of missing or thin days that touches the window."""
     timeline = project.timeline
     alerts = {}
     last_closed = min(window.last_day, project.calendar.date_of(utc_now()) - _DAY)

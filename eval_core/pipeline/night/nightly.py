@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 from pydantic import TypeAdapter, ValidationError
 
+from eval_core.common.plurals import counted
 from eval_core.configuration import Configuration
 from eval_core.configuration.value_types import Days
 from eval_core.engine.entrants import Entrants, describe_refusals
@@ -26,7 +27,6 @@ from eval_core.pipeline.publication import publish_report, publish_tables
 from eval_core.pipeline.scoring.declared import expected_on, find_entrants
 from eval_core.pipeline.steps import Steps
 from eval_core.results.answer import Answer
-from eval_core.results.phrases import counted
 from eval_core.results.pooling import Pooled
 from eval_core.results.scored_run import ScoredWindow
 from eval_core.results.view import Results, average_of, window_days
@@ -69,15 +69,24 @@ class Night:
         return Pooled(windows, window_days(last.facts), average_of(last.facts), only_for_answer=True)
 
     @property
+    def answering_results(self) -> Results:
+        """Those that the answer rests on: the pooled windows', or else the last date's."""
+        return self.pooled.results if self.pooled else self.results[self.runs[-1]]
+
+    @cached_property
     def answer(self) -> Answer:
-        """That of the pooled windows, or else of the last date."""
-        last = self.runs[-1]
+        """Which model is best over the pooled windows, or else on the last date."""
         if not self.pooled:
-            answer = self.results[last].answer
-            return answer.about(f"on {last.date} alone") if len(self.runs) > 1 else answer
+            results = self.answering_results
+            scopes = [f"on {self.runs[-1].date} alone"] if len(self.runs) > 1 else []
+            if results.incomplete_because:
+                scopes.append("provisional")
+            return results.answer.about(", ".join(scopes)) if scopes else results.answer
         if left_out := len(self.runs) - self.looked_back - len(self.pooled.windows):
-            note = f"This leaves out {counted(left_out, 'date')}: provisional, pruned, or without one of the models."
-            return self.pooled.answer.with_details(note)
+            return self.pooled.answer.with_details(
+                f"This leaves out {counted(left_out, 'date')}. A date is pooled only if it is complete, is not "
+                "pruned, and has every model."
+            )
         return self.pooled.answer
 
 
@@ -141,7 +150,7 @@ def evaluate_dates(
     with ExitStack() as stack:
         project = stack.enter_context(open_project(configuration, steps))
         night.notes += (
-            f"{file}: {counted(events, 'stored event')} removed, as `on_overwrite` says."
+            f"{file} has changed, so `on_overwrite` removed {counted(events, 'stored event')}."
             for file, events in project.log.removed.items()
         )
         night.notes += project.log.marker_notes()

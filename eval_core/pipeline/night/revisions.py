@@ -93,7 +93,7 @@ class NightlyDate:
         if lost:
             cause = refusals.get(lost[0], "The configuration no longer expects it on that date.")
             raise InputError(
-                f"The run {run.id} stays, as a new one would lack the model '{lost[0]}'. {cause}"
+                f"The run {run.id} is kept, because a new run would lack the model '{lost[0]}'. {cause}"
             )
 
 

@@ -28,7 +28,7 @@ def refuse_overwritten(entrants: Entrants, runs: Runs, date: dt.date) -> None:
         if _is_overwritten(model.declared, runs):
             del entrants.models[name]
             entrants.refusals[name] = (
-                f"{model.label} has changed, and its `trained_until` has not, so it may have seen the events that "
+                f"{model.label} has changed but its `trained_until` has not, so it may have seen the events that "
                 "would judge it. Update `trained_until`, or put {trained} in its path. If its training data really "
                 f"ends where it did, accept it with `nightrank run --date {date}`."
             )

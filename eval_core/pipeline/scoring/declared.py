@@ -120,7 +120,8 @@ def _import_scorer(name: str, folder: str) -> Callable[..., Any]:
     function: Callable[..., Any] = user_object(name, folder, "scorer")
     if not callable(function):
         raise InputError(
-            f"The scorer '{name}' is not a function. Name one of (user ids, item ids), or of requests."
+            f"The scorer '{name}' is not a function. Name a function that takes user ids and item ids, or one "
+            "that takes requests."
         )
     return function
 
@@ -185,8 +186,8 @@ def _newest_training(path: str, configuration: Configuration, date: dt.date) -> 
             try:
                 return dt.date.fromisoformat(text)
             except ValueError:
-                raise InputError(f"{path} matches '{text}', which is no date. Rename that file.") from None
+                raise InputError(f"{path} matches '{text}', which is not a date. Rename that file.") from None
     raise InputError(
-        f"{path}: no such file is dated {date} or earlier, and one trained past the date cannot be judged on it. "
+        f"{path}: no such file is dated {date} or earlier, and a later file has seen the window. "
         "Check the path, or set `from` to the model's first date."
     )

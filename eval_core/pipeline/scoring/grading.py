@@ -58,8 +58,9 @@ def event_kinds(connection: Connection, configuration: Configuration, log: LoadR
         listed = list(dict.fromkeys(names))[:8]
         example = ", ".join(f'"{name}" = 1' for name in listed)
         raise InputError(
-            f"The log has several kinds of event ({', '.join(map(repr, listed))}), and {where} has no rule for "
-            f"them: a refund must not count as a hit. Grade them under [relevance]: events = {{ {example} }}"
+            f"The log has several kinds of event ({', '.join(map(repr, listed))}), and {where} does not say "
+            f"which of them show interest. A refund, for one, must not count as a hit. "
+            f"Grade them under [relevance]: events = {{ {example} }}"
         )
     makes_seen = pl.Series([seen_events is None or name in seen_events for name in names])
     return _with_grades(kinds, rule).with_columns(makes_seen=makes_seen)
@@ -91,7 +92,7 @@ def _check_names(
         if close := get_close_matches(name, unclaimed, n=1):
             raise InputError(
                 f"{place} names '{name}', which occurs nowhere in the log, while '{close[0]}' does. Correct the "
-                f"spelling; or if they are different events, grade both under [relevance]."
+                "spelling. If they are different events, grade both under [relevance]."
             )
     if wanted and not set(wanted) & set(logged) and not set(wanted) <= set(meant_otherwise):
         raise InputError(f"{place} names no event of the log, which has: {', '.join(sorted(unclaimed)[:8])}.")

@@ -19,6 +19,7 @@ from eval_core.engine.audiences import (
 from eval_core.engine.catalogue import catalogue_of, with_attributes, with_exclusions
 from eval_core.engine.coded_split import CodedSplit, Keys
 from eval_core.engine.models import Needs
+from eval_core.engine.quality import known_counts
 from eval_core.engine.requests import CONTEXT_EVENTS
 from eval_core.engine.splitting import Splitting, outcome_input, shard_bounds
 from eval_core.engine.truth import Named
@@ -214,16 +215,18 @@ def _nobody_came(window: Window, kind: str, only_user: str | None) -> str:
     if only_user is None:
         return f"The window {window} has no {kind}. Check the times of [impressions], or choose another date."
     return (
-        f"The user '{only_user}' is not scored: they have no {kind} in the window {window}. Choose another."
+        f"The user '{only_user}' is not scored: they have no {kind} in the window {window}. "
+        "Choose another user or date."
     )
 
 
 def _nobody_to_score(window: Window, split: CodedSplit) -> str:
     counts = split.counts
-    causes = [cause for cause in split.task.causes if counts.get(cause.count)]
-    found = " and ".join(f"{counts[cause.count]:,} {cause.effect}" for cause in causes)
-    remedy = main_cause(split.task, counts).remedy
-    return (
-        f"The window {window} is empty of relevant items, so nobody can be scored. "
-        f"Of its {counts['window_pairs']:,} pairs of user and item, {found}. {remedy}"
-    )
+    kinds = known_counts(split.task)
+    found = [
+        kinds[cause.count].sentence(counts[cause.count], counts.get(kinds[cause.count].out_of or ""))
+        for cause in split.task.causes
+        if counts.get(cause.count)
+    ]
+    opening = f"The window {window} has no relevant item, so nobody can be scored."
+    return " ".join([opening, *found, main_cause(split.task, counts).remedy])

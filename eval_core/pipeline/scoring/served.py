@@ -20,7 +20,7 @@ from eval_core.stats.measured_curve import POOLED_DAYS, ChosenCurve
 from eval_core.stats.reweighting import PositionCurve
 from eval_core.warehouse.forgotten import Forgotten
 
-# Minutes with impressions. Chance leaves a day on which so many are due empty once in 20,000.
+# A day on which this many minutes should have impressions has none by chance only once in 20,000 times.
 _LEAST_DUE = 10
 
 
@@ -78,7 +78,7 @@ def stage_impressions(
 def _refuse_undated(name: str, settings: ImpressionSettings) -> None:
     if not any("{date}" in (text or "") for text in (settings.path, settings.where, settings.query)):
         raise InputError(
-            f"{name} has no time, so nothing says that its requests came after the cutoff. "
+            f"{name} has no time column, so its requests cannot be placed in a window. "
             "Name its time column, or put {date} in its path."
         )
 

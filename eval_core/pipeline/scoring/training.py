@@ -67,11 +67,11 @@ def _run(call: bytes, code: str, timeout: int, finished: Path) -> int | None:
 
 
 def _ending(status: int | None, timeout: int) -> str:
-    """Describe the end of a process whose recipe neither returned nor raised."""
+    """Describe how a recipe's process ended, if the recipe neither returned nor raised."""
     if status is None:
         return f"was stopped after {timeout:,} seconds. If it needs longer, raise `timeout`."
     if status == 0:
-        return "ended its process early."
+        return "ended its process without returning a model."
     hint = " That usually means that memory ran out." if status == -9 else ""
     return f"ended its process with the status {status}.{hint}"
 
@@ -116,7 +116,8 @@ def _save(model: Any, name: str, stem: Path) -> None:
             ) from None
     elif model is None or isinstance(model, int | float | list | tuple | np.ndarray):
         raise InputError(
-            f"{name} is {type(model).__name__}, which is no model. Return lists, TopK, Factors or a function."
+            f"{name} is of the type {type(model).__name__}, which is not a model. Return a table or a dictionary "
+            "of lists, TopK, Factors or a function."
         )
     else:
         # Markers are saved, so that they are dropped and counted by the model's settings when it is read.

@@ -94,9 +94,9 @@ def test_bad_baselines(folder, baseline, words):
     ("rules", "words"),
     [
         ("margn = 0.1", "Did you mean 'margin'?"),
-        ('guards = ["coverage@10"]', "is no mean over users. Did you mean 'ndcg@10'?"),
-        ('guards = ["average_popularity@10"]', "neither better nor worse"),
-        ('metric = "mean_rank"', "Make it a guard"),
+        ('guards = ["coverage@10"]', "is not a mean over users. Did you mean 'ndcg@10'?"),
+        ('guards = ["average_popularity@10"]', "has no better direction"),
+        ('metric = "mean_rank"', "List it under `guards`"),
         ('guards = ["recal@10"]', "Did you mean 'recall'?"),
         ('guards = [{ metric = "mrr@10", segment = "activity=mediun" }]', "Did you mean 'activity=medium'?"),
         ('guards = [{ metric = "mrr@10", segment = "popularity=tails" }]', "Did you mean 'popularity=tail'?"),

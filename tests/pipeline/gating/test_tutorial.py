@@ -37,7 +37,7 @@ def follow(tmp_path, public_data, monkeypatch, capsys):
                 statuses.append(result.exit_code)
                 printed = result.stdout
             else:  # Which source of a two-stage model is named can depend on the processor.
-                opening = without_figures(code).partition("\n\n")[0].partition(";")[0]
+                opening = without_figures(code).partition("\n\n")[0].partition("The source")[0]
                 assert without_figures(printed).startswith(opening), printed
         return statuses, printed
 
@@ -55,4 +55,4 @@ def test_the_tutorial_goes_from_the_raw_log_to_a_file_to_serve_and_a_tuned_model
 def test_the_two_stage_shop_goes_through_stock_outcomes_and_stages(follow):
     statuses, printed = follow(PAGE.with_name("two-stage-shop.md"))
     assert statuses == [0, 0, 3]
-    assert "a rise of more than the 20% margin" in printed
+    assert "clearly a rise of over 20%" in printed
