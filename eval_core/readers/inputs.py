@@ -24,9 +24,28 @@ _OF_ITEMS = ("catalogue", "eligibility")  # These may be bare ids.
 
 
 class Input:
-    """A path or a frame, with settings that apply to it alone.
+    """A path or a frame, with settings that say how this one input is read.
 
-    `columns` gives a role its column, by name or by position from 1; an empty name says that there is none.
+    A setting that is left out is detected, where the input leaves no doubt.
+
+    Args:
+        source: A path, a URL or a frame.
+        columns: By role, the column's name or its position from 1. An empty name says that there is no such column.
+        sheet: The name of a workbook's sheet.
+        separator: What stands between the cells of delimited text.
+        list_separator: What stands between the items of a list in one cell.
+        header: Whether the first row holds the names of the columns.
+        decimal: The decimal mark.
+        encoding: The encoding of the text, such as "cp1251".
+        missing_ids: The values that stand for no id, in place of the usual markers such as NULL.
+        time_format: A strptime format, a unit of epoch times such as "seconds", or "spreadsheet" for serial dates.
+        timezone: The zone of times that carry none, such as "Europe/Paris".
+        where: A SQL condition on the input's own columns, which a row must meet to be read.
+        query: A SQL `select` that runs on each file first, as the table `source`.
+        unused: Columns without a role that should not stop the reading, whatever they look like.
+
+    Raises:
+        InputError: A setting is invalid.
 
     >>> Input("clicks.csv", columns={"grade": "clicked"}, separator=";").options.separator
     ';'

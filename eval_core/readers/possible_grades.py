@@ -66,8 +66,8 @@ def refuse_possible_grades(input_name: str, role: str, found: Mapping[str, str])
     settings = " or ".join(setting(role, column) for column in found)
     raise InputError(
         f"{input_name}: column '{first}' holds {found[first]}, so it may be the {role}{also}. Without a {role}, "
-        f"every row counts the same. To use the column, set {settings}. To count every row, set "
-        f"{setting(role, '')}."
+        f"every row counts the same. Choose {settings} to use the column, or {setting(role, '')} to count every "
+        "row."
     )
 
 

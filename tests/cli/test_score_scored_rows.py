@@ -122,7 +122,7 @@ def test_each_row_is_an_impression_even_of_one_item():
     assert evaluate(rows, metrics=["auc"])["auc"] == pytest.approx(
         roc_auc_score(rows["label"], rows["score"])
     )
-    with pytest.raises(InputError, match="'coverage@2' would count those as different items"):
+    with pytest.raises(InputError, match="'coverage@2' would count the repeats as different items"):
         evaluate(rows, metrics=["auc", "coverage@2"])
 
 

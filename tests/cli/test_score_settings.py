@@ -143,7 +143,7 @@ def test_json_has_counts_and_readings_and_warns_on_standard_error(folder):
     [row] = json.loads(result.stdout)
     assert row["counts"]["users_without_list"] == 1
     assert row["readings"]["truth.csv"] == "user=user_id, item=item_id"
-    assert "have no list" in result.stderr
+    assert "1 scored user (50.0%) has no list" in result.stderr
     assert "my recs.csv: user=user, item=item, rank=rank" in result.stderr
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from eval_core.common.arrays import distinct, order_within
 from eval_core.common.ids import Vocabulary
-from eval_core.ranking.batch import Pairs
+from eval_core.ranking.pairs import Pairs
 
 pytestmark = pytest.mark.usefixtures("both_ways")
 

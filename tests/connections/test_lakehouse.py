@@ -43,7 +43,7 @@ def test_a_table_is_read_by_its_live_rows_and_only_where_it_changed(tmp_path, ki
     table.delete("item_id != 'a'")
     with pytest.raises(InputError, match="has changed and lacks 2 "):
         load(tmp_path, table.path)
-    with pytest.raises(InputError, match="Name that folder itself"):
+    with pytest.raises(InputError, match="Name the table's folder"):
         load(tmp_path, f"{table.path}/**/*.parquet")
 
 
@@ -151,7 +151,9 @@ def test_a_dropped_iceberg_table_is_not_taken_for_the_one_in_its_folder(tmp_path
         hint.write_text(Path(table.metadata_file).name)
     table.drop()
     table.append(frame(B))
-    with pytest.raises(InputError, match=f"more than one table.* {Path(table.metadata_file).name} is of"):
+    with pytest.raises(
+        InputError, match=f"more than one table.* {Path(table.metadata_file).name} belongs to"
+    ):
         load(tmp_path, table.path)
     assert read(table.metadata_file, "catalogue") == [("b",)]
     table.append(frame(B))

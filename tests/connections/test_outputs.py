@@ -163,7 +163,7 @@ def test_a_nul_in_any_text_is_replaced(project, database):
 
 def test_a_schema_name_is_measured_in_bytes(folder):
     folder.configure(f'{CONFIG}[publish]\npostgres_schema = "{"é" * 32}"')
-    with pytest.raises(InputError, match="postgres_schema: has 64 bytes"):
+    with pytest.raises(InputError, match="postgres_schema: the name has 64 bytes"):
         read_configuration(folder.config)
 
 

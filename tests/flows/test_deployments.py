@@ -83,7 +83,7 @@ def test_stopping_serve_leaves_the_schedule_on_for_its_successor(folder, client,
 def test_a_bad_cron_is_refused(folder):
     result = folder.configure(nights.SETTINGS + '[schedule]\ncron = "at three"\n').command("serve")
     assert result.exit_code == 2
-    assert "'at three' is no cron expression" in result.stderr
+    assert "'at three' is not a cron expression" in result.stderr
 
 
 def test_the_work_pool_example_in_the_docs_deploys_both_flows(folder, client):

@@ -103,7 +103,7 @@ def test_a_stray_copy_is_ignored_but_not_by_forget(project):
     copy = shutil.copytree(run := project.warehouse / "runs" / DATE / "0001", run.with_name("0001 copy"))
     cut_short(next(run.glob("per_user/values/*")))
     assert gate(project)["verdict"] == "pass"
-    assert "0001 copy is no run" in " ".join(project.command("forget", "--user", USER).stderr.split())
+    assert "0001 copy is not a run" in " ".join(project.command("forget", "--user", USER).stderr.split())
     assert not (run / "per_user").exists()
     assert USER not in pl.read_parquet(copy / "per_user/relevance")["user_id"]
 

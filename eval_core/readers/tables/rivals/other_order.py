@@ -57,7 +57,7 @@ def _refuse_unsorted_list(draft: Draft) -> None:
         place, _ = draft.first_place(rises, "score")
         error = UnsortedListError(
             f"{place}: the list is not sorted by '{name}'. If higher is better, order by those scores with "
-            f"{setting('score', name)}. For distances, or to keep the list's order, write {setting('score', '')}."
+            f"{setting('score', name)}. Use {setting('score', '')} to keep the list's order, as for distances."
         )
         error.place = place
         raise error
