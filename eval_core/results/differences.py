@@ -24,7 +24,8 @@ class Diff:
         metric: The metric on which they are compared.
         segments: A row per `segment`, "all" first, with `value`, `versus_value`, `difference`, `ci_low`, `ci_high`,
             `winner` and `users`.
-        items: A row per `item_id`, largest gain first, with `title`, `relevant`, `hits`, `versus_hits` and `difference`.
+        items: A row per `item_id`, largest gain first, with `title`, `relevant`, `hits`, `versus_hits` and
+            `difference`.
         users: The users on whom each model gains most: `user_id`, `value`, `versus_value` and `difference`.
         overlap: How alike the two models' top lists are: the `shared` part, and the rank-biased overlap `rbo`.
         counts: The counts of `data_quality` by model, and under None those that both models share.

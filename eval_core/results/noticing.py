@@ -58,13 +58,14 @@ def step_in_hits(row: Row) -> StepInHits:
     return StepOfRecipe(model=row["model"], message=row["message"])
 
 
-def curve_findings(rewards: Sequence[Row]) -> Iterator[CurveNote]:
+def curve_findings(rewards: Sequence[Row], gaps: Sequence[Gap]) -> Iterator[CurveNote]:
     """Yield what a run's rows of `exposure` say of its position curve. Those of old runs say nothing."""
     row = rewards[0] if rewards else {}
     if fault := row.get("curve_fault"):
         yield CurveNote(kind="curve_fault", level="fault", message=fault)
     if advice := row.get("curve_advice"):
-        yield CurveNote(kind="curve_unknown", level="routine", message=advice)
+        would_decide = any(gap.rests_on_curve for gap in gaps)
+        yield CurveNote(kind="curve_unknown", level="doubt" if would_decide else "routine", message=advice)
 
 
 def no_rewards(rewards: Sequence[Row], models: Collection[str]) -> Iterator[NoReward]:

@@ -187,7 +187,7 @@ class Results:
         findings += self.other_winners
         if not outcome_of(self.metric):
             findings += noticing.no_rewards(self.rewards, self.models)
-        findings += noticing.curve_findings(self.rewards)
+        findings += noticing.curve_findings(self.rewards, self.reward_gaps)
         findings += noticing.reversals(self.comparisons.filter(metric=self.metric))
         findings += noticing.notable_counts(self.quality, self.task, has_catalogue=self.has_catalogue)
         return findings

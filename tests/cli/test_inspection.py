@@ -11,14 +11,23 @@ from tests.support.small_log import CUTOFF, DATE, Split, events
 def test_check_shows_how_inputs_are_read_and_writes_nothing(folder):
     result = small_log.write(folder).command("check", "--date", DATE)
     assert result.exit_code == 0
+    users = Split().relevant.keys()
+    unserved = len(users - set(small_log.lists()["user_id"]))
+    assert result.stdout.startswith(
+        f"Ready to run: 1 model can be scored on {len(users)} users. 1 thing needs a look first.\n"
+    )
     for fact in (
         "item = item_id",
-        "not in the rule",
-        f"{len(Split().relevant)} users have a relevant item",
-        "smallest loss",
+        "refund = 0 (not in the rule)",
+        f"mine {len(users) - unserved} 0 {unserved} lists: user=user_id, item=item_id, rank=rank",
+        f"Needs a look: mine: {unserved} scored users",
+        "set under [gate]: windows = ",
     ):
-        assert fact in result.stdout
-    assert "were served by the model itself" in result.stdout
+        assert fact in " ".join(result.stdout.split())
+    verbose = folder.command("check", "--date", DATE, "--verbose").stdout
+    assert verbose.startswith(result.stdout)
+    for fact in ("were served by the model itself", "counts as seen", "margin for one window"):
+        assert (fact in verbose, fact in result.stdout) == (True, False)
     assert not folder.warehouse.exists()
 
 
@@ -85,8 +94,7 @@ def test_check_names_a_fault_of_the_gates_settings_and_still_reads_the_models(fo
     result = small_log.write(folder, '[gate]\nmetric = "coverage@10"').command(
         "check", "--date", small_log.DATE
     )
-    assert (result.exit_code, "Make it a guard" in result.stderr, "Model mine" in result.stdout) == (
-        2,
-        True,
-        True,
-    )
+    assert (result.exit_code, "List it under `guards`" in result.stderr) == (2, True)
+    assert result.stdout.startswith("Not ready to run")
+    assert "\nmine " in result.stdout
+    assert "The gate:" not in result.stdout

@@ -69,7 +69,7 @@ def test_a_tenth_lost_over_many_users_fails(rng):
     baseline = values(rng, 50_000)
     decision = judge(0.9 * retrained(rng, baseline), baseline)
     assert decision.verdict == "fail"
-    assert "more than the 2% margin" in decision.reasons[0]
+    assert "clearly a loss of over 2%" in decision.reasons[0]
 
 
 @pytest.mark.parametrize(("margin", "verdict"), [(0.02, "pass"), (0, "inconclusive")])
@@ -358,13 +358,13 @@ def test_a_recipes_step_and_large_gain_are_shown_and_hold_nothing_back(rng):
     step = Leak(True, 9.0, 3.0, 2, (), is_recipe=True)
     decision = judge(1.72 * baseline, baseline, leaks={"The candidate": step}, could_leak=False)
     assert (decision.verdict, decision.leaks) == ("pass", {})
-    assert ["no leak unless" in reason for reason in decision.reasons] == [False, True, True]
+    assert ["not a leak unless" in reason for reason in decision.reasons] == [False, True, True]
 
 
 def test_users_left_out_for_one_ranking_are_counted_and_random_is_not_blamed(rng):
     baseline = values(rng, 1_000)
     [reason] = judge(np.append(baseline[3:], [np.nan] * 3), baseline).reasons
-    assert reason.startswith("ndcg@10 leaves 3 users out for one ranking and not for another")
+    assert reason.startswith("ndcg@10 has a value from one model and none from another for 3 of the users")
 
 
 @pytest.mark.parametrize(("exponent", "candidate_is_served"), [(0, False), (1.5, True)])

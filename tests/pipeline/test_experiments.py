@@ -63,7 +63,7 @@ def test_each_experiment_meets_the_last_window_that_ended_by_its_start(project):
         0
     ) == (2, 1)
     assert printed.startswith(
-        "Cannot tell yet which metric predicts clicks.\nOf 3 experiments, 2 are decisive."
+        "Cannot tell yet which metric predicts clicks.\nOf 3 experiments, 2 are decisive (the interval excludes 0)."
     )
     assert "too early (strong against weak): nightrank run --date 2024-03-09" in printed
     assert "no model 'storng'. Did you mean 'strong'?" in printed
@@ -144,7 +144,7 @@ def test_every_spelling_gives_shares(folder, lines, settings):
         ("b,weak,strong,2024-03-12,clicks,0.03,0.05,0.01", "lift lies outside its interval"),
         ("b,weak,strong,2024-03-12,clicks,,0.01,0.05", "lift is missing"),
         ("b,weak,strong,,clicks,0.03,0.01,0.05", "start is missing"),
-        ("b,weak,weak,2024-03-12,clicks,0.03,0.01,0.05", "the control is the treatment"),
+        ("b,weak,weak,2024-03-12,clicks,0.03,0.01,0.05", "the control and the treatment are the same model"),
         ("b,weak,strong,2024-03-12,clicks,0.03,0.01,inf", "a number is infinite"),
         (ROW.replace("clicks", "Clicks"), "an earlier row has the same experiment"),
     ],

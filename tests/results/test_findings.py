@@ -72,8 +72,8 @@ def test_python_tells_of_a_leak_even_in_a_model_named_like_a_baseline(folder):
 def test_python_says_who_went_unserved_or_got_the_fallback():
     models = {"<thin>": {"ann": ["a"]}, "full": TRUTH}
     compared = compare(models, TRUTH, ["ndcg@10"], seen=SEEN)
-    assert "<thin>: 3 (75.0%) scored users have no list, and score 0." in repr(compared)
-    assert "<li>&lt;thin&gt;: 3 (75.0%) scored users have no list" in compared["<thin>"]._repr_html_()
+    assert "<thin>: 3 scored users (75.0%) have no list and score 0." in repr(compared)
+    assert "<li>&lt;thin&gt;: 3 scored users (75.0%) have no list" in compared["<thin>"]._repr_html_()
     assert not compared["full"].findings
     helped = evaluate(models["<thin>"], TRUTH, ["ndcg@10"], seen=SEEN, fallback="popular")
     assert [(finding.kind, finding.count) for finding in helped.findings] == [("users_on_fallback", 3)]

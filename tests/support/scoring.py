@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from eval_core.common.ids import Vocabulary
-from eval_core.ranking.batch import Batch, Catalogue, Pairs
+from eval_core.ranking.batch import Batch, Catalogue
+from eval_core.ranking.pairs import Pairs
 from eval_core.ranking.seen import Seen
 
 

@@ -70,7 +70,7 @@ def test_too_few_users_leave_no_warehouse_though_they_were_scored(folder):
     [
         (["--path", "absent.parquet", *TRAINED], "no such file"),
         (["--path", "new.parquet"], "Add --trained-until"),
-        (["--path", "new.parquet", "--trained-until", "soon"], "is no date"),
+        (["--path", "new.parquet", "--trained-until", "soon"], "is not a date"),
         (["--path", "new.parquet", "--trained-until", f"{DATE}T00:00:01"], "past the date"),
         ([*TRAINED], "Give both"),
         (["--override", " "], "needs a reason"),

@@ -152,7 +152,10 @@ def test_a_window_without_an_estimate_does_not_hand_the_decision_to_the_logged_m
     backtest = Backtest.from_configuration(folder.config, DATE, windows=2, find_leaks=False)
     answer = backtest.compare().answer
     assert (answer.gap.evidence, answer.model) == ("estimated reward per request", "new")
-    assert "The rewards of new and old are from 1 window, as the others lack an estimate." in answer.details
+    assert (
+        "The rewards of new and old are from only 1 window, as the other windows lack an estimate."
+        in answer.details
+    )
 
     verdict = backtest.gate("old", "new")
     assert verdict.decision.checks[0].change_low > 0  # The logged metric alone would pass it.

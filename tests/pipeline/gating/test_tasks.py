@@ -102,7 +102,7 @@ def test_a_reranker(folder):
     assert (verdict["verdict"], agrees_with_the_night(folder, verdict)) == ("pass", True), verdict["reasons"]
     text = folder.command("run", "--no-prefect", "--date", DATE).stdout
     assert text.startswith("new is best")
-    assert "95% interval   " in text
+    assert "new leads by" in text
     assert "answers requests" in gate(folder, "--fresh", folder.path / "new.parquet")["reasons"][0]
 
 

@@ -77,7 +77,7 @@ def test_runs_that_order_their_users_differently_are_paired_by_user(project):
             )  # This keeps the run whole, so it is reused.
     verdict = gate_lists(project, lists(right=15).reverse())
     assert (verdict["model_run_id"], verdict["baseline_run_id"]) == (f"{DATE}.2", f"{DATE}.1")
-    assert verdict["reasons"] == ["ndcg@10: every user's list is the same."]
+    assert verdict["reasons"] == ["Both models give every user the same list, so their ndcg@10 is the same."]
 
 
 def test_a_scoring_function_is_scored_every_time(project):
@@ -209,7 +209,7 @@ def test_what_publishing_finds_amiss_is_said_beside_the_verdict(project):
 
 def test_the_json_bounds_the_change_as_the_table_does(project):
     [check] = gate(project)["checks"]
-    table = project.command("gate", "new", "--baseline", "old", "--date", DATE).stdout
+    table = project.command("gate", "new", "--baseline", "old", "--date", DATE).stdout.split("\n\n")[1]
     assert check["change_low"] < check["change"] < check["change_high"]
     assert [f"{check[key]:+.1%}" for key in ("change", "change_low", "change_high")] == re.findall(
         r"\+[\d.]+%", table
@@ -225,7 +225,9 @@ def test_a_weighted_metric_leaves_out_the_users_who_have_no_weight_today(folder)
     tastes.write(folder, f'[items]\npath = "items.csv"\n[evaluation]\nmetrics = ["{metric}"]').run(DATE)
     folder.write("items.csv", prices)
     verdict = gate_lists(folder, lists().reverse(), baseline="new")
-    assert verdict["reasons"] == [f"{metric}: every user's list is the same."]
+    assert verdict["reasons"] == [
+        f"Both models give every user the same list, so their {metric} is the same."
+    ]
     priced = tastes.relevant().filter(pl.col("item_id") < 400)
     assert (
         verdict["checks"][0]["users"]

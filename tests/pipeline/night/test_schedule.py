@@ -92,7 +92,7 @@ def test_an_overwritten_fixed_path_is_refused_until_its_cutoff_moves(folder):
     scheduled(nights.write(folder, nights.FIXED + other), 38)
     folder.write("recs.parquet", nights.lists(shift=-1))
     for number in (39, 40):
-        assert "has changed, and its `trained_until` has not" in scheduled(folder, number).faults[0]
+        assert "has changed but its `trained_until` has not" in scheduled(folder, number).faults[0]
     folder.configure(nights.SETTINGS + nights.FIXED.replace("2024-01-01", str(day(41))) + other)
     assert not scheduled(folder, 41).faults
     assert folder.sql("from headline where model = 'mine' order by date")["date"].to_list() == [

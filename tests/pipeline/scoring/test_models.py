@@ -173,7 +173,7 @@ def test_undeclared_candidates_are_refused_as_a_ranking(folder, scored_sets):
     )
     folder.write("sets.parquet", pl.concat([scored_sets, extra]))
     folder.configure(f'{LOG}{RULE}[models.pairs]\npath = "sets.parquet"\n{FIXED}')
-    assert "relevant items and 9 others" in folder.run(DATE).faults[0]
+    assert "relevant items and 9 other items" in folder.run(DATE).faults[0]
 
 
 def test_leaving_out_negatives_gains_nothing(folder, scored_sets):
@@ -196,7 +196,7 @@ def test_a_few_spoilt_sets_do_not_hide_the_others(folder, scored_sets):
     spoilt = scored_sets.filter(
         ~(pl.col("user_id").is_first_distinct() & pl.col("user_id").str.ends_with("7"))
     )
-    assert "relevant items and 9 others" in run_sets(folder, spoilt, "")[0]
+    assert "relevant items and 9 other items" in run_sets(folder, spoilt, "")[0]
 
 
 def test_a_top_k_that_mostly_holds_every_relevant_item_is_no_candidate_set(folder):

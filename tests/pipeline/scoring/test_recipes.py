@@ -128,7 +128,7 @@ def test_a_broken_recipe_refuses_its_model_alone(folder):
         'recipes.py", line',
         "ColumnNotFoundError",
         "stopped after 1 s",
-        "is int, which is no model",
+        "is of the type int, which is not a model",
         "status 7",
     ):
         assert cause in fault

@@ -89,7 +89,7 @@ def test_without_a_value_any_event_is_one_and_thresholds_count_events(folder):
         ("", ["a,10,r,-1"], "user 'u' and item 'a' a grade of -1"),
         ('sql = "sum(price)"', EVENTS, "[relevance] sql failed"),
         ('sql = "value"', EVENTS, "[relevance] sql failed"),
-        ("min_rating = 9", RATINGS, "4 have grade 0"),
+        ("min_rating = 9", RATINGS, "4 user-item pairs (100.0%) have grade 0"),
     ],
 )
 def test_a_rule_that_does_not_fit_the_log_is_refused(folder, rule, rows, cause):
