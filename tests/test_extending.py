@@ -141,7 +141,7 @@ def test_the_night_the_gate_and_the_report_run_on_them(folder):
     page = night.report.read_text(encoding="utf-8")
     for words in (Daily.title, Busiest.description):
         assert json.dumps(words)[1:-1] in page.replace("\\u0027", "'")
-    assert "days have more than" in folder.command("check", "--date", DATE).stdout
+    assert "days have more than" in folder.command("check", "--date", DATE, "--verbose").stdout
     assert Split.from_configuration(folder.config, DATE).evaluate("new")["hit_rate@10"] == pytest.approx(
         values["new"]
     )
@@ -150,7 +150,7 @@ def test_the_night_the_gate_and_the_report_run_on_them(folder):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ("most_items = 3", "has `most_items`, which the task 'user' does not use"),
+        ("most_items = 3", "the task 'user' does not use `most_items`"),
         ('task = "daily"\nmost_items = "few"', "evaluation.most_items is 'few'"),
         ('task = "daily"\nmost_item = 3', "Did you mean 'most_items'?"),
         ('baselines = ["busiest"]', "the task 'user' has no baseline 'busiest'"),
@@ -162,7 +162,7 @@ def test_its_settings_and_its_baseline_belong_to_the_task(folder, settings, word
 
 
 def test_no_class_replaces_a_built_in_one():
-    with pytest.raises(InputError, match="as a built-in task is"):
+    with pytest.raises(InputError, match="which is the name of a built-in task"):
         type("Mine", (Task,), {"name": "user", "__module__": __name__})
-    with pytest.raises(InputError, match="as a built-in baseline is"):
+    with pytest.raises(InputError, match="which is the name of a built-in baseline"):
         type("Mine", (Baseline,), {"name": "popular", "__module__": __name__})

@@ -108,7 +108,7 @@ class GivenTables(KeptOrigin):
         draws_by_popularity = any(sampling.kind == "popular" for sampling in plan.samplings)
         if (counts_history or draws_by_popularity) and not self._tables.history:
             raise InputError(
-                "Sampling by popularity, and every baseline but `random`, needs a history, and none was given. "
+                "No history was given, but sampling by popularity and all baselines except `random` need one. "
                 f"{PASS_HISTORY}"
             )
         for model in with_fallbacks(models):

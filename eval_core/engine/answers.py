@@ -16,7 +16,7 @@ from eval_core.common.arrays import Bools, Numbers
 from eval_core.common.clean_ids import clean_ids, id_series
 from eval_core.common.plurals import counted
 from eval_core.common.tensors import without_tensors
-from eval_core.errors import USER_FAULTS, InputError, described
+from eval_core.errors import USER_FAULTS, InputError, described, first_line
 from eval_core.readers.tables.orders import PADDING_SCORE
 from eval_core.readers.tables.python_lists import FlatLists, NoListError, flat_lists, series_of
 from eval_core.readers.tables.raw import POSITION
@@ -97,14 +97,14 @@ def _answer(
     try:
         return _as_rows(without_tensors(answer), keys, candidates, ineligible)
     except (TypeError, ValueError, IndexError, OverflowError, pl.exceptions.PolarsError) as error:
-        cause = f"a request has {error}" if isinstance(error, NoListError) else str(error).splitlines()[0]
+        cause = f"a request has {error}" if isinstance(error, NoListError) else first_line(error)
         wanted = (
             "a list of item ids, best first" if candidates is None else "a score for each of its candidates"
         )
         raise InputError(
             f"{name} returned a {type(answer).__name__} that does not answer its "
-            f"{counted(len(keys), 'request')}: {cause.rstrip('.')}. Return, for each request in order, {wanted}. Or return "
-            f"(item_ids, scores), or a frame of {keys.columns[0]}, item_id and score."
+            f"{counted(len(keys), 'request')}: {cause}. Return, for each request in order, {wanted}. "
+            f"Or return (item_ids, scores), or a frame of {keys.columns[0]}, item_id and score."
         ) from error
 
 

@@ -145,7 +145,7 @@ def test_pooled_values_and_intervals_are_those_of_each_users_windows(backtest):
 
 def test_run_leads_with_the_answer_of_the_backtest(project, backtest):
     printed = project.command(
-        "run", "--date", DATES[0], "--until", DATE, "--every", "7d", "--no-prefect"
+        "run", "--date", DATES[0], "--until", DATE, "--every", "7d", "--no-prefect", "--verbose"
     ).stdout
     comparison = backtest.compare()
     assert printed.splitlines()[0] == comparison.answer.headline
@@ -203,7 +203,7 @@ def test_frames_stand_for_the_files_of_other_tables():
     ("settings", "words"),
     [
         ({"windows": 9}, "Ask for at most 4"),
-        ({"windows": "7d"}, "Their length is `window`"),
+        ({"windows": "7d"}, "The setting `window` is their length"),
         ({"windwo": "7d"}, "no setting 'windwo'. Did you mean 'window'"),
         ({"date": "2025-04-03"}, "is incomplete"),
     ],

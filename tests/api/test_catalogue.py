@@ -80,7 +80,9 @@ def test_the_gate_finds_no_gain_of_a_model_over_itself(folder):
         '[evaluation]\ncatalogue = { path = "items.csv", where = "in_stock = 1" }\n',
     )
     folder.write("new.parquet", as_lists(Factors(**arrays)))
-    assert gate(folder, baseline="factors")["reasons"] == ["ndcg@10: every user's list is the same."]
+    assert gate(folder, baseline="factors")["reasons"] == [
+        "Both models give every user the same list, so their ndcg@10 is the same."
+    ]
 
     user = tastes.relevant()["user_id"][0]
     assert (
@@ -103,4 +105,6 @@ def look_up(requests):
     folder.write("seed_function.py", [code.format(file=str(folder.path / "new.parquet"))])
     function = f'[models.function]\nscorer = "seed_function:look_up"\ntrained_until = {DATE}\n'
     with_task(folder, 'task = "related_items"\ncatalogue = "items.csv"', function)
-    assert gate(folder, baseline="function")["reasons"] == ["ndcg@10: every user's list is the same."]
+    assert gate(folder, baseline="function")["reasons"] == [
+        "Both models give every user the same list, so their ndcg@10 is the same."
+    ]

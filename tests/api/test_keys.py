@@ -40,7 +40,7 @@ def test_a_served_rank_beside_labels_is_not_taken_for_the_model():
 
 def test_lists_with_an_unknown_user_column_are_not_one_list_for_everyone():
     lists = pl.DataFrame({"shopper": ["b", "b", "a"], "item_id": ["x", "y", "z"], "score": [0.3, 0.2, 0.1]})
-    with pytest.raises(InputError, match="unless that is 'shopper'"):
+    with pytest.raises(InputError, match="'shopper' may say whose list each row is in"):
         evaluate(lists, TRUTH)
     assert evaluate(Input(lists, columns={"user": "shopper"}), TRUTH, ["recall@2"])["recall@2"] == 0
     assert evaluate(Input(lists, columns={"user": ""}), TRUTH, ["recall@2"])["recall@2"] == 0.5

@@ -30,7 +30,7 @@ def test_a_recipe_gets_the_fallback_of_the_model_that_it_is_compared_with(split)
     assert comparison["again"]["ndcg@10"] == comparison["new"]["ndcg@10"]
     on_fallback = tastes.relevant().filter(pl.col("user_id") >= tastes.user_id(300))["user_id"].n_unique()
     assert comparison["again"].counts["users_on_fallback"] == on_fallback
-    assert f"{on_fallback} (" in repr(comparison["again"])
+    assert f"{on_fallback} scored users (" in repr(comparison["again"])
     assert "got the fallback" in repr(comparison["again"])
 
 

@@ -63,7 +63,7 @@ def test_padding_is_no_item(split):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ((USERS[:5], TOP), "must have 5 rows"),
+        ((USERS[:5], TOP), "needs 5 rows"),
         ((USERS * 0, TOP), "more than once"),
         ((USERS, TOP / 7), "swapped with the scores"),
         ((USERS, TOP, TOP), "must be best first"),

@@ -141,22 +141,22 @@ def test_a_period_holds_from_its_start_up_to_its_end(at, eligible):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"eligibility": STOCK}, "the column 'country' could limit that"),
+        ({"eligibility": STOCK}, "whether the column 'country' limits that"),
         ({"eligibility": STOCK, "users": USERS.rename({"country": "land"})}, "share no column to match"),
         ({"eligibility": STOCK[["item_id"]].with_columns(until=dt.date(2024, 1, 1))}, "`eligible_at`"),
         ({"eligibility": STOCK[["item_id"]], "eligible_at": "soon"}, "eligible_at cannot be 'soon'"),
         ({"eligibility": STOCK[["item_id"]].clear()}, "has no row"),
         ({"eligibility": pl.DataFrame({"item_id": ["a"]})}, "share no item"),
         ({"eligibility": STOCK[["item_id"]], "candidates": "shown"}, "Shown items have no eligibility"),
-        ({"eligibility": STOCK[["item_id"]].with_columns(in_stock=False)}, "'in_stock' could limit"),
-        ({"eligibility": Input(STOCK, where="country <> 'US'")}, "'country' could limit"),
-        ({"eligibility": STOCK.rename({"country": "user_id"})}, "has rows by user"),
+        ({"eligibility": STOCK[["item_id"]].with_columns(in_stock=False)}, "'in_stock' limits that"),
+        ({"eligibility": Input(STOCK, where="country <> 'US'")}, "'country' limits that"),
+        ({"eligibility": STOCK.rename({"country": "user_id"})}, "has the user column 'user_id'"),
         ({"eligibility": TRUTH}, "a dict is not a table"),
         (
             {"eligibility": STOCK.with_columns(country=pl.Series([[["DE"]]] * 5)), "users": USERS},
             "one value in each row",
         ),
-        ({"users": USERS}, "are for `eligibility`"),
+        ({"users": USERS}, "have no effect without `eligibility`"),
         ({"catalogue": pl.concat([STOCK, STOCK.with_columns(country=pl.lit("FR"))])}, "`eligibility=`"),
     ],
 )
@@ -272,7 +272,7 @@ def test_a_table_as_people_save_it(folder, shop, spelled, settings):
         (
             "users",
             lambda rows: rows.drop("tier"),
-            "users.parquet has no column 'tier', which eligibility matches",
+            "users.parquet has no column 'tier', by which eligibility matches users",
         ),
         ("stock", lambda rows: rows.rename({"tier": "tiers"}), "no column 'tier'.*Did you mean 'tiers'"),
         ("users", lambda rows: rows.with_columns(pl.col("user_id") + "u"), "share no user"),
@@ -295,7 +295,7 @@ def test_a_table_as_people_save_it(folder, shop, spelled, settings):
         (
             "stock",
             lambda rows: rows.with_columns(in_stock=pl.int_range(pl.len()) > 3),
-            "'in_stock' could limit",
+            "'in_stock' limits that",
         ),
         ("stock", lambda rows: rows.with_columns(country=None, tier=None).drop("until"), "without `until`"),
     ],
@@ -311,8 +311,8 @@ def test_bad_tables_are_refused_and_nothing_is_stored(folder, shop, file, change
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('attributes = "users.parquet"', "", r"Name one under \[segments\]"),
-        ('match = ["country", "tier"]', 'match = ["country"]', "'tier' could limit"),
+        ('attributes = "users.parquet"', "", r"Name that file with `attributes` under \[segments\]"),
+        ('match = ["country", "tier"]', 'match = ["country"]', "'tier' limits that"),
         ('seen = "keep"', 'catalogue = "stock.parquet"', r"values of 'country'.*\[eligibility\]"),
         (
             'seen = "keep"',

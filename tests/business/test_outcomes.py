@@ -123,12 +123,16 @@ def test_what_leaves_an_outcome_is_counted():
         ({"harms": ["returns"]}, "mrr", "not among the outcomes"),
         ({"outcomes": {"big orders": {"ann": ["a"]}}}, "mrr", "cannot name an outcome"),
         ({"outcomes": {"orders": {"ANN": ["a"]}}}, "mrr", "letter case"),
-        ({"outcomes": {"orders": pl.DataFrame({"request_id": [1], "item_id": "a"})}}, "mrr", "other keys"),
+        (
+            {"outcomes": {"orders": pl.DataFrame({"request_id": [1], "item_id": "a"})}},
+            "mrr",
+            "does not have the same id columns",
+        ),
         ({"outcomes": {"returns": {"ann": ["sku-a"]}}}, "mrr", "share no item"),
         ({"outcomes": {"returns": {"user-ann": ["a"]}}}, "mrr", "share no user"),
         ({"outcomes": {"revenue": LINES}}, "mrr", "'paid' holds numbers"),
         ({"outcomes": {"paid": LINES}}, "mrr", "row 2: an earlier row has the same pair"),
-        ({"outcomes": {"paid": LINES.with_columns(-pl.col("paid"))}}, "mrr", "raise what is below 0"),
+        ({"outcomes": {"paid": LINES.with_columns(-pl.col("paid"))}}, "mrr", "replace a negative sum by 0"),
         ({"outcomes": [{"ann": ["a"]}]}, "mrr", "need names"),
     ],
 )
@@ -141,8 +145,8 @@ def test_python_refuses(options, metric, words):
     ("old", "new", "words"),
     [
         ("outcome=revenue", "outcome=revenu", "Did you mean 'revenue'?"),
-        (f'["ndcg@1", "{REVENUE}", ', "[", "a broken model does no harm"),
-        ("events = { return = 1 }", "", "outcomes.returns: has no rule"),
+        (f'["ndcg@1", "{REVENUE}", ', "[", "a broken model that finds nothing would win"),
+        ("events = { return = 1 }", "", "outcomes.returns: the outcome has no rule"),
         ("return = 1", "retrun = 1", "[outcomes.returns] events names 'retrun'"),
         ("sum(value)", "sum(valeu)", "[outcomes.revenue] sql failed"),
         ("sum(value)", "-sum(value)", 'under [outcomes.revenue], as with sql = "greatest(0, -sum'),
@@ -213,25 +217,27 @@ def test_the_gate_judges_revenue_and_guards_a_harm(shop, has_run):
     if has_run:
         shop.run(DATE)
     assert gate(shop, model="seller", baseline="steady")["verdict"] == "pass"
-    assert gate(shop, model="bait", baseline="steady")["reasons"][0].startswith(f"{REVENUE} is 7")
+    assert gate(shop, model="bait", baseline="steady")["reasons"][0].startswith(
+        f"The candidate's {REVENUE} is 7"
+    )
 
     harmful = gate(shop, model="pushy", baseline="steady")
     assert (harmful["verdict"], harmful["status"]) == ("fail", 3)
     [reason] = harmful["reasons"]
     assert "300.0% worse" in reason
-    assert "a rise of more than the 30% margin" in reason
+    assert "clearly a rise of over 30%" in reason
     guard = harmful["checks"][-1]
     assert guard["change_low"] < guard["change"] == pytest.approx(3)
     assert guard["change"] < guard["change_high"]
-    assert "75.0% better" in " ".join(
-        gate(shop, "--margin", "0.5", model="steady", baseline="pushy")["reasons"]
-    )
+    gentler = gate(shop, "--margin", "0.5", model="steady", baseline="pushy")
+    assert gentler["verdict"] == "pass"
+    assert gentler["checks"][-1]["change"] == pytest.approx(-0.75)
 
 
 def test_a_harm_is_no_metric_for_the_gate(shop):
     verdict = gate(with_rules(shop, f'metric = "{RETURNS}"'), model="seller", baseline="steady")
     assert verdict["verdict"] == "invalid"
-    assert "make this one a guard" in verdict["reasons"][0]
+    assert "make recall(outcome=returns)@1 a guard" in verdict["reasons"][0]
 
 
 def test_the_gate_names_an_outcome_that_nobody_has(shop):
@@ -265,7 +271,7 @@ def test_a_leak_of_one_outcome_is_found(folder):
     verdict = gate(folder)
     assert verdict["verdict"] == "inconclusive"
     assert "first 2 days" in verdict["reasons"][0]
-    assert "going by 'orders'" in verdict["reasons"][0]
+    assert "for the outcome 'orders'" in verdict["reasons"][0]
     assert gate(folder.configure(tastes.CONFIG + rules))["verdict"] == "pass"
 
 
@@ -350,5 +356,6 @@ def test_init_offers_outcomes_and_check_counts_them(shop):
         "order": {"events": {"order": 1}},
         "return": {"events": {"return": 1}, "harm": True},
     }
-    printed = shop.command("check", "--date", DATE).stdout
-    assert ["return", "400", "400", "400.00", "a", "harm"] in [line.split() for line in printed.splitlines()]
+    printed = shop.command("check", "--date", DATE, "--verbose").stdout
+    assert "return, a harm: 400 users with 400 relevant items" in printed
+    assert ["return", "400", "400", "400.00"] in [line.split() for line in printed.splitlines()]

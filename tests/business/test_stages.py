@@ -22,7 +22,8 @@ def test_the_first_line_says_where_to_work():
         ("two", 0.5, 0.25, 0.5, 0.5),
     ]
     assert repr(stages).startswith(
-        "Ranking loses 0.50 of recall@2 and retrieval 0.25; without one the ceiling falls by 0.25.\n"
+        "Ranking loses 0.50 of recall@2, and retrieval loses 0.25. "
+        "The source one adds least: without it, the ceiling falls by 0.25.\n"
     )
 
 
@@ -44,7 +45,7 @@ def test_a_ranking_of_the_whole_catalogue_adds_only_its_first_places_to_the_pool
         ({"sources": [SOURCES["one"]]}, "need names"),
         ({"sources": {"same": RANKED}}, "the model itself"),
         ({"sources": SOURCES, "depth": 0}, "depth is 0"),
-        ({"sources": SOURCES, "metric": "coverage@2"}, "a metric of relevant items"),
+        ({"sources": SOURCES, "metric": "coverage@2"}, "cannot use coverage@2. They need a ranking metric"),
     ],
 )
 def test_python_refuses(options, words):
@@ -60,7 +61,8 @@ def test_the_run_the_command_and_the_report_agree_with_python(folder):
     assert "nightrank run" in folder.command("stages", "new").stderr
     expected = Split.from_configuration(folder.config, DATE).stages("new")
 
-    assert f"new: {expected.headline}" in folder.command("run", "--no-prefect", "--date", DATE).stdout
+    printed = folder.command("run", "--no-prefect", "--date", DATE, "--verbose").stdout
+    assert f"new: {expected.headline}" in printed
     assert folder.command("stages", "new").stdout.startswith(expected.headline)
     stored = folder.sql("from stages where source = 'old'").row(0, named=True)
     [old] = expected.table.filter(source="old").rows(named=True)
@@ -72,7 +74,10 @@ def test_the_run_the_command_and_the_report_agree_with_python(folder):
     assert [found["headline"] for found in Page(folder).day["stages"]] == [expected.headline]
     assert folder.run(DATE).runs[0].models["new"]["fingerprint"] == plain.models["new"]["fingerprint"]
     folder.configure(tastes.CONFIG + FUNNEL.replace("15", "16"))
-    assert "other sources or another depth" in folder.command("stages", "new").stderr
+    assert (
+        "`sources` or `source_depth` of 'new' in nightrank.toml have changed"
+        in folder.command("stages", "new").stderr
+    )
 
 
 def test_a_refused_source_costs_only_the_stages(folder):
@@ -92,7 +97,7 @@ def test_a_refused_source_costs_only_the_stages(folder):
     [
         ('sources = ["new"]', "names the model itself"),
         ('sources = ["oldd"]', "Did you mean 'old'?"),
-        ("source_depth = 5", "no `sources`"),
+        ("source_depth = 5", "without `sources`"),
         ('sources = ["old"]\ncandidates = "uniform:10"', "orders given candidates"),
     ],
 )

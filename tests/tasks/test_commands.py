@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 
 import polars as pl
 import pytest
@@ -62,7 +63,7 @@ def test_exported_requests_can_be_answered_run_checked_and_explained(folder, tas
     assert {"familiarity=repeat", "popularity=head"} <= set(
         folder.sql("select segment from metrics")["segment"]
     )
-    assert f"Task: {task}" in folder.command("check", "--date", DATE).stdout
+    assert re.search(rf"(?m)^Task: +{task},", folder.command("check", "--date", DATE).stdout)
     assert "mine" in folder.command("diff", "mine", "popular").stdout
 
     row = folder.sql(
@@ -131,9 +132,17 @@ def test_a_function_that_remembers_all_that_it_was_shown_never_learns_of_the_fut
 @pytest.mark.parametrize(
     ("task", "model", "cause"),
     [
-        ("related_items", BY_USER, "is lists by user, and the task 'related_items' takes a neighbours table"),
-        ("user", NEIGHBOURS, "is a neighbours table, and the task 'user' takes lists by user"),
-        ("rerank", NEIGHBOURS, "is a neighbours table, and the task 'rerank' takes scores by request"),
+        (
+            "related_items",
+            BY_USER,
+            "is given as lists by user, but the task 'related_items' takes a neighbours table",
+        ),
+        ("user", NEIGHBOURS, "is given as a neighbours table, but the task 'user' takes lists by user"),
+        (
+            "rerank",
+            NEIGHBOURS,
+            "is given as a neighbours table, but the task 'rerank' takes scores by request",
+        ),
         ("next_item", BY_USER.rename({"user_id": "request_id"}), "Request ids depend on the date"),
         (
             "user",
@@ -166,7 +175,7 @@ def test_a_log_too_coarse_to_order_is_refused(folder):
         folder, LOG.with_columns(visit=pl.col("time").dt.to_string()), 'task = "next_item"', sessions=True
     )
     [fault] = folder.run(DATE).faults
-    assert "steps follow no earlier event" in fault
+    assert re.search(r"steps \(.*%\) follow no earlier event", fault)
     assert "fine enough to order events" in fault
 
 
