@@ -44,7 +44,9 @@ def seconds_to_write(warehouse: Path) -> float:
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     demo = write_demo(FOLDER)
-    settings, warehouse, rows = demo.config.read_text(), FOLDER / "warehouse", []
+    settings = demo.config.read_text()
+    warehouse = FOLDER / "warehouse"
+    rows = []
     for models, dates in CASES:
         shutil.rmtree(warehouse, ignore_errors=True)
         copies = (

@@ -6,6 +6,7 @@ from itertools import cycle
 import polars as pl
 
 from eval_core.metrics.kinds import CatalogueMetric, TopMetric
+from eval_core.metrics.segments import LEAST_USERS
 from eval_core.report import glossary, movement, notices, sections
 from eval_core.report.first_screen import first_screen
 from eval_core.report.head_to_head import pairs
@@ -18,6 +19,7 @@ _COLOURS = 12  # --model-1 and so on, in assets/page.css
 
 
 def content(rows: PublishedRows) -> Row:
+    """Return the page's data. `days` has the dates that it holds in full."""
     dates = rows.trend_runs.select(
         "date", "run_id", "definition", metric="main_metric", provisional=~pl.col("complete")
     )
@@ -33,6 +35,7 @@ def content(rows: PublishedRows) -> Row:
             rows.history.drop_nulls("value"), "date", dates["date"].to_list()
         ),
         "changes": movement.changes(rows),
+        "least_users": LEAST_USERS,
         "alert": movement.alert_status(rows),
         "verdicts": [_verdict(row) for row in rows.verdicts.rows(named=True)],
         "experiments": sections.experiments(rows.experiments),
@@ -42,13 +45,15 @@ def content(rows: PublishedRows) -> Row:
 
 def _in_full(run: ReportedRun, rows: PublishedRows) -> Row:
     results = run.results
+    lines = notices.notices(run, rows)
     return {
         "answer": first_screen(run),
-        "notices": [vars(notice) for notice in notices.notices(run, rows)],
+        "notices": [vars(notice) for notice in lines],
+        "warning": notices.short_warning(results, lines),
         "ties": sections.ties(results),
         "leaks": sections.leaks(results),
         "pairs": pairs(run),
-        "segments": sections.segments(run, every=run is rows.runs[-1]),
+        "segments": sections.segments(run, all_of_them=run is rows.runs[-1]),
         "by_k": sections.by_k(results),
         "sampled": sections.sampled(results),
         "rewards": sections.rewards(results),
@@ -80,7 +85,7 @@ def _models(rows: PublishedRows) -> list[Row]:
 
 
 def _metric_names(rows: PublishedRows) -> list[str]:
-    """Return every metric on the page: those of its own date in their order, and then any others."""
+    """Return every metric on the page: those of the page's date in their order, and then any others."""
     results = rows.runs[-1].results
     names = [results.metric, *results.overall["metric"], *rows.history["metric"].unique().sort()]
     for run in rows.runs:
@@ -100,9 +105,9 @@ def _metric(name: str, harms: Collection[str]) -> Row:
 
 
 def _verdict(row: Row) -> Row:
-    return {
-        **row,
-        "reasons": row["reasons"] and list(map(glossary.without_keys, row["reasons"])),
-        "checks": None,
-        "users": row["checks"][0]["users"] if row["checks"] else None,
-    }
+    verdict = dict(row)
+    checks = verdict.pop("checks")
+    verdict["users"] = checks[0]["users"] if checks else None
+    if row["reasons"]:
+        verdict["reasons"] = [glossary.without_keys(reason) for reason in row["reasons"]]
+    return verdict

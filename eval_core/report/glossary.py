@@ -1,4 +1,4 @@
-"""Plain words for the names of metrics, segments and settings."""
+"""Plain words for the names of metrics and segments."""
 
 import re
 
@@ -8,48 +8,42 @@ from eval_core.stats.exposure import REWARD
 
 _METRICS = {
     REWARD: "the reward, such as clicks, that a request would earn if the model were live",
-    "ndcg": "how high in {top} a model puts the items that users went on to choose, from 0 (none) to 1 (perfect)",
-    "dcg": "the gain from the chosen items in {top}, where higher places count more",
-    "cg": "the gain from the chosen items in {top}",
-    "idcg": "the gain that a perfect order would earn in {top}",
+    "ndcg": "how high in {top} a model puts the items that users went on to choose, from 0 (absent) to 1 (perfect)",
+    "dcg": "the sum of the gains of the chosen items in {top}, where higher places count more",
+    "cg": "the sum of the gains of the chosen items in {top}",
+    "idcg": "the dcg that a perfect order would earn in {top}",
     "precision": "the share of {top} that users went on to choose",
-    "recall": "the share of the items that users went on to choose which are in {top}",
-    "f1": "a blend of precision and recall in {top}, from 0 to 1",
-    "r_precision": "the precision of a list that has as many places as there are chosen items",
-    "map": "how early the chosen items come in {top}, from 0 (none) to 1 (all first)",
+    "recall": "the share of a user's chosen items that are in {top}",
+    "f1": "the harmonic mean of precision and recall in {top}, from 0 to 1",
+    "r_precision": "the precision of a list that has as many places as the user has chosen items",
+    "map": "how early the chosen items come in {top}, from 0 (absent) to 1 (all at the top)",
     "mrr": "how early the first chosen item comes in {top}: 1 for first place, 0.5 for second",
     "hit_rate": "how often {top} holds an item that the user went on to choose",
-    "rbp": "the share of chosen items among those that a reader of {top} reaches",
+    "rbp": "the share of chosen items among those that a user sees who reads down {top} and may stop at each place",
     "mean_rank": "the average place of the items that users went on to choose; lower is better",
-    "auc": "how often a chosen item is put above one that was passed over: 0.5 is chance, 1 is perfect",
-    "log_loss": "how far the predicted chances are from what happened; lower is better",
-    "calibration": "predicted rewards over real ones: 1 is right, and more is too hopeful",
-    "coverage": "the share of the catalogue that is in {top} of someone",
-    "gini": "how unevenly items share {top}: 0 is evenly, and near 1 is one item",
-    "novelty": "how little known the items of {top} are, in bits",
-    "average_popularity": "how many recent users an item of {top} has",
-    "diversity": "how much the items of {top} differ from each other, from 0 to 1",
+    "auc": "how often a chosen item is ranked above an item that was not chosen: 0.5 is chance, and 1 is perfect",
+    "log_loss": "how far the predicted probabilities are from what happened; lower is better",
+    "calibration": "the predicted rewards divided by the real ones: 1 is right, and above 1 is too optimistic",
+    "coverage": "the share of the catalogue that appears in {top} of at least one list",
+    "gini": "how unevenly the places in {top} are spread over items: 0 is even, and near 1 means that a few take all",
+    "novelty": "how little known the items in {top} are, in bits",
+    "average_popularity": "the average number of recent users of the items in {top}",
+    "diversity": "how much the items in {top} differ from each other, from 0 to 1",
     "personalisation": "how much {top} differs from user to user, from 0 to 1",
-    "exposure": "each group's share of the attention that {top} gets",
+    "exposure": "the share of the attention in {top} that goes to each group of items",
 }
 SEGMENTS = {
     "activity=cold": "Users with no history",
-    "activity=light": "Users with 1–4 items",
-    "activity=medium": "Users with 5–19 items",
-    "activity=heavy": "Users with 20 or more items",
+    "activity=light": "Users with 1–4 past items",
+    "activity=medium": "Users with 5–19 past items",
+    "activity=heavy": "Users with 20 or more past items",
     "familiarity=repeat": "Items that the user had before",
     "familiarity=new": "Items new to the user",
     "popularity=head": "The most popular fifth of items",
     "popularity=tail": "Less popular items",
     "popularity=new": "Items with no history",
 }
-_SETTINGS = {
-    "where": "the log's filter",
-    "runs": "the run",
-    "max_basket": "the allowed number of",
-    **dict.fromkeys(("min_served", "min_users", "max_gain"), "the gate"),
-}
-_KEYS = re.compile("`([^`]+)`|" + "|".join(SEGMENTS))
+_SEGMENT_KEYS = re.compile(f"`?({'|'.join(SEGMENTS)})`?")
 
 
 def metric_meaning(metric: str, *, is_harm: bool = False) -> str | None:
@@ -65,7 +59,7 @@ def metric_meaning(metric: str, *, is_harm: bool = False) -> str | None:
     meaning = meaning.format(top=f"the top {cutoff}" if cutoff else "the ranking")
     if outcome := outcome_of(metric):
         meaning += f". Here the chosen items are those of the outcome “{outcome}”"
-    return f"{meaning}. It is a harm, so less is better" if is_harm else meaning
+    return f"{meaning}. That outcome is a harm, so lower is better" if is_harm else meaning
 
 
 def segment_name(segment: str) -> str:
@@ -81,17 +75,9 @@ def segment_name(segment: str) -> str:
 
 
 def without_keys(message: str) -> str:
-    """Return one of nightrank's messages with words in place of the names of settings and segments.
+    """Return one of nightrank's messages with words in place of the keys of built-in segments.
 
-    >>> without_keys("`min_users` asks for 9 of activity=cold. `random` is no match.")
-    'The gate asks for 9 of users with no history. random is no match.'
+    >>> without_keys("The guard on activity=cold failed.")
+    'The guard on “Users with no history” failed.'
     """
-
-    def in_words(key: re.Match[str]) -> str:
-        words = _SETTINGS.get(key[1]) if key[1] else SEGMENTS[key[0]].lower()
-        if not words:
-            return key[1]
-        starts_sentence = message[: key.start()][-2:] in ("", ". ")
-        return words.capitalize() if starts_sentence else words
-
-    return _KEYS.sub(in_words, message)
+    return _SEGMENT_KEYS.sub(lambda key: f"“{SEGMENTS[key[1]]}”", message)

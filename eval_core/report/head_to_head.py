@@ -7,10 +7,11 @@ import polars as pl
 
 from eval_core.metrics.segments import ALL
 from eval_core.report.published_rows import ReportedRun
-from eval_core.report.sections import LARGEST_SEGMENTS
+from eval_core.report.sections import LARGEST_SEGMENTS, cut_intervals
 from eval_core.results import Row
 from eval_core.results.differences import Pair, describe_overlap, list_overlaps
 from eval_core.results.gaps import both_ways
+from eval_core.results.named_metrics import within_range
 from eval_core.results.view import IS_UNSAMPLED, Results, from_both_sides
 from eval_core.stats.exposure import REWARD
 
@@ -22,7 +23,7 @@ GapsByPair = dict[tuple[str, str], dict[str, Row]]  # and then by metric or by s
 
 
 def pairs(run: ReportedRun) -> list[Row]:
-    """Return each two models but `random`, in the order of their names. A gap is the first less the second."""
+    """Return every pair of models without `random`, ordered by name. A gap is the first less the second."""
     results = run.results
     by_metric = _by_metric(results)
     by_segment = _by_segment(run)
@@ -40,8 +41,9 @@ def pairs(run: ReportedRun) -> list[Row]:
         }
         pair = Pair(model, versus, results.metric, by_segment[names] | {ALL: whole})
         gap = pair.describe_gap()
-        if winner := by_metric[names].get(REWARD, {}).get("winner"):
-            gap = f"{winner} clearly earns more reward, and that decides. In the log, {gap}"
+        winner = by_metric[names].get(REWARD, {}).get("winner")
+        if winner and run.reward_counts:
+            gap = f"{winner} clearly earns more reward, and the reward decides. In the log, {gap}"
         overlap = overlaps.get(frozenset(names))
         pair_items = items.get(names, [])
         described.append(
@@ -59,7 +61,7 @@ def pairs(run: ReportedRun) -> list[Row]:
 
 
 def _by_metric(results: Results) -> GapsByPair:
-    """Return the gaps on each metric, after any in reward."""
+    """Return the gaps on each metric. The gap in reward, if there is one, comes first."""
     gaps = _gaps_by(results.comparisons, "metric")
     for gap in both_ways(results.reward_gaps):
         reward = dict(zip(_GAP, (gap.difference, gap.low, gap.high, gap.winner), strict=True))
@@ -77,6 +79,8 @@ def _gaps_by(comparisons: pl.DataFrame, key: str) -> GapsByPair:
     rows = from_both_sides(comparisons.filter(IS_UNSAMPLED).drop_nulls("difference"))
     in_name_order = rows.filter(pl.col("model") < pl.col("versus"))
     gaps: GapsByPair = defaultdict(dict)
-    for model, versus, name, *gap in in_name_order.select("model", "versus", key, *_GAP).rows():
+    for model, versus, name, *gap in cut_intervals(in_name_order, within_range)[
+        "model", "versus", key, *_GAP
+    ].rows():
         gaps[model, versus][name] = dict(zip(_GAP, gap, strict=True))
     return gaps

@@ -1,214 +1,199 @@
-"""Why each model's main metric moved between an earlier date and the page's."""
+"""The section "Why it moved": each model's change since an earlier date, led by its cause."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from eval_core.common.figures import figure
+from eval_core.common.plurals import counted
 from eval_core.metrics.segments import is_item_segment
+from eval_core.report.causes import Cause, possible_causes
 from eval_core.report.glossary import segment_name
+from eval_core.report.moves import Move
 from eval_core.report.published_rows import PublishedRows, ReportedRun
 from eval_core.results import Row
-from eval_core.results.differences import item_label
-from eval_core.results.phrases import counted, figure, listed
+from eval_core.results.phrases import listed
+from eval_core.results.view import average_of
 from eval_core.stats.falls import MIN_NIGHTS
 from eval_core.stats.intervals import ROUNDING
-from eval_core.stats.mix import split_change
+from eval_core.stats.mix import is_remainder, split_change, with_remainders
 
 _MOST_SEGMENTS = 6
-_MOST_NAMED = 3
-# Counts of familiar choices, each with its whole and its words.
+# Counts whose effect on the metric is not known, each with its whole and its words.
 _SHARES = {
-    "relevant_pairs_seen": ("positive_pairs", "they had seen before, which are not scored,"),
-    "repeat_pairs": ("relevant_pairs", "they had before"),
+    "relevant_pairs_seen": ("positive_pairs", "users' choices that were left out as already seen"),
+    "repeat_pairs": ("relevant_pairs", "users' choices that were repeats"),
+    "users_on_fallback": ("users", "users who got the fallback"),
 }
-_STILL = "did not move"
-
-
-@dataclass(frozen=True)
-class _Move:
-    """One model's main metric on two dates."""
-
-    model: str
-    before: float
-    after: float
-
-    @property
-    def change(self) -> float:
-        return self.after - self.before
-
-    @property
-    def direction(self) -> str:
-        if abs(self.change) <= ROUNDING:
-            return _STILL
-        return "rose" if self.change > 0 else "fell"
-
-    def __str__(self) -> str:
-        if self.direction == _STILL or not self.before:
-            return f"{self.model} {self.direction}"
-        return f"{self.model} {self.direction} {abs(self.after / self.before - 1):,.1%}"
 
 
 def changes(rows: PublishedRows) -> list[Row]:
     """Return the change since each earlier date that was measured in the same way, oldest first."""
-    *earlier, now = rows.runs
-    alike = [
+    *earlier_runs, later = rows.runs
+    comparable = [
         run
-        for run in earlier
-        if run.facts["definition"] == now.facts["definition"] and run.results.metric == now.results.metric
+        for run in earlier_runs
+        if run.facts["definition"] == later.facts["definition"] and run.results.metric == later.results.metric
     ]
-    if not alike:
+    if not comparable:
         return []
-    parts = _by_segment(alike, now).rows_by_key(["since", "model"], named=True)
+    segments = _split_by_segment(comparable, later).rows_by_key(["since", "model"], named=True)
     items = rows.moved_items.rows_by_key(["since", "model"], named=True)
-    since_each: list[Row] = []
-    for then in alike:
-        moves = _moves(then, now)
-        models = {}
-        for model in moves:
-            key = then.date, model
-            models[model] = _explained(model, moves, then, now, parts.get(key, []), items.get(key, []))
-        since_each.append({"since": then.date, "models": models})
-    return since_each
+    periods: list[Row] = []
+    for earlier in comparable:
+        models = [model for model in later.results.standings if model in earlier.results.standings]
+        moves = {model: Move(model, earlier, later) for model in models}
+        explained = {}
+        for model, move in moves.items():
+            key = earlier.date, model
+            explained[model] = _explained(move, moves, segments.get(key, []), items.get(key, []))
+        periods.append({"since": earlier.date, "models": explained})
+    return periods
 
 
 def alert_status(rows: PublishedRows) -> str | None:
-    """Say so if it is too early for the alert on a fall."""
+    """Return a sentence if there are too few dates yet for the alert on a fall."""
     dates = rows.earlier_values(rows.runs[-1])["date"].n_unique()
-    if dates < MIN_NIGHTS:
-        return f"The alert on a fall needs {MIN_NIGHTS} earlier dates like this one, and has {dates} so far."
-    return None
+    if dates >= MIN_NIGHTS:
+        return None
+    return (
+        f"The alert on a fall starts once {MIN_NIGHTS} earlier dates are complete and measured in the same way. "
+        f"So far there {'is' if dates == 1 else 'are'} {dates}."
+    )
 
 
-def _moves(then: ReportedRun, now: ReportedRun) -> dict[str, _Move]:
-    earlier = then.results.standings
+def _explained(move: Move, moves: Mapping[str, Move], segments: Sequence[Row], items: Sequence[Row]) -> Row:
+    """Return the sentences and the tables on one move. `moves` has every model's move over the same dates."""
+    causes = possible_causes(move, segments, items) if move.sign else []
+    # In noise, some part is always large by chance.
+    tested = causes if move.is_clear else []
+    cause = next((cause for cause in tested if cause.explains), None)
+    groupings = (possible.dimension for possible in (cause, *causes) if possible)
+    dimension = next(filter(None, groupings), None)
     return {
-        model: _Move(model, earlier[model]["value"], row["value"])
-        for model, row in now.results.standings.items()
-        if model in earlier
-    }
-
-
-def _explained(
-    model: str,
-    moves: dict[str, _Move],
-    then: ReportedRun,
-    now: ReportedRun,
-    parts: Sequence[Row],
-    items: Sequence[Row],
-) -> Row:
-    """Return one model's move with its causes. `parts` and `items` are the segments and items behind it."""
-    move = moves[model]
-    ages = [_age(then, model), _age(now, model)]
-    is_clear = _are_apart(then.results.standings[model], now.results.standings[model])
-    opening = f"{move} on {now.results.metric} between {then.date} and {now.date}"
-    if move.direction == _STILL:
-        headline = f"{opening}, at {figure(move.after)}."
-        causes = []
-    else:
-        headline = f"{opening}, from {figure(move.before)} to {figure(move.after)}."
-        if not is_clear:
-            headline += " The two 95% intervals overlap, so that may be noise."
-        headline += "".join(
-            f" {run.date} is provisional." for run in (then, now) if not run.facts["complete"]
-        )
-        causes = [
-            *_other_moves(model, moves, now.results.models),
-            *_mix(parts),
-            *_familiarity(then, now),
-            *_staleness(*ages),
-            *_largest_item(items, move.change),
-        ]
-    return {
-        "headline": headline,
-        "fell_clearly": is_clear and move.change < 0,
-        "causes": causes,
+        "lead": _lead(move, cause),
+        "summary": _summary(move),
+        "evidence": cause.evidence if cause else None,
+        "ruled_out": _ruled_out(move, tested),
+        "context": [*_other_moves(move, moves), *_changed_shares(move), *_ageing(move)] if move.sign else [],
+        "is_clearly_worse": move.is_clear and move.is_for_the_worse,
         "before": move.before,
         "after": move.after,
-        "ages": ages,
-        "segments": [{**part, "segment": segment_name(part["segment"])} for part in parts[:_MOST_SEGMENTS]],
+        "ages": _ages(move),
+        "dimension": dimension,
+        "segments": _segment_table([part for part in segments if part["dimension"] == dimension]),
         "items": items,
     }
 
 
-def _are_apart(first: Row, second: Row) -> bool:
-    """Return whether the intervals of two rows of `metrics` do not overlap."""
-    if first["ci_low"] is None or second["ci_low"] is None:
-        return False
-    return bool(first["ci_low"] > second["ci_high"] or second["ci_low"] > first["ci_high"])
+def _lead(move: Move, cause: Cause | None) -> str:
+    """Return the change with its cause and how much that explains, or with the reason why none is named."""
+    subject = f"The {move.metric} of {move.model}"
+    if not move.sign:
+        return f"{subject} is the same as on {move.earlier.date}."
+    verb, noun = ("risen", "rise") if move.sign > 0 else ("fallen", "fall")
+    size = f" {abs(move.change / move.before):,.1%}" if move.before else ""
+    change = f"{subject} has {verb}{size} since {move.earlier.date}."
+    if not move.is_clear:
+        return f"{change} The {noun} may be noise, so no cause is named."
+    if not cause:
+        return f"{change} The cause is unknown."
+    is_all = abs(cause.size) >= abs(move.change) - ROUNDING
+    return f"{change} {'All' if is_all else 'Most'} of the {noun} comes from {cause.name}."
 
 
-def _other_moves(model: str, moves: dict[str, _Move], models: Sequence[str]) -> Iterator[str]:
-    others = [move for name, move in moves.items() if name not in (model, "random")]
-    of_baselines = [move for move in others if move.model not in models]
-    of_models = [move for move in others if move.model in models]
-    for whose, their_moves in {"baselines": of_baselines, "other models": of_models}.items():
-        if their_moves:
-            rest = " The table has the rest." if len(their_moves) > _MOST_NAMED else ""
-            yield f"Of the {whose}, {listed([str(move) for move in their_moves[:_MOST_NAMED]])}.{rest}"
-    direction = moves[model].direction
-    if of_baselines and all(move.direction == direction for move in others):
-        yield f"They all {direction}, so part of the cause is likely to be in the data."
-
-
-def _mix(parts: Sequence[Row]) -> Iterator[str]:
-    if parts:
-        mix = sum(part["mix"] for part in parts)
-        within = sum(part["within"] for part in parts)
-        cause = "a different mix of users" if abs(mix) > abs(within) else "not a different mix of users"
-        yield (
-            f"The main cause is {cause}. With users grouped by {parts[0]['dimension']}, {mix:+z.4f} comes from "
-            f"groups growing or shrinking, and {within:+z.4f} from change within them."
+def _summary(move: Move) -> str:
+    before = f"{figure(move.before)} on {move.earlier.date}"
+    after = f"{figure(move.after)} on {move.later.date}"
+    summary = f"The model scored {before} and {after} ({move.change:+z.4f})."
+    if provisional := [str(run.date) for run in move.runs if not run.is_complete]:
+        verb = "is" if len(provisional) == 1 else "are"
+        summary += (
+            f" {listed(provisional)} {verb} provisional, and an incomplete window can itself move a value."
         )
+    return summary
 
 
-def _largest_item(items: Sequence[Row], change: float) -> Iterator[str]:
-    """Name the first of the items, which come largest first, that moved the way the whole did."""
-    for item in items:
-        item_change = item["after"] - item["before"]
-        if item_change * change > 0:
-            yield f"The item that adds most to the change is {item_label(item)}: {item_change:+.4f} of {change:+.4f}."
-            return
+def _ruled_out(move: Move, causes: Sequence[Cause]) -> str | None:
+    kinds = [cause.kind for cause in causes if not cause.explains]
+    age_before, age_after = _ages(move)
+    if causes and age_before is not None and age_before == age_after:
+        kinds.append("the age of the training data")
+    return f"Ruled out as the main cause: {listed(kinds, most=None)}." if kinds else None
 
 
-def _familiarity(then: ReportedRun, now: ReportedRun) -> Iterator[str]:
-    """Yield how much of what users chose was familiar to them on each date."""
-    both_counts = [run.results.counts[None] for run in (then, now)]
+def _other_moves(move: Move, moves: Mapping[str, Move]) -> Iterator[str]:
+    others = [other for other in moves.values() if other.model not in (move.model, "random")]
+    has_baseline = any(other.model not in move.later.results.models for other in others)
+    if move.is_clear and has_baseline and all(other.sign == move.sign for other in others):
+        names = listed([other.model for other in others])
+        verb = "rose" if move.sign > 0 else "fell"
+        yield f"{names} {verb} too, so part of the cause may lie in the data."
+
+
+def _changed_shares(move: Move) -> Iterator[str]:
+    counts_by_run = [run.results.counts[None] | run.results.counts[move.model] for run in move.runs]
     for part, (whole, words) in _SHARES.items():
-        if all(counts.get(part) and counts.get(whole) for counts in both_counts):
-            before, after = (counts[part] / counts[whole] for counts in both_counts)
-            yield f"The share of users' choices that {words} went from {before:.1%} to {after:.1%}."
+        if all(part in counts and counts.get(whole) for counts in counts_by_run):
+            before, after = (counts[part] / counts[whole] for counts in counts_by_run)
+            if round(before, 2) != round(after, 2):
+                yield f"The share of {words} went from {before:.1%} to {after:.1%}."
 
 
-def _age(run: ReportedRun, model: str) -> int | None:
-    """Return the days from the end of the model's training data to the date."""
-    trained = run.model_facts.get(model, {}).get("trained_until")
-    return round((run.facts["window_start"] - trained) / dt.timedelta(days=1)) if trained else None
+def _ageing(move: Move) -> Iterator[str]:
+    before, after = _ages(move)
+    if before is not None and after is not None and before != after:
+        yield f"The age of the model's training data went from {counted(before, 'day')} to {counted(after, 'day')}."
 
 
-def _staleness(age_before: int | None, age_after: int | None) -> Iterator[str]:
-    if age_before is None or age_after is None:
-        return
-    if age_before == age_after:
-        yield "The model did not age: its training data was equally recent on both dates."
-    else:
-        yield f"Its training data was {counted(age_before, 'day')} old at the start, and {age_after:,} at the end."
+def _ages(move: Move) -> list[int | None]:
+    """Return, for each of the two dates, the days since the model's training data ended."""
+    ages = []
+    for run in move.runs:
+        trained = run.model_facts.get(move.model, {}).get("trained_until")
+        ages.append(round((run.facts["window_start"] - trained) / dt.timedelta(days=1)) if trained else None)
+    return ages
 
 
-def _by_segment(earlier: Sequence[ReportedRun], now: ReportedRun) -> pl.DataFrame:
-    """Split each change by the grouping of users whose mix explains most of it. The largest parts come first."""
+def _segment_table(parts: Sequence[Row]) -> list[Row]:
+    """Return the segments that moved the mean most, and one row for all the others."""
+    named = [part for part in parts if not is_remainder(part["segment"])][:_MOST_SEGMENTS]
+    table = [_segment_row(part) for part in named]
+    if others := [part for part in parts if part not in named]:
+        # Their value is left out, as it may be that of very few users.
+        columns = ("share_before", "share_after", "within", "mix")
+        sums = {column: sum(part[column] for part in others) for column in columns}
+        table.append({"segment": "All other users", **sums})
+    return table
+
+
+def _segment_row(part: Row) -> Row:
+    row = {**part, "segment": segment_name(part["segment"])}
+    for end in ("before", "after"):
+        # An unpublished segment may have a few users, so its share is unknown.
+        if row[f"value_{end}"] is None:
+            row[f"share_{end}"] = None
+    return row
+
+
+def _split_by_segment(earlier_runs: Sequence[ReportedRun], later: ReportedRun) -> pl.DataFrame:
+    """Split each change under each grouping of users. The segments that moved the mean most come first."""
     keys = ["since", "model", "dimension"]
-    newest = _user_segments(now)
-    before = pl.concat(_user_segments(run).with_columns(since=run.date) for run in earlier)
-    after = pl.concat(newest.with_columns(since=run.date) for run in earlier)
+    later_segments = _user_segments(later)
+    before = pl.concat(_user_segments(run).with_columns(since=run.date) for run in earlier_runs)
+    after = pl.concat(later_segments.with_columns(since=run.date) for run in earlier_runs)
     parts = split_change(before.join(after, keys, "semi"), after.join(before, keys, "semi"), keys)
-    mixes = parts.group_by(keys).agg(pl.col("mix").sum().abs().round(12))
-    most_telling = mixes.sort(-pl.col("mix"), "dimension").unique(["since", "model"], keep="first")
-    return parts.join(most_telling, keys, "semi").sort(-(pl.col("mix") + pl.col("within")).abs(), "segment")
+    return parts.sort(-(pl.col("mix") + pl.col("within")).abs(), "segment")
 
 
 def _user_segments(run: ReportedRun) -> pl.DataFrame:
+    """Return each model's main metric by segment, where the segments of each dimension hold every user."""
     of_items = [segment for segment in run.segments["segment"].unique() if is_item_segment(segment)]
-    rows = run.segments.filter(~pl.col("segment").is_in(of_items), metric=run.results.metric)
-    return rows.drop_nulls("value").select("model", "dimension", "segment", "value", users="weight")
+    segments = run.segments.filter(~pl.col("segment").is_in(of_items), metric=run.results.metric)
+    totals = run.results.main(run.results.overall).with_columns(dimension="segment")
+    weight = "requests" if average_of(run.facts) == "request" else "users"
+    rows = pl.concat(
+        table.select("model", "dimension", "segment", "value", users=weight) for table in (segments, totals)
+    )
+    return with_remainders(rows.drop_nulls("value"), ["model"])

@@ -1,4 +1,4 @@
-"""The report: one HTML file that holds its own styles, data and script, and may use no network."""
+"""The report: one HTML file that holds its styles, data and script, and loads nothing from the network."""
 
 import base64
 import datetime as dt
@@ -22,10 +22,13 @@ from eval_core.warehouse.publishing import DATABASE
 
 _SCRIPTS = (
     "elements.js",
+    "address.js",
     "table.js",
     "chart.js",
     "answer.js",
-    "over_time.js",
+    "trend.js",
+    "moved.js",
+    "versus.js",
     "comparisons.js",
     "stages.js",
     "reward.js",
@@ -36,9 +39,11 @@ _SCRIPTS = (
 
 
 def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> None:
-    """Report on a date, by default the newest. `out` is only ever a whole page."""
+    """Write the report on a date, by default the newest. `out` is replaced in one step."""
     if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out} must end in .html, so that the report cannot replace another kind of file.")
+        raise InputError(
+            f"{out} must end in .html, so that the report cannot overwrite another kind of file."
+        )
     while True:
         publication = _publication(warehouse)
         rows = read_published(warehouse, date)
@@ -47,11 +52,11 @@ def write_report(warehouse: Path, out: Path, date: dt.date | None = None) -> Non
             with replacing(out) as draft:
                 draft.write_bytes(page.encode())
         except OSError as error:
-            cause: str | None = f"{error.strerror}. Name another file."
+            cause: str | None = f"{error.strerror}. Choose another path."
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 cause = describe_machine_fault(OSError(error.errno, error.strerror))
             raise InputError(f"{out} cannot be written: {cause}") from None
-        # Another process may have published since, and this page replaced its newer one.
+        # Another process may have published meanwhile. This page may then have replaced a newer page.
         if _publication(warehouse) == publication:
             return
 
@@ -62,7 +67,7 @@ def render(rows: PublishedRows, now: dt.datetime) -> str:
     date = str(rows.runs[-1].date)
     answer = data["days"][date]["answer"]
     script = "\n".join(map(_asset, _SCRIPTS))
-    text = json.dumps(_rounded(data), ensure_ascii=False, separators=(",", ":"), default=_moment)
+    text = json.dumps(_rounded(data), ensure_ascii=False, separators=(",", ":"), default=_iso_time)
     return Template(_asset("page.html")).substitute(
         title=escape(f"{date}: {answer['title']}"),
         evidence=escape(" ".join(filter(None, (answer["evidence"], *answer["details"], answer["advice"])))),
@@ -75,8 +80,8 @@ def render(rows: PublishedRows, now: dt.datetime) -> str:
 
 
 def _publication(warehouse: Path) -> tuple[int, int] | None:
-    """Return what tells the published file from any that replaces it."""
-    with suppress(OSError):  # Reading it names the fault.
+    """Return a key that changes whenever the published database is replaced."""
+    with suppress(OSError):  # `read_published` names the fault.
         status = (warehouse / DATABASE).stat()
         return status.st_ino, status.st_mtime_ns
     return None
@@ -86,7 +91,7 @@ def _asset(name: str) -> str:
     return (files("eval_core.report") / "assets" / name).read_text(encoding="utf-8")
 
 
-def _moment(when: dt.date) -> str:
+def _iso_time(when: dt.date) -> str:
     return when.isoformat()
 
 

@@ -13,12 +13,13 @@ from eval_core.errors import InputError
 from eval_core.metrics.segments import LEAST_USERS
 from eval_core.results import Row
 from eval_core.results.experiments import Experiments
+from eval_core.results.named_metrics import outcome_of
 from eval_core.results.view import Frames, Results
 from eval_core.stats.exposure import REWARD
 from eval_core.warehouse.querying import published
 
-# The dates told in full, by how many dates they lie back. All others are only in the trend, which bounds
-# the page's size and the time to write it.
+# The dates that the page holds in full, by how many dates they lie back. Of all others it holds only the
+# overall values, which bounds its size and the time to write it.
 _STEPS_BACK = (0, 1, 2, 3, 4, 5, 6, 14, 30, 90, 180, 365)
 _ITEMS = 5  # shown for each direction of a gap or a change
 _WHOLE_TABLES = (
@@ -36,18 +37,27 @@ _WHOLE_TABLES = (
 
 @dataclass(frozen=True)
 class ReportedRun:
-    """The current run of a date that the page tells in full."""
+    """The current run of a date that the page holds in full."""
 
     facts: Row  # its row of `runs`
     results: Results
     segments: pl.DataFrame
     pair_items: pl.DataFrame
-    verdicts: pl.DataFrame  # the newest on each candidate and baseline
+    verdicts: pl.DataFrame  # the newest verdict on each candidate and baseline
 
     @property
     def date(self) -> dt.date:
         date: dt.date = self.facts["date"]
         return date
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.facts["complete"])
+
+    @property
+    def reward_counts(self) -> bool:
+        """Whether the answer weighs estimated rewards. They never overrule the metric of another outcome."""
+        return bool(self.results.reward_gaps) and not outcome_of(self.results.metric)
 
     @cached_property
     def model_facts(self) -> dict[str, Row]:
@@ -67,8 +77,13 @@ class PublishedRows:
     verdicts: pl.DataFrame
     experiments: Experiments
 
+    def run_before(self, run: ReportedRun) -> ReportedRun | None:
+        """Return the run of the previous date, if the page holds that date in full."""
+        date = self.trend_runs.filter(pl.col("date") < run.date)["date"].max()
+        return next((earlier for earlier in self.runs if earlier.date == date), None)
+
     def earlier_values(self, run: ReportedRun) -> pl.DataFrame:
-        """Return its main metric on the earlier dates that a fall is measured against, oldest first."""
+        """Return a run's main metric on the earlier dates that a fall is measured against, oldest first."""
         alike = self.trend_runs.filter(
             pl.col("date") < run.date, "complete", definition=run.facts["definition"]
         )
@@ -83,7 +98,7 @@ def read_published(warehouse: Path, asked: dt.date | None) -> PublishedRows:
         known_dates = current_runs["date"].to_list()
         last = _chosen_date(asked, known_dates, warehouse)
         trend_runs = current_runs.filter(pl.col("date") <= last).tail(_STEPS_BACK[-1] + 1)
-        dates = _told_in_full(trend_runs)
+        dates = _dates_in_full(trend_runs)
         return PublishedRows(
             newest=known_dates[-1],
             trend_runs=trend_runs,
@@ -125,21 +140,22 @@ def _query(connection: Connection, name: str, **parameters: object) -> pl.DataFr
     return fetch(connection, statement(f"report/{name}"), parameters)
 
 
-def _told_in_full(runs: pl.DataFrame) -> list[dt.date]:
-    """Return the dates of `_STEPS_BACK`, and the first under the present definition."""
+def _dates_in_full(runs: pl.DataFrame) -> list[dt.date]:
+    """Return the dates of `_STEPS_BACK`, the first under the present definition, and the newest complete one."""
     newest_first = runs.reverse()
     definitions = newest_first["definition"]
     alike = len(list(takewhile(lambda definition: definition == definitions[0], definitions)))
     steps_back = (*_STEPS_BACK, alike - 1)
-    return sorted({newest_first["date"][min(back, len(runs) - 1)] for back in steps_back})
+    dates = {newest_first["date"][min(back, len(runs) - 1)] for back in steps_back}
+    return sorted(dates.union(newest_first.filter("complete")["date"].head(1)))
 
 
 def _chosen_date(date: dt.date | None, dates: list[dt.date], warehouse: Path) -> dt.date:
     if not dates:
-        raise InputError(f"{warehouse} holds no nightly results yet. Make some with `nightrank run`.")
+        raise InputError(f"{warehouse} holds no results yet. Evaluate a date with `nightrank run`.")
     if date and date not in dates:
         raise InputError(
             f"{warehouse} holds no results for {date}; its dates run from {dates[0]} to {dates[-1]}. "
-            f"Choose one of them, or add this one with `nightrank run --date {date}`."
+            f"Choose one of them, or evaluate this date with `nightrank run --date {date}`."
         )
     return date or dates[-1]

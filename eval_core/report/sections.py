@@ -1,6 +1,8 @@
 """The numbers behind one date's tables and charts. An estimate is a value and the ends of its interval."""
 
+import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -10,27 +12,41 @@ from eval_core.report.published_rows import ReportedRun
 from eval_core.results import Row
 from eval_core.results.experiments import NO_ANSWER, Experiments, KpiAgreement
 from eval_core.results.findings import CurveNote, NotableCount, Reversal
+from eval_core.results.named_metrics import within_bounds
 from eval_core.results.noticing import ties_matter
 from eval_core.results.phrases import listed
 from eval_core.results.view import Results
 
-LARGEST_SEGMENTS = 12  # of each dimension: all that earlier dates and pairs of models show
-ESTIMATE = ("value", "ci_low", "ci_high")
-_NOT_OF_MODEL = ("date", "versus", "run_id", "curve", "curve_fault", "curve_advice")
+LARGEST_SEGMENTS = 12  # of each dimension. Earlier dates and pairs of models show only these
+_ESTIMATE = ("value", "ci_low", "ci_high")
+_OF_REWARD = ("value", "low", "high", "support", "effective_size", "curve_low", "curve_high", "advice")
 
 
 def estimates_by_place(rows: pl.DataFrame, column: str, keys: list[Any]) -> Row:
-    """Return by metric and model a list with the estimate for each of the `keys` of `column`, or None."""
+    """Return, by metric and model, a list with an estimate or None for each of the `keys` of `column`."""
     places = {key: place for place, key in enumerate(keys)}
     estimates: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(lambda: [None] * len(keys)))
-    for metric, model, key, *estimate in rows.select("metric", "model", column, *ESTIMATE).rows():
+    for metric, model, key, *estimate in cut_intervals(rows)["metric", "model", column, *_ESTIMATE].rows():
         estimates[metric][model][places[key]] = estimate
     return estimates
 
 
-def segments(run: ReportedRun, *, every: bool) -> Row:
+def cut_intervals(rows: pl.DataFrame, nearest: Callable[[str, float], float] = within_bounds) -> pl.DataFrame:
+    """Return the rows with each interval cut to what is possible. `nearest` says that for each `metric`."""
+    metrics = set(rows["metric"])
+
+    def limit(end: float) -> pl.Expr:
+        limits = {metric: float(nearest(metric, end)) for metric in metrics}
+        return pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
+
+    if not metrics:
+        return rows
+    return rows.with_columns(pl.col("ci_low", "ci_high").clip(limit(-math.inf), limit(math.inf)))
+
+
+def segments(run: ReportedRun, *, all_of_them: bool) -> Row:
     """Return the segments in order, and their estimates by metric, model and segment."""
-    rows = run.segments if every else run.segments.filter(pl.col("place") <= LARGEST_SEGMENTS)
+    rows = run.segments if all_of_them else run.segments.filter(pl.col("place") <= LARGEST_SEGMENTS)
     sizes = dict(rows["segment", "size"].unique(maintain_order=True).rows())
     names = [name for name in dict.fromkeys((*glossary.SEGMENTS, *sizes)) if name in sizes]
     return {
@@ -42,8 +58,8 @@ def segments(run: ReportedRun, *, every: bool) -> Row:
 
 
 def _upsets(results: Results) -> list[str]:
-    """Say where another model clearly beats the one that leads on the main metric."""
-    best = next(iter(results.standings), "")
+    """Return, as sentences, the segments in which the answer's first model is clearly beaten."""
+    best = next(iter(results.answer.order), "")
     lost = results.main(results.tables.table("segment_comparisons")).filter(
         (pl.col("model") == best) | (pl.col("versus") == best), ~pl.col("winner").is_in([best, "random"])
     )
@@ -51,17 +67,18 @@ def _upsets(results: Results) -> list[str]:
     segments_won: dict[str, list[str]] = defaultdict(list)
     for model, segment in widest.sort(-pl.col("users"), "segment")["winner", "segment"].rows():
         segments_won[model].append(f"“{glossary.segment_name(segment)}”")
-    return [
-        f"On {results.metric}, {model} clearly beats {best} for {listed(names)}."
-        for model, names in segments_won.items()
-    ]
+    sentences = []
+    for model, names in segments_won.items():
+        noun = "segment" if len(names) == 1 else "segments"
+        sentences.append(f"On {results.metric}, {model} clearly beats {best} in the {noun} {listed(names)}.")
+    return sentences
 
 
 def by_k(results: Results) -> Row:
     """Return the cutoffs, and each model's estimate of NDCG at each."""
-    rows = results.tables.table("ndcg_by_k")
+    rows = cut_intervals(results.tables.table("ndcg_by_k").with_columns(metric=pl.lit("ndcg")))
     cutoffs = sorted(set(rows["k"]))
-    known = rows.select("model", "k", *ESTIMATE).rows_by_key(["model", "k"], unique=True)
+    known = rows.select("model", "k", *_ESTIMATE).rows_by_key(["model", "k"], unique=True)
     models = [model for model in results.standings if cutoffs and (model, cutoffs[0]) in known]
     return {
         "cutoffs": cutoffs,
@@ -75,37 +92,45 @@ def sampled(results: Results) -> list[Row]:
     def estimate(row: Row) -> list[float]:
         return [row["value"], row["worst"], row["best"]] if row["model"] in results.lists else [row["value"]]
 
-    reversals = results.found(Reversal)
+    order = results.answer.order
+    # The clear reversals come first, and among them those of the best models.
+    reversals = sorted(
+        results.found(Reversal),
+        key=lambda found: (not found.is_clear, sorted(map(order.index, (found.model, found.versus)))),
+    )
     return [
         {
             "candidates": candidates,
-            "reversals": [str(reversal) for reversal in reversals if reversal.candidates == candidates],
+            "reversals": [
+                {"model": found.model, "versus": found.versus, "is_clear": found.is_clear}
+                for found in reversals
+                if found.candidates == candidates
+            ],
             "estimates": {row["model"]: estimate(row) for row in rows},
         }
         for candidates, rows in results.sampled.rows_by_key("candidates", named=True).items()
     ]
 
 
-def rewards(results: Results) -> list[Row]:
-    """Return each model's estimate: the largest first, and then those that have only bounds."""
-
-    def size(row: Row) -> tuple[bool, float, float, str]:
-        return row["value"] is not None, row["value"] or 0.0, row["low"], row["model"]
-
-    return [
-        {column: cell for column, cell in row.items() if column not in _NOT_OF_MODEL}
-        for row in sorted(results.rewards, key=size, reverse=True)
-    ]
+def rewards(results: Results) -> Row | None:
+    """Return each model's estimated reward or its bounds, and what the estimates rest on."""
+    if not results.rewards:
+        return None
+    return {
+        "k": results.rewards[0]["k"],
+        "requests": results.rewards[0]["requests"],
+        "models": {row["model"]: {column: row[column] for column in _OF_REWARD} for row in results.rewards},
+    }
 
 
 def position_curve(results: Results) -> Row:
-    """Return which curve the rewards rest on, and what shuffled requests show of the real one."""
+    """Return which curve the rewards rest on, and what shuffled requests show of the real curve."""
     rows = results.tables.table("position_curves").sort("position")
     return {
         "source": results.rewards[0]["curve"] if results.rewards else None,
         "notes": [glossary.without_keys(str(note)) for note in results.found(CurveNote)],
         "requests": rows["requests"].max(),
-        "measured": rows.select(ESTIMATE).rows(),
+        "measured": rows.select(_ESTIMATE).rows(),
         "assumed": rows["assumed"].to_list(),
     }
 
@@ -139,6 +164,7 @@ def experiments(found: Experiments) -> Row | None:
 
 
 def stages(results: Results) -> list[Row]:
+    """Return what each two-stage model loses, and its sources, in the answer's order."""
     return [
         {
             "model": model,
@@ -146,12 +172,13 @@ def stages(results: Results) -> list[Row]:
             "scope": found.scope,
             "sources": found.table.rows(named=True),
         }
-        for model, found in sorted(results.stages.items())
+        for model in results.answer.order
+        if (found := results.stages.get(model))
     ]
 
 
 def leaks(results: Results) -> list[Row]:
-    """Return each step that the search found. That of a recipe is not `suspected`."""
+    """Return each step in a model's hits that the search for leaks found. A recipe is never `suspected`."""
     columns = ("model", "suspected", "message", "days")
     return [{column: row[column] for column in columns} for row in results.leak_steps]
 

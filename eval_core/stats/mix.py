@@ -7,6 +7,11 @@ import polars as pl
 from eval_core.metrics.segments import ALL, OTHER
 
 
+def is_remainder(segment: str) -> bool:
+    """Return whether a segment is the `(other)` of its dimension."""
+    return segment.endswith(f"={OTHER}")
+
+
 def with_remainders(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     """Return segments that hold every user, although segments of very few users are not published.
 

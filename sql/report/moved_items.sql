@@ -13,7 +13,7 @@ ends as (
 moves as (
     select since, model, item_id, max(title) as title, sum(before) as before, sum(after) as after
     from ends
-    where before + after > 0 and model in (select model from items where date = $last) -- none in format 1
+    where before + after > 0 and model in (select model from items where date = $last) -- runs of format 1 have no items
     group by all
 ),
 largest as (

@@ -3,9 +3,8 @@
 with segment_rows as (
     select
         date, model, metric, segment, split_part(segment, '=', 1) as dimension, value, ci_low, ci_high, users,
-        case when configuration ->> '$.evaluation.average' = 'request' then requests else users end as weight,
-        max(users) over (partition by date, segment) as size
-    from metrics join (select run_id, configuration from runs) using (run_id)
+        requests, max(users) over (partition by date, segment) as size
+    from metrics
     where list_contains($dates, date) and candidates in ('full', 'shown') and segment != 'all'
 )
 select *, dense_rank() over (partition by date, dimension order by size desc, segment) as place

@@ -1,5 +1,5 @@
 -- The newest verdicts, up to a date if one is given.
--- One that is invalid before any check may hold an input's error, and that may quote a user's id. Its reasons stay out.
+-- The reasons of a verdict that was invalid before any check are left out: they may quote a user's id from an input.
 select
     verdict_id, issued_at, date, model, baseline, verdict, may_ship, override, checks,
     model_trained_until, baseline_trained_until,

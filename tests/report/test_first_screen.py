@@ -13,6 +13,7 @@ from eval_core.report.first_screen import first_screen
 from eval_core.report.head_to_head import pairs
 from eval_core.report.notices import notices
 from eval_core.report.published_rows import read_published
+from eval_core.results.findings import NotAboveRandom
 from eval_core.results.view import Frames
 from tests.support.report import DATE, Page, shop, user_id
 
@@ -20,12 +21,12 @@ from tests.support.report import DATE, Page, shop, user_id
 def test_a_clear_winner_is_the_one_to_ship_and_the_terminal_agrees(folder):
     printed = shop(folder, {"fair": 24, "good": 36}).command("run", "--date", DATE, "--no-prefect").stdout
     low, high = stats.ttest_1samp([1] * 12 + [0] * 28, 0).confidence_interval()
-    evidence = (
-        f"ts ndcg@10 is 0.9, 50.0% above that of fair (95% interval {low / 0.6:+.1%} to {high / 0.6:+.1%})."
-    )
     page = Page(folder)
-    assert (page.answer["title"], page.answer["evidence"]) == ("good is best", f"I{evidence}")
-    assert f"good is best: i{evidence}" in " ".join(printed.split())
+    assert page.answer["title"] == "good is best"
+    assert high > 0.4, "The interval is cut where good would score over 1."
+    for figure in ("ndcg@10", "0.9", "50.0%", "fair", f"{low / 0.6:+.1%} to {0.4 / 0.6:+.1%}"):
+        assert figure in page.answer["evidence"]
+    assert f"good is best: {page.answer['evidence'].lower()}" in " ".join(printed.lower().split())
     assert page.answer["advice"] == "Of these models, good is the one to ship, once the gate passes it."
     assert page.notices == "The window is complete, and no model was refused."
     assert page.data["stale_after"] == "2024-03-14T00:00:00+00:00"
@@ -34,7 +35,7 @@ def test_a_clear_winner_is_the_one_to_ship_and_the_terminal_agrees(folder):
 @pytest.mark.parametrize(
     ("models", "title", "advice"),
     [
-        ({"a": 31, "b": 30}, "a leads, but not clearly", "windows would tell a from b"),
+        ({"a": 31, "b": 30}, "a leads, but not clearly", "about 9 windows"),
         ({}, "Only the baselines were scored, and popular leads", "Add a model"),
         ({"broken": 0}, "No model beats popular", "no model is worth shipping"),
     ],
@@ -44,12 +45,17 @@ def test_nothing_is_to_be_shipped_without_evidence(folder, models, title, advice
     page = Page(folder)
     assert page.answer["title"] == title
     assert advice in page.answer["advice"]
-    assert ("Not clearly above random: broken" in page.notices) == ("broken" in models)
+    not_above_random = page.results.found(NotAboveRandom)
+    assert [finding.model for finding in not_above_random] == ["broken"] * ("broken" in models)
+    assert all(str(finding) in page.notices for finding in not_above_random)
 
 
 def test_one_user_gives_no_certainty(folder):
     shop(folder, {"mine": 1}, users=1, days=1).run(DATE)
-    assert "One user is too few" in Page(folder).answer["advice"]
+    page = Page(folder)
+    assert not page.results.answer.is_sure
+    assert page.answer["advice"] == page.results.answer.next_step
+    assert "too few" in page.answer["advice"]
 
 
 def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
@@ -61,9 +67,12 @@ def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
     folder.configure(folder.config.read_text().replace("1d", "2d")).run(DATE)
     page = Page(folder)
     assert page.answer["advice"].startswith("Wait before you ship")
-    assert "Provisional: the window is incomplete, as the log ends on 2024-03-10." in page.notices
-    assert "Log rows have no user, and were dropped: 1 (1.2%)." in page.notices
-    assert "b: 10 (25.0%) scored users have no list, and score 0. This also affects a." in page.notices
+    window, dropped, unserved = (notice["text"] for notice in page.day["notices"])
+    assert "the log ends on 2024-03-10" in window
+    assert dropped == "1 log row (1.2%) has no user id and was dropped."
+    assert unserved.startswith("b: 10 scored users (25.0%) have no list and score 0.")
+    assert unserved.endswith(" a (5).")
+    assert page.day["warning"] == "Read 3 warnings before you rely on this answer."
 
 
 def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
@@ -81,7 +90,8 @@ def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
     assert page.answer["advice"] == "Do not ship thin yet: the gate did not pass it against fair."
     assert "The gate failed thin against fair." in page.notices
     [reason] = page.data["verdicts"][0]["reasons"]
-    assert "the candidate serves 150 and the baseline 200; the gate asks for" in reason
+    assert [reason] == folder.sql("select reasons from verdicts").item().to_list()
+    assert "150 and the baseline 200" in reason
 
     lists.write_parquet(file)
     folder.run(DATE)
@@ -98,7 +108,7 @@ def test_a_model_with_sampled_results_only_is_shown_but_not_ranked(folder):
     folder.write(f"{DATE}.csv", pl.DataFrame(rows, ["user_id", "item_id", "score"], orient="row"))
     assert not folder.run(DATE).faults
     page = Page(folder)
-    assert "for lack of results over the full catalogue: sets" in page.notices
+    assert "The standings leave out sets, for lack of results over the full catalogue." in page.notices
     assert page.answer["advice"] is None
     assert "sets" in {model["name"] for model in page.data["models"]}
     assert [part["estimates"]["sets"] for part in page.day["sampled"] if "sets" in part["estimates"]] == [[1]]
@@ -129,7 +139,7 @@ def test_a_clear_gap_in_reward_decides_on_the_first_screen_and_head_to_head(fold
     run = replace(run, results=replace(run.results, tables=tables))
     assert first_screen(run)["advice"] == "Of these models, fair is the one to ship, once the gate passes it."
     assert pairs(run)[0]["gap"].startswith(
-        "fair clearly earns more reward, and that decides. In the log, good"
+        "fair clearly earns more reward, and the reward decides. In the log, good"
     )
     assert pairs(run)[0]["metrics"]["estimated reward per request"] == [0.3, 0.2, 0.4, "fair"]
 

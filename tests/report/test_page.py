@@ -7,7 +7,6 @@ from eval_core.configuration import read_configuration
 from eval_core.pipeline.gating import run_gate
 from eval_core.report import page as module
 from eval_core.report.page import write_report
-from tests.support import small_log
 from tests.support.report import DATE, Page, shop, user_id
 
 
@@ -28,7 +27,7 @@ def test_no_user_id_reaches_the_page_and_its_commands_show_what_was_withheld(fol
     page = Page(folder)
     assert "private-" not in page.source.lower()
     assert "login: (other)" in {row["name"] for row in page.day["segments"]["rows"]}
-    assert "Refused, and so not scored: bad" in page.notices
+    assert "bad was refused, and so not scored" in page.notices
     invalid, passed = page.data["verdicts"]
     assert (invalid["reasons"], passed["verdict"]) == (None, "pass")
     assert "private-" in folder.command(*shlex.split(page.day["notices"][0]["command"])[1:]).stdout.lower()
@@ -81,8 +80,9 @@ def test_a_slow_writer_does_not_leave_older_results(folder, monkeypatch):
     assert list(Page(folder).data["days"]) == ["2024-03-10", "2024-03-11"]
 
 
-def test_messages_lose_their_keys(folder):
-    small_log.write(folder).run(small_log.DATE)
-    counts = str(Page(folder).day["quality"])
-    assert "left out by the log's filter" in counts
-    assert "`" not in counts
+def test_an_interval_on_few_users_stays_within_what_the_metric_can_be(folder):
+    shop(folder, {"half": 1, "none": 0}, users=2, days=1).run(DATE)
+    page = Page(folder)
+    assert page.data["history"]["ndcg@10"]["half"] == [[0.5, 0, 1]]
+    assert page.day["by_k"]["estimates"]["half"][0] == [0.5, 0, 1]
+    assert page.pair("half", "none")["metrics"]["ndcg@10"] == [0.5, -1, 1, None]

@@ -4,14 +4,14 @@ function leaks({ day, date }) {
   return (
     day?.leaks.length > 0 &&
     day.leaks.map(leak => [
-      paragraph("finding", leak.message),
+      paragraph("finding", message(leak.message)),
       table(
         `Hits of ${leak.model} by day of the window from ${date}`,
         [
           column("Day", row => row.day + 1, count),
           column("Relevant items", row => row.pairs, count),
           column("Hits", row => row.hits, count),
-          column("Expected", row => row.expected, count),
+          column("Expected hits", row => row.expected, count),
           column(
             "Hits per expected hit",
             row => (row.expected ? row.hits / row.expected : null),
@@ -25,7 +25,8 @@ function leaks({ day, date }) {
 }
 
 function verdicts() {
-  if (!data.verdicts.length) return empty("None yet. Ask for one with", "nightrank gate MODEL --baseline MODEL");
+  if (!data.verdicts.length)
+    return empty("The gate has issued no verdict yet. Ask for a verdict with", "nightrank gate MODEL --baseline MODEL");
   const trained = (role, time) => time && ` The ${role} was trained until ${moment(time)}.`;
   return [
     data.verdicts.map(row =>
@@ -43,16 +44,20 @@ function verdicts() {
             h("span.quiet", null, ` ${row.may_ship ? "may" : "may not"} replace `),
             name(row.baseline),
           ),
-          (row.reasons ?? ["The two could not be compared. To see why:"]).map(reason => paragraph("", reason)),
+          (row.reasons ?? ["The two models could not be compared. To see why, run:"]).map(reason =>
+            paragraph("", message(reason)),
+          ),
           row.reasons == null &&
-            command(`nightrank sql "select reasons from verdicts where verdict_id = '${row.verdict_id}'"`),
+            command(
+              `nightrank sql "select unnest(reasons) as reason from verdicts where verdict_id = '${row.verdict_id}'"`,
+            ),
           row.override && paragraph("", h("b", null, "Overridden: "), h("bdi", null, row.override)),
           h(
             "small",
             null,
             `Issued ${moment(row.issued_at)} UTC`,
             row.date && ` for ${row.date}`,
-            row.users && `, on ${count(row.users)} users`,
+            row.users && `, on ${counted(row.users, "user")}`,
             ".",
             trained("candidate", row.model_trained_until),
             trained("baseline", row.baseline_trained_until),
@@ -61,11 +66,11 @@ function verdicts() {
       ),
     ),
     data.verdicts[0].total > data.verdicts.length &&
-      paragraph("note", `These are the newest of ${count(data.verdicts[0].total)}.`),
+      paragraph("note", `These are the newest of ${count(data.verdicts[0].total)} verdicts.`),
   ];
 }
 
-function quality({ day, date }) {
+function quality({ day, date, order }) {
   if (!day) return null;
   const allCounts = day.quality.counts.map(([model, number, outOf, meaning, isNotable]) => ({
     model,
@@ -74,19 +79,20 @@ function quality({ day, date }) {
     meaning,
     isNotable,
   }));
+  const place = model => (order.includes(model) ? order.indexOf(model) : order.length);
   const countTable = (title, rows) =>
     table(
       `${title}, ${date}`,
       [
         column(
-          "Of",
+          "Concerns",
           row => row.model ?? "the data",
           whose => (whose === "the data" ? whose : name(whose)),
           "text",
         ),
         column("Count", row => row.number, count),
         column("Share", row => (row.outOf ? row.number / row.outOf : null), percent),
-        words("What", row => row.meaning),
+        column("What is counted", row => row.meaning, message, "text"),
       ],
       rows,
     );
@@ -102,7 +108,7 @@ function quality({ day, date }) {
         words("Output", row => row.kind ?? "refused"),
         words("Trained until, UTC", row => row.trained && moment(row.trained)),
       ],
-      day.quality.models,
+      day.quality.models.toSorted((a, b) => place(a.model) - place(b.model)),
     ),
     folded(`All ${allCounts.length} counts`, countTable("All counts", allCounts)),
   ];

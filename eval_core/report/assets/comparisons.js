@@ -1,123 +1,51 @@
-// The sections that compare models on one date.
+// The sections that show all models on one date, each in the answer's order.
 
-function versus({ day, date, run, estimateOf, orderBy }) {
-  if (!day?.pairs.length) return null;
-  const names = orderBy(run.metric).filter(model => findPair(day, model));
-  const [model, other] = new Set(
-    [...(state.pair ?? []), ...(day.answer.pair ?? []), ...names].filter(wanted => names.includes(wanted)),
-  );
-  const pair = findPair(day, model, other);
-  const isTurned = pair.models[0] !== model;
-  const sign = isTurned ? -1 : 1;
-  const turn = ([gap, low, high]) =>
-    (isTurned ? [gap, high, low] : [gap, low, high]).map(value => value && sign * value);
-  const gapTable = (title, first, rows, valueOf, gapOf) =>
-    table(
-      `${model} against ${other} by ${title}, ${date}`,
-      [
-        first,
-        ...[model, other].map(side => ({ ...column(side, row => valueOf(row, side)?.[0], figure), head: name(side) })),
-        estimate("Gap", row => turn(gapOf(row)), { format: shift }),
-        column("Clearly better", row => gapOf(row)[3], name, "text"),
-      ],
-      rows.filter(gapOf),
-    );
-  const { rows: segments, estimates } = day.segments;
-  const items = pair.items.map(([id, title, chosen, firstHits, secondHits, gap]) => ({
-    id,
-    title,
-    chosen,
-    hits: isTurned ? [secondHits, firstHits] : [firstHits, secondHits],
-    gap: sign * gap,
-  }));
-  return [
-    h(
-      "div.controls",
-      null,
-      picker("Model", names, model, chosen => choose("pair")([chosen, chosen === other ? model : other])),
-      picker("Against", names, other, chosen => choose("pair")([chosen === model ? other : model, chosen])),
-    ),
-    paragraph("finding", pair.gap),
-    bullets([...pair.reasons, pair.overlap].filter(Boolean)),
-    gapTable(
-      "metric",
-      words("Metric", metric => metric),
-      Object.keys(pair.metrics),
-      estimateOf,
-      metric => pair.metrics[metric],
-    ),
-    table(
-      `The items behind the gap in ${run.metric}`,
-      [
-        itemColumn(
-          item => item.id,
-          item => item.title,
-        ),
-        column("Times chosen", item => item.chosen, count),
-        ...[model, other].map((finder, side) => column(`Found by ${finder}`, item => item.hits[side], count)),
-        column("Gap", item => item.gap, shift),
-      ],
-      isTurned ? items.toReversed() : items,
-    ),
-    Object.keys(pair.segments).length > 0 &&
-      folded(
-        `The gap in ${run.metric} by segment`,
-        gapTable(
-          "segment",
-          words("Segment", place => segments[place].name),
-          [...segments.keys()],
-          (place, side) => estimates[run.metric][side]?.[place],
-          place => pair.segments[segments[place].key],
-        ),
-      ),
-  ];
-}
+const FOLDED_AFTER = 20; // rows, as in page.css
 
-function segments({ day, date, metric, run, orderBy }) {
+// Bold marks a winner, so it is left off the log's metrics where the answer overrules them.
+const marksBest = ({ day }, metric) => metric === REWARD || !day?.answer.overruled;
+
+function segments(view) {
+  const { day, date, metric, order } = view;
   if (!day) return null;
   const { rows, estimates, upsets, left_out } = day.segments;
-  const FOLD = 20; // as in page.css
-  if (!rows.length) return empty("This date has no segments: they are off, or each has too few users.");
+  if (!rows.length) return empty("This date has no segments. They are switched off, or each has too few users.");
   const dimension = place => rows[place]?.key.split("=")[0];
   function bySegment(measure) {
     const values = estimates[measure];
-    const shown = orderBy(run.metric).filter(model => values[model]);
+    const shown = order.filter(model => values[model]);
     const value = (model, place) => values[model]?.[place]?.[0];
     const places = [...rows.keys()].filter(place => shown.some(model => value(model, place) != null));
     const top = Math.max(...shown.flatMap(model => places.map(place => value(model, place) ?? 0)), 1e-12);
+    const ofModel = model =>
+      estimate(model, place => values[model][place], {
+        isBest: place => marksBest(view, measure) && leads(model, rival => value(rival, place), measure),
+        tint: place => `--tint: ${(value(model, place) ?? 0) / top}`,
+      });
     const whole = table(
       `${measure} by segment, ${date}`,
       [
         words("Segment", place => rows[place].name),
         column("Users", place => rows[place].users, count),
-        ...shown.map(model =>
-          estimate(model, place => values[model][place], {
-            head: name(model),
-            isBest: place => leads(model, rival => value(rival, place), measure),
-            tint: place => `--tint: ${(value(model, place) ?? 0) / top}`,
-          }),
-        ),
+        ...shown.map(model => headed(model, ofModel(model))),
       ],
       places,
       place => dimension(place) !== dimension(place + 1) && "last",
     );
-    return places.length > FOLD
-      ? h(
-          "div.long-table",
-          null,
-          whole,
-          h("label", null, h("input", { type: "checkbox" }), `Show all ${places.length}`),
-        )
-      : whole;
+    if (places.length <= FOLDED_AFTER) return whole;
+    const unfold = h("label", null, h("input", { type: "checkbox" }), `Show all ${places.length} segments`);
+    return h("div.long-table", null, whole, unfold);
   }
   return [
+    overruledLeader(view),
     bullets(upsets),
     estimates[metric] ? bySegment(metric) : empty(`${metric} is not measured by segment.`),
     paragraph(
       "note",
-      "Each row's best value is in bold, and the small figures are 95% intervals. ",
-      "A segment of items is scored as if only those were relevant.",
-      left_out > 0 && ` ${count(left_out)} smaller segments are in this date's own report.`,
+      "The small figures are 95% intervals. ",
+      marksBest(view) && "Each row's best value is in bold. ",
+      "A segment of items is scored as if only its items were relevant.",
+      left_out > 0 && message(` For the smaller segments too, run \`nightrank report --date ${date}\`.`),
     ),
     Object.keys(estimates)
       .filter(measure => !data.history[measure])
@@ -125,28 +53,39 @@ function segments({ day, date, metric, run, orderBy }) {
   ];
 }
 
-function everyMetric({ date, run, estimateOf, metrics, orderBy }) {
-  const isBest = metric => model => leads(model, rival => estimateOf(metric, rival)?.[0], metric);
+function everyMetric(view) {
+  const { date, estimateOf, metrics, order } = view;
+  const ofMetric = metric =>
+    estimate(metric === REWARD ? "Estimated reward" : metric, model => estimateOf(metric, model), {
+      isBest: model =>
+        (marksBest(view, metric) || !data.metrics[metric].is_accuracy) &&
+        leads(model, rival => estimateOf(metric, rival)?.[0], metric),
+    });
   const metricTable = (title, group) =>
     table(
       `${title}, ${date}`,
-      [
-        modelColumn(),
-        ...group.map(metric => estimate(metric, model => estimateOf(metric, model), { isBest: isBest(metric) })),
-      ],
-      orderBy(run.metric).filter(model => group.some(metric => estimateOf(metric, model))),
+      [modelColumn(), ...group.map(ofMetric)],
+      order.filter(model => group.some(metric => estimateOf(metric, model))),
     );
+  const ofAccuracy = metrics.filter(metric => data.metrics[metric].is_accuracy);
   return [
+    overruledLeader(view),
     metricTable(
       "Accuracy",
-      metrics.filter(metric => metric !== REWARD && data.metrics[metric].is_accuracy),
+      ofAccuracy.toSorted((a, b) => (b === REWARD) - (a === REWARD)),
     ),
     metricTable(
       "What the lists hold",
-      metrics.filter(metric => !data.metrics[metric].is_accuracy),
+      metrics.filter(metric => !ofAccuracy.includes(metric)),
+    ),
+    paragraph(
+      "note",
+      "The best value is in bold",
+      !marksBest(view) && ", except on the log's metrics of accuracy",
+      ".",
     ),
     folded(
-      "What they mean",
+      "What the metrics mean",
       h(
         "ul.note",
         null,
@@ -156,13 +95,15 @@ function everyMetric({ date, run, estimateOf, metrics, orderBy }) {
   ];
 }
 
-function byK({ day, date }) {
+function byK(view) {
+  const { day, date, order } = view;
   const { cutoffs, estimates } = day?.by_k ?? {};
   if (!cutoffs?.length) return null;
   const cursor = Math.max(0, cutoffs.indexOf(10));
-  const names = ranked(model => estimates[model] && (estimates[model][cursor]?.[0] ?? 0));
+  const names = order.filter(model => estimates[model]);
   const points = cutoffs.map(k => ({ x: Math.log(k), tick: String(k), label: `Top ${k}` }));
   return [
+    overruledLeader(view),
     lineChart("NDCG by length of list", points, model => estimates[model], names, cursor),
     folded(
       "The values",
@@ -170,7 +111,12 @@ function byK({ day, date }) {
         `NDCG by length of list, ${date}`,
         [
           column("Length", place => cutoffs[place], count),
-          ...names.map(model => estimate(model, place => estimates[model][place], { head: name(model) })),
+          ...names.map(model =>
+            headed(
+              model,
+              estimate(model, place => estimates[model][place]),
+            ),
+          ),
         ],
         [...cutoffs.keys()],
       ),
@@ -178,29 +124,43 @@ function byK({ day, date }) {
   ];
 }
 
-function sampled({ day, date, run, estimateOf }) {
+function candidatesMeaning(candidates) {
+  const [, kind, size] = candidates.match(/^(uniform|popular):(\d+)$/) ?? [];
+  const draw = kind === "uniform" ? "at random" : "by popularity";
   return (
-    day?.sampled.length > 0 &&
-    day.sampled.map(({ candidates, reversals, estimates }) => {
-      const rows = ranked(model => estimates[model] && (estimateOf(run.metric, model)?.[0] ?? -1));
-      return [
-        bullets(reversals.slice(0, 2)),
-        reversals.length > 2 && folded("More reversals", bullets(reversals.slice(2))),
-        table(
-          `${run.metric} among ${candidates}, ${date}`,
-          [
-            modelColumn(),
-            bars("Full catalogue", model => estimateOf(run.metric, model)?.slice(0, 1), rows, { ends: [] }),
-            bars("Sampled", model => estimates[model], rows, { ends: ["at worst", "at best"] }),
-          ],
-          rows,
-        ),
-        rows.some(model => estimates[model].length > 1) &&
-          paragraph(
-            "note",
-            "A list says nothing of the items that it leaves out, so its model could get anything in the range shown. Only that range counts towards a reversal.",
-          ),
-      ];
-    })
+    kind && `${candidates} ranks a request's relevant items against ${counted(+size, "other item")}, drawn ${draw}.`
   );
+}
+
+function sampled(view) {
+  const { day, date, run, order, estimateOf } = view;
+  if (!day?.sampled.length) return null;
+  function among({ candidates, reversals, estimates }) {
+    const rows = order.filter(model => estimates[model]);
+    const sentence = ({ model, versus }) =>
+      `Sampling swaps ${versus} and ${model} on ${run.metric}: ${versus} is ahead among ${candidates}, but behind over the full catalogue.`;
+    const clear = reversals.filter(reversal => reversal.is_clear).map(sentence);
+    const unclear = reversals.filter(reversal => !reversal.is_clear).map(sentence);
+    return [
+      bullets(clear.slice(0, 2)),
+      clear.length > 2 && folded("More reversals", bullets(clear.slice(2))),
+      table(
+        `${run.metric} among ${candidates}, ${date}`,
+        [
+          modelColumn(),
+          bars("Full catalogue", model => estimateOf(run.metric, model)?.slice(0, 1), rows, { ends: [] }),
+          bars("Sampled", model => estimates[model], rows, { ends: ["at worst", "at best"] }),
+        ],
+        rows,
+      ),
+      paragraph(
+        "note",
+        candidatesMeaning(candidates),
+        rows.some(model => estimates[model].length > 1) &&
+          " A stored list does not rank the items that it leaves out, so its model could score anywhere in the range shown. A reversal counts only if it holds over that whole range.",
+      ),
+      unclear.length > 0 && folded("Reversals that may be noise", bullets(unclear)),
+    ];
+  }
+  return [overruledLeader(view), day.sampled.map(among)];
 }

@@ -5,12 +5,12 @@ function experiments() {
   const { kpis, lacking, no_answer: noAnswer } = data.experiments;
   const chosen = kpis.find(({ kpi }) => kpi === state.kpi) ?? kpis[0];
   return [
-    chosen ? agreement(chosen, kpis) : paragraph("finding", noAnswer),
+    chosen ? agreement(chosen, kpis) : paragraph("finding", message(noAnswer)),
     lacking.map(({ heading, rows }) => [
-      paragraph("note", heading),
+      paragraph("note", message(heading)),
       table(
         "Experiments that lack a run",
-        [...testColumns(), column("To give it one", row => row.command, command, "text")],
+        [...testColumns(), column("Command that adds the run", row => row.command, command, "text")],
         rows,
       ),
     ]),
@@ -29,26 +29,30 @@ function agreement({ kpi, headline, details, metrics, tests }, kpis) {
   const plotted = tests.filter(test => test.changes[metric] != null);
   const kpiNames = kpis.map(other => other.kpi);
   return [
-    kpis.length > 1 && h("div.controls", null, picker("KPI", kpiNames, kpi, choose("kpi"))),
+    kpis.length > 1 && controls(picker("KPI", kpiNames, kpi, choose("kpi"))),
     paragraph("finding", headline),
     bullets(details),
-    h("div.controls", null, picker("Offline metric", names, metric, choose("predictor"))),
+    controls(picker("Offline metric", names, metric, choose("predictor"))),
     plotted.length > 0 && liftChart(plotted, metric, kpi),
     paragraph(
       "note",
-      "Each point is an experiment, with the interval of its lift. In the shaded quarters the metric agreed with it. ",
-      "A hollow point is not decisive: its interval holds 0.",
+      "Each point is an experiment, with the interval of its lift. In the shaded quarters, the offline change and the lift have the same sign. ",
+      "A hollow point is not decisive: its interval includes 0.",
     ),
     table(
       `Agreement with ${kpi}`,
       [
         words("Metric", row => row.metric),
-        column("Decisive", row => row.experiments, count),
+        column("Decisive tests", row => row.experiments, count),
         column("Agreed", row => row.agreed, count),
-        estimate("Share", row => (row.experiments ? [row.agreed / row.experiments, row.ci_low, row.ci_high] : null), {
-          format: percent,
-          isBest: row => row.is_predictive,
-        }),
+        estimate(
+          "Share agreed",
+          row => (row.experiments ? [row.agreed / row.experiments, row.ci_low, row.ci_high] : null),
+          {
+            format: percent,
+            isBest: row => row.is_predictive,
+          },
+        ),
         column(
           "Kendall's τ",
           row => row.tau,

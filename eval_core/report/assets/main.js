@@ -7,26 +7,29 @@ const SECTIONS = [
     title: "Search for leaks",
     build: leaks,
     about:
-      "A model that was trained on the first days of the window finds their items far too often or, if it hides what it has seen, almost never.",
+      "A model that was trained on the first days of the window finds the items of those days far too often. If it hides seen items, it almost never finds them.",
   },
   { id: "trend", title: "Trend", build: trend, about: "How each model has done from date to date." },
   {
     id: "change",
     title: "Why it moved",
     build: moved,
-    about: "The change in the main metric over the span of the trend.",
+    about:
+      "The change in the main metric from the start of the trend to its end, and the cause where the data shows one.",
   },
   {
     id: "versus",
     title: "Head to head",
     build: versus,
-    about: "Where one model gains on another. A gap is the first less the second, with its 95% interval.",
+    about:
+      "Where one model gains on another. A gap is the first model's value minus the second's, with its 95% interval.",
   },
   {
     id: "stages",
     title: "Stages",
     build: stages,
-    about: "Whether a model loses more by the items that its sources miss, or by the order of those that they find.",
+    about:
+      "Whether a two-stage model loses more in retrieval, where its sources miss items, or in ranking the items that they find.",
   },
   {
     id: "segments",
@@ -38,33 +41,35 @@ const SECTIONS = [
     id: "metrics",
     title: "Every metric",
     build: everyMetric,
-    about: "Over all users, with 95% intervals. The best value is in bold.",
+    about: "The results over all users, with 95% intervals.",
   },
   {
     id: "by-k",
     title: "List length",
     build: byK,
     about:
-      "Whether the order of the models depends on how many items you show, by NDCG. A list earns nothing past its end.",
+      "NDCG by the number of items shown, which can change the order of the models. A stored list earns nothing past its last item.",
   },
   {
     id: "sampled",
     title: "Sampling",
     build: sampled,
     about:
-      "Ranking among a few sampled items flatters every model, and some more than others. The answer does not rest on it.",
+      "Ranking among a few sampled items flatters every model, and some more than others. The answer uses no sampled values.",
   },
   {
     id: "reward",
     title: "Reward",
     build: reward,
-    about: "The log holds feedback only on what was shown. This estimate corrects for that.",
+    about:
+      "What each model would earn if it were served. The log holds feedback only on what was shown, and this estimate corrects for that bias.",
   },
   {
     id: "experiments",
     title: "Experiments",
     build: experiments,
-    about: "Which offline metric has predicted your A/B tests. Each is set against the last window before it began.",
+    about:
+      "Which offline metric has predicted your A/B tests. Each test is compared with the last window that ended before the test began.",
   },
   {
     id: "verdicts",
@@ -76,45 +81,48 @@ const SECTIONS = [
     id: "quality",
     title: "Data quality",
     build: quality,
-    about: "Whatever was dropped, merged, unserved or unknown is counted.",
+    about: "How many rows, users and items were dropped, merged, unserved or unknown.",
   },
 ];
 
 const DEFAULT_SPAN = 31; // dates
-const state = {
-  date: data.dates.at(-1).date,
-  metric: null,
-  since: null,
-  moved: null,
-  pair: null,
-  kpi: null,
-  predictor: null,
-};
+// Null stands for the default, which follows the answer.
+const state = { date: null, metric: null, since: null, explained: null, pair: null, kpi: null, predictor: null };
 
 const choose = key => value => {
   state[key] = value;
   render();
+  remember("replaceState", addressOf(state));
 };
+
+function followAddress() {
+  const { date, metric, section } = readAddress();
+  Object.assign(state, { date, metric });
+  render();
+  reveal(section);
+}
 
 // What the sections are built from. `day` has the chosen date in full, if the page holds that.
 function currentView() {
-  const { date } = state;
+  const date = state.date ?? data.dates.at(-1).date;
   const place = data.dates.findIndex(run => run.date === date);
   const run = data.dates[place];
+  const day = data.days[date];
   const estimateOf = (metric, model) => data.history[metric]?.[model]?.[place];
-  const metric = state.metric ?? run.metric;
+  const orderBy = metric => ranked(model => estimateOf(metric, model)?.[0], metric);
   const starts = Object.keys(data.days).slice(0, -1).reverse();
   const first = data.dates.at(-DEFAULT_SPAN)?.date ?? data.dates[0].date;
   return {
     date,
     run,
+    day,
     estimateOf,
-    metric,
+    orderBy,
     starts,
-    day: data.days[date],
+    metric: state.metric ?? run.metric,
     since: state.since ?? starts.find(start => start <= first && start <= date),
-    metrics: Object.keys(data.metrics).filter(measure => data.models.some(model => estimateOf(measure, model.name))),
-    orderBy: measure => ranked(model => estimateOf(measure, model)?.[0], measure),
+    metrics: metricChoices.filter(metric => orderBy(metric).length),
+    order: withTheRest(day?.answer.order ?? orderBy(run.metric)),
   };
 }
 
@@ -128,17 +136,15 @@ function render() {
   const key = details => details.closest("section").id + details.firstChild.textContent;
   const unfolded = new Set(all("details[open]").map(key));
   const sections = SECTIONS.map(section => ({ ...section, body: section.build(view) })).filter(section => section.body);
-  const dates = data.dates.map(run => [run.date, run.date + (data.days[run.date] ? "" : " (values only)")]).reverse();
-  const metrics = Object.keys(data.metrics).filter(metric => data.history[metric]);
   fill(
     document.getElementById("bar"),
     h("b", null, "nightrank"),
-    picker("Date", dates, view.date, choose("date")),
-    picker("Metric", metrics, view.metric, choose("metric")),
+    picker("Date", data.dates.map(dateOption).reverse(), view.date, choose("date")),
+    picker("Metric", metricChoices, view.metric, choose("metric")),
   );
   fill(
     document.querySelector("nav"),
-    sections.map(({ id, title }) => h("a", { href: `#${id}` }, title)),
+    sections.map(({ id, title }) => link(id, null, title)),
   );
   fill(
     document.querySelector("main"),
@@ -155,10 +161,13 @@ function render() {
   }
 }
 
+const dateOption = ({ date }) => [date, data.days[date] ? date : `${date} (values only)`];
+
 addEventListener("beforeprint", () => {
   const closed = document.querySelectorAll("details:not([open])");
   closed.forEach(details => (details.open = true));
   addEventListener("afterprint", () => closed.forEach(details => (details.open = false)), { once: true });
 });
+addEventListener("hashchange", followAddress);
 
-render();
+followAddress();

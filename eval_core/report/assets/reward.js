@@ -1,40 +1,38 @@
 // The section on the estimated reward, and the position curve that it rests on.
 
-function reward({ day, date }) {
-  if (!day?.rewards.length) return null;
-  const rows = new Map(day.rewards.map(row => [row.model, row]));
-  const names = [...rows.keys()];
-  const { k, requests } = day.rewards[0];
-  const advice = [...new Set(day.rewards.map(row => row.advice).filter(Boolean))];
-  const hasCurves = day.rewards.some(row => row.curve_low != null);
+function reward({ day, date, order }) {
+  if (!day?.rewards) return null;
+  const { k, requests, models: rows } = day.rewards;
+  const names = order.filter(model => rows[model]);
+  const advice = [...new Set(names.map(model => rows[model].advice).filter(Boolean))];
+  const hasCurves = names.some(model => rows[model].curve_low != null);
   const range = row => (row.curve_low == null ? null : `${figure(row.curve_low)} to ${figure(row.curve_high)}`);
   return [
     table(
       `${capital(REWARD)}, ${date}`,
       [
         modelColumn(),
-        bars("Reward", model => ["value", "low", "high"].map(key => rows.get(model)[key]), names),
-        column(
-          "Support",
-          model => rows.get(model).support,
-          value => decimals(value, 2),
-        ),
-        column("Effective size", model => rows.get(model).effective_size, count),
-        hasCurves && words("Under other curves", model => range(rows.get(model))),
+        bars("Reward", model => ["value", "low", "high"].map(key => rows[model][key]), names),
+        column("Support", model => rows[model].support, percent),
+        column("Effective size", model => rows[model].effective_size, count),
+        hasCurves && words("Under other curves", model => range(rows[model])),
       ],
       names,
     ),
     paragraph(
       "note",
-      `For the top ${k}, from ${count(requests)} requests, with 95% intervals. Support is the share of a model's lists that the log could show.`,
-      hasCurves && " The position curve is unknown, so the last column tries curves from flat to steep.",
+      `The estimates are for the top ${k}, from ${counted(requests, "request")}, with 95% intervals. `,
+      "Support is the share of a model's lists that the logged system could have shown. It is estimated, so it can exceed 100%. ",
+      "The effective size is the number of equally weighted rewards that the estimate is worth.",
+      hasCurves &&
+        " The position curve is unknown, so the last column gives the range under curves from flat to steep.",
       advice.length > 0 && " Where there is no value, the range and the hatched bar are bounds.",
     ),
     advice.map(text =>
       paragraph(
         "finding",
-        names.filter(model => rows.get(model).advice === text).map(model => [name(model), " "]),
-        text,
+        names.filter(model => rows[model].advice === text).map(model => [name(model), " "]),
+        message(text),
       ),
     ),
     positionCurve(day.curve, date),
@@ -42,7 +40,7 @@ function reward({ day, date }) {
 }
 
 function positionCurve({ source, notes, requests, measured, assumed }, date) {
-  const findings = notes.map(note => paragraph("finding", note));
+  const findings = notes.map(note => paragraph("finding", message(note)));
   if (!measured.length) return findings;
   const points = measured.map((_, place) => ({ x: place, tick: String(place + 1), label: `Position ${place + 1}` }));
   const series = new Map([
@@ -50,7 +48,7 @@ function positionCurve({ source, notes, requests, measured, assumed }, date) {
     ["assumed curve", assumed.map(value => [value])],
   ]);
   const names = [...series.keys()];
-  const title = "How often each position is looked at, beside the first";
+  const title = "How often each position is looked at, relative to the first";
   return [
     findings,
     captioned(
@@ -59,9 +57,9 @@ function positionCurve({ source, notes, requests, measured, assumed }, date) {
     ),
     paragraph(
       "note",
-      `Measured on ${count(requests)} shuffled requests, with 95% intervals. `,
+      `The curve is measured on ${counted(requests, "shuffled request")}, with 95% intervals. `,
       source === "measured"
-        ? "The rewards rest on it, and their intervals include its error."
+        ? "The rewards rest on the measured curve, and their intervals include its error."
         : `The rewards rest on the ${source} curve.`,
     ),
     folded(

@@ -15,9 +15,9 @@ function stages({ day, date }) {
         [
           words("Source", row => SOURCE_NAMES.get(row.source) ?? row.source),
           column("Recall", row => row.recall, percent),
-          column("Found by it alone", row => row.unique_recall, percent),
+          column("Found by this source alone", row => row.unique_recall, percent),
           column("Ceiling", row => row.ceiling, figure),
-          column("Ceiling without it", row => row.ceiling_without, figure),
+          column("Ceiling without this source", row => row.ceiling_without, figure),
         ],
         sources,
       ),

@@ -1,12 +1,26 @@
 // Tables, and their export. A column has a `head`, a `cell` to show for a row, and the `fields` that it exports.
 
-const MOST_COLUMNS = 7; // beside the first. A wider table continues below, so that it fits on paper.
+// A table that would be too wide for paper continues below. Widths are in characters, beside the first column.
+const PAPER_WIDTH = 91;
+const COLUMN_WIDTH = 13;
+
+// What the page shows as a percentage is exported as one, under a heading that says so.
+function field(title, get, format) {
+  if (format !== percent && format !== change) return [title, get];
+  return [`${title} (%)`, row => (get(row) == null ? null : +(100 * get(row)).toPrecision(4))];
+}
 
 const column = (title, get, format, kind = "") => ({
   head: title,
   kind,
-  fields: [[title, get]],
+  fields: [field(title, get, format)],
   cell: row => (get(row) == null ? "–" : format(get(row))),
+});
+// Puts a model's name at the head of a column, and allows for a name that does not break.
+const headed = (model, base, prefix = "") => ({
+  ...base,
+  head: [prefix, name(model)],
+  width: model.length <= SHORT_NAME ? Math.max(COLUMN_WIDTH, model.length + 4) : SHORT_NAME,
 });
 const words = (title, get) => column(title, get, text => h("bdi", null, text), "text");
 const modelColumn = (get = model => model) => column("Model", get, name, "text");
@@ -21,12 +35,14 @@ const itemColumn = (id, title) => ({
 });
 
 // A value with its interval beneath, which a spreadsheet gets as three columns.
-function estimate(title, get, { format = figure, head = title, plot, isBest, tint, ends = ["low", "high"] } = {}) {
+function estimate(title, get, { format = figure, plot, isBest, tint, ends = ["low", "high"] } = {}) {
   return {
-    head,
+    head: title,
     tint,
     kind: plot ? "plotted" : "",
-    fields: [title, ...ends.map(end => `${title} ${end}`)].map((field, place) => [field, row => get(row)?.[place]]),
+    fields: [title, ...ends.map(end => `${title} ${end}`)].map((heading, place) =>
+      field(heading, row => get(row)?.[place], format),
+    ),
     cell(row) {
       const [value, low, high] = get(row) ?? [];
       if (value == null && low == null) return "–";
@@ -54,11 +70,17 @@ function bars(title, get, among, options) {
   return estimate(title, get, { plot, ...options });
 }
 
+// Splits columns evenly into the fewest blocks that each fit on paper.
+function inBlocks(columns, number = 1) {
+  const size = Math.ceil(columns.length / number);
+  const blocks = columns.flatMap((_, place) => (place % size ? [] : [columns.slice(place, place + size)]));
+  const fits = block => sum(block.map(shown => shown.width ?? COLUMN_WIDTH)) <= PAPER_WIDTH;
+  return blocks.every(fits) ? blocks : inBlocks(columns, number + 1);
+}
+
 function table(title, columns, rows, classOf = row => (isBaseline(row) ? "baseline" : null)) {
   if (!rows.length) return null;
   const [first, ...others] = columns.filter(Boolean);
-  const width = Math.ceil(others.length / Math.ceil(others.length / MOST_COLUMNS));
-  const blocks = others.flatMap((_, place) => (place % width ? [] : [others.slice(place, place + width)]));
   const block = blockColumns =>
     h(
       "div.scroll",
@@ -91,19 +113,21 @@ function table(title, columns, rows, classOf = row => (isBaseline(row) ? "baseli
     );
   const fields = [first, ...others].flatMap(exported => exported.fields);
   const text = separator =>
-    [fields.map(([field]) => field), ...rows.map(row => fields.map(([, get]) => get(row)))]
+    [fields.map(([heading]) => heading), ...rows.map(row => fields.map(([, get]) => get(row)))]
       .map(cells => cells.map(spreadsheetCell).join(separator))
       .join("\r\n");
   return h(
     "figure",
     null,
     h("figcaption", null, h("span", null, prose(title)), exportButtons(title, text)),
-    blocks.map(block),
+    inBlocks(others).map(block),
   );
 }
 
-// Text stays text: it holds no line break or tab, and an apostrophe keeps it from being a formula.
+// A number keeps seven digits. Text stays text: it holds no line break or tab, and an apostrophe keeps it from
+// being a formula.
 function spreadsheetCell(value) {
+  if (typeof value === "number") return Number.isInteger(value) ? value : +value.toPrecision(7);
   if (typeof value !== "string") return value ?? "";
   const inert = value.replace(/[\p{Cc}\u2028\u2029]+/gu, " ").replace(/^(?=\s*[=+\-@＝＋－＠])/, "'");
   return /[",;]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
@@ -114,7 +138,7 @@ function exportButtons(title, text) {
   async function copy() {
     status.textContent = await navigator.clipboard.writeText(text("\t")).then(
       () => "Copied",
-      () => "Not allowed: use CSV",
+      () => "Copying is blocked. Use CSV.",
     );
     setTimeout(() => (status.textContent = ""), 2000);
   }
