@@ -11,7 +11,7 @@ test test-lowest: export OPENBLAS_THREAD_TIMEOUT := 4
 PYTEST := pytest --quiet -rsfE --numprocesses 2 --dist loadgroup
 LOWEST := .venv-lowest
 
-.PHONY: install demo test mypy pytest test-lowest wheel-check bench libraries pins
+.PHONY: install demo test mypy pytest test-lowest wheel-check bench libraries reference pins
 
 install: .venv/installed
 
@@ -47,6 +47,10 @@ bench: .venv/installed-for-tests
 # Runs each example of docs/libraries.md in its library's own environment, and compares the NDCG.
 libraries: .venv/installed
 	$(BIN)/python -m benchmarks.libraries
+
+# Writes docs/api.md from the docstrings.
+reference: .venv/installed
+	$(BIN)/python -m docs.make_api
 
 # Needs uv.
 pins:

@@ -15,8 +15,10 @@ from benchmarks.libraries import write_data
 from eval_core.cli.main import app
 from eval_core.configuration import Configuration
 from tests.support.project import Folder, nightrank
+from tests.support.quoted import assert_quoted
 
 ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a Prefect server or arguments. The tests of the flows and of the gate run them, or the like of them.
 RUN_ELSEWHERE = re.compile(r"eval_core\.flows|from prefect|^# train\.py")
@@ -112,6 +114,36 @@ def test_samples_are_evaluated(config, tmp_path):
     assert values["popular"] > values["random"] > 0
 
 
-def test_the_readme_names_every_command():
-    named = set(re.findall(r"(?m)^\| `(\w+)", (ROOT / "README.md").read_text(encoding="utf-8")))
-    assert named >= set(re.findall(r"(?m)^  (\w+)  ", nightrank("--help").stdout))
+def test_the_readme_names_every_command_and_links_every_page():
+    commands_table = README.partition("| To | Use |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`(\w+)`", commands_table)) == get_command(app).commands.keys()
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(
+        re.findall(r"\(([^)#]+)\)", README)
+    )
+
+
+def test_the_readme_quotes_what_the_demo_prints(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    demo, check, gate = re.findall(r"(?ms)^```text\n(.*?)^```", README)
+    assert_quoted(demo, nightrank("demo").stdout, tolerance=0.03)
+    monkeypatch.chdir("nightrank-demo")
+    assert_quoted(check, nightrank("check").stdout, tolerance=0.03)
+    assert_quoted(gate, nightrank("gate", "als", "--baseline", "knn").stdout, tolerance=0.03)
+
+
+@on_the_demo
+def test_the_readme_goes_from_a_log_to_a_verdict(demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("logs").symlink_to(demo.config.parent / "logs")
+    steps = README.partition("## From your log to a verdict")[2].partition("\n## ")[0]
+    printed = []
+    for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", steps):
+        if language == "sh":
+            printed += (nightrank(*shlex.split(line, comments=True)[1:]).stdout for line in code.splitlines())
+            continue
+        with Path("shop.py" if language == "python" else "nightrank.toml").open("a") as file:
+            file.write(code)
+    _, check, run, gate = printed
+    assert check.startswith("Ready to run: 1 model")
+    assert "\ntrending " in run
+    assert re.match("(PASS|FAIL|INCONCLUSIVE): trending against popular", gate)

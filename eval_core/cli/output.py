@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from eval_core.common.figures import LARGE_VALUE
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 UNLIMITED = 1_000_000
 
@@ -58,13 +60,19 @@ def print_table(
     print(re.sub(r" +(\x1b\[0m)?$", r"\1", captured.get(), flags=re.MULTILINE), end="")
 
 
-def number(value: float | None, *, signed: bool = False) -> str:
-    """Return a value for a table: with four decimals, or with one if it is large."""
+def number(value: float | None, *, signed: bool = False, beside: Iterable[float | None] = ()) -> str:
+    """Return a value for a table: with four decimals, or with one if it or a value `beside` it is large."""
     if value is None:
         return ""
     sign = "+" if signed else ""
-    places = 4 if abs(value) < 100 else 1
-    return f"{value:{sign},.{places}f}"
+    largest = max(abs(other) for other in (value, *beside) if other is not None)
+    places = 4 if largest < LARGE_VALUE else 1
+    return f"{value:{sign}z,.{places}f}"
+
+
+def numbers(by_model: Mapping[str, float | None]) -> dict[str, str]:
+    """Return the values of one metric as cells that have the same number of decimals."""
+    return {model: number(value, beside=by_model.values()) for model, value in by_model.items()}
 
 
 def item_name(row: Mapping[str, Any]) -> str:

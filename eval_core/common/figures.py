@@ -1,6 +1,6 @@
 """Values and changes as text, for sentences."""
 
-_LARGE_VALUE = 100
+LARGE_VALUE = 100  # From here on, one decimal is enough.
 _LARGE_CHANGE = 10
 
 
@@ -10,7 +10,7 @@ def figure(value: float) -> str:
     >>> figure(0.37661), figure(0.000021), figure(1e-17), figure(12345.678)
     ('0.3766', '0.000021', '0.0000', '12,345.7')
     """
-    if abs(value) >= _LARGE_VALUE:
+    if abs(value) >= LARGE_VALUE:
         return f"{value:,.1f}"
     showing_two_digits = (places for places in range(4, 13) if abs(value) * 10**places >= 9.5)
     return f"{value:z,.{next(showing_two_digits, 4)}f}"

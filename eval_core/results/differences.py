@@ -9,6 +9,7 @@ import polars as pl
 from eval_core.common.figures import figure
 from eval_core.metrics.segments import ALL, NEW, OTHER, REPEAT
 from eval_core.results import Row
+from eval_core.results.gaps import Gap, both_ways
 from eval_core.results.view import IS_UNSAMPLED, Results, from_both_sides
 
 Counts = Mapping[str | None, Mapping[str, int]]  # by model, and under None for all
@@ -29,6 +30,7 @@ class Diff:
         users: The users on whom each model gains most: `user_id`, `value`, `versus_value` and `difference`.
         overlap: How alike the two models' top lists are: the `shared` part, and the rank-biased overlap `rbo`.
         counts: The counts of `data_quality` by model, and under None those that both models share.
+        reward: The `Gap` in estimated reward from the side of the model that clearly earns more, if one does.
     """
 
     model: str
@@ -39,11 +41,15 @@ class Diff:
     users: pl.DataFrame
     overlap: dict[str, float] | None
     counts: dict[str | None, dict[str, int]]
+    reward: Gap | None = None
 
     @classmethod
     def of(cls, results: Results, model: str, versus: str, per_user: pl.LazyFrame | None) -> Self:
         """Compare them on the main metric. `per_user` has the run's values per request, if they are kept."""
         overlap = list_overlaps(results).get(frozenset((model, versus)))
+        of_the_pair = (
+            gap for gap in both_ways(results.reward_gaps) if {gap.model, gap.versus} == {model, versus}
+        )
         return cls(
             model,
             versus,
@@ -53,6 +59,7 @@ class Diff:
             users=pl.DataFrame() if per_user is None else _examples(per_user, model, versus, results.metric),
             overlap=overlap,
             counts={name: results.counts[name] for name in (None, model, versus)},
+            reward=next((gap for gap in of_the_pair if gap.winner == gap.model), None),
         )
 
     @property
@@ -61,7 +68,12 @@ class Diff:
         segments = {row["segment"]: row for row in self.segments.rows(named=True)}
         items = self.items.filter(pl.col("item_id") != OTHER).rows(named=True)
         pair = Pair(self.model, self.versus, self.metric, segments)
-        sentences = [pair.describe_gap(), *pair.describe_reasons(items, self.counts)]
+        sentences = [pair.describe_gap()]
+        if self.reward and self.reward.model != segments[ALL]["winner"]:
+            sentences.append(
+                f"But {self.reward.model} earns more, which outranks a logged metric: {self.reward}."
+            )
+        sentences += pair.describe_reasons(items, self.counts)
         if self.overlap:
             sentences.append(describe_overlap(self.overlap))
         return sentences

@@ -5,6 +5,7 @@ import re
 import polars as pl
 import pytest
 
+from eval_core import evaluate
 from eval_core.results.findings import NotableCount, Reversal, one_per_kind
 from tests.support.project import Folder, nightrank
 from tests.support.report import DATE, shop
@@ -121,3 +122,9 @@ def test_equal_counts_are_told_once():
     ]
     [summary] = one_per_kind(alike)
     assert summary.text == "a: 3 scored users (75.0%) got the fallback. The same goes for b and c."
+
+
+def test_python_prints_such_an_interval_within_bounds_too():
+    result = evaluate({"ann": ["a"], "bo": ["a"]}, {"ann": ["a"], "bo": ["b"]}, ["ndcg@10"])
+    assert result.summary["ci_high"][0] > 1  # The table keeps the plain t interval.
+    assert re.search(r"0\.5000 +┆ 0\.0000 +┆ 1\.0000", repr(result))

@@ -34,9 +34,8 @@ def test_two_runs_on_a_new_home_both_finish_quietly_despite_a_proxy(folder, star
         runs = [start(folder, "run", "--date", day(number), **variables) for number in (39, 40)]
         logs = [run.communicate()[1] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], logs
-    assert all(re.search("done in|after|^The report", line) for log in logs for line in log.splitlines()), (
-        logs
-    )
+    expected = "done in|after|^$|^--verbose adds|^The report"
+    assert all(re.search(expected, line) for log in logs for line in log.splitlines()), logs
     assert run_ids(folder) == [f"{day(39)}.1", f"{day(40)}.1"]
     with closing(sqlite3.connect(folder.path / "home" / "prefect.db")) as history:
         states = history.execute("select state_name from task_run where name = 'Publishing'").fetchall()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from eval_core.pipeline.night.nightly import Night
 
 _MARK = ".nightrank-demo"
-_NEXT = ("check", "gate als --baseline knn", "diff als knn", 'sql "from headline"')
+_NEXT = ("check", "gate als --baseline knn", "experiments", 'sql "from headline"')
 
 
 def demo(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from eval_core.cli.blocks import Block, Grid, GridRow, Line
-from eval_core.cli.output import number
+from eval_core.cli.output import numbers
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, is_sampling
 from eval_core.results import Row
@@ -88,8 +88,8 @@ def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_MetricLine]:
     with_interval = [row for row in rows if row["ci_high"] is not None]
     if with_interval:
         for label, end in (("  95% interval from", "ci_low"), ("  95% interval to", "ci_high")):
-            ends = {row["model"]: number(within_bounds(row["metric"], row[end])) for row in with_interval}
-            yield _MetricLine(label, "dim", ends)
+            ends = {row["model"]: within_bounds(row["metric"], row[end]) for row in with_interval}
+            yield _MetricLine(label, "dim", numbers(ends))
     values = {row["model"]: row["value"] for row in rows}
     if popular := values.pop("popular", None):
         lifts = {model: f"{value / popular - 1:+.0%}" for model, value in values.items()}
@@ -97,4 +97,4 @@ def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_MetricLine]:
 
 
 def _numbers(rows: Sequence[Row], column: str) -> dict[str, str]:
-    return {row["model"]: number(row[column]) for row in rows}
+    return numbers({row["model"]: row[column] for row in rows})

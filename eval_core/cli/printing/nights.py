@@ -112,8 +112,14 @@ def _findings(night: Night, *, verbose: bool) -> list[Finding]:
             and (finding.level != "routine" or (verbose and is_last))
         ]
         told |= {(finding.kind, finding.model) for finding in new}
-        findings += new if len(night.runs) == 1 else (OnDate.of(run.date, finding) for finding in new)
+        findings += (_dated(finding, run, night) for finding in new)
     return findings
+
+
+def _dated(finding: Finding, run: Run, night: Night) -> Finding:
+    """Return the finding with its date, unless every date has just the same."""
+    is_on_every_date = all(finding in results.findings for results in night.results.values())
+    return finding if is_on_every_date else OnDate.of(run.date, finding)
 
 
 def _scope(night: Night) -> str:

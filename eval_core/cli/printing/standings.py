@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from eval_core.cli.blocks import Block, Grid, GridRow, Line
-from eval_core.cli.output import number
+from eval_core.cli.output import number, numbers
 from eval_core.common.figures import signed_percent
 from eval_core.results.answer import Answer
 from eval_core.results.gaps import Gap, clear_winner
@@ -31,6 +31,7 @@ def standings(results: Results, answer: Answer) -> Iterator[Block]:
         _Column("model", {model: model for model in models}, is_text=True),
         *_value_columns(results, answer),
         *_lead_columns(answer),
+        *(_metric_column(results, metric) for metric in results.deciding_metrics[1:]),
         _Column("", _remarks(results, answer), is_text=True),
     ]
     filled = [column for column in columns if column.cells]
@@ -45,17 +46,20 @@ def standings(results: Results, answer: Answer) -> Iterator[Block]:
 
 
 def _value_columns(results: Results, answer: Answer) -> list[_Column]:
-    """Return the reward and each metric that the answer goes by. The evidence that decided comes first."""
-    columns = []
-    for metric in results.deciding_metrics:
-        rows = results.overall.filter(IS_UNSAMPLED, metric=metric).drop_nulls("value")
-        columns.append(
-            _Column(metric, {model: number(value) for model, value in rows["model", "value"].rows()})
-        )
-    rewards = {row["model"]: number(row["value"]) for row in results.rewards if row["value"] is not None}
-    has_decided = any(gap.evidence == REWARD for gap in answer.leads)
-    columns.insert(0 if has_decided else 1, _Column(_REWARD_HEADER, rewards))
-    return columns
+    """Return the main metric and the reward. The reward comes first if it decided anything."""
+    logged = _metric_column(results, results.metric)
+    rewards = {row["model"]: row["value"] for row in results.rewards if row["value"] is not None}
+    reward = _Column(_REWARD_HEADER, numbers(rewards))
+    return [reward, logged] if _goes_by_reward(answer) else [logged, reward]
+
+
+def _metric_column(results: Results, metric: str) -> _Column:
+    rows = results.overall.filter(IS_UNSAMPLED, metric=metric).drop_nulls("value")
+    return _Column(metric, numbers(dict(rows["model", "value"].rows())))
+
+
+def _goes_by_reward(answer: Answer) -> bool:
+    return any(gap.evidence == REWARD for gap in answer.leads)
 
 
 def _lead_columns(answer: Answer) -> Iterator[_Column]:
@@ -64,7 +68,7 @@ def _lead_columns(answer: Answer) -> Iterator[_Column]:
     by_rival = {gap.versus: gap for gap in answer.leads}
     yield _Column(f"{answer.order[0]} leads by", {rival: _lead(gap) for rival, gap in by_rival.items()})
     yield _Column("95% interval", {rival: _interval(gap) for rival, gap in by_rival.items()})
-    if any(gap.evidence == REWARD for gap in answer.leads):
+    if _goes_by_reward(answer):
         evidence = {
             rival: _REWARD_HEADER if gap.evidence == REWARD else gap.evidence
             for rival, gap in by_rival.items()

@@ -76,8 +76,9 @@ def _check_cells(label: str, check: CheckResult, status: str) -> list[str]:
     change = "" if check.change is None else signed_percent(check.change)
     limit = f"{check.margin:+.1%}" if check.lower_is_better else f"{-check.margin:z.1%}"
     margin = "" if check.use == "shown" else limit
-    values = map(number, (check.candidate, check.baseline))
-    return [label, *values, change, bounds(check), margin, f"{check.users:,}", status]
+    values = (check.candidate, check.baseline)
+    cells = [number(value, beside=values) for value in values]
+    return [label, *cells, change, bounds(check), margin, f"{check.users:,}", status]
 
 
 def _how_to_read(decision: Decision) -> Iterator[str]:

@@ -8,12 +8,9 @@ import numpy as np
 import pytest
 
 from tests.support.project import nightrank
+from tests.support.quoted import assert_quoted
 
 PAGE = Path(__file__).parents[3] / "docs" / "tutorial.md"
-
-
-def without_figures(line):
-    return re.sub(r"\d[\d.]*", "0", line)
 
 
 @pytest.fixture
@@ -36,9 +33,8 @@ def follow(tmp_path, public_data, monkeypatch, capsys):
                 result = nightrank(*shlex.split(code)[1:])
                 statuses.append(result.exit_code)
                 printed = result.stdout
-            else:  # Which source of a two-stage model is named can depend on the processor.
-                opening = without_figures(code).partition("\n\n")[0].partition("The source")[0]
-                assert without_figures(printed).startswith(opening), printed
+            else:  # Trained models differ between processors.
+                assert_quoted(code, printed)
         return statuses, printed
 
     yield followed
