@@ -43,7 +43,8 @@ def possible_causes(move: Move, segments: Sequence[Row], items: Sequence[Row]) -
     return [cause for cause in causes if cause]
 
 
-def _is_most(move: Move, size: float) -> bool:
+def is_most(move: Move, size: float) -> bool:
+    """Return whether a part of the change is over half of it."""
     return size / move.change > _HALF
 
 
@@ -73,7 +74,7 @@ def _missing_lists(move: Move) -> Cause | None:
         f"That accounts for about {size:+z.4f}."
     )
     name = f"{'more' if after > before else 'fewer'} missing lists"
-    return Cause(name, "missing lists", size, evidence, _is_most(move, size))
+    return Cause(name, "missing lists", size, evidence, is_most(move, size))
 
 
 def _share_without_list(run: ReportedRun, model: str, unit: str) -> float | None:
@@ -96,7 +97,7 @@ def _mix_of_users(move: Move, segments: Sequence[Row]) -> Cause | None:
         f"{move.change - size:+z.4f} from changes within them."
     )
     return Cause(
-        "a different mix of users", "the mix of users", size, evidence, _is_most(move, size), dimension
+        "a different mix of users", "the mix of users", size, evidence, is_most(move, size), dimension
     )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from eval_core.common.figures import figure
 from eval_core.common.plurals import counted
 from eval_core.metrics.segments import is_item_segment
-from eval_core.report.causes import Cause, possible_causes
+from eval_core.report.causes import Cause, is_most, possible_causes
 from eval_core.report.glossary import segment_name
 from eval_core.report.moves import Move
 from eval_core.report.published_rows import PublishedRows, ReportedRun
@@ -74,7 +74,7 @@ def _explained(move: Move, moves: Mapping[str, Move], segments: Sequence[Row], i
     return {
         "lead": _lead(move, cause),
         "summary": _summary(move),
-        "evidence": cause.evidence if cause else None,
+        "evidence": cause.evidence if cause else _undecided(move, tested),
         "ruled_out": _ruled_out(move, tested),
         "context": [*_other_moves(move, moves), *_changed_shares(move), *_ageing(move)] if move.sign else [],
         "is_clearly_worse": move.is_clear and move.is_for_the_worse,
@@ -115,8 +115,19 @@ def _summary(move: Move) -> str:
     return summary
 
 
+def _undecided(move: Move, causes: Sequence[Cause]) -> str | None:
+    """Return a sentence on a part that holds most of the change without explaining it, if there is such a part."""
+    cause = next((cause for cause in causes if is_most(move, cause.size)), None)
+    if not cause:
+        return None
+    return (
+        f"Most of the change ({cause.size:+z.4f}) lies in {cause.name}, but other parts of the metric moved too "
+        "much to call that the cause."
+    )
+
+
 def _ruled_out(move: Move, causes: Sequence[Cause]) -> str | None:
-    kinds = [cause.kind for cause in causes if not cause.explains]
+    kinds = [cause.kind for cause in causes if not is_most(move, cause.size)]
     age_before, age_after = _ages(move)
     if causes and age_before is not None and age_before == age_after:
         kinds.append("the age of the training data")

@@ -10,6 +10,7 @@ from eval_core.configuration import read_configuration
 from eval_core.pipeline.inspecting.stored_run import diff_models
 from eval_core.pipeline.night.nightly import dates_between
 from eval_core.report.causes import possible_causes
+from eval_core.report.movement import changes
 from eval_core.report.moves import Move
 from eval_core.report.published_rows import read_published
 from eval_core.results.view import Frames
@@ -139,21 +140,27 @@ def test_a_users_model_named_like_a_baseline_is_a_model(folder):
 
 def test_a_part_that_is_only_large_is_not_named_as_the_cause(folder):
     """The impressions hold nine tenths of what the model earns, on both dates."""
-    shop(folder, {"mine": 40}).run(*DAYS[:2])
-    earlier, later = read_published(folder.warehouse, None).runs
+    shop(folder, {"mine": 40}, "[segments]\nenabled = false\n").run(*DAYS[:2])
+    rows = read_published(folder.warehouse, None)
+    earlier, later = rows.runs
 
     def scoring(run, value, from_rewarded):
         exposure = pl.DataFrame({"model": "mine", "versus": None, "metric_from_rewarded": from_rewarded})
-        metrics = run.results.metrics.with_columns(value=value)
+        metrics = run.results.metrics.with_columns(value=value, ci_high=value + 0.01)
         tables = Frames({**run.results.tables.by_name, "metrics": metrics, "exposure": exposure})
         return replace(run, results=replace(run.results, tables=tables))
 
-    def explains(from_rewarded):
-        move = Move("mine", scoring(earlier, 1.0, 0.9), scoring(later, 0.5, from_rewarded))
-        [cause] = possible_causes(move, segments=[], items=[])
-        return cause.explains
+    def explained(from_rewarded):
+        runs = [scoring(earlier, 1.0, 0.9), scoring(later, 0.5, from_rewarded)]
+        return changes(replace(rows, runs=runs))[0]["models"]["mine"]
 
-    assert (explains(0.45), explains(0.42)) == (False, True)
+    assert explained(0.42)["lead"].endswith(
+        "Most of the fall comes from clicks on the lists that were served."
+    )
+    in_proportion = explained(0.45)
+    assert in_proportion["lead"].endswith("The cause is unknown.")
+    assert in_proportion["evidence"].startswith("Most of the change (-0.4500) lies in clicks")
+    assert "clicks" not in in_proportion["ruled_out"]
 
     # Nor is an item that vanishes, if another of its size appears.
     move = Move("mine", scoring(earlier, 0.8, None), scoring(later, 0.6, None))

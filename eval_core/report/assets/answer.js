@@ -46,7 +46,7 @@ const oneDateNote = date =>
   paragraph(
     "note.one-date",
     h("b", null, "This answer is for ", prose(date), " alone."),
-    message(" `nightrank run` over several dates prints an answer that pools them, with other figures."),
+    message(" When `nightrank run` evaluates several dates, it prints a pooled answer, whose figures differ."),
   );
 
 // Says why the leader in a section's figures is not the answer's best model, if it is not.

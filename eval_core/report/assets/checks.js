@@ -27,7 +27,7 @@ function leaks({ day, date }) {
 function verdicts() {
   if (!data.verdicts.length)
     return empty("The gate has issued no verdict yet. Ask for a verdict with", "nightrank gate MODEL --baseline MODEL");
-  const trained = (role, time) => time && ` The ${role} was trained until ${moment(time)}.`;
+  const trained = (role, time) => time && prose(` The ${role} was trained until ${moment(time)}.`);
   return [
     data.verdicts.map(row =>
       h(
@@ -79,7 +79,8 @@ function quality({ day, date, order }) {
     meaning,
     isNotable,
   }));
-  const place = model => (order.includes(model) ? order.indexOf(model) : order.length);
+  // What concerns no model comes first.
+  const inOrder = rows => rows.toSorted((a, b) => order.indexOf(a.model) - order.indexOf(b.model));
   const countTable = (title, rows) =>
     table(
       `${title}, ${date}`,
@@ -94,7 +95,7 @@ function quality({ day, date, order }) {
         column("Share", row => (row.outOf ? row.number / row.outOf : null), percent),
         column("What is counted", row => row.meaning, message, "text"),
       ],
-      rows,
+      inOrder(rows),
     );
   return [
     countTable(
@@ -108,7 +109,7 @@ function quality({ day, date, order }) {
         words("Output", row => row.kind ?? "refused"),
         words("Trained until, UTC", row => row.trained && moment(row.trained)),
       ],
-      day.quality.models.toSorted((a, b) => place(a.model) - place(b.model)),
+      inOrder(day.quality.models),
     ),
     folded(`All ${allCounts.length} counts`, countTable("All counts", allCounts)),
   ];

@@ -22,7 +22,8 @@ const headed = (model, base, prefix = "") => ({
   head: [prefix, name(model)],
   width: model.length <= SHORT_NAME ? Math.max(COLUMN_WIDTH, model.length + 4) : SHORT_NAME,
 });
-const words = (title, get) => column(title, get, text => h("bdi", null, text), "text");
+const words = (title, get) =>
+  column(title, get, text => (/\s/.test(text) ? h("bdi", null, text) : nameText(text)), "text");
 const modelColumn = (get = model => model) => column("Model", get, name, "text");
 const itemColumn = (id, title) => ({
   head: "Item",
