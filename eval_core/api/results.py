@@ -11,35 +11,22 @@ from eval_core.engine.scoring import Scoring, Tables
 from eval_core.errors import suggestion
 from eval_core.metrics.names import Metric
 from eval_core.metrics.segments import ALL
+from eval_core.results.bounds import cut_intervals
 from eval_core.results.findings import Finding, one_per_kind
-from eval_core.results.named_metrics import within_bounds, within_range
 from eval_core.results.phrases import TABLE_FORMAT, as_text
 from eval_core.results.scored_run import RunInMemory
 from eval_core.results.view import Results
 
 
 def with_findings_as_text(table: pl.DataFrame, findings: Sequence[Finding]) -> str:
-    return "\n".join([as_text(_with_possible_intervals(table)), *_lines(findings)])
+    return "\n".join([as_text(cut_intervals(table)), *_lines(findings)])
 
 
 def with_findings_as_html(tables: Sequence[pl.DataFrame], findings: Sequence[Finding]) -> str:
     with TABLE_FORMAT:
-        html = "".join(_with_possible_intervals(table)._repr_html_() for table in tables)
+        html = "".join(cut_intervals(table)._repr_html_() for table in tables)
     items = "".join(f"<li>{escape(line)}</li>" for line in _lines(findings))
     return f"{html}<ul>{items}</ul>" if findings else html
-
-
-def _with_possible_intervals(table: pl.DataFrame) -> pl.DataFrame:
-    """Return a table of values or of differences, with each interval cut to what its metric can take."""
-    cut = within_range if "difference" in table.columns else within_bounds
-
-    def ends(column: str) -> pl.Series:
-        rows = table["metric", column].rows()
-        return pl.Series(
-            column, [None if end is None else cut(metric, end) for metric, end in rows], pl.Float64
-        )
-
-    return table.with_columns(ends(column) for column in ("ci_low", "ci_high") if column in table.columns)
 
 
 def _lines(findings: Sequence[Finding]) -> list[str]:

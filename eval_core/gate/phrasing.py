@@ -79,5 +79,6 @@ def _beyond_margin(result: CheckResult) -> str:
 
 
 def _change(share: float, result: CheckResult) -> str:
-    is_worse = share > 0 if result.lower_is_better else share < 0
-    return f"{abs(share):,.1%} {'worse' if is_worse else 'better'}"
+    if result.lower_is_better:  # "Worse" beside bounds above 0 would puzzle.
+        return f"{abs(share):,.1%} {'lower' if share < 0 else 'higher'}"
+    return f"{abs(share):,.1%} {'worse' if share < 0 else 'better'}"

@@ -28,7 +28,7 @@ def first_screen(run: ReportedRun) -> Row:
         "details": [*assurance, *answer.details],
         "advice": _advice(run),
         "order": answer.order,
-        "reward_counts": run.reward_counts,
+        "reward_counts": results.reward_counts,
         "by_reward": bool(answer.gap and answer.gap.evidence == REWARD),
         "overruled": _overruled_leader(results),
         "rivals": rivals,

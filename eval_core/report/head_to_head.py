@@ -7,11 +7,11 @@ import polars as pl
 
 from eval_core.metrics.segments import ALL
 from eval_core.report.published_rows import ReportedRun
-from eval_core.report.sections import LARGEST_SEGMENTS, cut_intervals
+from eval_core.report.sections import LARGEST_SEGMENTS
 from eval_core.results import Row
+from eval_core.results.bounds import cut_intervals
 from eval_core.results.differences import Pair, describe_overlap, list_overlaps
 from eval_core.results.gaps import both_ways
-from eval_core.results.named_metrics import within_range
 from eval_core.results.view import IS_UNSAMPLED, Results, from_both_sides
 from eval_core.stats.exposure import REWARD
 
@@ -42,7 +42,7 @@ def pairs(run: ReportedRun) -> list[Row]:
         pair = Pair(model, versus, results.metric, by_segment[names] | {ALL: whole})
         gap = pair.describe_gap()
         winner = by_metric[names].get(REWARD, {}).get("winner")
-        if winner and run.reward_counts:
+        if winner and results.reward_counts:
             gap = f"{winner} clearly earns more reward, and the reward decides. In the log, {gap}"
         overlap = overlaps.get(frozenset(names))
         pair_items = items.get(names, [])
@@ -79,8 +79,6 @@ def _gaps_by(comparisons: pl.DataFrame, key: str) -> GapsByPair:
     rows = from_both_sides(comparisons.filter(IS_UNSAMPLED).drop_nulls("difference"))
     in_name_order = rows.filter(pl.col("model") < pl.col("versus"))
     gaps: GapsByPair = defaultdict(dict)
-    for model, versus, name, *gap in cut_intervals(in_name_order, within_range)[
-        "model", "versus", key, *_GAP
-    ].rows():
+    for model, versus, name, *gap in cut_intervals(in_name_order)["model", "versus", key, *_GAP].rows():
         gaps[model, versus][name] = dict(zip(_GAP, gap, strict=True))
     return gaps

@@ -87,7 +87,7 @@ def _refusals(run: ReportedRun) -> Iterator[Notice]:
     if refused := run.results.refused:
         models = f"select unnest(models, recursive := true) from runs where run_id = '{run.facts['run_id']}'"
         query = f"select name, refused from ({models}) where refused != ''"
-        text = f"{_were_refused(refused, most=12)}, and so not scored. To see why, run:"
+        text = f"{_were_refused(refused, most=12)} and not scored. To see why, run:"
         yield Notice(text, "quality", command=f'nightrank sql "{query}"')
 
 

@@ -13,7 +13,6 @@ from eval_core.errors import InputError
 from eval_core.metrics.segments import LEAST_USERS
 from eval_core.results import Row
 from eval_core.results.experiments import Experiments
-from eval_core.results.named_metrics import outcome_of
 from eval_core.results.view import Frames, Results
 from eval_core.stats.exposure import REWARD
 from eval_core.warehouse.querying import published
@@ -53,11 +52,6 @@ class ReportedRun:
     @property
     def is_complete(self) -> bool:
         return bool(self.facts["complete"])
-
-    @property
-    def reward_counts(self) -> bool:
-        """Whether the answer weighs estimated rewards. They never overrule the metric of another outcome."""
-        return bool(self.results.reward_gaps) and not outcome_of(self.results.metric)
 
     @cached_property
     def model_facts(self) -> dict[str, Row]:

@@ -1,8 +1,6 @@
 """The numbers behind one date's tables and charts. An estimate is a value and the ends of its interval."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -10,9 +8,9 @@ import polars as pl
 from eval_core.report import glossary
 from eval_core.report.published_rows import ReportedRun
 from eval_core.results import Row
+from eval_core.results.bounds import cut_intervals
 from eval_core.results.experiments import NO_ANSWER, Experiments, KpiAgreement
 from eval_core.results.findings import CurveNote, NotableCount, Reversal
-from eval_core.results.named_metrics import within_bounds
 from eval_core.results.noticing import ties_matter
 from eval_core.results.phrases import listed
 from eval_core.results.view import Results
@@ -29,19 +27,6 @@ def estimates_by_place(rows: pl.DataFrame, column: str, keys: list[Any]) -> Row:
     for metric, model, key, *estimate in cut_intervals(rows)["metric", "model", column, *_ESTIMATE].rows():
         estimates[metric][model][places[key]] = estimate
     return estimates
-
-
-def cut_intervals(rows: pl.DataFrame, nearest: Callable[[str, float], float] = within_bounds) -> pl.DataFrame:
-    """Return the rows with each interval cut to what is possible. `nearest` says that for each `metric`."""
-    metrics = set(rows["metric"])
-
-    def limit(end: float) -> pl.Expr:
-        limits = {metric: float(nearest(metric, end)) for metric in metrics}
-        return pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
-
-    if not metrics:
-        return rows
-    return rows.with_columns(pl.col("ci_low", "ci_high").clip(limit(-math.inf), limit(math.inf)))
 
 
 def segments(run: ReportedRun, *, all_of_them: bool) -> Row:

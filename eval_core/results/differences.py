@@ -47,9 +47,8 @@ class Diff:
     def of(cls, results: Results, model: str, versus: str, per_user: pl.LazyFrame | None) -> Self:
         """Compare them on the main metric. `per_user` has the run's values per request, if they are kept."""
         overlap = list_overlaps(results).get(frozenset((model, versus)))
-        of_the_pair = (
-            gap for gap in both_ways(results.reward_gaps) if {gap.model, gap.versus} == {model, versus}
-        )
+        rewards = both_ways(results.reward_gaps) if results.reward_counts else []
+        of_the_pair = (gap for gap in rewards if {gap.model, gap.versus} == {model, versus})
         return cls(
             model,
             versus,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from eval_core.common.figures import figure, signed_percent
 from eval_core.results import Row
-from eval_core.results.named_metrics import within_bounds
+from eval_core.results.bounds import within_bounds
 from eval_core.stats.exposure import REWARD
 from eval_core.stats.intervals import ROUNDING
 

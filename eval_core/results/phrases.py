@@ -1,11 +1,8 @@
-"""Numbers, lists and tables as text."""
+"""Names and tables as text."""
 
 from collections.abc import Sequence
 
 import polars as pl
-
-from eval_core.common.figures import figure, signed_percent  # noqa: F401
-from eval_core.common.plurals import counted  # noqa: F401
 
 TABLE_FORMAT = pl.Config(
     tbl_rows=-1,

@@ -160,6 +160,11 @@ class Results:
     def reward_gaps(self) -> list[Gap]:
         return reward_gaps(self.rows("exposure"))
 
+    @property
+    def reward_counts(self) -> bool:
+        """Whether the answer weighs rewards. They count other things than an outcome, and so never overrule one."""
+        return bool(self.rewards) and not outcome_of(self.metric)
+
     @cached_property
     def stages(self) -> dict[str, Stages]:
         """By model, for those that name their sources."""
@@ -185,7 +190,7 @@ class Results:
         findings += (noticing.no_value(metric) for metric in self.asked_metrics if metric not in measured)
         findings += self._not_above_random()
         findings += self.other_winners
-        if not outcome_of(self.metric):
+        if self.reward_counts:
             findings += noticing.no_rewards(self.rewards, self.models)
         findings += noticing.curve_findings(self.rewards, self.reward_gaps)
         findings += noticing.reversals(self.comparisons.filter(metric=self.metric))
@@ -216,8 +221,7 @@ class Results:
         gaps = self._gaps(self.metric)
         if not gaps:
             return Answer(f"No two models can be compared on {self.metric}", order=tuple(self.standings))
-        # A reward counts other things than an outcome does, and so must not overrule one.
-        rewards = [] if outcome_of(self.metric) else self.reward_gaps
+        rewards = self.reward_gaps if self.reward_counts else []
         leaks = {step["model"]: step["message"] for step in self.leak_steps if step["suspected"]}
         baselines = self.standings.keys() - self.models
         return find_answer(list(self.standings), [*gaps, *rewards], leaks, baselines, self.windows)

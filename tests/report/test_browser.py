@@ -248,7 +248,7 @@ def test_a_refusal_and_an_open_window_are_on_the_first_screen_of_their_date_only
     for words in (
         "provisional",
         "Wait before you ship",
-        "patchy was refused, and so not scored",
+        "patchy was refused and not scored",
         "results are stale",
     ):
         expect(page.locator("#answer").get_by_text(words).first).to_be_in_viewport()

@@ -27,7 +27,7 @@ def test_no_user_id_reaches_the_page_and_its_commands_show_what_was_withheld(fol
     page = Page(folder)
     assert "private-" not in page.source.lower()
     assert "login: (other)" in {row["name"] for row in page.day["segments"]["rows"]}
-    assert "bad was refused, and so not scored" in page.notices
+    assert "bad was refused and not scored" in page.notices
     invalid, passed = page.data["verdicts"]
     assert (invalid["reasons"], passed["verdict"]) == (None, "pass")
     assert "private-" in folder.command(*shlex.split(page.day["notices"][0]["command"])[1:]).stdout.lower()

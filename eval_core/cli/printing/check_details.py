@@ -79,7 +79,7 @@ def _models(checked: Checked, task: Task) -> Iterator[Block]:
 
 def _gate(models: Mapping[str, ModelCheck], metric: str) -> Iterator[Block]:
     yield Line(f"\nThe gate, on {metric}:", "bold")
-    yield Line("With these settings, a model that is as good as its baseline passes four times in five.\n")
+    yield Line("A model that is as good as its baseline would pass four times in five with:\n")
     rows = [
         [
             name,

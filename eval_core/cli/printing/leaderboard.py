@@ -10,7 +10,8 @@ from eval_core.cli.output import numbers
 from eval_core.metrics.segments import ALL
 from eval_core.ranking.candidates import FULL, is_sampling
 from eval_core.results import Row
-from eval_core.results.named_metrics import is_lower_better, within_bounds
+from eval_core.results.bounds import cut_intervals
+from eval_core.results.named_metrics import is_lower_better
 from eval_core.results.noticing import ties_matter
 from eval_core.results.view import Results
 
@@ -26,7 +27,7 @@ def leaderboard(results: Results, width: int, order: Sequence[str] = ()) -> list
 
     The models of `order` come first, and then the others by the main metric.
     """
-    rows = _overall_or_by_segment(results.metrics)
+    rows = _overall_or_by_segment(cut_intervals(results.metrics))
     main = results.metric if results.metric in rows["metric"] else rows["metric"][0]
     all_candidates = sorted(
         rows["candidates"].unique(maintain_order=True), key=lambda name: (name != FULL, is_sampling(name))
@@ -88,8 +89,7 @@ def _interval_and_lift(rows: Sequence[Row]) -> Iterator[_MetricLine]:
     with_interval = [row for row in rows if row["ci_high"] is not None]
     if with_interval:
         for label, end in (("  95% interval from", "ci_low"), ("  95% interval to", "ci_high")):
-            ends = {row["model"]: within_bounds(row["metric"], row[end]) for row in with_interval}
-            yield _MetricLine(label, "dim", numbers(ends))
+            yield _MetricLine(label, "dim", _numbers(with_interval, end))
     values = {row["model"]: row["value"] for row in rows}
     if popular := values.pop("popular", None):
         lifts = {model: f"{value / popular - 1:+.0%}" for model, value in values.items()}

@@ -11,8 +11,8 @@ from eval_core.cli.printing.leaderboard import leaderboard
 from eval_core.common.plurals import counted
 from eval_core.errors import InputError
 from eval_core.metrics.segments import ALL
+from eval_core.results.bounds import cut_intervals
 from eval_core.results.findings import NoValue
-from eval_core.results.named_metrics import within_range
 from eval_core.results.view import Results
 
 _SMALLEST_P = 0.0001  # that is printed as a number
@@ -53,11 +53,10 @@ def _print_differences(results: Results) -> None:
         candidates=results.metrics["candidates"][0], metric=results.metric
     )
     rows = []
-    for row in differences.rows(named=True):
+    for row in cut_intervals(differences).rows(named=True):
         interval = ""
         if row["ci_low"] is not None:
-            ends = (within_range(results.metric, row[end]) for end in ("ci_low", "ci_high"))
-            interval = " to ".join(number(end, signed=True) for end in ends)
+            interval = " to ".join(number(row[end], signed=True) for end in ("ci_low", "ci_high"))
         p_value = f"<{_SMALLEST_P}" if row["p_value"] < _SMALLEST_P else number(row["p_value"])
         pair = f"{row['model']} − {row['versus']}"
         rows.append(
