@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from operator import attrgetter
 from pathlib import Path
-from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from eval_core.errors import USER_FAULTS, InputError, described
+from eval_core.errors import USER_FAULTS, InputError, described, suggestion
 
 _FOLDERS: set[str] = set()  # of every configuration whose code this process has looked for
 _PLUGIN_TEXTS: dict[str, bytes] = {}  # by module, as it was imported
@@ -80,10 +80,18 @@ def look_in(folder: str) -> None:
 def user_object(name: str, folder: str, role: str) -> Any:
     """Import "package.module" or "package.module:function". `role` is what messages call it."""
     module_source(name, folder, role)
+    module_name, _, attribute = name.partition(":")
     try:
-        return resolve_name(name if ":" in name else f"{name}:")
+        module = importlib.import_module(module_name)
+        if not attribute:
+            return module
+        first, _, _ = attribute.partition(".")
+        if hasattr(module, first):
+            return attrgetter(attribute)(module)
     except USER_FAULTS as error:
         raise _not_importable(name, role, error) from error
+    public = [known for known in vars(module) if not known.startswith("_")]
+    raise InputError(f"The {role} '{name}' is not in the module '{module_name}'. {suggestion(first, public)}")
 
 
 def module_source(name: str, folder: str, role: str) -> bytes:

@@ -28,8 +28,7 @@ class Decision:
     leaks: Mapping[str, Leak] = field(default_factory=dict)  # those suspected, by whose they are
     windows_needed: int | None = None  # about how many in all would settle an inconclusive verdict
     margin_supported: float | None = None  # the smallest at which an inconclusive verdict would be a pass
-    # What became of each of `checks`. Empty where their values cannot be trusted, as beside a leak.
-    statuses: tuple[Status, ...] = ()
+    statuses: tuple[Status, ...] = ()  # what became of each of `checks`
     lacks_only_data: bool = False  # it is inconclusive, and neither for a leak nor for the position curve
 
     def may_ship(self, rules: GateRules) -> bool:
@@ -69,11 +68,19 @@ def decide(
     remarks = list(filter(None, (leak.describe(whose) for whose, leak in leaks.items())))
     remarks += map(phrasing.describe_conflict, weighing.conflicts)
 
+    unfit = (
+        *validity.too_few_served(served, rules),
+        *validity.not_above_random("candidate", main.candidate, random, main),
+    )
+
     def verdict(outcome: Outcome, reasons: Sequence[str]) -> Decision:
-        is_trusted = outcome != "invalid" and not suspected
-        statuses = tuple(map(weighing.status, weighing.results)) if is_trusted else ()
+        statuses = [weighing.status(result) for result in weighing.results]
+        if outcome == "invalid" or suspected:
+            statuses = ["not judged"] * len(statuses)
+        elif unfit:  # No check may read as passed where something else stops the candidate.
+            statuses = [status if status == "fails" else "not judged" for status in statuses]
         return Decision(
-            outcome, (*reasons, *remarks), weighing.results, windows, suspected, statuses=statuses
+            outcome, (*reasons, *remarks), weighing.results, windows, suspected, statuses=tuple(statuses)
         )
 
     if reasons := _broken_rivals(rivals, random):
@@ -82,10 +89,6 @@ def decide(
         if could_leak:
             return verdict("invalid", [phrasing.why_unbelievable(gain, has_limit=perfect is None)])
         remarks.append(phrasing.why_believable(gain))
-    unfit = (
-        *validity.too_few_served(served, rules),
-        *validity.not_above_random("candidate", main.candidate, random, main),
-    )
     if suspected and not unfit:  # A leak can lower a value as well as raise it.
         return verdict("inconclusive", ())
     # Subsets are worth naming only where the whole did not fail.
@@ -146,13 +149,14 @@ def _why_unsettled(
     reasons = [phrasing.why_unsettled(result, rules.min_users) for result in weighing.unsettled]
     if windows:
         reasons.append(
-            f"About {windows} windows would settle it. Set `windows` (--windows {windows}), and do not keep "
-            "adding windows until it passes."
+            f"About {windows} windows would settle it. Set `windows` once (--windows {windows}): each further "
+            "try makes a false pass likelier."
         )
     else:
         most = max(MOST_WINDOWS, rules.windows)
         reasons.append(f"The candidate is too near the margin for even {most} windows to settle it.")
-    if margin:
+    # A candidate that looks worse than the margin allows gets no advice on how to pass.
+    if margin and all(result.slack >= 0 for result in weighing.unsettled):
         reasons.append(
             f"It would pass now if you accepted a loss of {phrasing.percent(margin)} as the `margin` "
             f"(--margin {margin:g})."

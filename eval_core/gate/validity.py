@@ -1,5 +1,6 @@
 """What makes a comparison untrustworthy, or a candidate unfit, whatever the margin."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,10 @@ class Served:
     candidate: int
     baseline: int
     users: str = "users"  # which ones were counted
+    with_history: "Served | None" = None  # the same for just those with a history, if others were counted too
+
+    def is_too_few(self, rules: GateRules) -> bool:
+        return self.candidate < rules.min_served * self.baseline
 
 
 def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -> Iterator[str]:
@@ -89,12 +94,19 @@ def large_gain(
 def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]:
     """Yield a reason for each window in which the candidate serves clearly fewer users than the baseline."""
     for served in windows:
-        if served.candidate < rules.min_served * served.baseline:
-            yield (
-                f"Of the {served.users}, the candidate serves {served.candidate:,} and the baseline "
-                f"{served.baseline:,}. `min_served` asks for {percent(rules.min_served)} as many as the baseline. "
-                "Check that the candidate's output is whole."
+        if not served.is_too_few(rules):
+            continue
+        remedy = "Check that the candidate's output is whole."
+        if served.with_history and served.with_history.baseline and not served.with_history.is_too_few(rules):
+            share = math.floor(100 * served.candidate / served.baseline) / 100
+            remedy = (
+                "It serves enough of those who have a history. If the others are meant to get a fallback, set "
+                f"min_served = {share:g} under [gate]."
             )
+        yield (
+            f"Of the {served.users}, the candidate serves {served.candidate:,} without a fallback, and the baseline "
+            f"{served.baseline:,}. `min_served` asks for {percent(rules.min_served)} as many. {remedy}"
+        )
 
 
 def _are_in_bounds(sums: Floats, check: Check) -> bool:

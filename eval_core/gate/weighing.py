@@ -13,7 +13,7 @@ from eval_core.gate.power import MARGINS
 from eval_core.stats.comparisons import holm
 from eval_core.stats.intervals import CONFIDENCE, ROUNDING, t_quantile
 
-Status = Literal["passes", "fails", "unsettled", "no clear loss", "does not decide"]
+Status = Literal["passes", "fails", "unsettled", "no clear loss", "does not decide", "not judged"]
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,6 @@ def windows_ending_with(project: Project, last: Window, count: int) -> list[Wind
         if window.incomplete_because:
             raise InputError(
                 f"The window {window} is incomplete, as {window.incomplete_because}. "
-                "Add the missing events, or choose another date."
+                "Add the missing events, or choose another date. By default the newest complete window is taken."
             )
     return windows

@@ -25,6 +25,7 @@ class Answer:
         gap: The best model's `Gap` to its closest rival, on the evidence that decides between the two.
         details: Further sentences.
         next_step: What would settle an unclear answer.
+        windows_needed: About how many windows a backtest would need to settle it, if one could.
         order: The models and baselines, best first. Any that are suspected of a leak come last.
         leads: The `Gap` from the first model of `order` to each rival that is not suspected of a leak.
     """
@@ -36,6 +37,7 @@ class Answer:
     cites_gap: bool = False  # the title rests on `gap`, which then follows it
     details: tuple[str, ...] = ()
     next_step: str | None = None
+    windows_needed: int | None = None
     order: tuple[str, ...] = ()
     leads: tuple[Gap, ...] = ()
 
@@ -96,7 +98,7 @@ def find_answer(
     elif answer.gap and not answer.is_sure:
         unclear = [gap.versus for gap in leads if gap.winner != best]
         doubt = f"Its lead over {listed(unclear, most=None)} may be noise."
-        answer = replace(answer, details=(doubt,), next_step=_next_step(answer.gap, windows))
+        answer = _with_next_step(answer.with_details(doubt), answer.gap, windows)
 
     if not suspects and best != logged_order[0]:
         metric = next(gap.evidence for gap in gaps if gap.evidence != REWARD)
@@ -174,7 +176,7 @@ def _disputed_answer(logged: Gap, reward: Gap, windows: float) -> Answer:
         f"The log favours {logged.model}: {logged}.",
         f"The reward favours {reward.model}, though that may be noise: {reward}.",
     )
-    return Answer(title, gap=reward, details=details, next_step=_next_step(reward, windows))
+    return _with_next_step(Answer(title, gap=reward, details=details), reward, windows)
 
 
 def _closeness(gap: Gap) -> float:
@@ -183,10 +185,18 @@ def _closeness(gap: Gap) -> float:
     return ratio if is_lower_better(gap.evidence) else -ratio
 
 
-def _next_step(gap: Gap, windows: float) -> str:
+def _with_next_step(answer: Answer, gap: Gap, windows: float) -> Answer:
+    """Return the answer with what would settle its unclear gap."""
     if gap.low is None or gap.high is None:
-        return "Only one user was scored, which is too few to tell. Lengthen the window."
+        return replace(
+            answer, next_step="Only one user was scored, which is too few to tell. Lengthen the window."
+        )
     reach_of_one_window = (gap.high - gap.low) / 2 * windows**0.5
-    if needed := windows_to_separate(gap.difference, reach_of_one_window):
-        return f"A backtest of about {needed} windows would show whether {gap.model} beats {gap.versus}."
-    return f"{gap.model} and {gap.versus} are too close for a backtest to separate. Choose by cost, or by a live test."
+    needed = windows_to_separate(gap.difference, reach_of_one_window)
+    step = f"A backtest of about {needed} windows would show whether {gap.model} beats {gap.versus}."
+    if not needed:
+        step = (
+            f"{gap.model} and {gap.versus} are too close for a backtest to separate. "
+            "Choose by cost, or by a live test."
+        )
+    return replace(answer, next_step=step, windows_needed=needed)

@@ -8,7 +8,7 @@ from eval_core.tasks import Task
 from eval_core.tasks.causes import Cause
 from eval_core.tasks.shard import SMALL_SHARE
 
-_NO_USER = Cause(
+NO_USER = Cause(
     name="events without a user",
     count="rows_without_user",
     remedy="If another column tells visitors apart, name it as the `user` column of [log].",
@@ -30,7 +30,7 @@ def few_scored(task: Task | type[Task] | None, counts: Mapping[str, int]) -> Few
     few_are_known = users_come_from_log and known_share < SMALL_SHARE
 
     if few_are_known and (known_share < scored_share or not few_have_requests):
-        return FewUsersScored(scored=scored, in_window=None, explanation=_explain(_NO_USER, task, counts))
+        return FewUsersScored(scored=scored, in_window=None, explanation=_explain(NO_USER, task, counts))
     if few_have_requests:
         explanation = _explain(main_cause(task, counts), task, counts) if task else None
         return FewUsersScored(scored=scored, in_window=in_window, explanation=explanation)

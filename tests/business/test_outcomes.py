@@ -224,7 +224,7 @@ def test_the_gate_judges_revenue_and_guards_a_harm(shop, has_run):
     harmful = gate(shop, model="pushy", baseline="steady")
     assert (harmful["verdict"], harmful["status"]) == ("fail", 3)
     [reason] = harmful["reasons"]
-    assert "300.0% worse" in reason
+    assert "300.0% higher" in reason
     assert "clearly a rise of over 30%" in reason
     guard = harmful["checks"][-1]
     assert guard["change_low"] < guard["change"] == pytest.approx(3)

@@ -14,7 +14,7 @@ def test_check_shows_how_inputs_are_read_and_writes_nothing(folder):
     users = Split().relevant.keys()
     unserved = len(users - set(small_log.lists()["user_id"]))
     assert result.stdout.startswith(
-        f"Ready to run: 1 model can be scored on {len(users)} users. 1 thing needs a look first.\n"
+        f"Ready to run: 1 model can be scored on {len(users)} users. 1 thing needs a look.\n"
     )
     for fact in (
         "item = item_id",
@@ -22,6 +22,7 @@ def test_check_shows_how_inputs_are_read_and_writes_nothing(folder):
         f"mine {len(users) - unserved} 0 {unserved} lists: user=user_id, item=item_id, rank=rank",
         f"Needs a look: mine: {unserved} scored users",
         "set under [gate]: windows = ",
+        'set `seen` to "keep"',
     ):
         assert fact in " ".join(result.stdout.split())
     verbose = folder.command("check", "--date", DATE, "--verbose").stdout

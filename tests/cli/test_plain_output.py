@@ -1,5 +1,6 @@
 """`run` and `gate` print the answer, one table, and one line for each kind of thing that needs attention."""
 
+import datetime as dt
 import re
 
 import polars as pl
@@ -8,7 +9,7 @@ import pytest
 from eval_core import evaluate
 from eval_core.results.findings import NotableCount, Reversal, one_per_kind
 from tests.support.project import Folder, nightrank
-from tests.support.report import DATE, shop
+from tests.support.report import DATE, shop, user_id
 
 HITS = {"third": 22, "first": 39, "fourth": 16, "second": 28, "fifth": 10, "lost": 30}
 RUN = ("run", "--no-prefect", "--date", DATE)
@@ -128,3 +129,37 @@ def test_python_prints_such_an_interval_within_bounds_too():
     result = evaluate({"ann": ["a"], "bo": ["a"]}, {"ann": ["a"], "bo": ["b"]}, ["ndcg@10"])
     assert result.summary["ci_high"][0] > 1  # The table keeps the plain t interval.
     assert re.search(r"0\.5000 +┆ 0\.0000 +┆ 1\.0000", repr(result))
+
+
+def test_an_unclear_answer_gives_the_command_of_its_backtest(folder):
+    printed = shop(folder, {"a": 30, "b": 27}).command(*RUN).stdout
+    windows = int(re.search(r"A backtest of about (\d+) windows", printed)[1])
+    first = DATE - dt.timedelta(days=windows - 1)
+    assert f"\n  nightrank run --date {first} --until {DATE} --every 1d\n" in printed
+
+
+@pytest.mark.parametrize(
+    ("new_users", "remedy"), [(True, "set min_served = 0.9 under [gate]"), (False, "output is whole")]
+)
+def test_serving_too_few_says_whether_only_new_users_are_missed(folder, new_users, remedy):
+    shop(folder, {"personal": 36, "general": 30}, "[gate]\nmin_users = 10\n")
+    lists = folder.path / f"0/{DATE}.parquet"
+    pl.read_parquet(lists).head(36).write_parquet(lists)
+    if new_users:
+        is_missed = pl.col("user_id").is_in([user_id(number) for number in range(36, 40)])
+        log = pl.read_csv(folder.path / "log.csv")
+        folder.write("log.csv", log.filter(~(is_missed & (pl.col("item_id") == "old"))))
+    result = folder.command("gate", "personal", "--baseline", "general", "--date", DATE)
+    assert (result.exit_code, remedy in result.stdout, "passes" in result.stdout) == (3, True, False)
+
+
+def test_identical_lists_show_no_bounds(project):
+    copy = ("--path", project.path / f"1/{DATE}.parquet", "--trained-until", DATE, "--date", DATE)
+    printed = project.command("gate", "copy", "--baseline", "first", *copy).stdout
+    assert rows_of(printed.split("\n\n")[1])[1][4:] == ["same lists", "-2.0%", "40", "passes"]
+
+
+def test_a_misspelt_recipe_gets_the_nearest_name(folder):
+    folder.write("misspelt.py", ["def trending(history): ..."])
+    result = shop(folder, {}, '[models.mine]\nrecipe = "misspelt:trendng"\n').command("check", "--date", DATE)
+    assert "is not in the module 'misspelt'. Did you mean 'trending'?" in result.stderr

@@ -277,7 +277,8 @@ def test_the_advised_margin_is_the_smallest_that_passes(seed):
     candidate = np.append(rng.permutation(baseline[:300]), baseline[300:]) * rng.uniform(0.95, 1)
     decision = judge(candidate, baseline)
     advised = decision.margin_supported
-    assert f"(--margin {advised:g})" in " ".join(decision.reasons)
+    looks_good_enough = candidate.mean() >= 0.98 * baseline.mean()
+    assert (f"(--margin {advised:g})" in " ".join(decision.reasons)) == looks_good_enough
     assert judge(candidate, baseline, margin=advised).verdict == "pass"
     assert judge(candidate, baseline, margin=advised - 0.005).verdict == "inconclusive"
 

@@ -91,7 +91,7 @@ def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
     assert "The gate failed thin against fair." in page.notices
     [reason] = page.data["verdicts"][0]["reasons"]
     assert [reason] == folder.sql("select reasons from verdicts").item().to_list()
-    assert "150 and the baseline 200" in reason
+    assert "150 without a fallback, and the baseline 200" in reason
 
     lists.write_parquet(file)
     folder.run(DATE)

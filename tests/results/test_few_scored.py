@@ -96,10 +96,14 @@ def test_few_scored_users_are_told_first_with_cause_and_remedy(folder, columns, 
     assert Page(folder).day["notices"][0]["text"] == without_keys(warning)
 
 
-def test_a_backfill_names_the_date_that_it_warns_of(folder):
+@pytest.mark.parametrize(("sound_day", "opening"), [(2, f"{DATE}: "), (3, "2026-03-02: "), (1, "")])
+def test_a_backfill_names_the_date_that_it_warns_of_unless_all_are_alike(folder, sound_day, opening):
     write_log(folder, {"value": "returned"})
+    log = pl.read_csv(folder.path / "log.csv", try_parse_dates=True)
+    is_sound = pl.col("time").dt.day() == sound_day
+    folder.write("log.csv", log.with_columns(returned=pl.when(is_sound).then(1).otherwise("returned")))
     result = folder.command("run", "--no-prefect", "--date", "2026-03-02", "--until", DATE)
-    assert first_line(result).startswith(f"{DATE}: {ONE_OF_40}")
+    assert first_line(result).startswith(opening + ONE_OF_40)
     assert result.stdout.count("The scores rest on only") == 1
 
 

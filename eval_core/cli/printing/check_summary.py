@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from eval_core.cli.blocks import Block, Grid, Line
-from eval_core.cli.printing.findings import line_per_kind
 from eval_core.common.figures import signed_percent
 from eval_core.common.plurals import counted
 from eval_core.configuration import Configuration
 from eval_core.hiding import redact
 from eval_core.pipeline.inspecting.checking import Checked, ModelCheck
 from eval_core.results import Row
-from eval_core.results.findings import FewUsersScored, Finding
+from eval_core.results.few_scored import NO_USER
+from eval_core.results.findings import FewUsersScored, one_per_kind
 from eval_core.results.phrases import listed
 
 _MOST_EVENTS = 8
@@ -22,9 +22,22 @@ _SERVING = {"served": "served", "on_fallback": "on fallback", "without_list": "w
 def check_summary(checked: Checked, configuration: Configuration) -> Iterator[Block]:
     findings = checked.findings(configuration.task)
     few_scored = [finding for finding in findings if isinstance(finding, FewUsersScored)]
-    concerns = line_per_kind(
-        finding for finding in findings if finding.level != "routine" and finding not in few_scored
-    )
+    # The table of models has the routine counts of whom they serve.
+    untold = [
+        finding
+        for finding in findings
+        if finding not in few_scored
+        and not (finding.level == "routine" and finding.kind.endswith(tuple(_SERVING)))
+    ]
+    remedies = {cause.count: cause.remedy for cause in (*configuration.task.causes, NO_USER)}
+    concerns = []
+    routine = []
+    for summary in one_per_kind(untold):
+        text = f"{summary.text} {remedies.get(summary.kind, '')}".rstrip()
+        if summary.level == "routine":
+            routine.append(Line(text))
+        else:
+            concerns.append(Line(text, "yellow"))
     concerns += (Line(note, "yellow") for note in checked.log.marker_notes())
 
     yield from (Line(f"{finding}\n", "bold yellow") for finding in few_scored)
@@ -35,7 +48,7 @@ def check_summary(checked: Checked, configuration: Configuration) -> Iterator[Bl
     if _declared(checked) or checked.refused:
         yield from (Line(), _models_table(checked))
     yield from _section("Needs a look", concerns)
-    yield from _section("Also good to know", [Line(line.text) for line in _routine(findings)])
+    yield from _section("Also good to know", routine)
     yield from _section("The gate", [Line(sentence) for sentence in _gate_advice(checked, configuration)])
 
 
@@ -47,18 +60,12 @@ def _headline(checked: Checked, concerns: int) -> str:
     ready = f"Ready to run: {scored} can be scored on {counted(checked.counts['users'], 'user')}."
     if not concerns:
         return ready
-    return f"{ready} {'1 thing needs' if concerns == 1 else f'{concerns} things need'} a look first."
+    return f"{ready} {'1 thing needs' if concerns == 1 else f'{concerns} things need'} a look."
 
 
 def _section(heading: str, lines: Sequence[Line]) -> Iterator[Line]:
     if lines:
         yield from (Line(f"\n{heading}:", "bold"), *lines)
-
-
-def _routine(findings: Sequence[Finding]) -> list[Line]:
-    """Return the routine counts, but for those in the table of models."""
-    routine = (finding for finding in findings if finding.level == "routine")
-    return line_per_kind(finding for finding in routine if not finding.kind.endswith(tuple(_SERVING)))
 
 
 def _readings(checked: Checked, configuration: Configuration) -> Iterator[tuple[str, str]]:
@@ -157,6 +164,8 @@ def _gate_advice(checked: Checked, configuration: Configuration) -> Iterator[str
         )
     if rules.windows < advice.windows or rules.margin < advice.margin:
         yield f"Its settings ask too much of this data: a retrained model as good as {name} would often not pass."
-        yield f"For such a model to pass four times in five, set under [gate]: {advice}"
+        yield "A better model needs less. For an equal one to pass four times in five, set under [gate]:"
+        yield f"  windows = {advice.windows}"
+        yield f"  margin = {advice.margin:g}"
     elif users >= rules.min_users:
         yield f"Its settings suit this data: a retrained model as good as {name} would usually pass."

@@ -1,5 +1,6 @@
 """What `run` prints: the answer, the table behind it, and what needs attention."""
 
+import datetime as dt
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def print_night(night: Night, *, verbose: bool) -> None:
         say(f"The inputs of {dates} have not changed, so the stored results stand.", stderr=True)
     if night.runs and not verbose:
         say("--verbose adds every metric, date and count.", "dim", stderr=True)
-    if night.report:
+    if night.runs and night.report:
         is_below_here = night.report.is_relative_to(Path.cwd())
         page = night.report.relative_to(Path.cwd()) if is_below_here else night.report
         say(f"The report on the newest date is {page}", "dim", stderr=True)
@@ -74,6 +75,8 @@ def night_blocks(night: Night, width: int, *, verbose: bool = False) -> Iterator
             yield Line(f"{finding}\n", "bold yellow")
     yield Line(answer.headline, "bold")
     yield from (Line(sentence) for sentence in (*answer.details, answer.next_step) if sentence)
+    if answer.windows_needed:
+        yield Line(f"  {_backtest_command(night, answer.windows_needed)}")
     yield Line()
     yield from standings(night.answering_results, answer)
     yield Line(_scope(night), "dim")
@@ -84,6 +87,14 @@ def night_blocks(night: Night, width: int, *, verbose: bool = False) -> Iterator
     if untold:
         yield Line()
         yield from line_per_finding(untold) if verbose else line_per_kind(untold)
+
+
+def _backtest_command(night: Night, windows: int) -> str:
+    """Return the command that pools so many windows, which end with the answer's and do not overlap."""
+    last = night.pooled.windows[-1].date if night.pooled else night.runs[-1].date
+    days = window_days(night.runs[-1].facts)
+    first = last - dt.timedelta(days=days * (windows - 1))
+    return f"nightrank run --date {first} --until {last} --every {days}d"
 
 
 def _is_told(finding: Finding, night: Night, *, verbose: bool) -> bool:

@@ -14,7 +14,6 @@ from eval_core.pipeline.gating import Verdict
 from eval_core.stats.exposure import REWARD
 from eval_core.stats.leaks import DayHits
 
-_NOT_JUDGED = "not judged"
 _STYLES = {"pass": "bold green", "inconclusive": "bold yellow", "fail": "bold red", "invalid": "bold red"}
 
 
@@ -54,8 +53,9 @@ def verdict_blocks(verdict: Verdict, *, verbose: bool) -> Iterator[Block]:
 
 def _checks_table(decision: Decision, *, verbose: bool) -> Grid:
     """Return a row per check, the deciding one first. Beneath it, `verbose` adds each of its windows."""
-    statuses = decision.statuses or [_NOT_JUDGED] * len(decision.checks)
-    status_of = {check.label: status for check, status in zip(decision.checks, statuses, strict=True)}
+    status_of = {
+        check.label: status for check, status in zip(decision.checks, decision.statuses, strict=True)
+    }
     deciding, *others = decision.checks
     rows = [GridRow(_check_cells(deciding.label, deciding, status_of[deciding.label]), "bold")]
     if verbose:
@@ -78,13 +78,23 @@ def _check_cells(label: str, check: CheckResult, status: str) -> list[str]:
     margin = "" if check.use == "shown" else limit
     values = (check.candidate, check.baseline)
     cells = [number(value, beside=values) for value in values]
-    return [label, *cells, change, bounds(check), margin, f"{check.users:,}", status]
+    return [
+        label,
+        *cells,
+        change,
+        "same lists" if check.identical else bounds(check),
+        margin,
+        f"{check.users:,}",
+        status,
+    ]
 
 
 def _how_to_read(decision: Decision) -> Iterator[str]:
-    if not decision.statuses:
+    if set(decision.statuses) == {"not judged"} or all(check.identical for check in decision.checks):
         return
-    yield "A check passes if both bounds are better than the margin, and fails if both are clearly worse."
+    yield "A check passes if both bounds are better than the margin, and fails if both are worse."
+    if "unsettled" in decision.statuses:
+        yield "The worse bound allows for rare large losses that these users may not show, so few users make it wide."
     if "does not decide" not in decision.statuses:
         return
     if decision.checks[0].label == REWARD:

@@ -9,6 +9,7 @@ from eval_core.configuration.gate_rules import GateRules
 from eval_core.engine.coded_split import CodedSplit
 from eval_core.engine.models import BaselineModel, Model
 from eval_core.gate.decision import Decision, decide
+from eval_core.gate.validity import Served
 from eval_core.pipeline.gating.gate_options import BASELINE, CANDIDATE, REFERENCE
 from eval_core.pipeline.gating.left_out import left_out_by_eligibility
 from eval_core.pipeline.gating.pairing import WindowEvidence, guard_check, rival_check
@@ -51,20 +52,28 @@ def decide_on_windows(
     reference = None
     if REFERENCE in models:
         reference, _ = rival_check(windows, questions.main, REFERENCE, " beside the reference")
-    # A built-in baseline serves even users without a history.
-    is_built_in = isinstance(models[BASELINE], BaselineModel)
     decision = decide(
         main,
         [guard_check(windows, guard, BASELINE) for guard in questions.guards],
         rules=rules,
         random=random,
-        served=[window.served(BASELINE, with_history=is_built_in) for window in windows],
+        served=[_served(window, models[BASELINE], rules) for window in windows],
         perfect=perfect,
         reference=reference,
         leaks=dict(_steps_in_hits(windows, models, questions)) if rules.find_leaks else {},
         could_leak=any(model.could_leak for model in models[CANDIDATE].chain),
     )
     return replace(decision, reasons=(*decision.reasons, *left_out))
+
+
+def _served(window: WindowEvidence, baseline: Model, rules: GateRules) -> Served:
+    """Count whom the two models serve. A built-in baseline serves even users without a history, who are left out."""
+    if isinstance(baseline, BaselineModel):
+        return window.served(BASELINE, with_history=True)
+    served = window.served(BASELINE, with_history=False)
+    if not served.is_too_few(rules):
+        return served
+    return replace(served, with_history=window.served(BASELINE, with_history=True))
 
 
 def _steps_in_hits(

@@ -106,8 +106,8 @@ class Verdict:
             f"{judged.name} ({judged.path})" if judged.path and are_namesakes else judged.name
             for judged in (self.model, self.baseline)
         ]
-        outcome = "may ship" if self.may_ship else "may not ship"
-        return f"{self.verdict.upper()}: {' against '.join(names)}{when}. It {outcome}."
+        outcome = "It may ship" if self.may_ship else "Do not ship it"
+        return f"{self.verdict.upper()}: {' against '.join(names)}{when}. {outcome}."
 
     @property
     def remarks(self) -> list[str]:
@@ -124,11 +124,12 @@ class Verdict:
         }
         if not cutoffs:
             return []
+        opening = "For the newest window, the" if self.rules and self.rules.windows > 1 else "The"
         if len(cutoffs) > 1 and len(set(cutoffs.values())) == 1:
-            return [f"The models were trained until {cutoffs[CANDIDATE]}."]
+            return [f"{opening} models were trained until {cutoffs[CANDIDATE]}."]
         first, *others = cutoffs
         later_clauses = "".join(f", and the {role} until {cutoffs[role]}" for role in others)
-        return [f"The {first} was trained until {cutoffs[first]}{later_clauses}."]
+        return [f"{opening} {first} was trained until {cutoffs[first]}{later_clauses}."]
 
     def row(self) -> dict[str, Any]:
         """Return its row of the `verdicts` table."""

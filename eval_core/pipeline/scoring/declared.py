@@ -165,7 +165,9 @@ def _declare(name: str, settings: ModelSettings, configuration: Configuration, d
     location = configuration.locate(path)
     if "{date}" in (settings.path or "") and not matching(location):
         raise InputError(
-            f"{location}: no such file. Check the path, or set the model's `from` and `until` dates."
+            f"{location}: no such file. The model needs a file for each date that is evaluated, and "
+            f"`nightrank export history FILE --date {date}` writes the training data for this one. If the model "
+            "did not exist then, set its `from` and `until` dates."
         )
     kind: DeclaredKind = "factors" if is_factor_file(path) else "lists"
     return declare(
