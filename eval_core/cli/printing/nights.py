@@ -75,7 +75,7 @@ def night_blocks(night: Night, width: int, *, verbose: bool = False) -> Iterator
             yield Line(f"{finding}\n", "bold yellow")
     yield Line(answer.headline, "bold")
     yield from (Line(sentence) for sentence in (*answer.details, answer.next_step) if sentence)
-    if answer.windows_needed:
+    if answer.windows_needed and not night.answering_results.incomplete_because:
         yield Line(f"  {_backtest_command(night, answer.windows_needed)}")
     yield Line()
     yield from standings(night.answering_results, answer)
