@@ -138,6 +138,14 @@ def test_an_unclear_answer_gives_the_command_of_its_backtest(folder):
     assert f"\n  nightrank run --date {first} --until {DATE} --every 1d\n" in printed
 
 
+def test_a_provisional_answer_gives_no_such_command(folder):
+    shop(folder, {"a": 30, "b": 27}, days=1)
+    folder.configure(folder.config.read_text().replace('"1d"', '"3d"'))
+    printed = folder.command(*RUN).stdout
+    assert "a leads, but not clearly" in printed
+    assert "nightrank run" not in printed
+
+
 @pytest.mark.parametrize(
     ("new_users", "remedy"), [(True, "set min_served = 0.9 under [gate]"), (False, "output is whole")]
 )
