@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from eval_core.configuration import Configuration
+from eval_core.engine.truth import Named
 from eval_core.events.calendar import Calendar, Timeline, Window, utc_now
 from eval_core.events.loading import LoadReport
 from eval_core.events.store import EventStore
@@ -31,6 +32,7 @@ class Project:
     event_kinds: pl.DataFrame
     steps: Steps
     log_contents: dict[str, str | None] = field(default_factory=dict)  # by path: a hash, once it is needed
+    logged_items: dict[str, Named] = field(default_factory=dict)  # the last read, by a hash of its settings
 
     @property
     def calendar(self) -> Calendar:

@@ -96,15 +96,14 @@ def read_items(project: Project, date: dt.date) -> Named | None:
     if not items:
         return None
     paths, options = _item_files(project, items)
-    is_log = _are_in_log(items, configuration)
-    attributes = (items.attributes or items.segments) if is_log else items.attributes
-    with ExitStack() as stack:
-        tables = [
-            stack.enter_context(open_dated(configuration, path, "items", options, date)) for path in paths
-        ]
-        table = concatenated(tables)
-        rows = item_rows(table, attributes, is_log=is_log).cast({"item": pl.String})
-        return Named(table.name, rows, {} if is_log else table.counts)  # Loading has counted the log's.
+    if not _are_in_log(items, configuration):
+        return _read_item_files(configuration, paths, options, date)
+    # The log is slow to read, so dates that read it alike share the rows.
+    reading = digest([dated(path, date) for path in paths], dated_options(options, date).model_dump())
+    if reading not in project.logged_items:
+        project.logged_items.clear()
+        project.logged_items[reading] = _read_item_files(configuration, paths, options, date)
+    return project.logged_items[reading]
 
 
 def items_content(project: Project, date: dt.date) -> str | None:
@@ -144,3 +143,17 @@ def _item_files(project: Project, items: Items) -> tuple[Sequence[str], Items]:
     reading = {key: getattr(log, key) for key in FileOptions.model_fields if key not in not_inherited}
     item_column = log.columns.get("item", project.log.columns["item"])
     return paths, items.model_copy(update=reading | {"columns": {"item": item_column} | items.columns})
+
+
+def _read_item_files(
+    configuration: Configuration, paths: Sequence[str], items: Items, date: dt.date
+) -> Named:
+    is_log = _are_in_log(items, configuration)
+    attributes = (items.attributes or items.segments) if is_log else items.attributes
+    with ExitStack() as stack:
+        tables = [
+            stack.enter_context(open_dated(configuration, path, "items", items, date)) for path in paths
+        ]
+        table = concatenated(tables)
+        rows = item_rows(table, attributes, is_log=is_log).cast({"item": pl.String})
+        return Named(table.name, rows, {} if is_log else table.counts)  # Loading has counted the log's.

@@ -1,5 +1,6 @@
 """Titles, attributes, each item's contribution, and `diff`."""
 
+import datetime as dt
 from collections import Counter
 
 import polars as pl
@@ -70,6 +71,22 @@ def test_lists_are_compared_between_models_and_from_night_to_night(folder):
         ("2024-03-11", "mine", pytest.approx(0.5)),
         ("2024-03-11", "twin", pytest.approx(0.5)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("where", "titles"),
+    [("", ["late", "late"]), ("where = \"time <= '{date}'\"", ["early", "late"])],
+    ids=["alike", "by date"],
+)
+def test_each_date_of_a_run_gets_its_titles_from_the_log(folder, where, titles):
+    small_log.write(folder, f'[evaluation]\nseen = "keep"\n[items]\n{where}\n')
+    folder.write("recs/2024-03-11.parquet", small_log.lists())
+    events = small_log.events().with_columns(title=pl.lit("early"))
+    renamed = events.with_columns(time=small_log.CUTOFF + dt.timedelta(hours=1), title=pl.lit("late"))
+    folder.write("log.parquet", pl.concat([events, renamed, renamed]))
+    assert not folder.run(DATE, "2024-03-11").faults
+    found = folder.sql("select title from item_metrics where item_id = '0' and model = 'mine' order by date")
+    assert found["title"].to_list() == titles
 
 
 def test_diff_tells_what_buying_again_misses_and_gains_on_online_retail(folder, public_data):
