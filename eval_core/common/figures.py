@@ -23,3 +23,15 @@ def signed_percent(share: float) -> str:
     ('+16.8%', '+0.0%', '+6,893%')
     """
     return f"{share:+z,.1%}" if abs(share) < _LARGE_CHANGE else f"{share:+,.0%}"
+
+
+def percentage(part: int, whole: int) -> str:
+    """Return a percentage that is never rounded to none or to all.
+
+    >>> percentage(0, 5000), percentage(1, 5000), percentage(4999, 5000), percentage(5000, 5000)
+    ('0.0%', 'under 0.1%', 'over 99.9%', '100.0%')
+    """
+    rounded = f"{part / whole:.1%}"
+    if part in (0, whole):
+        return rounded
+    return {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(rounded, rounded)

@@ -24,11 +24,16 @@ class Served:
 
     candidate: int
     baseline: int
-    users: str = "users"  # which ones were counted
+    users: str = "users"  # which ones were counted, and when
     with_history: "Served | None" = None  # the same for just those with a history, if others were counted too
 
+    @property
+    def share(self) -> float:
+        """The candidate's count over the baseline's, or −1 where the baseline serves nobody."""
+        return self.candidate / self.baseline if self.baseline else -1
+
     def is_too_few(self, rules: GateRules) -> bool:
-        return self.candidate < rules.min_served * self.baseline
+        return self.baseline > 0 and self.share < rules.min_served
 
 
 def unusable_values(checks: Sequence[Check], random: Floats, rules: GateRules) -> Iterator[str]:
@@ -92,21 +97,24 @@ def large_gain(
 
 
 def too_few_served(windows: Sequence[Served], rules: GateRules) -> Iterator[str]:
-    """Yield a reason for each window in which the candidate serves clearly fewer users than the baseline."""
-    for served in windows:
-        if not served.is_too_few(rules):
-            continue
-        remedy = "Check that the candidate's output is whole."
-        if served.with_history and served.with_history.baseline and not served.with_history.is_too_few(rules):
-            share = math.floor(100 * served.candidate / served.baseline) / 100
-            remedy = (
-                "It serves enough of those who have a history. If the others are meant to get a fallback, set "
-                f"min_served = {share:g} under [gate]."
-            )
-        yield (
-            f"Of the {served.users}, the candidate serves {served.candidate:,} without a fallback, and the baseline "
-            f"{served.baseline:,}. `min_served` asks for {percent(rules.min_served)} as many. {remedy}"
-        )
+    """Yield one reason, on the worst window, if the candidate serves clearly fewer users than the baseline in any."""
+    short = [served for served in windows if served.is_too_few(rules)]
+    if not short:
+        return
+    worst = min(short, key=lambda served: served.share)
+    sentences = [
+        f"The candidate itself serves {worst.candidate:,} {worst.users}, and the baseline {worst.baseline:,}.",
+        f"`min_served` asks for {percent(rules.min_served)} as many, and a fallback does not count.",
+    ]
+    if len(short) > 1:
+        sentences.append(f"It falls short in {len(short)} of the {len(windows)} windows.")
+    if all(served.with_history and served.with_history.share >= rules.min_served for served in short):
+        sentences.append("It serves enough of those who have a history.")
+    else:
+        sentences.append("Check that the candidate's output is whole.")
+    if share := math.floor(100 * worst.share) / 100:
+        sentences.append(f"If it is meant to serve so few, set min_served = {share:g} under [gate].")
+    yield " ".join(sentences)
 
 
 def _are_in_bounds(sums: Floats, check: Check) -> bool:

@@ -193,7 +193,10 @@ def _with_next_step(answer: Answer, gap: Gap, windows: float) -> Answer:
         )
     reach_of_one_window = (gap.high - gap.low) / 2 * windows**0.5
     needed = windows_to_separate(gap.difference, reach_of_one_window)
-    step = f"A backtest of about {needed} windows would show whether {gap.model} beats {gap.versus}."
+    step = (
+        f"A backtest of about {needed} windows would show whether {gap.model} beats {gap.versus}. "
+        "It takes more if the gap is smaller than it looks."
+    )
     if not needed:
         step = (
             f"{gap.model} and {gap.versus} are too close for a backtest to separate. "

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, get_args
 
-from eval_core.common.figures import figure
+from eval_core.common.figures import figure, percentage
 from eval_core.common.plurals import counted
 from eval_core.engine.quality import describe_count
 from eval_core.results.gaps import Gap
@@ -284,9 +284,19 @@ class NotableCount(Finding):
     meaning: str
 
     @property
+    def share(self) -> float:
+        """Its part of its whole, or 0 if it has no whole."""
+        return self.count / self.out_of if self.out_of else 0
+
+    @property
+    def size(self) -> str:
+        """The count as text, with its share of any whole."""
+        share = f", or {percentage(self.count, self.out_of)}" if self.out_of else ""
+        return f"{self.count:,}{share}"
+
+    @property
     def is_most(self) -> bool:
-        """Whether it is over half of its whole."""
-        return bool(self.out_of and self.count > self.out_of / 2)
+        return self.share > 0.5
 
     def __str__(self) -> str:
         whose = f"{self.model}: " if self.model else ""
@@ -295,12 +305,12 @@ class NotableCount(Finding):
 
     @classmethod
     def summary(cls, findings: Sequence[Self]) -> str:
-        largest, *others = sorted(findings, key=lambda finding: -finding.count)
+        largest, *others = sorted(findings, key=lambda finding: (-finding.share, -finding.count))
         if not others:
             return str(largest)
         names = [finding.model or "the run" for finding in others]
-        if any(finding.count != largest.count for finding in others):
-            names = [f"{name} ({finding.count:,})" for name, finding in zip(names, others, strict=True)]
+        if any((finding.count, finding.out_of) != (largest.count, largest.out_of) for finding in others):
+            names = [f"{name} ({finding.size})" for name, finding in zip(names, others, strict=True)]
         return with_others(str(largest), names)
 
 

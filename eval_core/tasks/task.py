@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from eval_core.common.arrays import Ints
+from eval_core.common.figures import percentage
 from eval_core.common.registry import register
 from eval_core.common.settings import Section
 from eval_core.ranking.candidates import CATALOGUE, Candidates
@@ -40,7 +41,7 @@ class Count:
 
     def sentence(self, number: int, whole: int | None = None) -> str:
         """Return the number and the words as a sentence, with the number's share of any `whole`."""
-        share = f" ({_share(number, whole)})" if whole else ""
+        share = f" ({percentage(number, whole)})" if whole else ""
         subject = _PLURAL_OR_SINGULAR.search(self.words)
         if not subject and number == 1:  # The words have no singular.
             return f"{self.words[:1].upper()}{self.words[1:]}: 1{share}."
@@ -49,18 +50,6 @@ class Count:
         words = self.words[: subject.end()] + share + self.words[subject.end() :]
         form = r"\2" if number == 1 else r"\1"
         return f"{number:,} {_PLURAL_OR_SINGULAR.sub(form, words)}."
-
-
-def _share(part: int, whole: int) -> str:
-    """Return a percentage that is never rounded to none or to all.
-
-    >>> _share(0, 5000), _share(1, 5000), _share(4999, 5000), _share(5000, 5000)
-    ('0.0%', 'under 0.1%', 'over 99.9%', '100.0%')
-    """
-    rounded = f"{part / whole:.1%}"
-    if part in (0, whole):
-        return rounded
-    return {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(rounded, rounded)
 
 
 TASKS: dict[str, type["Task"]] = {}

@@ -42,8 +42,8 @@ def test_run_gives_the_answer_one_table_and_a_line_for_each_kind(project):
     assert scope[0].startswith(f"1 day from {DATE}: 40 users scored")
     [unserved] = [line for line in findings.splitlines() if "no list" in line]
     assert unserved == (
-        "fifth: 2 scored users (5.0%) have no list and score 0. The same goes for third (1), fourth (1) and "
-        "second (1)."
+        "fifth: 2 scored users (5.0%) have no list and score 0. The same goes for third (1, or 2.5%), "
+        "fourth (1, or 2.5%) and second (1, or 2.5%)."
     )
 
 
@@ -115,6 +115,19 @@ def test_reversals_become_one_line_that_cites_a_clear_one():
     )
 
 
+def test_the_largest_share_is_told_first_and_each_other_count_has_its_share():
+    meaning = "scored users got the fallback"
+    alike = [
+        NotableCount(kind="users_on_fallback", model=name, count=count, out_of=whole, meaning=meaning)
+        for name, count, whole in (("long", 40, 1000), ("short", 25, 100))
+    ]
+    [summary] = one_per_kind(alike)
+    assert (
+        summary.text
+        == "short: 25 scored users (25.0%) got the fallback. The same goes for long (40, or 4.0%)."
+    )
+
+
 def test_equal_counts_are_told_once():
     meaning = "scored users got the fallback"
     alike = [
@@ -147,7 +160,7 @@ def test_a_provisional_answer_gives_no_such_command(folder):
 
 
 @pytest.mark.parametrize(
-    ("new_users", "remedy"), [(True, "set min_served = 0.9 under [gate]"), (False, "output is whole")]
+    ("new_users", "remedy"), [(True, "enough of those who have a history"), (False, "output is whole")]
 )
 def test_serving_too_few_says_whether_only_new_users_are_missed(folder, new_users, remedy):
     shop(folder, {"personal": 36, "general": 30}, "[gate]\nmin_users = 10\n")
@@ -159,6 +172,22 @@ def test_serving_too_few_says_whether_only_new_users_are_missed(folder, new_user
         folder.write("log.csv", log.filter(~(is_missed & (pl.col("item_id") == "old"))))
     result = folder.command("gate", "personal", "--baseline", "general", "--date", DATE)
     assert (result.exit_code, remedy in result.stdout, "passes" in result.stdout) == (3, True, False)
+    assert "set min_served = 0.9 under [gate]" in result.stdout
+
+
+def test_serving_too_few_is_told_once_and_its_advice_holds_for_every_window(folder):
+    shop(folder, {"personal": 55, "general": 48}, "[gate]\nmin_users = 10\nwindows = 2\n", users=100)
+    next_day = DATE + dt.timedelta(days=1)
+    for date, kept in ((DATE, 55), (next_day, 90)):
+        lists = folder.path / f"0/{date}.parquet"
+        pl.read_parquet(lists).head(kept).write_parquet(lists)
+    gate = ("gate", "personal", "--baseline", "general", "--date", next_day)
+    [reason] = [line for line in folder.command(*gate).stdout.splitlines() if "min_served" in line]
+    assert f"serves 55 users on {DATE}, and the baseline 100" in reason
+    assert "2 of the 2 windows" in reason
+    advised = re.search(r"min_served = [\d.]+", reason)[0]
+    folder.configure(folder.config.read_text().replace("[gate]", f"[gate]\n{advised}"))
+    assert (advised, folder.command(*gate).exit_code) == ("min_served = 0.55", 0)
 
 
 def test_identical_lists_show_no_bounds(project):

@@ -71,7 +71,7 @@ def test_dropped_rows_unserved_users_and_an_open_window_lead_the_page(folder):
     assert "the log ends on 2024-03-10" in window
     assert dropped == "1 log row (1.2%) has no user id and was dropped."
     assert unserved.startswith("b: 10 scored users (25.0%) have no list and score 0.")
-    assert unserved.endswith(" a (5).")
+    assert unserved.endswith(" a (5, or 12.5%).")
     assert page.day["warning"] == "Read 3 warnings before you rely on this answer."
 
 
@@ -91,7 +91,7 @@ def test_a_leader_that_the_gate_failed_is_held_back_until_it_changes(folder):
     assert "The gate failed thin against fair." in page.notices
     [reason] = page.data["verdicts"][0]["reasons"]
     assert [reason] == folder.sql("select reasons from verdicts").item().to_list()
-    assert "150 without a fallback, and the baseline 200" in reason
+    assert f"itself serves 150 users on {DATE}, and the baseline 200" in reason
 
     lists.write_parquet(file)
     folder.run(DATE)

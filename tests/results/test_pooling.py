@@ -37,7 +37,7 @@ def test_models_are_never_compared_on_different_dates(folder, since, words):
     shop(folder, {"old": 20, "new": 35}, days=3)
     answer = first_lines(folder.configure(f"{folder.config.read_text()}from = {since}\n"))
     assert words in answer
-    assert ("This leaves out 1 date" in answer) == (since == DAYS[1])
+    assert (f"This leaves out 1 date: {DAYS[0]}." in answer) == (since == DAYS[1])
 
 
 def test_overlapping_windows_count_their_days_once(folder):

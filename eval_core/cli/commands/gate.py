@@ -75,7 +75,8 @@ def gate(
     """Decide whether a new model may replace the served one.
 
     Both are scored on the same users. The candidate passes if the data rules out a loss of more than the margin, so
-    it need not be better. Options take the place of the settings under [gate].
+    it need not be better. It fails if, without its fallback, it serves fewer users than `min_served` allows. Options
+    take the place of the settings under [gate].
 
     Exit status: 0 it may ship, 2 the comparison is invalid, 3 it failed, 4 the data cannot tell.
 

@@ -162,10 +162,11 @@ def _gate_advice(checked: Checked, configuration: Configuration) -> Iterator[str
             f"A window has only {counted(users, 'scored user')}, and `min_users` asks for {rules.min_users:,} over "
             "all the windows of a verdict."
         )
+    retrained = f"an equally good retrain of {name}"
     if rules.windows < advice.windows or rules.margin < advice.margin:
-        yield f"Its settings ask too much of this data: a retrained model as good as {name} would often not pass."
-        yield "A better model needs less. For an equal one to pass four times in five, set under [gate]:"
+        yield f"Its settings ask too much of this data: {retrained} would often not pass against {name}."
+        yield "A better model passes more easily. For an equal one to pass four times in five, set under [gate]:"
         yield f"  windows = {advice.windows}"
         yield f"  margin = {advice.margin:g}"
     elif users >= rules.min_users:
-        yield f"Its settings suit this data: a retrained model as good as {name} would usually pass."
+        yield f"Its settings suit this data: {retrained} would usually pass against {name}."

@@ -90,6 +90,8 @@ def _check_cells(label: str, check: CheckResult, status: str) -> list[str]:
 
 
 def _how_to_read(decision: Decision) -> Iterator[str]:
+    if "not judged" in decision.statuses:
+        yield 'A check is "not judged" where the reason above decides, whatever the check shows.'
     if set(decision.statuses) == {"not judged"} or all(check.identical for check in decision.checks):
         return
     yield "A check passes if both bounds are better than the margin, and fails if both are worse."

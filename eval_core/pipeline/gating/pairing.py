@@ -98,9 +98,9 @@ class WindowEvidence:
         counts = []
         for whom, group in groups.items():
             candidate, other = group.select(pl.col("served", "served_right").sum()).collect().row()
-            counts.append(Served(candidate, other, f"{noun}{whom} of {self.window.date}"))
+            counts.append(Served(candidate, other, f"{noun}{whom} on {self.window.date}"))
         # A model may go by either, so it is held to the one that it serves better.
-        return max(counts, key=lambda served: served.candidate / served.baseline if served.baseline else -1)
+        return max(counts, key=lambda served: served.share)
 
     def lacks_digests(self, questions: Sequence[Question], role: str) -> bool:
         """Return whether two models have equal values, and their runs cannot show that their lists are equal."""

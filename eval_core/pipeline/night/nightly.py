@@ -27,6 +27,7 @@ from eval_core.pipeline.publication import publish_report, publish_tables
 from eval_core.pipeline.scoring.declared import expected_on, find_entrants
 from eval_core.pipeline.steps import Steps
 from eval_core.results.answer import Answer
+from eval_core.results.phrases import listed
 from eval_core.results.pooling import Pooled
 from eval_core.results.scored_run import ScoredWindow
 from eval_core.results.view import Results, average_of, window_days
@@ -82,10 +83,13 @@ class Night:
             if results.incomplete_because:
                 scopes.append("provisional")
             return results.answer.about(", ".join(scopes)) if scopes else results.answer
-        if left_out := len(self.runs) - self.looked_back - len(self.pooled.windows):
+        pooled_dates = {window.date for window in self.pooled.windows}
+        left_out = [str(run.date) for run in self.runs[self.looked_back :] if run.date not in pooled_dates]
+        if left_out:
             return self.pooled.answer.with_details(
-                f"This leaves out {counted(left_out, 'date')}. A date is pooled only if it is complete, is not "
-                "pruned, and has every model."
+                f"This leaves out {counted(len(left_out), 'date')}: {listed(left_out)}. A date is pooled only if it "
+                "is complete, is not pruned, and has every model. `nightrank check --date DATE` says why one is "
+                "incomplete."
             )
         return self.pooled.answer
 
