@@ -80,8 +80,10 @@ class FewUsersScored(Finding):
                 f"Most of the log is left out, so the scores rest on only {counted(self.scored, 'user')}."
             )
         else:
-            share = self.scored / self.in_window
-            opening = f"The scores rest on only {self.scored:,} of the window's {self.in_window:,} users ({share:.1%})."
+            share = percentage(self.scored, self.in_window)
+            opening = (
+                f"The scores rest on only {self.scored:,} of the window's {self.in_window:,} users ({share})."
+            )
         return f"{opening} {self.explanation}" if self.explanation else opening
 
 
@@ -296,6 +298,7 @@ class NotableCount(Finding):
 
     @property
     def is_most(self) -> bool:
+        """Whether it is over half of its whole."""
         return self.share > 0.5
 
     def __str__(self) -> str:
